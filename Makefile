@@ -1,0 +1,79 @@
+# make            the libraries, the tools and, where Open MPI's headers are present, its plugin
+# make run        installs what is missing, builds, and measures two processes
+# make test       installs what is missing, builds, and runs the tests
+# The other targets stand in mk/, tests/ and bench/. config.mk has all that a builder may set.
+include config.mk
+
+VERSION = 1.0.0
+SONAME = libbtlofi.so.1
+BUILD_PACKAGES = gcc pkg-config libfabric-dev libhwloc-dev uthash-dev
+
+DEPENDENCIES = libfabric hwloc $(if $(filter yes,$(PMIX)),pmix)
+DEPENDENCY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(DEPENDENCIES) 2>/dev/null))
+DEPENDENCY_LIBS := $(shell $(PKG_CONFIG) --libs $(DEPENDENCIES) 2>/dev/null) -pthread
+HWLOC_LIBS := $(shell $(PKG_CONFIG) --libs hwloc 2>/dev/null)
+
+SANITIZE_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+PUBLIC_FLAGS = -std=c11 -D_GNU_SOURCE -Iinclude $(DEPENDENCY_CFLAGS) $(CPPFLAGS)
+SOURCE_FLAGS = $(PUBLIC_FLAGS) -Isrc $(if $(filter yes,$(PMIX)),-DHAVE_PMIX)
+ALL_CFLAGS = -Wall -Wextra -pthread -MMD -MP $(SANITIZE_FLAGS) $(CFLAGS)
+ALL_LDFLAGS = -pthread $(SANITIZE_FLAGS) $(CFLAGS) $(LDFLAGS)
+# For a program or plugin one folder below $(BUILD), or below the prefix.
+LINK_BTLOFI = -L$(BUILD)/lib -lbtlofi -Wl,-rpath,'$$ORIGIN/../lib'
+
+SOURCES := $(sort $(wildcard src/*/*.c src/*/*/*.c))
+OBJECTS = $(SOURCES:%.c=$(BUILD)/obj/%.o)
+SHARED = $(BUILD)/lib/libbtlofi.so
+STATIC = $(BUILD)/lib/libbtlofi.a
+TOOL_NAMES := $(filter-out common,$(notdir $(wildcard tools/*)))
+TOOLS = $(TOOL_NAMES:%=$(BUILD)/bin/btl_%)
+tool_objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tools/$(1)/*.c tools/common/*.c))
+
+.PHONY: all packages run clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(SHARED) $(STATIC) $(TOOLS)
+
+packages:
+	@CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' PKG_CONFIG='$(PKG_CONFIG)' scripts/packages check $(BUILD_PACKAGES)
+
+$(BUILD)/obj/src/%.o: src/%.c | packages
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) -fPIC -fvisibility=hidden -fno-semantic-interposition $(ALL_CFLAGS) -c $< -o $@
+
+$(BUILD)/obj/tools/%.o: tools/%.c | packages
+	@mkdir -p $(@D)
+	$(CC) $(PUBLIC_FLAGS) -Itools $(ALL_CFLAGS) -c $< -o $@
+
+# nodelete: thread-exit and fork handlers must outlive a dlclose.
+$(SHARED): $(OBJECTS) src/btlofi.map
+	@mkdir -p $(@D)
+	$(CC) -shared -Wl,-soname,$(SONAME),--version-script=src/btlofi.map,-z,nodelete $(ALL_LDFLAGS) \
+	    $(OBJECTS) $(DEPENDENCY_LIBS) -o $@.$(VERSION)
+	ln -sf $(@F).$(VERSION) $(@D)/$(SONAME)
+	ln -sf $(SONAME) $@
+
+# One object with its inner names made local, so that the archive too shows only btl_*.
+$(STATIC): $(OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) -r -nostdlib $(OBJECTS) -o $(BUILD)/obj/btlofi.o
+	$(OBJCOPY) --localize-hidden $(BUILD)/obj/btlofi.o
+	rm -f $@
+	$(AR) rcs $@ $(BUILD)/obj/btlofi.o
+
+.SECONDEXPANSION:
+$(TOOLS): $(BUILD)/bin/btl_%: $$(call tool_objects,%) $(SHARED)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) $(filter %.o,$^) $(LINK_BTLOFI) $(HWLOC_LIBS) -o $@
+
+run:
+	@scripts/packages install $(BUILD_PACKAGES)
+	@$(MAKE) -s -j$$(nproc) $(BUILD)/bin/btl_pingpong
+	@scripts/tour $(BUILD)/bin/btl_pingpong
+
+clean:
+	rm -rf $(BUILD)
+
+include $(sort $(wildcard mk/*.mk tests/*.mk tests/*/*.mk bench/*.mk))
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,24 @@
+# All that a builder may set, here or on make's command line. CC, CPPFLAGS and LDFLAGS are honoured too.
+
+CFLAGS ?= -O2 -g
+
+# Where outputs go. Give each set of flags a folder of its own.
+BUILD ?= build
+
+# Sanitizers, as for -fsanitize=: address,undefined or thread.
+SANITIZE ?=
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+MANDIR ?= $(PREFIX)/share/man
+
+PKG_CONFIG ?= pkg-config
+OBJCOPY ?= objcopy
+
+# yes or no: start under PMIx launchers.
+PMIX ?= $(shell $(PKG_CONFIG) --exists pmix 2>/dev/null && echo yes || echo no)
+
+# Open MPI 4's compiler wrapper. The plugin is built when it leads to the developer headers.
+MPICC ?= mpicc.openmpi

@@ -1,0 +1,57 @@
+/* Endpoints: our handles for peers. Any thread may call these, and an endpoint works with every context. */
+#ifndef BTL_ENDPOINT_H
+#define BTL_ENDPOINT_H
+
+#include <btl/types.h>
+
+/** A module's address: plain bytes, to be carried to its peers by any means. */
+struct btl_address {
+    const void *bytes;
+    size_t size;
+};
+
+/** Gives this module's address. The bytes last as long as the module.
+ *
+ * Whoever has them may send to the module: treat them as the job's secret. */
+BTL_API int btl_get_address(btl_module *module, struct btl_address *address);
+
+/** Makes an endpoint for each of `count` addresses.
+ *
+ * Nothing is sent until first use. `endpoints[i]` is the endpoint or NULL, and `results[i]`, unless `results` is NULL,
+ * is 0 or that address's error. Adding a proc again gives the same endpoint. A newer address of the same proc, after
+ * its restart, gives a new endpoint and fails the old one, which stays valid until it is deleted.
+ *
+ * Errors (the first among the addresses): -EINVAL for a cut or damaged address; -EPROTO for one of another version,
+ * provider or eager_limit; -ESTALE for an earlier life of a living proc. */
+BTL_API int btl_add_procs(btl_module *module, size_t count, const struct btl_address *addresses,
+                          btl_endpoint **endpoints, int *results);
+
+/** Gives up `count` endpoints, however often each was added.
+ *
+ * Operations in flight go on and complete. A peer that has talked to us remains, as a stranger, until it closes or
+ * fails. `results` is as for btl_add_procs.
+ *
+ * Errors: -EINVAL for NULL, another module's endpoint, or the module's own. */
+BTL_API int btl_delete_procs(btl_module *module, size_t count, btl_endpoint *const *endpoints, int *results);
+
+/** Returns the endpoint through which a module reaches itself, or NULL for a NULL module. */
+BTL_API btl_endpoint *btl_self(btl_module *module);
+
+/** Keeps the sender of a message as if it had been added.
+ *
+ * The endpoint of a stranger, a peer that was never added, is otherwise valid only until the handler returns. */
+BTL_API int btl_endpoint_keep(btl_endpoint *endpoint);
+
+/** Returns an endpoint's proc, or 0 for NULL. */
+BTL_API uint64_t btl_endpoint_proc(const btl_endpoint *endpoint);
+
+/** Returns 0 while the peer is taken to be alive, or why it is not.
+ *
+ * Errors: -ESHUTDOWN, it closed; -ECONNRESET, it died, restarted or lost its connection; -ECONNREFUSED, it takes no
+ * more strangers; -ETIMEDOUT, it owed an answer for `peer_timeout`; -EIO, the provider failed or lost a packet. */
+BTL_API int btl_endpoint_status(const btl_endpoint *endpoint);
+
+/** Returns the place of a pointer that belongs to the caller, at first NULL; or NULL for a NULL endpoint. */
+BTL_API void **btl_endpoint_data(btl_endpoint *endpoint);
+
+#endif

@@ -1,0 +1,98 @@
+/* Jobs: ranks that started together. Any thread may call these, but none may be called from a handler or callback
+ * where it says that it blocks: that gives -EDEADLK. */
+#ifndef BTL_JOB_H
+#define BTL_JOB_H
+
+#include <btl/module.h>
+
+#define BTL_ANY_RANK (-1)
+
+typedef struct btl_job btl_job;
+typedef struct btl_team btl_team;
+
+/* Gathers `size` bytes from each rank into `all`, in the order of ranks. Returns 0 or a negative errno. */
+typedef int (*btl_allgather_function)(const void *mine, void *all, size_t size, void *data);
+
+/** How to join a job. */
+struct btl_job_options {
+    size_t size;
+    const struct btl_options *module; /* its proc is ignored: a rank's proc is its rank */
+    /* For a caller that has its own way to exchange addresses; the three fields below go with it. */
+    btl_allgather_function allgather;
+    void *data;
+    int rank;
+    int ranks;
+};
+
+/** Opens a module and exchanges addresses with the other ranks. It blocks.
+ *
+ * `options` may be NULL. The first of these that applies is used: the caller's allgather; the rendezvous at `root`,
+ * with `rank` and `size`; PMIx; PMI-1; a job of this process alone. No handler runs before the caller's first call
+ * that makes progress.
+ *
+ * Errors: those of btl_open; -ETIMEDOUT, naming the missing ranks, after `job_timeout`; -EACCES for a wrong `job_key`;
+ * -ENOTSUP under a launcher that the library cannot talk to. */
+BTL_API int btl_job_join(const struct btl_job_options *options, btl_job **job);
+
+/** Waits for the other ranks to leave too, closes the module, and frees the job whatever the result.
+ *
+ * Destroy windows, chains and teams first. It waits at most `job_timeout`, and not for a rank that has failed.
+ *
+ * Errors: those of btl_close; the status of a rank that failed. */
+BTL_API int btl_job_leave(btl_job *job);
+
+/** What a rank knows of its job. The pointers last as long as the job. */
+struct btl_job_info {
+    size_t size;
+    int rank;
+    int ranks;
+    const int *local_ranks; /* those on this host, ascending, this one included */
+    size_t local_count;
+    const char *launcher; /* "callback", "root", "pmix", "pmi1" or "alone" */
+    btl_module *module;
+    btl_context *context; /* runs the job's messages, chains and collectives; any thread may use it */
+    btl_team *team;       /* all ranks */
+};
+
+/** Describes a job. */
+BTL_API int btl_job_describe(btl_job *job, struct btl_job_info *info);
+
+/** Gives the endpoint of a rank, making it on first use. It belongs to the job: do not delete it.
+ *
+ * Errors: -EINVAL for an unknown rank; those of btl_add_procs; -EIO when the launcher fails. */
+BTL_API int btl_job_endpoint(btl_job *job, int rank, btl_endpoint **endpoint);
+
+/** Sends `size` bytes to a rank's btl_job_receive. It blocks until they need no more from this process.
+ *
+ * That may be only when the rank receives them, if they exceed `max_eager` or the rank is far behind.
+ *
+ * Errors: the status of a failed rank. */
+BTL_API int btl_job_send(btl_job *job, int rank, const void *data, size_t size);
+
+/** Receives the next message from `*rank`, or from anyone with BTL_ANY_RANK. It blocks.
+ *
+ * On entry `*size` is the room in `buffer`. On return `*rank` and `*size` are the message's. A negative `timeout_ms`
+ * means no limit.
+ *
+ * Errors: -ETIME when the time ran out; -EMSGSIZE when the message, which stays queued, needs more room; the status
+ * of the rank when it has failed, or with BTL_ANY_RANK of any rank that fails during the wait, other than by leaving. */
+BTL_API int btl_job_receive(btl_job *job, int *rank, void *buffer, size_t *size, int timeout_ms);
+
+/** Makes a team of `count` distinct ranks of the job, the caller among them, numbered from 0 in the order given.
+ *
+ * Nothing is sent. Each member passes the same list, and teams of the same list are made in the same order. Members
+ * make windows and collectives on a team in the same order, one thread at a time. */
+BTL_API int btl_team_create(btl_job *job, const int *ranks, size_t count, btl_team **team);
+
+/** Frees a team, after its windows and chains.
+ *
+ * Errors: -EINVAL for the job's own team; -EBUSY while a window or chain uses it. */
+BTL_API int btl_team_destroy(btl_team *team);
+
+/** Returns the caller's rank in a team. */
+BTL_API int btl_team_rank(const btl_team *team);
+
+/** Returns the number of ranks in a team. */
+BTL_API int btl_team_size(const btl_team *team);
+
+#endif

@@ -1,0 +1,149 @@
+/* Modules: opening and closing, parameters, limits, counters and errors. */
+#ifndef BTL_MODULE_H
+#define BTL_MODULE_H
+
+#include <btl/types.h>
+#include <stdio.h>
+
+/** Flags of btl_options. */
+enum btl_open_flags {
+    BTL_OPEN_PROC = 1 << 0,       /* use `proc`, not a random id */
+    BTL_OPEN_ONE_THREAD = 1 << 1, /* one thread at a time calls this module, so it takes no locks */
+};
+
+/** How to open a module. */
+struct btl_options {
+    size_t size;
+    uint64_t flags;
+    uint64_t proc;
+    /* "name=value" strings, ending with NULL. They win over BTL_<NAME> in the environment. */
+    const char *const *params;
+};
+
+/** Opens a module on the chosen provider and NIC.
+ *
+ * `options` may be NULL. A process may hold several modules. A forked child must not use its parent's.
+ *
+ * Errors: -EINVAL for an unknown parameter or a bad value; -ENODEV when no provider or NIC fits; or the provider's. */
+BTL_API int btl_open(const struct btl_options *options, btl_module **module);
+
+/** Delivers what was accepted, says goodbye to the peers, and frees the module whatever the result.
+ *
+ * Takes at most `close_timeout`. Handlers and callbacks run meanwhile, and every operation has completed on return.
+ * Contexts, endpoints, regions and fragments go with the module. No other thread may be in a call on it, but threads
+ * that used it may live on.
+ *
+ * Errors: -ETIMEDOUT or a peer's status, when something accepted was not confirmed and no flush has said so;
+ * -EDEADLK from a handler or callback, and then the module stays open. */
+BTL_API int btl_close(btl_module *module);
+
+/** What a provider does by itself. The library makes up for each one that is missing. */
+enum btl_features {
+    BTL_NATIVE_RMA = 1 << 0,        /* put and get need no progress at the target */
+    BTL_NATIVE_ATOMICS = 1 << 1,    /* it has every integer atomic */
+    BTL_NATIVE_DELIVERY = 1 << 2,   /* its write completions mean that the bytes are visible */
+    BTL_SCALABLE_ENDPOINT = 1 << 3, /* contexts are parts of one scalable endpoint */
+    BTL_WAIT_DESCRIPTOR = 1 << 4,   /* it can wake a sleeper */
+    BTL_PINS_MEMORY = 1 << 5,       /* registration pins pages, so that the cache pays */
+};
+
+/** A module's identity and limits. The strings last as long as the module. */
+struct btl_attributes {
+    size_t size;
+    uint64_t proc;
+    const char *provider;
+    const char *domain;
+    uint32_t fabric_major, fabric_minor; /* the libfabric that is loaded */
+    uint64_t features;
+    size_t max_eager;   /* the largest payload of a copied message, fragment or reply */
+    size_t max_header;  /* the largest header beside a payload */
+    size_t max_message; /* the largest payload that the library allocates room for */
+    size_t key_size;
+    size_t address_size;
+    size_t receivers; /* contexts that receive requests */
+    size_t contexts;  /* contexts made so far */
+};
+
+/** Reports a module's identity and limits. Any thread may call it. */
+BTL_API int btl_get_attributes(btl_module *module, struct btl_attributes *attributes);
+
+/** Totals since open, over all contexts. */
+struct btl_counters {
+    size_t size;
+    uint64_t messages_sent, messages_received;
+    uint64_t bytes_sent, bytes_received; /* headers and payloads of messages */
+    uint64_t packets_sent, packets_received;
+    uint64_t packets_dropped; /* malformed, stale, or without our token */
+    uint64_t puts, gets, atomics;
+    uint64_t bytes_put, bytes_got;
+    uint64_t native_operations;  /* transfers and atomics done by the provider or by cross-memory attach */
+    uint64_t refused_credits;    /* -EAGAIN: the peer has not kept up */
+    uint64_t refused_fragments;  /* -EAGAIN: the fragment pool is empty */
+    uint64_t refused_operations; /* -EAGAIN: too many operations are in flight */
+    uint64_t refused_link;       /* -EAGAIN: BTL_NOW met a busy link */
+    uint64_t cache_hits, cache_misses, cache_evictions, cache_invalidations;
+    uint64_t endpoints; /* held now, strangers included */
+    uint64_t peers_failed;
+};
+
+/** Reads a module's counters. Any thread may call it. */
+BTL_API int btl_get_counters(btl_module *module, struct btl_counters *counters);
+
+/** Something that went wrong outside any call. It lasts until the error handler returns. */
+struct btl_error {
+    btl_endpoint *endpoint;
+    uint64_t proc;
+    int status;       /* the peer's new status; or -ENOMSG or -EMSGSIZE for one message that was turned away */
+    int peer_lost;    /* nonzero when the endpoint has failed, which is told once */
+    const char *text; /* names the peer and the cause, with the provider's words */
+};
+
+typedef void (*btl_error_handler)(const struct btl_error *error, void *data);
+
+/** Sets the function that hears of lost peers and undeliverable messages.
+ *
+ * It runs inside progress, under the rules of a message handler. A peer that closed in good order is reported too,
+ * with -ESHUTDOWN. While there is no error handler, btl_progress returns each other such error once. */
+BTL_API int btl_set_error_handler(btl_module *module, btl_error_handler handler, void *data);
+
+/** Prints each active peer's credits, queues and oldest pending operation.
+ *
+ * For a job that is stuck. Any thread may call it. It passes over private contexts of a module with threads, and
+ * over contexts that another thread will not let go of. */
+BTL_API int btl_dump(btl_module *module, FILE *stream);
+
+/** One row of the parameter table. */
+struct btl_param {
+    size_t size;
+    const char *name;
+    const char *accepts;
+    const char *preset; /* the default */
+    const char *help;
+    char value[256];
+};
+
+/** Describes the parameter at `index`, counted from 0.
+ *
+ * `value` is the module's, or with a NULL module what the environment would give.
+ *
+ * Errors: -ENOENT past the last parameter; -EINVAL for a bad value in the environment, with the row filled in. */
+BTL_API int btl_describe_param(btl_module *module, size_t index, struct btl_param *param);
+
+/** One provider on one NIC. It lasts until the visitor returns. */
+struct btl_provider {
+    const char *name;
+    const char *domain;
+    const char *fabric;
+    const char *refusal; /* why it cannot or may not be used, or NULL */
+    int chosen;          /* nonzero for the one that btl_open would take */
+    uint64_t features;
+};
+
+typedef void (*btl_provider_visitor)(const struct btl_provider *provider, void *data);
+
+/** Calls `visit` for each provider and NIC that libfabric offers, and returns how many there were.
+ *
+ * Errors: -EINVAL for a bad parameter. */
+BTL_API int btl_list_providers(const struct btl_options *options, btl_provider_visitor visit, void *data);
+
+#endif

@@ -1,0 +1,82 @@
+/* Types and rules that all calls share.
+ *
+ * Results. A call returns 0 or a count, or a negative errno, after which btl_last_error() explains. Every call
+ * answers a NULL or out-of-range argument with -EINVAL, and a failed allocation with -ENOMEM.
+ *
+ * Data calls (those that take flags) may also return -EAGAIN, which means only "nothing was taken; progress and try
+ * again", and the status of a failed peer (see btl_endpoint_status).
+ *
+ * Structs that begin with `size` only ever gain fields. Set `size` to their sizeof; zero in a field means default. */
+#ifndef BTL_TYPES_H
+#define BTL_TYPES_H
+
+#include <errno.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+#ifdef __cplusplus
+#define BTL_API extern "C" __attribute__((visibility("default")))
+#else
+#define BTL_API __attribute__((visibility("default")))
+#endif
+
+typedef struct btl_module btl_module;
+typedef struct btl_context btl_context;
+typedef struct btl_endpoint btl_endpoint;
+
+/** Flags of the data calls. */
+enum btl_flags {
+    /* Complete when the source is reusable and needs no more from this process, not when the target has it. */
+    BTL_LOCAL = 1 << 0,
+    /* Hand it to the link during this call, or return -EAGAIN: it is neither packed nor queued. */
+    BTL_NOW = 1 << 1,
+};
+
+/** The caller's record of operations in flight.
+ *
+ * Zero it, set `callback` and `data` if wanted, and pass it to any number of data calls on one context. Each accepted
+ * operation adds one to `pending` and takes it off exactly once; a refused one does neither. `pending` reaches zero
+ * only inside progress, wait, flush or close, and then `callback` runs, which may free or reuse the record. Until
+ * then the record must stay where it is. `status` keeps the first error until the caller clears it. */
+struct btl_completion {
+    void (*callback)(struct btl_completion *completion);
+    void *data;
+    uint32_t pending;
+    int32_t status;
+    struct btl_completion *private_next;
+    uint64_t private_flags;
+};
+
+/** Element types. Atomics take those of 32 and 64 bits. */
+enum btl_type {
+    BTL_INT8,
+    BTL_UINT8,
+    BTL_INT16,
+    BTL_UINT16,
+    BTL_INT32,
+    BTL_UINT32,
+    BTL_INT64,
+    BTL_UINT64,
+    BTL_FLOAT,
+    BTL_DOUBLE,
+};
+
+/** Ways to combine two elements. Integers wrap around. The bitwise ones are for integers alone. */
+enum btl_op {
+    BTL_ADD,
+    BTL_AND,
+    BTL_OR,
+    BTL_XOR,
+    BTL_MIN,
+    BTL_MAX,
+    BTL_SWAP,    /* atomics only */
+    BTL_PRODUCT, /* calc and reductions only */
+};
+
+/** Explains this thread's latest failed call.
+ *
+ * One sentence: the call, the cause, and what to try. It is never NULL, and lasts until this thread's next call. */
+BTL_API const char *btl_last_error(void);
+
+#endif

@@ -1,0 +1,75 @@
+/* The parameter table, and the reading of values from code and from the environment. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { PARAM_TEXT_SIZE = 256 };
+enum tristate { TRI_OFF, TRI_ON, TRI_AUTO };
+enum atomics_choice { ATOMICS_AUTO, ATOMICS_NATIVE, ATOMICS_CPU };
+enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
+
+#define PARAM_UNSET UINT64_MAX
+
+/* X(name, kind, least, most, default, help). Times are held in nanoseconds; "auto" is PARAM_UNSET. */
+// clang-format off
+#define PARAM_TABLE(X) \
+    X(log_level, LEVEL, 0, 0, "off", "What to print on standard error.") \
+    X(provider, TEXT, 0, 0, "", "Providers to choose from, with commas between; after a leading ^, those to avoid.") \
+    X(interface, TEXT, 0, 0, "", "The network interface or libfabric domain to use; empty takes the nearest.") \
+    X(provider_defaults, SWITCH, 0, 0, "on", "Before libfabric starts, set the FI_* variables that suit us, unless they are set.") \
+    X(local, TRISTATE, 0, 0, "auto", "Use the local link to peers on this host; auto does unless a provider is named.") \
+    X(cross_memory, SWITCH, 0, 0, "on", "Let the local link use cross-memory attach.") \
+    X(shared_heap, SIZE, 0, 1ULL << 44, "16g", "Address space for allocated regions that local peers can map.") \
+    X(receivers, SIZE, 1, 64, "1", "Contexts that receive requests. All are made at open.") \
+    X(contexts, SIZE, 1, 256, "16", "Contexts that the pool lends before threads share; at least receivers.") \
+    X(scalable, SWITCH, 0, 0, "on", "Make contexts from a scalable endpoint where the provider has one.") \
+    X(eager_limit, AUTO_SIZE, 256, 60 << 10, "auto", "The largest payload that travels in a packet. Peers must agree on it.") \
+    X(max_message, SIZE, 0, 1ULL << 62, "1g", "The largest payload that the library allocates room for.") \
+    X(packing, SWITCH, 0, 0, "on", "Gather records that follow one another into one packet.") \
+    X(record_limit, SIZE, 0, 60 << 10, "1k", "The largest put or get that packs, on links whose target must poll anyway.") \
+    X(fragments, SIZE, 2, 1 << 20, "256", "Fragments that a context may use, beyond one for each lane with traffic.") \
+    X(operations, SIZE, 1, 16384, "1024", "Operations that a context may have in flight to one peer.") \
+    X(receives, SIZE, 2, 1024, "32", "Receives that a context keeps posted with the provider.") \
+    X(credits, SIZE, 1, 4096, "16", "Packets that a peer may send on a lane before we have handled them.") \
+    X(backlog, SIZE, 1, 4096, "16", "Packets that may wait to leave on a lane before calls are refused.") \
+    X(strangers, SIZE, 0, 1 << 24, "1024", "Peers that may talk to us without having been added.") \
+    X(stranger_credits, SIZE, 0, 1 << 24, "1024", "Credits that strangers share, beyond one each.") \
+    X(atomics, ATOMICS, 0, 0, "auto", "Who does atomics; auto takes the provider's where they need no progress or nothing packs.") \
+    X(delivery, DELIVERY, 0, 0, "auto", "Trust a write's completion, or read after it; auto trusts providers known to be honest.") \
+    X(cache, TRISTATE, 0, 0, "auto", "Keep released registrations; auto does where the provider pins memory.") \
+    X(cache_entries, SIZE, 1, 1 << 24, "1024", "Registrations that the cache may hold.") \
+    X(cache_bytes, SIZE, 1, 1ULL << 62, "4g", "Bytes that the cache's registrations may cover.") \
+    X(monitor, SWITCH, 0, 0, "on", "Watch for unmapping. Turn it off only if you call btl_memory_released.") \
+    X(spin, TIME, 0, 0, "500us", "How long a wait polls after the last event before it sleeps.") \
+    X(progress_thread, SWITCH, 0, 0, "off", "Serve unattended contexts from a background thread.") \
+    X(progress_tick, TIME, 1000, 0, "1ms", "How often the background thread looks for work.") \
+    X(progress_core, AUTO_SIZE, 0, 65535, "auto", "The core, by hwloc's logical index, to bind that thread to; auto leaves it unbound.") \
+    X(progress_handlers, SWITCH, 0, 0, "off", "Let that thread run the program's handlers and callbacks too.") \
+    X(peer_timeout, TIME, 0, 0, "0", "Fail a peer that owes an answer for this long; 0 never does.") \
+    X(close_timeout, TIME, 0, 0, "5s", "How long close waits for peers to confirm.") \
+    X(close_parallel, SIZE, 1, 1 << 20, "64", "Peers that close says goodbye to at once.") \
+    X(root, TEXT, 0, 0, "", "HOST:PORT at which rank 0 meets the other ranks of a job.") \
+    X(rank, AUTO_SIZE, 0, (1 << 24) - 1, "auto", "This process's rank at the rendezvous.") \
+    X(size, AUTO_SIZE, 1, 1 << 24, "auto", "The number of ranks at the rendezvous.") \
+    X(job_key, TEXT, 0, 0, "", "A word that every rank must present at the rendezvous.") \
+    X(job_timeout, TIME, 1000000, 0, "60s", "How long joining or leaving a job waits for the other ranks.")
+// clang-format on
+
+typedef char param_TEXT[PARAM_TEXT_SIZE];
+typedef uint64_t param_SIZE, param_AUTO_SIZE, param_TIME, param_SWITCH, param_TRISTATE, param_LEVEL, param_ATOMICS,
+    param_DELIVERY;
+
+struct params {
+#define X(name, kind, ...) param_##kind name;
+    PARAM_TABLE(X)
+#undef X
+};
+
+struct btl_param;
+
+/* Fills in the defaults, then the environment, then `settings`: "name=value" strings that end with NULL. */
+int params_load(struct params *params, const char *const *settings);
+
+/* Describes a row, with its value in `params` or, given NULL, in the environment. */
+int params_describe(const struct params *params, size_t index, struct btl_param *param);
