@@ -1,0 +1,43 @@
+#include "link.h"
+#include <rdma/fabric.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *link_under_test(void)
+{
+    const char *name = getenv("TEST_LINK");
+    return name && *name ? name : "local";
+}
+
+bool link_is(const char *name)
+{
+    return strcmp(link_under_test(), name) == 0;
+}
+
+const char *tcp_provider(void)
+{
+    return fi_version() < FI_VERSION(1, 18) ? "net" : "tcp";
+}
+
+const char *link_provider(void)
+{
+    if (link_is("local") || link_is("tcp"))
+        return tcp_provider();
+    if (link_is("rxm"))
+        return "tcp;ofi_rxm";
+    if (link_is("verbs"))
+        return "verbs;ofi_rxm";
+    return link_under_test();
+}
+
+bool link_is_shimmed(void)
+{
+    return getenv("SHIM_PROFILE") != NULL;
+}
+
+void export_link(void)
+{
+    setenv("BTL_PROVIDER", link_provider(), 0);
+    if (link_is("local"))
+        setenv("BTL_LOCAL", "on", 0);
+}

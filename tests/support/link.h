@@ -1,0 +1,19 @@
+/* The link under test, named by TEST_LINK: local (the default), shm, tcp, rxm, sockets or verbs. */
+#pragma once
+#include <stdbool.h>
+
+const char *link_under_test(void);
+bool link_is(const char *name);
+
+/** The provider's name for that link, as the loaded libfabric spells it. */
+const char *link_provider(void);
+
+/** The plain TCP provider: "net" before libfabric 1.18, then "tcp". */
+const char *tcp_provider(void);
+
+/** True when the provider is wrapped by the shim of tests/shim. */
+bool link_is_shimmed(void);
+
+/** Sets BTL_PROVIDER and BTL_LOCAL, unless they are set, so that every module and program uses the link.
+ * run_ranks calls it. */
+void export_link(void);

@@ -1,0 +1,25 @@
+# make test    installs what is missing, builds, and runs tests/run with TEST_ARGS
+# make tests   only builds. Other makefiles add what the suite needs as prerequisites of this target.
+TEST_PACKAGES = libcriterion-dev iproute2
+TEST_SOURCES := $(filter-out tests/shim/% tests/fuzz/% tests/mpi/% tests/programs/%,$(sort $(wildcard tests/*/*.c)))
+TEST_OBJECTS = $(TEST_SOURCES:%.c=$(BUILD)/obj/%.o)
+TEST_FLAGS = $(SOURCE_FLAGS) -Itests $(shell $(PKG_CONFIG) --cflags criterion 2>/dev/null)
+SUITE = $(BUILD)/tests/suite
+
+.PHONY: test tests
+
+$(TEST_OBJECTS): $(BUILD)/obj/%.o: %.c | packages
+	@mkdir -p $(@D)
+	$(CC) $(TEST_FLAGS) $(ALL_CFLAGS) -c $< -o $@
+
+# Linked with the library's objects, so that unit tests can reach inside.
+$(SUITE): $(TEST_OBJECTS) $(OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) $(filter %.o,$^) $(DEPENDENCY_LIBS) $(shell $(PKG_CONFIG) --libs criterion) -lm -o $@
+
+tests: all $(SUITE)
+
+test:
+	@scripts/packages install $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	@$(MAKE) -s -j$$(nproc) tests
+	@tests/run --build $(BUILD) $(TEST_ARGS)
