@@ -59,6 +59,12 @@ void run_ranks(void (*body)(void), const struct plan *plan);
 
 #define RUN_RANKS(body, ...) run_ranks(body, &(const struct plan){__VA_ARGS__})
 
+/** The plan of a test that needs only a process of its own and a deadline. */
+#define BARE_PROCESS .ranks = 1, .start = START_BARE
+
+/** Parameters under which every pool is as small as it can be. */
+#define SMALLEST_POOLS "credits=1 backlog=1 fragments=2 operations=1 receives=2"
+
 /** Defines a test whose block is the body. The arguments after the name are fields of the plan, at least one. */
 #define RANKS_TEST(suite, name, ...)                   \
     static void suite##_##name##_body(void);           \
