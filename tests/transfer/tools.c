@@ -1,0 +1,175 @@
+/* btl_pingpong and btl_info, run as a user runs them. */
+#include "support/harness.h"
+#include "support/shell.h"
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PINGPONG "\"$BUILD/bin/btl_pingpong\" "
+#define INFO "\"$BUILD/bin/btl_info\" "
+
+/* The start of a field's value in one line of JSON. */
+static const char *field(const char *line, const char *name)
+{
+    char quoted[64];
+    snprintf(quoted, sizeof quoted, "\"%s\":", name);
+    const char *found = strstr(line, quoted);
+    CHECK_THAT(found, "no %s in %s", quoted, line);
+    found += strlen(quoted);
+    return found + strspn(found, " \"");
+}
+
+static bool field_is(const char *line, const char *name, const char *text)
+{
+    const char *value = field(line, name);
+    return strncmp(value, text, strlen(text)) == 0 && value[strlen(text)] == '"';
+}
+
+static double number(const char *line, const char *name)
+{
+    return strtod(field(line, name), NULL);
+}
+
+/* There must be a row for each doubling from `size` to `last`, and nothing else. */
+static void check_rows(char *output, const char *op, size_t size, size_t last, int window)
+{
+    char *rest = NULL;
+    for (char *line = strtok_r(output, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest), size *= 2) {
+        CHECK_THAT(line[0] == '{' && line[strlen(line) - 1] == '}', "not an object: %s", line);
+        CHECK(field_is(line, "op", op) && field_is(line, "provider", link_provider()));
+        CHECK(field_is(line, "link", link_is("local") ? "local" : "fabric"));
+        CHECK_EQ(number(line, "size"), size);
+        CHECK_EQ(number(line, "window"), window);
+        CHECK(number(line, "latency_us") > 0 && number(line, "million_per_s") >= 0 && number(line, "gb_per_s") >= 0);
+    }
+    CHECK_EQ(size, 2 * last);
+}
+
+static void measure(const char *op, size_t first, size_t last, int window)
+{
+    check_rows(
+        SHELL(0, PINGPONG "--op %s --size %zu:%zu --window %d --iterations 3 --check --json", op, first, last, window),
+        op, first, last, window);
+}
+
+RANKS_TEST(pingpong, sends, BARE_PROCESS)
+{
+    measure("send", 1, 128 * KIB, 4);
+}
+
+RANKS_TEST(pingpong, puts, BARE_PROCESS)
+{
+    measure("put", 512, 128 * KIB, 4);
+}
+
+RANKS_TEST(pingpong, gets, BARE_PROCESS)
+{
+    measure("get", 512, 128 * KIB, 1);
+}
+
+RANKS_TEST(pingpong, fetches_and_adds, BARE_PROCESS)
+{
+    measure("fadd", 8, 8, 16);
+}
+
+RANKS_TEST(pingpong, takes_threads_that_sleep, BARE_PROCESS)
+{
+    check_rows(SHELL(0, PINGPONG "--threads 2 --wait sleep --size 8 --iterations 20 --check --json"), "send", 8, 8, 1);
+}
+
+RANKS_TEST(unit_pingpong, names_what_it_measures, BARE_PROCESS)
+{
+    unsetenv("BTL_LOCAL");
+    const char *output = SHELL(0, PINGPONG "-p sockets --size 1k --iterations 5");
+    CHECK_CONTAINS(output, "sockets");
+    CHECK_CONTAINS(output, "fabric");
+    CHECK_CONTAINS(output, "median");
+    CHECK_CONTAINS(output, "99");
+}
+
+RANKS_TEST(unit_pingpong, times_itself_without_iterations, BARE_PROCESS)
+{
+    check_rows(SHELL(0, PINGPONG "--size 8 --json"), "send", 8, 8, 1);
+}
+
+/* A port that stays ours, and refuses connections until someone else listens on it too. */
+static int reserve_port(void)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    int holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    CHECK(holder >= 0 && setsockopt(holder, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0);
+    CHECK(bind(holder, (void *)&address, size) == 0 && getsockname(holder, (void *)&address, &size) == 0);
+    return ntohs(address.sin_port);
+}
+
+RANKS_TEST(pingpong, listens_and_connects, BARE_PROCESS)
+{
+    const char *work = "--op put --size 4096 --iterations 5 --check --json";
+    int port = reserve_port();
+    FILE *listener = start_shell(PINGPONG "--listen 127.0.0.1:%d %s", port, work);
+    char rows[4096];
+    snprintf(rows, sizeof rows, "%s", SHELL(0, PINGPONG "--connect 127.0.0.1:%d %s", port, work));
+    FINISH_SHELL(listener, 0);
+    check_rows(rows, "put", 4096, 4096, 1);
+}
+
+static void refuse_arguments(const char *tool, const char *arguments, const char *words)
+{
+    const char *output = SHELL(0, "%s %s; status=$?; [ $status = 1 ] || [ $status = 2 ]", tool, arguments);
+    CHECK_CONTAINS(output, words);
+}
+
+RANKS_TEST(unit_pingpong, explains_bad_arguments, .ranks = 4, .start = START_BARE)
+{
+    static const char *const rows[][2] = {
+        {"--op juggle", "juggle"},  {"--size many", "size"},     {"--size 64:8", "size"},
+        {"--size -1", "size"},      {"--window 0", "window"},    {"--iterations x", "iterations"},
+        {"--threads 0", "threads"}, {"--wait never", "never"},   {"--frobnicate", "frobnicate"},
+        {"--size", "size"},         {"-p nonesuch", "nonesuch"}, {"--listen 127.0.0.1:99999", "99999"},
+    };
+    for (size_t row = me.rank; row < COUNT_OF(rows); row += me.ranks)
+        refuse_arguments(PINGPONG, rows[row][0], rows[row][1]);
+}
+
+RANKS_TEST(unit_pingpong, has_help, BARE_PROCESS)
+{
+    static const char *const options[] = {"-p",     "--op",     "--size",    "--window",  "--iterations", "--check",
+                                          "--json", "--listen", "--connect", "--threads", "--wait"};
+    const char *help = SHELL(0, PINGPONG "--help");
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        CHECK_CONTAINS(help, options[i]);
+}
+
+RANKS_TEST(unit_info, lists_providers_and_the_choice, BARE_PROCESS)
+{
+    setenv("BTL_PROVIDER", "sockets", 1);
+    const char *output = SHELL(0, INFO);
+    static const char *const words[] = {"sockets", "shm", "ofi_rxm", "chosen", "native", "emulated"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        CHECK_CONTAINS(output, words[i]);
+    output = SHELL(0, INFO "--json");
+    CHECK(output[0] == '{' || output[0] == '[');
+    CHECK_CONTAINS(output, "\"sockets\"");
+}
+
+RANKS_TEST(unit_info, lists_parameters_and_stray_variables, BARE_PROCESS)
+{
+    static const char *const forms[] = {"--params", "--params --json"};
+    for (size_t form = 0; form < COUNT_OF(forms); form++) {
+        const char *output = SHELL(0, "BTL_CREDITS=1234 BTL_CREDTIS=1 " INFO "%s", forms[form]);
+        struct btl_param param = {.size = sizeof param};
+        for (size_t index = 0; btl_describe_param(NULL, index, &param) == 0; index++)
+            CHECK_CONTAINS(output, param.name);
+        CHECK_CONTAINS(output, "1234");
+        CHECK_CONTAINS(output, "BTL_CREDTIS");
+    }
+}
+
+RANKS_TEST(unit_info, has_help_and_explains_bad_input, BARE_PROCESS)
+{
+    CHECK_CONTAINS(SHELL(0, INFO "--help"), "--params");
+    refuse_arguments(INFO, "--frobnicate", "frobnicate");
+    refuse_arguments("BTL_CREDITS=many " INFO, "", "credits");
+}
