@@ -1,0 +1,104 @@
+/* Fabrics and domains. */
+#include "shim.h"
+#include <signal.h>
+
+static int domain_close(struct fid *fid)
+{
+    struct domain *domain = (struct domain *)fid;
+    {
+        LOCKED;
+        DEMAND(!domain->endpoints, "a domain was closed before its endpoints");
+        DEMAND(!domain->queues, "a domain was closed before its completion queues");
+        DEMAND(!domain->vectors, "a domain was closed before its address vectors");
+        DEMAND(!domain->by_key, "a domain was closed before its registrations");
+        domain->closing = true;
+    }
+    pthread_join(domain->nic, NULL);
+    LOCKED;
+    fi_close(&domain->real->fid);
+    real_info_free(domain->real_info);
+    domain->fabric->domains--;
+    object_free(domain);
+    return 0;
+}
+
+static int query_atomic(struct fid_domain *fid, enum fi_datatype type, enum fi_op op, struct fi_atomic_attr *attr,
+                        uint64_t flags)
+{
+    (void)fid;
+    if (!atomic_supported(type, op) || (op == FI_CSWAP) != !!(flags & FI_COMPARE_ATOMIC))
+        return -FI_EOPNOTSUPP;
+    *attr = (struct fi_atomic_attr){.count = 1, .size = atomic_size(type)};
+    return 0;
+}
+
+/* A NIC takes none of the program's signals. */
+static void start_nic(struct domain *domain)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    DEMAND(pthread_create(&domain->nic, NULL, nic_run, domain) == 0, "cannot start the NIC's thread");
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain **result, void *context)
+{
+    static struct fi_ops base_ops = {.size = sizeof base_ops, .close = domain_close};
+    static struct fi_ops_domain ops = {.size = sizeof ops,
+                                       .av_open = vector_open,
+                                       .cq_open = queue_open,
+                                       .endpoint = endpoint_open,
+                                       .query_atomic = query_atomic};
+    struct fabric *fabric = (struct fabric *)fid;
+    LOCKED;
+    if (setup_fails("fi_domain"))
+        return -FI_EIO;
+    struct fi_info *real_info = real_info_like(info);
+    struct fid_domain *real;
+    int error = fi_domain(fabric->real, real_info, &real, NULL);
+    if (error) {
+        real_info_free(real_info);
+        return error;
+    }
+    struct domain *domain = object_new(sizeof *domain, FI_CLASS_DOMAIN, &base_ops, context);
+    domain->fid.ops = &ops;
+    domain->fid.mr = &region_ops;
+    domain->fabric = fabric;
+    domain->real = real;
+    domain->real_info = real_info;
+    fabric->domains++;
+    start_nic(domain);
+    *result = &domain->fid;
+    return 0;
+}
+
+static int fabric_close(struct fid *fid)
+{
+    struct fabric *fabric = (struct fabric *)fid;
+    LOCKED;
+    DEMAND(!fabric->domains, "a fabric was closed before its domains");
+    fi_close(&fabric->real->fid);
+    object_free(fabric);
+    return 0;
+}
+
+int fabric_open(const struct fi_fabric_attr *attr, struct fid_fabric **result, void *context)
+{
+    static struct fi_ops base_ops = {.size = sizeof base_ops, .close = fabric_close};
+    static struct fi_ops_fabric ops = {.size = sizeof ops, .domain = domain_open};
+    if (setup_fails("fi_fabric"))
+        return -FI_EIO;
+    struct fi_info *real_info = real_info_like(&(struct fi_info){.fabric_attr = (struct fi_fabric_attr *)attr});
+    struct fid_fabric *real;
+    int error = real_fabric(real_info->fabric_attr, &real, NULL);
+    real_info_free(real_info);
+    if (error)
+        return error;
+    struct fabric *fabric = object_new(sizeof *fabric, FI_CLASS_FABRIC, &base_ops, context);
+    fabric->fid.ops = &ops;
+    fabric->fid.api_version = attr->api_version;
+    fabric->real = real;
+    *result = &fabric->fid;
+    return 0;
+}

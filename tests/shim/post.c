@@ -1,0 +1,182 @@
+/* The data calls: what they demand, when they refuse, and the faults that spoil them. */
+#include "shim.h"
+
+enum { FLIP_LEAST = 1024 };
+
+/* Checks what every transmit has in common. Returns the path to the peer, or NULL to refuse the call for now. */
+static struct path *admit(struct endpoint *endpoint, fi_addr_t address, size_t size)
+{
+    DEMAND(endpoint->enabled, "a data call before fi_enable");
+    DEMAND(size <= settings.profile->max_msg_size, "%zu bytes exceed max_msg_size", size);
+    struct path *path = wire_path(endpoint, vector_name(endpoint->vector, address));
+    return path->frames >= TX_DEPTH || path->operations >= TX_DEPTH || by_chance(16) ? NULL : path;
+}
+
+static void demand_injectable(size_t size)
+{
+    DEMAND(size <= settings.profile->inject_size, "%zu bytes exceed inject_size", size);
+}
+
+static struct frame *flipped(struct frame *frame, uint64_t *count)
+{
+    if (frame->header.size >= FLIP_LEAST && count_down(count))
+        frame->payload[frame->header.size / 2] ^= 0x10;
+    return frame;
+}
+
+static void send_message(struct endpoint *endpoint, struct path *path, const void *buffer, size_t size, uint64_t id)
+{
+    if (count_down(&settings.lose)) {
+        operation_finish(endpoint, id, 0, NULL);
+        return;
+    }
+    struct frame *frame = frame_new(&(struct header){.kind = SEND, .id = id, .size = size}, buffer, size);
+    wire_send(endpoint, path, flipped(frame, &settings.flip_message), random_due());
+}
+
+static ssize_t post_inject(struct fid_ep *fid, const void *buffer, size_t size, fi_addr_t address)
+{
+    struct endpoint *endpoint = (struct endpoint *)fid;
+    LOCKED;
+    demand_injectable(size);
+    struct path *path = admit(endpoint, address, size);
+    if (!path)
+        return -FI_EAGAIN;
+    send_message(endpoint, path, buffer, size, 0);
+    return 0;
+}
+
+static ssize_t post_send(struct fid_ep *fid, const void *buffer, size_t size, void *descriptor, fi_addr_t address,
+                         void *context)
+{
+    struct endpoint *endpoint = (struct endpoint *)fid;
+    LOCKED;
+    struct operation send = {.kind = SEND, .context = context, .source = buffer, .size = size};
+    send.regions[0] = region_for_buffer(endpoint, buffer, size, descriptor, FI_SEND);
+    send.path = admit(endpoint, address, size);
+    if (!send.path)
+        return -FI_EAGAIN;
+    send_message(endpoint, send.path, buffer, size, operation_start(endpoint, &send)->id);
+    return 0;
+}
+
+static ssize_t post_receive(struct fid_ep *fid, void *buffer, size_t size, void *descriptor, fi_addr_t address,
+                            void *context)
+{
+    (void)address;
+    struct endpoint *endpoint = (struct endpoint *)fid;
+    LOCKED;
+    DEMAND(endpoint->enabled, "a data call before fi_enable");
+    struct operation receive = {.kind = RECEIVE, .context = context, .target = buffer, .size = size};
+    receive.regions[0] = region_for_buffer(endpoint, buffer, size, descriptor, FI_RECV);
+    if (endpoint->receive_count >= RX_DEPTH || by_chance(16))
+        return -FI_EAGAIN;
+    operation_start(endpoint, &receive);
+    receives_match(endpoint);
+    return 0;
+}
+
+static ssize_t post_write(struct fid_ep *fid, const struct fi_msg_rma *message, uint64_t flags)
+{
+    struct endpoint *endpoint = (struct endpoint *)fid;
+    LOCKED;
+    DEMAND(message->iov_count == 1 && message->rma_iov_count == 1, "a write exceeds iov_limit");
+    DEMAND(!(flags & (FI_FENCE | FI_REMOTE_CQ_DATA)), "a write has a flag that was not offered");
+    const void *buffer = message->msg_iov->iov_base;
+    size_t size = message->msg_iov->iov_len;
+    DEMAND(size == message->rma_iov->len, "a write's two lengths differ");
+    struct operation write = {.kind = WRITE, .context = message->context, .size = size};
+    if (flags & FI_INJECT) {
+        demand_injectable(size);
+    } else {
+        write.source = buffer;
+        write.regions[0] = region_for_buffer(endpoint, buffer, size, message->desc ? *message->desc : NULL, FI_WRITE);
+    }
+    write.path = admit(endpoint, message->addr, size);
+    if (!write.path)
+        return -FI_EAGAIN;
+
+    struct header header = {
+        .kind = WRITE, .address = message->rma_iov->addr, .key = message->rma_iov->key, .size = size};
+    uint64_t id = operation_start(endpoint, &write)->id, due = random_due();
+    if (settings.profile->early || !(flags & FI_DELIVERY_COMPLETE)) {
+        operation_finish(endpoint, id, 0, NULL);
+        due = now() + random_below(2 * MILLISECOND);
+    } else {
+        header.id = id;
+    }
+    wire_send(endpoint, write.path, flipped(frame_new(&header, buffer, size), &settings.flip_write), due);
+    return 0;
+}
+
+static bool overlap(const struct header *a, const struct header *b)
+{
+    return a->key == b->key && a->address < b->address + b->size && b->address < a->address + a->size;
+}
+
+static ssize_t post_read(struct fid_ep *fid, void *buffer, size_t size, void *descriptor, fi_addr_t address,
+                         uint64_t remote, uint64_t key, void *context)
+{
+    struct endpoint *endpoint = (struct endpoint *)fid;
+    LOCKED;
+    struct operation read = {.kind = READ, .context = context, .target = buffer, .size = size};
+    read.regions[0] = region_for_buffer(endpoint, buffer, size, descriptor, FI_READ);
+    read.path = admit(endpoint, address, size);
+    if (!read.path)
+        return -FI_EAGAIN;
+    struct header header = {
+        .kind = READ, .id = operation_start(endpoint, &read)->id, .address = remote, .key = key, .size = size};
+
+    /* The only order there is: a read pushes out the early writes to its place. */
+    struct frame *frame;
+    DL_FOREACH(endpoint->held, frame)
+        if (frame->path == read.path && frame->header.kind == WRITE && !frame->header.id &&
+            overlap(&frame->header, &header))
+            frame->due = 0;
+    wire_send(endpoint, read.path, frame_new(&header, NULL, 0), random_due());
+    return 0;
+}
+
+static ssize_t post_compare(struct fid_ep *fid, const void *operand, size_t count, void *descriptor,
+                            const void *compare, void *compare_descriptor, void *result, void *result_descriptor,
+                            fi_addr_t address, uint64_t remote, uint64_t key, enum fi_datatype type, enum fi_op op,
+                            void *context)
+{
+    struct endpoint *endpoint = (struct endpoint *)fid;
+    LOCKED;
+    DEMAND(atomic_supported(type, op) && count == 1 && (op == FI_CSWAP) == !!compare,
+           "an atomic that fi_query_atomic refuses");
+    size_t size = atomic_size(type);
+    DEMAND(remote % size == 0, "an atomic is not aligned");
+    struct header header = {.kind = ATOMIC, .op = op, .type = type, .address = remote, .key = key, .size = size};
+    struct operation atomic = {.kind = ATOMIC, .context = context, .target = result, .size = size};
+    atomic.regions[0] = region_for_buffer(endpoint, result, size, result_descriptor, FI_READ);
+    if (op != FI_ATOMIC_READ) {
+        atomic.source = operand;
+        atomic.regions[1] = region_for_buffer(endpoint, operand, size, descriptor, FI_WRITE);
+        memcpy(&header.operand, operand, size);
+    }
+    if (compare) {
+        atomic.regions[2] = region_for_buffer(endpoint, compare, size, compare_descriptor, FI_WRITE);
+        memcpy(&header.compare, compare, size);
+    }
+    atomic.path = admit(endpoint, address, size);
+    if (!atomic.path)
+        return -FI_EAGAIN;
+    header.id = operation_start(endpoint, &atomic)->id;
+    wire_send(endpoint, atomic.path, frame_new(&header, NULL, 0), random_due());
+    return 0;
+}
+
+static ssize_t post_fetch(struct fid_ep *fid, const void *operand, size_t count, void *descriptor, void *result,
+                          void *result_descriptor, fi_addr_t address, uint64_t remote, uint64_t key,
+                          enum fi_datatype type, enum fi_op op, void *context)
+{
+    return post_compare(fid, operand, count, descriptor, NULL, NULL, result, result_descriptor, address, remote, key,
+                        type, op, context);
+}
+
+struct fi_ops_msg message_ops = {
+    .size = sizeof message_ops, .recv = post_receive, .send = post_send, .inject = post_inject};
+struct fi_ops_rma rma_ops = {.size = sizeof rma_ops, .read = post_read, .writemsg = post_write};
+struct fi_ops_atomic atomic_ops = {.size = sizeof atomic_ops, .readwrite = post_fetch, .compwrite = post_compare};

@@ -1,0 +1,9 @@
+# The shim is built without sanitizers, so that programs with and without them can inherit it.
+SHIM = $(BUILD)/tests/shim.so
+
+$(SHIM): $(wildcard tests/shim/*.[ch]) | packages
+	@mkdir -p $(@D)
+	$(CC) $(PUBLIC_FLAGS) -Wall -Wextra -pthread -fPIC -fvisibility=hidden -shared $(CFLAGS) $(LDFLAGS) \
+	    $(filter %.c,$^) -ldl -o $@
+
+tests: $(SHIM)

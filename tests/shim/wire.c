@@ -1,0 +1,220 @@
+/* Frames over the real provider, and the thread that moves them while the program does not. */
+#include "shim.h"
+#include <time.h>
+
+enum {
+    PROBE_AFTER = 50 * MILLISECOND,
+    GIVE_UP_AFTER = 200 * MILLISECOND,
+    LINGER = 20 * MILLISECOND,
+    SHORTEST_NAP = 100 * MICROSECOND,
+    LONGEST_NAP = 4 * MILLISECOND,
+};
+
+struct frame *frame_new(const struct header *header, const void *payload, size_t size)
+{
+    struct frame *frame = allocate(sizeof *frame + size);
+    frame->header = *header;
+    frame->length = sizeof *header + size;
+    if (payload)
+        memcpy(frame->payload, payload, size);
+    return frame;
+}
+
+static void frames_free(struct frame *list)
+{
+    struct frame *frame, *later;
+    DL_FOREACH_SAFE(list, frame, later)
+        free(frame);
+}
+
+struct path *wire_path(struct endpoint *endpoint, const struct name *name)
+{
+    struct path *path;
+    HASH_FIND(hh, endpoint->paths, name, sizeof *name, path);
+    if (path)
+        return path;
+    path = allocate(sizeof *path);
+    path->name = *name;
+    DEMAND(fi_av_insert(endpoint->real_vector, name, 1, &path->address, 0, NULL) == 1, "an address is malformed");
+    HASH_ADD(hh, endpoint->paths, name, sizeof *name, path);
+    return path;
+}
+
+/* As a NIC whose retries have run out: all that is under way to the peer fails. */
+static void path_fail(struct endpoint *endpoint, struct path *path)
+{
+    struct frame *frame, *later_frame;
+    DL_FOREACH_SAFE(path->waiting, frame, later_frame) {
+        path->frames--;
+        free(frame);
+    }
+    path->waiting = NULL;
+    path->refused_since = 0;
+    struct operation *operation, *later;
+    HASH_ITER(by_id, endpoint->by_id, operation, later)
+        if (operation->path == path)
+            operation_finish(endpoint, operation->id, FI_ECONNRESET, NULL);
+}
+
+/* The real provider refuses only while it has no connection, so lasting refusals after one mean that the peer is gone.
+ */
+static void path_push(struct endpoint *endpoint, struct path *path, uint64_t time)
+{
+    while (path->waiting) {
+        struct frame *frame = path->waiting;
+        if (fi_send(endpoint->real, &frame->header, frame->length, NULL, path->address, frame) != 0) {
+            if (!path->refused_since)
+                path->refused_since = time;
+            else if (path->connected && time - path->refused_since > GIVE_UP_AFTER)
+                path_fail(endpoint, path);
+            return;
+        }
+        DL_DELETE(path->waiting, frame);
+        DL_APPEND(endpoint->sent, frame);
+        path->connected = true;
+        path->refused_since = 0;
+        path->last_sent = time;
+    }
+}
+
+static void release_due(struct endpoint *endpoint, uint64_t time)
+{
+    struct frame *frame, *later;
+    DL_FOREACH_SAFE(endpoint->held, frame, later) {
+        if (frame->due <= time) {
+            DL_DELETE(endpoint->held, frame);
+            DL_APPEND(frame->path->waiting, frame);
+        }
+    }
+}
+
+void wire_send(struct endpoint *endpoint, struct path *path, struct frame *frame, uint64_t due)
+{
+    frame->header.source = endpoint->name;
+    frame->path = path;
+    frame->due = due;
+    path->frames++;
+    DL_APPEND(endpoint->held, frame);
+    uint64_t time = now();
+    release_due(endpoint, time);
+    path_push(endpoint, path, time);
+}
+
+static void post_buffer(struct endpoint *endpoint, struct frame *buffer)
+{
+    DEMAND(fi_recv(endpoint->real, &buffer->header, buffer->length, NULL, FI_ADDR_UNSPEC, buffer) == 0,
+           "the real provider refused a receive");
+}
+
+static void frame_done(struct endpoint *endpoint, struct frame *frame, bool failed)
+{
+    if (!frame->path) {
+        if (!failed)
+            target_serve(endpoint, frame);
+        post_buffer(endpoint, frame);
+        return;
+    }
+    if (failed)
+        path_fail(endpoint, frame->path);
+    else if (frame->header.kind == SEND)
+        operation_finish(endpoint, frame->header.id, 0, NULL);
+    frame->path->frames--;
+    DL_DELETE(endpoint->sent, frame);
+    free(frame);
+}
+
+/* Returns whether anything moved. */
+bool wire_progress(struct endpoint *endpoint)
+{
+    uint64_t time = now();
+    release_due(endpoint, time);
+    for (struct path *path = endpoint->paths; path; path = path->hh.next) {
+        if (path->operations && !path->frames && time - path->last_sent > PROBE_AFTER)
+            wire_send(endpoint, path, frame_new(&(struct header){.kind = PROBE}, NULL, 0), 0);
+        path_push(endpoint, path, time);
+    }
+
+    struct fi_cq_entry entries[TX_DEPTH];
+    ssize_t count = fi_cq_read(endpoint->real_queue, entries, TX_DEPTH);
+    for (ssize_t i = 0; i < count; i++)
+        frame_done(endpoint, entries[i].op_context, false);
+    struct fi_cq_err_entry error = {0};
+    if (count == -FI_EAVAIL && fi_cq_readerr(endpoint->real_queue, &error, 0) == 1 && error.op_context)
+        frame_done(endpoint, error.op_context, true);
+    return count != -FI_EAGAIN;
+}
+
+/* Returns whether the NIC should look again soon, or -1 when the domain closes. */
+static int nic_serve(struct domain *domain)
+{
+    LOCKED;
+    bool busy = false;
+    struct endpoint *endpoint;
+    DL_FOREACH(domain->endpoints, endpoint) {
+        for (int turn = 0; endpoint->enabled && turn < TX_DEPTH && wire_progress(endpoint); turn++)
+            busy = true;
+        busy |= endpoint->held != NULL;
+    }
+    return domain->closing ? -1 : busy;
+}
+
+void *nic_run(void *domain)
+{
+    long nap = SHORTEST_NAP;
+    for (int busy; (busy = nic_serve(domain)) >= 0;) {
+        if (busy)
+            nap = SHORTEST_NAP;
+        else if (nap < LONGEST_NAP)
+            nap += nap / 4;
+        nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
+    }
+    return NULL;
+}
+
+int wire_open(struct endpoint *endpoint)
+{
+    struct domain *domain = endpoint->domain;
+    struct fi_av_attr vector = {.type = FI_AV_TABLE};
+    struct fi_cq_attr queue = {.format = FI_CQ_FORMAT_CONTEXT};
+    endpoint->name_size = sizeof endpoint->name;
+    int error = fi_av_open(domain->real, &vector, &endpoint->real_vector, NULL);
+    error = error ? error : fi_cq_open(domain->real, &queue, &endpoint->real_queue, NULL);
+    error = error ? error : fi_endpoint(domain->real, domain->real_info, &endpoint->real, NULL);
+    error = error ? error : fi_ep_bind(endpoint->real, &endpoint->real_vector->fid, 0);
+    error = error ? error : fi_ep_bind(endpoint->real, &endpoint->real_queue->fid, FI_TRANSMIT | FI_RECV);
+    error = error ? error : fi_enable(endpoint->real);
+    error = error ? error : fi_getname(&endpoint->real->fid, &endpoint->name, &endpoint->name_size);
+    for (int i = 0; i < WIRE_RECEIVES && !error; i++) {
+        endpoint->buffers[i] = frame_new(&(struct header){0}, NULL, settings.profile->max_msg_size);
+        post_buffer(endpoint, endpoint->buffers[i]);
+    }
+    return error;
+}
+
+void wire_close(struct endpoint *endpoint)
+{
+    /* The delays are the network's, so what they hold back has left already. */
+    release_due(endpoint, UINT64_MAX);
+    for (uint64_t end = now() + LINGER; endpoint->enabled && wire_progress(endpoint) && now() < end;)
+        continue;
+
+    if (endpoint->real)
+        fi_close(&endpoint->real->fid);
+    if (endpoint->real_queue)
+        fi_close(&endpoint->real_queue->fid);
+    if (endpoint->real_vector)
+        fi_close(&endpoint->real_vector->fid);
+    for (int i = 0; i < WIRE_RECEIVES; i++)
+        free(endpoint->buffers[i]);
+    frames_free(endpoint->held);
+    frames_free(endpoint->sent);
+    frames_free(endpoint->unexpected);
+    struct path *path = endpoint->paths;
+    HASH_CLEAR(hh, endpoint->paths);
+    while (path) {
+        struct path *later = path->hh.next;
+        path_fail(endpoint, path);
+        free(path);
+        path = later;
+    }
+}

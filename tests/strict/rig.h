@@ -1,0 +1,44 @@
+/* One endpoint of the shim, driven by hand and talking to itself. */
+#pragma once
+#include "support/harness.h"
+#include "support/shell.h"
+#include <rdma/fabric.h>
+#include <rdma/fi_atomic.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_rma.h>
+
+enum { RIG_MEMORY = 1 << 20, RIG_CONTEXTS = 64 };
+#define RIG_ACCESS (FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
+
+enum temper { CALM, MISCHIEVOUS };
+
+struct rig {
+    __typeof__(&fi_getinfo) getinfo;
+    struct fi_info *hints, *info;
+    struct fid_fabric *fabric;
+    struct fid_domain *domain;
+    struct fid_av *av;
+    struct fid_cq *cq;
+    struct fid_ep *ep;
+    struct fid_mr *mr; /* all of `memory` */
+    void *desc;
+    fi_addr_t self;
+    struct fi_context2 contexts[RIG_CONTEXTS];
+    _Alignas(8) char memory[RIG_MEMORY];
+};
+
+extern struct rig rig;
+
+/* Runs `body` in a process of its own, with the rig open. */
+void with_rig(const char *profile, enum temper temper, void (*body)(void), const void *data);
+
+/* Registers, and binds and enables where the profile wants that. */
+struct fid_mr *rig_register(void *address, size_t size, uint64_t access);
+
+/* Writes with delivery completion, and the first context. */
+ssize_t rig_write(const void *source, size_t size, uint64_t address, uint64_t key);
+
+/* Waits for the next entry. Its `err` is 0 for a success. */
+struct fi_cq_err_entry rig_wait(void);
