@@ -1,0 +1,69 @@
+#include "base/error.h"
+#include <btl/types.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+static _Thread_local struct {
+    const char *call, *cause;
+    char formatted[ERROR_TEXT_SIZE];
+    char sentence[ERROR_TEXT_SIZE + 64];
+} latest;
+
+void error_format(const char *format, ...)
+{
+    char text[ERROR_TEXT_SIZE]; /* an argument may be the cause that this replaces */
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    latest.cause = memcpy(latest.formatted, text, strlen(text) + 1);
+}
+
+void error_state(const char *constant_cause)
+{
+    latest.cause = constant_cause;
+}
+
+void error_name(const char *call)
+{
+    latest.call = call;
+}
+
+const char *error_cause(void)
+{
+    return latest.cause ? latest.cause : "the cause is unknown";
+}
+
+const char *btl_last_error(void)
+{
+    if (!latest.call)
+        return "no call has failed";
+    snprintf(latest.sentence, sizeof latest.sentence, "%s: %s", latest.call, error_cause());
+    return latest.sentence;
+}
+
+int sized_write(void *theirs, const void *ours, size_t our_size)
+{
+    size_t size = *(size_t *)theirs;
+    if (size <= sizeof size)
+        return fail(-EINVAL, "the struct's size field is %zu; set it to the struct's sizeof", size);
+    memset(theirs, 0, size);
+    memcpy(theirs, ours, min_u64(size, our_size));
+    *(size_t *)theirs = size;
+    return 0;
+}
+
+int sized_read(void *ours, size_t our_size, const void *theirs)
+{
+    memset(ours, 0, our_size);
+    if (!theirs)
+        return 0;
+    size_t size = *(const size_t *)theirs;
+    if (size < sizeof size)
+        return fail(-EINVAL, "the options' size field is %zu; set it to the struct's sizeof", size);
+    for (size_t i = our_size; i < size; i++)
+        if (((const char *)theirs)[i])
+            return fail(-EINVAL, "the options set a field that this release does not know; use a newer libbtlofi");
+    memcpy(ours, theirs, min_u64(size, our_size));
+    return 0;
+}

@@ -1,0 +1,81 @@
+#include "base/lock.h"
+#include <linux/membarrier.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static bool membarrier(int command)
+{
+    return syscall(SYS_membarrier, command, 0, 0) == 0;
+}
+
+void lock_init(struct lock *lock, bool needed)
+{
+    *lock = (struct lock){.needed = needed, .claimed = true, .mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
+}
+
+void lock_destroy(struct lock *lock)
+{
+    pthread_mutex_destroy(&lock->mutex);
+}
+
+void lock_adopt(struct lock *lock)
+{
+    /* Without the barrier there is no owner, and everyone takes the mutex. */
+    if (lock->needed && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED))
+        store_relaxed(&lock->owner, this_thread());
+}
+
+void lock_abandon(struct lock *lock)
+{
+    if (load_relaxed(&lock->owner) != this_thread())
+        return;
+    pthread_mutex_lock(&lock->mutex);
+    atomic_store(&lock->claimed, true);
+    store_relaxed(&lock->owner, NULL);
+    pthread_mutex_unlock(&lock->mutex);
+}
+
+void lock_set_contended(struct lock *lock, bool contended)
+{
+    store_relaxed(&lock->contended, contended);
+}
+
+enum hold lock_visit(struct lock *lock, bool wait)
+{
+    if (wait)
+        pthread_mutex_lock(&lock->mutex);
+    else if (pthread_mutex_trylock(&lock->mutex) != 0)
+        return HOLD_NONE;
+
+    if (load_relaxed(&lock->owner) == this_thread() && !load_relaxed(&lock->contended) && lock->visits == 0) {
+        store_relaxed(&lock->inside, 1);
+        store_relaxed(&lock->claimed, false);
+        pthread_mutex_unlock(&lock->mutex);
+        return HOLD_OWNER;
+    }
+    if (!load_relaxed(&lock->claimed)) {
+        if (!wait && load_relaxed(&lock->inside)) {
+            pthread_mutex_unlock(&lock->mutex);
+            return HOLD_NONE;
+        }
+        atomic_store(&lock->claimed, true);
+        membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+    }
+    /* The owner may finish what it began before the claim. */
+    while (lock->visits == 0 && load_acquire(&lock->inside)) {
+        if (!wait) {
+            pthread_mutex_unlock(&lock->mutex);
+            return HOLD_NONE;
+        }
+        sched_yield();
+    }
+    lock->visits++;
+    return HOLD_MUTEX;
+}
+
+void lock_end_visit(struct lock *lock)
+{
+    lock->visits--;
+    pthread_mutex_unlock(&lock->mutex);
+}

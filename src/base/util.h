@@ -1,0 +1,98 @@
+/* Small things that every floor uses. */
+#pragma once
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define COLD __attribute__((cold, noinline))
+#define NOINLINE __attribute__((noinline))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+#define load_relaxed(place) atomic_load_explicit(place, memory_order_relaxed)
+#define load_acquire(place) atomic_load_explicit(place, memory_order_acquire)
+#define store_relaxed(place, value) atomic_store_explicit(place, value, memory_order_relaxed)
+#define store_release(place, value) atomic_store_explicit(place, value, memory_order_release)
+
+/* Two lines, because processors fetch them in pairs. */
+enum { CACHE_LINE = 64, APART = 2 * CACHE_LINE };
+
+static inline uint64_t min_u64(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t max_u64(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* `unit` is a power of two. */
+static inline size_t round_up(size_t size, size_t unit)
+{
+    return (size + unit - 1) & ~(unit - 1);
+}
+
+/* Whether `size` bytes at `start` lie within `length` bytes at `base`, with no sum that could wrap. */
+static inline bool within(uint64_t start, uint64_t size, uint64_t base, uint64_t length)
+{
+    return start - base <= length && size <= length - (start - base);
+}
+
+static inline bool overlap(uintptr_t a, size_t a_size, uintptr_t b, size_t b_size)
+{
+    return a < b + b_size && b < a + a_size && a_size && b_size;
+}
+
+/* Adds to a counter that one thread writes and any may read. */
+static inline void tally(_Atomic uint64_t *counter, uint64_t amount)
+{
+    store_relaxed(counter, load_relaxed(counter) + amount);
+}
+
+/* memcpy, without the call for the sizes that set the message rate, and with no objection to NULL and 0. */
+static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t size)
+{
+    if (likely(size - 8 <= 8)) {
+        memcpy(to, from, 8);
+        memcpy((char *)to + size - 8, (const char *)from + size - 8, 8);
+    } else if (size) {
+        memcpy(to, from, size);
+    }
+}
+
+/* Makes earlier stores visible before later loads. TSan has no fences, but honours an exchange. */
+static inline void full_fence(void)
+{
+#ifdef __SANITIZE_THREAD__
+    static _Thread_local atomic_int dummy;
+    atomic_exchange(&dummy, 0);
+#else
+    atomic_thread_fence(memory_order_seq_cst);
+#endif
+}
+
+/* FNV-1a; it tells damage, not malice. */
+static inline uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed)
+{
+    uint64_t hash = seed ^ 0xcbf29ce484222325;
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
+    return hash ^ hash >> 32;
+}
+
+/* The next of a sequence that looks random (SplitMix64). */
+static inline uint64_t next_random(uint64_t *state)
+{
+    uint64_t z = *state += 0x9e3779b97f4a7c15;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+    z = (z ^ z >> 27) * 0x94d049bb133111eb;
+    return z ^ z >> 31;
+}
