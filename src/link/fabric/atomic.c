@@ -1,0 +1,59 @@
+/* The provider's atomics. */
+#include "link/fabric/fabric.h"
+#include <btl/region.h>
+#include <rdma/fi_atomic.h>
+
+static const enum fi_datatype datatypes[] = {
+    [BTL_INT32] = FI_INT32,   [BTL_UINT32] = FI_UINT32, [BTL_INT64] = FI_INT64,
+    [BTL_UINT64] = FI_UINT64, [BTL_FLOAT] = FI_FLOAT,   [BTL_DOUBLE] = FI_DOUBLE,
+};
+
+static const enum fi_op operations[] = {
+    [BTL_ADD] = FI_SUM, [BTL_AND] = FI_BAND,          [BTL_OR] = FI_BOR, [BTL_XOR] = FI_BXOR, [BTL_MIN] = FI_MIN,
+    [BTL_MAX] = FI_MAX, [BTL_SWAP] = FI_ATOMIC_WRITE,
+};
+
+static bool has(struct fid_domain *domain, enum btl_type type, enum fi_op op, uint64_t form)
+{
+    struct fi_atomic_attr attr = {0};
+    return fi_query_atomic(domain, datatypes[type], op, &attr, form) == 0 && attr.count > 0;
+}
+
+static bool has_all(struct fid_domain *domain, enum btl_type type)
+{
+    bool integer = type < BTL_FLOAT;
+    for (enum btl_op op = BTL_ADD; op <= BTL_SWAP; op++)
+        if ((integer || op < BTL_AND || op > BTL_XOR) && !has(domain, type, operations[op], FI_FETCH_ATOMIC))
+            return false;
+    return !integer || has(domain, type, FI_CSWAP, FI_COMPARE_ATOMIC);
+}
+
+/* net in 1.17 grants FI_ATOMIC and has none. */
+unsigned fabric_true_atomics(struct fid_domain *domain)
+{
+    return (has_all(domain, BTL_INT32) && has_all(domain, BTL_UINT32) ? BTL_ATOMIC_32 : 0U) |
+           (has_all(domain, BTL_INT64) && has_all(domain, BTL_UINT64) ? BTL_ATOMIC_64 : 0U) |
+           (has_all(domain, BTL_FLOAT) ? BTL_ATOMIC_FLOAT : 0U) |
+           (has_all(domain, BTL_DOUBLE) ? BTL_ATOMIC_DOUBLE : 0U);
+}
+
+/* Always the fetching form: its result proves delivery on any provider. */
+int fabric_atomic(struct link_route *base, const struct link_atomic *atomic, const struct link_transfer *transfer,
+                  struct link_request *request)
+{
+    struct fabric_route *route = fabric_route_of(base);
+    struct link_operands *values = transfer->local;
+    uint64_t address = transfer->address - transfer->grant->fabric_origin, key = transfer->grant->fabric_key;
+    void *descriptor;
+    int status = fabric_prepare(base, transfer->memory, request, &descriptor);
+    if (status < 0)
+        return status;
+    if (atomic->compares)
+        return fabric_posted("fi_compare_atomic",
+                             fi_compare_atomic(route->tx, &values->operand, 1, descriptor, &values->expected,
+                                               descriptor, &values->result, descriptor, route->address, address, key,
+                                               datatypes[atomic->type], FI_CSWAP, request));
+    return fabric_posted("fi_fetch_atomic", fi_fetch_atomic(route->tx, &values->operand, 1, descriptor, &values->result,
+                                                            descriptor, route->address, address, key,
+                                                            datatypes[atomic->type], operations[atomic->op], request));
+}

@@ -1,0 +1,165 @@
+/* Opening and closing the fabric, domain and address vector. */
+#include "base/host.h"
+#include "base/log.h"
+#include "link/fabric/fabric.h"
+#include <rdma/fi_errno.h>
+#include <stdlib.h>
+
+/* A transfer goes in pieces no larger, so that a long one shows that its peer is alive. */
+enum { LARGEST_TRANSFER = 16 << 20, SMALLEST_EAGER = 256 };
+
+int fabric_failure(const char *call, ssize_t result)
+{
+    int number = result < 0 ? (int)-result : FI_EOTHER;
+    return fail(number == FI_EAGAIN || number >= FI_ERRNO_OFFSET ? -EIO : -number, "%s failed: %s", call,
+                fi_strerror(number));
+}
+
+static void close_link(struct link *link)
+{
+    struct fabric_link *fabric = fabric_link_of(link);
+    FABRIC_CLOSE(fabric->scalable);
+    FABRIC_CLOSE(fabric->av);
+    FABRIC_CLOSE(fabric->domain);
+    FABRIC_CLOSE(fabric->fabric);
+    fi_freeinfo(fabric->info);
+    free(fabric);
+}
+
+static const struct link_ops ops = {
+    .close = close_link,
+    .open_port = fabric_open_port,
+    .close_port = fabric_close_port,
+    .poll = fabric_poll,
+    .arm = fabric_arm,
+    .connect = fabric_connect,
+    .disconnect = fabric_disconnect,
+    .probe = fabric_probe,
+    .inject = fabric_inject,
+    .send = fabric_send,
+    .write = fabric_write,
+    .read = fabric_read,
+    .atomic = fabric_atomic,
+    .register_memory = fabric_register,
+    .deregister_memory = fabric_deregister,
+    .grant = fabric_grant,
+};
+
+static int settle_limits(struct fabric_link *fabric, const struct params *params)
+{
+    const struct fi_info *info = fabric->info;
+    const struct quirks *quirks = fabric->quirks;
+    size_t largest = info->ep_attr->max_msg_size & ~(size_t)7;
+    size_t packet = params->eager_limit == PARAM_UNSET ? min_u64(quirks->packet, largest)
+                                                       : round_up(params->eager_limit, 8) + PACKET_OVERHEAD;
+    if (packet > largest || packet < SMALLEST_EAGER + PACKET_OVERHEAD)
+        return fail(-EINVAL, "%s sends at most %zu bytes, and eager_limit must stay %d below that",
+                    info->fabric_attr->prov_name, largest, PACKET_OVERHEAD);
+
+    uint64_t features = fabric_features(info, 0);
+    fabric->link = (struct link){
+        .ops = &ops,
+        .name = "fabric",
+        .max_packet = packet,
+        .max_inject = quirks->lazy_inject ? 0 : info->tx_attr->inject_size,
+        .max_transfer = min_u64(largest, LARGEST_TRANSFER),
+        .gather = packet,
+        .target_polls = quirks->software,
+        .needs_descriptors = info->domain_attr->mr_mode & FI_MR_LOCAL,
+        .pins = features & BTL_PINS_MEMORY,
+        .single_target = info->domain_attr->mr_mode & FI_MR_ENDPOINT,
+        .atomics_poll = !quirks->nic_atomics,
+    };
+    fabric->receives = (unsigned)min_u64(params->receives, info->rx_attr->size ? info->rx_attr->size : UINT64_MAX);
+    fabric->reads_back =
+        params->delivery == DELIVERY_AUTO ? !quirks->honest_delivery : params->delivery == DELIVERY_READ;
+    if (params->scalable && (features & BTL_SCALABLE_ENDPOINT) && !fabric->link.single_target)
+        fabric->scalable_ports =
+            (unsigned)min_u64(min_u64(info->domain_attr->max_ep_tx_ctx, info->domain_attr->max_ep_rx_ctx),
+                              min_u64(max_u64(params->contexts, params->receivers), LINK_MAX_PORTS - 1));
+    return 0;
+}
+
+static int open_scalable(struct fabric_link *fabric)
+{
+    struct fi_ep_attr *attr = fabric->info->ep_attr;
+    attr->tx_ctx_cnt = attr->rx_ctx_cnt = fabric->scalable_ports;
+    int status = fabric_check("fi_scalable_ep", fi_scalable_ep(fabric->domain, fabric->info, &fabric->scalable, NULL));
+    attr->tx_ctx_cnt = attr->rx_ctx_cnt = 1;
+    if (status == 0)
+        status = fabric_check("fi_scalable_ep_bind", fi_scalable_ep_bind(fabric->scalable, &fabric->av->fid, 0));
+    return status < 0 ? status : fabric_check("fi_enable", fi_enable(fabric->scalable));
+}
+
+static int open_objects(struct fabric_link *fabric)
+{
+    struct fi_info *info = fabric->info;
+    /* The count stays 0: shm refuses one above 256, and the others grow. */
+    struct fi_av_attr av = {.type = FI_AV_TABLE,
+                            .rx_ctx_bits = info->domain_attr->max_ep_rx_ctx > 1 ? FABRIC_RX_BITS : 0};
+    /* Some providers default to waiting for the peer; each call of ours says what it needs. */
+    info->tx_attr->op_flags &= ~(uint64_t)(FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE);
+
+    int status = fabric_check("fi_fabric", fi_fabric(info->fabric_attr, &fabric->fabric, NULL));
+    if (status == 0)
+        status = fabric_check("fi_domain", fi_domain(fabric->fabric, info, &fabric->domain, NULL));
+    if (status == 0)
+        status = fabric_check("fi_av_open", fi_av_open(fabric->domain, &av, &fabric->av, NULL));
+    if (status == 0 && fabric->scalable_ports)
+        status = open_scalable(fabric);
+    if (status == 0 && (info->caps & FI_ATOMIC))
+        fabric->link.atomics = fabric_true_atomics(fabric->domain);
+    return status;
+}
+
+/* Whatever our own parameters say, a peer's key may ask for the provider's atomics. */
+static void add_atomics(struct fabric_link *fabric, const struct fabric_wish *wish)
+{
+    struct fi_info *richer = fabric_with_atomics(wish, fabric->info);
+    if (!richer)
+        return;
+    fi_freeinfo(fabric->info);
+    fabric->info = richer;
+}
+
+static struct fabric_facts facts_of(const struct fabric_link *fabric)
+{
+    const struct fi_info *info = fabric->info;
+    const char *provider = info->fabric_attr->prov_name;
+    uint64_t features = fabric_features(info, fabric->link.atomics);
+    return (struct fabric_facts){
+        .provider = provider,
+        .domain = info->domain_attr->name,
+        .major = FI_MAJOR(fi_version()),
+        .minor = FI_MINOR(fi_version()),
+        .features = fabric->scalable ? features : features & ~(uint64_t)BTL_SCALABLE_ENDPOINT,
+        .family = (uint32_t)hash_bytes(provider, strlen(provider), info->addr_format),
+    };
+}
+
+int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct fabric_facts *facts)
+{
+    struct fabric_link *fabric = calloc(1, sizeof *fabric);
+    if (!fabric)
+        return fail_memory();
+    guard_init(&fabric->guard, wish->threads);
+    fabric->key_state = host_random();
+
+    int status = fabric_choose(wish, &fabric->info);
+    if (status == 0) {
+        add_atomics(fabric, wish);
+        fabric->quirks = quirks_of(fabric->info->fabric_attr->prov_name);
+        status = settle_limits(fabric, wish->params);
+    }
+    if (status == 0)
+        status = open_objects(fabric);
+    if (status < 0) {
+        close_link(&fabric->link);
+        return status;
+    }
+    *facts = facts_of(fabric);
+    *link = &fabric->link;
+    log_print(LOG_INFO, "provider %s on %s, libfabric %u.%u", facts->provider, facts->domain, facts->major,
+              facts->minor);
+    return 0;
+}

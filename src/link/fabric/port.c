@@ -1,0 +1,204 @@
+/* A port: an endpoint or one pair of a scalable one, its completion queue, and its receives. */
+#include "base/host.h"
+#include "base/log.h"
+#include "link/fabric/fabric.h"
+#include <rdma/fi_cm.h>
+#include <rdma/fi_errno.h>
+#include <stdlib.h>
+
+static int open_queue(struct fabric_link *fabric, struct fabric_port *port)
+{
+    struct fi_cq_attr attr = {.format = FI_CQ_FORMAT_MSG,
+                              .wait_obj = fabric->quirks->sleeps ? FI_WAIT_FD : FI_WAIT_NONE};
+    int status = fabric_check("fi_cq_open", fi_cq_open(fabric->domain, &attr, &port->cq, NULL));
+    if (status == 0 && fabric->quirks->sleeps && fi_control(&port->cq->fid, FI_GETWAIT, &port->port.descriptor) != 0)
+        port->port.descriptor = -1;
+    return status;
+}
+
+static int bind_and_enable(struct fid_ep *ep, struct fid_cq *cq, uint64_t directions)
+{
+    int status = fabric_check("fi_ep_bind", fi_ep_bind(ep, &cq->fid, directions));
+    return status < 0 ? status : fabric_check("fi_enable", fi_enable(ep));
+}
+
+static int open_pair(struct fabric_link *fabric, struct fabric_port *port)
+{
+    int index = (int)port->index;
+    port->port.name[0] = (uint8_t)index;
+    int status = fabric_check("fi_tx_context", fi_tx_context(fabric->scalable, index, NULL, &port->tx, NULL));
+    if (status == 0)
+        status = fabric_check("fi_rx_context", fi_rx_context(fabric->scalable, index, NULL, &port->rx, NULL));
+    if (status == 0)
+        status = bind_and_enable(port->tx, port->cq, FI_TRANSMIT);
+    return status < 0 ? status : bind_and_enable(port->rx, port->cq, FI_RECV);
+}
+
+static int open_regular(struct fabric_link *fabric, struct fabric_port *port)
+{
+    int status = fabric_check("fi_endpoint", fi_endpoint(fabric->domain, fabric->info, &port->tx, NULL));
+    port->rx = port->tx;
+    if (status == 0)
+        status = fabric_check("fi_ep_bind", fi_ep_bind(port->tx, &fabric->av->fid, 0));
+    return status < 0 ? status : bind_and_enable(port->tx, port->cq, FI_TRANSMIT | FI_RECV);
+}
+
+static int take_name(struct fabric_port *port, struct fid_ep *named)
+{
+    size_t size = LINK_NAME_MAX - FABRIC_NAME_PREFIX;
+    int status = fabric_check("fi_getname", fi_getname(&named->fid, port->port.name + FABRIC_NAME_PREFIX, &size));
+    port->port.name_size = (uint8_t)(size + FABRIC_NAME_PREFIX);
+    return status;
+}
+
+static void spend(struct fabric_port *port, struct receive *receive)
+{
+    receive->next = port->spent;
+    port->spent = receive;
+}
+
+/* A receive that the provider will not take now stays on the list for the next poll. */
+static int refill(struct fabric_port *port)
+{
+    while (port->spent) {
+        struct receive *receive = port->spent;
+        ssize_t result =
+            fi_recv(port->rx, receive->packet, port->port.link->max_packet, port->descriptor, FI_ADDR_UNSPEC, receive);
+        if (unlikely(result != 0))
+            return fabric_posted("fi_recv", result);
+        port->spent = receive->next;
+    }
+    return 0;
+}
+
+static int post_receives(struct fabric_link *fabric, struct fabric_port *port)
+{
+    size_t stride = round_up(sizeof(struct receive) + fabric->link.max_packet, CACHE_LINE);
+    port->buffers_size = CACHE_LINE + fabric->receives * stride;
+    if (!(port->buffers = pages_allocate(port->buffers_size)))
+        return fail_memory();
+    if (fabric->link.needs_descriptors) {
+        int status = fabric_register_for(port, port->buffers, port->buffers_size, LINK_SINK, &port->memory);
+        if (status < 0 || (status = fabric_descriptor(port->memory, port, &port->descriptor)) < 0)
+            return status;
+    }
+    for (size_t i = 0; i < fabric->receives; i++)
+        spend(port, (struct receive *)(void *)(port->buffers + CACHE_LINE + i * stride));
+    int status = refill(port);
+    return status == -EAGAIN ? 0 : status;
+}
+
+static void free_port(struct fabric_port *port)
+{
+    fabric_unbind_memory(port);
+    if (port->rx != port->tx)
+        FABRIC_CLOSE(port->rx);
+    FABRIC_CLOSE(port->tx);
+    FABRIC_CLOSE(port->cq);
+    if (port->memory)
+        fabric_deregister(port->memory);
+    pages_free(port->buffers, port->buffers_size);
+    free(port);
+}
+
+int fabric_open_port(struct link *link, unsigned index, struct link_port **opened)
+{
+    struct fabric_link *fabric = fabric_link_of(link);
+    struct fabric_port *port = calloc(1, sizeof *port);
+    if (!port)
+        return fail_memory();
+    port->port = (struct link_port){.ops = link->ops, .link = link, .descriptor = -1};
+    port->index = index;
+
+    bool paired = index < fabric->scalable_ports;
+    int status = open_queue(fabric, port);
+    if (status == 0)
+        status = paired ? open_pair(fabric, port) : open_regular(fabric, port);
+    if (status == 0)
+        status = take_name(port, paired ? fabric->scalable : port->tx);
+    if (status == 0)
+        status = post_receives(fabric, port);
+    if (status < 0) {
+        free_port(port);
+        return status;
+    }
+    if (index == 0)
+        fabric->target = port;
+    *opened = &port->port;
+    return 0;
+}
+
+void fabric_close_port(struct link_port *base)
+{
+    fabric_link_of(base->link)->closing = true;
+    free_port(fabric_port_of(base));
+}
+
+static bool is_receive(const struct fabric_port *port, const void *context)
+{
+    return (uintptr_t)context - (uintptr_t)port->buffers < port->buffers_size;
+}
+
+static COLD int take_error(struct fabric_port *port)
+{
+    struct fi_cq_err_entry entry = {0};
+    char words[128] = "";
+    if (fi_cq_readerr(port->cq, &entry, 0) != 1)
+        return 0;
+    const char *detail =
+        entry.prov_errno ? fi_cq_strerror(port->cq, entry.prov_errno, entry.err_data, words, sizeof words) : NULL;
+    int status = fabric_failure("a transfer", -abs(entry.err));
+    if (detail)
+        error_format("%s (%s)", error_cause(), detail);
+
+    if (is_receive(port, entry.op_context)) {
+        spend(port, entry.op_context);
+        port->port.deliver(port->port.owner, port->buffers, 0);
+    } else if (entry.op_context) {
+        fabric_finish(port, entry.op_context, status);
+    } else {
+        /* Nothing says whose it is. If a packet was lost, its channel will miss the acknowledgement. */
+        log_print(LOG_WARN, "%s", error_cause());
+    }
+    return 1;
+}
+
+int fabric_poll(struct link_port *base)
+{
+    struct fabric_port *port = fabric_port_of(base);
+    if (port->next == port->count) {
+        /* Here, and not after a delivery, so that an answer leaves first. */
+        if (port->spent)
+            refill(port);
+        if (unlikely(port->unread))
+            fabric_retry_reads(port);
+        ssize_t count = fi_cq_read(port->cq, port->batch, FABRIC_BATCH);
+        if (count <= 0)
+            return unlikely(count == -FI_EAVAIL) ? take_error(port) : 0;
+        port->next = 0;
+        port->count = (unsigned)count;
+    }
+    int handled = 0;
+    for (; port->next < port->count; handled++) {
+        struct fi_cq_msg_entry entry = port->batch[port->next++];
+        if (is_receive(port, entry.op_context)) {
+            struct receive *receive = entry.op_context;
+            base->deliver(base->owner, receive->packet, entry.len);
+            spend(port, receive);
+        } else if (entry.op_context) {
+            fabric_finish(port, entry.op_context, 0);
+        }
+    }
+    return handled;
+}
+
+int fabric_arm(struct link_port *base)
+{
+    struct fabric_port *port = fabric_port_of(base);
+    struct fid *queue = &port->cq->fid;
+    if (port->next != port->count || port->unread || refill(port) == -EAGAIN)
+        return -EAGAIN;
+    if (base->descriptor < 0)
+        return 0;
+    return fi_trywait(fabric_link_of(base->link)->fabric, &queue, 1) == -FI_EAGAIN ? -EAGAIN : 0;
+}

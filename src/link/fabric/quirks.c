@@ -1,0 +1,62 @@
+#include "link/fabric/quirks.h"
+#include "link/link.h"
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { STREAM_PACKET = (32 << 10) + PACKET_OVERHEAD };
+
+// clang-format off
+static const struct quirks table[] = {
+    /* Read from its manual and source, never run. */
+    {"cxi", .preference = 90, .packet = 16 << 10, .nic_atomics = true, .honest_delivery = true},
+    /* Likewise. efa-direct reports its RMA limit as max_msg_size, but sends only about 8 KiB. */
+    {"efa", .preference = 90, .packet = 8 << 10, .honest_delivery = true},
+    {"opx", .preference = 80, .packet = 8 << 10, .software = true},
+    /* rxm advertises delivery completion, which verbs beneath it does not have, and does atomics in software. */
+    {"verbs;ofi_rxm", .preference = 70, .packet = 16 << 10},
+    {"psm2", .preference = 60, .packet = 8 << 10, .software = true},
+    /* tcp claims automatic progress but needs polling. A dead peer shows only as -FI_EAGAIN for ever. */
+    {"tcp", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .sleeps = true,
+     .tcp_listener = true},
+    /* tcp's name in 1.17, where its descriptor is always ready after the first message. */
+    {"net", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .tcp_listener = true},
+    /* Above 16 KiB rxm starts a rendezvous of its own. */
+    {"tcp;ofi_rxm", .preference = 40, .packet = 16 << 10, .software = true, .honest_delivery = true, .sleeps = true,
+     .tcp_listener = true},
+    {"net;ofi_rxm", .preference = 35, .packet = 16 << 10, .software = true, .honest_delivery = true,
+     .tcp_listener = true},
+    /* psm3 offers itself on any Ethernet interface, where tcp is better tried. */
+    {"psm3", .preference = 30, .packet = 8 << 10, .software = true},
+    /* With manual progress it has no descriptor; with automatic progress a round trip takes tens of milliseconds. */
+    {"sockets", .preference = 20, .packet = STREAM_PACKET, .software = true, .honest_delivery = true,
+     .lazy_inject = true},
+    /* Above 4 KiB a send waits for the receiver, in a queue that one stopped peer blocks for all. */
+    {"shm", .preference = 10, .packet = 4 << 10, .software = true, .honest_delivery = true, .host_only = true},
+    {"udp;ofi_rxd", .refusal = "rxd never completes some reads or failed writes, and stalls under load"},
+    {"verbs;ofi_rxd", .refusal = "rxd never completes some reads or failed writes, and stalls under load"},
+};
+// clang-format on
+
+static const struct quirks unknown = {.name = "", .preference = 15, .packet = 8 << 10};
+
+const struct quirks *quirks_of(const char *provider)
+{
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        if (strcmp(provider, table[i].name) == 0)
+            return &table[i];
+    return &unknown;
+}
+
+static void set_environment(void)
+{
+    /* libfabric's cache keeps keys alive after fi_close, refuses read-only sources, and misses a raw munmap. */
+    setenv("FI_MR_CACHE_MAX_COUNT", "0", 0);
+    /* rxm otherwise posts 70 to 135 MB of receives for each endpoint; our credits need far fewer. */
+    setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0);
+}
+
+void quirks_set_environment(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_environment);
+}

@@ -1,0 +1,23 @@
+/* What each provider gets wrong, or does not say. */
+#pragma once
+#include "base/util.h"
+
+struct quirks {
+    const char *name;
+    const char *refusal;
+    unsigned preference;  /* higher wins when no provider is named */
+    size_t packet;        /* the largest packet that it moves well */
+    bool software;        /* RMA needs the target's progress */
+    bool nic_atomics;     /* atomics do not */
+    bool honest_delivery; /* FI_DELIVERY_COMPLETE on a write means visible */
+    bool sleeps;          /* its wait descriptor is quiet when idle and wakes for all traffic */
+    bool lazy_inject;     /* an inject leaves only with more progress from the sender */
+    bool tcp_listener;    /* its name is a TCP port that is open for as long as the endpoint is */
+    bool host_only;
+};
+
+/* Never NULL: an unknown provider gets the cautious row. */
+const struct quirks *quirks_of(const char *provider);
+
+/* Sets the FI_* variables that we want and the user has not set. They count only before libfabric starts. */
+void quirks_set_environment(void);

@@ -1,0 +1,130 @@
+/* Routes, the address vector behind them, and the search for evidence that a peer is gone. */
+#include "base/host.h"
+#include "base/table.h"
+#include "link/fabric/fabric.h"
+#include <netinet/in.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+/* Counted, because providers differ on inserting an address twice, and shm crashes if it is then removed once. */
+struct av_entry {
+    UT_hash_handle hh;
+    fi_addr_t address;
+    unsigned users;
+    size_t size;
+    _Alignas(8) char name[]; /* with a zero after it */
+};
+
+static int insert(struct fabric_link *fabric, const void *name, size_t size, struct av_entry **inserted)
+{
+    /* A provider reads as many bytes as it expects, so the copy is padded. */
+    _Alignas(8) char padded[LINK_NAME_MAX + 1] = {0};
+    struct av_entry *entry = calloc(1, sizeof *entry + size + 1);
+    if (!entry)
+        return fail_memory();
+    memcpy(padded, name, size);
+    memcpy(entry->name, name, size);
+    entry->size = size;
+    int count = fi_av_insert(fabric->av, padded, 1, &entry->address, 0, NULL);
+    if (count != 1) {
+        free(entry);
+        return count < 0 ? fabric_failure("fi_av_insert", count)
+                         : fail(-EHOSTUNREACH, "the provider will not take the address; shm holds only 256");
+    }
+    HASH_ADD_KEYPTR(hh, fabric->entries, entry->name, (unsigned)size, entry);
+    if (!HASH_TOOK(entry)) {
+        fi_av_remove(fabric->av, &entry->address, 1, 0);
+        free(entry);
+        return fail_memory();
+    }
+    *inserted = entry;
+    return 0;
+}
+
+static bool name_fits(const struct fabric_link *fabric, const struct link_port *port, const uint8_t *name, size_t size)
+{
+    if (size <= FABRIC_NAME_PREFIX || name[0] >= max_u64(fabric->info->domain_attr->max_ep_rx_ctx, 1))
+        return false;
+    return fabric->info->addr_format == FI_ADDR_STR || size == port->name_size;
+}
+
+int fabric_connect(struct link_port *port, const void *name, size_t name_size, struct link_route **connected)
+{
+    struct fabric_link *fabric = fabric_link_of(port->link);
+    const uint8_t *bytes = name;
+    if (!name_fits(fabric, port, bytes, name_size))
+        return fail(-EINVAL, "the peer's fabric name does not fit this provider");
+    struct fabric_route *route = malloc(sizeof *route);
+    if (!route)
+        return fail_memory();
+
+    struct av_entry *entry;
+    size_t size = name_size - FABRIC_NAME_PREFIX;
+    guard_take(&fabric->guard);
+    HASH_FIND(hh, fabric->entries, bytes + FABRIC_NAME_PREFIX, (unsigned)size, entry);
+    int status = entry ? 0 : insert(fabric, bytes + FABRIC_NAME_PREFIX, size, &entry);
+    if (entry)
+        entry->users++;
+    guard_leave(&fabric->guard);
+    if (!entry) {
+        free(route);
+        return status;
+    }
+    *route = (struct fabric_route){
+        .route = {.ops = port->ops, .port = port, .transfers = true},
+        .tx = fabric_port_of(port)->tx,
+        .address = fi_rx_addr(entry->address, bytes[0], FABRIC_RX_BITS),
+        .fabric = fabric,
+        .entry = entry,
+        .knock = -1,
+    };
+    *connected = &route->route;
+    return 0;
+}
+
+void fabric_disconnect(struct link_route *base)
+{
+    struct fabric_route *route = fabric_route_of(base);
+    struct fabric_link *fabric = route->fabric;
+    struct av_entry *entry = route->entry;
+    guard_take(&fabric->guard);
+    if (--entry->users == 0) {
+        if (!fabric->closing)
+            fi_av_remove(fabric->av, &entry->address, 1, 0);
+        HASH_DEL(fabric->entries, entry);
+        free(entry);
+    }
+    guard_leave(&fabric->guard);
+    close_descriptor(&route->knock);
+    free(route);
+}
+
+/* The provider answers -FI_EAGAIN alike for a peer that is not polling and for one that is dead. A connection of our
+ * own to its port tells them apart. It stays open, so that a slow peer is not sent one after another. */
+int fabric_probe(struct link_route *base, bool stalled)
+{
+    struct fabric_route *route = fabric_route_of(base);
+    const struct sockaddr *peer = (const void *)route->entry->name;
+    if (!stalled || !route->fabric->quirks->tcp_listener) {
+        close_descriptor(&route->knock);
+        return 0;
+    }
+    int error = 0;
+    if (route->knock < 0) {
+        route->knock = socket(peer->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        if (route->knock < 0)
+            return 0;
+        if (connect(route->knock, peer, (socklen_t)route->entry->size) < 0 && errno != EINPROGRESS)
+            error = errno;
+    }
+    if (!error) {
+        if (poll(&(struct pollfd){.fd = route->knock, .events = POLLIN}, 1, 0) != 1)
+            return 0;
+        getsockopt(route->knock, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    }
+    close_descriptor(&route->knock);
+    if (error == ECONNREFUSED || error == EHOSTUNREACH || error == ENETUNREACH || error == ETIMEDOUT)
+        return fail(-ECONNRESET, "connecting to it failed: %s", strerror(error));
+    return 0;
+}

@@ -1,0 +1,167 @@
+/* A link moves packets and RMA: libfabric, or shared memory to a peer on this host.
+ *
+ * It promises little. A packet arrives whole or not at all, in any order; a write that completes is visible. Order,
+ * flow control, and the checking of keys are built above. A port and its routes belong to one context; the link's own
+ * calls are safe from any thread. */
+#pragma once
+#include "base/params.h"
+#include "base/util.h"
+#include <btl/module.h>
+
+enum {
+    LINK_NAME_MAX = 255,
+    LINK_MAX_PORTS = 256,
+    /* A packet that a handler is reading may hold up its own stream, but not the other. */
+    LINK_STREAMS = 2,
+    /* A transfer's result when it needed no request. */
+    LINK_DONE = 1,
+};
+
+enum link_access {
+    LINK_SOURCE = 1 << 0,
+    LINK_SINK = 1 << 1,
+    LINK_REMOTE_READ = 1 << 2,
+    LINK_REMOTE_WRITE = 1 << 3,
+    LINK_ACCESS_KINDS = 1 << 4,
+};
+
+struct link_memory;
+
+/* Something posted. The link owns it until it calls `done`, from poll, with error_cause set if `status` is not 0. */
+struct link_request {
+    void *scratch[8]; /* the provider's, for FI_CONTEXT2 */
+    void (*done)(struct link_request *request, int status);
+    uint64_t notes[4]; /* the link's */
+};
+
+/* The part of a key that links read. */
+struct __attribute__((packed, may_alias)) link_grant {
+    uint64_t id;
+    uint64_t witness; /* the address of a word in the owner that equals `id` while the region lives */
+    uint64_t fabric_key;
+    uint64_t fabric_origin; /* the virtual address that the provider calls 0 */
+};
+
+struct link_transfer {
+    void *local;
+    size_t size;
+    struct link_memory *memory; /* covers `local` where the link needs descriptors */
+    uint64_t address;
+    const struct link_grant *grant;
+};
+
+/* The bytes at `local` of a link_transfer that is an atomic. */
+struct link_operands {
+    uint64_t operand, expected, result;
+};
+
+struct link_atomic {
+    enum btl_op op;
+    enum btl_type type;
+    bool compares;
+};
+
+struct link {
+    const struct link_ops *ops;
+    const char *name;
+    size_t max_packet;
+    size_t max_inject;
+    size_t max_transfer;
+    size_t gather;          /* the size at which packing stops paying */
+    bool target_polls;      /* RMA waits for the target's progress, or costs more than a packet */
+    bool needs_descriptors; /* local buffers must be registered */
+    bool pins;
+    bool single_target; /* port 0 is the target of all RMA */
+    unsigned atomics;   /* the BTL_ATOMIC_* types for which it has every operation */
+    bool atomics_poll;  /* they wait for the target's progress */
+};
+
+/* One context's queues. */
+struct link_port {
+    const struct link_ops *ops;
+    struct link *link;
+    /* Lends a packet, aligned to 8, and may poll again meanwhile. A size of 0 stands for one that came damaged. */
+    void (*deliver)(void *owner, const void *packet, size_t size);
+    void *owner;
+    int descriptor; /* readable after `arm` when there is work; -1 if the link cannot tell */
+    uint8_t name_size;
+    uint8_t name[LINK_NAME_MAX];
+};
+
+/* The way from a port to one port of a peer. */
+struct link_route {
+    const struct link_ops *ops;
+    struct link_port *port;
+    bool transfers; /* it can write and read the peer's memory */
+    char *heap;     /* the peer's allocated regions, once `map` has succeeded */
+    size_t heap_size;
+};
+
+/* Sends and transfers return 0, -EAGAIN, or an error with its cause stated. */
+struct link_ops {
+    void (*close)(struct link *link);
+
+    /* Ports are opened in the order of their index, and last until the link is about to close. */
+    int (*open_port)(struct link *link, unsigned index, struct link_port **port);
+    void (*close_port)(struct link_port *port);
+    /* Delivers arrivals and ends requests. Returns how many. */
+    int (*poll)(struct link_port *port);
+    /* 0 when it is safe to sleep on the descriptor, and otherwise -EAGAIN. */
+    int (*arm)(struct link_port *port);
+    /* Housekeeping, a few times a second. May be NULL. */
+    void (*tidy)(struct link_port *port);
+
+    int (*connect)(struct link_port *port, const void *name, size_t name_size, struct link_route **route);
+    /* No request may be in flight. */
+    void (*disconnect)(struct link_route *route);
+    /* Looks for hard evidence that the peer is gone. `stalled` says that the route has been refusing packets.
+     * May be NULL. */
+    int (*probe)(struct link_route *route, bool stalled);
+
+    /* Up to max_inject bytes, which are free on return and need no more from this process. */
+    int (*inject)(struct link_route *route, unsigned stream, const void *packet, size_t size);
+    /* May be NULL where max_inject is max_packet. */
+    int (*send)(struct link_route *route, const void *packet, size_t size, struct link_memory *memory,
+                struct link_request *request);
+    int (*write)(struct link_route *route, const struct link_transfer *transfer, struct link_request *request);
+    int (*read)(struct link_route *route, const struct link_transfer *transfer, struct link_request *request);
+
+    /* The fabric alone has these. `grant` gets its two fabric fields. */
+    int (*atomic)(struct link_route *route, const struct link_atomic *atomic, const struct link_transfer *transfer,
+                  struct link_request *request);
+    int (*register_memory)(struct link *link, void *base, size_t size, unsigned access, struct link_memory **memory);
+    void (*deregister_memory)(struct link_memory *memory);
+    void (*grant)(const struct link_memory *memory, struct link_grant *grant);
+
+    /* The local link alone has these. The word before an allocation is the caller's, for a witness. */
+    int (*allocate)(struct link *link, size_t size, void **address, uint64_t *heap_offset);
+    void (*release)(struct link *link, void *address, size_t size);
+    /* With `for_good`, the mapping outlasts the route. */
+    int (*map)(struct link_route *route, bool for_good);
+};
+
+/* What the fabric link settled on. The strings last as long as the link. */
+struct fabric_facts {
+    const char *provider, *domain;
+    uint32_t major, minor;
+    uint64_t features;
+    uint32_t family; /* equal for modules that can reach each other */
+};
+
+/* What a packet holds beside its largest payload: the packet's header, a record's, and a message's. */
+enum { PACKET_OVERHEAD = 256 };
+
+struct fabric_wish {
+    const struct params *params;
+    bool threads;
+    uint64_t spread; /* picks among equally near NICs when no launcher gives a local rank */
+};
+
+int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct fabric_facts *facts);
+int fabric_link_list(const struct fabric_wish *wish, btl_provider_visitor visit, void *data);
+
+/* Whether the program or its environment has named a provider, as opposed to avoiding some. */
+bool fabric_provider_is_named(const struct params *params);
+
+/* -ENOTSUP where the system does not allow one. */
+int local_link_open(const struct params *params, size_t max_packet, bool threads, struct link **link);

@@ -1,0 +1,60 @@
+/* Cross-memory attach: the kernel copies between two processes, with no help from the peer. */
+#include "link/local/local.h"
+#include <sys/uio.h>
+
+static int copy(const struct local_route *route, bool writes, void *local, uint64_t address, size_t size)
+{
+    struct iovec here = {local, size}, there = {(void *)(uintptr_t)address, size};
+    ssize_t copied = (writes ? process_vm_writev : process_vm_readv)(route->pid, &here, 1, &there, 1, 0);
+    if (copied < 0)
+        return -errno;
+    return (size_t)copied == size ? 0 : -EFAULT;
+}
+
+/* -EACCES unless the peer's word at `address` is `expected`. */
+static int check_word(const struct local_route *route, uint64_t address, uint64_t expected)
+{
+    uint64_t word = 0;
+    int status = copy(route, false, &word, address, sizeof word);
+    return status == -EFAULT || (status == 0 && word != expected) ? -EACCES : status;
+}
+
+bool cross_memory_works(const struct local_route *route)
+{
+    return check_word(route, route->facts.nonce_address, route->facts.nonce) == 0;
+}
+
+/* The witness shows that the region is still registered, and that the pid has not passed to another process. */
+static int transfer_by_kernel(struct link_route *base, bool writes, const struct link_transfer *transfer)
+{
+    const struct local_route *route = local_route_of(base);
+    int status = check_word(route, transfer->grant->witness, transfer->grant->id);
+    if (status == 0)
+        status = copy(route, writes, transfer->local, transfer->address, transfer->size);
+    switch (status) {
+    case 0:
+        return LINK_DONE;
+    case -EACCES:
+        return fail(-EACCES, "the key's region has been released");
+    case -EFAULT:
+        return fail(-EFAULT, "the buffer, or the peer's region, is not mapped for this access");
+    case -ESRCH:
+        return fail(-ECONNRESET, "its process has exited");
+    default:
+        /* Forbidden after all. The next try goes through the rings. */
+        base->transfers = false;
+        return -EAGAIN;
+    }
+}
+
+int local_write(struct link_route *base, const struct link_transfer *transfer, struct link_request *request)
+{
+    (void)request;
+    return transfer_by_kernel(base, true, transfer);
+}
+
+int local_read(struct link_route *base, const struct link_transfer *transfer, struct link_request *request)
+{
+    (void)request;
+    return transfer_by_kernel(base, false, transfer);
+}

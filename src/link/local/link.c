@@ -1,0 +1,70 @@
+/* Opening and closing the local link. */
+#include "base/host.h"
+#include "link/local/local.h"
+#include <stdlib.h>
+#include <sys/resource.h>
+
+enum { SMALLEST_RING = 64 << 10, LARGEST_TRANSFER = 16 << 20, GATHER = 4096, LARGEST_INBOX = 512 << 20 };
+
+void slot_rings(const struct local_link *local, struct slot *slot, struct ring rings[LINK_STREAMS])
+{
+    char *first = (char *)slot + local->slot_size - LINK_STREAMS * local->ring_size;
+    for (size_t i = 0; i < LINK_STREAMS; i++)
+        rings[i] = (struct ring){.bytes = first + i * local->ring_size,
+                                 .size = (uint32_t)local->ring_size,
+                                 .shared_freed = &slot->freed[i].position};
+}
+
+static void close_link(struct link *link)
+{
+    struct local_link *local = local_link_of(link);
+    heap_close(local);
+    explicit_bzero(&local->nonce, sizeof local->nonce);
+    free(local);
+}
+
+static const struct link_ops ops = {
+    .close = close_link,
+    .open_port = local_open_port,
+    .close_port = local_close_port,
+    .poll = local_poll,
+    .arm = local_arm,
+    .tidy = local_tidy,
+    .connect = local_connect,
+    .disconnect = local_disconnect,
+    .inject = local_inject,
+    .write = local_write,
+    .read = local_read,
+    .allocate = local_allocate,
+    .release = local_release,
+    .map = local_map,
+};
+
+int local_link_open(const struct params *params, size_t max_packet, bool threads, struct link **link)
+{
+    /* Passing the limit would raise SIGXFSZ. */
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_FSIZE, &limit);
+    if (limit.rlim_cur < LARGEST_INBOX)
+        return fail(-ENOTSUP, "the limit on file size is too low for the local link; raise it, or set local=off");
+    struct local_link *local = calloc(1, sizeof *local);
+    if (!local)
+        return fail_memory();
+    local->link = (struct link){.ops = &ops,
+                                .name = "local",
+                                .max_packet = max_packet,
+                                .max_inject = max_packet,
+                                .max_transfer = LARGEST_TRANSFER,
+                                .gather = min_u64(GATHER, max_packet),
+                                .target_polls = true};
+    local->nonce = host_random();
+    local->cross_memory = params->cross_memory;
+    for (local->ring_size = SMALLEST_RING; local->ring_size <= 2 * (size_t)ring_entry_size(max_packet);)
+        local->ring_size *= 2;
+    local->slot_size = round_up(sizeof(struct slot), host_page_size()) + LINK_STREAMS * local->ring_size;
+    local->inbox_size = round_up(sizeof(struct inbox), host_page_size());
+    guard_init(&local->guard, threads);
+    heap_open(local, min_u64(params->shared_heap, limit.rlim_cur) & ~(host_page_size() - 1));
+    *link = &local->link;
+    return 0;
+}

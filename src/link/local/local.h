@@ -1,0 +1,124 @@
+/* The local link's inner parts.
+ *
+ * Each port has an inbox, a nameless file that peers open through /proc/PID/fd: only the same user can, and nothing is
+ * left behind. A sender claims a slot there, which holds a ring for each stream. */
+#pragma once
+#include "base/error.h"
+#include "base/extents.h"
+#include "base/lock.h"
+#include "link/link.h"
+#include "link/local/ring.h"
+
+enum { INBOX_SLOTS = 1024, INBOX_WORDS = INBOX_SLOTS / 64 };
+
+/* A descriptor in another process. The inode tells whether the number still means the same file. */
+struct far_file {
+    uint64_t inode;
+    int32_t pid, descriptor;
+};
+
+struct local_name {
+    struct far_file inbox;
+    uint64_t nonce;
+};
+
+/* What an inbox's owner writes once, before anyone has its name. */
+struct inbox_facts {
+    uint64_t nonce; /* the link's */
+    uint64_t nonce_address;
+    uint64_t ring_size;
+    uint64_t heap_size;
+    struct far_file bell, heap;
+};
+
+struct inbox {
+    struct inbox_facts facts;
+    _Alignas(APART) atomic_uint sleeping;            /* not 0 while the owner sleeps, and different for each sleep */
+    _Alignas(APART) atomic_uint called;              /* some bit of `callers` is set */
+    _Atomic uint64_t callers[INBOX_WORDS];           /* slots that ask to be polled */
+    _Alignas(APART) atomic_int senders[INBOX_SLOTS]; /* each slot's pid, or 0 */
+};
+
+/* A slot's first page; its rings follow. */
+struct slot {
+    atomic_uint polled; /* the owner is looking at these rings, so the sender need not call */
+    atomic_uint closed;
+    struct {
+        _Alignas(APART) atomic_uint position;
+    } freed[LINK_STREAMS];
+};
+
+struct local_link {
+    struct link link;
+    uint64_t nonce;
+    size_t ring_size, slot_size, inbox_size;
+    bool cross_memory;
+
+    struct far_file heap_file;
+    char *heap;
+    struct guard guard; /* for what follows */
+    struct extents extents;
+    struct far_heap *far_heaps;
+};
+
+struct local_route {
+    struct link_route route;
+    struct ring rings[LINK_STREAMS];
+    struct inbox *inbox;
+    struct slot *slot;
+    unsigned index;
+    int bell; /* opened when the peer is first found asleep */
+    struct local_link *local;
+    struct inbox_facts facts; /* our copy, which the peer cannot change */
+    pid_t pid;
+    struct far_heap *far_heap;
+};
+
+static inline struct local_link *local_link_of(struct link *link)
+{
+    return CONTAINER_OF(link, struct local_link, link);
+}
+
+static inline struct local_route *local_route_of(struct link_route *route)
+{
+    return CONTAINER_OF(route, struct local_route, route);
+}
+
+static inline size_t slot_offset(const struct local_link *local, size_t index)
+{
+    return local->inbox_size + index * local->slot_size;
+}
+
+/* link.c */
+void slot_rings(const struct local_link *local, struct slot *slot, struct ring rings[LINK_STREAMS]);
+
+/* file.c: shared_file_create gives a file of a fixed size, and maps it. The others return -1 or NULL on failure. */
+int shared_file_create(const char *name, size_t size, struct far_file *file, void **mapping);
+int far_file_describe(int descriptor, struct far_file *file);
+int far_file_open(const struct far_file *file, size_t size);
+void *shared_file_map(int descriptor, size_t offset, size_t size);
+
+/* port.c */
+int local_open_port(struct link *link, unsigned index, struct link_port **opened);
+void local_close_port(struct link_port *base);
+int local_poll(struct link_port *base);
+int local_arm(struct link_port *base);
+void local_tidy(struct link_port *base);
+
+/* route.c */
+int local_connect(struct link_port *port, const void *name, size_t name_size, struct link_route **connected);
+void local_disconnect(struct link_route *base);
+int local_inject(struct link_route *base, unsigned stream, const void *packet, size_t size);
+
+/* cross.c */
+bool cross_memory_works(const struct local_route *route);
+int local_write(struct link_route *base, const struct link_transfer *transfer, struct link_request *request);
+int local_read(struct link_route *base, const struct link_transfer *transfer, struct link_request *request);
+
+/* heap.c */
+void heap_open(struct local_link *local, size_t size);
+void heap_close(struct local_link *local);
+int local_allocate(struct link *link, size_t size, void **address, uint64_t *heap_offset);
+void local_release(struct link *link, void *address, size_t size);
+int local_map(struct link_route *base, bool for_good);
+void local_unmap(struct local_route *route);

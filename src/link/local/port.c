@@ -1,0 +1,239 @@
+/* The reading side: an inbox, and the slots in it that are worth polling. */
+#include "base/host.h"
+#include "link/local/local.h"
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    BURST = 8,        /* packets from one ring in one poll, so that no sender starves another */
+    EXIT_CHECKS = 16, /* senders that one tidy looks for */
+};
+
+struct reader {
+    struct ring rings[LINK_STREAMS];
+    struct slot *slot;
+    uint32_t tidied_at; /* the sum of the positions at the last tidy */
+    bool active, broken;
+};
+
+struct local_port {
+    struct link_port port;
+    struct inbox *inbox;
+    unsigned active_count;
+    unsigned depth;
+    unsigned sleeps; /* how many there have been */
+    bool armed;
+    unsigned next_check;
+    int bell; /* the writing end of the pipe whose other end is the port's descriptor */
+    struct far_file file;
+    struct reader *active[INBOX_SLOTS];
+    struct reader readers[INBOX_SLOTS];
+};
+
+static struct local_port *local_port_of(struct link_port *port)
+{
+    return CONTAINER_OF(port, struct local_port, port);
+}
+
+void local_close_port(struct link_port *base)
+{
+    struct local_port *port = local_port_of(base);
+    if (port->inbox)
+        munmap(port->inbox, slot_offset(local_link_of(base->link), INBOX_SLOTS));
+    close_descriptor(&port->file.descriptor);
+    close_descriptor(&port->bell);
+    close_descriptor(&base->descriptor);
+    pages_free(port, sizeof *port);
+}
+
+static int open_inbox(struct local_link *local, struct local_port *port)
+{
+    void *mapping;
+    int ends[2];
+    int status = shared_file_create("btlofi-inbox", slot_offset(local, INBOX_SLOTS), &port->file, &mapping);
+    if (status < 0)
+        return status;
+    port->inbox = mapping;
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return fail_errno("making a pipe");
+    port->port.descriptor = ends[0];
+    port->bell = ends[1];
+    port->inbox->facts = (struct inbox_facts){.nonce = local->nonce,
+                                              .nonce_address = (uintptr_t)&local->nonce,
+                                              .ring_size = local->ring_size,
+                                              .heap_size = local->extents.size,
+                                              .heap = local->heap_file};
+    return far_file_describe(port->bell, &port->inbox->facts.bell) < 0 ? fail_errno("fstat") : 0;
+}
+
+int local_open_port(struct link *link, unsigned index, struct link_port **opened)
+{
+    struct local_link *local = local_link_of(link);
+    struct local_port *port = pages_allocate(sizeof *port);
+    (void)index;
+    if (!port)
+        return fail_memory();
+    port->port = (struct link_port){.ops = link->ops, .link = link, .descriptor = -1};
+    port->bell = port->file.descriptor = -1;
+    int status = open_inbox(local, port);
+    if (status < 0) {
+        local_close_port(&port->port);
+        return status;
+    }
+    struct local_name name = {.inbox = port->file, .nonce = local->nonce};
+    memcpy(port->port.name, &name, sizeof name);
+    port->port.name_size = sizeof name;
+    *opened = &port->port;
+    return 0;
+}
+
+static struct reader *reader_at(struct local_port *port, size_t index)
+{
+    struct reader *reader = &port->readers[index];
+    if (!reader->slot) {
+        const struct local_link *local = local_link_of(port->port.link);
+        reader->slot = (void *)((char *)port->inbox + slot_offset(local, index));
+        slot_rings(local, reader->slot, reader->rings);
+    }
+    return reader;
+}
+
+static void activate(struct local_port *port, struct reader *reader)
+{
+    if (reader->active || reader->broken)
+        return;
+    reader->active = true;
+    store_relaxed(&reader->slot->polled, 1);
+    port->active[port->active_count++] = reader;
+}
+
+static COLD void answer_callers(struct local_port *port)
+{
+    atomic_exchange(&port->inbox->called, 0);
+    for (size_t word = 0; word < INBOX_WORDS; word++) {
+        uint64_t bits = atomic_load(&port->inbox->callers[word]) ? atomic_exchange(&port->inbox->callers[word], 0) : 0;
+        for (; bits; bits &= bits - 1)
+            activate(port, reader_at(port, word * 64 + (size_t)__builtin_ctzll(bits)));
+    }
+}
+
+static NOINLINE int drain(struct local_port *port, struct reader *reader, struct ring *ring, uint32_t size)
+{
+    int count = 0;
+    port->depth++;
+    do {
+        const char *packet = (const char *)ring_stamp(ring, ring->position) + sizeof(uint64_t);
+        if (unlikely(size == RING_WRAP)) {
+            ring->position += ring_to_end(ring);
+        } else if (unlikely(size > ring_to_end(ring) - sizeof(uint64_t))) {
+            if (!reader->broken)
+                port->port.deliver(port->port.owner, packet, 0);
+            reader->broken = true;
+            break;
+        } else {
+            ring->position += ring_entry_size(size);
+            ring->reading++;
+            port->port.deliver(port->port.owner, packet, size);
+            ring->reading--;
+        }
+        if (!ring->reading)
+            store_release(ring->shared_freed, ring->position);
+    } while (++count < BURST && ring_peek(ring, &size));
+    port->depth--;
+    return count;
+}
+
+int local_poll(struct link_port *base)
+{
+    struct local_port *port = local_port_of(base);
+    int count = 0;
+    if (unlikely(port->armed)) {
+        port->armed = false;
+        store_relaxed(&port->inbox->sleeping, 0);
+    }
+    if (unlikely(load_relaxed(&port->inbox->called)))
+        answer_callers(port);
+    for (unsigned i = 0; i < port->active_count; i++) {
+        struct reader *reader = port->active[i];
+        uint32_t size;
+        for (size_t stream = 0; stream < LINK_STREAMS; stream++)
+            if (ring_peek(&reader->rings[stream], &size))
+                count += drain(port, reader, &reader->rings[stream], size);
+    }
+    return count;
+}
+
+static bool has_packets(const struct reader *reader)
+{
+    uint32_t size;
+    return !reader->broken && (ring_peek(&reader->rings[0], &size) || ring_peek(&reader->rings[1], &size));
+}
+
+int local_arm(struct link_port *base)
+{
+    struct local_port *port = local_port_of(base);
+    char rings[256];
+    while (read(base->descriptor, rings, sizeof rings) == sizeof rings)
+        continue;
+    port->armed = true;
+    store_relaxed(&port->inbox->sleeping, ++port->sleeps << 1 | 1);
+    full_fence();
+    for (unsigned i = 0; i < port->active_count; i++)
+        if (has_packets(port->active[i]))
+            return -EAGAIN;
+    return load_relaxed(&port->inbox->called) ? -EAGAIN : 0;
+}
+
+/* Stops polling the slots that have been silent since the last tidy. */
+static void retire_silent(struct local_port *port)
+{
+    for (unsigned i = port->active_count; i-- > 0;) {
+        struct reader *reader = port->active[i];
+        uint32_t before = reader->tidied_at;
+        reader->tidied_at = reader->rings[0].position + reader->rings[1].position;
+        if (reader->tidied_at != before)
+            continue;
+        store_relaxed(&reader->slot->polled, 0);
+        full_fence();
+        reader->active = false;
+        port->active[i] = port->active[--port->active_count];
+        if (has_packets(reader))
+            activate(port, reader);
+    }
+}
+
+/* Frees the slots of senders that have closed or died, once all that they wrote has been read. */
+static void reclaim_slots(struct local_port *port)
+{
+    const struct local_link *local = local_link_of(port->port.link);
+    unsigned checks = 0, first = port->next_check;
+    for (unsigned turn = 0; turn < INBOX_SLOTS; turn++) {
+        unsigned index = (first + turn) % INBOX_SLOTS;
+        pid_t sender = load_acquire(&port->inbox->senders[index]);
+        struct reader *reader = sender ? reader_at(port, index) : NULL;
+        if (!reader || reader->active)
+            continue;
+        bool gone = load_acquire(&reader->slot->closed);
+        if (!gone && checks++ < EXIT_CHECKS) {
+            gone = process_has_exited(sender);
+            port->next_check = index + 1;
+        }
+        if (gone && has_packets(reader)) {
+            activate(port, reader);
+        } else if (gone && madvise(reader->slot, local->slot_size, MADV_REMOVE) == 0) {
+            *reader = (struct reader){0};
+            store_release(&port->inbox->senders[index], 0);
+        }
+    }
+}
+
+void local_tidy(struct link_port *base)
+{
+    struct local_port *port = local_port_of(base);
+    if (port->depth)
+        return;
+    retire_silent(port);
+    reclaim_slots(port);
+}

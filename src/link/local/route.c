@@ -1,0 +1,105 @@
+/* The writing side: a slot in a peer's inbox. */
+#include "base/host.h"
+#include "link/local/local.h"
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static bool claim_slot(struct local_route *route)
+{
+    pid_t self = getpid();
+    for (route->index = 0; route->index < INBOX_SLOTS; route->index++) {
+        atomic_int *sender = &route->inbox->senders[route->index];
+        if (!load_relaxed(sender) && atomic_compare_exchange_strong(sender, &(int){0}, self))
+            return true;
+    }
+    return false;
+}
+
+static int attach(struct local_route *route, const struct local_name *name, int file)
+{
+    const struct local_link *local = route->local;
+    if (file < 0 || !(route->inbox = shared_file_map(file, 0, local->inbox_size)))
+        return fail(-EHOSTUNREACH, "its inbox cannot be opened");
+    route->facts = route->inbox->facts;
+    if (route->facts.nonce != name->nonce || route->facts.ring_size != local->ring_size ||
+        route->facts.bell.pid != route->pid || (route->facts.heap_size && route->facts.heap.pid != route->pid))
+        return fail(-EHOSTUNREACH, "its inbox is not the one that it named");
+    if (!claim_slot(route))
+        return fail(-EHOSTUNREACH, "its inbox has no free slot");
+    if (!(route->slot = shared_file_map(file, slot_offset(local, route->index), local->slot_size))) {
+        store_release(&route->inbox->senders[route->index], 0);
+        return fail_memory();
+    }
+    slot_rings(local, route->slot, route->rings);
+    route->route.transfers = local->cross_memory && cross_memory_works(route);
+    return 0;
+}
+
+int local_connect(struct link_port *port, const void *name, size_t name_size, struct link_route **connected)
+{
+    struct local_link *local = local_link_of(port->link);
+    struct local_name peer;
+    if (name_size != sizeof peer)
+        return fail(-EHOSTUNREACH, "it has no local link");
+    memcpy(&peer, name, sizeof peer);
+    struct local_route *route = malloc(sizeof *route);
+    if (!route)
+        return fail_memory();
+    *route = (struct local_route){
+        .route = {.ops = port->ops, .port = port}, .bell = -1, .local = local, .pid = peer.inbox.pid};
+
+    int file = far_file_open(&peer.inbox, slot_offset(local, INBOX_SLOTS));
+    int status = attach(route, &peer, file);
+    close_descriptor(&file);
+    if (status < 0)
+        local_disconnect(&route->route);
+    else
+        *connected = &route->route;
+    return status;
+}
+
+void local_disconnect(struct link_route *base)
+{
+    struct local_route *route = local_route_of(base);
+    local_unmap(route);
+    if (route->slot) {
+        store_release(&route->slot->closed, 1);
+        munmap(route->slot, route->local->slot_size);
+    }
+    if (route->inbox)
+        munmap(route->inbox, route->local->inbox_size);
+    close_descriptor(&route->bell);
+    free(route);
+}
+
+static COLD void call(struct local_route *route)
+{
+    atomic_fetch_or(&route->inbox->callers[route->index / 64], UINT64_C(1) << route->index % 64);
+    atomic_store(&route->inbox->called, 1);
+    full_fence();
+}
+
+/* Rings before it clears the flag: were it killed in between the other way round, no later sender would ring. */
+static COLD void wake(struct local_route *route, unsigned sleep)
+{
+    if (route->bell < 0)
+        route->bell = far_file_open(&route->facts.bell, 0);
+    if (route->bell >= 0 && write(route->bell, "", 1) == 1)
+        atomic_compare_exchange_strong(&route->inbox->sleeping, &sleep, 0);
+}
+
+int local_inject(struct link_route *base, unsigned stream, const void *packet, size_t size)
+{
+    struct local_route *route = local_route_of(base);
+    if (unlikely(!ring_write(&route->rings[stream], packet, size)))
+        return -EAGAIN;
+    /* The reader lowers a flag and then looks at the rings; we do the reverse, so one of us sees the other. */
+    full_fence();
+    if (unlikely(!load_relaxed(&route->slot->polled)))
+        call(route);
+    unsigned sleep = load_relaxed(&route->inbox->sleeping);
+    if (unlikely(sleep))
+        wake(route, sleep);
+    return 0;
+}
