@@ -1,0 +1,80 @@
+#include "frag/fragment.h"
+#include "base/error.h"
+#include "base/host.h"
+
+enum { SLAB_FRAGMENTS = 8 };
+
+/* One mapping and one registration. */
+struct slab {
+    struct slab *next;
+    struct link_memory *memory;
+    _Alignas(CACHE_LINE) char fragments[];
+};
+
+static size_t stride_of(const struct fragment_pool *pool)
+{
+    return round_up(sizeof(struct fragment) + pool->packet_size, CACHE_LINE);
+}
+
+static size_t slab_size(const struct fragment_pool *pool)
+{
+    return sizeof(struct slab) + SLAB_FRAGMENTS * stride_of(pool);
+}
+
+void fragment_pool_init(struct fragment_pool *pool, struct link *fabric, size_t limit)
+{
+    *pool = (struct fragment_pool){.limit = limit, .fabric = fabric, .packet_size = fabric->max_packet};
+}
+
+void fragment_pool_destroy(struct fragment_pool *pool)
+{
+    while (pool->slabs) {
+        struct slab *slab = pool->slabs;
+        pool->slabs = slab->next;
+        if (slab->memory)
+            pool->fabric->ops->deregister_memory(slab->memory);
+        pages_free(slab, slab_size(pool));
+    }
+}
+
+void fragment_pool_collect(struct fragment_pool *pool)
+{
+    struct fragment *fragment = load_relaxed(&pool->returned) ? atomic_exchange(&pool->returned, NULL) : NULL;
+    for (; fragment; fragment = fragment->next_returned)
+        fragment_release(fragment);
+}
+
+int fragment_pool_grow(struct fragment_pool *pool)
+{
+    fragment_pool_collect(pool);
+    if (pool->free)
+        return 0;
+    struct slab *slab = pages_allocate(slab_size(pool));
+    if (!slab)
+        return fail_memory();
+    struct link *fabric = pool->fabric;
+    if (fabric->needs_descriptors &&
+        fabric->ops->register_memory(fabric, slab, slab_size(pool), LINK_SOURCE | LINK_SINK, &slab->memory) < 0) {
+        pages_free(slab, slab_size(pool));
+        return -ENOMEM;
+    }
+    slab->next = pool->slabs;
+    pool->slabs = slab;
+    for (size_t i = SLAB_FRAGMENTS; i-- > 0;) {
+        struct fragment *fragment = (void *)(slab->fragments + i * stride_of(pool));
+        fragment->pool = pool;
+        fragment->memory = slab->memory;
+        fragment->next = pool->free;
+        pool->free = fragment;
+    }
+    return 0;
+}
+
+void fragment_return(struct fragment *fragment)
+{
+    struct fragment_pool *pool = fragment->pool;
+    struct fragment *first = load_relaxed(&pool->returned);
+    do
+        fragment->next_returned = first;
+    while (!atomic_compare_exchange_weak(&pool->returned, &first, fragment));
+}

@@ -1,0 +1,134 @@
+/* The packet format. docs/wire.md describes it; change WIRE_VERSION with any change to it. */
+#pragma once
+#include "base/util.h"
+#include <errno.h>
+
+enum { WIRE_VERSION = 1, MAX_HEADER = 128 };
+
+/* Each lane has its own order and credits. An asking lane waits while its answering lane, the next one, is backed up;
+ * an answering lane waits for no other. The first two run the program's handlers, and the others never do. */
+enum lane { LANE_REQUEST, LANE_REPLY, LANE_OPERATION, LANE_RESULT, LANES };
+
+static inline bool lane_has_handlers(enum lane lane)
+{
+    return lane < LANE_OPERATION;
+}
+
+/* A packet's form is its lane, or one of these, and flags. */
+enum {
+    PACKET_STATUS = LANES, /* a header alone */
+    PACKET_HELLO,
+    PACKET_WELCOME,
+    PACKET_GOODBYE,
+    PACKET_TYPE = 0x0f,
+    PACKET_ASKS = 0x10,    /* acknowledge this without waiting for something to ride on */
+    PACKET_ANSWERS = 0x20, /* the first packet since one that asked */
+};
+
+/* What one side tells the other in every header. All are packet counts, modulo 2^16. */
+union flow {
+    struct {
+        uint16_t received[LANES]; /* on the lanes without handlers, also applied */
+        uint16_t limit[LANES];    /* the sender may use the sequence numbers before this */
+    };
+    uint16_t all __attribute__((vector_size(16), aligned(8)));
+};
+
+#define NO_CHANNEL UINT32_MAX
+
+struct packet_header {
+    uint64_t token;   /* from the receiver's address */
+    uint32_t channel; /* the receiver's id for it */
+    uint16_t sequence;
+    uint8_t version;
+    uint8_t form;
+    union flow flow;
+};
+
+/* After the header of a hello or a welcome. A hello goes on with the sender's address and its port's two names. */
+struct greeting {
+    uint32_t channel; /* the sender's id for it */
+    int32_t refusal;  /* in a welcome: 0, or why there will be no channel */
+    uint16_t context;
+    uint16_t address_size;
+    uint8_t name_sizes[2];
+    uint16_t unused;
+};
+
+enum record_kind {
+    RECORD_MESSAGE = 1,
+    RECORD_LARGE,
+    RECORD_PUT,
+    RECORD_GET,
+    RECORD_ATOMIC,
+    RECORD_RESULT,
+    RECORD_FAULT,
+    RECORD_MAIL,
+    RECORD_MAIL_CREDIT,
+    RECORD_SHARE,
+    RECORD_KINDS,
+};
+
+/* A record is this, `head` bytes and `body` bytes, each padded to 8. */
+struct record {
+    uint8_t kind;
+    uint8_t tag;
+    uint16_t operation; /* the sender's id for what awaits an answer, or 0 */
+    uint16_t head;
+    uint16_t body;
+};
+
+/* The head of a RECORD_FAULT: the packet in which a record could not be carried out, and why. */
+struct fault {
+    int32_t status;
+    uint16_t sequence;
+    uint16_t lane;
+};
+
+_Static_assert(sizeof(struct packet_header) == 32 && sizeof(struct record) == 8, "the wire has no padding");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire is little-endian");
+
+static inline size_t record_span(size_t head, size_t body)
+{
+    return sizeof(struct record) + round_up(head, 8) + round_up(body, 8);
+}
+
+static inline const char *record_head(const char *at)
+{
+    return at + sizeof(struct record);
+}
+
+static inline const char *record_body(const char *at, struct record record)
+{
+    return record_head(at) + round_up(record.head, 8);
+}
+
+/* Copies out the record at `at`, which a peer may still be changing. Returns its end, or NULL if it overruns. */
+static ALWAYS_INLINE const char *record_take(const char *at, const char *end, struct record *record)
+{
+    uint64_t word = *(const volatile uint64_t *)(const void *)at;
+    memcpy(record, &word, sizeof *record);
+    size_t span = record_span(record->head, record->body);
+    return likely(span <= (size_t)(end - at)) ? at + span : NULL;
+}
+
+/* Zeroes the padding too, which would otherwise carry an earlier packet's bytes to another peer. */
+static ALWAYS_INLINE char *record_fill(char *to, const void *from, size_t size)
+{
+    if (size % 8)
+        memset(to + (size & ~(size_t)7), 0, 8);
+    copy_bytes(to, from, size);
+    return to + round_up(size, 8);
+}
+
+static ALWAYS_INLINE void record_write(char *at, struct record record, const void *head, const void *body)
+{
+    memcpy(at, &record, sizeof record);
+    record_fill(record_fill(at + sizeof record, head, record.head), body, record.body);
+}
+
+/* A status that a peer reports, made safe to hand to the program. */
+static inline int status_from_wire(int32_t status)
+{
+    return status < 0 && status > -4096 && status != -EAGAIN ? status : -EPROTO;
+}

@@ -1,0 +1,257 @@
+#include "rcache/cache.h"
+#include "base/error.h"
+#include "base/host.h"
+#include "base/log.h"
+#include "base/table.h"
+#include <search.h>
+#include <stdlib.h>
+
+/* One lock for all caches, because they share the process's one watch on each page. The monitor never takes it. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct cache *caches;
+
+/* Ranges that overlap compare as equal. An entry begins with its range. */
+static int compare(const void *left, const void *right)
+{
+    const struct range *a = left, *b = right;
+    return a->end <= b->start ? -1 : a->start >= b->end;
+}
+
+static struct cache_entry *find(void *const *tree, struct range range)
+{
+    struct cache_entry **found = tfind(&range, tree, compare);
+    return found ? *found : NULL;
+}
+
+static struct cache_entry *find_in_cache(const struct cache *cache, struct range range)
+{
+    struct cache_entry *entry = NULL;
+    for (size_t access = 0; access < LINK_ACCESS_KINDS && !entry; access++)
+        entry = find(&cache->trees[access], range);
+    return entry;
+}
+
+static const struct cache_entry *find_watched(struct range range)
+{
+    const struct cache_entry *entry = NULL;
+    for (const struct cache *cache = caches; cache && !entry; cache = cache->next)
+        entry = cache->monitored ? find_in_cache(cache, range) : NULL;
+    return entry;
+}
+
+/* Unwatches the parts of a range that no entry of any cache covers. */
+static void unwatch_gaps(struct range range)
+{
+    while (range.start < range.end) {
+        struct range gap = range;
+        uintptr_t resume = range.end;
+        for (const struct cache_entry *entry; gap.start < gap.end && (entry = find_watched(gap));) {
+            gap.end = entry->range.start;
+            resume = entry->range.end;
+        }
+        if (gap.start < gap.end)
+            monitor_unwatch(gap);
+        range.start = resume;
+    }
+}
+
+static void destroy(struct cache *cache, struct cache_entry *entry)
+{
+    cache->fabric->ops->deregister_memory(entry->memory);
+    free(entry);
+}
+
+/* Takes an entry out of its tree. If it is in use, it lives on until its last release. */
+static void unlist(struct cache *cache, struct cache_entry *entry)
+{
+    tdelete(entry, &cache->trees[entry->access], compare);
+    entry->listed = false;
+    cache->entries--;
+    cache->bytes -= entry->range.end - entry->range.start;
+    if (entry->users == 0) {
+        DL_DELETE(cache->idle, entry);
+        destroy(cache, entry);
+    }
+}
+
+static void drop(struct cache *cache, struct cache_entry *entry, _Atomic uint64_t *reason)
+{
+    struct range range = entry->range;
+    unlist(cache, entry);
+    if (cache->monitored)
+        unwatch_gaps(range);
+    tally(reason, 1);
+}
+
+static bool evict(struct cache *cache)
+{
+    if (!cache->idle)
+        return false;
+    drop(cache, cache->idle, &cache->evictions);
+    return true;
+}
+
+static void drop_released(struct cache *cache)
+{
+    struct range range;
+    while (monitor_log_next(&cache->cursor, &range))
+        for (struct cache_entry *entry; range.start < range.end && (entry = find_in_cache(cache, range));)
+            drop(cache, entry, &cache->invalidations);
+}
+
+static bool is_exhaustion(int status)
+{
+    return status == -ENOMEM || status == -ENOSPC || status == -EIO;
+}
+
+static int create(struct cache *cache, struct range range, unsigned access, struct cache_entry **created)
+{
+    struct cache_entry *entry = malloc(sizeof *entry);
+    if (!entry)
+        return fail_memory();
+    *entry = (struct cache_entry){.range = range, .access = access, .users = 1};
+    int status;
+    do
+        status = cache->fabric->ops->register_memory(cache->fabric, (void *)range.start, range.end - range.start,
+                                                     access, &entry->memory);
+    while (is_exhaustion(status) && evict(cache));
+    if (status < 0) {
+        free(entry);
+        return status == -ENOSPC ? -ENOMEM : status;
+    }
+    *created = entry;
+    return 0;
+}
+
+static bool make_room(struct cache *cache, size_t size)
+{
+    if (size > cache->most_bytes)
+        return false;
+    while (cache->entries >= cache->most_entries || cache->bytes + size > cache->most_bytes)
+        if (!evict(cache))
+            return false;
+    return true;
+}
+
+/* The range grows over the entries that it overlaps, which give way to it. */
+static struct range absorb(struct cache *cache, struct range range, unsigned access)
+{
+    for (struct cache_entry *entry; (entry = find(&cache->trees[access], range)); unlist(cache, entry))
+        range = (struct range){min_u64(range.start, entry->range.start), max_u64(range.end, entry->range.end)};
+    return range;
+}
+
+/* NULL when the range cannot be cached, for whatever reason. */
+static struct cache_entry *insert(struct cache *cache, struct range wanted, unsigned access)
+{
+    struct range range = absorb(cache, wanted, access);
+    struct cache_entry *entry = NULL;
+    /* Watched first: once libfabric's own monitor has a range, ours is refused. */
+    if (make_room(cache, range.end - range.start) && (!cache->monitored || monitor_watch(range))) {
+        uint64_t evictions = load_relaxed(&cache->evictions);
+        /* An eviction on the way may have unwatched pages that it shared with this range. */
+        if (create(cache, range, access, &entry) == 0)
+            entry->listed =
+                (!cache->monitored || (monitor_is_private(range) &&
+                                       (evictions == load_relaxed(&cache->evictions) || monitor_watch(range)))) &&
+                tsearch(entry, &cache->trees[access], compare);
+    }
+    if (entry && entry->listed) {
+        cache->entries++;
+        cache->bytes += range.end - range.start;
+    } else if (cache->monitored) {
+        unwatch_gaps(range);
+    }
+    return entry;
+}
+
+static struct cache_entry *look_up(struct cache *cache, struct range exact, unsigned access)
+{
+    struct range pages = {exact.start & ~(host_page_size() - 1), round_up(exact.end, host_page_size())};
+    struct cache_entry *entry = find(&cache->trees[access], pages);
+    if (!entry || entry->range.start > pages.start || entry->range.end < pages.end) {
+        tally(&cache->misses, 1);
+        return insert(cache, pages, access);
+    }
+    if (entry->users++ == 0)
+        DL_DELETE(cache->idle, entry);
+    tally(&cache->hits, 1);
+    return entry;
+}
+
+int cache_acquire(struct cache *cache, void *base, size_t size, unsigned access, bool may_keep,
+                  struct cache_entry **entry)
+{
+    struct range exact = {(uintptr_t)base, (uintptr_t)base + size};
+    if (!cache->on) {
+        atomic_fetch_add_explicit(&cache->misses, 1, memory_order_relaxed);
+        return create(cache, exact, access, entry);
+    }
+    pthread_mutex_lock(&mutex);
+    bool trusted = may_keep && (!cache->monitored || monitor_is_settled());
+    drop_released(cache);
+    *entry = trusted ? look_up(cache, exact, access) : NULL;
+    tally(&cache->misses, !trusted);
+    int status = *entry ? 0 : create(cache, exact, access, entry);
+    pthread_mutex_unlock(&mutex);
+    return status;
+}
+
+void cache_release(struct cache *cache, struct cache_entry *entry)
+{
+    if (!cache->on) {
+        destroy(cache, entry);
+        return;
+    }
+    pthread_mutex_lock(&mutex);
+    if (--entry->users == 0 && entry->listed)
+        DL_APPEND(cache->idle, entry);
+    else if (entry->users == 0)
+        destroy(cache, entry);
+    pthread_mutex_unlock(&mutex);
+}
+
+static void start_afresh(void)
+{
+    mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    for (struct cache *cache = caches; cache; cache = cache->next)
+        cache->on = false;
+    caches = NULL;
+    monitor_forget();
+}
+
+static void mind_forks(void)
+{
+    pthread_atfork(NULL, NULL, start_afresh);
+}
+
+void cache_open(struct cache *cache, struct link *fabric, const struct params *params)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    *cache = (struct cache){.fabric = fabric, .most_entries = params->cache_entries, .most_bytes = params->cache_bytes};
+    if (params->cache == TRI_OFF || (params->cache == TRI_AUTO && !fabric->pins))
+        return;
+    pthread_once(&once, mind_forks);
+    pthread_mutex_lock(&mutex);
+    cache->monitored = params->monitor && monitor_start();
+    cache->on = cache->monitored || !params->monitor;
+    cache->cursor = monitor_log_end();
+    if (cache->on)
+        DL_APPEND(caches, cache);
+    else
+        log_print(LOG_WARN, "userfaultfd is not available, so registrations are not cached");
+    pthread_mutex_unlock(&mutex);
+}
+
+void cache_close(struct cache *cache)
+{
+    if (!cache->on)
+        return;
+    pthread_mutex_lock(&mutex);
+    while (evict(cache))
+        continue;
+    DL_DELETE(caches, cache);
+    if (cache->monitored)
+        monitor_stop();
+    pthread_mutex_unlock(&mutex);
+}

@@ -1,0 +1,33 @@
+/* The registration cache: registrations with the provider, kept after their use and dropped when memory is unmapped. */
+#pragma once
+#include "link/link.h"
+#include "rcache/monitor.h"
+
+struct cache_entry {
+    struct range range;
+    struct link_memory *memory;
+    unsigned access;
+    unsigned users;
+    bool listed;                     /* it stands in a tree and may be found again */
+    struct cache_entry *prev, *next; /* in `idle` */
+};
+
+struct cache {
+    struct link *fabric;
+    bool on, monitored;
+    uint64_t most_entries, most_bytes, entries, bytes;
+    uint64_t cursor;                /* in the monitor's log */
+    void *trees[LINK_ACCESS_KINDS]; /* for tsearch; the ranges in one tree never overlap */
+    struct cache_entry *idle;       /* the least recently used first */
+    struct cache *prev, *next;
+    _Atomic uint64_t hits, misses, evictions, invalidations;
+};
+
+void cache_open(struct cache *cache, struct link *fabric, const struct params *params);
+/* Every entry must have been released. */
+void cache_close(struct cache *cache);
+
+/* Gives a registration that covers the range. Without `may_keep` it is exact, and ends with its release. */
+int cache_acquire(struct cache *cache, void *base, size_t size, unsigned access, bool may_keep,
+                  struct cache_entry **entry);
+void cache_release(struct cache *cache, struct cache_entry *entry);

@@ -1,0 +1,233 @@
+#include "rcache/region.h"
+#include "base/host.h"
+#include "base/table.h"
+#include <stdlib.h>
+
+enum { ALL_ACCESS = BTL_READ | BTL_WRITE | BTL_ATOMIC | BTL_REVOCABLE };
+
+static void begin_writing(struct registry *registry)
+{
+    if (registry->threads)
+        pthread_rwlock_wrlock(&registry->lock);
+}
+
+static struct btl_region **peers_in_method(struct registry *registry, const struct key *key, bool same)
+{
+    return &registry->with_atomics[((key->ways & WAY_FABRIC_ATOMICS) != 0) == same];
+}
+
+static int check_method(struct registry *registry, const struct key *key)
+{
+    const struct btl_region *other;
+    if (!(key->access & BTL_ATOMIC))
+        return 0;
+    DL_FOREACH(*peers_in_method(registry, key, false), other)
+        if (overlap(key->base, key->size, other->key.base, other->key.size))
+            return fail(-EEXIST, "the range overlaps a region whose atomics are done the other way, by the provider or "
+                                 "by the CPU; register both alike, or set atomics=cpu");
+    return 0;
+}
+
+static struct btl_region *take_slot(struct registry *registry)
+{
+    struct btl_region *region = registry->free;
+    if (region) {
+        registry->free = region->next;
+        return region;
+    }
+    uint32_t slot = registry->slots;
+    if (slot >> REGION_SLOT_BITS)
+        return NULL;
+    struct btl_region **chunk = &registry->chunks[slot / REGION_CHUNK];
+    if (!*chunk && !(*chunk = calloc(REGION_CHUNK, sizeof **chunk)))
+        return NULL;
+    region = &(*chunk)[slot % REGION_CHUNK];
+    region->slot = registry->slots++;
+    return region;
+}
+
+static _Atomic uint64_t *heap_witness(const struct key *key)
+{
+    return (_Atomic uint64_t *)(uintptr_t)key->base - 1;
+}
+
+/* Gives a draft its slot and its id, from which moment peers can reach it. */
+static int publish(struct registry *registry, const struct btl_region *draft, struct btl_region **published)
+{
+    begin_writing(registry);
+    int status = check_method(registry, &draft->key);
+    struct btl_region *region = status == 0 ? take_slot(registry) : NULL;
+    if (region) {
+        struct key *key = &region->key;
+        *region = (struct btl_region){draft->key, registry, draft->entry, region->slot, draft->memory, NULL, NULL};
+        key->grant.id = (next_random(&registry->random) | 1) << REGION_SLOT_BITS | region->slot;
+        key->grant.witness = (uintptr_t)key + offsetof(struct key, grant.id);
+        key->seal = key_seal(key, registry->owner);
+        if (key->ways & WAY_MAPPED)
+            store_release(heap_witness(key), key->grant.id);
+        if (key->access & BTL_ATOMIC)
+            DL_APPEND(*peers_in_method(registry, key, true), region);
+        *published = region;
+    }
+    registry_end(registry);
+    if (region)
+        return 0;
+    if (draft->entry)
+        cache_release(&registry->cache, draft->entry);
+    return status < 0 ? status : fail_memory();
+}
+
+static struct btl_region draft_of(const struct registry *registry, const void *address, size_t size, unsigned access)
+{
+    bool cross = registry->local && registry->params->cross_memory && !(access & BTL_REVOCABLE);
+    return (struct btl_region){.key = {.stamp = KEY_STAMP,
+                                       .access = (uint16_t)access,
+                                       .ways = cross ? WAY_CROSS_MEMORY : 0,
+                                       .base = (uintptr_t)address,
+                                       .size = size}};
+}
+
+/* Records pack and the provider's atomics do not, so those win only where they spare the target its progress. */
+static bool wants_fabric_atomics(const struct registry *registry, const struct key *key)
+{
+    const struct params *params = registry->params;
+    unsigned types = key->access & BTL_ATOMIC;
+    if (!types || (types & ~registry->fabric->atomics) || (key->ways & WAY_MAPPED) || params->atomics == ATOMICS_CPU)
+        return false;
+    return params->atomics == ATOMICS_NATIVE || !registry->fabric->atomics_poll ||
+           (!params->packing && !registry->local);
+}
+
+static int open_to_fabric(struct registry *registry, struct btl_region *draft)
+{
+    struct key *key = &draft->key;
+    bool atomics = wants_fabric_atomics(registry, key);
+    unsigned access = (atomics || (key->access & BTL_READ) ? LINK_REMOTE_READ : 0U) |
+                      (atomics || (key->access & BTL_WRITE) ? LINK_REMOTE_WRITE : 0U);
+    /* No provider can be trusted to revoke, so it never hears of a revocable region. */
+    if (!access || !key->size || (key->access & BTL_REVOCABLE))
+        return 0;
+    int status = cache_acquire(&registry->cache, (void *)(uintptr_t)key->base, key->size, access,
+                               draft->memory == MEMORY_CALLERS, &draft->entry);
+    if (status < 0)
+        return status;
+    registry->fabric->ops->grant(draft->entry->memory, &key->grant);
+    key->ways |= atomics ? WAY_FABRIC | WAY_FABRIC_ATOMICS : WAY_FABRIC;
+    return 0;
+}
+
+static int check_request(const void *address, size_t size, unsigned access)
+{
+    if (access & ~(unsigned)ALL_ACCESS)
+        return fail(-EINVAL, "access has bits that are not in enum btl_access");
+    if (!within((uintptr_t)address, size, 0, UINTPTR_MAX - host_page_size()))
+        return fail(-EINVAL, "%zu bytes at %p run past the end of memory", size, address);
+    return 0;
+}
+
+int region_register(struct registry *registry, void *address, size_t size, unsigned access, struct btl_region **region)
+{
+    struct btl_region draft = draft_of(registry, address, size, access);
+    int status = check_request(address, size, access);
+    if (status == 0)
+        status = open_to_fabric(registry, &draft);
+    return status < 0 ? status : publish(registry, &draft, region);
+}
+
+int region_expose(struct registry *registry, const void *address, size_t size, unsigned access, bool by_fabric,
+                  struct btl_region **region)
+{
+    struct btl_region draft = draft_of(registry, address, size, access);
+    if (by_fabric)
+        open_to_fabric(registry, &draft);
+    return publish(registry, &draft, region);
+}
+
+static void free_memory(struct registry *registry, const struct btl_region *region)
+{
+    void *address = (void *)(uintptr_t)region->key.base;
+    if (region->memory == MEMORY_HEAP)
+        registry->local->ops->release(registry->local, address, max_u64(region->key.size, 1));
+    else if (region->memory == MEMORY_PAGES)
+        pages_free(address, max_u64(region->key.size, 1));
+}
+
+int region_allocate(struct registry *registry, size_t size, unsigned access, struct btl_region **region)
+{
+    struct btl_region draft = draft_of(registry, NULL, size, access);
+    struct link *local = access & BTL_REVOCABLE ? NULL : registry->local;
+    void *address;
+    int status = check_request(NULL, 0, access);
+    if (status < 0)
+        return status;
+    if (local && local->ops->allocate(local, max_u64(size, 1), &address, &draft.key.heap_offset) == 0) {
+        draft.memory = MEMORY_HEAP;
+        draft.key.ways |= WAY_MAPPED;
+    } else if ((address = pages_allocate(max_u64(size, 1)))) {
+        draft.memory = MEMORY_PAGES;
+    } else {
+        return fail(-ENOMEM, "%zu bytes cannot be allocated", size);
+    }
+    draft.key.base = (uintptr_t)address;
+    if ((status = open_to_fabric(registry, &draft)) < 0 || (status = publish(registry, &draft, region)) < 0)
+        free_memory(registry, &draft);
+    return status;
+}
+
+void region_release(struct btl_region *region)
+{
+    struct registry *registry = region->registry;
+    begin_writing(registry);
+    struct btl_region former = *region;
+    region->key.grant.id = 0;
+    if (former.key.access & BTL_ATOMIC)
+        DL_DELETE(*peers_in_method(registry, &former.key, true), region);
+    region->next = registry->free;
+    registry->free = region;
+    registry_end(registry);
+
+    if (former.entry)
+        cache_release(&registry->cache, former.entry);
+    free_memory(registry, &former);
+}
+
+void registry_open(struct registry *registry, const struct params *params, struct link *fabric, struct link *local,
+                   uint64_t owner, bool threads)
+{
+    registry->params = params;
+    registry->fabric = fabric;
+    registry->local = local;
+    registry->owner = owner;
+    registry->threads = threads;
+    registry->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    registry->random = host_random();
+    cache_open(&registry->cache, fabric, params);
+}
+
+void registry_close(struct registry *registry)
+{
+    for (uint32_t slot = 0; slot < registry->slots; slot++) {
+        struct btl_region *region = &registry->chunks[slot / REGION_CHUNK][slot % REGION_CHUNK];
+        if (region->key.grant.id)
+            region_release(region);
+    }
+    for (size_t i = 0; i * REGION_CHUNK < registry->slots; i++)
+        free(registry->chunks[i]);
+    cache_close(&registry->cache);
+}
+
+int btl_deregister(btl_region *region)
+{
+    REQUIRE_GIVEN(region);
+    REQUIRE(region->key.grant.id, "the region has been released already");
+    region_release(region);
+    return 0;
+}
+
+int btl_region_key(const btl_region *region, void *key)
+{
+    REQUIRE_GIVEN(region);
+    REQUIRE_GIVEN(key);
+    memcpy(key, &region->key, sizeof region->key);
+    return sizeof region->key;
+}

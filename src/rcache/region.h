@@ -1,0 +1,77 @@
+/* Regions, and a module's table of them. */
+#pragma once
+#include "rcache/cache.h"
+#include "rcache/key.h"
+#include <pthread.h>
+
+enum { REGION_SLOT_BITS = 24, REGION_CHUNK = 4096 };
+
+enum region_memory { MEMORY_CALLERS, MEMORY_PAGES, MEMORY_HEAP };
+
+struct btl_region {
+    struct key key; /* grant.id is 0 while the slot is free, and is itself the witness */
+    struct registry *registry;
+    struct cache_entry *entry;
+    uint32_t slot;
+    enum region_memory memory;
+    struct btl_region *prev, *next; /* among the free, or among those with the same method for atomics */
+};
+
+struct registry {
+    struct cache cache;
+    const struct params *params;
+    struct link *fabric, *local;
+    uint64_t owner;
+    bool threads;
+
+    /* Held to read while a record is applied, so that a region is out of use once it has been released. */
+    pthread_rwlock_t lock;
+    uint64_t random;
+    uint32_t slots;
+    struct btl_region *free, *with_atomics[2];
+    struct btl_region *chunks[(1 << REGION_SLOT_BITS) / REGION_CHUNK];
+};
+
+void registry_open(struct registry *registry, const struct params *params, struct link *fabric, struct link *local,
+                   uint64_t owner, bool threads);
+/* Releases the regions that remain. */
+void registry_close(struct registry *registry);
+
+int region_register(struct registry *registry, void *address, size_t size, unsigned access, struct btl_region **region);
+int region_allocate(struct registry *registry, size_t size, unsigned access, struct btl_region **region);
+/* For the library's own transfers: if the provider will not take the memory, the peer reaches it by record. */
+int region_expose(struct registry *registry, const void *address, size_t size, unsigned access, bool by_fabric,
+                  struct btl_region **region);
+void region_release(struct btl_region *region);
+
+static inline void registry_begin_reading(struct registry *registry)
+{
+    if (registry->threads)
+        pthread_rwlock_rdlock(&registry->lock);
+}
+
+static inline void registry_end(struct registry *registry)
+{
+    if (registry->threads)
+        pthread_rwlock_unlock(&registry->lock);
+}
+
+/* The key of the living region with this id, or NULL. */
+static inline const struct key *registry_find(const struct registry *registry, uint64_t id)
+{
+    uint32_t slot = id & ((1 << REGION_SLOT_BITS) - 1);
+    if (unlikely(slot >= registry->slots))
+        return NULL;
+    const struct key *key = &registry->chunks[slot / REGION_CHUNK][slot % REGION_CHUNK].key;
+    return likely(key->grant.id == id && id) ? key : NULL;
+}
+
+/* Whether a record may do this to the region with this id. `access` is one right. */
+static inline int registry_admit(const struct registry *registry, uint64_t id, unsigned access, uint64_t address,
+                                 size_t size)
+{
+    const struct key *key = registry_find(registry, id);
+    if (unlikely(!key || !(key->access & access) || ((access & BTL_ATOMIC) && (key->ways & WAY_FABRIC_ATOMICS))))
+        return -EACCES;
+    return likely(within(address, size, key->base, key->size)) ? 0 : -ERANGE;
+}
