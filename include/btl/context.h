@@ -63,8 +63,11 @@ BTL_API int btl_release(btl_context *context, struct btl_completion *completion)
  * Puts and atomics are then visible, results have landed, messages are in the peer's hands, and their completions
  * have finished.
  *
- * Errors: the first failure, since the last flush, of an operation that had no record to report to; the status of a
- * failed `endpoint`; -EDEADLK as for btl_wait. */
+ * That takes progress at the peer, unless all went by RDMA.
+ *
+ * Errors, each reported once: the failure of an operation that had no record to report to; the loss of a peer that had
+ * yet to confirm something. Also the status of a failed `endpoint`, unless it closed in good order; and -EDEADLK as
+ * for btl_wait. */
 BTL_API int btl_flush(btl_context *context, btl_endpoint *endpoint);
 
 /** Calls btl_progress on every context that is neither private nor in another thread's hands. */

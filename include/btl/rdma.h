@@ -5,7 +5,8 @@
  *
  * These calls refuse a key that is damaged or another peer's with -EINVAL, one of another version with -EPROTO, a
  * range outside the key with -ERANGE, and an access that it does not grant with -EACCES. A key that was released
- * gives -EACCES, from the call, the completion or the flush. */
+ * gives -EACCES, from the call, the completion or the flush, unless the provider carries out the access: see
+ * btl_deregister. */
 #ifndef BTL_RDMA_H
 #define BTL_RDMA_H
 

@@ -1,0 +1,93 @@
+/* The public calls for atomics. */
+#include "atomics/atomics.h"
+#include <btl/atomic.h>
+#include <inttypes.h>
+
+static uint64_t load_operand(const void *operand, enum btl_type type)
+{
+    uint64_t wide;
+    uint32_t narrow;
+    if (type_is_wide(type))
+        return *(uint64_t *)memcpy(&wide, operand, sizeof wide);
+    return *(uint32_t *)memcpy(&narrow, operand, sizeof narrow);
+}
+
+static int check(const struct btl_endpoint *endpoint, unsigned op, enum btl_type type, uint64_t address,
+                 const struct key *key)
+{
+    if (unlikely(!key))
+        return fail(-EINVAL, "key is NULL");
+    if (unlikely((unsigned)type > BTL_DOUBLE))
+        return fail(-EINVAL, "type is not in enum btl_type");
+    if (unlikely(!atomic_exists(op, type)))
+        return fail(-ENOTSUP, "there is no such atomic: they take types of 32 and 64 bits, and only add, min, max and "
+                              "swap take floats");
+    if (unlikely(address % atomic_size(type)))
+        return fail(-EINVAL, "the address %#" PRIx64 " is misaligned: it must be a multiple of %zu", address,
+                    atomic_size(type));
+    return key_check(key, endpoint->owner, atomic_right(type), address, atomic_size(type));
+}
+
+static NOINLINE int check_and_post(struct btl_context *context, struct btl_endpoint *endpoint, unsigned op,
+                                   enum btl_type type, const void *operand, const void *expected, void *result,
+                                   uint64_t address, const struct key *key, unsigned flags,
+                                   struct btl_completion *completion)
+{
+    struct channel *channel;
+    int status = check_data_call(context, endpoint, flags);
+    if (status < 0 || (status = check(endpoint, op, type, address, key)) < 0)
+        return status;
+    struct atomic atomic = {op,     type,   load_operand(operand, type), expected ? load_operand(expected, type) : 0,
+                            result, address};
+    enum hold hold = lock_take(&context->lock);
+    if ((status = channel_home(&context->hub, endpoint, &channel)) == 0 &&
+        (status = atomic_post(channel, &atomic, key, flags, completion)) == 0)
+        tally(&context->hub.counters.atomics, 1);
+    lock_leave(&context->lock, hold);
+    return status;
+}
+
+/* The commonest atomic, a 64-bit addition, when it is one instruction on mapped memory. */
+static ALWAYS_INLINE bool add_at_once(struct btl_context *context, const struct btl_endpoint *endpoint,
+                                      const void *operand, void *result, uint64_t address, const struct key *key,
+                                      struct btl_completion *completion)
+{
+    if (!key->heap_offset || address % sizeof(uint64_t) ||
+        !key_allows(key, endpoint->owner, BTL_ATOMIC_64, address, sizeof(uint64_t)))
+        return false;
+    struct hub *hub = &context->hub;
+    enum hold hold = lock_take(&context->lock);
+    void *place = mapped_at_once(hub, endpoint, key, address);
+    if (likely(place)) {
+        uint64_t before = atomic_fetch_add((_Atomic uint64_t *)place, load_operand(operand, BTL_UINT64));
+        if (result)
+            memcpy(result, &before, sizeof before);
+        tally(&hub->counters.atomics, 1);
+        completion_pass(hub, completion);
+    }
+    lock_leave(&context->lock, hold);
+    return place;
+}
+
+int btl_atomic(btl_context *context, btl_endpoint *endpoint, enum btl_op op, enum btl_type type, const void *operand,
+               void *result, uint64_t address, const void *key, unsigned flags, struct btl_completion *completion)
+{
+    REQUIRE_GIVEN(operand);
+    if (op == BTL_ADD && (type == BTL_INT64 || type == BTL_UINT64) && context && endpoint && key &&
+        flags <= DATA_FLAGS && add_at_once(context, endpoint, operand, result, address, key, completion))
+        return 0;
+    REQUIRE((unsigned)op <= BTL_PRODUCT, "op is not in enum btl_op");
+    if (op == BTL_PRODUCT)
+        return blame(fail(-ENOTSUP, "there is no atomic product"));
+    return blame(check_and_post(context, endpoint, op, type, operand, NULL, result, address, key, flags, completion));
+}
+
+int btl_compare_swap(btl_context *context, btl_endpoint *endpoint, enum btl_type type, const void *expected,
+                     const void *desired, void *result, uint64_t address, const void *key, unsigned flags,
+                     struct btl_completion *completion)
+{
+    REQUIRE_GIVEN(expected);
+    REQUIRE_GIVEN(desired);
+    return blame(check_and_post(context, endpoint, ATOMIC_COMPARE_SWAP, type, desired, expected, result, address, key,
+                                flags, completion));
+}

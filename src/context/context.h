@@ -1,0 +1,153 @@
+/* A context: a hub, the lock around it, and the means to wait on it. */
+#pragma once
+#include "base/clock.h"
+#include "endpoint/operation.h"
+#include <btl/context.h>
+
+enum context_use { CONTEXT_POOLED, CONTEXT_SHARED, CONTEXT_PRIVATE, CONTEXT_SPARE };
+
+/* Who has seen which events, so that a wait does not sleep through one that another thread's progress delivered. */
+struct news {
+    uint64_t count;
+    void *teller;           /* the thread that delivered the latest */
+    uint64_t before_teller; /* the count when it took over from another */
+    struct {
+        void *thread;
+        uint64_t count;
+    } seen[4];
+    unsigned next_seen;
+};
+
+struct sleeper {
+    int signal;         /* an eventfd */
+    int epoll, timer;   /* made for btl_descriptor */
+    atomic_bool woken;  /* by btl_wake */
+    atomic_bool armed;  /* someone may be asleep on the descriptors */
+    atomic_bool asleep; /* and it is a thread inside the library */
+    atomic_uint bell;   /* a futex for any further threads that wait */
+    atomic_uint waiting;
+    uint64_t activity, active_at; /* a sum of counters, and when it last changed */
+};
+
+struct btl_context {
+    struct lock lock;
+    struct hub hub;
+    struct pool *pool;
+    _Atomic uint64_t beats; /* progress calls by its own users */
+    void *_Atomic turning;  /* the thread that is in a turn of it, if any */
+    unsigned turns, flushes;
+    uint64_t now, watched_at, fabric_heard_at; /* by the coarse clock */
+    bool fabric_is_live;
+    struct news news;
+    struct sleeper sleeper;
+
+    /* Read by other threads, and seldom written. */
+    _Alignas(APART) _Atomic uint64_t attended_at;
+    _Atomic uint64_t visited_at;
+    _Atomic enum context_use use;
+    atomic_uint users;   /* threads that it is lent to */
+    unsigned flushers;   /* threads in btl_module_flush; under the pool's guard */
+    uint64_t beats_seen; /* these two are the background thread's */
+    bool neglected;
+};
+
+struct pool {
+    struct node *node;
+    atomic_uint count;
+    struct btl_context *contexts[LINK_MAX_PORTS];
+    bool one_thread;
+
+    struct guard guard; /* for making and lending contexts */
+    uint64_t serial;    /* unlike its address, never used again */
+    unsigned leavers;   /* exiting threads that are still draining; under the lock of all pools */
+    atomic_bool closing;
+    struct pool *prev, *next;
+
+    pthread_t background;
+    bool has_background;
+    atomic_uint background_stop;
+};
+
+static inline struct btl_context *context_of(struct hub *hub)
+{
+    return CONTAINER_OF(hub, struct btl_context, hub);
+}
+
+enum { DATA_FLAGS = BTL_LOCAL | BTL_NOW };
+
+/* What every data call asks of its arguments. */
+static inline int check_data_call(const struct btl_context *context, const struct btl_endpoint *endpoint,
+                                  unsigned flags)
+{
+    if (unlikely(!context || !endpoint))
+        return fail(-EINVAL, "%s is NULL", context ? "endpoint" : "context");
+    return likely(flags <= DATA_FLAGS) ? 0 : fail(-EINVAL, "flags has bits that are not in enum btl_flags");
+}
+
+/* pool.c */
+int pool_open(struct pool *pool, struct node *node, bool one_thread);
+/* After pool_stop_lending. Completes what is left with an error, and returns what no flush has reported. */
+int pool_close(struct pool *pool);
+/* The caller holds the pool's guard. */
+int pool_grow(struct pool *pool, enum context_use use, struct btl_context **context);
+int pool_create_context(struct pool *pool, enum btl_context_kind kind, struct btl_context **context);
+/* Takes the lock of a context that is not the caller's, or returns HOLD_NONE. */
+enum hold context_visit(struct btl_context *context);
+
+/* loan.c */
+void pool_start_lending(struct pool *pool);
+void pool_stop_lending(struct pool *pool);
+/* Frees this thread's notes of contexts whose modules have closed. */
+void forget_closed_pools(void);
+struct btl_context *pool_current(struct pool *pool);
+
+/* progress.c. Each is called with the context's lock held. */
+enum turn {
+    TURN_OWN = 1 << 0,      /* by one of the context's users */
+    TURN_HANDLERS = 1 << 1, /* it may run the program's code */
+    TURN_USUAL = TURN_OWN | TURN_HANDLERS,
+};
+/* Returns how many events there were, and adds to `*moved` if anything at all happened. */
+int context_turn(struct btl_context *context, unsigned turn, unsigned *moved);
+void context_finish(struct btl_context *context, struct completion_queue *queue);
+bool context_can_call_back(const struct btl_context *context);
+/* Serves the other contexts that nobody attends. */
+int context_serve_others(struct btl_context *context, unsigned turn, unsigned *moved);
+/* Whether a thread sleeps on the context and will wake when there is work. */
+bool context_has_sleeper(const struct btl_context *context);
+
+/* wait.c */
+struct wait {
+    /* Called under the lock. Returns 0 to go on, and otherwise ends the wait: 1 for success, or an error. */
+    int (*check)(struct btl_context *context, struct wait *wait);
+    uint64_t deadline;
+    uint64_t longest_sleep; /* for a condition that can change with no wake-up; 0 for none */
+    unsigned turn;          /* 0 means TURN_USUAL */
+    bool wakeable;          /* btl_wake ends it */
+    int events;
+    void *data;
+};
+int context_wait(struct btl_context *context, struct wait *wait);
+int context_wait_for(struct btl_context *context, struct btl_completion *completion, uint64_t deadline);
+/* Makes progress after -EAGAIN, until it is worth trying again. */
+int context_wait_for_room(struct btl_context *context);
+int context_flush(struct btl_context *context, struct btl_endpoint *endpoint);
+uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned moved);
+/* Whether another thread has delivered events that this one has not been told of. */
+bool context_take_foreign_news(struct btl_context *context);
+
+/* sleep.c */
+int sleeper_open(struct sleeper *sleeper);
+void sleeper_close(struct sleeper *sleeper);
+/* Sleeps for at most `longest`, with the lock let go meanwhile. */
+void context_sleep(struct btl_context *context, enum hold *hold, uint64_t longest, uint64_t idle_for, bool wakeable);
+/* Has another waiting thread take over the links. */
+void context_stop_waiting(struct btl_context *context);
+/* Tells those who sleep that a progress call has passed, and whether it brought news. */
+void context_rouse(struct btl_context *context, bool news);
+void futex_wait(atomic_uint *word, unsigned expected, uint64_t longest);
+void futex_wake(atomic_uint *word);
+
+/* background.c */
+int background_start(struct pool *pool);
+void background_stop(struct pool *pool);

@@ -1,0 +1,218 @@
+/* Sleeping, inside a wait or on the program's own epoll.
+ *
+ * One thread at a time arms the links and sleeps on their descriptors. Any further threads sleep on a futex that it
+ * rings. Where a link cannot wake us, sleeps are short, and grow with the time that has passed idle. */
+#include "base/host.h"
+#include "context/context.h"
+#include <limits.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#define SHORTEST_NAP (20 * MICROSECOND)
+#define LONGEST_NAP (4 * MILLISECOND)
+#define FIRST_CONTACT_NAP (20 * MILLISECOND)
+
+enum { SLEEP_FILES = 1 + LINK_KINDS };
+
+void futex_wait(atomic_uint *word, unsigned expected, uint64_t longest)
+{
+    struct timespec timeout = timespec_of(longest);
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, &timeout, NULL, 0);
+}
+
+void futex_wake(atomic_uint *word)
+{
+    atomic_fetch_add(word, 1);
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+int sleeper_open(struct sleeper *sleeper)
+{
+    sleeper->epoll = sleeper->timer = -1;
+    sleeper->signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return sleeper->signal < 0 ? fail_errno("making an eventfd") : 0;
+}
+
+void sleeper_close(struct sleeper *sleeper)
+{
+    close_descriptor(&sleeper->epoll);
+    close_descriptor(&sleeper->timer);
+    close_descriptor(&sleeper->signal);
+}
+
+/* Any turn undoes the links' arming, so whoever sleeps on them must come and arm again. */
+void context_rouse(struct btl_context *context, bool news)
+{
+    struct sleeper *sleeper = &context->sleeper;
+    if (load_relaxed(&sleeper->armed)) {
+        store_relaxed(&sleeper->armed, false);
+        eventfd_write(sleeper->signal, 1);
+    }
+    if (news && load_relaxed(&sleeper->waiting))
+        futex_wake(&sleeper->bell);
+}
+
+static bool others_need_service(const struct btl_context *context)
+{
+    const struct pool *pool = context->pool;
+    for (unsigned i = 0; i < load_acquire(&pool->count); i++) {
+        const struct btl_context *other = pool->contexts[i];
+        if (other != context && load_relaxed(&other->use) != CONTEXT_PRIVATE && !load_relaxed(&other->sleeper.armed))
+            return true;
+    }
+    return false;
+}
+
+/* Arms the links. Returns how long it is safe to sleep, or 0 when there is work now. */
+static uint64_t arm(struct btl_context *context, uint64_t idle_for)
+{
+    struct hub *hub = &context->hub;
+    eventfd_t drained;
+    eventfd_read(context->sleeper.signal, &drained);
+    if ((hub->busy && hub_serve(hub)) || hub->finished_inner.first || hub->finished.first || hub->events)
+        return 0;
+    if (hub->depth == 0 && ((hub->holding && hub->stirred) || load_relaxed(&hub->node->peers.lost)))
+        return 0;
+
+    uint64_t nap = min_u64(max_u64(idle_for / 8, SHORTEST_NAP), LONGEST_NAP);
+    uint64_t longest = hub->channel_count ? hub_watch_period(hub) : SECOND;
+    if (hub->busy || !hub->reserve || others_need_service(context))
+        longest = nap;
+    context->now = 0; /* so that the next turn polls the fabric, live or not */
+    for (size_t kind = 0; kind < LINK_KINDS && hub->ports[kind]; kind++) {
+        struct link_port *port = hub->ports[kind];
+        if (port->ops->arm(port) < 0)
+            return 0;
+        if (port->descriptor < 0)
+            longest = min_u64(longest, hub->fabric_routes || context->fabric_is_live ? nap : FIRST_CONTACT_NAP);
+    }
+    store_release(&context->sleeper.armed, true);
+    return longest;
+}
+
+static void list_files(const struct btl_context *context, struct pollfd files[SLEEP_FILES])
+{
+    files[0] = (struct pollfd){.fd = context->sleeper.signal, .events = POLLIN};
+    for (size_t kind = 0; kind < LINK_KINDS; kind++) {
+        const struct link_port *port = context->hub.ports[kind];
+        files[1 + kind] = (struct pollfd){.fd = port ? port->descriptor : -1, .events = POLLIN};
+    }
+}
+
+static void sleep_behind_another(struct btl_context *context, enum hold *hold, uint64_t longest, bool wakeable)
+{
+    struct sleeper *sleeper = &context->sleeper;
+    atomic_fetch_add(&sleeper->waiting, 1);
+    unsigned bell = atomic_load(&sleeper->bell);
+    /* Our turns have disarmed the links, and the sleeper has been told. */
+    lock_leave(&context->lock, *hold);
+    if (!wakeable || !atomic_load(&sleeper->woken))
+        futex_wait(&sleeper->bell, bell, min_u64(longest, SECOND));
+    *hold = lock_take(&context->lock);
+    atomic_fetch_sub(&sleeper->waiting, 1);
+}
+
+void context_sleep(struct btl_context *context, enum hold *hold, uint64_t longest, uint64_t idle_for, bool wakeable)
+{
+    struct sleeper *sleeper = &context->sleeper;
+    struct pollfd files[SLEEP_FILES];
+    /* Inside a handler the lock stays held, so no other thread could do the waking. */
+    if (load_relaxed(&sleeper->asleep) && context->hub.depth == 0) {
+        sleep_behind_another(context, hold, longest, wakeable);
+        return;
+    }
+    bool another = load_relaxed(&sleeper->asleep);
+    struct timespec timeout = timespec_of(min_u64(longest, arm(context, idle_for)));
+    if (!load_relaxed(&sleeper->armed))
+        return;
+    list_files(context, files);
+    store_relaxed(&sleeper->asleep, true);
+    lock_leave(&context->lock, *hold);
+    if (!wakeable || !atomic_load(&sleeper->woken))
+        ppoll(files, SLEEP_FILES, &timeout, NULL);
+    *hold = lock_take(&context->lock);
+    store_relaxed(&sleeper->asleep, another);
+    store_relaxed(&sleeper->armed, another);
+    /* The provider may be at work on a peer's put or get, of which no counter tells. */
+    if (files[1 + LINK_FABRIC].revents)
+        sleeper->active_at = clock_now();
+}
+
+void context_stop_waiting(struct btl_context *context)
+{
+    if (load_relaxed(&context->sleeper.waiting) && !load_relaxed(&context->sleeper.asleep))
+        futex_wake(&context->sleeper.bell);
+}
+
+int btl_wake(btl_context *context)
+{
+    REQUIRE_GIVEN(context);
+    struct sleeper *sleeper = &context->sleeper;
+    atomic_store(&sleeper->woken, true);
+    eventfd_write(sleeper->signal, 1);
+    if (atomic_load(&sleeper->waiting))
+        futex_wake(&sleeper->bell);
+    return 0;
+}
+
+static int make_descriptor(struct btl_context *context)
+{
+    struct sleeper *sleeper = &context->sleeper;
+    struct pollfd files[SLEEP_FILES + 1];
+    if (sleeper->epoll >= 0)
+        return sleeper->epoll;
+    int epoll = epoll_create1(EPOLL_CLOEXEC);
+    sleeper->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    list_files(context, files);
+    files[SLEEP_FILES].fd = sleeper->timer;
+    bool made = epoll >= 0 && sleeper->timer >= 0;
+    for (size_t i = 0; i < COUNT_OF(files) && made; i++)
+        made = files[i].fd < 0 ||
+               epoll_ctl(epoll, EPOLL_CTL_ADD, files[i].fd, &(struct epoll_event){.events = EPOLLIN}) == 0;
+    if (made)
+        return sleeper->epoll = epoll;
+    int status = fail_errno("making the descriptor");
+    close_descriptor(&epoll);
+    close_descriptor(&sleeper->timer);
+    return status;
+}
+
+int btl_descriptor(btl_context *context)
+{
+    REQUIRE_GIVEN(context);
+    enum hold hold = lock_take(&context->lock);
+    int descriptor = make_descriptor(context);
+    lock_leave(&context->lock, hold);
+    return blame(descriptor);
+}
+
+static int arm_descriptor(struct btl_context *context)
+{
+    struct sleeper *sleeper = &context->sleeper;
+    if (context->hub.depth)
+        return fail(-EDEADLK, "a handler or callback must not sleep on the descriptor");
+    int status = make_descriptor(context);
+    if (status < 0)
+        return status;
+    uint64_t longest = arm(context, context_idle_time(context, clock_now(), 0));
+    bool news = context_take_foreign_news(context);
+    if (atomic_exchange(&sleeper->woken, false) || news || longest == 0 || context->hub.unheard.status)
+        return refuse("there is work to do");
+    /* Setting the timer also clears an earlier expiry. */
+    timerfd_settime(sleeper->timer, 0, &(struct itimerspec){.it_value = timespec_of(longest)}, NULL);
+    return 0;
+}
+
+int btl_arm(btl_context *context)
+{
+    REQUIRE_GIVEN(context);
+    enum hold hold = lock_take(&context->lock);
+    int status = arm_descriptor(context);
+    lock_leave(&context->lock, hold);
+    return blame(status);
+}

@@ -1,0 +1,241 @@
+/* Waiting and flushing: make progress, spin for a while, and then sleep. */
+#include "context/context.h"
+#include <sched.h>
+
+/* After this long with nothing to do, let others that share the core run. */
+#define YIELD_AFTER (20 * MICROSECOND)
+#define ROOM_WAIT MILLISECOND
+
+enum { CLOCK_SPINS = 16, FLUSHES_PER_TURN = 64 };
+
+/* Counted from the context's last activity and not from the call, so that a loop of short waits does not spin. */
+uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned moved)
+{
+    struct sleeper *sleeper = &context->sleeper;
+    const struct hub *hub = &context->hub;
+    uint64_t activity = load_relaxed(&hub->counters.packets_sent) + load_relaxed(&hub->counters.packets_received) +
+                        load_relaxed(&hub->counters.puts) + hub->operation_serial;
+    if (moved || activity != sleeper->activity)
+        sleeper->active_at = now;
+    sleeper->activity = activity;
+    return now > sleeper->active_at ? now - sleeper->active_at : 0;
+}
+
+/* Returns whether there is time left. */
+static NOINLINE bool rest(struct btl_context *context, struct wait *wait, enum hold *hold, unsigned moved, bool *slept)
+{
+    uint64_t now = clock_now(), idle = context_idle_time(context, now, moved);
+    if (now >= wait->deadline)
+        return false;
+    *slept = idle >= context->hub.node->params.spin && !moved;
+    if (*slept) {
+        uint64_t longest = wait->deadline - now;
+        if (wait->longest_sleep)
+            longest = min_u64(longest, min_u64(wait->longest_sleep, idle / 8 + MICROSECOND));
+        context_sleep(context, hold, longest, idle, wait->wakeable);
+    } else if (idle >= YIELD_AFTER || *hold == HOLD_MUTEX) {
+        lock_leave(&context->lock, *hold);
+        sched_yield();
+        *hold = lock_take(&context->lock);
+    }
+    return true;
+}
+
+int context_wait(struct btl_context *context, struct wait *wait)
+{
+    unsigned turn = wait->turn ? wait->turn : TURN_USUAL, moved = 0;
+    bool slept = wait->deadline != NEVER;
+    int result;
+    enum hold hold = lock_take(&context->lock);
+    for (unsigned spins = 1;; spins++) {
+        wait->events += context_turn(context, turn, &moved);
+        if ((result = wait->check(context, wait)))
+            break;
+        if (spins % CLOCK_SPINS == 0 || slept) {
+            if (!rest(context, wait, &hold, moved, &slept)) {
+                result = fail(-ETIME, "the time ran out");
+                break;
+            }
+            moved = 0;
+        }
+        /* Gives a thread that has claimed the context its chance. */
+        if (unlikely(load_relaxed(&context->lock.claimed)) && hold == HOLD_OWNER) {
+            lock_leave(&context->lock, hold);
+            hold = lock_take(&context->lock);
+        }
+    }
+    if (unlikely(load_relaxed(&context->sleeper.waiting)))
+        context_stop_waiting(context);
+    lock_leave(&context->lock, hold);
+    return result < 0 ? result : 0;
+}
+
+static COLD int deadlock(void)
+{
+    return fail(-EDEADLK,
+                "this wait inside a handler or callback needs a handler to run; wait outside, or use a callback");
+}
+
+static int explain_status(const struct hub *hub, int status)
+{
+    if (status == hub->latest.status)
+        return fail(status, "%s", hub->latest.cause);
+    return fail(status, "an operation has failed: %s", strerror(-status));
+}
+
+static int check_completion(struct btl_context *context, struct wait *wait)
+{
+    const struct btl_completion *completion = wait->data;
+    const struct hub *hub = &context->hub;
+    if (completion->pending == 0 || unlikely(completion->private_flags & COMPLETION_STUCK))
+        return unlikely(completion->status < 0) ? explain_status(hub, completion->status) : 1;
+    if (unlikely(hub->depth) && (!context_can_call_back(context) || hub_needs_handlers(hub, NULL, completion)))
+        return deadlock();
+    return 0;
+}
+
+int context_wait_for(struct btl_context *context, struct btl_completion *completion, uint64_t deadline)
+{
+    return context_wait(context, &(struct wait){.check = check_completion, .deadline = deadline, .data = completion});
+}
+
+bool context_take_foreign_news(struct btl_context *context)
+{
+    struct news *news = &context->news;
+    uint64_t foreign = news->teller == this_thread() ? news->before_teller : news->count;
+    size_t i = 0;
+    if (foreign == 0)
+        return false;
+    while (i < COUNT_OF(news->seen) && news->seen[i].thread != this_thread())
+        i++;
+    if (i == COUNT_OF(news->seen)) {
+        i = news->next_seen++ % COUNT_OF(news->seen);
+        news->seen[i].thread = this_thread();
+        news->seen[i].count = 0;
+    }
+    bool fresh = news->seen[i].count < foreign;
+    news->seen[i].count = news->count;
+    return fresh;
+}
+
+static uint64_t traffic(const struct hub *hub)
+{
+    return load_relaxed(&hub->counters.packets_sent) + load_relaxed(&hub->counters.packets_received) - hub->operations;
+}
+
+static int check_any_event(struct btl_context *context, struct wait *wait)
+{
+    struct hub *hub = &context->hub;
+    bool woken = load_relaxed(&context->sleeper.woken) && atomic_exchange(&context->sleeper.woken, false);
+    if (unlikely(hub->unheard.status))
+        return setback_take(&hub->unheard);
+    return context_take_foreign_news(context) || woken || wait->events;
+}
+
+static int check_room(struct btl_context *context, struct wait *wait)
+{
+    return traffic(&context->hub) != *(const uint64_t *)wait->data || wait->events;
+}
+
+static int check_event_or_room(struct btl_context *context, struct wait *wait)
+{
+    int result = check_any_event(context, wait);
+    return result ? result : check_room(context, wait);
+}
+
+/* After a refusal any traffic may have made room, and so may the provider, with no sign at all. */
+static int wait_for_room(struct btl_context *context, struct wait *wait)
+{
+    enum hold hold = lock_take(&context->lock);
+    uint64_t before = traffic(&context->hub), deadline = wait->deadline;
+    context->hub.refused = false;
+    lock_leave(&context->lock, hold);
+    wait->data = &before;
+    wait->deadline = min_u64(deadline, clock_now() + ROOM_WAIT);
+    int status = context_wait(context, wait);
+    wait->data = NULL;
+    return status == -ETIME && wait->deadline != deadline ? 0 : status;
+}
+
+int context_wait_for_room(struct btl_context *context)
+{
+    return wait_for_room(context, &(struct wait){.check = check_room, .deadline = NEVER});
+}
+
+static int wait_for_event(struct btl_context *context, uint64_t deadline)
+{
+    enum hold hold = lock_take(&context->lock);
+    bool nested = context->hub.depth, refused = context->hub.refused;
+    lock_leave(&context->lock, hold);
+    if (nested)
+        return deadlock();
+    struct wait wait = {
+        .check = refused ? check_event_or_room : check_any_event, .deadline = deadline, .wakeable = true};
+    int status = refused ? wait_for_room(context, &wait) : context_wait(context, &wait);
+    return status < 0 ? status : wait.events;
+}
+
+int btl_wait(btl_context *context, struct btl_completion *completion, int timeout_ms)
+{
+    REQUIRE_GIVEN(context);
+    uint64_t deadline = deadline_after_ms(timeout_ms);
+    return blame(completion ? context_wait_for(context, completion, deadline) : wait_for_event(context, deadline));
+}
+
+static int check_flushed(struct btl_context *context, struct wait *wait)
+{
+    struct hub *hub = &context->hub;
+    const struct btl_endpoint *endpoint = wait->data;
+    if (!hub_is_flushed(hub, endpoint))
+        return unlikely(hub->depth) && hub_needs_handlers(hub, endpoint, NULL) ? deadlock() : 0;
+    /* Another thread's turn may have ended operations and left their records queued. */
+    if (unlikely(hub->finished.first))
+        context_turn(context, TURN_USUAL, &(unsigned){0});
+    hub_fence_stores(hub);
+    int status = hub_take_error(hub, endpoint);
+    return status < 0 ? status : 1;
+}
+
+static NOINLINE int flush_slowly(struct btl_context *context, struct btl_endpoint *endpoint, enum hold hold)
+{
+    if (endpoint && endpoint->peers != &context->hub.node->peers) {
+        lock_leave(&context->lock, hold);
+        return fail(-EINVAL, "the endpoint belongs to another module than the context");
+    }
+    hub_begin_flush(&context->hub, endpoint);
+    lock_leave(&context->lock, hold);
+    /* A stranger that fails during the wait would otherwise be freed under it. */
+    bool held = endpoint && !load_relaxed(&endpoint->kept);
+    if (held)
+        endpoint_hold(endpoint);
+    int status = context_wait(context, &(struct wait){.check = check_flushed, .deadline = NEVER, .data = endpoint});
+    if (held)
+        endpoint_release(endpoint);
+    return status;
+}
+
+/* After loads and stores on mapped memory there is nothing to wait for. A loop of such flushes still makes progress. */
+static ALWAYS_INLINE int flush(struct btl_context *context, struct btl_endpoint *endpoint)
+{
+    struct hub *hub = &context->hub;
+    enum hold hold = lock_take(&context->lock);
+    if (hub->unsettled || hub->busy || hub->finished.first || hub->loss_count ||
+        ++context->flushes % FLUSHES_PER_TURN == 0 ||
+        (endpoint && (channel_peek(hub, endpoint)->endpoint != endpoint || load_relaxed(&endpoint->status))))
+        return flush_slowly(context, endpoint, hold);
+    hub_fence_stores(hub);
+    hub->round++;
+    lock_leave(&context->lock, hold);
+    return 0;
+}
+
+int context_flush(struct btl_context *context, struct btl_endpoint *endpoint)
+{
+    return flush(context, endpoint);
+}
+
+int btl_flush(btl_context *context, btl_endpoint *endpoint)
+{
+    REQUIRE_GIVEN(context);
+    return blame(flush(context, endpoint));
+}

@@ -1,0 +1,127 @@
+/* What becomes of a channel whose peer is lost. */
+#include "base/host.h"
+#include "endpoint/operation.h"
+#include <stdlib.h>
+
+void setback_keep(struct setback *setback, int status, uint64_t owner)
+{
+    setback->status = status;
+    setback->owner = owner;
+    if (error_cause() != setback->cause)
+        snprintf(setback->cause, sizeof setback->cause, "%s", error_cause());
+}
+
+int setback_take(struct setback *setback)
+{
+    int status = setback->status;
+    setback->status = 0;
+    return fail(status, "%s", setback->cause);
+}
+
+static void keep_loss(struct channel *channel, int status)
+{
+    struct hub *hub = channel->hub;
+    uint64_t owner = channel->endpoint->owner;
+    for (unsigned i = 0; i < hub->loss_count; i++)
+        if (hub->losses[i].owner == owner)
+            return;
+    if (hub->loss_count < HUB_LOSSES)
+        setback_keep(&hub->losses[hub->loss_count++], status, owner);
+    else
+        hub->losses[HUB_LOSSES - 1].owner = 0;
+}
+
+void channel_keep_error(struct channel *channel, int status)
+{
+    channel->hub->events++;
+    if (channel->status) {
+        keep_loss(channel, status);
+        return;
+    }
+    channel_mark_unsettled(channel);
+    if (channel->error_status)
+        return;
+    channel->error_status = status;
+    if (channel->error || (channel->error = malloc(sizeof *channel->error)))
+        setback_keep(channel->error, status, 0);
+}
+
+void channel_fail(struct channel *channel, int status)
+{
+    if (channel->status)
+        return;
+    endpoint_fail(channel->endpoint, status);
+    channel->status = load_acquire(&channel->endpoint->status);
+    channel->heap = NULL;
+    channel->open = false;
+    for (enum lane lane = 0; lane < LANES; lane++)
+        channel->outlets[lane].cursor = channel->outlets[lane].end = 0;
+    channel_mark_busy(channel);
+}
+
+void channel_fail_link(struct channel *channel, int status)
+{
+    const struct btl_endpoint *endpoint = channel->endpoint;
+    bool broken = status == -ECANCELED || status == -ECONNRESET || status == -ENOTCONN || status == -ECONNREFUSED ||
+                  status == -ECONNABORTED || status == -EPIPE || status == -ENOENT || status == -EHOSTUNREACH ||
+                  (endpoint_shares_host(endpoint) && process_has_exited(endpoint->address.pid));
+    channel_fail(channel, broken ? -ECONNRESET : status == -ENOMEM ? status : -EIO);
+}
+
+void channel_clean(struct channel *channel)
+{
+    struct hub *hub = channel->hub;
+    channel->cleaned = true;
+    channel->debts = 0;
+    if (channel_is_unconfirmed(channel)) {
+        int status = endpoint_explain(channel->endpoint);
+        error_format("%s, and has not confirmed all that was sent to it", error_cause());
+        keep_loss(channel, status);
+    } else if (channel->error_status) {
+        keep_loss(channel, channel->error ? setback_take(channel->error) : channel->error_status);
+    }
+    operations_fail(channel);
+    for (enum lane lane = 0; lane < LANES; lane++) {
+        struct outlet *outlet = &channel->outlets[lane];
+        for (; outlet->first; outlet->waiting--) {
+            struct fragment *fragment = outlet->first;
+            outlet->first = fragment->next;
+            fragment_release(fragment);
+        }
+    }
+    channel_drop_parcels(channel, false);
+    if (channel->is_unsettled)
+        DL_DELETE(hub->unsettled, channel);
+    channel->is_unsettled = false;
+    if (hub->node->channel_lost && !channel->refusal)
+        hub->node->channel_lost(channel);
+}
+
+void hub_notice_failures(struct hub *hub)
+{
+    hub->failures_seen = atomic_load(&hub->node->peers.failures);
+    for (uint32_t i = 0; i < hub->slot_count; i++) {
+        struct channel *channel = hub->slots[i].channel;
+        int status = channel ? load_acquire(&channel->endpoint->status) : 0;
+        if (status && status != -ESHUTDOWN)
+            channel_fail(channel, status);
+    }
+}
+
+void hub_report(struct hub *hub, struct btl_endpoint *endpoint, int status, bool peer_lost)
+{
+    struct node *node = hub->node;
+    guard_take(&node->peers.guard);
+    btl_error_handler handler = node->error_handler.function;
+    void *data = node->error_handler.data;
+    guard_leave(&node->peers.guard);
+
+    if (handler) {
+        struct setback copy;
+        setback_keep(&copy, status, 0);
+        handler(&(struct btl_error){endpoint, endpoint->address.proc, status, peer_lost, copy.cause}, data);
+    } else if (status != -ESHUTDOWN && !hub->unheard.status) {
+        setback_keep(&hub->unheard, status, 0);
+    }
+    hub->events++;
+}

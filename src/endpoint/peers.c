@@ -1,0 +1,300 @@
+#include "endpoint/peers.h"
+#include "base/log.h"
+#include <btl/endpoint.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define NO_PLACE UINT32_MAX
+
+static bool is_free_place(const struct btl_endpoint *place)
+{
+    return (uintptr_t)place & 1;
+}
+
+static bool take_place(struct peers *peers, struct btl_endpoint *endpoint)
+{
+    if (peers->first_free != NO_PLACE) {
+        endpoint->index = peers->first_free;
+        peers->first_free = (uint32_t)((uintptr_t)peers->all[endpoint->index] >> 1);
+    } else {
+        if (peers->places == peers->capacity) {
+            uint32_t capacity = peers->capacity + peers->capacity / 2 + 16;
+            struct btl_endpoint **all = realloc(peers->all, capacity * sizeof *all);
+            if (!all)
+                return false;
+            peers->all = all;
+            peers->capacity = capacity;
+        }
+        endpoint->index = peers->places++;
+    }
+    peers->all[endpoint->index] = endpoint;
+    return true;
+}
+
+static void set_stranger(struct btl_endpoint *endpoint, bool stranger)
+{
+    endpoint->peers->strangers += (uint64_t)stranger - endpoint->stranger;
+    endpoint->stranger = stranger;
+}
+
+static void unlist(struct btl_endpoint *endpoint)
+{
+    if (endpoint->listed)
+        HASH_DEL(endpoint->peers->table, endpoint);
+    endpoint->listed = false;
+    set_stranger(endpoint, false);
+}
+
+static void destroy(struct btl_endpoint *endpoint)
+{
+    struct peers *peers = endpoint->peers;
+    unlist(endpoint);
+    peers->all[endpoint->index] = (void *)((uintptr_t)peers->first_free << 1 | 1);
+    peers->first_free = endpoint->index;
+    tally(&peers->count, (uint64_t)-1);
+    free(endpoint->cause);
+    free(endpoint);
+}
+
+/* It has no user yet. */
+static int create(struct peers *peers, const struct address *head, const void *bytes, bool listed,
+                  struct btl_endpoint **created)
+{
+    struct btl_endpoint *endpoint = calloc(1, offsetof(struct btl_endpoint, address) + head->size);
+    if (!endpoint || !take_place(peers, endpoint)) {
+        free(endpoint);
+        return fail_memory();
+    }
+    memcpy((char *)endpoint + offsetof(struct btl_endpoint, address), bytes, head->size);
+    endpoint->owner = address_owner(head);
+    endpoint->peers = peers;
+    tally(&peers->count, 1);
+    if (listed) {
+        HASH_ADD(hh, peers->table, address.proc, sizeof head->proc, endpoint);
+        if (!(endpoint->listed = HASH_TOOK(endpoint))) {
+            destroy(endpoint);
+            return fail_memory();
+        }
+    }
+    *created = endpoint;
+    return 0;
+}
+
+static void keep(struct btl_endpoint *endpoint)
+{
+    endpoint->users += !load_relaxed(&endpoint->kept);
+    store_relaxed(&endpoint->kept, true);
+    set_stranger(endpoint, false);
+}
+
+static void fail_locked(struct btl_endpoint *endpoint, int status)
+{
+    struct peers *peers = endpoint->peers;
+    if (load_relaxed(&endpoint->status))
+        return;
+    endpoint->cause = strdup(error_cause());
+    store_release(&endpoint->status, status);
+    if (!endpoint->listed)
+        return;
+    log_print(status == -ESHUTDOWN ? LOG_DEBUG : LOG_WARN, "proc %" PRIu64 ": %s", endpoint->address.proc,
+              error_cause());
+    if (!load_relaxed(&endpoint->kept))
+        unlist(endpoint);
+    endpoint->users++;
+    endpoint->next_lost = load_relaxed(&peers->lost);
+    store_relaxed(&peers->lost, endpoint);
+    /* After a goodbye each channel is left to hear its own, which may confirm what is still in flight. */
+    if (status != -ESHUTDOWN) {
+        tally(&peers->failed, 1);
+        atomic_fetch_add(&peers->failures, 1);
+    }
+}
+
+/* Finds the endpoint of this life of a proc, or NULL; an earlier life gives way. */
+static int find_life(struct peers *peers, const struct address *head, bool trusted, struct btl_endpoint **found)
+{
+    struct btl_endpoint *known;
+    HASH_FIND(hh, peers->table, &head->proc, sizeof head->proc, known);
+    *found = known && known->address.life == head->life && known->address.token == head->token ? known : NULL;
+    if (!known || *found)
+        return 0;
+    if (known == peers->self)
+        return fail(-EINVAL, "another module has our own proc, %" PRIu64 "; give each its own", head->proc);
+    /* The program may know better than the clocks, which need not agree if the proc came back on another host. */
+    if (head->life < known->address.life && !(trusted && load_relaxed(&known->status)))
+        return fail(-ESTALE, "the address is of an earlier life of proc %" PRIu64, head->proc);
+    error_state("it has restarted");
+    fail_locked(known, -ECONNRESET);
+    unlist(known);
+    return 0;
+}
+
+int peers_add(struct peers *peers, const void *bytes, size_t size, struct btl_endpoint **endpoint)
+{
+    struct address head;
+    *endpoint = NULL;
+    int status = address_parse(&peers->self->address, bytes, size, &head);
+    if (status < 0)
+        return status;
+    guard_take(&peers->guard);
+    status = find_life(peers, &head, true, endpoint);
+    if (status == 0 && !*endpoint)
+        status = create(peers, &head, bytes, true, endpoint);
+    if (status == 0)
+        keep(*endpoint);
+    guard_leave(&peers->guard);
+    return status;
+}
+
+void peers_delete(struct btl_endpoint *endpoint)
+{
+    struct peers *peers = endpoint->peers;
+    guard_take(&peers->guard);
+    if (load_relaxed(&endpoint->kept)) {
+        store_relaxed(&endpoint->kept, false);
+        set_stranger(endpoint, endpoint->listed);
+        if (load_relaxed(&endpoint->status))
+            unlist(endpoint);
+        if (--endpoint->users == 0)
+            destroy(endpoint);
+    }
+    guard_leave(&peers->guard);
+}
+
+static int admit(struct peers *peers, const struct address *address, struct btl_endpoint **endpoint)
+{
+    bool member = address->proc < peers->members;
+    if (!member && peers->strangers >= peers->params->strangers)
+        return -ECONNREFUSED;
+    int status = create(peers, address, address, true, endpoint);
+    if (status == 0 && member)
+        keep(*endpoint);
+    else if (status == 0)
+        set_stranger(*endpoint, true);
+    return status;
+}
+
+int peers_meet(struct peers *peers, const struct address *address, struct btl_endpoint **endpoint)
+{
+    guard_take(&peers->guard);
+    int status = find_life(peers, address, false, endpoint);
+    if (status == 0 && !*endpoint)
+        status = admit(peers, address, endpoint);
+    else if (status == 0 && load_relaxed(&(*endpoint)->status))
+        status = -ECONNRESET;
+    if (status == 0)
+        (*endpoint)->users++;
+    guard_leave(&peers->guard);
+    return status;
+}
+
+int peers_meet_briefly(struct peers *peers, const struct address *address, struct btl_endpoint **endpoint)
+{
+    guard_take(&peers->guard);
+    int status = create(peers, address, address, false, endpoint);
+    if (status == 0)
+        (*endpoint)->users++;
+    guard_leave(&peers->guard);
+    return status;
+}
+
+struct btl_endpoint *peers_next_lost(struct peers *peers)
+{
+    guard_take(&peers->guard);
+    struct btl_endpoint *endpoint = load_relaxed(&peers->lost);
+    if (endpoint)
+        store_relaxed(&peers->lost, endpoint->next_lost);
+    guard_leave(&peers->guard);
+    return endpoint;
+}
+
+unsigned peers_lend_credits(struct peers *peers, unsigned wanted)
+{
+    guard_take(&peers->guard);
+    unsigned lent = (unsigned)min_u64(wanted, peers->stranger_credits);
+    peers->stranger_credits -= lent;
+    guard_leave(&peers->guard);
+    return lent;
+}
+
+void peers_return_credits(struct peers *peers, unsigned count)
+{
+    guard_take(&peers->guard);
+    peers->stranger_credits += count;
+    guard_leave(&peers->guard);
+}
+
+int peers_open(struct peers *peers, const struct params *params, const struct address *ours, bool threads)
+{
+    guard_init(&peers->guard, threads);
+    peers->params = params;
+    peers->first_free = NO_PLACE;
+    peers->stranger_credits = params->stranger_credits;
+    int status = create(peers, ours, ours, true, &peers->self);
+    if (status == 0)
+        keep(peers->self);
+    return status;
+}
+
+void peers_close(struct peers *peers)
+{
+    for (uint32_t i = 0; i < peers->places; i++)
+        if (!is_free_place(peers->all[i]))
+            destroy(peers->all[i]);
+    free(peers->all);
+}
+
+void endpoint_hold(struct btl_endpoint *endpoint)
+{
+    guard_take(&endpoint->peers->guard);
+    endpoint->users++;
+    guard_leave(&endpoint->peers->guard);
+}
+
+void endpoint_release(struct btl_endpoint *endpoint)
+{
+    struct peers *peers = endpoint->peers;
+    guard_take(&peers->guard);
+    if (--endpoint->users == 0)
+        destroy(endpoint);
+    guard_leave(&peers->guard);
+}
+
+void endpoint_fail(struct btl_endpoint *endpoint, int status)
+{
+    guard_take(&endpoint->peers->guard);
+    fail_locked(endpoint, status);
+    guard_leave(&endpoint->peers->guard);
+}
+
+int endpoint_explain(const struct btl_endpoint *endpoint)
+{
+    int status = load_acquire(&endpoint->status);
+    return fail(status, "proc %" PRIu64 " is lost: %s", endpoint->address.proc,
+                endpoint->cause ? endpoint->cause : strerror(-status));
+}
+
+int btl_endpoint_keep(btl_endpoint *endpoint)
+{
+    REQUIRE_GIVEN(endpoint);
+    guard_take(&endpoint->peers->guard);
+    keep(endpoint);
+    guard_leave(&endpoint->peers->guard);
+    return 0;
+}
+
+uint64_t btl_endpoint_proc(const btl_endpoint *endpoint)
+{
+    return endpoint ? endpoint->address.proc : 0;
+}
+
+int btl_endpoint_status(const btl_endpoint *endpoint)
+{
+    REQUIRE_GIVEN(endpoint);
+    return blame(endpoint_check(endpoint));
+}
+
+void **btl_endpoint_data(btl_endpoint *endpoint)
+{
+    return endpoint ? &endpoint->data : NULL;
+}

@@ -1,0 +1,77 @@
+/* The peer table: a module's endpoints, by proc. Every call here is safe from any thread. */
+#pragma once
+#include "base/error.h"
+#include "base/lock.h"
+#include "base/table.h"
+#include "endpoint/address.h"
+
+/* An idle peer costs this and its names, and no more: what traffic needs is in each context's channels. */
+struct btl_endpoint {
+    uint32_t index; /* small and dense, for the contexts' tables */
+    atomic_int status;
+    uint64_t owner; /* see address_owner */
+    struct peers *peers;
+    void *data;
+    char *cause; /* set before `status`; may stay NULL */
+    struct btl_endpoint *next_lost;
+
+    uint32_t users; /* the program if it keeps it, each channel, and a pending report */
+    atomic_bool kept;
+    bool listed; /* it is the one that the table has for its proc */
+    bool stranger;
+    UT_hash_handle hh;
+    struct address address; /* its names follow */
+};
+
+struct peers {
+    /* Read by every progress call. */
+    atomic_uint failures;
+    struct btl_endpoint *_Atomic lost; /* the error handler has yet to hear of these */
+
+    _Alignas(APART) struct guard guard;
+    const struct params *params;
+    struct btl_endpoint *self;
+    struct btl_endpoint *table;
+    struct btl_endpoint **all; /* by index; a free place holds the next free index, shifted, with the low bit set */
+    uint32_t places, capacity, first_free;
+    uint64_t members; /* procs below this belong to our job, and are never strangers */
+    uint64_t strangers, stranger_credits;
+    _Atomic uint64_t count, failed;
+};
+
+int peers_open(struct peers *peers, const struct params *params, const struct address *ours, bool threads);
+void peers_close(struct peers *peers);
+
+int peers_add(struct peers *peers, const void *bytes, size_t size, struct btl_endpoint **endpoint);
+void peers_delete(struct btl_endpoint *endpoint);
+
+/* The endpoint of a hello's sender, held for the caller. An error is the reason to refuse it. */
+int peers_meet(struct peers *peers, const struct address *address, struct btl_endpoint **endpoint);
+/* An endpoint outside the table, which only carries a refusal. */
+int peers_meet_briefly(struct peers *peers, const struct address *address, struct btl_endpoint **endpoint);
+
+/* The next failed endpoint to report, held for the caller; or NULL. */
+struct btl_endpoint *peers_next_lost(struct peers *peers);
+
+/* Credits for a stranger, beyond its first. Returns how many of `wanted` there were. */
+unsigned peers_lend_credits(struct peers *peers, unsigned wanted);
+void peers_return_credits(struct peers *peers, unsigned count);
+
+void endpoint_hold(struct btl_endpoint *endpoint);
+void endpoint_release(struct btl_endpoint *endpoint);
+
+/* Fails an endpoint, for the cause that this thread stated last. Only the first failure counts. */
+void endpoint_fail(struct btl_endpoint *endpoint, int status);
+
+/* States why a failed endpoint failed, and returns its status. */
+COLD int endpoint_explain(const struct btl_endpoint *endpoint);
+
+static inline int endpoint_check(const struct btl_endpoint *endpoint)
+{
+    return likely(load_acquire(&endpoint->status) == 0) ? 0 : endpoint_explain(endpoint);
+}
+
+static inline bool endpoint_shares_host(const struct btl_endpoint *endpoint)
+{
+    return endpoint->address.host == endpoint->peers->self->address.host;
+}

@@ -1,0 +1,214 @@
+/* Sending by copy, and replies. */
+#include "message/message.h"
+
+enum { SMALL = 64 };
+
+static int check_sizes(const struct hub *hub, unsigned tag, const void *header, size_t header_size, size_t size)
+{
+    if (unlikely(tag >= BTL_TAGS))
+        return fail(-EINVAL, "the tag is %u, but must be below %d", tag, BTL_TAGS);
+    if (unlikely(header_size > MAX_HEADER))
+        return fail(-EMSGSIZE, "a header of %zu bytes exceeds max_header, %d", header_size, MAX_HEADER);
+    if (unlikely(!header && header_size))
+        return fail(-EINVAL, "header is NULL");
+    if (unlikely(size > hub->node->max_eager))
+        return fail(-EMSGSIZE, "a payload of %zu bytes exceeds max_eager, %zu; use btl_send_any", size,
+                    hub->node->max_eager);
+    return 0;
+}
+
+static struct record message_record(unsigned tag, size_t header_size, size_t size)
+{
+    return (struct record){
+        .kind = RECORD_MESSAGE, .tag = (uint8_t)tag, .head = (uint16_t)header_size, .body = (uint16_t)size};
+}
+
+static ALWAYS_INLINE int send_copy(struct btl_context *context, struct btl_endpoint *endpoint, unsigned tag,
+                                   const void *header, size_t header_size, const void *data, size_t size,
+                                   unsigned flags, struct btl_completion *completion)
+{
+    struct channel *channel;
+    int status = check_data_call(context, endpoint, flags);
+    if (unlikely(status < 0 || (status = check_sizes(&context->hub, tag, header, header_size, size)) < 0))
+        return status;
+    if (unlikely(!data && size))
+        return fail(-EINVAL, "data is NULL");
+    enum hold hold = lock_take(&context->lock);
+    if (likely((status = channel_home(&context->hub, endpoint, &channel)) == 0) &&
+        (status = channel_post(channel, LANE_REQUEST, message_record(tag, header_size, size), header, data, flags,
+                               completion)) == 0)
+        count_sent(&context->hub, header_size + size);
+    lock_leave(&context->lock, hold);
+    return status;
+}
+
+static NOINLINE int send_slowly(btl_context *context, btl_endpoint *endpoint, unsigned tag, const void *data,
+                                size_t size, unsigned flags)
+{
+    return blame_call("btl_send", send_copy(context, endpoint, tag, NULL, 0, data, size, flags, NULL));
+}
+
+/* From 8 to SMALL bytes, as two copies that may overlap. */
+static ALWAYS_INLINE void copy_small(char *to, const char *from, size_t size)
+{
+    if (likely(size <= 16)) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size <= 32) {
+        memcpy(to, from, 16);
+        memcpy(to + size - 16, from + size - 16, 16);
+    } else {
+        memcpy(to, from, 32);
+        memcpy(to + size - 32, from + size - 32, 32);
+    }
+}
+
+/* The hot path: one more small record in a packet that is open already. */
+static ALWAYS_INLINE bool pack(struct hub *hub, const struct btl_endpoint *endpoint, unsigned tag, const void *data,
+                               size_t size)
+{
+    struct channel *channel = channel_peek(hub, endpoint);
+    size_t span = record_span(0, size);
+    char *at = likely(channel->endpoint == endpoint) ? outlet_claim(&channel->outlets[LANE_REQUEST], span) : NULL;
+    if (unlikely(!at))
+        return false;
+    uint64_t record = RECORD_MESSAGE | tag << 8 | (uint64_t)size << 48;
+    memcpy(at, &record, sizeof record);
+    memset(at + span - 8, 0, 8);
+    copy_small(at + sizeof record, data, size);
+    count_sent(hub, size);
+    return true;
+}
+
+int btl_send(btl_context *context, btl_endpoint *endpoint, unsigned tag, const void *data, size_t size, unsigned flags)
+{
+    if (unlikely(!context || !endpoint || !data || tag >= BTL_TAGS || size - 8 > SMALL - 8 || flags > BTL_LOCAL))
+        return send_slowly(context, endpoint, tag, data, size, flags);
+    if (!context->lock.needed)
+        return likely(pack(&context->hub, endpoint, tag, data, size))
+                   ? 0
+                   : send_slowly(context, endpoint, tag, data, size, 0);
+    if (likely(lock_enter_as_owner(&context->lock))) {
+        bool packed = pack(&context->hub, endpoint, tag, data, size);
+        lock_leave_as_owner(&context->lock);
+        if (likely(packed))
+            return 0;
+    }
+    return send_slowly(context, endpoint, tag, data, size, 0);
+}
+
+int gather_size(const struct iovec *pieces, size_t count, size_t *size)
+{
+    *size = 0;
+    if (!pieces && count)
+        return fail(-EINVAL, "pieces is NULL");
+    for (size_t i = 0; i < count; i++) {
+        if (!pieces[i].iov_base && pieces[i].iov_len)
+            return fail(-EINVAL, "piece %zu is NULL", i);
+        if (__builtin_add_overflow(*size, pieces[i].iov_len, size))
+            return fail(-EMSGSIZE, "the pieces add up to more than memory holds");
+    }
+    return 0;
+}
+
+void gather(char *to, const struct iovec *pieces, size_t count)
+{
+    for (size_t i = 0; i < count; to += pieces[i++].iov_len)
+        copy_bytes(to, pieces[i].iov_base, pieces[i].iov_len);
+}
+
+int post_gathered(struct channel *channel, enum lane lane, struct record record, const void *head,
+                  const struct iovec *pieces, size_t count, unsigned flags, struct operation *operation)
+{
+    char *at;
+    size_t span = record_span(record.head, record.body);
+    int status = channel_claim(channel, lane, span, flags, &at);
+    if (status < 0)
+        return status;
+    record.operation = operation_wire_id(operation, flags);
+    memset(at + span - 8, 0, 8);
+    memcpy(at, &record, sizeof record);
+    gather(record_fill(at + sizeof record, head, record.head), pieces, count);
+    return channel_commit(channel, lane, flags, operation);
+}
+
+int btl_sendv(btl_context *context, btl_endpoint *endpoint, unsigned tag, const void *header, size_t header_size,
+              const struct iovec *pieces, size_t count, unsigned flags, struct btl_completion *completion)
+{
+    struct channel *channel;
+    struct operation *operation;
+    size_t size;
+    int status = check_data_call(context, endpoint, flags);
+    if (status < 0 || (status = gather_size(pieces, count, &size)) < 0 ||
+        (status = check_sizes(&context->hub, tag, header, header_size, size)) < 0)
+        return blame(status);
+    enum hold hold = lock_take(&context->lock);
+    if ((status = channel_home(&context->hub, endpoint, &channel)) == 0 &&
+        (status = operation_for(channel, completion, &operation)) == 0) {
+        status = post_gathered(channel, LANE_REQUEST, message_record(tag, header_size, size), header, pieces, count,
+                               flags, operation);
+        if (status == 0)
+            count_sent(&context->hub, header_size + size);
+        else if (operation)
+            operation_cancel(operation, status);
+    }
+    lock_leave(&context->lock, hold);
+    return blame(status);
+}
+
+static int send_offer(struct channel *channel, unsigned tag, const void *header, size_t header_size, const void *data,
+                      size_t size, unsigned flags, struct btl_completion *completion)
+{
+    struct operation *operation;
+    const struct key *key;
+    int status = operation_admit(channel);
+    if (status < 0 || (status = offer_make(channel, data, size, completion, true, &operation, &key)) < 0)
+        return status;
+    struct record record = {
+        .kind = RECORD_LARGE, .tag = (uint8_t)tag, .head = sizeof *key, .body = (uint16_t)header_size};
+    if ((status = channel_post_for(channel, LANE_REQUEST, record, key, header, flags, operation)) < 0)
+        return operation_cancel(operation, status);
+    count_sent(channel->hub, header_size + size);
+    return 0;
+}
+
+int btl_send_any(btl_context *context, btl_endpoint *endpoint, unsigned tag, const void *header, size_t header_size,
+                 const void *data, size_t size, unsigned flags, struct btl_completion *completion)
+{
+    struct channel *channel;
+    REQUIRE_GIVEN(context);
+    if (size <= context->hub.node->max_eager)
+        return blame(send_copy(context, endpoint, tag, header, header_size, data, size, flags, completion));
+    REQUIRE_GIVEN(data);
+    REQUIRE(size <= PTRDIFF_MAX - (uintptr_t)data, "size runs past the end of memory");
+    int status = check_data_call(context, endpoint, flags);
+    if (status < 0 || (status = check_sizes(&context->hub, tag, header, header_size, 0)) < 0)
+        return blame(status);
+    enum hold hold = lock_take(&context->lock);
+    if ((status = channel_home(&context->hub, endpoint, &channel)) == 0)
+        status = send_offer(channel, tag, header, header_size, data, size, flags, completion);
+    lock_leave(&context->lock, hold);
+    return blame(status);
+}
+
+/* The handler's thread holds the context already. */
+int btl_reply(const struct btl_message *request, unsigned tag, const void *header, size_t header_size, const void *data,
+              size_t size, unsigned flags)
+{
+    REQUIRE_GIVEN(request);
+    REQUIRE(data || !size, "data is NULL");
+    if (unlikely(!request->can_reply))
+        return blame(fail(-EPERM, "a request has one reply, and a reply has none; use btl_send for more"));
+    struct delivery *delivery = (struct delivery *)request;
+    struct channel *channel = delivery->channel;
+    int status = check_data_call(request->context, request->source, flags);
+    if (unlikely(status < 0 || (status = check_sizes(channel->hub, tag, header, header_size, size)) < 0))
+        return blame(status);
+    status = channel_post(channel, LANE_REPLY, message_record(tag, header_size, size), header, data,
+                          flags | SEND_FORCED, NULL);
+    if (unlikely(status < 0))
+        return blame(status);
+    delivery->message.can_reply = false;
+    count_sent(channel->hub, header_size + size);
+    return 0;
+}

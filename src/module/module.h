@@ -1,0 +1,23 @@
+/* A module puts the parts together. */
+#pragma once
+#include "context/context.h"
+#include <btl/btl.h>
+
+struct btl_module {
+    struct node node;
+    struct pool pool;
+    struct fabric_facts facts;
+    bool has_registry;
+};
+
+/* open.c */
+int module_read_options(const struct btl_options *given, struct btl_options *options, struct params *params);
+/* For a job, procs below `members` are never strangers, and the job starts the progress thread once it is ready. */
+int module_open(const struct btl_options *options, const struct params *params, uint64_t members, btl_module **module);
+/* Frees a module in any state, at once. Returns what no flush has reported. */
+int module_destroy(btl_module *module);
+
+/* close.c */
+int module_close(btl_module *module);
+/* Whether this thread is inside one of the module's handlers or callbacks. */
+bool module_is_calling_back(btl_module *module);

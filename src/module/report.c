@@ -1,0 +1,92 @@
+/* What a module tells of itself. */
+#include "module/module.h"
+#include <inttypes.h>
+
+int btl_get_attributes(btl_module *module, struct btl_attributes *attributes)
+{
+    REQUIRE_GIVEN(module);
+    REQUIRE_GIVEN(attributes);
+    const struct node *node = &module->node;
+    struct btl_attributes ours = {
+        .proc = node->peers.self->address.proc,
+        .provider = module->facts.provider,
+        .domain = module->facts.domain,
+        .fabric_major = module->facts.major,
+        .fabric_minor = module->facts.minor,
+        .features = module->facts.features,
+        .max_eager = node->max_eager,
+        .max_header = MAX_HEADER,
+        .max_message = node->params.max_message,
+        .key_size = sizeof(struct key),
+        .address_size = node->peers.self->address.size,
+        .receivers = node->params.receivers,
+        .contexts = load_relaxed(&module->pool.count),
+    };
+    return blame(sized_write(attributes, &ours, sizeof ours));
+}
+
+int btl_get_counters(btl_module *module, struct btl_counters *counters)
+{
+    REQUIRE_GIVEN(module);
+    REQUIRE_GIVEN(counters);
+    const struct cache *cache = &module->node.registry.cache;
+    struct btl_counters ours = {
+        .cache_hits = load_relaxed(&cache->hits),
+        .cache_misses = load_relaxed(&cache->misses),
+        .cache_evictions = load_relaxed(&cache->evictions),
+        .cache_invalidations = load_relaxed(&cache->invalidations),
+        .endpoints = load_relaxed(&module->node.peers.count),
+        .peers_failed = load_relaxed(&module->node.peers.failed),
+    };
+    for (unsigned i = 0; i < load_acquire(&module->pool.count); i++) {
+#define X(name) ours.name += load_relaxed(&module->pool.contexts[i]->hub.counters.name);
+        HUB_COUNTERS(X)
+#undef X
+    }
+    return blame(sized_write(counters, &ours, sizeof ours));
+}
+
+int btl_describe_param(btl_module *module, size_t index, struct btl_param *param)
+{
+    REQUIRE_GIVEN(param);
+    struct btl_param ours;
+    int status = params_describe(module ? &module->node.params : NULL, index, &ours);
+    if (status == -ENOENT)
+        return blame(status);
+    int written = sized_write(param, &ours, sizeof ours);
+    return blame(written < 0 ? written : status);
+}
+
+/* A thread that waits lets go of its context now and then; one that is stuck in a handler never does. */
+static enum hold visit_patiently(struct btl_context *context)
+{
+    enum { TRIES = 200 };
+    struct timespec pause = timespec_of(MILLISECOND);
+    enum hold hold = context->hub.node->threads ? context_visit(context) : HOLD_FREE;
+    for (int i = 0; i < TRIES && hold == HOLD_NONE && load_relaxed(&context->use) != CONTEXT_PRIVATE; i++) {
+        nanosleep(&pause, NULL);
+        hold = context_visit(context);
+    }
+    return hold;
+}
+
+int btl_dump(btl_module *module, FILE *stream)
+{
+    REQUIRE_GIVEN(module);
+    REQUIRE_GIVEN(stream);
+    const struct peers *peers = &module->node.peers;
+    fprintf(stream, "proc %" PRIu64 " on %s (%s): %" PRIu64 " endpoints, %" PRIu64 " failed\n",
+            peers->self->address.proc, module->facts.provider, module->facts.domain, load_relaxed(&peers->count),
+            load_relaxed(&peers->failed));
+    for (unsigned i = 0; i < load_acquire(&module->pool.count); i++) {
+        struct btl_context *context = module->pool.contexts[i];
+        enum hold hold = visit_patiently(context);
+        if (hold == HOLD_NONE) {
+            fprintf(stream, "context %u: private, or in another thread's hands\n", i);
+            continue;
+        }
+        hub_dump(&context->hub, stream);
+        lock_leave(&context->lock, hold);
+    }
+    return fflush(stream) == 0 ? 0 : blame(fail_errno("writing the dump"));
+}

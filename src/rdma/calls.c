@@ -1,0 +1,211 @@
+/* The public calls for put, get and fence. */
+#include "rdma/rdma.h"
+
+int rdma_move_slowly(struct btl_context *context, struct btl_endpoint *endpoint, const struct piece *piece)
+{
+    struct channel *channel;
+    enum hold hold = lock_take(&context->lock);
+    int status = channel_home(&context->hub, endpoint, &channel);
+    if (likely(status == 0) && (status = rdma_move(channel, piece)) == 0)
+        count_transfer(&context->hub, piece->writes, piece->size);
+    lock_leave(&context->lock, hold);
+    return status;
+}
+
+static NOINLINE int check_and_move(struct btl_context *context, struct btl_endpoint *endpoint, bool writes, void *local,
+                                   size_t size, uint64_t address, const void *bytes, unsigned flags,
+                                   struct btl_completion *completion)
+{
+    const struct key *key = bytes;
+    int status = check_data_call(context, endpoint, flags);
+    if (unlikely(status == 0 && (!bytes || (!local && size))))
+        status = fail(-EINVAL, "%s is NULL", !bytes ? "key" : writes ? "source" : "target");
+    if (likely(status == 0))
+        status = key_check(key, endpoint->owner, writes ? BTL_WRITE : BTL_READ, address, size);
+    if (likely(status == 0))
+        status = rdma_move_slowly(context, endpoint,
+                                  &(struct piece){writes, flags, local, size, address, key, {completion, NULL}});
+    return blame_call(writes ? "btl_put" : "btl_get", status);
+}
+
+static ALWAYS_INLINE int move(struct btl_context *context, struct btl_endpoint *endpoint, bool writes, void *local,
+                              size_t size, uint64_t address, const void *bytes, unsigned flags,
+                              struct btl_completion *completion)
+{
+    if (likely(context && endpoint && local && bytes && flags <= DATA_FLAGS)) {
+        const struct key *key = bytes;
+        if (key->heap_offset && key_allows(key, endpoint->owner, writes ? BTL_WRITE : BTL_READ, address, size) &&
+            rdma_move_at_once(context, endpoint, writes, local, size, address, key, completion))
+            return 0;
+    }
+    return check_and_move(context, endpoint, writes, local, size, address, bytes, flags, completion);
+}
+
+int btl_put(btl_context *context, btl_endpoint *endpoint, const void *source, size_t size, uint64_t address,
+            const void *key, unsigned flags, struct btl_completion *completion)
+{
+    return move(context, endpoint, true, (void *)source, size, address, key, flags, completion);
+}
+
+int btl_get(btl_context *context, btl_endpoint *endpoint, void *target, size_t size, uint64_t address, const void *key,
+            unsigned flags, struct btl_completion *completion)
+{
+    return move(context, endpoint, false, target, size, address, key, flags, completion);
+}
+
+static int check_strides(const struct shape *shape, size_t *extent, size_t *total)
+{
+    size_t local_extent;
+    *extent = *total = 0;
+    if (shape->count == 0 || shape->first.size == 0)
+        return 0;
+    if (!shape->first.local)
+        return fail(-EINVAL, "the local buffer is NULL");
+    if (__builtin_mul_overflow(shape->count - 1, shape->remote_stride, extent) ||
+        __builtin_add_overflow(*extent, shape->first.size, extent) ||
+        __builtin_mul_overflow(shape->count - 1, shape->local_stride, &local_extent) ||
+        __builtin_mul_overflow(shape->count, shape->first.size, total))
+        return fail(-ERANGE, "the strides run past the end of memory");
+    return 0;
+}
+
+int shape_check(const struct shape *shape, const struct key *key, uint64_t owner, bool writes, size_t *total)
+{
+    unsigned access = writes ? BTL_WRITE : BTL_READ;
+    size_t extent;
+    if (!shape->pieces) {
+        int status = check_strides(shape, &extent, total);
+        return status < 0 ? status : key_check(key, owner, access, shape->first.address, extent);
+    }
+    *total = 0;
+    for (size_t i = 0; i < shape->count; i++) {
+        const struct btl_piece *piece = &shape->pieces[i];
+        int status = !piece->local && piece->size ? fail(-EINVAL, "its local buffer is NULL")
+                                                  : key_check(key, owner, access, piece->address, piece->size);
+        if (status < 0)
+            return fail(status, "piece %zu: %s", i, error_cause());
+        *total += piece->size;
+    }
+    return 0;
+}
+
+static int move_shape(struct btl_context *context, struct btl_endpoint *endpoint, bool writes, struct shape shape,
+                      const void *bytes, const struct notice *notice, unsigned flags, struct btl_completion *completion)
+{
+    struct key key = {0};
+    struct channel *channel;
+    size_t total = 0;
+    int status = check_data_call(context, endpoint, flags);
+    if (status < 0)
+        return status;
+    if (flags & BTL_NOW)
+        return fail(-EINVAL, "this call does not take BTL_NOW");
+    if (!bytes && (shape.count || !notice))
+        return fail(-EINVAL, "key is NULL");
+    if (bytes && (status = shape_check(&shape, memcpy(&key, bytes, sizeof key), endpoint->owner, writes, &total)) < 0)
+        return status;
+    if (total == 0)
+        shape = (struct shape){0};
+
+    struct hub *hub = &context->hub;
+    enum hold hold = lock_take(&context->lock);
+    if ((status = channel_home(hub, endpoint, &channel)) == 0 &&
+        (status = rdma_move_shape(channel, writes, &shape, &key, notice, (struct report_to){completion, NULL})) == 0) {
+        count_transfer(hub, writes, total);
+        tally(&hub->counters.messages_sent, notice != NULL);
+        tally(&hub->counters.bytes_sent, notice ? notice->record.body : 0);
+    }
+    lock_leave(&context->lock, hold);
+    return status;
+}
+
+static struct shape list_shape(const struct btl_piece *pieces, size_t count)
+{
+    static const struct btl_piece none;
+    return (struct shape){.pieces = count ? pieces : &none, .count = count};
+}
+
+static struct shape stride_shape(const void *local, const struct btl_stride *stride, uint64_t address)
+{
+    return (struct shape){
+        NULL, stride->count, {(void *)local, address, stride->size}, stride->local_stride, stride->remote_stride};
+}
+
+int btl_putv(btl_context *context, btl_endpoint *endpoint, const struct btl_piece *pieces, size_t count,
+             const void *key, unsigned flags, struct btl_completion *completion)
+{
+    REQUIRE(pieces || !count, "pieces is NULL");
+    return blame(move_shape(context, endpoint, true, list_shape(pieces, count), key, NULL, flags, completion));
+}
+
+int btl_getv(btl_context *context, btl_endpoint *endpoint, const struct btl_piece *pieces, size_t count,
+             const void *key, unsigned flags, struct btl_completion *completion)
+{
+    REQUIRE(pieces || !count, "pieces is NULL");
+    return blame(move_shape(context, endpoint, false, list_shape(pieces, count), key, NULL, flags, completion));
+}
+
+int btl_put_strided(btl_context *context, btl_endpoint *endpoint, const void *source, const struct btl_stride *stride,
+                    uint64_t address, const void *key, unsigned flags, struct btl_completion *completion)
+{
+    REQUIRE_GIVEN(stride);
+    return blame(
+        move_shape(context, endpoint, true, stride_shape(source, stride, address), key, NULL, flags, completion));
+}
+
+int btl_get_strided(btl_context *context, btl_endpoint *endpoint, void *target, const struct btl_stride *stride,
+                    uint64_t address, const void *key, unsigned flags, struct btl_completion *completion)
+{
+    REQUIRE_GIVEN(stride);
+    return blame(
+        move_shape(context, endpoint, false, stride_shape(target, stride, address), key, NULL, flags, completion));
+}
+
+int btl_put_notify(btl_context *context, btl_endpoint *endpoint, const struct btl_piece *pieces, size_t count,
+                   const void *key, unsigned tag, uint64_t value, unsigned flags, struct btl_completion *completion)
+{
+    REQUIRE(pieces || !count, "pieces is NULL");
+    REQUIRE(tag < BTL_TAGS, "tag is not below 256");
+    struct notice notice = {LANE_REQUEST, {.kind = RECORD_MESSAGE, .tag = (uint8_t)tag, .body = sizeof value}, {value}};
+    return blame(move_shape(context, endpoint, true, list_shape(pieces, count), key, &notice, flags, completion));
+}
+
+int btl_fence(btl_context *context, btl_endpoint *endpoint)
+{
+    REQUIRE_GIVEN(context);
+    REQUIRE_GIVEN(endpoint);
+    struct channel *channel;
+    enum hold hold = lock_take(&context->lock);
+    int status = channel_home(&context->hub, endpoint, &channel);
+    if (status == 0)
+        status = rdma_fence(channel);
+    lock_leave(&context->lock, hold);
+    return blame(status);
+}
+
+static int find_pointer(struct channel *channel, const struct key *key, uint64_t address, char **place)
+{
+    struct link_route *route = channel->route;
+    if (method_for(channel, key, 0) != METHOD_MAPPED || route->ops->map(route, true) < 0)
+        return fail(-ENOTSUP, "that memory is not mapped here: it must come from btl_allocate, on the local link");
+    char *heap = channel->heap; /* a fence may be keeping the short way closed */
+    int status = mapped_place(channel, key, address, place);
+    channel->heap = heap;
+    return status;
+}
+
+void *btl_direct_pointer(btl_context *context, btl_endpoint *endpoint, uint64_t address, const void *key)
+{
+    struct channel *channel;
+    char *place = NULL;
+    int status = key ? check_data_call(context, endpoint, 0) : fail(-EINVAL, "key is NULL");
+    if (status == 0)
+        status = key_check(key, endpoint->owner, BTL_READ | BTL_WRITE | BTL_ATOMIC, address, 0);
+    if (status == 0) {
+        enum hold hold = lock_take(&context->lock);
+        if ((status = channel_home(&context->hub, endpoint, &channel)) == 0)
+            status = find_pointer(channel, key, address, &place);
+        lock_leave(&context->lock, hold);
+    }
+    return blame(status) < 0 ? NULL : place;
+}

@@ -1,0 +1,65 @@
+/* Applying the puts and gets that come as records. Each is checked against the region as it stands now. */
+#include "rdma/rdma.h"
+
+static const char *read_puts(struct channel *channel, enum lane lane, const char *at, const char *end)
+{
+    struct registry *registry = &channel->hub->node->registry;
+    unsigned count = 0;
+    int status = 0;
+    struct record record;
+    if (channel_is_congested(channel, lane))
+        return at;
+    registry_begin_reading(registry);
+    do {
+        struct record_target target;
+        const char *next = record_take(at, end, &record);
+        if (unlikely(!next || record.head != sizeof target)) {
+            at = NULL;
+            break;
+        }
+        memcpy(&target, record_head(at), sizeof target);
+        status = registry_admit(registry, target.region, BTL_WRITE, target.address, record.body);
+        if (likely(status == 0))
+            copy_bytes((void *)(uintptr_t)target.address, record_body(at, record), record.body);
+        at = next;
+        count++;
+    } while (likely(status == 0) && at < end && *at == RECORD_PUT);
+    registry_end(registry);
+    if (unlikely(status < 0))
+        channel_fault(channel, lane, record.operation, status);
+    channel->hub->events += count;
+    return at;
+}
+
+static const char *read_get(struct channel *channel, enum lane lane, const char *at, const char *end)
+{
+    struct registry *registry = &channel->hub->node->registry;
+    struct record record;
+    struct record_target target;
+    uint64_t size;
+    const char *next = record_take(at, end, &record);
+    if (unlikely(!next || record.head != sizeof target || record.body != sizeof size))
+        return NULL;
+    memcpy(&target, record_head(at), sizeof target);
+    memcpy(&size, record_body(at, record), sizeof size);
+    if (unlikely(size > channel->hub->node->max_eager))
+        return NULL;
+    if (channel_is_congested(channel, lane))
+        return at;
+
+    registry_begin_reading(registry);
+    int status = registry_admit(registry, target.region, BTL_READ, target.address, size);
+    if (likely(status == 0))
+        channel_answer(channel, record.operation, (const void *)(uintptr_t)target.address, size);
+    registry_end(registry);
+    if (unlikely(status < 0))
+        channel_decline(channel, record.operation, status);
+    channel->hub->events++;
+    return next;
+}
+
+void rdma_register(struct node *node)
+{
+    node->readers[LANE_OPERATION][RECORD_PUT] = read_puts;
+    node->readers[LANE_OPERATION][RECORD_GET] = read_get;
+}
