@@ -113,9 +113,9 @@ int offer_take(struct channel *channel, const struct offer *offer, void *buffer,
                struct btl_completion *completion)
 {
     struct operation *operation;
-    int status = channel->status
-                     ? endpoint_explain(channel->endpoint)
-                     : errand_create(channel, offer->operation, (struct report_to){completion, NULL}, &operation);
+    if (channel->status)
+        return endpoint_explain(channel->endpoint);
+    int status = errand_create(channel, offer->operation, (struct report_to){completion, NULL}, &operation);
     if (status < 0)
         return status;
     size = ask_for_half(operation, offer, buffer, size);

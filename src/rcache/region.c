@@ -157,10 +157,12 @@ int region_allocate(struct registry *registry, size_t size, unsigned access, str
     struct btl_region draft = draft_of(registry, NULL, size, access);
     struct link *local = access & BTL_REVOCABLE ? NULL : registry->local;
     void *address;
+    uint64_t heap_offset;
     int status = check_request(NULL, 0, access);
     if (status < 0)
         return status;
-    if (local && local->ops->allocate(local, max_u64(size, 1), &address, &draft.key.heap_offset) == 0) {
+    if (local && local->ops->allocate(local, max_u64(size, 1), &address, &heap_offset) == 0) {
+        draft.key.heap_offset = heap_offset;
         draft.memory = MEMORY_HEAP;
         draft.key.ways |= WAY_MAPPED;
     } else if ((address = pages_allocate(max_u64(size, 1)))) {
