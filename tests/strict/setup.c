@@ -20,10 +20,14 @@ static int use_module(btl_module *module)
     if (result < 0)
         return result;
 
+    static uint64_t seed;
+    fill_pattern(source, SIZE, ++seed);
     struct remote remote = remote_of(region, target);
     UNTIL_ON(context, (result = btl_put(context, btl_self(module), source, SIZE, remote.address, remote.key, 0,
                                         NULL)) != -EAGAIN);
-    return result < 0 ? result : btl_flush(context, NULL);
+    if (result == 0 && (result = btl_flush(context, NULL)) == 0)
+        CHECK_PATTERN(target, SIZE, seed);
+    return result;
 }
 
 /* Returns whether the shim got as far as the call that it was to fail. */
@@ -45,7 +49,9 @@ static bool fail_call(int number, int log)
 
     ssize_t length = pread(log, text, sizeof text - 1, logged);
     text[length > 0 ? length : 0] = '\0';
-    CHECK_THAT(result == (length > 0 ? -EIO : 0), "got %d after call %d; %s", result, number, text);
+    /* An open module may find another way for the put, and a failed registration may be taken for a lack of room. */
+    bool excused = (opened && result == 0) || (strstr(text, "fi_mr_") && result == -ENOMEM);
+    CHECK_THAT(excused || result == (length > 0 ? -EIO : 0), "got %d after call %d; %s", result, number, text);
     return length > 0;
 }
 

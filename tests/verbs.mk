@@ -1,0 +1,17 @@
+# The tests on verbs;ofi_rxm, in an emulated machine with a software RDMA device (see scripts/soft-roce).
+# make test-verbs         all but the slow suites, with libfabric's own cache off and on
+# make test-verbs-short   stale registrations, the cache and btl_check, in one boot
+VERBS_PACKAGES = iproute2 ibverbs-providers
+VERBS_SHORT = ^(stale/|check/passes$$|rcache/notices_each_way)
+
+.PHONY: test-verbs test-verbs-short verbs-ready
+
+verbs-ready:
+	@scripts/packages install $(BUILD_PACKAGES) $(TEST_PACKAGES) $(VERBS_PACKAGES)
+	@$(MAKE) -s -j$$(nproc) tests
+
+test-verbs: verbs-ready
+	@SOFT_ROCE_SECONDS=7200 scripts/soft-roce tests/rcache/on-verbs $(BUILD) . off on
+
+test-verbs-short: verbs-ready
+	@scripts/soft-roce tests/rcache/on-verbs $(BUILD) '$(VERBS_SHORT)' off
