@@ -52,8 +52,8 @@ static void fetch_later(void)
     REFUSED(btl_fetch(arrivals.payloads[4], data, LARGE + 1, NULL), -EINVAL, "btl_fetch");
     REFUSED(btl_fetch(arrivals.payloads[4], NULL, LARGE, NULL), -EINVAL, "btl_fetch");
     fetch_part(arrivals.payloads[4], LARGE, &fetched);
-    fetch_part(arrivals.payloads[0], 1001, NULL);
-    fetch_part(arrivals.payloads[2], 0, &fetched);
+    fetch_part(arrivals.payloads[0], 0, &fetched);
+    fetch_part(arrivals.payloads[2], 1001, NULL);
     for (int i = 0; i < MESSAGES; i++)
         MUST(btl_wait(me.context, &sent[i], -1));
     free(data);

@@ -29,7 +29,7 @@ RANKS_TEST(close, delivers_all_that_was_accepted, .ranks = 2)
         CHECK_PATTERN(exposed.memory, MIB, 1);
         CHECK_EQ(btl_endpoint_status(me.next), -ESHUTDOWN);
         REFUSED(btl_send(me.context, me.next, TAG, "", 0, 0), -ESHUTDOWN, "btl_send");
-        CHECK_EQ(btl_flush(me.context, me.next), -ESHUTDOWN);
+        MUST(btl_flush(me.context, me.next));
         MUST(close_module());
     }
     free(exposed.memory);

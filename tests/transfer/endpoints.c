@@ -231,6 +231,7 @@ RANKS_TEST(strangers, beyond_the_cap_are_told_so, .ranks = 3, .start = START_OPE
         CHECK_EQ(btl_wait(me.context, &done, -1), turn == 1 ? 0 : -ECONNREFUSED);
         UNTIL(errors->count == turn - 1 && btl_done(&done));
         CHECK_EQ(btl_endpoint_status(server), done.status);
+        CHECK_EQ(btl_flush(me.context, server), done.status);
     }
     barrier();
     if (me.rank == 0) {

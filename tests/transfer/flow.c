@@ -89,15 +89,15 @@ RANKS_TEST(packing, a_locally_complete_send_needs_no_more_from_the_sender, .rank
     char *data = new_zeroed(MIB);
     size_t sizes[] = {8, me.attributes.max_eager, 100 * KIB};
     MUST(btl_set_handler(me.module, TAG, count_message, &arrived));
+    barrier();
     for (size_t round = 0; round < COUNT_OF(sizes); round++) {
-        quiet_barrier();
         struct btl_completion done = {0};
         for (int i = 0; me.rank == 0 && i < COUNT; i++)
             RETRY(btl_send_any(me.context, me.next, TAG, NULL, 0, data, sizes[round], BTL_LOCAL, &done));
         MUST(btl_wait(me.context, &done, -1));
         UNTIL(me.rank == 0 || arrived == COUNT * ((int)round + 1));
+        (me.rank == 0 ? quiet_barrier : barrier)();
     }
-    quiet_barrier();
     free(data);
 }
 

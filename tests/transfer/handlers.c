@@ -218,12 +218,14 @@ RANKS_TEST(handlers, a_tag_without_one_is_reported_at_both_ends, .ranks = 2)
     if (me.rank == 0) {
         struct btl_completion done = {0};
         RETRY(btl_send(me.context, me.next, 77, "", 0, 0));
-        UNTIL(errors->count == 1);
-        CHECK(errors->status == -ENOMSG && !errors->peer_lost && errors->proc == 1 && strstr(errors->text, "77"));
+        REFUSED(btl_flush(me.context, me.next), -ENOMSG, "handler");
+        RETRY(btl_send_any(me.context, me.next, 77, NULL, 0, large, 1, 0, &done));
+        REFUSED(btl_wait(me.context, &done, -1), -ENOMSG, "handler");
+        done.status = 0;
         RETRY(btl_send_any(me.context, me.next, 77, NULL, 0, large, sizeof large, 0, &done));
         CHECK_EQ(btl_wait(me.context, &done, -1), -ENOMSG);
     } else {
-        UNTIL(errors->count == 2);
+        UNTIL(errors->count == 3);
         CHECK(errors->status == -ENOMSG && !errors->peer_lost && errors->proc == 0 && strstr(errors->text, "77"));
     }
     warm_up();
@@ -231,10 +233,13 @@ RANKS_TEST(handlers, a_tag_without_one_is_reported_at_both_ends, .ranks = 2)
 
 RANKS_TEST(handlers, progress_returns_such_an_error_once_when_nobody_listens, .ranks = 2)
 {
-    if (me.rank == 0)
+    if (me.rank == 0) {
         RETRY(btl_send(me.context, me.next, 77, "", 0, 0));
-    int status;
-    QUIETLY_UNTIL((status = btl_progress(me.context)) < 0);
-    REFUSED(status, -ENOMSG, "77");
+        CHECK_EQ(btl_flush(me.context, NULL), -ENOMSG);
+    } else {
+        int status;
+        QUIETLY_UNTIL((status = btl_progress(me.context)) < 0);
+        REFUSED(status, -ENOMSG, "77");
+    }
     warm_up();
 }

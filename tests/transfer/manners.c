@@ -16,18 +16,15 @@ static long printed_by_a_life(const char *params)
 
     CHECK_EQ(open_with("provider=nonesuch", 0, 0, &me.module), -ENODEV);
     open_module(params);
-    struct errors *errors = record_errors();
+    record_errors();
     quiet_barrier();
     add_rank(!me.rank);
     warm_up();
     CHECK_EQ(btl_send(me.context, me.next, BTL_TAGS, "", 0, 0), -EINVAL);
-    int before = errors->count;
+    RETRY(btl_send(me.context, me.next, 77, "", 0, 0));
+    CHECK_EQ(btl_flush(me.context, NULL), -ENOMSG);
     barrier();
-    if (me.rank == 0)
-        RETRY(btl_send(me.context, me.next, 77, "", 0, 0));
-    UNTIL(errors->count > before);
-    barrier();
-    close_module();
+    MUST(close_module());
     quiet_barrier();
 
     fflush(NULL);
