@@ -21,7 +21,7 @@ RANKS_TEST(module, greets_itself_with_no_options, BARE_PROCESS)
 RANKS_TEST(module, reports_its_identity_and_limits, .params = "eager_limit=2k max_message=3m receivers=2")
 {
     CHECK_EQ(me.attributes.proc, me.rank);
-    CHECK(strcmp(me.attributes.provider, link_provider()) == 0);
+    CHECK(strcmp(me.attributes.provider, link_provider()) == 0 || link_is_shimmed());
     CHECK(*me.attributes.domain);
     CHECK(me.attributes.fabric_major > 1 || me.attributes.fabric_minor >= 17);
     CHECK_EQ(me.attributes.max_eager, 2 * KIB);

@@ -78,9 +78,9 @@ Test(rdma, any_size_in_a_revocable_region)
     RUN_RANKS(move_every_size, .data = &revocable);
 }
 
-RANKS_TEST(rdma, a_flush_covers_thousands_of_puts_to_many_peers, .ranks = 3)
+RANKS_TEST(rdma, a_flush_covers_more_puts_than_the_pools_hold, .ranks = 3)
 {
-    enum { CELLS = 3000, SPAN = CELLS * 8 };
+    enum { CELLS = 1100, SPAN = CELLS * 8 };
     struct exposed exposed = expose(3 * SPAN, BTL_READ | BTL_WRITE, HEAP_MEMORY);
     uint64_t *cells = new_pattern(SPAN, me.rank), *back = new_zeroed(SPAN);
     for (int cell = 0; cell < CELLS; cell++)

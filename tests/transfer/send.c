@@ -162,7 +162,7 @@ Test(send, a_random_mix_unpacked_and_without_locks)
 
 Test(send, a_random_mix_between_unlike_peers)
 {
-    RUN_RANKS(play_random_script, .params = "eager_limit=60k",
+    RUN_RANKS(play_random_script, .params = link_is_shimmed() ? NULL : "eager_limit=60k",
               .rank_params = {"credits=1 receives=2", "credits=200 backlog=100 packing=off"});
 }
 

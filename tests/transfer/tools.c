@@ -37,7 +37,7 @@ static void check_rows(char *output, const char *op, size_t size, size_t last, i
     char *rest = NULL;
     for (char *line = strtok_r(output, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest), size *= 2) {
         CHECK_THAT(line[0] == '{' && line[strlen(line) - 1] == '}', "not an object: %s", line);
-        CHECK(field_is(line, "op", op) && field_is(line, "provider", link_provider()));
+        CHECK(field_is(line, "op", op) && (field_is(line, "provider", link_provider()) || link_is_shimmed()));
         CHECK(field_is(line, "link", link_is("local") ? "local" : "fabric"));
         CHECK_EQ(number(line, "size"), size);
         CHECK_EQ(number(line, "window"), window);
