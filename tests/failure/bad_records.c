@@ -1,0 +1,190 @@
+/* Records that the library's calls would refuse, sent over a real channel by a peer that skips those checks. */
+#include "atomics/atomics.h"
+#include "support/harness.h"
+#include "support/notes.h"
+
+enum { SIZE = 4096, TAG = 1, ATOMIC_TYPE_SHIFT = 3 };
+
+/* Rank 1 opens the middle of this. Nothing may change any of it. */
+static _Alignas(8) unsigned char memory[3 * SIZE];
+
+static struct channel *channel_to_target(void)
+{
+    return channel_peek(&me.context->hub, me.next);
+}
+
+/* Sends a record alone, cut to `span` if that is not 0, and returns what the target said of it. */
+static int send_record(enum lane lane, struct record record, const void *head, const void *body, size_t span)
+{
+    _Alignas(8) char bytes[256] = {0};
+    char *at;
+    if (span) {
+        memcpy(bytes, &record, sizeof record);
+    } else {
+        record_write(bytes, record, head, body);
+        span = record_span(record.head, record.body);
+    }
+    RETRY(channel_claim(channel_to_target(), lane, span, 0, &at));
+    memcpy(at, bytes, span);
+    MUST(channel_commit(channel_to_target(), lane, 0, NULL));
+    return btl_flush(me.context, me.next);
+}
+
+/* Returns the key of rank 1's region. */
+static struct key open_middle(unsigned access, btl_region **region)
+{
+    struct key key;
+    MUST(btl_register(me.module, memory + SIZE, SIZE, access | BTL_REVOCABLE, region));
+    MUST(btl_region_key(*region, &key));
+    broadcast(1, &key, sizeof key);
+    return key;
+}
+
+static int put(uint64_t region, uint64_t address)
+{
+    struct record record = {.kind = RECORD_PUT, .head = sizeof(struct record_target), .body = 8};
+    return send_record(LANE_OPERATION, record, &(struct record_target){region, address}, "damaged!", 0);
+}
+
+/* These two go through the library's own calls, with a key that claims more than the region has. */
+static struct key widened(struct key key)
+{
+    key.access = ALL_ACCESS;
+    key.base = 0;
+    key.size = UINT64_MAX;
+    key.seal = key_seal(&key, me.next->owner);
+    return key;
+}
+
+static int get(const struct key *key, uint64_t address)
+{
+    static uint64_t result;
+    struct key wide = widened(*key);
+    RETRY(btl_get(me.context, me.next, &result, sizeof result, address, &wide, 0, NULL));
+    return btl_flush(me.context, me.next);
+}
+
+static int add(const struct key *key, enum btl_type type, uint64_t address)
+{
+    struct key wide = widened(*key);
+    RETRY(btl_atomic(me.context, me.next, BTL_ADD, type, &(uint64_t){1}, NULL, address, &wide, 0, NULL));
+    return btl_flush(me.context, me.next);
+}
+
+static void check_untouched(void)
+{
+    barrier();
+    CHECK(all_zero(memory, sizeof memory));
+}
+
+RANKS_TEST(bad_records, outside_a_region_touch_nothing, .ranks = 2)
+{
+    btl_region *region;
+    struct key key = open_middle(ALL_ACCESS, &region);
+    warm_up();
+    const uint64_t outside[] = {key.base - 8, key.base + SIZE, 0, UINT64_MAX - 15};
+    for (size_t i = 0; me.rank == 0 && i < COUNT_OF(outside); i++) {
+        CHECK_EQ(put(key.grant.id, outside[i]), -ERANGE);
+        CHECK_EQ(get(&key, outside[i]), -ERANGE);
+        CHECK_EQ(add(&key, BTL_UINT64, outside[i]), -ERANGE);
+    }
+    if (me.rank == 0) {
+        CHECK_EQ(put(key.grant.id, key.base - 1), -ERANGE);
+        CHECK_EQ(put(key.grant.id, key.base + SIZE - 7), -ERANGE);
+        CHECK_EQ(get(&key, key.base + SIZE - 7), -ERANGE);
+        CHECK_EQ(get(&key, key.base + SIZE - 8), 0);
+    }
+    check_untouched();
+}
+
+RANKS_TEST(bad_records, without_the_right_or_the_region_touch_nothing, .ranks = 2)
+{
+    btl_region *region, *released_region;
+    struct key key = open_middle(BTL_ATOMIC_32, &region), released = open_middle(ALL_ACCESS, &released_region);
+    MUST(btl_deregister(released_region));
+    warm_up();
+    if (me.rank == 0) {
+        CHECK_EQ(put(key.grant.id, key.base), -EACCES);
+        CHECK_EQ(get(&key, key.base), -EACCES);
+        CHECK_EQ(add(&key, BTL_UINT64, key.base), -EACCES);
+        CHECK_EQ(add(&key, BTL_FLOAT, key.base), -EACCES);
+        const uint64_t unknown[] = {released.grant.id, 0, released.grant.id & 0xffffff, UINT64_MAX};
+        for (size_t i = 0; i < COUNT_OF(unknown); i++)
+            CHECK_EQ(put(unknown[i], key.base), -EACCES);
+    }
+    check_untouched();
+}
+
+static void send_malformed(const struct key *key)
+{
+    const uint64_t zeroes[16] = {0};
+    const struct record_target target = {key->grant.id, key->base}, unaligned = {key->grant.id, key->base + 4};
+    for (enum lane lane = 0; lane < LANE_RESULT; lane++) {
+        for (unsigned kind = 0; kind <= RECORD_KINDS; kind++) {
+            CHECK_EQ(send_record(lane, (struct record){.kind = kind, .head = 9}, NULL, NULL, 16), -EPROTO);
+            CHECK_EQ(send_record(lane, (struct record){.kind = kind, .body = UINT16_MAX}, NULL, NULL, 8), -EPROTO);
+            if (kind != RECORD_MESSAGE || !lane_has_handlers(lane))
+                CHECK_EQ(send_record(lane, (struct record){.kind = kind, .head = 1}, zeroes, NULL, 0), -EPROTO);
+        }
+    }
+    struct record record = {.kind = RECORD_GET, .head = sizeof target, .body = 8};
+    CHECK_EQ(send_record(LANE_OPERATION, record, &target, &(uint64_t){UINT64_MAX}, 0), -EPROTO);
+    record.kind = RECORD_ATOMIC;
+    record.tag = BTL_ADD | BTL_INT8 << ATOMIC_TYPE_SHIFT;
+    CHECK_EQ(send_record(LANE_OPERATION, record, &target, "operand", 0), -EPROTO);
+    record.tag = BTL_ADD | BTL_UINT64 << ATOMIC_TYPE_SHIFT;
+    CHECK(send_record(LANE_OPERATION, record, &unaligned, "operand", 0) < 0);
+    /* The key is the receiver's own, not the sender's. */
+    record = (struct record){.kind = RECORD_LARGE, .tag = TAG, .operation = 1, .head = sizeof *key};
+    CHECK_EQ(send_record(LANE_REQUEST, record, key, NULL, 0), -EPROTO);
+}
+
+RANKS_TEST(bad_records, that_are_malformed_are_counted_and_reported_to_their_sender, .ranks = 2)
+{
+    btl_region *region;
+    atomic_int arrived = 0;
+    struct key key = open_middle(ALL_ACCESS, &region);
+    MUST(btl_set_handler(me.module, TAG, count_message, &arrived));
+    warm_up();
+    if (me.rank == 0)
+        send_malformed(&key);
+    check_untouched();
+    CHECK_EQ(arrived, 0);
+    CHECK(me.rank == 0 || counters_of(me.module).packets_dropped >= 2 * LANE_RESULT * RECORD_KINDS);
+    warm_up();
+}
+
+RANKS_TEST(bad_records, that_answer_nothing_fail_their_sender, .victims = 1 << 0)
+{
+    struct errors *errors = record_errors();
+    warm_up();
+    if (me.rank == 0) {
+        send_record(LANE_RESULT, (struct record){.kind = RECORD_RESULT, .operation = 5, .body = 8}, NULL, "unasked", 0);
+        return;
+    }
+    UNTIL(errors->count);
+    CHECK(errors->status == -EPROTO && errors->peer_lost);
+}
+
+RANKS_TEST(bad_records, that_announce_more_than_max_message_allocate_nothing, .params = "max_message=1m")
+{
+    const uint64_t sizes[] = {MIB + 1, UINT64_C(1) << 40, UINT64_MAX - 8, UINT64_MAX};
+    atomic_int arrived = 0;
+    struct errors *errors = record_errors();
+    MUST(btl_set_handler(me.module, TAG, count_message, &arrived));
+    warm_up();
+    for (size_t i = 0; me.rank == 0 && i < COUNT_OF(sizes); i++) {
+        struct operation *operation = NULL;
+        struct key key = {.stamp = KEY_STAMP, .access = BTL_READ, .size = sizes[i]};
+        key.seal = key_seal(&key, btl_self(me.module)->owner);
+        MUST(operation_create(channel_to_target(), &record_operation, NULL, NULL, &operation));
+        operation_await(operation, NULL, 0);
+        RETRY(channel_post_for(channel_to_target(), LANE_REQUEST,
+                               (struct record){.kind = RECORD_LARGE, .tag = TAG, .head = sizeof key}, &key, NULL, 0,
+                               operation));
+        REFUSED(btl_flush(me.context, me.next), -EMSGSIZE, "max_message");
+    }
+    barrier();
+    CHECK_EQ(arrived, 0);
+    CHECK_EQ(errors->count, me.rank == 1 ? COUNT_OF(sizes) : 0);
+}

@@ -1,0 +1,21 @@
+#include "holdings.h"
+#include "module/module.h"
+#include "support/harness.h"
+
+struct holdings holdings(void)
+{
+    const struct hub *hub = &me.context->hub;
+    const struct peers *peers = &hub->node->peers;
+    struct holdings held = {.channels = hub->channel_count,
+                            .fragments = hub->fragments.in_use - (hub->reserve != NULL),
+                            .operations = hub->operations,
+                            .endpoints = peers->count,
+                            .strangers = peers->strangers,
+                            .stranger_credits = peers->stranger_credits};
+    for (uint32_t i = 0; i < hub->slot_count; i++) {
+        const struct channel *channel = hub->slots[i].channel;
+        if (channel && !channel->status && !channel->refusal)
+            held.credits_given += channel->window;
+    }
+    return held;
+}

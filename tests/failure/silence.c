@@ -1,0 +1,151 @@
+/* Silence is no evidence, unless peer_timeout is set and the peer owes an answer. */
+#include "support/notes.h"
+#include "support/shell.h"
+#include "tasks.h"
+#include "victim.h"
+#include <stdlib.h>
+
+enum { QUIET_MS = 350, NOTES = 1000 };
+
+/* Once it returns, rank 1 is outside the library until the next barrier. */
+static void connect_and_fall_silent(void)
+{
+    warm_up();
+    quiet_barrier();
+}
+
+RANKS_TEST(silence, fails_nobody_by_default, .ranks = 2)
+{
+    struct inbox *inbox = open_inbox();
+    struct stream stream = {me.context, me.next, .id = 0};
+    struct btl_completion sent = {0};
+    connect_and_fall_silent();
+    if (me.rank == 0) {
+        stop_rank(1);
+        while (try_note(&stream, 0) == 0 && stream.sent < NOTES)
+            continue;
+        RETRY(
+            btl_send_any(me.context, me.next, NOTE_TAG, NULL, 0, &(struct note){1, 0}, sizeof(struct note), 0, &sent));
+        CHECK_EQ(btl_wait(me.context, &sent, QUIET_MS), -ETIME);
+        resume_rank(1);
+    }
+    quiet_barrier();
+    MUST(btl_wait(me.context, &sent, -1));
+    broadcast(0, &stream.sent, sizeof stream.sent);
+    UNTIL(me.rank == 0 || inbox->total == stream.sent + 1);
+}
+
+/* Opens with a peer_timeout at rank 0 alone. */
+static void start_with_timeout(int milliseconds)
+{
+    char timeout[32];
+    snprintf(timeout, sizeof timeout, "peer_timeout=%dms", milliseconds * slowness());
+    open_module(me.rank == 0 ? timeout : NULL);
+    add_rank(!me.rank);
+    quiet_barrier();
+}
+
+RANKS_TEST(silence, of_a_peer_that_owes_nothing_is_allowed, .start = START_BARE)
+{
+    start_with_timeout(QUIET_MS);
+    struct inbox *inbox = open_inbox();
+    connect_and_fall_silent();
+    if (me.rank == 0) {
+        /* Neither a message that nobody waits for, nor a wait that is over, is a debt. */
+        send_notes(&(struct stream){me.context, me.next, .id = 0}, 1);
+        MUST(btl_expect(me.context, me.next, 1));
+        MUST(btl_expect(me.context, me.next, 0));
+        step_for(me.context, 2 * QUIET_MS * slowness());
+        MUST(btl_endpoint_status(me.next));
+    }
+    quiet_barrier();
+    UNTIL(me.rank == 0 || inbox->total == 1);
+}
+
+RANKS_TEST(silence, of_an_expected_peer_fails_it_unless_it_answers_probes, .start = START_BARE, .victims = RANK_BIT(1))
+{
+    start_with_timeout(QUIET_MS);
+    struct errors *errors = record_errors();
+    warm_up();
+    if (me.rank == 0) {
+        MUST(btl_expect(me.context, me.next, 1));
+        step_for(me.context, 2 * QUIET_MS * slowness());
+        CHECK_EQ(errors->count, 0);
+    }
+    barrier();
+    if (me.rank == 1)
+        sleep_for_ever();
+    UNTIL(errors->count);
+    CHECK_EQ(errors->status, -ETIMEDOUT);
+    CHECK_CONTAINS(errors->text, "peer_timeout");
+}
+
+RANKS_TEST(silence, ends_with_the_peer_being_told_that_it_was_given_up, .start = START_BARE, .victims = RANK_BIT(1))
+{
+    atomic_bool *told = me.scratch;
+    start_with_timeout(QUIET_MS);
+    record_errors();
+    open_inbox();
+    connect_and_fall_silent();
+    if (me.rank == 0) {
+        send_notes(&(struct stream){me.context, me.next, .id = 0}, 1);
+        double start = now();
+        REFUSED(btl_flush(me.context, NULL), -ETIMEDOUT, "proc 1");
+        CHECK(now() - start >= QUIET_MS / 2e3);
+        quiet_barrier();
+        UNTIL(*told);
+        return;
+    }
+    quiet_barrier();
+    send_notes(&(struct stream){me.context, me.next, .id = 1}, 1);
+    REFUSED(btl_flush(me.context, NULL), -ECONNRESET, "proc 0");
+    *told = true;
+}
+
+static char *dump(void)
+{
+    char *text;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    CHECK(stream);
+    MUST(btl_dump(me.module, stream));
+    fclose(stream);
+    return text;
+}
+
+RANKS_TEST(silence, of_one_peer_delays_no_flush_to_another_and_shows_in_the_dump, .ranks = 3, .victims = RANK_BIT(1),
+           .params = "fragments=8 close_timeout=100ms")
+{
+    struct remote remotes[3], mine = accept_tasks(HEAP_MEMORY);
+    open_inbox();
+    allgather(&mine, remotes, sizeof mine);
+    connect_and_fall_silent();
+    if (me.rank == 1)
+        sleep_for_ever();
+    if (me.rank == 2)
+        return;
+    stop_rank(1);
+    struct tasks *stuck = new_tasks(me.peers[1], &remotes[1]), *others = new_tasks(me.peers[2], &remotes[2]);
+    struct stream stream = {me.context, me.peers[1], .size = me.attributes.max_eager};
+    RETRY(try_task(stuck, TASK_LARGE_SEND));
+    for (int i = 0; i < MAX_TASKS - 1; i++, step(me.context))
+        CHECK(try_task(stuck, i % TASK_KINDS) >= -EAGAIN);
+    while (try_note(&stream, 0) == 0)
+        step(me.context);
+
+    for (enum task_kind kind = 0; kind < TASK_KINDS; kind++)
+        RETRY(try_task(others, kind));
+    send_notes(&(struct stream){me.context, me.peers[2], .size = stream.size}, 100);
+    MUST(btl_flush(me.context, me.peers[2]));
+    check_each_completed_once(others);
+
+    char *text = dump();
+    CHECK_CONTAINS(text, "proc 1 context 0");
+    CHECK_CONTAINS(text, "credits 0, queued");
+    CHECK_CONTAINS(text, "the oldest, a large send, awaits");
+    free(text);
+    REFUSED(close_module(), -ETIMEDOUT, "proc 1");
+    check_each_completed_once(stuck);
+    free_tasks(stuck);
+    free_tasks(others);
+}
