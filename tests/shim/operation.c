@@ -91,7 +91,7 @@ void receives_match(struct endpoint *endpoint)
     }
 }
 
-void operation_hand_back(struct endpoint *endpoint, struct operation *operation)
+void operation_hand_back(struct operation *operation)
 {
     if (operation->context && owns_contexts())
         DEMAND(is_marked(operation->context, sizeof(struct fi_context2)),
@@ -104,7 +104,6 @@ void operation_hand_back(struct endpoint *endpoint, struct operation *operation)
                "a receive buffer was written while the provider owns it");
     if (operation->target && !operation->error)
         memcpy(operation->target, operation->arrival->payload, operation->arrival->header.size);
-    operation_free(endpoint, operation);
 }
 
 void operation_free(struct endpoint *endpoint, struct operation *operation)

@@ -29,8 +29,9 @@ static struct fi_cq_msg_entry take(struct queue *queue, struct operation *operat
     struct fi_cq_msg_entry entry = {.op_context = operation->context, .flags = flags[operation->kind]};
     if (operation->kind == RECEIVE && !operation->error)
         entry.len = operation->arrival->header.size;
+    operation_hand_back(operation);
     DL_DELETE(queue->finished, operation);
-    operation_hand_back(queue->endpoint, operation);
+    operation_free(queue->endpoint, operation);
     return entry;
 }
 

@@ -220,7 +220,7 @@ extern struct fi_ops_rma rma_ops;
 extern struct fi_ops_atomic atomic_ops;
 struct operation *operation_start(struct endpoint *endpoint, const struct operation *model);
 void operation_finish(struct endpoint *endpoint, uint64_t id, int error, struct frame *arrival);
-void operation_hand_back(struct endpoint *endpoint, struct operation *operation);
+void operation_hand_back(struct operation *operation);
 void operation_free(struct endpoint *endpoint, struct operation *operation);
 void receives_match(struct endpoint *endpoint);
 
