@@ -3,6 +3,7 @@
 #include "support/harness.h"
 #include "support/notes.h"
 #include <string.h>
+#include <sys/resource.h>
 
 enum { TAG = 1, BURST = 50 };
 
@@ -26,6 +27,25 @@ RANKS_TEST(threads_contexts, destroy_delivers_and_the_context_is_used_again, .ra
     }
     CHECK(attributes_of(me.module).contexts <= 3);
     UNTIL(me.rank == 0 || inbox->total == ROUNDS * BURST);
+}
+
+RANKS_TEST(slow_threads_contexts, a_module_holds_256, .ranks = 1, .params = "receives=2 eager_limit=256")
+{
+    struct rlimit files;
+    CHECK_EQ(getrlimit(RLIMIT_NOFILE, &files), 0);
+    if ((files.rlim_cur = files.rlim_max) < 4096)
+        SKIP("it needs 4096 descriptors");
+    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &files), 0);
+    btl_context *last = NULL, *refused;
+    for (int count = 1; count < 256; count++)
+        last = make_context(BTL_CONTEXT_SHARED);
+    REFUSED(btl_context_create(me.module, BTL_CONTEXT_SHARED, &refused), -EMFILE, "256");
+
+    struct inbox *inbox = open_inbox();
+    send_notes(&(struct stream){.context = last, .endpoint = me.next}, BURST);
+    MUST(btl_context_destroy(last));
+    UNTIL(inbox->total == BURST);
+    make_context(BTL_CONTEXT_SHARED);
 }
 
 RANKS_TEST(threads_contexts, regular_endpoints_can_be_forced, .params = "scalable=off receivers=2")

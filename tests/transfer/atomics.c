@@ -256,3 +256,17 @@ RANKS_TEST(atomics, misaligned_and_unknown_ones_are_refused, .ranks = 2)
     CHECK(*(uint64_t *)exposed.memory == 1 && all_zero(exposed.memory + 8, 56));
     withdraw(&exposed);
 }
+
+/* The atomics of a revocable region are always the CPU's. */
+RANKS_TEST(atomics, regions_of_different_methods_cannot_overlap, .ranks = 1, .params = "atomics=native")
+{
+    static uint64_t cells[8];
+    if (!(me.attributes.features & BTL_NATIVE_ATOMICS))
+        SKIP("this provider has no atomics");
+    btl_region *native, *other;
+    MUST(btl_register(me.module, cells, 32, BTL_ATOMIC_64, &native));
+    REFUSED(btl_register(me.module, cells + 3, 16, BTL_ATOMIC_64 | BTL_REVOCABLE, &other), -EEXIST, "atomics");
+    MUST(btl_register(me.module, cells + 4, 16, BTL_ATOMIC_64 | BTL_REVOCABLE, &other));
+    MUST(btl_deregister(native));
+    MUST(btl_register(me.module, cells + 3, 16, BTL_ATOMIC_64 | BTL_REVOCABLE, &other));
+}
