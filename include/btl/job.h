@@ -75,7 +75,7 @@ BTL_API int btl_job_send(btl_job *job, int rank, const void *data, size_t size);
  * means no limit.
  *
  * Errors: -ETIME when the time ran out; -EMSGSIZE when the message, which stays queued, needs more room; the status
- * of the rank when it has failed, or with BTL_ANY_RANK of any rank that fails during the wait, other than by leaving.
+ * of the rank when it has failed, or with BTL_ANY_RANK, once, of a rank that has failed other than by leaving.
  */
 BTL_API int btl_job_receive(btl_job *job, int *rank, void *buffer, size_t *size, int timeout_ms);
 

@@ -6,7 +6,8 @@
  * touches anything.
  *
  * Operations work from any context and thread, and never return -EAGAIN: they make progress and try again. Each takes
- * a completion record and then does not wait; or NULL, and then btl_window_quiet waits for it; or BTL_BLOCKING. */
+ * a completion record and then does not wait; or NULL, and then btl_window_quiet waits for it; or BTL_BLOCKING. Like
+ * any record, a small put may be packed until the caller's next progress, wait or quiet, even if it blocks. */
 #ifndef BTL_WINDOW_H
 #define BTL_WINDOW_H
 
@@ -73,7 +74,9 @@ BTL_API int btl_window_put_strided(btl_context *context, btl_window *window, int
 BTL_API int btl_window_get_strided(btl_context *context, btl_window *window, int rank, uint64_t place, void *target,
                                    const struct btl_stride *stride, struct btl_completion *completion);
 
-/** Writes `size` bytes to the same place in every rank, the caller's included. */
+/** Writes `size` bytes to the same place in every rank, the caller's included.
+ *
+ * A failed rank does not keep it from the others. That error goes to the completion record, if there is one. */
 BTL_API int btl_window_put_all(btl_context *context, btl_window *window, uint64_t place, const void *source,
                                size_t size, struct btl_completion *completion);
 
@@ -98,8 +101,8 @@ enum btl_condition { BTL_EQ, BTL_NE, BTL_LT, BTL_LE, BTL_GT, BTL_GE };
  *
  * A negative `timeout_ms` means no limit.
  *
- * Errors: -ETIME when the time ran out; the status of a rank of the job that fails during the wait, other than by
- * leaving. */
+ * Errors: -ETIME when the time ran out; once for each window, the status of a rank of the job that has failed other
+ * than by leaving. */
 BTL_API int btl_window_wait_until(btl_context *context, btl_window *window, const void *word, enum btl_type type,
                                   enum btl_condition condition, const void *value, int timeout_ms);
 

@@ -45,3 +45,38 @@ uint64_t atomic_apply(void *place, unsigned op, enum btl_type type, uint64_t ope
 int atomic_post(struct channel *channel, const struct atomic *atomic, const struct key *key, unsigned flags,
                 struct btl_completion *completion);
 void atomics_register(struct node *node);
+
+static inline uint64_t atomic_operand(const void *operand, enum btl_type type)
+{
+    uint64_t wide;
+    uint32_t narrow;
+    if (type_is_wide(type))
+        return *(uint64_t *)memcpy(&wide, operand, sizeof wide);
+    return *(uint32_t *)memcpy(&narrow, operand, sizeof narrow);
+}
+
+static inline bool atomic_is_wide_addition(enum btl_op op, enum btl_type type)
+{
+    return op == BTL_ADD && (type == BTL_INT64 || type == BTL_UINT64);
+}
+
+/* The commonest atomic, when it is one instruction on mapped memory. Its key has been checked. */
+static ALWAYS_INLINE bool atomic_add_at_once(struct btl_context *context, const struct btl_endpoint *endpoint,
+                                             const void *operand, void *result, uint64_t address, const struct key *key,
+                                             struct btl_completion *completion)
+{
+    if (!key->heap_offset || address % sizeof(uint64_t))
+        return false;
+    struct hub *hub = &context->hub;
+    enum hold hold = lock_take(&context->lock);
+    void *place = mapped_at_once(hub, endpoint, key, address);
+    if (likely(place)) {
+        uint64_t before = atomic_fetch_add((_Atomic uint64_t *)place, atomic_operand(operand, BTL_UINT64));
+        if (result)
+            memcpy(result, &before, sizeof before);
+        tally(&hub->counters.atomics, 1);
+        completion_pass(hub, completion);
+    }
+    lock_leave(&context->lock, hold);
+    return place;
+}

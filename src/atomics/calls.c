@@ -3,15 +3,6 @@
 #include <btl/atomic.h>
 #include <inttypes.h>
 
-static uint64_t load_operand(const void *operand, enum btl_type type)
-{
-    uint64_t wide;
-    uint32_t narrow;
-    if (type_is_wide(type))
-        return *(uint64_t *)memcpy(&wide, operand, sizeof wide);
-    return *(uint32_t *)memcpy(&narrow, operand, sizeof narrow);
-}
-
 static int check(const struct btl_endpoint *endpoint, unsigned op, enum btl_type type, uint64_t address,
                  const struct key *key)
 {
@@ -37,8 +28,8 @@ static NOINLINE int check_and_post(struct btl_context *context, struct btl_endpo
     int status = check_data_call(context, endpoint, flags);
     if (status < 0 || (status = check(endpoint, op, type, address, key)) < 0)
         return status;
-    struct atomic atomic = {op,     type,   load_operand(operand, type), expected ? load_operand(expected, type) : 0,
-                            result, address};
+    struct atomic atomic = {
+        op, type, atomic_operand(operand, type), expected ? atomic_operand(expected, type) : 0, result, address};
     enum hold hold = lock_take(&context->lock);
     if ((status = channel_home(&context->hub, endpoint, &channel)) == 0 &&
         (status = atomic_post(channel, &atomic, key, flags, completion)) == 0)
@@ -47,34 +38,13 @@ static NOINLINE int check_and_post(struct btl_context *context, struct btl_endpo
     return status;
 }
 
-/* The commonest atomic, a 64-bit addition, when it is one instruction on mapped memory. */
-static ALWAYS_INLINE bool add_at_once(struct btl_context *context, const struct btl_endpoint *endpoint,
-                                      const void *operand, void *result, uint64_t address, const struct key *key,
-                                      struct btl_completion *completion)
-{
-    if (!key->heap_offset || address % sizeof(uint64_t) ||
-        !key_allows(key, endpoint->owner, BTL_ATOMIC_64, address, sizeof(uint64_t)))
-        return false;
-    struct hub *hub = &context->hub;
-    enum hold hold = lock_take(&context->lock);
-    void *place = mapped_at_once(hub, endpoint, key, address);
-    if (likely(place)) {
-        uint64_t before = atomic_fetch_add((_Atomic uint64_t *)place, load_operand(operand, BTL_UINT64));
-        if (result)
-            memcpy(result, &before, sizeof before);
-        tally(&hub->counters.atomics, 1);
-        completion_pass(hub, completion);
-    }
-    lock_leave(&context->lock, hold);
-    return place;
-}
-
 int btl_atomic(btl_context *context, btl_endpoint *endpoint, enum btl_op op, enum btl_type type, const void *operand,
                void *result, uint64_t address, const void *key, unsigned flags, struct btl_completion *completion)
 {
     REQUIRE_GIVEN(operand);
-    if (op == BTL_ADD && (type == BTL_INT64 || type == BTL_UINT64) && context && endpoint && key &&
-        flags <= DATA_FLAGS && add_at_once(context, endpoint, operand, result, address, key, completion))
+    if (atomic_is_wide_addition(op, type) && context && endpoint && key && flags <= DATA_FLAGS &&
+        key_allows(key, endpoint->owner, BTL_ATOMIC_64, address, sizeof(uint64_t)) &&
+        atomic_add_at_once(context, endpoint, operand, result, address, key, completion))
         return 0;
     REQUIRE((unsigned)op <= BTL_PRODUCT, "op is not in enum btl_op");
     if (op == BTL_PRODUCT)

@@ -47,7 +47,7 @@ static int start_record(struct channel *channel, const struct atomic *atomic, co
         .tag = (uint8_t)(atomic->op | atomic->type << TAG_TYPE_SHIFT | (atomic->result ? TAG_FETCHES : 0)),
         .head = sizeof target,
         .body = (uint16_t)operands_size(atomic->op)};
-    status = channel_post_for(channel, LANE_OPERATION, record, &target, operands, flags, operation);
+    status = channel_post_for(channel, LANE_OPERATION, record, &target, operands, flags | SEND_ASKING, operation);
     return status < 0 && operation ? operation_cancel(operation, status) : status;
 }
 

@@ -131,7 +131,9 @@ int context_wait(struct btl_context *context, struct wait *wait);
 int context_wait_for(struct btl_context *context, struct btl_completion *completion, uint64_t deadline);
 /* Makes progress after -EAGAIN, until it is worth trying again. */
 int context_wait_for_room(struct btl_context *context);
-int context_flush(struct btl_context *context, struct btl_endpoint *endpoint);
+int context_flush(struct btl_context *context, struct btl_endpoint *endpoint, uint64_t deadline);
+/* Ends a blocking call: unless posting gave an error, waits for its record, which is free afterwards in any case. */
+int context_finish_blocking(struct btl_context *context, struct btl_completion *completion, int status);
 uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned moved);
 /* Whether another thread has delivered events that this one has not been told of. */
 bool context_take_foreign_news(struct btl_context *context);

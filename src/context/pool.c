@@ -129,7 +129,7 @@ int btl_context_destroy(btl_context *context)
     lock_leave(&context->lock, hold);
     if (nested)
         return blame(fail(-EDEADLK, "a context cannot be destroyed inside its own handler or callback"));
-    int status = context_flush(context, NULL);
+    int status = context_flush(context, NULL, NEVER);
     if (use == CONTEXT_PRIVATE)
         context->lock.needed = context->hub.node->threads;
     hold = lock_take(&context->lock);

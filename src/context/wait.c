@@ -99,6 +99,19 @@ int context_wait_for(struct btl_context *context, struct btl_completion *complet
     return context_wait(context, &(struct wait){.check = check_completion, .deadline = deadline, .data = completion});
 }
 
+int context_finish_blocking(struct btl_context *context, struct btl_completion *completion, int status)
+{
+    if (status == 0 && btl_done(completion) && completion->status == 0)
+        return 0;
+    if (status == 0)
+        status = context_wait_for(context, completion, NEVER);
+    enum hold hold = lock_take(&context->lock);
+    if (completion->pending)
+        completion_disown(&context->hub, completion);
+    lock_leave(&context->lock, hold);
+    return status;
+}
+
 bool context_take_foreign_news(struct btl_context *context)
 {
     struct news *news = &context->news;
@@ -196,7 +209,8 @@ static int check_flushed(struct btl_context *context, struct wait *wait)
     return status < 0 ? status : 1;
 }
 
-static NOINLINE int flush_slowly(struct btl_context *context, struct btl_endpoint *endpoint, enum hold hold)
+static NOINLINE int flush_slowly(struct btl_context *context, struct btl_endpoint *endpoint, enum hold hold,
+                                 uint64_t deadline)
 {
     if (endpoint && endpoint->peers != &context->hub.node->peers) {
         lock_leave(&context->lock, hold);
@@ -208,34 +222,34 @@ static NOINLINE int flush_slowly(struct btl_context *context, struct btl_endpoin
     bool held = endpoint && !load_relaxed(&endpoint->kept);
     if (held)
         endpoint_hold(endpoint);
-    int status = context_wait(context, &(struct wait){.check = check_flushed, .deadline = NEVER, .data = endpoint});
+    int status = context_wait(context, &(struct wait){.check = check_flushed, .deadline = deadline, .data = endpoint});
     if (held)
         endpoint_release(endpoint);
     return status;
 }
 
 /* After loads and stores on mapped memory there is nothing to wait for. A loop of such flushes still makes progress. */
-static ALWAYS_INLINE int flush(struct btl_context *context, struct btl_endpoint *endpoint)
+static ALWAYS_INLINE int flush(struct btl_context *context, struct btl_endpoint *endpoint, uint64_t deadline)
 {
     struct hub *hub = &context->hub;
     enum hold hold = lock_take(&context->lock);
     if (hub->unsettled || hub->busy || hub->finished.first || hub->loss_count ||
         ++context->flushes % FLUSHES_PER_TURN == 0 ||
         (endpoint && (channel_peek(hub, endpoint)->endpoint != endpoint || load_relaxed(&endpoint->status))))
-        return flush_slowly(context, endpoint, hold);
+        return flush_slowly(context, endpoint, hold, deadline);
     hub_fence_stores(hub);
     hub->round++;
     lock_leave(&context->lock, hold);
     return 0;
 }
 
-int context_flush(struct btl_context *context, struct btl_endpoint *endpoint)
+int context_flush(struct btl_context *context, struct btl_endpoint *endpoint, uint64_t deadline)
 {
-    return flush(context, endpoint);
+    return flush(context, endpoint, deadline);
 }
 
 int btl_flush(btl_context *context, btl_endpoint *endpoint)
 {
     REQUIRE_GIVEN(context);
-    return blame(flush(context, endpoint));
+    return blame(flush(context, endpoint, NEVER));
 }

@@ -177,9 +177,9 @@ static inline bool channel_is_congested(const struct channel *channel, enum lane
 
 /* send.c. A record is claimed, written, and committed, with no other call on the channel in between. */
 enum {
-    SEND_FORCED = 1 << 8, /* an answer, which no limit refuses */
-    SEND_LATER = 1 << 9,  /* pack it even if it is the first */
-    SEND_ASKING = 1 << 10,
+    SEND_FORCED = 1 << 8,   /* an answer, which no limit refuses */
+    SEND_LATER = 1 << 9,    /* pack it even if it is the first */
+    SEND_ASKING = 1 << 10,  /* have it acknowledged at once, since a flush is sure to follow */
     SEND_QUIETLY = 1 << 11, /* a refusal is not the program's, and is not counted */
 };
 
@@ -239,6 +239,7 @@ void channel_clean(struct channel *channel);
 COLD void channel_keep_error(struct channel *channel, int status);
 
 /* settle.c. A flush marks what it waits for, and then asks until that has been confirmed. */
+void channel_ask(struct channel *channel, enum lane lane);
 void hub_begin_flush(struct hub *hub, const struct btl_endpoint *endpoint);
 bool hub_is_flushed(struct hub *hub, const struct btl_endpoint *endpoint);
 int hub_take_error(struct hub *hub, const struct btl_endpoint *endpoint);

@@ -7,9 +7,9 @@
 #define HUB_COUNTERS(X)                                                                                                \
     X(messages_sent)                                                                                                   \
     X(bytes_sent)                                                                                                      \
-    X(messages_received) X(bytes_received) X(packets_sent) X(packets_received) X(packets_dropped) X(puts) X(bytes_put) \
-        X(gets) X(bytes_got) X(atomics) X(native_operations) X(refused_credits) X(refused_fragments)                   \
-            X(refused_operations) X(refused_link)
+    X(messages_received)                                                                                               \
+    X(bytes_received) X(packets_sent) X(packets_received) X(packets_dropped) X(puts) X(bytes_put) X(gets) X(bytes_got) \
+        X(atomics) X(native_operations) X(refused_credits) X(refused_fragments) X(refused_operations) X(refused_link)
 
 struct hub_counters {
 #define X(name) _Atomic uint64_t name;
@@ -148,6 +148,11 @@ static inline void completion_add(struct btl_completion *completion, int amount)
     __atomic_store_n(&completion->pending, completion->pending + (uint32_t)amount, __ATOMIC_RELAXED);
 }
 
+static inline struct completion_queue *completion_queue_of(struct hub *hub, const struct btl_completion *completion)
+{
+    return completion->private_flags & COMPLETION_INNER ? &hub->finished_inner : &hub->finished;
+}
+
 /* Ends one operation of a record. The last count comes off later, in progress, where a callback may run. */
 static inline void completion_end(struct hub *hub, struct btl_completion *completion, int status)
 {
@@ -157,8 +162,7 @@ static inline void completion_end(struct hub *hub, struct btl_completion *comple
         completion_add(completion, -1);
         return;
     }
-    struct completion_queue *queue =
-        completion->private_flags & COMPLETION_INNER ? &hub->finished_inner : &hub->finished;
+    struct completion_queue *queue = completion_queue_of(hub, completion);
     completion->private_next = NULL;
     *(queue->first ? &queue->last->private_next : &queue->first) = completion;
     queue->last = completion;

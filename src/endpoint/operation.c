@@ -190,3 +190,26 @@ void operation_enqueue(struct operation *operation)
     if (channel->queue.first)
         channel_mark_busy(channel);
 }
+
+void completion_disown(struct hub *hub, struct btl_completion *completion)
+{
+    for (uint32_t i = 0; i < hub->slot_count; i++) {
+        struct operation *operation = hub->slots[i].channel ? hub->slots[i].channel->operations : NULL;
+        for (; operation; operation = operation->next) {
+            if (operation->completion == completion) {
+                operation->completion = NULL;
+                operation->reported = completion->status;
+            }
+        }
+    }
+    struct completion_queue *queue = completion_queue_of(hub, completion);
+    struct btl_completion **place = &queue->first;
+    for (queue->last = NULL; *place;) {
+        if (*place == completion) {
+            *place = completion->private_next;
+        } else {
+            queue->last = *place;
+            place = &queue->last->private_next;
+        }
+    }
+}

@@ -129,6 +129,9 @@ void operation_finish(struct operation *operation, int status);
 /* Tells whoever waits that it has succeeded, while it goes on for flush alone. */
 void operation_detach(struct operation *operation);
 
+/* Lets a record that lives on the stack go while operations still count on it. They go on, reporting to no one. */
+COLD void completion_disown(struct hub *hub, struct btl_completion *completion);
+
 /* When the channel has failed: finishes them all, except that one which the link holds only gets its status. */
 void operations_fail(struct channel *channel);
 

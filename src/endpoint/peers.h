@@ -37,6 +37,7 @@ struct peers {
     uint64_t members; /* procs below this belong to our job, and are never strangers */
     uint64_t strangers, stranger_credits;
     _Atomic uint64_t count, failed;
+    struct btl_endpoint *_Atomic failed_member; /* the latest, other than by leaving */
 };
 
 int peers_open(struct peers *peers, const struct params *params, const struct address *ours, bool threads);

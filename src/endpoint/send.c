@@ -164,8 +164,7 @@ static ALWAYS_INLINE void append(struct channel *channel, enum lane lane, struct
     fragment->next = NULL;
     fragment->sequence = outlet->made++;
     fragment->watched = false;
-    /* A one-sided packet is always acknowledged at once: a flush or a fence is sure to follow. */
-    fragment->form = (uint8_t)(lane == LANE_OPERATION ? lane | PACKET_ASKS : lane);
+    fragment->form = (uint8_t)lane;
     channel_mark_unsettled(channel);
 }
 
@@ -246,7 +245,7 @@ int channel_commit(struct channel *channel, enum lane lane, unsigned flags, stru
     uint64_t round = channel->hub->round;
     if (operation)
         attach(outlet, lane, flags, operation);
-    if (unlikely(flags & SEND_ASKING))
+    if (flags & SEND_ASKING)
         outlet->last->form |= PACKET_ASKS;
     if ((outlet->round != round && !(flags & SEND_LATER)) || (flags & BTL_NOW) || outlet->cursor == outlet->end) {
         outlet->round = round;

@@ -7,18 +7,24 @@
     for (struct channel * (channel) = (endpoint) ? channels_to(hub, endpoint) : (hub)->unsettled, *following; \
          (channel) && (following = (endpoint) ? (channel)->sibling : (channel)->next, true); (channel) = following)
 
+/* Sees to it that all that is on a lane will be acknowledged without delay. */
+void channel_ask(struct channel *channel, enum lane lane)
+{
+    struct outlet *outlet = &channel->outlets[lane];
+    if (outlet->first) {
+        outlet->last->form |= PACKET_ASKS;
+    } else if (outlet->asked < outlet->made && channel_acknowledged(channel, lane) < outlet->made) {
+        outlet->asked = outlet->made;
+        channel_owe(channel, OWES_QUESTION);
+    }
+}
+
 static void mark(struct channel *channel)
 {
     channel->flush_serial = channel->hub->operation_serial;
     for (enum lane lane = 0; lane < LANE_RESULT; lane++) {
-        struct outlet *outlet = &channel->outlets[lane];
-        outlet->flush_mark = outlet->made;
-        if (outlet->first) {
-            outlet->last->form |= PACKET_ASKS;
-        } else if (outlet->asked < outlet->made && channel_acknowledged(channel, lane) < outlet->made) {
-            outlet->asked = outlet->made;
-            channel_owe(channel, OWES_QUESTION);
-        }
+        channel->outlets[lane].flush_mark = channel->outlets[lane].made;
+        channel_ask(channel, lane);
     }
 }
 

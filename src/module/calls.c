@@ -165,7 +165,7 @@ int btl_module_flush(btl_module *module, btl_endpoint *endpoint)
         guard_leave(&module->pool.guard);
         if (!open)
             continue;
-        int status = context_flush(context, endpoint);
+        int status = context_flush(context, endpoint, NEVER);
         if (status < 0 && !first.status)
             setback_keep(&first, status, 0);
         guard_take(&module->pool.guard);

@@ -75,8 +75,7 @@ static void say_goodbye(struct channel *channel)
 static void begin_parting(struct channel *channel, uint64_t now)
 {
     channel->parting_since = now;
-    if (channel_acknowledged(channel, LANE_RESULT) < channel->outlets[LANE_RESULT].made)
-        channel_owe(channel, OWES_QUESTION);
+    channel_ask(channel, LANE_RESULT);
 }
 
 static void give_up(struct channel *channel)

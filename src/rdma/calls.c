@@ -113,7 +113,7 @@ static int move_shape(struct btl_context *context, struct btl_endpoint *endpoint
         (status = rdma_move_shape(channel, writes, &shape, &key, notice, (struct report_to){completion, NULL})) == 0) {
         count_transfer(hub, writes, total);
         tally(&hub->counters.messages_sent, notice != NULL);
-        tally(&hub->counters.bytes_sent, notice ? notice->record.body : 0);
+        tally(&hub->counters.bytes_sent, notice ? sizeof notice->value : 0);
     }
     lock_leave(&context->lock, hold);
     return status;
@@ -166,7 +166,7 @@ int btl_put_notify(btl_context *context, btl_endpoint *endpoint, const struct bt
 {
     REQUIRE(pieces || !count, "pieces is NULL");
     REQUIRE(tag < BTL_TAGS, "tag is not below 256");
-    struct notice notice = {LANE_REQUEST, {.kind = RECORD_MESSAGE, .tag = (uint8_t)tag, .body = sizeof value}, {value}};
+    struct notice notice = {(uint8_t)tag, value};
     return blame(move_shape(context, endpoint, true, list_shape(pieces, count), key, &notice, flags, completion));
 }
 

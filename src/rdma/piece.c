@@ -86,7 +86,8 @@ static int start_record(struct channel *channel, const struct piece *piece)
     struct record_target target = {piece->key->grant.id, piece->address};
     if (piece->writes) {
         struct record record = {.kind = RECORD_PUT, .head = sizeof target, .body = (uint16_t)piece->size};
-        status = channel_post_for(channel, LANE_OPERATION, record, &target, piece->local, piece->flags, operation);
+        status = channel_post_for(channel, LANE_OPERATION, record, &target, piece->local, piece->flags | SEND_ASKING,
+                                  operation);
     } else {
         uint64_t size = piece->size;
         struct record record = {.kind = RECORD_GET, .head = sizeof target, .body = sizeof size};

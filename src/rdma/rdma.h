@@ -39,11 +39,10 @@ struct shape {
     size_t local_stride, remote_stride;
 };
 
-/* What follows a put once it is visible: a record on the given lane. */
+/* The message that follows a put once it is visible. */
 struct notice {
-    enum lane lane;
-    struct record record;
-    uint64_t words[2];
+    uint8_t tag;
+    uint64_t value;
 };
 
 /* An operation that the link carries out. */

@@ -76,7 +76,7 @@ static int start_pieces(struct transfer *transfer)
 static int send_notice(struct transfer *transfer)
 {
     struct channel *channel = transfer->operation.channel;
-    const struct notice *notice = &transfer->notice;
+    struct record record = {.kind = RECORD_MESSAGE, .tag = transfer->notice.tag, .body = sizeof transfer->notice.value};
     struct operation *child;
     if (!method_may_start(channel, METHOD_MAPPED))
         return -EAGAIN;
@@ -84,7 +84,7 @@ static int send_notice(struct transfer *transfer)
     if (status < 0)
         return status;
     hub_fence_stores(channel->hub);
-    status = channel_post_for(channel, notice->lane, notice->record, notice->words, notice->words, SEND_FORCED, child);
+    status = channel_post_for(channel, LANE_REQUEST, record, NULL, &transfer->notice.value, SEND_FORCED, child);
     return status < 0 ? operation_cancel(child, status) : 0;
 }
 
@@ -171,8 +171,10 @@ int rdma_move(struct channel *channel, const struct piece *piece)
 static void raise_fence(struct channel *channel)
 {
     channel->fence_mark = channel->outlets[LANE_OPERATION].made;
-    if (!method_may_start(channel, METHOD_MAPPED))
+    if (!method_may_start(channel, METHOD_MAPPED)) {
         channel->heap = NULL;
+        channel_ask(channel, LANE_OPERATION);
+    }
     hub_fence_stores(channel->hub);
 }
 

@@ -1,0 +1,222 @@
+/* Joining and leaving a job. */
+#include "job/job.h"
+#include "job/mail.h"
+#include <stdlib.h>
+
+/* `*bytes` is the caller's to free where the launcher has no table. */
+static int find_address(struct btl_job *job, int rank, char **bytes)
+{
+    struct launcher *launcher = &job->launcher;
+    if (launcher->table) {
+        *bytes = launcher->table + (size_t)rank * launcher->stride;
+        return (int)launcher->stride;
+    }
+    return (*bytes = malloc(LARGEST_ADDRESS)) ? launcher->ops->look_up(launcher, rank, *bytes) : fail_memory();
+}
+
+static int read_address(struct btl_job *job, int rank, struct address *head, struct btl_endpoint **endpoint)
+{
+    struct peers *peers = &job->module->node.peers;
+    char *bytes;
+    int size = find_address(job, rank, &bytes);
+    int status = size < 0 ? size : address_parse(&peers->self->address, bytes, (size_t)size, head);
+    if (status == 0 && head->proc != (uint64_t)rank)
+        status = fail(-EINVAL, "the address in the place of rank %d is another's; gather in the order of ranks", rank);
+    if (status == 0 && endpoint)
+        status = peers_add(peers, bytes, (size_t)size, endpoint);
+    if (!job->launcher.table)
+        free(bytes);
+    return status;
+}
+
+int job_make_endpoint(struct btl_job *job, int rank, struct btl_endpoint **endpoint)
+{
+    struct address head;
+    guard_take(&job->guard);
+    int status = read_address(job, rank, &head, endpoint);
+    if (status == 0) {
+        endpoint_hold(*endpoint); /* until close, even if the program deletes it */
+        store_release(&job->endpoints[rank], *endpoint);
+    }
+    guard_leave(&job->guard);
+    return status;
+}
+
+static int list_neighbours(struct btl_job *job, bool *is_local)
+{
+    struct launcher *launcher = &job->launcher;
+    bool known = launcher->ops->find_neighbours && launcher->ops->find_neighbours(launcher, is_local);
+    size_t count = 0;
+    for (int rank = 0; rank < launcher->ranks; rank++) {
+        struct address head;
+        int status = known ? 0 : read_address(job, rank, &head, NULL);
+        if (status < 0)
+            return status;
+        if (!known)
+            is_local[rank] = head.host == job->module->node.peers.self->address.host;
+        count += is_local[rank];
+    }
+    if (!(job->local_ranks = calloc(max_u64(count, 1), sizeof *job->local_ranks)))
+        return fail_memory();
+    for (int rank = 0; rank < launcher->ranks; rank++)
+        if (is_local[rank])
+            job->local_ranks[job->local_count++] = rank;
+    return 0;
+}
+
+static int find_neighbours(struct btl_job *job)
+{
+    bool *is_local = calloc((size_t)job->launcher.ranks, sizeof *is_local);
+    int status = is_local ? list_neighbours(job, is_local) : fail_memory();
+    free(is_local);
+    return status;
+}
+
+static int open_module(struct btl_job *job, struct btl_options *options)
+{
+    size_t ranks = (size_t)job->launcher.ranks;
+    options->flags |= BTL_OPEN_PROC;
+    options->proc = (uint64_t)job->launcher.rank;
+    job->everyone = (struct btl_team){.job = job, .rank = job->launcher.rank, .size = job->launcher.ranks};
+    if (!(job->endpoints = calloc(ranks, sizeof *job->endpoints)) ||
+        !(job->mailboxes = calloc(ranks, sizeof *job->mailboxes)))
+        return fail_memory();
+    int status = module_open(options, &job->params, ranks, &job->module);
+    if (status < 0)
+        return status;
+    guard_init(&job->guard, job->module->node.threads);
+    job->endpoints[job->launcher.rank] = job->module->node.peers.self;
+    job->context = job->module->pool.contexts[0];
+    mail_open(job);
+    /* The first loan is of the job's context, whose lock then costs this thread nothing. */
+    return pool_current(&job->module->pool) ? 0 : -ENOMEM;
+}
+
+static int meet(struct btl_job *job, struct btl_options *options)
+{
+    struct launcher *launcher = &job->launcher;
+    int status = open_module(job, options);
+    uint64_t deadline = clock_now() + job->params.job_timeout;
+    if (status < 0) {
+        struct setback cause;
+        setback_keep(&cause, status, 0);
+        launcher->ops->exchange(launcher, NULL, deadline);
+        return setback_take(&cause);
+    }
+    if ((status = launcher->ops->exchange(launcher, &job->module->node.peers.self->address, deadline)) < 0 ||
+        (status = find_neighbours(job)) < 0)
+        return status;
+    launcher->joined = true;
+    return job->params.progress_thread ? background_start(&job->module->pool) : 0;
+}
+
+/* After its module. */
+static void free_job(struct btl_job *job)
+{
+    teams_close(job);
+    mail_close(job);
+    while (job->keepsakes) {
+        struct keepsake *keepsake = job->keepsakes;
+        job->keepsakes = keepsake->next;
+        free(keepsake);
+    }
+    launcher_close(&job->launcher);
+    free(job->local_ranks);
+    free((void *)job->endpoints);
+    free(job);
+}
+
+int btl_job_join(const struct btl_job_options *given, btl_job **joined)
+{
+    struct btl_job_options options;
+    struct btl_options module_options;
+    REQUIRE(joined, "job is NULL");
+    struct btl_job *job = *joined = calloc(1, sizeof *job);
+    if (!job)
+        return blame(fail_memory());
+    int status = sized_read(&options, sizeof options, given);
+    if (status == 0 && (status = module_read_options(options.module, &module_options, &job->params)) == 0 &&
+        (status = launcher_open(&job->launcher, &options, &job->params)) == 0)
+        status = meet(job, &module_options);
+    if (status == 0)
+        return 0;
+    struct setback cause;
+    setback_keep(&cause, status, 0);
+    if (job->module)
+        module_destroy(job->module);
+    free_job(job);
+    *joined = NULL;
+    return blame(setback_take(&cause));
+}
+
+static void note(struct setback *first, int status)
+{
+    if (status == -ETIME)
+        status = fail(-ETIMEDOUT, "not every rank came to leave within job_timeout");
+    if (status < 0 && !first->status)
+        setback_keep(first, status, 0);
+}
+
+int btl_job_leave(btl_job *job)
+{
+    REQUIRE_GIVEN(job);
+    int status = job_may_block(job);
+    if (status < 0)
+        return blame(status);
+    struct setback first = {0};
+    struct pool *pool = &job->module->pool;
+    uint64_t deadline = clock_now() + job->params.job_timeout;
+    /* Flushed first, so that no rank closes while another's traffic is on its way there. */
+    for (unsigned i = 0; i < load_acquire(&pool->count); i++)
+        note(&first, context_flush(pool->contexts[i], NULL, deadline));
+    note(&first, team_exchange(&job->everyone, NULL, NULL, 0, deadline));
+    note(&first, module_close(job->module));
+    job->module = NULL;
+    job->context = NULL;
+    free_job(job);
+    return first.status ? blame(setback_take(&first)) : 0;
+}
+
+int job_may_block(struct btl_job *job)
+{
+    return module_is_calling_back(job->module)
+               ? fail(-EDEADLK, "this call blocks, so a handler or callback cannot make it")
+               : 0;
+}
+
+int job_take_failure(struct btl_job *job, const struct btl_endpoint **told)
+{
+    const struct btl_endpoint *failed = load_acquire(&job->module->node.peers.failed_member);
+    if (likely(!failed) || __atomic_exchange_n(told, failed, __ATOMIC_RELAXED) == failed)
+        return 0;
+    return endpoint_explain(failed);
+}
+
+void job_keep(struct btl_job *job, struct keepsake *keepsake)
+{
+    keepsake->next = job->keepsakes;
+    job->keepsakes = keepsake;
+}
+
+int btl_job_describe(btl_job *job, struct btl_job_info *info)
+{
+    REQUIRE_GIVEN(job);
+    REQUIRE_GIVEN(info);
+    struct btl_job_info ours = {.rank = job->launcher.rank,
+                                .ranks = job->launcher.ranks,
+                                .local_ranks = job->local_ranks,
+                                .local_count = job->local_count,
+                                .launcher = job->launcher.ops->name,
+                                .module = job->module,
+                                .context = job->context,
+                                .team = &job->everyone};
+    return blame(sized_write(info, &ours, sizeof ours));
+}
+
+int btl_job_endpoint(btl_job *job, int rank, btl_endpoint **endpoint)
+{
+    REQUIRE_GIVEN(job);
+    REQUIRE_GIVEN(endpoint);
+    int status = team_check_rank(&job->everyone, rank);
+    return blame(status < 0 ? status : job_endpoint(job, rank, endpoint));
+}

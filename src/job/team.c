@@ -1,0 +1,97 @@
+/* Teams: subsets of a job's ranks. Members work out the same id from the list, so nothing need be sent. */
+#include "job/job.h"
+#include <stdlib.h>
+
+/* How many teams have been made of one list. */
+struct team_kind {
+    uint64_t hash, count;
+    struct team_kind *next;
+};
+
+static int find_self(const struct btl_job *job, const int *ranks, size_t count)
+{
+    bool *seen = calloc((size_t)job->everyone.size, sizeof *seen);
+    int status = seen ? 0 : fail_memory(), self = -1;
+    for (size_t i = 0; i < count && status == 0; i++) {
+        if ((status = team_check_rank(&job->everyone, ranks[i])) < 0)
+            break;
+        if (seen[ranks[i]])
+            status = fail(-EINVAL, "rank %d is listed twice", ranks[i]);
+        seen[ranks[i]] = true;
+        if (ranks[i] == job->everyone.rank)
+            self = (int)i;
+    }
+    free(seen);
+    if (status == 0 && self < 0)
+        status = fail(-EINVAL, "the list lacks the caller's own rank, %d", job->everyone.rank);
+    return status < 0 ? status : self;
+}
+
+static bool take_id(struct btl_job *job, struct btl_team *team)
+{
+    uint64_t hash = hash_bytes(team->ranks, (size_t)team->size * sizeof *team->ranks, 0);
+    struct team_kind *kind;
+    guard_take(&job->guard);
+    LL_SEARCH_SCALAR(job->team_kinds, kind, hash, hash);
+    if (!kind && (kind = calloc(1, sizeof *kind))) {
+        kind->hash = hash;
+        LL_PREPEND(job->team_kinds, kind);
+    }
+    if (kind)
+        team->id = hash_bytes(&hash, sizeof hash, ++kind->count);
+    guard_leave(&job->guard);
+    return kind;
+}
+
+int btl_team_create(btl_job *job, const int *ranks, size_t count, btl_team **created)
+{
+    REQUIRE_GIVEN(job);
+    REQUIRE_GIVEN(ranks);
+    REQUIRE(created, "team is NULL");
+    int self = find_self(job, ranks, count);
+    if (self < 0)
+        return blame(self);
+    struct btl_team *team = malloc(sizeof *team + count * sizeof *ranks);
+    if (team)
+        *team = (struct btl_team){
+            .job = job, .rank = self, .size = (int)count, .ranks = memcpy(team + 1, ranks, count * sizeof *ranks)};
+    if (!team || !take_id(job, team)) {
+        free(team);
+        return blame(fail_memory());
+    }
+    *created = team;
+    return 0;
+}
+
+int btl_team_destroy(btl_team *team)
+{
+    REQUIRE_GIVEN(team);
+    REQUIRE(team != &team->job->everyone, "the job's own team goes with the job");
+    if (team->drop_cache)
+        team->drop_cache(team);
+    if (atomic_load(&team->users))
+        return blame(fail(-EBUSY, "a window or chain still uses the team"));
+    free(team);
+    return 0;
+}
+
+int btl_team_rank(const btl_team *team)
+{
+    REQUIRE_GIVEN(team);
+    return team->rank;
+}
+
+int btl_team_size(const btl_team *team)
+{
+    REQUIRE_GIVEN(team);
+    return team->size;
+}
+
+void teams_close(struct btl_job *job)
+{
+    struct team_kind *kind, *following;
+    if (job->everyone.drop_cache)
+        job->everyone.drop_cache(&job->everyone);
+    LL_FOREACH_SAFE(job->team_kinds, kind, following)
+        free(kind);
+}
