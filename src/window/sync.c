@@ -1,0 +1,121 @@
+/* Waiting on a window, ordering its operations, and reaching its memory directly. */
+#include "atomics/atomics.h"
+#include "base/host.h"
+#include "window/window.h"
+#include <sys/mman.h>
+
+/* A store to mapped memory, or a NIC's, wakes no one. */
+#define LOOK_AGAIN MILLISECOND
+
+struct condition {
+    struct btl_window *window;
+    const void *word;
+    enum btl_type type;
+    enum btl_condition relation;
+    uint64_t value;
+};
+
+/* Maps any of the four types to unsigned numbers of the same order. */
+static uint64_t ordered(uint64_t bits, enum btl_type type)
+{
+    return type == BTL_INT32 ? bits ^ UINT64_C(1) << 31 : type == BTL_INT64 ? bits ^ UINT64_C(1) << 63 : bits;
+}
+
+static int check_condition(struct btl_context *context, struct wait *wait)
+{
+    struct condition *condition = wait->data;
+    (void)context;
+    uint64_t bits = type_is_wide(condition->type) ? load_acquire((const _Atomic uint64_t *)condition->word)
+                                                  : load_acquire((const _Atomic uint32_t *)condition->word);
+    uint64_t word = ordered(bits, condition->type), value = condition->value;
+    const bool holds[] = {[BTL_EQ] = word == value,
+                          [BTL_NE] = word != value,
+                          [BTL_LT] = word<value, [BTL_LE] = word <= value, [BTL_GT] = word> value,
+                          [BTL_GE] = word >= value};
+    return holds[condition->relation]
+               ? 1
+               : job_take_failure(condition->window->team->job, &condition->window->told_failure);
+}
+
+int btl_window_wait_until(btl_context *context, btl_window *window, const void *word, enum btl_type type,
+                          enum btl_condition condition, const void *value, int timeout_ms)
+{
+    REQUIRE_GIVEN(window);
+    REQUIRE_GIVEN(word);
+    REQUIRE_GIVEN(value);
+    REQUIRE(type >= BTL_INT32 && type <= BTL_UINT64, "type is not an integer of 32 or 64 bits");
+    REQUIRE((unsigned)condition <= BTL_GE, "condition is not in enum btl_condition");
+    REQUIRE((uintptr_t)word % atomic_size(type) == 0, "the word is misaligned");
+    struct spot spot;
+    int status = window_locate(context, window, window->team->rank, BTL_AT(word), atomic_size(type), &spot);
+    if (status < 0)
+        return blame(status);
+    struct condition until = {window, word, type, condition, ordered(atomic_operand(value, type), type)};
+    struct wait wait = {.check = check_condition,
+                        .deadline = deadline_after_ms(timeout_ms),
+                        .longest_sleep = LOOK_AGAIN,
+                        .data = &until};
+    return blame(context_wait(context, &wait));
+}
+
+int btl_window_fence(btl_context *context, btl_window *window, int rank)
+{
+    REQUIRE_GIVEN(context);
+    REQUIRE_GIVEN(window);
+    struct hub *hub = &context->hub;
+    struct btl_endpoint *endpoint;
+    int status = 0;
+    if (rank != BTL_ANY_RANK)
+        return blame((status = window_endpoint(window, rank, &endpoint)) < 0 ? status : btl_fence(context, endpoint));
+    /* A channel that is settled has nothing in flight to order. */
+    enum hold hold = lock_take(&context->lock);
+    hub_fence_stores(hub);
+    for (struct channel *channel = hub->unsettled; channel && status == 0; channel = channel->next)
+        status = channel->status ? 0 : rdma_fence(channel);
+    lock_leave(&context->lock, hold);
+    return blame(status);
+}
+
+int btl_window_quiet(btl_context *context, btl_window *window, int rank)
+{
+    REQUIRE_GIVEN(context);
+    REQUIRE_GIVEN(window);
+    struct btl_endpoint *endpoint = (unsigned)rank < window->ranks ? load_acquire(&window->endpoints[rank]) : NULL;
+    int status = likely(endpoint) || rank == BTL_ANY_RANK ? 0 : window_endpoint(window, rank, &endpoint);
+    return blame(status < 0 ? status : context_flush(context, endpoint, NEVER));
+}
+
+static void *pointer_to(struct btl_context *context, const struct btl_window *window, int rank, const struct spot *spot)
+{
+    if (rank == window->team->rank)
+        return (void *)(uintptr_t)spot->address;
+    return btl_direct_pointer(context, spot->endpoint, spot->address, spot->key);
+}
+
+void *btl_window_pointer(btl_context *context, btl_window *window, int rank, uint64_t place)
+{
+    struct spot spot;
+    void *pointer =
+        window_locate(context, window, rank, place, 0, &spot) < 0 ? NULL : pointer_to(context, window, rank, &spot);
+    if (!pointer)
+        error_name(__func__);
+    return pointer;
+}
+
+int btl_window_prepare(btl_context *context, btl_window *window, int rank, uint64_t place, size_t size)
+{
+    struct spot spot;
+    struct channel *channel;
+    int status = window_locate(context, window, rank, place, size, &spot);
+    if (status < 0)
+        return blame(status);
+    enum hold hold = lock_take(&context->lock);
+    status = channel_home(&context->hub, spot.endpoint, &channel);
+    lock_leave(&context->lock, hold);
+    char *start = status < 0 ? NULL : pointer_to(context, window, rank, &spot);
+    size_t lead = (uintptr_t)start % host_page_size();
+    /* Only a hint: kernels before 5.14 refuse it. */
+    if (start && size)
+        madvise(start - lead, size + lead, MADV_POPULATE_WRITE);
+    return blame(status);
+}

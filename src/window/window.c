@@ -1,0 +1,171 @@
+/* Making and freeing windows, finding places in them, and the symmetric allocator. */
+#include "window/window.h"
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { ALL_RIGHTS = BTL_READ | BTL_WRITE | BTL_ATOMIC, USUAL_ALIGNMENT = 16, LARGEST_ALIGNMENT = 4096 };
+
+/* What the ranks agree on before keys are exchanged. */
+struct verdict {
+    int32_t status;
+    uint32_t count;
+};
+
+static void free_window(struct btl_window *window)
+{
+    for (size_t i = 0; window && i < window->count; i++) {
+        if (window->segments[i].region)
+            region_release(window->segments[i].region);
+        extents_clear(&window->segments[i].objects);
+    }
+    if (window) {
+        free(window->keys);
+        free((void *)window->endpoints);
+    }
+    free(window);
+}
+
+static int prepare(struct btl_team *team, const struct btl_segment *segments, size_t count,
+                   struct btl_window **prepared)
+{
+    struct node *node = &team->job->module->node;
+    if (!segments || count == 0 || count > MOST_SEGMENTS)
+        return fail(-EINVAL, "a window needs from 1 to %d segments", MOST_SEGMENTS);
+    struct btl_window *window = *prepared = calloc(1, sizeof *window);
+    if (!window || !(window->keys = calloc((size_t)team->size * count, sizeof *window->keys)) ||
+        !(window->endpoints = calloc((size_t)team->size, sizeof *window->endpoints)))
+        return fail_memory();
+    window->ranks = (unsigned)team->size;
+    window->count = (unsigned)count;
+    window->own_keys = &window->keys[(size_t)team->rank * count];
+    window->team = team;
+    guard_init(&window->guard, node->threads);
+    for (size_t i = 0; i < count; i++) {
+        struct btl_region **region = &window->segments[i].region;
+        int status = segments[i].base
+                         ? region_register(&node->registry, segments[i].base, segments[i].size, ALL_RIGHTS, region)
+                         : region_allocate(&node->registry, segments[i].size, ALL_RIGHTS, region);
+        if (status < 0)
+            return fail(status, "segment %zu: %s", i, error_cause());
+        window->segments[i].objects.size = segments[i].base ? 0 : segments[i].size;
+    }
+    return 0;
+}
+
+static int agree(struct btl_team *team, int own_status, size_t count)
+{
+    struct setback own;
+    setback_keep(&own, own_status, 0);
+    struct verdict mine = {own_status, (uint32_t)count}, *all = calloc((size_t)team->size, sizeof *all);
+    int status = team_exchange(team, &mine, all, sizeof mine, NEVER);
+    for (int rank = 0; rank < team->size && status == 0 && all; rank++)
+        if (all[rank].status)
+            status = fail(-EREMOTEIO, "rank %d could not make its part of the window: %s", rank,
+                          strerror(-status_from_wire(all[rank].status)));
+    for (int rank = 0; rank < team->size && status == 0 && all; rank++)
+        if (all[rank].count != count)
+            status = fail(-EINVAL, "rank %d gave %u segments, and this rank %zu", rank, all[rank].count, count);
+    free(all);
+    return own_status < 0 ? setback_take(&own) : status;
+}
+
+static int exchange_keys(struct btl_window *window)
+{
+    struct key mine[MOST_SEGMENTS];
+    for (size_t i = 0; i < window->count; i++)
+        mine[i] = window->segments[i].region->key;
+    return team_exchange(window->team, mine, window->keys, window->count * sizeof *mine, NEVER);
+}
+
+int btl_window_create(btl_team *team, struct btl_segment *segments, size_t count, btl_window **created)
+{
+    REQUIRE_GIVEN(team);
+    struct btl_window *window = NULL;
+    int status = job_may_block(team->job);
+    if (status < 0)
+        return blame(status);
+    /* A rank with bad arguments takes part too, so that the others do not wait for it. */
+    int prepared = created ? prepare(team, segments, count, &window) : fail(-EINVAL, "window is NULL");
+    status = agree(team, prepared, count);
+    if (prepared < 0 || status < 0 || (status = exchange_keys(window)) < 0) {
+        free_window(window);
+        return blame(status);
+    }
+    for (size_t i = 0; i < count; i++)
+        segments[i].base = (void *)(uintptr_t)window->own_keys[i].base;
+    atomic_fetch_add(&team->users, 1);
+    *created = window;
+    return 0;
+}
+
+int btl_window_destroy(btl_window *window)
+{
+    REQUIRE_GIVEN(window);
+    struct btl_team *team = window->team;
+    struct setback flushed;
+    int status = job_may_block(team->job);
+    if (status < 0)
+        return blame(status);
+    status = btl_module_flush(team->job->module, NULL);
+    setback_keep(&flushed, status, 0);
+    status = team_exchange(team, NULL, NULL, 0, NEVER);
+    free_window(window);
+    atomic_fetch_sub(&team->users, 1);
+    return blame(flushed.status ? setback_take(&flushed) : status);
+}
+
+int window_endpoint(struct btl_window *window, int rank, struct btl_endpoint **endpoint)
+{
+    int status = team_check_rank(window->team, rank);
+    if (status < 0 || (*endpoint = load_acquire(&window->endpoints[rank])))
+        return status;
+    status = job_endpoint(window->team->job, team_job_rank(window->team, rank), endpoint);
+    for (size_t i = 0; i < window->count && status == 0; i++) {
+        const struct key *key = &window->keys[(size_t)rank * window->count + i];
+        status = key_check(key, (*endpoint)->owner, BTL_WRITE, key->base, key->size);
+    }
+    if (status == 0)
+        store_release(&window->endpoints[rank], *endpoint);
+    return status;
+}
+
+int window_locate(struct btl_context *context, struct btl_window *window, int rank, uint64_t place, size_t size,
+                  struct spot *spot)
+{
+    if (!context || !window)
+        return fail(-EINVAL, "%s is NULL", context ? "window" : "context");
+    int status = window_endpoint(window, rank, &spot->endpoint);
+    if (status < 0 || window_locate_known(window, rank, place, size, spot))
+        return status;
+    return fail(-ERANGE, "%zu bytes at %s %#" PRIx64 " do not lie within one of rank %d's segments", size,
+                place & SYMMETRIC ? "the address" : "offset", place & ~SYMMETRIC, rank);
+}
+
+int btl_window_alloc(btl_window *window, size_t size, size_t alignment, void **object)
+{
+    REQUIRE_GIVEN(window);
+    REQUIRE_GIVEN(object);
+    REQUIRE(!(alignment & (alignment - 1)) && alignment <= LARGEST_ALIGNMENT,
+            "alignment is not a power of two up to 4096");
+    int status = -ENOSPC;
+    guard_take(&window->guard);
+    for (size_t i = 0, offset; i < window->count && status == -ENOSPC; i++)
+        if ((status = extents_take(&window->segments[i].objects, max_u64(size, 1),
+                                   alignment ? alignment : USUAL_ALIGNMENT, &offset)) == 0)
+            *object = (char *)(uintptr_t)window->own_keys[i].base + offset;
+    guard_leave(&window->guard);
+    return blame(status == -ENOSPC ? fail(-ENOMEM, "no segment that the library allocated has room for %zu bytes", size)
+                                   : status);
+}
+
+int btl_window_free(btl_window *window, void *object)
+{
+    REQUIRE_GIVEN(window);
+    size_t freed = 0;
+    guard_take(&window->guard);
+    for (size_t i = 0; i < window->count && !freed; i++)
+        freed = extents_give(&window->segments[i].objects, (uintptr_t)object - window->own_keys[i].base);
+    guard_leave(&window->guard);
+    REQUIRE(freed, "the object did not come from btl_window_alloc, or has been freed");
+    return 0;
+}
