@@ -1,0 +1,71 @@
+/* A chain: a list of tasks that is built once and run many times. It runs under the lock of its job's context. */
+#pragma once
+#include "chain/calc.h"
+#include "job/mail.h"
+
+enum task_kind { TASK_WAIT, TASK_SEND, TASK_PUT, TASK_CALC, TASK_COPY };
+
+/* A wait for several arrivals is several of these, and so is a calc with its send. */
+struct task {
+    struct task *next;
+    struct btl_chain *chain;
+    enum task_kind kind;
+    unsigned number; /* as the program counts them */
+    int rank;        /* in the job */
+
+    struct iovec output;  /* what a wait, calc or copy writes */
+    struct iovec *pieces; /* what a send or put reads */
+    size_t count, size;
+    struct iovec only_piece;
+
+    union {
+        struct receipt receipt;
+        struct {
+            calc_kernel kernel;
+            const void *left, *right; /* a copy has only the left */
+            size_t count;
+        } calc;
+        struct {
+            struct btl_completion completion;
+            struct task *prev, *next; /* among those in flight */
+            void *staging;
+            bool reads;     /* the peer or the link may still be reading the pieces */
+            bool announced; /* a put's bytes are visible, and its notification is on its way */
+            uint16_t offer; /* or 0 */
+            uint64_t address;
+            struct key key;
+        } out;
+    };
+};
+
+struct btl_chain {
+    struct btl_team *team;
+    uint64_t key;
+    struct task *first, *last;
+    unsigned numbered;
+    struct keepsake *buffers;
+    struct setback flaw; /* why it cannot be started */
+    bool frees_itself;   /* at the end of its run */
+
+    bool running, advancing;
+    struct task *next;    /* to start */
+    struct task *waiting; /* the wait that holds up the rest */
+    struct task *flying;
+    struct setback failure;
+    struct btl_completion *completion;
+};
+
+/* build.c. After an error these do nothing, and the chain keeps the first, so a schedule need check only at its end. */
+int chain_create(struct btl_team *team, uint64_t key, struct btl_chain **chain);
+void chain_destroy(struct btl_chain *chain);
+void *chain_buffer(struct btl_chain *chain, size_t size);
+void chain_wait(struct btl_chain *chain, int rank, void *buffer, size_t size);
+void chain_send(struct btl_chain *chain, int rank, const void *data, size_t size);
+void chain_send_pieces(struct btl_chain *chain, int rank, const struct iovec *pieces, size_t count);
+void chain_calc(struct btl_chain *chain, const struct btl_calc *calc);
+void chain_copy(struct btl_chain *chain, void *to, const void *from, size_t size);
+/* Returns the chain's flaw, with its cause stated, or 0. */
+int chain_check(const struct btl_chain *chain);
+
+/* run.c */
+int chain_start(struct btl_chain *chain, struct btl_completion *completion);

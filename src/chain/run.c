@@ -1,0 +1,269 @@
+/* Running a chain. Every send yields exactly one arrival, of bytes or of a failure, and every wait takes exactly one,
+ * so the ranks stay in step from run to run with no run number on the wire. */
+#include "chain/chain.h"
+#include "rdma/rdma.h"
+
+static void advance(struct btl_chain *chain);
+
+static struct btl_job *job_of(const struct btl_chain *chain)
+{
+    return chain->team->job;
+}
+
+/* A task of NULL stands for the whole chain. */
+static COLD void fail_run(struct btl_chain *chain, const struct task *task, int status)
+{
+    if (chain->failure.status)
+        return;
+    if (task)
+        error_format("task %u of the chain failed: %s", task->number, error_cause());
+    setback_keep(&chain->failure, status, 0);
+    if (chain->waiting && chain->waiting->receipt.state == RECEIPT_POSTED) {
+        mail_withdraw(&chain->waiting->receipt, true);
+        chain->waiting = NULL;
+    }
+    for (const struct task *sent = chain->flying; sent; sent = sent->out.next)
+        if (sent->out.offer)
+            mail_retract(job_of(chain), sent->rank, sent->out.offer, &sent->out.completion);
+}
+
+/* The run cannot end while the provider holds a buffer, but whoever waits for it should hear now. */
+static COLD void report_stuck(struct btl_chain *chain)
+{
+    struct btl_completion *completion = chain->completion;
+    job_of(chain)->context->hub.latest = chain->failure;
+    if (!completion)
+        return;
+    if (!completion->status)
+        completion->status = chain->failure.status;
+    completion->private_flags |= COMPLETION_STUCK;
+}
+
+static void arrived(struct receipt *receipt, int status)
+{
+    struct task *task = CONTAINER_OF(receipt, struct task, receipt);
+    struct btl_chain *chain = task->chain;
+    if (unlikely(status < 0))
+        fail_run(chain, task, status);
+    if (unlikely(receipt->stuck))
+        report_stuck(chain);
+    else
+        chain->waiting = NULL;
+    advance(chain);
+}
+
+static void start_wait(struct task *task)
+{
+    struct btl_chain *chain = task->chain;
+    struct receipt *receipt = &task->receipt;
+    receipt->rank = task->rank;
+    receipt->key = chain->key;
+    receipt->buffer = task->output.iov_base;
+    receipt->size = task->output.iov_len;
+    receipt->done = arrived;
+    chain->waiting = task;
+    mail_receive(job_of(chain), receipt);
+}
+
+static void landed(struct btl_completion *completion);
+
+static struct btl_completion *fresh_completion(struct task *task)
+{
+    task->out.completion = (struct btl_completion){.callback = landed, .private_flags = COMPLETION_INNER};
+    task->out.offer = 0;
+    return &task->out.completion;
+}
+
+/* A put's mail has no bytes. */
+static void send_mail(struct task *task)
+{
+    struct btl_chain *chain = task->chain;
+    bool sends = task->kind == TASK_SEND;
+    struct mail mail = {task->rank,       chain->key, task->pieces, sends ? task->count : 0, sends ? task->size : 0,
+                        task->out.staging};
+    int state = mail_send(job_of(chain), &mail, fresh_completion(task), &task->out.offer);
+    task->out.announced = true;
+    task->out.reads = state == MAIL_LENT && mail.count == 1;
+    if (unlikely(state < 0)) {
+        fail_run(chain, task, state);
+        mail_send_failure(job_of(chain), task->rank, chain->key, state);
+    } else if (state != MAIL_GONE) {
+        DL_APPEND2(chain->flying, task, out.prev, out.next);
+    }
+}
+
+static void landed(struct btl_completion *completion)
+{
+    struct task *task = CONTAINER_OF(completion, struct task, out.completion);
+    struct btl_chain *chain = task->chain;
+    const struct setback *latest = &job_of(chain)->context->hub.latest;
+    DL_DELETE2(chain->flying, task, out.prev, out.next);
+    if (unlikely(completion->status)) {
+        error_state(latest->status == completion->status ? latest->cause : "its bytes could not be delivered");
+        fail_run(chain, task, completion->status);
+    }
+    if (!task->out.announced && chain->failure.status)
+        mail_send_failure(job_of(chain), task->rank, chain->key, chain->failure.status);
+    else if (!task->out.announced)
+        send_mail(task);
+    advance(chain);
+}
+
+static const struct operation_kind put_task = {.name = "put of a chain"};
+
+/* The pieces are children of one operation, so that no limit on the program's operations refuses them. */
+static int post_put(struct task *task)
+{
+    struct btl_job *job = job_of(task->chain);
+    struct btl_endpoint *endpoint;
+    struct channel *channel;
+    struct operation *parent;
+    int status = job_endpoint(job, task->rank, &endpoint);
+    if (status < 0 || (status = channel_home(&job->context->hub, endpoint, &channel)) < 0 ||
+        (status = operation_create(channel, &put_task, fresh_completion(task), NULL, &parent)) < 0)
+        return status;
+    struct piece piece = {.writes = true,
+                          .flags = SEND_QUIETLY,
+                          .address = task->out.address,
+                          .key = &task->out.key,
+                          .report.parent = parent};
+    for (size_t i = 0; i < task->count && status == 0; i++, piece.address += piece.size) {
+        piece.local = task->pieces[i].iov_base;
+        piece.size = task->pieces[i].iov_len;
+        status = rdma_move(channel, &piece);
+    }
+    operation_finish(parent, status == -EAGAIN ? fail(-ENOMEM, "the context has no operation left") : status);
+    return 0;
+}
+
+static void start_put(struct task *task)
+{
+    struct btl_chain *chain = task->chain;
+    int status = post_put(task);
+    if (status < 0) {
+        fail_run(chain, task, status == -EAGAIN ? -ENOMEM : status);
+        mail_send_failure(job_of(chain), task->rank, chain->key, chain->failure.status);
+        return;
+    }
+    task->out.announced = false;
+    task->out.reads = true;
+    DL_APPEND2(chain->flying, task, out.prev, out.next);
+}
+
+/* A task waits for an earlier one that still reads what it would write, or whose arrival it would overtake. */
+static bool must_wait(const struct task *task)
+{
+    bool outgoing = task->kind == TASK_SEND || task->kind == TASK_PUT;
+    for (const struct task *earlier = task->chain->flying; earlier; earlier = earlier->out.next) {
+        if (outgoing && !earlier->out.announced && earlier->rank == task->rank)
+            return true;
+        for (size_t i = 0; !outgoing && earlier->out.reads && i < earlier->count; i++)
+            if (overlap((uintptr_t)task->output.iov_base, task->output.iov_len, (uintptr_t)earlier->pieces[i].iov_base,
+                        earlier->pieces[i].iov_len))
+                return true;
+    }
+    return false;
+}
+
+static void start_task(struct task *task)
+{
+    switch (task->kind) {
+    case TASK_WAIT:
+        start_wait(task);
+        break;
+    case TASK_SEND:
+        send_mail(task);
+        break;
+    case TASK_PUT:
+        start_put(task);
+        break;
+    case TASK_CALC:
+        task->calc.kernel(task->output.iov_base, task->calc.left, task->calc.right, task->calc.count);
+        break;
+    case TASK_COPY:
+        memmove(task->output.iov_base, task->calc.left, task->output.iov_len);
+        break;
+    }
+}
+
+static COLD void skip_task(const struct task *task)
+{
+    const struct btl_chain *chain = task->chain;
+    if (task->kind == TASK_WAIT)
+        mail_skip(job_of(chain), task->rank, chain->key);
+    else if (task->kind == TASK_SEND || task->kind == TASK_PUT)
+        mail_send_failure(job_of(chain), task->rank, chain->key, chain->failure.status);
+}
+
+static void end_run(struct btl_chain *chain)
+{
+    struct hub *hub = &job_of(chain)->context->hub;
+    chain->running = false;
+    if (unlikely(chain->failure.status))
+        hub->latest = chain->failure;
+    if (chain->completion)
+        completion_end(hub, chain->completion, chain->failure.status);
+    if (chain->frees_itself)
+        chain_destroy(chain);
+}
+
+/* A task may end while it starts, and so come back here. */
+static void advance(struct btl_chain *chain)
+{
+    if (chain->advancing)
+        return;
+    chain->advancing = true;
+    for (struct task *task; (task = chain->next);) {
+        if (likely(!chain->failure.status) && (chain->waiting || (chain->flying && must_wait(task))))
+            break;
+        chain->next = task->next;
+        if (unlikely(chain->failure.status))
+            skip_task(task);
+        else
+            start_task(task);
+    }
+    chain->advancing = false;
+    if (!chain->next && !chain->waiting && !chain->flying)
+        end_run(chain);
+}
+
+int chain_start(struct btl_chain *chain, struct btl_completion *completion)
+{
+    struct btl_context *context = job_of(chain)->context;
+    if (unlikely(chain->flaw.status))
+        return fail(-EINVAL, "the chain is malformed: %s", chain->flaw.cause);
+    enum hold hold = lock_take(&context->lock);
+    bool busy = chain->running;
+    if (!busy) {
+        chain->running = true;
+        chain->next = chain->first;
+        chain->failure.status = 0;
+        chain->completion = completion;
+        completion_add(completion, 1);
+        advance(chain);
+        context_rouse(context, false);
+    }
+    lock_leave(&context->lock, hold);
+    return busy ? fail(-EBUSY, "the chain is running; wait for its completion") : 0;
+}
+
+int btl_chain_start(btl_chain *chain, struct btl_completion *completion)
+{
+    REQUIRE_GIVEN(chain);
+    REQUIRE_GIVEN(completion);
+    return blame(chain_start(chain, completion));
+}
+
+int btl_chain_cancel(btl_chain *chain)
+{
+    REQUIRE_GIVEN(chain);
+    struct btl_context *context = job_of(chain)->context;
+    enum hold hold = lock_take(&context->lock);
+    if (chain->running) {
+        fail_run(chain, NULL, fail(-ECANCELED, "the chain was cancelled"));
+        advance(chain);
+        context_rouse(context, true);
+    }
+    lock_leave(&context->lock, hold);
+    return 0;
+}

@@ -1,0 +1,192 @@
+/* The three forms of each collective: blocking, with a completion, and persistent. */
+#include "collective/collective.h"
+#include <btl/collective.h>
+#include <stdlib.h>
+
+/* A team's latest blocking collective, since the next is often the same. */
+struct cached {
+    struct collective collective;
+    struct btl_chain *chain;
+};
+
+static int check(const struct btl_team *team, const struct collective *collective)
+{
+    bool reduces = collective->schedule == schedule_reduce || collective->schedule == schedule_allreduce;
+    if (!team)
+        return fail(-EINVAL, "team is NULL");
+    if (reduces && !calc_find(CALC_BASELINE, collective->op, collective->type))
+        return fail(-EINVAL, "there is no such reduction: swap is none, and the bitwise ones take only integers");
+    if (collective->count > PTRDIFF_MAX / sizeof(uint64_t) / (size_t)team->size)
+        return fail(-EINVAL, "the size runs past the end of memory");
+    bool needs_result = collective->schedule != schedule_reduce || collective->root == team->rank;
+    if (collective->count && (!collective->source || (needs_result && !collective->result)))
+        return fail(-EINVAL, "a buffer is NULL");
+    return team_check_rank(team, collective->root);
+}
+
+static int build(struct btl_team *team, const struct collective *collective, uint64_t key, struct btl_chain **chain)
+{
+    int status = chain_create(team, key, chain);
+    if (status < 0)
+        return status;
+    collective->schedule(*chain, collective);
+    if ((status = chain_check(*chain)) < 0) {
+        chain_destroy(*chain);
+        *chain = NULL;
+    }
+    return status;
+}
+
+/* Ranks build theirs in the same order, so a count gives each a key of its own. */
+static int build_own(struct btl_team *team, const struct collective *collective, struct btl_chain **chain)
+{
+    int status = chain ? check(team, collective) : fail(-EINVAL, "chain is NULL");
+    return status < 0 ? status : build(team, collective, team_key(team, FOR_COLLECTIVE, team->collectives++), chain);
+}
+
+static void drop_cache(struct btl_team *team)
+{
+    struct cached *cached = team->cache;
+    if (cached->chain)
+        chain_destroy(cached->chain);
+    free(cached);
+    team->cache = NULL;
+    team->drop_cache = NULL;
+}
+
+static bool is_same(const struct collective *a, const struct collective *b)
+{
+    return a->schedule == b->schedule && a->source == b->source && a->result == b->result && a->count == b->count &&
+           a->type == b->type && a->op == b->op && a->root == b->root;
+}
+
+/* They run one at a time, so all can share a key. */
+static int refresh_cache(struct btl_team *team, const struct collective *collective)
+{
+    int status = check(team, collective);
+    if (status < 0)
+        return status;
+    if (!team->cache && !(team->cache = calloc(1, sizeof(struct cached))))
+        return fail_memory();
+    struct cached *cached = team->cache;
+    team->drop_cache = drop_cache;
+    if (cached->chain)
+        chain_destroy(cached->chain);
+    *cached = (struct cached){.collective = *collective};
+    return build(team, collective, team_key(team, FOR_BLOCKING_COLLECTIVE, 0), &cached->chain);
+}
+
+/* A run that has failed may be held up by the provider. It then ends by itself, at close at the latest. */
+static COLD void let_go(struct btl_context *context, struct cached *cached)
+{
+    enum hold hold = lock_take(&context->lock);
+    if (cached->chain->running) {
+        cached->chain->completion = NULL;
+        cached->chain->frees_itself = true;
+        cached->chain = NULL;
+    }
+    lock_leave(&context->lock, hold);
+}
+
+static int run_blocking(struct btl_team *team, const struct collective *collective)
+{
+    struct btl_completion completion = {0};
+    struct cached *cached = team ? team->cache : NULL;
+    int status =
+        cached && cached->chain && is_same(&cached->collective, collective) ? 0 : refresh_cache(team, collective);
+    if (status < 0 || (status = job_may_block(team->job)) < 0)
+        return status;
+    cached = team->cache;
+    struct btl_context *context = team->job->context;
+    if ((status = chain_start(cached->chain, &completion)) == 0 &&
+        (status = context_wait_for(context, &completion, NEVER)) < 0)
+        let_go(context, cached);
+    return status < 0 ? context_finish_blocking(context, &completion, status) : 0;
+}
+
+static int run(struct btl_team *team, struct collective collective, struct btl_completion *completion)
+{
+    struct btl_chain *chain;
+    if (!completion)
+        return run_blocking(team, &collective);
+    int status = build_own(team, &collective, &chain);
+    if (status < 0)
+        return status;
+    chain->frees_itself = true;
+    return chain_start(chain, completion);
+}
+
+static int persist(struct btl_team *team, struct collective collective, struct btl_chain **chain)
+{
+    return build_own(team, &collective, chain);
+}
+
+static struct collective moving(void (*schedule)(struct btl_chain *, const struct collective *), const void *source,
+                                void *result, size_t size, int root)
+{
+    return (struct collective){.schedule = schedule, .source = source, .result = result, .count = size, .root = root};
+}
+
+int btl_barrier(btl_team *team, struct btl_completion *completion)
+{
+    return blame(run(team, moving(schedule_barrier, NULL, NULL, 0, 0), completion));
+}
+
+int btl_barrier_chain(btl_team *team, btl_chain **chain)
+{
+    return blame(persist(team, moving(schedule_barrier, NULL, NULL, 0, 0), chain));
+}
+
+int btl_broadcast(btl_team *team, void *buffer, size_t size, int root, struct btl_completion *completion)
+{
+    return blame(run(team, moving(schedule_broadcast, buffer, buffer, size, root), completion));
+}
+
+int btl_broadcast_chain(btl_team *team, void *buffer, size_t size, int root, btl_chain **chain)
+{
+    return blame(persist(team, moving(schedule_broadcast, buffer, buffer, size, root), chain));
+}
+
+int btl_allgather(btl_team *team, const void *source, void *result, size_t size, struct btl_completion *completion)
+{
+    return blame(run(team, moving(schedule_allgather, source, result, size, 0), completion));
+}
+
+int btl_allgather_chain(btl_team *team, const void *source, void *result, size_t size, btl_chain **chain)
+{
+    return blame(persist(team, moving(schedule_allgather, source, result, size, 0), chain));
+}
+
+int btl_alltoall(btl_team *team, const void *source, void *result, size_t size, struct btl_completion *completion)
+{
+    return blame(run(team, moving(schedule_alltoall, source, result, size, 0), completion));
+}
+
+int btl_alltoall_chain(btl_team *team, const void *source, void *result, size_t size, btl_chain **chain)
+{
+    return blame(persist(team, moving(schedule_alltoall, source, result, size, 0), chain));
+}
+
+int btl_reduce(btl_team *team, const void *source, void *result, size_t count, enum btl_type type, enum btl_op op,
+               int root, struct btl_completion *completion)
+{
+    return blame(run(team, (struct collective){schedule_reduce, source, result, count, type, op, root}, completion));
+}
+
+int btl_reduce_chain(btl_team *team, const void *source, void *result, size_t count, enum btl_type type, enum btl_op op,
+                     int root, btl_chain **chain)
+{
+    return blame(persist(team, (struct collective){schedule_reduce, source, result, count, type, op, root}, chain));
+}
+
+int btl_allreduce(btl_team *team, const void *source, void *result, size_t count, enum btl_type type, enum btl_op op,
+                  struct btl_completion *completion)
+{
+    return blame(run(team, (struct collective){schedule_allreduce, source, result, count, type, op, 0}, completion));
+}
+
+int btl_allreduce_chain(btl_team *team, const void *source, void *result, size_t count, enum btl_type type,
+                        enum btl_op op, btl_chain **chain)
+{
+    return blame(persist(team, (struct collective){schedule_allreduce, source, result, count, type, op, 0}, chain));
+}

@@ -1,0 +1,118 @@
+/* The collectives that only move bytes. */
+#include "collective/collective.h"
+
+/* Up to this size of block, all-to-all saves more by fewer messages than it loses by sending blocks on. */
+enum { SMALL_BLOCK = 256 };
+
+/* Dissemination: after the step at distance d, a rank has heard from the 2d - 1 before it. */
+void schedule_barrier(struct btl_chain *chain, const struct collective *collective)
+{
+    const struct btl_team *team = chain->team;
+    (void)collective;
+    for (int distance = 1; distance < team->size; distance *= 2) {
+        chain_send(chain, rank_after(team, team->rank, distance), NULL, 0);
+        chain_wait(chain, rank_after(team, team->rank, -distance), NULL, 0);
+    }
+}
+
+/* Down a binomial tree, the largest subtree first. */
+void schedule_broadcast(struct btl_chain *chain, const struct collective *collective)
+{
+    const struct btl_team *team = chain->team;
+    int place = rank_after(team, team->rank, -collective->root), reach = tree_reach(team, place);
+    if (place)
+        chain_wait(chain, rank_after(team, team->rank, -reach), collective->result, collective->count);
+    for (int distance = reach / 2; distance; distance /= 2)
+        if (place + distance < team->size)
+            chain_send(chain, rank_after(team, team->rank, distance), collective->result, collective->count);
+}
+
+/* Sends or awaits `count` blocks from `first` on. Where they pass the end, they go as two arrivals. */
+static void pass_blocks(struct btl_chain *chain, const struct collective *collective, bool sends, int peer, int first,
+                        int count)
+{
+    while (count) {
+        int run = count < chain->team->size - first ? count : chain->team->size - first;
+        char *start = (char *)collective->result + (size_t)first * collective->count;
+        if (sends)
+            chain_send(chain, peer, start, (size_t)run * collective->count);
+        else
+            chain_wait(chain, peer, start, (size_t)run * collective->count);
+        count -= run;
+        first = 0;
+    }
+}
+
+/* A rank has its own block and those just after it, and doubles their number with each step. */
+void schedule_allgather(struct btl_chain *chain, const struct collective *collective)
+{
+    const struct btl_team *team = chain->team;
+    if (collective->count == 0)
+        return;
+    if (collective->source != collective->result)
+        chain_copy(chain, (char *)collective->result + (size_t)team->rank * collective->count, collective->source,
+                   collective->count);
+    for (int have = 1; have < team->size; have *= 2) {
+        int count = have < team->size - have ? have : team->size - have, ahead = rank_after(team, team->rank, have);
+        pass_blocks(chain, collective, true, rank_after(team, team->rank, -have), team->rank, count);
+        pass_blocks(chain, collective, false, ahead, ahead, count);
+    }
+}
+
+static void alltoall_directly(struct btl_chain *chain, const struct collective *collective)
+{
+    const struct btl_team *team = chain->team;
+    size_t size = collective->count, own = (size_t)team->rank * size;
+    const char *source = collective->source;
+    char *result = collective->result;
+    if (source == result) {
+        char *copy = chain_buffer(chain, (size_t)team->size * size);
+        if (!copy)
+            return;
+        chain_copy(chain, copy, source, (size_t)team->size * size);
+        source = copy;
+    }
+    for (int step = 1; step < team->size; step++) {
+        int to = rank_after(team, team->rank, step);
+        chain_send(chain, to, source + (size_t)to * size, size);
+    }
+    chain_copy(chain, result + own, source + own, size);
+    for (int step = 1; step < team->size; step++) {
+        int from = rank_after(team, team->rank, -step);
+        chain_wait(chain, from, result + (size_t)from * size, size);
+    }
+}
+
+/* Bruck's: a block that has d ranks to go makes one hop for each bit of d. `blocks[d]` is where ours stands now. */
+static void alltoall_by_hops(struct btl_chain *chain, const struct collective *collective)
+{
+    const struct btl_team *team = chain->team;
+    size_t size = collective->count, ranks = (size_t)team->size;
+    struct iovec *blocks = chain_buffer(chain, 2 * ranks * sizeof *blocks);
+    if (!blocks)
+        return;
+    struct iovec *hopping = blocks + ranks;
+    for (int d = 0; d < team->size; d++)
+        blocks[d] = (struct iovec){(char *)collective->source + (size_t)rank_after(team, team->rank, d) * size, size};
+    for (int hop = 1; hop < team->size; hop *= 2) {
+        char *arrivals = chain_buffer(chain, (ranks + 1) / 2 * size);
+        size_t count = 0;
+        for (int d = hop; d < team->size && arrivals; d = (d + 1) | hop) {
+            hopping[count] = blocks[d];
+            blocks[d].iov_base = arrivals + count++ * size;
+        }
+        chain_send_pieces(chain, rank_after(team, team->rank, hop), hopping, count);
+        chain_wait(chain, rank_after(team, team->rank, -hop), arrivals, count * size);
+    }
+    for (int d = 0; d < team->size; d++)
+        chain_copy(chain, (char *)collective->result + (size_t)rank_after(team, team->rank, -d) * size,
+                   blocks[d].iov_base, size);
+}
+
+void schedule_alltoall(struct btl_chain *chain, const struct collective *collective)
+{
+    if (collective->count > SMALL_BLOCK)
+        alltoall_directly(chain, collective);
+    else if (collective->count)
+        alltoall_by_hops(chain, collective);
+}
