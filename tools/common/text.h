@@ -1,0 +1,15 @@
+/* Reading a tool's arguments, and writing JSON. */
+#pragma once
+#include <stdint.h>
+
+/* Prints the complaint and a pointer to --help, and exits with 2. */
+_Noreturn __attribute__((format(printf, 1, 2))) void tool_misuse(const char *format, ...);
+
+/* A whole number, with k, m or g for powers of 1024. `option` names it in the complaint. */
+uint64_t tool_number(const char *option, const char *text, uint64_t least, uint64_t most);
+
+/* The index of `text` among `words`, which end with NULL. */
+int tool_choice(const char *option, const char *text, const char *const *words);
+
+/* Prints "name":"value", or null for NULL. */
+void json_field(const char *name, const char *value);

@@ -1,0 +1,169 @@
+/* Sends. The last of a window is answered: with as many bytes when the window is 1, and otherwise with none. */
+#include "pingpong/pingpong.h"
+
+/* The header of a message that is large or checked. The plainest have none. */
+struct label {
+    uint32_t lane, slot;
+    uint64_t round;
+};
+
+/* A plain answer is a reply, so it comes to the context of the lane that asked. */
+static struct lane *lane_of(struct bench *bench, const struct btl_message *message)
+{
+    if (message->header_size)
+        return &bench->lanes[((const struct label *)message->header)->lane];
+    struct lane *lane = bench->lanes;
+    while (lane->context != message->context)
+        lane++;
+    return lane;
+}
+
+static uint64_t seed_of(struct label label)
+{
+    return label.round << 20 ^ label.slot;
+}
+
+static bool is_large(const struct lane *lane)
+{
+    return lane->size > lane->bench->max_eager;
+}
+
+void await_answer(struct lane *lane)
+{
+    while (!atomic_load_explicit(&lane->answered, memory_order_acquire))
+        idle(lane->bench, lane->context);
+    atomic_store_explicit(&lane->answered, false, memory_order_relaxed);
+}
+
+static void prepare(struct lane *lane)
+{
+    for (uint32_t slot = 0; slot < lane->bench->plan.window; slot++)
+        pattern_fill(lane->source + slot * lane->size, lane->size, seed_of((struct label){0, slot, lane->round}));
+}
+
+static void send_plain(struct lane *lane)
+{
+    btl_context *context = lane->context;
+    btl_endpoint *peer = lane->bench->peer;
+    const char *source = lane->source;
+    size_t size = lane->size;
+    for (uint64_t left = lane->bench->plan.window; left > 1; left--)
+        POST(lane, btl_send(context, peer, TAG_PING, source, size, 0));
+    POST(lane, btl_send(context, peer, TAG_LAST_PING, source, size, 0));
+}
+
+static void send_labelled(struct lane *lane)
+{
+    const struct plan *plan = &lane->bench->plan;
+    for (uint32_t slot = 0; slot < plan->window; slot++)
+        POST(lane, btl_send_any(lane->context, lane->bench->peer, slot + 1 < plan->window ? TAG_PING : TAG_LAST_PING,
+                                &(struct label){lane->index, slot, lane->round}, sizeof(struct label),
+                                lane->source + slot * slot_stride(plan, lane->size), lane->size, 0,
+                                is_large(lane) ? &lane->sent : NULL));
+}
+
+static void step(struct lane *lane)
+{
+    if (is_large(lane) || lane->bench->plan.check)
+        send_labelled(lane);
+    else
+        send_plain(lane);
+    await_answer(lane);
+    if (is_large(lane))
+        tool_check(btl_wait(lane->context, &lane->sent, -1));
+}
+
+static void verify(struct lane *lane)
+{
+    if (is_large(lane) && lane->bench->plan.window == 1)
+        pattern_verify(lane->landing, lane->size, seed_of((struct label){0, 0, lane->round}), "an answer");
+}
+
+const struct exercise send_exercise = {prepare, step, verify};
+
+/* At the server, when a window's large payloads have all landed. */
+static void answer_window(struct btl_completion *fetched)
+{
+    struct lane *lane = fetched->data;
+    const struct plan *plan = &lane->bench->plan;
+    if (fetched->status < 0)
+        tool_fail("a payload could not be fetched: error %d", fetched->status);
+    for (uint32_t slot = 0; plan->check && slot < plan->window; slot++)
+        pattern_verify(lane->landing + slot * lane->size, lane->size, seed_of((struct label){0, slot, lane->round}),
+                       "a message");
+    POST(lane, btl_send_any(lane->context, lane->bench->peer, TAG_PONG, &(struct label){lane->index, 0, lane->round},
+                            sizeof(struct label), lane->landing, plan->window == 1 ? lane->size : 0, 0, NULL));
+}
+
+static void take_labelled(const struct btl_message *message, struct bench *bench)
+{
+    struct label label = *(const struct label *)message->header;
+    struct lane *lane = &bench->lanes[label.lane];
+    if (label.slot != lane->tally++ % bench->plan.window)
+        tool_fail("check failed: message %u of a window came out of order", label.slot);
+    if (!message->payload) {
+        pattern_verify(message->data, message->size, seed_of(label), "a message");
+        return;
+    }
+    if (label.slot == 0) {
+        lane->context = message->context;
+        lane->size = message->size;
+        lane->round = label.round;
+        lane->fetched = (struct btl_completion){.callback = answer_window, .data = lane};
+        tool_check(btl_hold(lane->context, &lane->fetched));
+    }
+    tool_check(btl_fetch(message->payload, lane->landing + label.slot * slot_stride(&bench->plan, lane->size),
+                         lane->size, &lane->fetched));
+    if (message->tag == TAG_LAST_PING)
+        tool_check(btl_release(lane->context, &lane->fetched));
+}
+
+static void on_ping(const struct btl_message *message, void *bench)
+{
+    if (__builtin_expect(message->header_size != 0, 0))
+        take_labelled(message, bench);
+}
+
+static void on_last_ping(const struct btl_message *message, void *data)
+{
+    struct bench *bench = data;
+    on_ping(message, bench);
+    if (!message->payload)
+        tool_check(btl_reply(message, TAG_PONG, message->header, message->header_size, message->data,
+                             bench->plan.window == 1 ? message->size : 0, 0));
+}
+
+/* Another thread may be the one that hears of it. */
+static void mark_answered(struct lane *lane)
+{
+    atomic_store_explicit(&lane->answered, true, memory_order_release);
+    if (lane->bench->plan.threads > 1 && lane->bench->plan.sleeps)
+        btl_wake(lane->context);
+}
+
+static void answer_landed(struct btl_completion *fetched)
+{
+    if (fetched->status < 0)
+        tool_fail("an answer could not be fetched: error %d", fetched->status);
+    mark_answered(fetched->data);
+}
+
+static void on_pong(const struct btl_message *message, void *data)
+{
+    struct lane *lane = lane_of(data, message);
+    if (message->payload) {
+        lane->fetched = (struct btl_completion){.callback = answer_landed, .data = lane};
+        tool_check(btl_fetch(message->payload, lane->landing, message->size, &lane->fetched));
+        return;
+    }
+    if (message->header_size)
+        pattern_verify(message->data, message->size, seed_of(*(const struct label *)message->header), "an answer");
+    mark_answered(lane);
+}
+
+void messages_listen(struct bench *bench)
+{
+    tool_check(btl_set_announce_handler(bench->info.module, TAG_PING, on_ping, bench));
+    tool_check(btl_set_announce_handler(bench->info.module, TAG_LAST_PING, on_last_ping, bench));
+    tool_check(btl_set_announce_handler(bench->info.module, TAG_PONG, on_pong, bench));
+}
