@@ -200,6 +200,9 @@ int channel_adopt(struct channel *channel, enum lane lane, struct fragment *frag
 /* `operation`, unless NULL, finishes as `flags` say. Only BTL_NOW can fail, which takes the record back. */
 int channel_commit(struct channel *channel, enum lane lane, unsigned flags, struct operation *operation);
 
+/* Has an operation finish once the latest packet of a lane, which has yet to leave, has left. */
+void channel_watch_leaving(struct channel *channel, struct fragment *fragment, struct operation *operation);
+
 /* All three steps. With a completion it makes the operation that reports to it. */
 int channel_post(struct channel *channel, enum lane lane, struct record record, const void *head, const void *body,
                  unsigned flags, struct btl_completion *completion);

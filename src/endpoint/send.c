@@ -222,6 +222,15 @@ static COLD int take_back(struct channel *channel, enum lane lane, const struct 
     return channel->status ? endpoint_explain(channel->endpoint) : refuse_packet(channel, lane, BTL_NOW);
 }
 
+void channel_watch_leaving(struct channel *channel, struct fragment *fragment, struct operation *operation)
+{
+    operation->state = OPERATION_LEAVING;
+    operation->sequence = fragment->sequence;
+    operation->lane = fragment->form & PACKET_TYPE;
+    fragment->watched = true;
+    queue_push(&channel->outlets[operation->lane].leavers, operation);
+}
+
 static void attach(struct outlet *outlet, enum lane lane, unsigned flags, struct operation *operation)
 {
     operation->sequence = outlet->last->sequence;
@@ -229,9 +238,7 @@ static void attach(struct outlet *outlet, enum lane lane, unsigned flags, struct
     if (operation->state == OPERATION_AWAITING)
         return;
     if (flags & BTL_LOCAL) {
-        operation->state = OPERATION_LEAVING;
-        outlet->last->watched = true;
-        queue_push(&outlet->leavers, operation);
+        channel_watch_leaving(operation->channel, outlet->last, operation);
     } else {
         operation->state = OPERATION_WATCHING;
         outlet->last->form |= PACKET_ASKS;

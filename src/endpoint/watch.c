@@ -67,7 +67,7 @@ static void seek_evidence(struct channel *channel)
     } else if (endpoint_shares_host(endpoint) && process_has_exited(endpoint->address.pid)) {
         if (channel->doom++)
             channel_fail(channel, fail(-ECONNRESET, "its process, %d, has exited", endpoint->address.pid));
-    } else if (route->ops->probe && (status = route->ops->probe(route, channel->stalled)) < 0) {
+    } else if (route->ops->probe && (status = route->ops->probe(route, channel->stalled && channel->owed)) < 0) {
         channel_fail(channel, status);
     }
 }
@@ -98,6 +98,8 @@ static void visit(struct channel *channel)
     if (channel->heard) {
         channel->probe_gap = channel->doom = 0;
         channel->probed_at = overdue ? channel->probed_at : now;
+        if (channel->route->ops->probe)
+            channel->route->ops->probe(channel->route, false);
     } else {
         seek_evidence(channel);
     }

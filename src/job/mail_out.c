@@ -54,7 +54,7 @@ static int send_whole(struct channel *channel, const struct mail *mail, struct b
     channel_pump(channel, LANE_OPERATION);
     if (!operation && completion && channel->outlets[LANE_OPERATION].first && !channel->status &&
         watch_leaving(channel, completion, &operation) == 0)
-        channel_commit(channel, LANE_OPERATION, flags, operation);
+        channel_watch_leaving(channel, channel->outlets[LANE_OPERATION].last, operation);
     return operation ? MAIL_COPIED : MAIL_GONE;
 }
 

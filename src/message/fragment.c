@@ -29,18 +29,32 @@ int btl_fragment_alloc(btl_context *context, struct btl_fragment **lent)
     return blame(status);
 }
 
+static int post_in_place(struct channel *channel, struct record record, struct fragment *fragment, unsigned flags,
+                         struct operation *operation)
+{
+    int status = channel_adopt(channel, LANE_REQUEST, fragment, record_span(0, record.body), flags);
+    if (status < 0)
+        return status;
+    record.operation = operation_wire_id(operation, flags);
+    memcpy(fragment_records(fragment), &record, sizeof record);
+    return channel_commit(channel, LANE_REQUEST, flags, operation);
+}
+
+/* The peer's acknowledgement may come before the provider lets go of the bytes, so a second operation waits for that.
+ */
 static int send_in_place(struct channel *channel, struct record record, struct fragment *fragment, unsigned flags,
                          struct btl_completion *completion)
 {
-    struct operation *operation;
+    struct operation *operation, *leaver;
     int status = operation_for(channel, completion, &operation);
     if (status < 0)
         return status;
-    char *at = fragment_records(fragment);
-    if ((status = channel_adopt(channel, LANE_REQUEST, fragment, record_span(0, record.body), flags)) == 0) {
-        record.operation = operation_wire_id(operation, flags);
-        memcpy(at, &record, sizeof record);
-        status = channel_commit(channel, LANE_REQUEST, flags, operation);
+    if ((status = operation_create(channel, &record_operation, NULL, operation, &leaver)) == 0) {
+        status = post_in_place(channel, record, fragment, flags, operation);
+        if (status == 0 && fragment->users > 1)
+            channel_watch_leaving(channel, fragment, leaver);
+        else
+            operation_cancel(leaver, 0);
     }
     return status < 0 && operation ? operation_cancel(operation, status) : status;
 }

@@ -200,7 +200,7 @@ void *btl_direct_pointer(btl_context *context, btl_endpoint *endpoint, uint64_t 
     char *place = NULL;
     int status = key ? check_data_call(context, endpoint, 0) : fail(-EINVAL, "key is NULL");
     if (status == 0)
-        status = key_check(key, endpoint->owner, BTL_READ | BTL_WRITE | BTL_ATOMIC, address, 0);
+        status = key_check(key, endpoint->owner, BTL_READ | BTL_WRITE | BTL_ATOMIC, address, 1);
     if (status == 0) {
         enum hold hold = lock_take(&context->lock);
         if ((status = channel_home(&context->hub, endpoint, &channel)) == 0)

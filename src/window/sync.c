@@ -96,7 +96,7 @@ void *btl_window_pointer(btl_context *context, btl_window *window, int rank, uin
 {
     struct spot spot;
     void *pointer =
-        window_locate(context, window, rank, place, 0, &spot) < 0 ? NULL : pointer_to(context, window, rank, &spot);
+        window_locate(context, window, rank, place, 1, &spot) < 0 ? NULL : pointer_to(context, window, rank, &spot);
     if (!pointer)
         error_name(__func__);
     return pointer;

@@ -17,13 +17,17 @@ enum {
     FABRIC_RX_BITS = 8,
 };
 
+struct vector {
+    struct fid_av *av;
+    struct av_entry *entries; /* under the link's guard */
+};
+
 struct fabric_link {
     struct link link;
     const struct quirks *quirks;
     struct fi_info *info;
     struct fid_fabric *fabric;
     struct fid_domain *domain;
-    struct fid_av *av;
     struct fid_ep *scalable;
     unsigned scalable_ports;
     unsigned receives;
@@ -32,8 +36,9 @@ struct fabric_link {
 
     struct guard guard; /* for what follows */
     bool closing;       /* a port that was in use has closed, so addresses are left to go with the vector */
-    struct av_entry *entries;
     uint64_t key_state;
+
+    struct vector vectors[LINK_MAX_PORTS]; /* the first serves all ports, unless each needs its own */
 };
 
 struct receive {
@@ -46,6 +51,7 @@ struct fabric_port {
     struct link_port port;
     struct fid_ep *tx, *rx; /* the same on a regular endpoint */
     struct fid_cq *cq;
+    struct vector *vector;
     unsigned index;
 
     /* Completions that were read but not handled. They stand here so that a nested poll goes on from the same place. */
@@ -67,6 +73,7 @@ struct fabric_route {
     struct fid_ep *tx;
     fi_addr_t address;
     struct fabric_link *fabric;
+    struct vector *vector;
     struct av_entry *entry;
     int knock; /* a socket of our own to the peer's port, or -1 */
 };
@@ -128,6 +135,7 @@ int fabric_poll(struct link_port *base);
 int fabric_arm(struct link_port *base);
 
 /* route.c */
+int fabric_open_vector(struct fabric_link *fabric, struct vector *vector);
 int fabric_connect(struct link_port *port, const void *name, size_t name_size, struct link_route **connected);
 void fabric_disconnect(struct link_route *base);
 int fabric_probe(struct link_route *base, bool stalled);

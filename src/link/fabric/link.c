@@ -19,7 +19,8 @@ static void close_link(struct link *link)
 {
     struct fabric_link *fabric = fabric_link_of(link);
     FABRIC_CLOSE(fabric->scalable);
-    FABRIC_CLOSE(fabric->av);
+    for (size_t i = 0; i < COUNT_OF(fabric->vectors); i++)
+        FABRIC_CLOSE(fabric->vectors[i].av);
     FABRIC_CLOSE(fabric->domain);
     FABRIC_CLOSE(fabric->fabric);
     fi_freeinfo(fabric->info);
@@ -87,16 +88,14 @@ static int open_scalable(struct fabric_link *fabric)
     int status = fabric_check("fi_scalable_ep", fi_scalable_ep(fabric->domain, fabric->info, &fabric->scalable, NULL));
     attr->tx_ctx_cnt = attr->rx_ctx_cnt = 1;
     if (status == 0)
-        status = fabric_check("fi_scalable_ep_bind", fi_scalable_ep_bind(fabric->scalable, &fabric->av->fid, 0));
+        status =
+            fabric_check("fi_scalable_ep_bind", fi_scalable_ep_bind(fabric->scalable, &fabric->vectors->av->fid, 0));
     return status < 0 ? status : fabric_check("fi_enable", fi_enable(fabric->scalable));
 }
 
 static int open_objects(struct fabric_link *fabric)
 {
     struct fi_info *info = fabric->info;
-    /* The count stays 0: shm refuses one above 256, and the others grow. */
-    struct fi_av_attr av = {.type = FI_AV_TABLE,
-                            .rx_ctx_bits = info->domain_attr->max_ep_rx_ctx > 1 ? FABRIC_RX_BITS : 0};
     /* Some providers default to waiting for the peer; each call of ours says what it needs. */
     info->tx_attr->op_flags &= ~(uint64_t)(FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE);
 
@@ -104,7 +103,7 @@ static int open_objects(struct fabric_link *fabric)
     if (status == 0)
         status = fabric_check("fi_domain", fi_domain(fabric->fabric, info, &fabric->domain, NULL));
     if (status == 0)
-        status = fabric_check("fi_av_open", fi_av_open(fabric->domain, &av, &fabric->av, NULL));
+        status = fabric_open_vector(fabric, fabric->vectors);
     if (status == 0 && fabric->scalable_ports)
         status = open_scalable(fabric);
     if (status == 0 && (info->caps & FI_ATOMIC))

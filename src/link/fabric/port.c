@@ -39,7 +39,7 @@ static int open_regular(struct fabric_link *fabric, struct fabric_port *port)
     int status = fabric_check("fi_endpoint", fi_endpoint(fabric->domain, fabric->info, &port->tx, NULL));
     port->rx = port->tx;
     if (status == 0)
-        status = fabric_check("fi_ep_bind", fi_ep_bind(port->tx, &fabric->av->fid, 0));
+        status = fabric_check("fi_ep_bind", fi_ep_bind(port->tx, &port->vector->av->fid, 0));
     return status < 0 ? status : bind_and_enable(port->tx, port->cq, FI_TRANSMIT | FI_RECV);
 }
 
@@ -109,9 +109,12 @@ int fabric_open_port(struct link *link, unsigned index, struct link_port **opene
         return fail_memory();
     port->port = (struct link_port){.ops = link->ops, .link = link, .descriptor = -1};
     port->index = index;
+    port->vector = &fabric->vectors[fabric->quirks->lone_vector ? index : 0];
 
     bool paired = index < fabric->scalable_ports;
-    int status = open_queue(fabric, port);
+    int status = port->vector->av ? 0 : fabric_open_vector(fabric, port->vector);
+    if (status == 0)
+        status = open_queue(fabric, port);
     if (status == 0)
         status = paired ? open_pair(fabric, port) : open_regular(fabric, port);
     if (status == 0)
@@ -148,6 +151,8 @@ static COLD int take_error(struct fabric_port *port)
     const char *detail =
         entry.prov_errno ? fi_cq_strerror(port->cq, entry.prov_errno, entry.err_data, words, sizeof words) : NULL;
     int status = fabric_failure("a transfer", -abs(entry.err));
+    if (status == -EIO && fabric_link_of(port->port.link)->quirks->eio_is_reset)
+        status = -ECONNRESET;
     if (detail)
         error_format("%s (%s)", error_cause(), detail);
 

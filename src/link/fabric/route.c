@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 /* Counted, because providers differ on inserting an address twice, and shm crashes if it is then removed once. */
 struct av_entry {
@@ -16,25 +17,45 @@ struct av_entry {
     _Alignas(8) char name[]; /* with a zero after it */
 };
 
-static int insert(struct fabric_link *fabric, const void *name, size_t size, struct av_entry **inserted)
+int fabric_open_vector(struct fabric_link *fabric, struct vector *vector)
+{
+    /* The count stays 0: shm refuses one above 256, and the others grow. */
+    struct fi_av_attr attr = {.type = FI_AV_TABLE,
+                              .rx_ctx_bits = fabric->info->domain_attr->max_ep_rx_ctx > 1 ? FABRIC_RX_BITS : 0};
+    return fabric_check("fi_av_open", fi_av_open(fabric->domain, &attr, &vector->av, NULL));
+}
+
+/* libfabric 2.6's shm takes a short cut to an endpoint of the same process, leaves it half set up, and crashes on the
+ * first RMA back. With a slash before it, a name means the same file but takes the usual way. */
+static void disguise_own_name(char *name)
+{
+    char *file = strstr(name, "://");
+    if (file && strtol(file + 3, NULL, 10) == getpid())
+        memmove(file + 3, file + 2, strlen(file + 2) + 1);
+}
+
+static int insert(const struct fabric_link *fabric, struct vector *vector, const void *name, size_t size,
+                  struct av_entry **inserted)
 {
     /* A provider reads as many bytes as it expects, so the copy is padded. */
-    _Alignas(8) char padded[LINK_NAME_MAX + 1] = {0};
+    _Alignas(8) char padded[LINK_NAME_MAX + 2] = {0};
     struct av_entry *entry = calloc(1, sizeof *entry + size + 1);
     if (!entry)
         return fail_memory();
     memcpy(padded, name, size);
+    if (fabric->quirks->lone_vector && fi_version() >= FI_VERSION(2, 6))
+        disguise_own_name(padded);
     memcpy(entry->name, name, size);
     entry->size = size;
-    int count = fi_av_insert(fabric->av, padded, 1, &entry->address, 0, NULL);
+    int count = fi_av_insert(vector->av, padded, 1, &entry->address, 0, NULL);
     if (count != 1) {
         free(entry);
         return count < 0 ? fabric_failure("fi_av_insert", count)
                          : fail(-EHOSTUNREACH, "the provider will not take the address; shm holds only 256");
     }
-    HASH_ADD_KEYPTR(hh, fabric->entries, entry->name, (unsigned)size, entry);
+    HASH_ADD_KEYPTR(hh, vector->entries, entry->name, (unsigned)size, entry);
     if (!HASH_TOOK(entry)) {
-        fi_av_remove(fabric->av, &entry->address, 1, 0);
+        fi_av_remove(vector->av, &entry->address, 1, 0);
         free(entry);
         return fail_memory();
     }
@@ -59,11 +80,12 @@ int fabric_connect(struct link_port *port, const void *name, size_t name_size, s
     if (!route)
         return fail_memory();
 
+    struct vector *vector = fabric_port_of(port)->vector;
     struct av_entry *entry;
     size_t size = name_size - FABRIC_NAME_PREFIX;
     guard_take(&fabric->guard);
-    HASH_FIND(hh, fabric->entries, bytes + FABRIC_NAME_PREFIX, (unsigned)size, entry);
-    int status = entry ? 0 : insert(fabric, bytes + FABRIC_NAME_PREFIX, size, &entry);
+    HASH_FIND(hh, vector->entries, bytes + FABRIC_NAME_PREFIX, (unsigned)size, entry);
+    int status = entry ? 0 : insert(fabric, vector, bytes + FABRIC_NAME_PREFIX, size, &entry);
     if (entry)
         entry->users++;
     guard_leave(&fabric->guard);
@@ -76,6 +98,7 @@ int fabric_connect(struct link_port *port, const void *name, size_t name_size, s
         .tx = fabric_port_of(port)->tx,
         .address = fi_rx_addr(entry->address, bytes[0], FABRIC_RX_BITS),
         .fabric = fabric,
+        .vector = vector,
         .entry = entry,
         .knock = -1,
     };
@@ -91,8 +114,8 @@ void fabric_disconnect(struct link_route *base)
     guard_take(&fabric->guard);
     if (--entry->users == 0) {
         if (!fabric->closing)
-            fi_av_remove(fabric->av, &entry->address, 1, 0);
-        HASH_DEL(fabric->entries, entry);
+            fi_av_remove(route->vector->av, &entry->address, 1, 0);
+        HASH_DEL(route->vector->entries, entry);
         free(entry);
     }
     guard_leave(&fabric->guard);
