@@ -1,0 +1,253 @@
+/* An RPC server that sleeps in epoll, with clients that it never added.
+ *
+ * SUM is answered from the handler. SQUARES has an answer of any size, so it is queued and sent from the event loop.
+ * The program forks its own clients, and hands them the server's address through a pipe each. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <btl/btl.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The header of each call is a 64-bit id, which its answer repeats. Payloads are arrays of 64-bit numbers. */
+enum tag { SUM, SQUARES, ANSWER };
+enum { CLIENTS = 3, MOST_NUMBERS = 100000, PATIENCE_MS = 30000 };
+
+static btl_module *module;
+static btl_context *context;
+
+static int check(int result)
+{
+    if (result < 0) {
+        fprintf(stderr, "%s\n", btl_last_error());
+        exit(1);
+    }
+    return result;
+}
+
+static void require(bool holds, const char *what)
+{
+    if (!holds) {
+        fprintf(stderr, "expected %s\n", what);
+        exit(1);
+    }
+}
+
+static void open_module(void)
+{
+    struct btl_options options = {.size = sizeof options, .flags = BTL_OPEN_ONE_THREAD};
+    check(btl_open(&options, &module));
+    context = btl_context_current(module);
+}
+
+/* The server */
+
+struct answer {
+    struct btl_completion completion;
+    struct answer *next;
+    btl_endpoint *client;
+    uint64_t id;
+    size_t count;
+    uint64_t numbers[];
+};
+
+static struct answer *unsent;
+static int goodbyes;
+
+static void on_sum(const struct btl_message *call, void *unused)
+{
+    (void)unused;
+    const uint64_t *numbers = call->data;
+    uint64_t sum = 0;
+    for (size_t i = 0; i < call->size / sizeof *numbers; i++)
+        sum += numbers[i];
+    /* Never refused, and it fails only for a lost client, of which on_error hears. */
+    btl_reply(call, ANSWER, call->header, call->header_size, &sum, sizeof sum, 0);
+}
+
+static void free_answer(struct btl_completion *completion)
+{
+    free(completion->data);
+}
+
+static void on_squares(const struct btl_message *call, void *unused)
+{
+    (void)unused;
+    const uint64_t *id = call->header, *count = call->data;
+    if (call->header_size != sizeof *id || call->size != sizeof *count || *count > MOST_NUMBERS) {
+        btl_reply(call, ANSWER, call->header, call->header_size, NULL, 0, 0);
+        return;
+    }
+    struct answer *answer = malloc(sizeof *answer + *count * sizeof *answer->numbers);
+    require(answer, "memory for an answer");
+    *answer = (struct answer){.completion = {.callback = free_answer, .data = answer},
+                              .next = unsent,
+                              .client = call->source,
+                              .id = *id,
+                              .count = *count};
+    for (uint64_t i = 0; i < *count; i++)
+        answer->numbers[i] = i * i;
+    unsent = answer;
+    /* A stranger's endpoint is otherwise good only until this handler returns. */
+    check(btl_endpoint_keep(call->source));
+}
+
+/* An answer that is refused stays queued, so that a slow client holds up no other. */
+static void send_answers(void)
+{
+    for (struct answer **link = &unsent, *answer; (answer = *link);) {
+        int result = btl_send_any(context, answer->client, ANSWER, &answer->id, sizeof answer->id, answer->numbers,
+                                  answer->count * sizeof *answer->numbers, 0, &answer->completion);
+        if (result == -EAGAIN) {
+            link = &answer->next;
+            continue;
+        }
+        *link = answer->next;
+        if (result < 0)
+            free(answer);
+    }
+}
+
+static void on_error(const struct btl_error *error, void *unused)
+{
+    (void)unused;
+    if (error->status == -ESHUTDOWN)
+        goodbyes++;
+    else
+        fprintf(stderr, "%s\n", error->text);
+    if (!error->peer_lost)
+        return;
+    /* Sends to a lost client fail, so none of its answers is queued when its endpoint goes. */
+    send_answers();
+    btl_delete_procs(module, 1, &error->endpoint, NULL);
+}
+
+/* Serves until `stop`, which stands for the program's other descriptors, is ready. */
+static void serve(int stop)
+{
+    check(btl_set_handler(module, SUM, on_sum, NULL));
+    check(btl_set_handler(module, SQUARES, on_squares, NULL));
+    check(btl_set_error_handler(module, on_error, NULL));
+
+    int poller = epoll_create1(EPOLL_CLOEXEC);
+    const int watched[] = {check(btl_descriptor(context)), stop};
+    for (int i = 0; i < 2; i++) {
+        struct epoll_event event = {.events = EPOLLIN, .data.fd = watched[i]};
+        require(epoll_ctl(poller, EPOLL_CTL_ADD, watched[i], &event) == 0, "epoll to take a descriptor");
+    }
+
+    for (struct epoll_event event = {.data.fd = -1}; event.data.fd != stop;) {
+        check(btl_progress(context));
+        send_answers();
+        /* Arming comes last. While there is work, only glance at the other descriptors. */
+        int armed = btl_arm(context);
+        if (armed != -EAGAIN)
+            check(armed);
+        epoll_wait(poller, &event, 1, armed == 0 ? -1 : 0);
+    }
+    close(poller);
+}
+
+/* A client */
+
+struct call {
+    bool answered;
+    size_t count;
+    uint64_t sum; /* of the numbers in the answer */
+};
+
+enum { ROUNDS = 6 };
+static struct call calls[2 * ROUNDS];
+
+static void on_answer(const struct btl_message *answer, void *unused)
+{
+    (void)unused;
+    const uint64_t *id = answer->header, *numbers = answer->data;
+    struct call *call = &calls[*id];
+    require(!call->answered, "one answer to each call");
+    call->answered = true;
+    call->count = answer->size / sizeof *numbers;
+    for (size_t i = 0; i < call->count; i++)
+        call->sum += numbers[i];
+}
+
+/* `numbers` stays untouched until the answer has come. */
+static void start_call(btl_endpoint *server, enum tag tag, uint64_t id, const uint64_t *numbers, size_t count)
+{
+    int result;
+    while ((result = btl_send_any(context, server, tag, &id, sizeof id, numbers, count * sizeof *numbers, 0, NULL)) ==
+           -EAGAIN)
+        check(btl_progress(context));
+    check(result);
+}
+
+static void finish_call(uint64_t id, size_t count, uint64_t sum)
+{
+    while (!calls[id].answered)
+        check(btl_wait(context, NULL, PATIENCE_MS));
+    require(calls[id].count == count && calls[id].sum == sum, "the right answer");
+}
+
+static int run_client(int address_pipe)
+{
+    char bytes[4096];
+    ssize_t size = read(address_pipe, bytes, sizeof bytes);
+    require(size > 0, "the server's address");
+
+    btl_endpoint *server;
+    open_module();
+    check(btl_set_handler(module, ANSWER, on_answer, NULL));
+    check(btl_add_procs(module, 1, &(struct btl_address){bytes, (size_t)size}, &server, NULL));
+
+    static const uint64_t counts[ROUNDS] = {1, 10, 100, 1000, 10000, MOST_NUMBERS};
+    static uint64_t numbers[MOST_NUMBERS];
+    for (size_t i = 0; i < MOST_NUMBERS; i++)
+        numbers[i] = i;
+    for (int i = 0; i < ROUNDS; i++) {
+        start_call(server, SUM, i, numbers, counts[i]);
+        start_call(server, SQUARES, ROUNDS + i, &counts[i], 1);
+    }
+    for (int i = 0; i < ROUNDS; i++) {
+        uint64_t n = counts[i];
+        finish_call(i, 1, n * (n - 1) / 2);
+        finish_call(ROUNDS + i, n, n * (n - 1) * (2 * n - 1) / 6);
+    }
+    check(btl_close(module));
+    return 0;
+}
+
+int main(void)
+{
+    /* Each client holds the write end of `alive`, so the read end is ready when the last one has exited. */
+    int alive[2], address_pipes[CLIENTS][2];
+    require(pipe(alive) == 0, "a pipe");
+    /* Fork first: a child must not use its parent's module. */
+    for (int i = 0; i < CLIENTS; i++) {
+        require(pipe(address_pipes[i]) == 0, "a pipe");
+        pid_t child = fork();
+        require(child >= 0, "a new process");
+        if (child == 0) {
+            close(address_pipes[i][1]);
+            return run_client(address_pipes[i][0]);
+        }
+    }
+    close(alive[1]);
+
+    struct btl_address address;
+    open_module();
+    check(btl_get_address(module, &address));
+    for (int i = 0; i < CLIENTS; i++)
+        require(write(address_pipes[i][1], address.bytes, address.size) > 0, "a client to take the address");
+
+    serve(alive[0]);
+    check(btl_close(module));
+    for (int status; wait(&status) > 0;)
+        require(status == 0, "every client to succeed");
+    require(goodbyes == CLIENTS, "a goodbye from every client");
+    printf("served %d clients\n", CLIENTS);
+    return 0;
+}
