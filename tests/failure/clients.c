@@ -1,5 +1,5 @@
 /* A server whose clients are strangers, and come and go. */
-#include "holdings.h"
+#include "inside.h"
 #include "victim.h"
 
 enum { SERVER, ASK_TAG = 1, ANSWER_TAG };

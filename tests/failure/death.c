@@ -1,5 +1,5 @@
 /* A peer is killed or stopped at each kind of moment, while a third rank looks on. */
-#include "holdings.h"
+#include "inside.h"
 #include "support/notes.h"
 #include "support/shell.h"
 #include "tasks.h"
@@ -8,7 +8,7 @@
 
 enum { SURVIVOR, VICTIM, BYSTANDER };
 enum moment { BEFORE_CONTACT, WHEN_IDLE, MID_FLOOD, MID_GET, MID_RENDEZVOUS };
-enum { OFFER_TAG = 11, OFFERS = 4, FLOOD = 2000, NOTES = 100, TIMEOUT_MS = 400 };
+enum { OFFER_TAG = 11, OFFERS = 4, FLOOD = 2000, NOTES = 100, TIMEOUT_MS = 50 };
 
 struct fate {
     int signal;
@@ -133,6 +133,7 @@ static void survive(const struct fate *fate, struct shared *shared, const struct
     struct tasks *tasks = new_tasks(me.peers[VICTIM], &shared->remote);
     lead_up_to(fate->moment, tasks, inbox, offers);
     halt_victim(fate, shared);
+    set_peer_timeout(fate->signal == SIGSTOP ? TIMEOUT_MS : 0);
     if (fate->moment == WHEN_IDLE && fate->signal == SIGKILL) {
         /* On this host it is noticed even though nothing is asked of it. */
         MUST(btl_expect(me.context, tasks->peer, fate->remote));
@@ -146,13 +147,15 @@ static void survive(const struct fate *fate, struct shared *shared, const struct
     CHECK(errors->proc == VICTIM && errors->peer_lost);
     CHECK_CONTAINS(errors->text, "proc 1");
     check_calls_fail_at_once(tasks, offers, status);
+    set_peer_timeout(0);
     check_bystander_answers(inbox);
 
-    /* A provider lets go of what it holds when the connection ends; shm has none, and never does. */
+    /* A provider lets go of what it holds when the connection ends. shm has none, nor has a shim before contact. */
+    bool lets_go = !link_is("shm") && !(link_is_shimmed() && fate->moment == BEFORE_CONTACT);
     if (!rank_ended(VICTIM))
         kill_rank(VICTIM);
     MUST(btl_delete_procs(me.module, 1, &tasks->peer, NULL));
-    UNTIL(link_is("shm") || (holds_only_the_bystander() && !pending_tasks(tasks)));
+    UNTIL(!lets_go || (holds_only_the_bystander() && !pending_tasks(tasks)));
     CHECK_EQ(errors->count, 1);
     CHECK_EQ(counters_of(me.module).peers_failed, 1);
     MUST(close_module());
@@ -173,11 +176,11 @@ static void meet_fate(void)
     const struct fate *fate = me.plan->data;
     struct shared *shared = me.scratch;
     struct offers offers = {0};
-    char timeout[32];
-    snprintf(timeout, sizeof timeout, "peer_timeout=%dms", TIMEOUT_MS * slowness());
+    if (fate->remote)
+        skip_unless_network_gives_evidence();
     if (me.rank == VICTIM && fate->remote)
         leave_host();
-    open_module(me.rank == SURVIVOR && fate->signal == SIGSTOP ? timeout : NULL);
+    open_module(NULL);
     for (int rank = 0; rank < me.ranks; rank++)
         add_rank(rank);
     struct inbox *inbox = open_inbox();

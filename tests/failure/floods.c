@@ -1,5 +1,5 @@
 /* Senders that never pause. */
-#include "holdings.h"
+#include "inside.h"
 #include "support/notes.h"
 #include "victim.h"
 

@@ -1,5 +1,5 @@
 /* One survivor, and one proc that is killed again and again at seeded moments, in the midst of all kinds of work. */
-#include "holdings.h"
+#include "inside.h"
 #include "tasks.h"
 #include "victim.h"
 #include <signal.h>

@@ -1,11 +1,12 @@
 /* Two ranks, each in a network namespace of its own, and nftables on the wire between them. */
+#include "inside.h"
 #include "support/notes.h"
 #include "support/shell.h"
 #include "victim.h"
 #include <sched.h>
 #include <string.h>
 
-enum { NEAR, FAR, NOTES = 1000, TIMEOUT_MS = 500 };
+enum { NEAR, FAR, NOTES = 1000, TIMEOUT_MS = 100 };
 
 static void need(const char *what, const char *command)
 {
@@ -45,14 +46,12 @@ static void drop_everything(void)
 }
 
 /* Returns at the near rank alone, with a working connection. The far one takes notes, and counts them in scratch. */
-static struct stream connect_over_wire(int timeout_ms)
+static struct stream connect_over_wire(void)
 {
-    char params[64];
     lay_wire();
     if (me.rank == FAR)
         leave_host();
-    snprintf(params, sizeof params, "interface=wire peer_timeout=%dms", me.rank == NEAR ? timeout_ms * slowness() : 0);
-    open_module(params);
+    open_module("interface=wire");
     if (me.rank == FAR) {
         MUST(btl_set_handler(me.module, NOTE_TAG, take_note, me.scratch));
         serve_for_ever();
@@ -67,9 +66,10 @@ static struct stream connect_over_wire(int timeout_ms)
 
 RANKS_TEST(partition, fails_the_peer_after_peer_timeout, ACROSS_A_WIRE)
 {
-    struct stream stream = connect_over_wire(TIMEOUT_MS);
+    struct stream stream = connect_over_wire();
     struct errors *errors = record_errors();
     drop_everything();
+    set_peer_timeout(TIMEOUT_MS);
     send_notes(&stream, 10);
     REFUSED(btl_flush(me.context, NULL), -ETIMEDOUT, "proc 1");
     UNTIL(errors->count == 1);
@@ -80,7 +80,7 @@ RANKS_TEST(partition, fails_the_peer_after_peer_timeout, ACROSS_A_WIRE)
 RANKS_TEST(partition, that_heals_loses_nothing, ACROSS_A_WIRE)
 {
     const struct inbox *far_inbox = me.scratch;
-    struct stream stream = connect_over_wire(0);
+    struct stream stream = connect_over_wire();
     drop_everything();
     for (double end = now() + 0.3; now() < end; step(me.context))
         CHECK(try_note(&stream, 0) >= -EAGAIN);
@@ -92,7 +92,8 @@ RANKS_TEST(partition, that_heals_loses_nothing, ACROSS_A_WIRE)
 
 RANKS_TEST(partition, that_resets_connections_is_hard_evidence, ACROSS_A_WIRE)
 {
-    struct stream stream = connect_over_wire(0);
+    skip_unless_network_gives_evidence();
+    struct stream stream = connect_over_wire();
     struct errors *errors = record_errors();
     nft("add chain inet wall out { type filter hook output priority 0; }; "
         "add rule inet wall out ip daddr 192.0.2.2 meta l4proto tcp reject with tcp reset");

@@ -1,5 +1,5 @@
 /* A proc comes back. Rank 1 is its first life, and rank 2 its second. */
-#include "holdings.h"
+#include "inside.h"
 #include "support/notes.h"
 #include "support/shell.h"
 #include "victim.h"

@@ -1,11 +1,13 @@
 /* Silence is no evidence, unless peer_timeout is set and the peer owes an answer. */
+#include "inside.h"
 #include "support/notes.h"
 #include "support/shell.h"
 #include "tasks.h"
 #include "victim.h"
 #include <stdlib.h>
+#include <string.h>
 
-enum { QUIET_MS = 350, NOTES = 1000 };
+enum { QUIET_MS = 350, TIMEOUT_MS = 50, ANSWER_MS = 700, NOTES = 1000 };
 
 /* Once it returns, rank 1 is outside the library until the next barrier. */
 static void connect_and_fall_silent(void)
@@ -35,42 +37,49 @@ RANKS_TEST(silence, fails_nobody_by_default, .ranks = 2)
     UNTIL(me.rank == 0 || inbox->total == stream.sent + 1);
 }
 
-/* Opens with a peer_timeout at rank 0 alone. */
-static void start_with_timeout(int milliseconds)
+RANKS_TEST(silence, from_the_start_fails_a_peer_after_peer_timeout, .params = "peer_timeout=100ms")
 {
-    char timeout[32];
-    snprintf(timeout, sizeof timeout, "peer_timeout=%dms", milliseconds * slowness());
-    open_module(me.rank == 0 ? timeout : NULL);
-    add_rank(!me.rank);
+    if (me.rank == 0) {
+        double start = now();
+        send_notes(&(struct stream){me.context, me.next, .id = 0}, 1);
+        REFUSED(btl_flush(me.context, NULL), -ETIMEDOUT, "peer_timeout");
+        CHECK(now() - start >= 0.09);
+        MUST(close_module());
+    }
     quiet_barrier();
+    if (me.rank == 1)
+        close_module();
 }
 
-RANKS_TEST(silence, of_a_peer_that_owes_nothing_is_allowed, .start = START_BARE)
+RANKS_TEST(silence, of_a_peer_that_owes_nothing_is_allowed, .ranks = 2)
 {
-    start_with_timeout(QUIET_MS);
     struct inbox *inbox = open_inbox();
     connect_and_fall_silent();
     if (me.rank == 0) {
         /* Neither a message that nobody waits for, nor a wait that is over, is a debt. */
+        set_peer_timeout(TIMEOUT_MS);
         send_notes(&(struct stream){me.context, me.next, .id = 0}, 1);
         MUST(btl_expect(me.context, me.next, 1));
         MUST(btl_expect(me.context, me.next, 0));
-        step_for(me.context, 2 * QUIET_MS * slowness());
+        step_for(me.context, 5 * TIMEOUT_MS * slowness());
         MUST(btl_endpoint_status(me.next));
+        set_peer_timeout(0);
     }
     quiet_barrier();
+    MUST(btl_flush(me.context, NULL));
     UNTIL(me.rank == 0 || inbox->total == 1);
 }
 
-RANKS_TEST(silence, of_an_expected_peer_fails_it_unless_it_answers_probes, .start = START_BARE, .victims = RANK_BIT(1))
+RANKS_TEST(silence, of_an_expected_peer_fails_it_unless_it_answers_probes, .victims = RANK_BIT(1))
 {
-    start_with_timeout(QUIET_MS);
     struct errors *errors = record_errors();
     warm_up();
     if (me.rank == 0) {
+        set_peer_timeout(ANSWER_MS);
         MUST(btl_expect(me.context, me.next, 1));
-        step_for(me.context, 2 * QUIET_MS * slowness());
+        step_for(me.context, 3 * ANSWER_MS / 2 * slowness());
         CHECK_EQ(errors->count, 0);
+        set_peer_timeout(TIMEOUT_MS);
     }
     barrier();
     if (me.rank == 1)
@@ -80,18 +89,16 @@ RANKS_TEST(silence, of_an_expected_peer_fails_it_unless_it_answers_probes, .star
     CHECK_CONTAINS(errors->text, "peer_timeout");
 }
 
-RANKS_TEST(silence, ends_with_the_peer_being_told_that_it_was_given_up, .start = START_BARE, .victims = RANK_BIT(1))
+RANKS_TEST(silence, ends_with_the_peer_being_told_that_it_was_given_up, .victims = RANK_BIT(1))
 {
     atomic_bool *told = me.scratch;
-    start_with_timeout(QUIET_MS);
     record_errors();
     open_inbox();
     connect_and_fall_silent();
     if (me.rank == 0) {
+        set_peer_timeout(TIMEOUT_MS);
         send_notes(&(struct stream){me.context, me.next, .id = 0}, 1);
-        double start = now();
         REFUSED(btl_flush(me.context, NULL), -ETIMEDOUT, "proc 1");
-        CHECK(now() - start >= QUIET_MS / 2e3);
         quiet_barrier();
         UNTIL(*told);
         return;
@@ -104,9 +111,8 @@ RANKS_TEST(silence, ends_with_the_peer_being_told_that_it_was_given_up, .start =
 
 static char *dump(void)
 {
-    char *text;
-    size_t size;
-    FILE *stream = open_memstream(&text, &size);
+    static char text[16 << 10];
+    FILE *stream = fmemopen(text, sizeof text, "w");
     CHECK(stream);
     MUST(btl_dump(me.module, stream));
     fclose(stream);
@@ -116,6 +122,8 @@ static char *dump(void)
 RANKS_TEST(silence, of_one_peer_delays_no_flush_to_another_and_shows_in_the_dump, .ranks = 3, .victims = RANK_BIT(1),
            .params = "fragments=8 close_timeout=100ms")
 {
+    if (link_is("shm") && me.attributes.fabric_major < 2)
+        SKIP("this shm provider completes transfers in one order for all peers, so a stopped one holds up the rest");
     struct remote remotes[3], mine = accept_tasks(HEAP_MEMORY);
     open_inbox();
     allgather(&mine, remotes, sizeof mine);
@@ -141,9 +149,9 @@ RANKS_TEST(silence, of_one_peer_delays_no_flush_to_another_and_shows_in_the_dump
 
     char *text = dump();
     CHECK_CONTAINS(text, "proc 1 context 0");
-    CHECK_CONTAINS(text, "credits 0, queued");
+    CHECK_CONTAINS(text, "request   credits ");
+    CHECK(strtol(strstr(text, "queued ") + strlen("queued "), NULL, 10) > 0);
     CHECK_CONTAINS(text, "the oldest, a large send, awaits");
-    free(text);
     REFUSED(close_module(), -ETIMEDOUT, "proc 1");
     check_each_completed_once(stuck);
     free_tasks(stuck);

@@ -1,5 +1,5 @@
 /* Ranks that come late, and ranks that leave at once or beside peers that no longer answer. */
-#include "holdings.h"
+#include "inside.h"
 #include "support/notes.h"
 #include "tasks.h"
 #include "victim.h"

@@ -26,3 +26,6 @@ void kill_remote_rank(int rank);
 
 /** Skips on shm, where a peer that is halted inside libfabric can hang or deafen the others. */
 void skip_if_halting_hangs_provider(void);
+
+/** Skips where only peer_timeout is sure to fail a dead peer on another host. */
+void skip_unless_network_gives_evidence(void);

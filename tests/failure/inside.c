@@ -1,4 +1,4 @@
-#include "holdings.h"
+#include "inside.h"
 #include "module/module.h"
 #include "support/harness.h"
 
@@ -18,4 +18,9 @@ struct holdings holdings(void)
             held.credits_given += channel->window;
     }
     return held;
+}
+
+void set_peer_timeout(int milliseconds)
+{
+    me.module->node.params.peer_timeout = (uint64_t)milliseconds * slowness() * MILLISECOND;
 }

@@ -1,4 +1,4 @@
-/* What this rank's module holds, read from its insides. */
+/* The insides of this rank's module. */
 #pragma once
 #include <btl/btl.h>
 
@@ -11,3 +11,6 @@ struct holdings {
 };
 
 struct holdings holdings(void);
+
+/** Changes peer_timeout, so that a short one need not cover a slow start. It is multiplied by TEST_SLOWNESS. */
+void set_peer_timeout(int milliseconds);

@@ -1,0 +1,150 @@
+/* An input is a series of packets from one peer, each after a step that gives its size. Unless the step says RAW, the
+ * target fills in what a real peer would know: the token, the channel, the next sequence number, and seals. */
+#include "scene.h"
+#include <stdlib.h>
+
+enum { RAW = 1 << 0, NO_PROGRESS = 1 << 1, ATOMIC_TYPE_SHIFT = 3, ATOMIC_FETCHES = 0x80 };
+
+struct step {
+    uint16_t size;
+    uint8_t flags, unused[5];
+};
+
+static struct scene scene;
+
+static void reseal(char *at, const char *end)
+{
+    for (; at + sizeof(uint32_t) <= end; at += 8) {
+        struct key *key = (struct key *)at;
+        if (at + sizeof *key <= end && key->stamp == KEY_STAMP)
+            key->seal = key_seal(key, scene.peer->owner);
+        else if (*(uint32_t *)(void *)at == ADDRESS_MAGIC)
+            reseal_address(at, (size_t)(end - at));
+    }
+}
+
+/* The input's channel and sequence number count from the right ones. */
+static void fill_in(struct packet_header *header, size_t size)
+{
+    header->token = scene.hub->token;
+    header->version = WIRE_VERSION;
+    if (header->channel != NO_CHANNEL)
+        header->channel += scene.channel;
+    const struct channel *channel = channel_by_id(scene.hub, header->channel);
+    if (channel && (header->form & PACKET_TYPE) < LANES)
+        header->sequence += channel->inlets[header->form & PACKET_TYPE].expected;
+    reseal((char *)(header + 1), (char *)header + size);
+}
+
+static void play(const uint8_t *data, size_t size)
+{
+    for (struct step step; size >= sizeof step; data += step.size, size -= step.size) {
+        memcpy(&step, data, sizeof step);
+        data += sizeof step;
+        size -= sizeof step;
+        step.size = (uint16_t)min_u64(step.size, size);
+        void *packet = copy_of(data, step.size);
+        if (!(step.flags & RAW) && step.size >= sizeof(struct packet_header))
+            fill_in(packet, step.size);
+        hub_deliver(scene.hub, packet, step.size);
+        free(packet);
+        if (!(step.flags & NO_PROGRESS))
+            btl_progress(context_of(scene.hub));
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    scene_open(&scene);
+    play(data, size);
+    scene_close(&scene);
+    return 0;
+}
+
+/* The seeds. Each must be taken without a drop, and between them they must reach every reader. */
+static bool reached[LANES][RECORD_KINDS];
+
+static void seed_packet(unsigned form, uint32_t channel, const void *body, size_t size)
+{
+    uint8_t input[512];
+    struct packet_header header = {.channel = channel, .form = form};
+    struct step step = {.size = (uint16_t)(sizeof header + size)};
+    memcpy(mempcpy(mempcpy(input, &step, sizeof step), &header, sizeof header), body, size);
+    seed(input, sizeof step + step.size);
+    scene_open(&scene);
+    uint64_t before = scene.hub->counters.packets_received;
+    play(input, sizeof step + step.size);
+    EXPECT(scene.hub->counters.packets_received == before + 1 && scene.hub->counters.packets_dropped == 0);
+    scene_close(&scene);
+}
+
+static void seed_record(enum lane lane, struct record record, const void *head, const void *body)
+{
+    _Alignas(8) char bytes[256];
+    record_write(bytes, record, head, body);
+    seed_packet(lane, 0, bytes, record_span(record.head, record.body));
+    reached[lane][record.kind] = true;
+}
+
+static void seed_messages(const struct key *theirs)
+{
+    const uint64_t mail_key = 0;
+    for (unsigned tag = 0; tag <= ANNOUNCING_TAG; tag++) {
+        seed_record(LANE_REQUEST, (struct record){RECORD_MESSAGE, tag, 1, 4, 4}, "head", "body");
+        seed_record(LANE_REQUEST, (struct record){RECORD_LARGE, tag, 1, sizeof *theirs, 4}, theirs, "head");
+    }
+    seed_record(LANE_REPLY, (struct record){RECORD_MESSAGE, REPLYING_TAG, 0, 0, 4}, "", "body");
+    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_WHOLE, 0, 8, 4}, &mail_key, "body");
+    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_OFFER, 1, 8, sizeof *theirs}, &mail_key, theirs);
+    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_FAILURE, 0, 8, 8}, &mail_key, &(int64_t){-EIO});
+    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_RETRACTION, 0, 8, 8}, &mail_key, &(int64_t){1});
+    seed_record(LANE_RESULT, (struct record){RECORD_MAIL_CREDIT, 0, 0, 8, 0}, &(uint64_t){MAIL_POSTAGE}, "");
+}
+
+static void seed_operations(const struct scene *model)
+{
+    const uint16_t *ids = model->operations;
+    struct record_target target = {model->ours.grant.id, model->ours.base + model->ours.size - 8};
+    unsigned add = BTL_ADD | BTL_UINT64 << ATOMIC_TYPE_SHIFT | ATOMIC_FETCHES;
+    seed_record(LANE_OPERATION, (struct record){RECORD_PUT, 0, 0, sizeof target, 8}, &target, "8 bytes");
+    seed_record(LANE_OPERATION, (struct record){RECORD_GET, 0, 1, sizeof target, 8}, &target, &(uint64_t){8});
+    seed_record(LANE_OPERATION, (struct record){RECORD_ATOMIC, add, 1, sizeof target, 8}, &target, &(uint64_t){1});
+    seed_record(LANE_OPERATION, (struct record){RECORD_SHARE, 0, 1, sizeof model->theirs, 16}, &model->theirs,
+                (uint64_t[]){0, ids[PENDING_OFFER]});
+    seed_record(LANE_RESULT, (struct record){RECORD_RESULT, 0, ids[PENDING_GET], 0, 8}, "", "8 bytes");
+    seed_record(LANE_RESULT, (struct record){RECORD_RESULT, 0, ids[PENDING_OFFER], 0, 0}, "", "");
+    seed_record(LANE_RESULT, (struct record){RECORD_FAULT, 0, ids[PENDING_ATOMIC], sizeof(struct fault), 0},
+                &(struct fault){-EACCES, 0, LANES}, "");
+    seed_record(LANE_RESULT, (struct record){RECORD_FAULT, 0, ids[PENDING_SEND], sizeof(struct fault), 0},
+                &(struct fault){-ENOMSG, 0, LANE_REQUEST}, "");
+}
+
+static void seed_controls(const struct address *peer)
+{
+    const uint16_t sent[LANES] = {1};
+    for (uint64_t proc = PEER_PROC; proc <= PEER_PROC + 1; proc++) {
+        _Alignas(8) char hello[256] = {0};
+        union address_bytes address = peer_address(peer, proc);
+        struct greeting greeting = {.context = 1, .address_size = peer->size, .name_sizes = {1}};
+        memcpy(mempcpy(hello, &greeting, sizeof greeting), &address, peer->size);
+        seed_packet(PACKET_HELLO, NO_CHANNEL, hello, sizeof greeting + round_up(peer->size, 8) + 8);
+    }
+    seed_packet(PACKET_WELCOME, 0, &(struct greeting){.refusal = -ECONNREFUSED}, sizeof(struct greeting));
+    seed_packet(PACKET_STATUS | PACKET_ASKS, 0, sent, sizeof sent);
+    seed_packet(PACKET_GOODBYE, 0, sent, sizeof sent);
+}
+
+int LLVMFuzzerInitialize(int *count, char ***arguments)
+{
+    (void)count, (void)arguments;
+    struct scene model;
+    scene_open(&model);
+    seed_messages(&model.theirs);
+    seed_operations(&model);
+    seed_controls(&model.peer->address);
+    for (enum lane lane = 0; lane < LANES; lane++)
+        for (unsigned kind = 0; kind < RECORD_KINDS; kind++)
+            EXPECT(reached[lane][kind] == (model.hub->node->readers[lane][kind] != NULL));
+    scene_close(&model);
+    return 0;
+}

@@ -1,0 +1,125 @@
+#include "scene.h"
+
+enum { CREDITS = 4 };
+
+/* Each is an object of its own, so that ASan sees a step past either end. */
+static _Alignas(8) char writable[256], payload[PAYLOAD_SIZE], landing[PAYLOAD_SIZE];
+static const _Alignas(8) char read_only[64] = "a write here is a fault";
+static uint64_t got, fetched;
+
+static void reply(const struct btl_message *message, void *data)
+{
+    (void)data;
+    if (message->payload) {
+        btl_fetch(message->payload, landing, min_u64(message->size, sizeof landing), NULL);
+        return;
+    }
+    memcpy(landing, message->data, message->size);
+    if (message->can_reply)
+        btl_reply(message, REPLYING_TAG, message->header, message->header_size, message->data, message->size, 0);
+    btl_progress(message->context);
+}
+
+static int gather_with_peer(const void *mine, void *all, size_t size, void *data)
+{
+    (void)data;
+    char *theirs = memcpy(mempcpy(all, mine, size), mine, size);
+    if (size >= sizeof(struct address)) {
+        union address_bytes peer = {0};
+        memcpy(&peer, mine, min_u64(size, sizeof peer));
+        peer = peer_address(&peer.head, PEER_PROC);
+        memcpy(theirs, &peer, peer.head.size);
+    }
+    return 0;
+}
+
+static btl_module *join(struct scene *scene)
+{
+    const char *params[] = {"local=off",       "credits=4",       "backlog=2",        "strangers=2", "spin=0",
+                            "close_timeout=0", "job_timeout=1ms", "max_message=256k", NULL};
+    struct btl_options options = {.size = sizeof options, .flags = BTL_OPEN_ONE_THREAD, .params = params};
+    struct btl_job_info info = {.size = sizeof info};
+    EXPECT(
+        btl_job_join(&(struct btl_job_options){sizeof(struct btl_job_options), &options, gather_with_peer, .ranks = 2},
+                     &scene->job) == 0);
+    EXPECT(btl_job_describe(scene->job, &info) == 0 && btl_job_endpoint(scene->job, PEER_PROC, &scene->peer) == 0);
+    scene->hub = &info.context->hub;
+    return info.module;
+}
+
+static void open_regions(struct scene *scene, btl_module *module)
+{
+    btl_region *region;
+    module->node.registry.random = 0; /* so that ids are the same in every run */
+    EXPECT(btl_register(module, (void *)read_only, sizeof read_only, BTL_READ, &region) == 0);
+    EXPECT(btl_register(module, writable, sizeof writable, BTL_READ | BTL_WRITE | BTL_ATOMIC, &region) == 0);
+    scene->ours = scene->theirs = region->key;
+    scene->theirs.size = PAYLOAD_SIZE;
+    scene->theirs.ways |= WAY_CROSS_MEMORY;
+    scene->theirs.grant.witness = 0;
+    scene->theirs.seal = key_seal(&scene->theirs, scene->peer->owner);
+}
+
+static struct channel *open_channel(struct scene *scene)
+{
+    struct channel *channel;
+    EXPECT(channel_home(scene->hub, scene->peer, &channel) == 0);
+    struct {
+        struct packet_header header;
+        struct greeting greeting;
+    } welcome = {.header = {.token = scene->hub->token,
+                            .channel = channel->id,
+                            .version = WIRE_VERSION,
+                            .form = PACKET_WELCOME,
+                            .flow.limit = {CREDITS, CREDITS, CREDITS, CREDITS}}};
+    hub_deliver(scene->hub, &welcome, sizeof welcome);
+    EXPECT(channel->open);
+    scene->channel = channel->id;
+    return channel;
+}
+
+static void post_operations(struct scene *scene, const struct channel *channel)
+{
+    btl_context *context = context_of(scene->hub);
+    struct btl_completion *completion = &scene->completion;
+    const struct key *key = &scene->theirs;
+    EXPECT(btl_job_send(scene->job, PEER_PROC, "mail", 4) == 0);
+    EXPECT(btl_send_any(context, scene->peer, 0, NULL, 0, payload, 8, 0, completion) == 0);
+    EXPECT(btl_get(context, scene->peer, &got, sizeof got, key->base, key, 0, completion) == 0);
+    EXPECT(btl_atomic(context, scene->peer, BTL_ADD, BTL_UINT64, &got, &fetched, key->base, key, 0, completion) == 0);
+    EXPECT(btl_send_any(context, scene->peer, 0, NULL, 0, payload, sizeof payload, 0, completion) == 0);
+    EXPECT(btl_progress(context) >= 0 && channel->operation_count == PENDINGS);
+    const struct operation *operation = channel->operations;
+    for (size_t i = 0; i < PENDINGS; i++, operation = operation->next)
+        scene->operations[i] = operation->id;
+}
+
+static void note_mail(struct receipt *receipt, int status)
+{
+    (void)receipt, (void)status;
+}
+
+void scene_open(struct scene *scene)
+{
+    *scene = (struct scene){0};
+    btl_module *module = join(scene);
+    EXPECT(btl_set_handler(module, REPLYING_TAG, reply, NULL) == 0);
+    EXPECT(btl_set_announce_handler(module, ANNOUNCING_TAG, reply, NULL) == 0);
+    open_regions(scene, module);
+    post_operations(scene, open_channel(scene));
+    scene->receipt = (struct receipt){.rank = PEER_PROC, .buffer = landing, .size = sizeof landing, .done = note_mail};
+    mail_receive(scene->job, &scene->receipt);
+}
+
+void scene_close(struct scene *scene)
+{
+    /* So that nothing below waits for a peer. */
+    for (uint32_t i = 0; i < scene->hub->slot_count; i++)
+        if (scene->hub->slots[i].channel)
+            channel_fail(scene->hub->slots[i].channel, fail(-ECONNRESET, "the input is over"));
+    endpoint_fail(scene->peer, -ECONNRESET);
+    while (btl_job_receive(scene->job, &(int){BTL_ANY_RANK}, landing, &(size_t){sizeof landing}, 0) == 0)
+        continue;
+    btl_job_leave(scene->job);
+    EXPECT(scene->completion.pending == 0);
+}

@@ -1,0 +1,24 @@
+/* What the packet target aims at: rank 0 of a job, with a channel to rank 1 on which all kinds of things are pending.
+ */
+#pragma once
+#include "job/mailbox.h"
+#include "support.h"
+
+enum { REPLYING_TAG = 1, ANNOUNCING_TAG, PAYLOAD_SIZE = 256 << 10 };
+
+/* In the order in which they are posted. */
+enum pending { PENDING_SEND, PENDING_GET, PENDING_ATOMIC, PENDING_OFFER, PENDINGS };
+
+struct scene {
+    btl_job *job;
+    struct hub *hub;
+    btl_endpoint *peer;
+    uint32_t channel;
+    struct key ours, theirs;
+    uint16_t operations[PENDINGS]; /* their ids on the wire */
+    struct btl_completion completion;
+    struct receipt receipt;
+};
+
+void scene_open(struct scene *scene);
+void scene_close(struct scene *scene);

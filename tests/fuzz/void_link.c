@@ -1,0 +1,136 @@
+/* A fabric that leads nowhere. It touches every local byte that it is given, so that ASan checks the ranges. */
+#include "base/error.h"
+#include "link/link.h"
+#include <stdlib.h>
+
+enum { PACKET = 1024 + PACKET_OVERHEAD, LARGEST_TRANSFER = 64 << 10 };
+
+static void touch(const void *bytes, size_t size)
+{
+    static char copy[LARGEST_TRANSFER];
+    explicit_bzero(memcpy(copy, bytes, size), 1);
+}
+
+static void close_link(struct link *link)
+{
+    free(link);
+}
+
+static int open_port(struct link *link, unsigned index, struct link_port **port)
+{
+    if (!(*port = malloc(sizeof **port)))
+        return fail_memory();
+    **port = (struct link_port){.ops = link->ops, .link = link, .descriptor = -1, .name_size = 1, .name = {index}};
+    return 0;
+}
+
+static void close_port(struct link_port *port)
+{
+    free(port);
+}
+
+static int find_nothing(struct link_port *port)
+{
+    (void)port;
+    return 0;
+}
+
+static int connect_route(struct link_port *port, const void *name, size_t name_size, struct link_route **route)
+{
+    touch(name, name_size);
+    if (name_size != port->name_size)
+        return fail(-EINVAL, "the name does not fit");
+    if (!(*route = malloc(sizeof **route)))
+        return fail_memory();
+    **route = (struct link_route){.ops = port->ops, .port = port, .transfers = true};
+    return 0;
+}
+
+static void disconnect(struct link_route *route)
+{
+    free(route);
+}
+
+static int inject(struct link_route *route, unsigned stream, const void *packet, size_t size)
+{
+    (void)route, (void)stream;
+    if (size > PACKET)
+        abort();
+    touch(packet, size);
+    return 0;
+}
+
+static int write_away(struct link_route *route, const struct link_transfer *transfer, struct link_request *request)
+{
+    (void)route, (void)request;
+    touch(transfer->local, transfer->size);
+    return LINK_DONE;
+}
+
+static int read_zeroes(struct link_route *route, const struct link_transfer *transfer, struct link_request *request)
+{
+    (void)route, (void)request;
+    memset(transfer->local, 0, transfer->size);
+    return LINK_DONE;
+}
+
+static int register_memory(struct link *link, void *base, size_t size, unsigned access, struct link_memory **memory)
+{
+    (void)link, (void)base, (void)size, (void)access;
+    return (*memory = malloc(1)) ? 0 : fail_memory();
+}
+
+static void deregister_memory(struct link_memory *memory)
+{
+    free(memory);
+}
+
+static void grant(const struct link_memory *memory, struct link_grant *grant)
+{
+    (void)memory;
+    grant->fabric_key = grant->fabric_origin = 0;
+}
+
+static const struct link_ops ops = {
+    .close = close_link,
+    .open_port = open_port,
+    .close_port = close_port,
+    .poll = find_nothing,
+    .arm = find_nothing,
+    .connect = connect_route,
+    .disconnect = disconnect,
+    .inject = inject,
+    .write = write_away,
+    .read = read_zeroes,
+    .register_memory = register_memory,
+    .deregister_memory = deregister_memory,
+    .grant = grant,
+};
+
+int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct fabric_facts *facts)
+{
+    (void)wish;
+    if (!(*link = malloc(sizeof **link)))
+        return fail_memory();
+    **link = (struct link){.ops = &ops,
+                           .name = "fabric",
+                           .max_packet = PACKET,
+                           .max_inject = PACKET,
+                           .max_transfer = LARGEST_TRANSFER,
+                           .gather = PACKET,
+                           .target_polls = true};
+    *facts = (struct fabric_facts){.provider = "void", .domain = "void", .family = 1};
+    return 0;
+}
+
+int fabric_link_list(const struct fabric_wish *wish, btl_provider_visitor visit, void *data)
+{
+    (void)wish, (void)visit, (void)data;
+    return 0;
+}
+
+bool fabric_provider_is_named(const struct params *params)
+{
+    (void)params;
+    return true;
+}
