@@ -14,13 +14,6 @@ const char *__tsan_default_options(void)
     return "halt_on_error=1";
 }
 
-/* The shm provider takes the locks of an endpoint and of its address vector in either order, which is harmless under
- * one context's lock. tests/run adds a suppression for sockets. */
-const char *__tsan_default_suppressions(void)
-{
-    return "deadlock:libfabric.so\n";
-}
-
 #ifdef __x86_64__
 /* Criterion maps its arenas at 0x200000000000 + (rand_r() << 24), nearly all of which TSan keeps for itself.
  * These numbers lead to the range from 0x550000000000, which it leaves to the program. */

@@ -78,6 +78,14 @@ RANKS_TEST(pingpong, takes_threads_that_sleep, BARE_PROCESS)
     check_rows(SHELL(0, PINGPONG "--threads 2 --wait sleep --size 8 --iterations 20 --check --json"), "send", 8, 8, 1);
 }
 
+RANKS_TEST(pingpong, check_catches_a_wrong_byte, BARE_PROCESS)
+{
+    if (!link_is_shimmed())
+        SKIP("only the shim can flip a byte");
+    CHECK_CONTAINS(SHELL(1, "SHIM_FLIP_MESSAGE=3 " PINGPONG "--size 4096 --iterations 9 --check"), "byte");
+    CHECK_CONTAINS(SHELL(1, "SHIM_FLIP_WRITE=3 " PINGPONG "--op put --size 4096 --iterations 9 --check"), "byte");
+}
+
 RANKS_TEST(unit_pingpong, names_what_it_measures, BARE_PROCESS)
 {
     unsetenv("BTL_LOCAL");
