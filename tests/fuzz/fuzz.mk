@@ -7,6 +7,8 @@ FUZZ_CC ?= clang
 FUZZ_TARGETS = packet address key rendezvous params
 FUZZ_DIR = $(BUILD)/fuzz
 FUZZ_FLAGS = -O1 -g -pthread -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+# Leaks are looked for once, at exit: a search after each input would take most of the time.
+FUZZ_OPTIONS = -timeout=20 -max_len=4096 -detect_leaks=0
 # void_link.c stands in for the fabric, so that no input can make a target reach a network.
 FUZZ_SOURCES = $(filter-out src/link/fabric/%,$(SOURCES)) tests/fuzz/void_link.c tests/fuzz/support.c
 FUZZ_OBJECTS = $(FUZZ_SOURCES:%.c=$(BUILD)/obj/fuzz/%.o)
@@ -20,13 +22,13 @@ $(BUILD)/obj/fuzz/%.o: %.c | packages
 # Not position-independent, so that an address in an input means the same in every run.
 $(FUZZ_TARGETS:%=$(FUZZ_DIR)/%): $(FUZZ_DIR)/%: $(BUILD)/obj/fuzz/tests/fuzz/%.o $(FUZZ_OBJECTS)
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(FUZZ_FLAGS) -no-pie $^ $(HWLOC_LIBS) -o $@
+	$(FUZZ_CC) $(FUZZ_FLAGS) -no-pie -Wl,--wrap=sched_yield $^ $(HWLOC_LIBS) -o $@
 
 $(FUZZ_DIR)/packet: $(BUILD)/obj/fuzz/tests/fuzz/scene.o
 
 $(FUZZ_TARGETS:%=fuzz-%): fuzz-%: $(FUZZ_DIR)/%
 	@mkdir -p $<.corpus
-	@FUZZ_SEEDS=$<.corpus $< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=4096 -artifact_prefix=$<- $<.corpus \
+	@FUZZ_SEEDS=$<.corpus $< -max_total_time=$(FUZZ_SECONDS) $(FUZZ_OPTIONS) -artifact_prefix=$<- $<.corpus \
 	    >$<.log 2>&1 || { tail -n 60 $<.log; exit 1; }
 	@echo "$*: $$(grep DONE $<.log)"
 

@@ -66,3 +66,9 @@ void reseal_address(void *bytes, size_t size)
     head.checksum = (uint32_t)hash_bytes((char *)bytes + summed, head.size - summed, 0);
     memcpy(bytes, &head, sizeof head);
 }
+
+/* There is no peer to give way to, and on a busy machine each yield would cost a time slice. */
+int __wrap_sched_yield(void)
+{
+    return 0;
+}
