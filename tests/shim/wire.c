@@ -5,6 +5,7 @@
 enum {
     PROBE_AFTER = 50 * MILLISECOND,
     GIVE_UP_AFTER = 200 * MILLISECOND,
+    CONNECT_WITHIN_SECONDS = 4,
     LINGER = 20 * MILLISECOND,
     SHORTEST_NAP = 100 * MICROSECOND,
     LONGEST_NAP = 4 * MILLISECOND,
@@ -56,16 +57,17 @@ static void path_fail(struct endpoint *endpoint, struct path *path)
             operation_finish(endpoint, operation->id, FI_ECONNRESET, NULL);
 }
 
-/* The real provider refuses only while it has no connection, so lasting refusals after one mean that the peer is gone.
+/* The real provider refuses only while it has no connection, so lasting refusals mean that the peer is gone.
  */
 static void path_push(struct endpoint *endpoint, struct path *path, uint64_t time)
 {
+    uint64_t patience = path->connected ? GIVE_UP_AFTER : (uint64_t)CONNECT_WITHIN_SECONDS * 1000 * MILLISECOND;
     while (path->waiting) {
         struct frame *frame = path->waiting;
         if (fi_send(endpoint->real, &frame->header, frame->length, NULL, path->address, frame) != 0) {
             if (!path->refused_since)
                 path->refused_since = time;
-            else if (path->connected && time - path->refused_since > GIVE_UP_AFTER)
+            else if (time - path->refused_since > patience)
                 path_fail(endpoint, path);
             return;
         }
