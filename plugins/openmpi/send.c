@@ -1,0 +1,131 @@
+/* Two-sided traffic.
+ *
+ * ob1 makes no progress call after a send has completed, so a send completes only once it has left. The first to a
+ * peer since the last progress call leaves at once, by sendi. Those that follow become descriptors, which pack. */
+#include "btlofi.h"
+
+/* It lives in its fragment's room. */
+struct descriptor {
+    mca_btl_base_descriptor_t base;
+    mca_btl_base_segment_t segment;
+    struct btl_completion completion;
+    struct btl_fragment *fragment;
+    struct mca_btl_base_endpoint_t *peer;
+};
+
+_Static_assert(sizeof(struct descriptor) <= BTL_FRAGMENT_ROOM, "a descriptor must fit its fragment's room");
+
+void send_deliver(const struct btl_message *message, void *data)
+{
+    const mca_btl_active_message_callback_t *trigger = data;
+    mca_btl_base_segment_t segment = {.seg_addr.pval = (void *)message->data, .seg_len = message->size};
+    mca_btl_base_descriptor_t descriptor;
+    descriptor.des_segments = &segment;
+    descriptor.des_segment_count = 1;
+    if (trigger->cbfunc)
+        trigger->cbfunc(&plugin.btl, (mca_btl_base_tag_t)message->tag, &descriptor, trigger->cbdata);
+}
+
+static mca_btl_base_descriptor_t *allocate(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *peer,
+                                           uint8_t order, size_t size, uint32_t flags)
+{
+    struct btl_fragment *fragment;
+    (void)order;
+    if (size > btl->btl_max_send_size || btl_fragment_alloc(plugin_context(), &fragment) < 0)
+        return NULL;
+    struct descriptor *descriptor = fragment->room;
+    descriptor->base.des_segments = &descriptor->segment;
+    descriptor->base.des_segment_count = 1;
+    descriptor->base.des_cbfunc = NULL;
+    descriptor->base.des_flags = flags;
+    descriptor->base.order = MCA_BTL_NO_ORDER;
+    descriptor->segment = (mca_btl_base_segment_t){.seg_addr.pval = fragment->data, .seg_len = size};
+    descriptor->fragment = fragment;
+    descriptor->peer = peer;
+    return &descriptor->base;
+}
+
+static int release(mca_btl_base_module_t *btl, mca_btl_base_descriptor_t *base)
+{
+    (void)btl;
+    btl_fragment_free(((struct descriptor *)base)->fragment);
+    return OPAL_SUCCESS;
+}
+
+static mca_btl_base_descriptor_t *prepare(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *peer,
+                                          opal_convertor_t *convertor, uint8_t order, size_t reserve, size_t *size,
+                                          uint32_t flags)
+{
+    if (*size > btl->btl_max_send_size - reserve)
+        *size = btl->btl_max_send_size - reserve;
+    mca_btl_base_descriptor_t *base = allocate(btl, peer, order, reserve + *size, flags);
+    if (!base || *size == 0)
+        return base;
+    struct iovec room = {(char *)base->des_segments->seg_addr.pval + reserve, *size};
+    if (opal_convertor_pack(convertor, &room, &(uint32_t){1}, size) < 0) {
+        release(btl, base);
+        return NULL;
+    }
+    base->des_segments->seg_len = reserve + *size;
+    return base;
+}
+
+/* The callback may free a descriptor that is not ours. */
+static void sent(struct btl_completion *completion)
+{
+    struct descriptor *descriptor = completion->data;
+    bool ours = descriptor->base.des_flags & MCA_BTL_DES_FLAGS_BTL_OWNERSHIP;
+    if (descriptor->base.des_cbfunc && plugin.module)
+        descriptor->base.des_cbfunc(&plugin.btl, descriptor->peer, &descriptor->base,
+                                    completion->status ? OPAL_ERR_UNREACH : OPAL_SUCCESS);
+    if (ours)
+        btl_fragment_free(descriptor->fragment);
+}
+
+static int send_descriptor(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *peer,
+                           mca_btl_base_descriptor_t *base, mca_btl_base_tag_t tag)
+{
+    struct descriptor *descriptor = (struct descriptor *)base;
+    (void)btl;
+    descriptor->peer = peer;
+    descriptor->completion = (struct btl_completion){.callback = sent, .data = descriptor};
+    int status = btl_fragment_send(plugin_context(), peer->endpoint, tag, descriptor->fragment,
+                                   descriptor->segment.seg_len, BTL_LOCAL, &descriptor->completion);
+    return status == 0 ? OPAL_SUCCESS : opal_code(status);
+}
+
+static bool begins_burst(struct mca_btl_base_endpoint_t *peer)
+{
+    unsigned round = atomic_load_explicit(&plugin.round, memory_order_relaxed);
+    if (atomic_load_explicit(&peer->sent_in, memory_order_relaxed) == round)
+        return false;
+    atomic_store_explicit(&peer->sent_in, round, memory_order_relaxed);
+    return true;
+}
+
+/* The convertor is only looked at, so that it stands where it did if the send is refused. */
+static int send_at_once(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *peer, opal_convertor_t *convertor,
+                        void *header, size_t header_size, size_t size, uint8_t order, uint32_t flags,
+                        mca_btl_base_tag_t tag, mca_btl_base_descriptor_t **descriptor)
+{
+    if (begins_burst(peer) && header_size + size <= btl->btl_max_send_size &&
+        (size == 0 || !opal_convertor_need_buffers(convertor))) {
+        struct iovec pieces[] = {{header, header_size}, {NULL, size}};
+        if (size)
+            opal_convertor_get_current_pointer(convertor, &pieces[1].iov_base);
+        if (btl_sendv(plugin_context(), peer->endpoint, tag, NULL, 0, pieces, 2, BTL_NOW, NULL) == 0)
+            return OPAL_SUCCESS;
+    }
+    if (descriptor)
+        *descriptor = allocate(btl, peer, order, header_size + size, flags);
+    return OPAL_ERR_OUT_OF_RESOURCE;
+}
+
+void send_fill(mca_btl_base_module_t *btl)
+{
+    btl->btl_alloc = allocate;
+    btl->btl_free = release;
+    btl->btl_prepare_src = prepare;
+    btl->btl_send = send_descriptor;
+    btl->btl_sendi = send_at_once;
+}
