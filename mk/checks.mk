@@ -1,0 +1,59 @@
+# make lint           the formatter, the linter, the compiler as type checker, the floors, and the generated docs
+# make abi            holds the library to tests/abi/baseline.xml; make abi-baseline renews that at a release
+# make test-install   installs from a tarball, a clone and Debian packages, and builds programs against each
+C_FILES = $(shell find include src tools plugins examples tests bench -name '*.[ch]' | sort)
+STRICT = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Werror
+PRODUCT_FILES = $(filter src/%.c tools/%.c $(if $(PLUGIN),plugins/%.c),$(C_FILES))
+LINT_FLAGS = $(SOURCE_FLAGS) -Itools -Itests $(OPENMPI_INCLUDES:%=-isystem %)
+TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.done,$(filter %.c,$(C_FILES)))
+ABI_FLAGS = --no-corpus-path --no-comp-dir-path --no-show-locs --no-elf-needed --drop-undefined-syms \
+            --headers-dir include/btl --drop-private-types
+
+.PHONY: lint lint-format lint-types lint-headers lint-floors lint-docs docs abi abi-baseline test-install
+
+lint: lint-format lint-types lint-headers lint-floors lint-docs $(TIDY_STAMPS)
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-types:
+	@$(CC) $(LINT_FLAGS) $(STRICT) -fsyntax-only $(PRODUCT_FILES)
+
+# Each header stands alone, in C11 and C++, and the library exports exactly what they declare.
+lint-headers: $(SHARED) $(STATIC)
+	@for header in include/btl/*.h; do \
+	    $(CC) -std=c11 -pedantic $(STRICT) -Iinclude -fsyntax-only -x c $$header && \
+	    $(CXX) -std=c++11 -pedantic -Wall -Wextra -Werror -Iinclude -fsyntax-only -x c++ $$header || exit; done
+	@sed -n 's/^BTL_API[^(]*[ *]\(btl_[a-z_]*\)(.*/\1/p' include/btl/*.h | sort >$(BUILD)/declared
+	@nm -D --defined-only $(SHARED) | sed -n 's/.* [^A] \([^@]*\).*/\1/p' | sort | diff $(BUILD)/declared -
+	@nm -g --defined-only $(STATIC) | sed -n 's/.* . //p' | sort | diff $(BUILD)/declared -
+
+lint-floors: $(OBJECTS)
+	@scripts/floors $(BUILD)
+
+PARAMETERS_PAGE = { sed '/^| Parameter |/,$$d' docs/parameters.md; scripts/params-table $(BUILD)/bin/btl_info; }
+
+docs: $(BUILD)/bin/btl_info
+	$(PARAMETERS_PAGE) >$(BUILD)/parameters.md
+	cp $(BUILD)/parameters.md docs/parameters.md
+
+lint-docs: $(BUILD)/bin/btl_info
+	@$(PARAMETERS_PAGE) | diff docs/parameters.md - || { echo 'docs/parameters.md is out of date: make docs'; exit 1; }
+
+$(BUILD)/tidy/%.done: % .clang-tidy $(filter %.h,$(C_FILES))
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(LINT_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+abi: $(SHARED)
+	@$(CC) -std=c11 -Iinclude -fsyntax-only tests/abi/constants.h
+	@abidw $(ABI_FLAGS) $(SHARED) >$(BUILD)/abi.xml
+	@abidiff --no-added-syms --suppressions tests/abi/growth.abignore tests/abi/baseline.xml $(BUILD)/abi.xml
+	@echo 'The ABI holds.'
+
+abi-baseline: $(SHARED)
+	abidw $(ABI_FLAGS) $(SHARED) >tests/abi/baseline.xml
+
+test-install:
+	@scripts/packages install $(BUILD_PACKAGES) clang cmake dpkg-dev git iproute2 man-db
+	@tests/install
