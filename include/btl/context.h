@@ -1,5 +1,9 @@
 /* Contexts: progress, waiting and flushing.
  *
+ * Requests arrive at a module's receivers: the first `receivers` contexts of its pool, which are also the first to be
+ * lent. Context i sends to the peer's receiver i mod `receivers`. Progress, a wait and the descriptor of any context
+ * also cover the receivers that no thread attends.
+ *
  * In a module with threads, a context that its thread leaves unattended is served by the others, so handlers and
  * callbacks may run on any thread that calls progress. Those of one context never run at the same time. */
 #ifndef BTL_CONTEXT_H
@@ -70,15 +74,24 @@ BTL_API int btl_release(btl_context *context, struct btl_completion *completion)
  * for btl_wait. */
 BTL_API int btl_flush(btl_context *context, btl_endpoint *endpoint);
 
+/** Does btl_flush, but for no longer than `timeout_ms`. With 0 it only asks, and with a negative one has no limit.
+ *
+ * Errors: those of btl_flush; -ETIME when the time ran out, which cancels nothing. */
+BTL_API int btl_flush_timed(btl_context *context, btl_endpoint *endpoint, int timeout_ms);
+
 /** Calls btl_progress on every context that is neither private nor in another thread's hands. */
 BTL_API int btl_module_progress(btl_module *module);
 
-/** Calls btl_flush on every context that is not private, and returns the first error. */
+/** Calls btl_flush on every context that is not private, and returns the first error.
+ *
+ * Errors: also -EDEADLK inside a handler or callback, in a module with threads and several contexts. */
 BTL_API int btl_module_flush(btl_module *module, btl_endpoint *endpoint);
 
 /** Says that the program has begun (nonzero) or ended (0) a wait for a message from `endpoint`.
  *
- * Meanwhile the peer owes an answer: it is probed, and `peer_timeout` applies. Such waits are counted. */
+ * Meanwhile the peer owes an answer: it is probed, and `peer_timeout` applies. Such waits are counted, and an end
+ * with none begun does nothing. A peer that has been talked to and dies is noticed without this; a silent one is not.
+ */
 BTL_API int btl_expect(btl_context *context, btl_endpoint *endpoint, int expecting);
 
 /** Names what carries this context's traffic to `endpoint`: "fabric" or "local". Returns NULL after an error. */
@@ -92,8 +105,9 @@ BTL_API int btl_descriptor(btl_context *context);
 
 /** Checks that it is safe to sleep on the descriptor.
  *
- * After 0, the descriptor becomes readable when there may be work; call btl_progress then. Call this before each
- * sleep, with no other call on the context in between.
+ * It first sends what is packed. After 0, the descriptor becomes readable, on every provider, when there may be work or
+ * room for a refused call; call btl_progress then. Poll it level-triggered, and call this before each sleep, with no
+ * other call on the context in between.
  *
  * Errors: -EAGAIN when there is work now; -EDEADLK inside a handler or callback. */
 BTL_API int btl_arm(btl_context *context);

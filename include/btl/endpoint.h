@@ -4,7 +4,9 @@
 
 #include <btl/types.h>
 
-/** A module's address: plain bytes, to be carried to its peers by any means. */
+#define BTL_MAX_ADDRESS_SIZE 4096
+
+/** A module's address: plain bytes, to be carried to its peers by any means. Sizes differ; padding does no harm. */
 struct btl_address {
     const void *bytes;
     size_t size;
@@ -26,7 +28,7 @@ BTL_API int btl_get_address(btl_module *module, struct btl_address *address);
 BTL_API int btl_add_procs(btl_module *module, size_t count, const struct btl_address *addresses,
                           btl_endpoint **endpoints, int *results);
 
-/** Gives up `count` endpoints, however often each was added.
+/** Gives up `count` endpoints, however often each was added or kept. An error handler may call it.
  *
  * Operations in flight go on and complete. A peer that has talked to us remains, as a stranger, until it closes or
  * fails. `results` is as for btl_add_procs.
@@ -39,10 +41,11 @@ BTL_API btl_endpoint *btl_self(btl_module *module);
 
 /** Keeps the sender of a message as if it had been added.
  *
- * The endpoint of a stranger, a peer that was never added, is otherwise valid only until the handler returns. */
+ * The endpoint of a stranger, a peer that was never added, is otherwise valid only until the handler returns.
+ * Keeping is not counted: one btl_delete_procs undoes it. */
 BTL_API int btl_endpoint_keep(btl_endpoint *endpoint);
 
-/** Returns an endpoint's proc, or 0 for NULL. */
+/** Returns an endpoint's proc, which in a job is its rank; or 0 for NULL. */
 BTL_API uint64_t btl_endpoint_proc(const btl_endpoint *endpoint);
 
 /** Returns 0 while the peer is taken to be alive, or why it is not.
@@ -51,7 +54,9 @@ BTL_API uint64_t btl_endpoint_proc(const btl_endpoint *endpoint);
  * more strangers; -ETIMEDOUT, it owed an answer for `peer_timeout`; -EIO, the provider failed or lost a packet. */
 BTL_API int btl_endpoint_status(const btl_endpoint *endpoint);
 
-/** Returns the place of a pointer that belongs to the caller, at first NULL; or NULL for a NULL endpoint. */
+/** Returns the place of a pointer that belongs to the caller, at first NULL; or NULL for a NULL endpoint.
+ *
+ * A stranger's lasts from message to message, until the error handler has heard that it is lost. */
 BTL_API void **btl_endpoint_data(btl_endpoint *endpoint);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef BTL_JOB_H
 #define BTL_JOB_H
 
-#include <btl/module.h>
+#include <btl/btl.h>
 
 #define BTL_ANY_RANK (-1)
 
@@ -50,7 +50,7 @@ struct btl_job_info {
     size_t local_count;
     const char *launcher; /* "callback", "root", "pmix", "pmi1" or "alone" */
     btl_module *module;
-    btl_context *context; /* runs the job's messages, chains and collectives; any thread may use it */
+    btl_context *context; /* the first receiver; it runs the job's messages and chains, for any thread */
     btl_team *team;       /* all ranks */
 };
 

@@ -13,12 +13,16 @@
 
 #include <btl/types.h>
 
+/* A tag is below this. All are the program's, in a job too. */
 #define BTL_TAGS 256
+
+/* A module's `max_header` is at least this, and its `max_eager` at least 256. */
+#define BTL_MAX_HEADER 128
 
 /* A large payload that is still at its sender. */
 typedef struct btl_payload btl_payload;
 
-/** An arrival. The handler borrows it and its bytes, which are aligned to 8, until it returns. */
+/** An arrival. The handler borrows it, its header and its data, each aligned to 8, until it returns. */
 struct btl_message {
     const void *data; /* NULL when `payload` is set */
     size_t size;
@@ -44,13 +48,15 @@ BTL_API int btl_set_handler(btl_module *module, unsigned tag, btl_handler handle
 /** Sets a handler that chooses where large payloads land.
  *
  * As btl_set_handler, but a payload above `max_eager`, of any size, is only announced in its turn: `data` is NULL and
- * `payload` is set. The program passes that to btl_fetch exactly once, in the handler or later. */
+ * `payload` is set. The program passes that to btl_fetch exactly once, in the handler or later. Until then the
+ * sender's completion and flush wait. A context can have 49,152 operations in flight, such sends among them. */
 BTL_API int btl_set_announce_handler(btl_module *module, unsigned tag, btl_handler handler, void *data);
 
 /** Moves the first `size` bytes of an announced payload into `buffer`, and drops the rest.
  *
  * `completion` belongs to the context on which the message arrived; with NULL, a flush of that context waits for it.
- * It is never refused with -EAGAIN. The handle is gone afterwards, except after -EINVAL or -ENOMEM.
+ * A `size` of 0 declines the payload. Any thread may call it, and it is never refused with -EAGAIN. The handle is gone
+ * afterwards, except after -EINVAL or -ENOMEM. One whose sender is lost must still be fetched; close frees the rest.
  *
  * Errors: -EINVAL when `size` exceeds the payload; the status of a failed sender. */
 BTL_API int btl_fetch(btl_payload *payload, void *buffer, size_t size, struct btl_completion *completion);
@@ -82,7 +88,8 @@ BTL_API int btl_send_any(btl_context *context, btl_endpoint *endpoint, unsigned 
 
 /** Answers the request in hand, once, from its handler. The answer goes to the context that sent the request.
  *
- * Room is reserved before the handler runs, so this never returns -EAGAIN unless `flags` has BTL_NOW.
+ * Room is reserved before the handler runs, so this never returns -EAGAIN unless `flags` has BTL_NOW. An answer that is
+ * sent later, by btl_send, is a request like any other, and goes to one of the peer's receivers.
  *
  * Errors: -EPERM when `can_reply` is zero; -EMSGSIZE above `max_header` or `max_eager`. */
 BTL_API int btl_reply(const struct btl_message *request, unsigned tag, const void *header, size_t header_size,

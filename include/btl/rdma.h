@@ -64,7 +64,9 @@ BTL_API int btl_put_notify(btl_context *context, btl_endpoint *endpoint, const s
                            const void *key, unsigned tag, uint64_t value, unsigned flags,
                            struct btl_completion *completion);
 
-/** Makes this context's earlier puts and atomics to a peer take effect before its later operations. It never waits. */
+/** Makes this context's earlier puts and atomics to a peer take effect before its later puts, gets and atomics.
+ *
+ * It never waits. Messages are not held back: use btl_put_notify for that. */
 BTL_API int btl_fence(btl_context *context, btl_endpoint *endpoint);
 
 /** Returns a pointer through which this process can load and store `address` in a peer, or NULL where there is none.

@@ -6,7 +6,10 @@
  * Data calls (those that take flags) may also return -EAGAIN, which means only "nothing was taken; progress and try
  * again", and the status of a failed peer (see btl_endpoint_status).
  *
- * Structs that begin with `size` only ever gain fields. Set `size` to their sizeof; zero in a field means default. */
+ * Structs that begin with `size` only ever gain fields. Set `size` to their sizeof; zero in any other field means
+ * default. Structs that the library lends (messages, fragments, errors) may gain fields too: never make or copy one.
+ *
+ * -ETIME says that the caller's own time limit has passed, and -ETIMEDOUT that a peer was given up. */
 #ifndef BTL_TYPES_H
 #define BTL_TYPES_H
 
@@ -14,6 +17,10 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/uio.h>
+
+#define BTL_VERSION_MAJOR 1
+#define BTL_VERSION_MINOR 0
+#define BTL_VERSION_PATCH 0
 
 #ifdef __cplusplus
 #define BTL_API extern "C" __attribute__((visibility("default")))
@@ -38,7 +45,8 @@ enum btl_flags {
  * Zero it, set `callback` and `data` if wanted, and pass it to any number of data calls on one context. Each accepted
  * operation adds one to `pending` and takes it off exactly once; a refused one does neither. `pending` reaches zero
  * only inside progress, wait, flush or close, and then `callback` runs, which may free or reuse the record. Until
- * then the record must stay where it is. `status` keeps the first error until the caller clears it. */
+ * then the record must stay where it is. `status` keeps the first error until the caller clears it. Inside a
+ * handler or callback of its context, the caller may also set it. */
 struct btl_completion {
     void (*callback)(struct btl_completion *completion);
     void *data;
@@ -46,6 +54,7 @@ struct btl_completion {
     int32_t status;
     struct btl_completion *private_next;
     uint64_t private_flags;
+    uint64_t private_spare[2];
 };
 
 /** Element types. Atomics take those of 32 and 64 bits. */

@@ -27,6 +27,8 @@ static int start_mapped(struct channel *channel, const struct atomic *atomic, co
     uint64_t before = atomic_apply(place, atomic->op, atomic->type, atomic->operand, atomic->expected);
     if (atomic->result)
         memcpy(atomic->result, &before, atomic_size(atomic->type));
+    if (WEAK_ORDER)
+        channel->hub->unfenced = true;
     completion_pass(channel->hub, report.completion);
     return 0;
 }
@@ -113,9 +115,9 @@ int atomic_post(struct channel *channel, const struct atomic *atomic, const stru
     struct hub *hub = channel->hub;
     struct report_to report = {.completion = completion};
     struct operation *operation;
-    hub->refused = false;
+    uint64_t refusals = hub->refusals;
     int status = channel->queue.first ? -EAGAIN : start(channel, atomic, key, flags, report);
-    if (status != -EAGAIN || hub->refused)
+    if (status != -EAGAIN || hub->refusals != refusals)
         return status;
     if (flags & BTL_NOW)
         return hub_refuse(hub, &hub->counters.refused_link, refuse("the link cannot take it now"));

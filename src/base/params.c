@@ -40,7 +40,7 @@ static const char *const atomics_words[] = {"auto", "native", "cpu", NULL};
 static const char *const delivery_words[] = {"auto", "trust", "read", NULL};
 
 static const struct kind TEXT = {.accepts = "text of at most 255 characters"};
-static const struct kind SIZE = {.accepts = "a number such as 4096, 64k or 1 MiB", .units = size_units};
+static const struct kind SIZE = {.accepts = "a number, which may end in k, m, g or t", .units = size_units};
 static const struct kind AUTO_SIZE = {.accepts = "auto or a number", .units = size_units, .automatic = true};
 static const struct kind TIME = {.accepts = "a time such as 5s, 0.5, 20 ms or 100us", .units = time_units};
 static const struct kind SWITCH = {.accepts = "on or off", .words = switch_words, .switches = true};

@@ -28,17 +28,17 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(max_message, SIZE, 0, 1ULL << 62, "1g", "The largest payload that the library allocates room for.") \
     X(packing, SWITCH, 0, 0, "on", "Gather records that follow one another into one packet.") \
     X(record_limit, SIZE, 0, 60 << 10, "1k", "The largest put or get that packs, on links whose target must poll anyway.") \
-    X(fragments, SIZE, 2, 1 << 20, "256", "Fragments that a context may use, beyond one for each lane with traffic.") \
-    X(operations, SIZE, 1, 16384, "1024", "Operations that a context may have in flight to one peer.") \
+    X(fragments, SIZE, 2, 1 << 20, "256", "Fragments that a context may use, beyond those that keep each peer going.") \
+    X(operations, SIZE, 1, 16384, "1k", "Operations that a context may have in flight to one peer, beside large sends.") \
     X(receives, SIZE, 2, 1024, "32", "Receives that a context keeps posted with the provider.") \
-    X(credits, SIZE, 1, 4096, "16", "Packets that a peer may send on a lane before we have handled them.") \
-    X(backlog, SIZE, 1, 4096, "16", "Packets that may wait to leave on a lane before calls are refused.") \
-    X(strangers, SIZE, 0, 1 << 24, "1024", "Peers that may talk to us without having been added.") \
-    X(stranger_credits, SIZE, 0, 1 << 24, "1024", "Credits that strangers share, beyond one each.") \
+    X(credits, SIZE, 1, 4096, "16", "Packets of one kind that a peer may send before we have handled them.") \
+    X(backlog, SIZE, 1, 4096, "16", "Packets of one kind that may wait to leave for a peer before calls are refused.") \
+    X(strangers, SIZE, 0, 1 << 24, "1k", "Peers that may talk to us without having been added.") \
+    X(stranger_credits, SIZE, 0, 1 << 24, "1k", "Credits that strangers share, beyond one each.") \
     X(atomics, ATOMICS, 0, 0, "auto", "Who does atomics; auto takes the provider's where they need no progress or nothing packs.") \
     X(delivery, DELIVERY, 0, 0, "auto", "Trust a write's completion, or read after it; auto trusts providers known to be honest.") \
     X(cache, TRISTATE, 0, 0, "auto", "Keep released registrations; auto does where the provider pins memory.") \
-    X(cache_entries, SIZE, 1, 1 << 24, "1024", "Registrations that the cache may hold.") \
+    X(cache_entries, SIZE, 1, 1 << 24, "1k", "Registrations that the cache may hold.") \
     X(cache_bytes, SIZE, 1, 1ULL << 62, "4g", "Bytes that the cache's registrations may cover.") \
     X(monitor, SWITCH, 0, 0, "on", "Watch for unmapping. Turn it off only if you call btl_memory_released.") \
     X(spin, TIME, 0, 0, "500us", "How long a wait polls after the last event before it sleeps.") \

@@ -21,6 +21,13 @@
 #define store_relaxed(place, value) atomic_store_explicit(place, value, memory_order_relaxed)
 #define store_release(place, value) atomic_store_explicit(place, value, memory_order_release)
 
+/* Whether loads, and stores after an atomic, can pass one another. */
+#ifdef __x86_64__
+enum { WEAK_ORDER = 0 };
+#else
+enum { WEAK_ORDER = 1 };
+#endif
+
 /* Two lines, because processors fetch them in pairs. */
 enum { CACHE_LINE = 64, APART = 2 * CACHE_LINE };
 

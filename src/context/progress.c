@@ -153,8 +153,8 @@ static ALWAYS_INLINE int take_turn(struct btl_context *context, unsigned turn, u
     hub->may_handle = false;
     /* With our own lock held and our depth raised, so that their handlers can use this context safely. */
     if (unlikely(++context->turns % NEIGHBOUR_TURNS == 0) && load_relaxed(&context->pool->count) > 1 &&
-        (turn & TURN_OWN) && hub->depth == 1)
-        events += (unsigned)context_serve_others(context, turn, &moved);
+        (turn & TURN_OWN))
+        events += (unsigned)context_serve_others(context, hub->depth == 1 ? turn : 0, &moved);
     hub->round++;
     if (--hub->depth == 0)
         store_relaxed(&context->turning, NULL);
@@ -201,7 +201,7 @@ int context_serve_others(struct btl_context *context, unsigned turn, unsigned *m
         enum hold hold = context_visit(other);
         if (hold == HOLD_NONE)
             continue;
-        if (other->hub.depth == 0)
+        if (other->hub.depth == 0 || !turn)
             events += context_turn(other, turn & TURN_HANDLERS, moved);
         if (other->hub.unheard.status && !context->hub.unheard.status)
             setback_keep(&context->hub.unheard, setback_take(&other->hub.unheard), 0);

@@ -74,7 +74,11 @@ static uint64_t arm(struct btl_context *context, uint64_t idle_for)
     struct hub *hub = &context->hub;
     eventfd_t drained;
     eventfd_read(context->sleeper.signal, &drained);
-    if ((hub->busy && hub_serve(hub)) || hub->finished_inner.first || hub->finished.first || hub->events)
+    /* One level deeper, so that it frees no channel under a handler that waits. */
+    hub->depth++;
+    bool moved = hub->busy && hub_serve(hub);
+    hub->depth--;
+    if (moved || hub->finished_inner.first || hub->finished.first || hub->events)
         return 0;
     if (hub->depth == 0 && ((hub->holding && hub->stirred) || load_relaxed(&hub->node->peers.lost)))
         return 0;

@@ -161,7 +161,7 @@ static int wait_for_room(struct btl_context *context, struct wait *wait)
 {
     enum hold hold = lock_take(&context->lock);
     uint64_t before = traffic(&context->hub), deadline = wait->deadline;
-    context->hub.refused = false;
+    context->hub.refusals_awaited = context->hub.refusals;
     lock_leave(&context->lock, hold);
     wait->data = &before;
     wait->deadline = min_u64(deadline, clock_now() + ROOM_WAIT);
@@ -178,7 +178,7 @@ int context_wait_for_room(struct btl_context *context)
 static int wait_for_event(struct btl_context *context, uint64_t deadline)
 {
     enum hold hold = lock_take(&context->lock);
-    bool nested = context->hub.depth, refused = context->hub.refused;
+    bool nested = context->hub.depth, refused = context->hub.refusals != context->hub.refusals_awaited;
     lock_leave(&context->lock, hold);
     if (nested)
         return deadlock();
@@ -252,4 +252,10 @@ int btl_flush(btl_context *context, btl_endpoint *endpoint)
 {
     REQUIRE_GIVEN(context);
     return blame(flush(context, endpoint, NEVER));
+}
+
+int btl_flush_timed(btl_context *context, btl_endpoint *endpoint, int timeout_ms)
+{
+    REQUIRE_GIVEN(context);
+    return blame(context_flush(context, endpoint, deadline_after_ms(timeout_ms)));
 }

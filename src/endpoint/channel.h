@@ -79,6 +79,7 @@ struct channel {
 
     struct operation *operations; /* oldest first */
     unsigned operation_count;
+    unsigned announced; /* of those, large sends: no limit may keep back the one that the receiver is waiting for */
     struct operation_queue queue; /* wait for their turn to start */
     unsigned flying;              /* transfers and atomics that the link has */
     unsigned posted;              /* all requests that the link has */

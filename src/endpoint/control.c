@@ -1,4 +1,5 @@
 /* The packets that are on no lane: hello, welcome, status and goodbye. */
+#include "base/host.h"
 #include "endpoint/channel.h"
 #include <stdlib.h>
 
@@ -109,6 +110,9 @@ static void accept_hello(struct hub *hub, const struct packet_header *header, co
 {
     struct btl_endpoint *endpoint;
     struct channel *channel;
+    /* It would bring back a peer that has been reported lost, and which can have sent nothing without our welcome. */
+    if (hello->address->host == hub->node->peers.self->address.host && process_has_exited(hello->address->pid))
+        return;
     int status = hub->closing ? -ESHUTDOWN : peers_meet(&hub->node->peers, hello->address, &endpoint);
     if (status < 0) {
         if (status != -ENOMEM)
@@ -162,6 +166,8 @@ static bool take_welcome(struct channel *channel, const struct packet_header *he
         channel_fail(channel, fail(-ECONNRESET, "it has given up on us, or knows another module by our proc"));
     else if (!channel->open)
         open_channel(channel, header, greeting.channel);
+    else
+        return channel_take_flow(channel, header);
     return true;
 }
 

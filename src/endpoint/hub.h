@@ -4,13 +4,14 @@
 #include "frag/fragment.h"
 
 /* The fields of btl_counters that contexts count. */
-#define HUB_COUNTERS(X)                                                                                         \
-    X(messages_sent)                                                                                            \
-    X(bytes_sent)                                                                                               \
-    X(messages_received)                                                                                        \
-    X(bytes_received)                                                                                           \
-    X(packets_sent) X(packets_received) X(packets_dropped) X(puts) X(bytes_put) X(gets) X(bytes_got) X(atomics) \
-        X(native_operations) X(refused_credits) X(refused_fragments) X(refused_operations) X(refused_link)
+#define HUB_COUNTERS(X)                                                                                              \
+    X(messages_sent)                                                                                                 \
+    X(bytes_sent)                                                                                                    \
+    X(messages_received)                                                                                             \
+    X(bytes_received)                                                                                                \
+    X(packets_sent)                                                                                                  \
+    X(packets_received) X(packets_dropped) X(puts) X(bytes_put) X(gets) X(bytes_got) X(atomics) X(native_operations) \
+        X(refused_credits) X(refused_fragments) X(refused_operations) X(refused_link)
 
 struct hub_counters {
 #define X(name) _Atomic uint64_t name;
@@ -58,9 +59,10 @@ struct hub {
     unsigned answer_room; /* an asking lane waits while this many answering packets do; 0 while there is no reserve */
     bool may_handle;      /* this progress call may run handlers */
     bool stirred;         /* something has happened that may let held packets go on */
-    bool refused;         /* a call has returned -EAGAIN, so that any change is news */
-    bool unfenced;        /* there are stores to a peer's memory that others may not see yet */
+
+    bool unfenced; /* there are stores to a peer's memory that others may not see yet */
     bool closing;
+    uint64_t refusals, refusals_awaited; /* while they differ, a call has returned -EAGAIN and any change is news */
 
     struct link_port *ports[LINK_KINDS];
     unsigned fabric_routes;
@@ -131,7 +133,7 @@ int setback_take(struct setback *setback);
 static inline int hub_refuse(struct hub *hub, _Atomic uint64_t *counter, int refusal)
 {
     tally(counter, 1);
-    hub->refused = true;
+    hub->refusals++;
     return refusal;
 }
 

@@ -55,7 +55,8 @@ static inline int operation_admit(struct channel *channel)
 {
     enum { HUB_LIMIT = 48 << 10 };
     struct hub *hub = channel->hub;
-    if (likely(channel->operation_count < hub->node->params.operations && hub->operations < HUB_LIMIT))
+    if (likely(channel->operation_count - channel->announced < hub->node->params.operations &&
+               hub->operations < HUB_LIMIT))
         return 0;
     return hub_refuse(hub, &hub->counters.refused_operations, refuse("too many operations are in flight"));
 }

@@ -117,6 +117,9 @@ int hub_take_error(struct hub *hub, const struct btl_endpoint *endpoint)
 static uint64_t first_blocked(const struct channel *channel, enum lane lane)
 {
     uint64_t sent = channel->outlets[lane].sent;
+    /* A local ring is not freed while a handler reads from it. */
+    if (lane_has_handlers(lane) && channel->stalled && !channel->route->ops->send)
+        return sent;
     return channel->open && lane_has_handlers(lane) ? sent + (uint16_t)(channel->theirs.limit[lane] - (uint16_t)sent)
                                                     : UINT64_MAX;
 }

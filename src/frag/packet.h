@@ -3,7 +3,7 @@
 #include "base/util.h"
 #include <errno.h>
 
-enum { WIRE_VERSION = 1, MAX_HEADER = 128 };
+enum { WIRE_VERSION = 1 };
 
 /* Each lane has its own order and credits. An asking lane waits while its answering lane, the next one, is backed up;
  * an answering lane waits for no other. The first two run the program's handlers, and the others never do. */

@@ -4,7 +4,7 @@
 
 struct reception {
     struct receipt receipt;
-    bool over;
+    bool over, delivered;
     struct setback outcome;
 };
 
@@ -12,6 +12,7 @@ static void received(struct receipt *receipt, int status)
 {
     struct reception *reception = (struct reception *)receipt;
     reception->over = true;
+    reception->delivered = status == 0;
     if (status < 0)
         setback_keep(&reception->outcome, status, 0);
     context_rouse(receipt->job->context, true);
@@ -43,6 +44,11 @@ static int receive(struct btl_job *job, struct reception *reception, uint64_t de
         wait.deadline = NEVER;
         hold = lock_take(&context->lock);
     } while (receipt->state != RECEIPT_POSTED && (!reception->over || reception->outcome.status || status == -ETIME));
+    /* A message may have come just after a failure ended the wait. The next call tells of that instead. */
+    if (status < 0 && reception->delivered) {
+        job->told_failure = NULL;
+        status = 0;
+    }
     if (receipt->state == RECEIPT_POSTED)
         mail_withdraw(receipt, false);
     else if (receipt->state == RECEIPT_FETCHING)

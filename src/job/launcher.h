@@ -3,7 +3,7 @@
 #include "endpoint/address.h"
 #include <btl/job.h>
 
-enum { LARGEST_ADDRESS = 1 << 16, MOST_RANKS = 1 << 24 };
+enum { LARGEST_ADDRESS = BTL_MAX_ADDRESS_SIZE, MOST_RANKS = 1 << 24 };
 
 struct launcher {
     const struct launcher_ops *ops;

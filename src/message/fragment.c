@@ -53,6 +53,8 @@ static int send_in_place(struct channel *channel, struct record record, struct f
         status = post_in_place(channel, record, fragment, flags, operation);
         if (status == 0 && fragment->users > 1)
             channel_watch_leaving(channel, fragment, leaver);
+        else if (status == 0)
+            operation_finish(leaver, 0);
         else
             operation_cancel(leaver, 0);
     }

@@ -28,6 +28,12 @@ static void release_region(struct operation *operation)
         region_release(region);
 }
 
+static void release_message(struct operation *operation)
+{
+    operation->channel->announced--;
+    release_region(operation);
+}
+
 static void answer(struct operation *operation)
 {
     struct channel *channel = operation->channel;
@@ -43,7 +49,7 @@ static void answer(struct operation *operation)
         channel_pump(channel, LANE_RESULT);
 }
 
-static const struct operation_kind message_offer = {"large send", .release = release_region, .needs_handler = true};
+static const struct operation_kind message_offer = {"large send", .release = release_message, .needs_handler = true};
 static const struct operation_kind inner_offer = {"large send", .release = release_region};
 static const struct operation_kind share_request = {"shared copy", .release = release_region};
 static const struct operation_kind errand_operation = {"large receive", .release = answer};
@@ -66,7 +72,10 @@ int offer_make(struct channel *channel, const void *data, size_t size, struct bt
                bool needs_handler, struct operation **operation, const struct key **key)
 {
     int status = operation_create(channel, needs_handler ? &message_offer : &inner_offer, completion, NULL, operation);
-    return status < 0 ? status : expose(*operation, data, size, BTL_READ, key);
+    if (status < 0)
+        return status;
+    channel->announced += needs_handler;
+    return expose(*operation, data, size, BTL_READ, key);
 }
 
 bool offer_read(const struct channel *channel, struct record record, const void *key, struct offer *offer)

@@ -7,8 +7,8 @@ static int check_sizes(const struct hub *hub, unsigned tag, const void *header, 
 {
     if (unlikely(tag >= BTL_TAGS))
         return fail(-EINVAL, "the tag is %u, but must be below %d", tag, BTL_TAGS);
-    if (unlikely(header_size > MAX_HEADER))
-        return fail(-EMSGSIZE, "a header of %zu bytes exceeds max_header, %d", header_size, MAX_HEADER);
+    if (unlikely(header_size > BTL_MAX_HEADER))
+        return fail(-EMSGSIZE, "a header of %zu bytes exceeds max_header, %d", header_size, BTL_MAX_HEADER);
     if (unlikely(!header && header_size))
         return fail(-EINVAL, "header is NULL");
     if (unlikely(size > hub->node->max_eager))

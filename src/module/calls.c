@@ -155,6 +155,9 @@ int btl_module_progress(btl_module *module)
 int btl_module_flush(btl_module *module, btl_endpoint *endpoint)
 {
     REQUIRE_GIVEN(module);
+    /* Two threads would each hold one context and wait for the other. */
+    if (module->node.threads && load_acquire(&module->pool.count) > 1 && module_is_calling_back(module))
+        return blame(fail(-EDEADLK, "a handler or callback cannot flush other contexts than its own"));
     struct setback first = {0};
     for (unsigned i = 0; i < load_acquire(&module->pool.count); i++) {
         struct btl_context *context = module->pool.contexts[i];

@@ -78,8 +78,9 @@ static int make_address(btl_module *module, uint64_t proc)
     size_t hello =
         sizeof(struct packet_header) + sizeof(struct greeting) + address->size + names.sizes[0] + names.sizes[1] + 32;
     int status =
-        hello > address->max_packet
-            ? fail(-EINVAL, "the names of %u receivers do not fit a packet; lower receivers or raise eager_limit",
+        hello > address->max_packet || address->size > BTL_MAX_ADDRESS_SIZE
+            ? fail(-EINVAL,
+                   "the names of %u receivers do not fit an address or a packet; lower receivers or raise eager_limit",
                    address->receivers)
             : peers_open(&node->peers, &node->params, address, node->threads);
     free(address);

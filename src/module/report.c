@@ -15,7 +15,7 @@ int btl_get_attributes(btl_module *module, struct btl_attributes *attributes)
         .fabric_minor = module->facts.minor,
         .features = module->facts.features,
         .max_eager = node->max_eager,
-        .max_header = MAX_HEADER,
+        .max_header = BTL_MAX_HEADER,
         .max_message = node->params.max_message,
         .key_size = sizeof(struct key),
         .address_size = node->peers.self->address.size,

@@ -120,7 +120,7 @@ static ALWAYS_INLINE void mapped_copy(struct hub *hub, bool writes, char *place,
         memmove(to, from, sizeof(uint64_t));
     else if (size)
         memmove(to, from, size);
-    if (writes)
+    if (writes || WEAK_ORDER)
         hub->unfenced = true;
 }
 

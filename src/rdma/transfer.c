@@ -152,10 +152,10 @@ int rdma_move(struct channel *channel, const struct piece *piece)
     enum method method = method_for(channel, piece->key, piece->size);
     bool whole = piece->size <= method_limit(channel, method);
     if (likely(whole && !channel->queue.first && method_may_start(channel, method))) {
-        hub->refused = false;
+        uint64_t refusals = hub->refusals;
         int status = piece_start(channel, method, piece);
         /* A refusal for lack of room is the caller's to handle; a busy provider is ours. */
-        if (status != -ENOBUFS && (status != -EAGAIN || (hub->refused && !piece->report.parent)))
+        if (status != -ENOBUFS && (status != -EAGAIN || (hub->refusals != refusals && !piece->report.parent)))
             return status;
         whole = status == -EAGAIN;
     }

@@ -75,7 +75,8 @@ struct fabric_route {
     struct fabric_link *fabric;
     struct vector *vector;
     struct av_entry *entry;
-    int knock; /* a socket of our own to the peer's port, or -1 */
+    bool stalled; /* at the latest probe */
+    int knock;    /* a socket of our own to the peer's port, or -1 */
 };
 
 static inline struct fabric_link *fabric_link_of(struct link *link)
@@ -124,6 +125,7 @@ uint64_t fabric_features(const struct fi_info *info, unsigned atomics);
 
 /* nic.c */
 bool fabric_nic_is_named(const struct fi_info *info, const char *name);
+bool fabric_same_source(const struct fi_info *a, const struct fi_info *b);
 bool fabric_nic_is_loopback(const struct fi_info *info);
 /* The index of the nearest; local processes take turns among equals. */
 size_t fabric_nearest_nic(struct fi_info *const *infos, size_t count, uint64_t spread);

@@ -53,6 +53,14 @@ bool fabric_nic_is_named(const struct fi_info *info, const char *name)
            (*ip && (strcmp(name, ip) == 0 || interface_has(name, ip)));
 }
 
+bool fabric_same_source(const struct fi_info *a, const struct fi_info *b)
+{
+    char first[INET6_ADDRSTRLEN], second[INET6_ADDRSTRLEN];
+    print_source(a, first);
+    print_source(b, second);
+    return strcmp(first, second) == 0;
+}
+
 bool fabric_nic_is_loopback(const struct fi_info *info)
 {
     char ip[INET6_ADDRSTRLEN];

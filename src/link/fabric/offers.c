@@ -200,7 +200,8 @@ struct fi_info *fabric_with_atomics(const struct fabric_wish *wish, const struct
         hints->caps |= FI_ATOMIC;
     ask(hints, &list);
     for (struct fi_info *other = list; other && !found; other = other->next)
-        if (same_offer(other, info) && strcmp(other->fabric_attr->name, info->fabric_attr->name) == 0)
+        if (same_offer(other, info) && fabric_same_source(other, info) &&
+            strcmp(other->fabric_attr->name, info->fabric_attr->name) == 0)
             found = fi_dupinfo(other);
     fi_freeinfo(list);
     return found;

@@ -115,8 +115,11 @@ int fabric_open_port(struct link *link, unsigned index, struct link_port **opene
     int status = port->vector->av ? 0 : fabric_open_vector(fabric, port->vector);
     if (status == 0)
         status = open_queue(fabric, port);
+    /* rxm's fi_av_insert walks the vector's endpoints without a lock, half-made ones too. */
+    guard_take(&fabric->guard);
     if (status == 0)
         status = paired ? open_pair(fabric, port) : open_regular(fabric, port);
+    guard_leave(&fabric->guard);
     if (status == 0)
         status = take_name(port, paired ? fabric->scalable : port->tx);
     if (status == 0)

@@ -2,6 +2,7 @@
 #include "link/link.h"
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { STREAM_PACKET = (32 << 10) + PACKET_OVERHEAD };
 
@@ -51,8 +52,12 @@ const struct quirks *quirks_of(const char *provider)
 
 static void set_environment(void)
 {
-    /* libfabric's cache keeps keys alive after fi_close, refuses read-only sources, and misses a raw munmap. */
-    setenv("FI_MR_CACHE_MAX_COUNT", "0", 0);
+    /* libfabric's cache keeps keys alive after fi_close, refuses read-only sources, and misses a raw munmap. cxi
+     * alone needs it, or it maps and unmaps the buffer of every packet. */
+    if (access("/sys/class/cxi", F_OK) != 0)
+        setenv("FI_MR_CACHE_MAX_COUNT", "0", 0);
+    /* tcp otherwise zeroes 16 MiB for each domain, as room for unexpected tagged messages; we send none. */
+    setenv("FI_TCP_MAX_RX_SIZE", "256", 0);
     /* rxm otherwise posts 70 to 135 MB of receives for each endpoint; our credits need far fewer. */
     setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0);
 }

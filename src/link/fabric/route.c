@@ -113,7 +113,8 @@ void fabric_disconnect(struct link_route *base)
     struct av_entry *entry = route->entry;
     guard_take(&fabric->guard);
     if (--entry->users == 0) {
-        if (!fabric->closing)
+        /* shm in 1.17 gives an unanswered address's place to the next, and then never introduces us to that one. */
+        if (!fabric->closing && !(fabric->quirks->lone_vector && route->stalled))
             fi_av_remove(route->vector->av, &entry->address, 1, 0);
         HASH_DEL(route->vector->entries, entry);
         free(entry);
@@ -129,6 +130,7 @@ int fabric_probe(struct link_route *base, bool stalled)
 {
     struct fabric_route *route = fabric_route_of(base);
     const struct sockaddr *peer = (const void *)route->entry->name;
+    route->stalled = stalled;
     if (!stalled || !route->fabric->quirks->tcp_listener) {
         close_descriptor(&route->knock);
         return 0;
