@@ -1,0 +1,29 @@
+/* A window for the tests of its operations. */
+#pragma once
+#include "job/joined.h"
+
+/** The ways to learn that an operation has finished. */
+enum form { BY_RECORD, BY_QUIET, BY_BLOCKING, FORMS };
+
+/** Two zeroed segments of `size` bytes: one that the library allocated, and then one from the heap. */
+extern struct pane {
+    btl_window *window;
+    unsigned char *segments[2];
+    size_t size;
+} pane;
+
+/** All ranks call these together. */
+void open_pane(size_t size);
+void close_pane(void);
+
+/** The place of byte `offset` of a segment, as an offset or as our own address of it. */
+uint64_t place_in(int segment, size_t offset, bool by_address);
+
+/** What to pass as an operation's completion. */
+struct btl_completion *completion_for(enum form form);
+
+/** Waits in that form's way. */
+void complete(enum form form, int rank);
+
+/** Makes all that any rank has posted visible to all. */
+void settle_pane(void);
