@@ -2,6 +2,7 @@
  * mailbox; the get's callback puts a copy back; and the put's callback marks the errand as done. */
 #include "check.h"
 #include <stdlib.h>
+#include <string.h>
 
 struct errand {
     struct btl_completion record;
@@ -13,15 +14,15 @@ struct errand {
 static atomic_int postcards[MAX_THREADS];
 static _Thread_local bool in_progress;
 
-static struct span mailbox_field(const struct errand *errand, size_t field)
+static struct span mailbox_field(int rank, int worker, size_t field)
 {
-    size_t offset = offsetof(struct arena, mailboxes) + (size_t)errand->worker * sizeof(struct mailbox) + field;
-    return (struct span){errand->rank, REGISTERED, offset, sizeof(uint64_t)};
+    size_t offset = offsetof(struct arena, mailboxes) + (size_t)worker * sizeof(struct mailbox) + field;
+    return (struct span){rank, REGISTERED, offset, sizeof(uint64_t)};
 }
 
 static int try_step(struct errand *errand, size_t field)
 {
-    struct span span = mailbox_field(errand, field);
+    struct span span = mailbox_field(errand->rank, errand->worker, field);
     btl_endpoint *peer = run.endpoints[errand->rank];
     if (field == offsetof(struct mailbox, token))
         return btl_get(errand->context, peer, &errand->token, span.size, address_of(&span), key_of(&span), 0,
@@ -101,11 +102,14 @@ void exercise_errand(struct worker *worker)
     struct mailbox *mailbox = &run.arenas[REGISTERED]->mailboxes[worker->index];
     begin(HANDLERS, "having a handler in rank %d send, get and put", rank);
     uint64_t errands = mailbox->done + 1;
-    mailbox->token = draw(&worker->random);
+    struct span words = mailbox_field(run.info.rank, worker->index, offsetof(struct mailbox, token));
+    words.size *= 2;
+    span_fill(worker, &words, draw(&worker->random));
+    memcpy(worker->model + sizeof mailbox->token, worker->model, sizeof mailbox->copy);
     POST(worker->context, btl_send(worker->context, run.endpoints[rank], tag_of(ERRAND, worker->index), NULL, 0, 0));
     AWAIT(worker->context, mailbox->done == errands, "the put");
     AWAIT(worker->context, (uint64_t)postcards[worker->index] == errands, "the message");
-    verify_bytes(&mailbox->copy, &mailbox->token, sizeof mailbox->token);
+    VERIFY(span_holds(worker, &words, worker->model), "what it put is not what it got");
 }
 
 void errands_start(void)
