@@ -177,7 +177,7 @@ RANKS_TEST(bad_records, that_announce_more_than_max_message_allocate_nothing, .p
         struct operation *operation = NULL;
         struct key key = {.stamp = KEY_STAMP, .access = BTL_READ, .size = sizes[i]};
         key.seal = key_seal(&key, btl_self(me.module)->owner);
-        MUST(operation_create(channel_to_target(), &record_operation, NULL, NULL, &operation));
+        CHECK(operation_create(channel_to_target(), &record_operation, NULL, NULL, &operation) == 0);
         operation_await(operation, NULL, 0);
         RETRY(channel_post_for(channel_to_target(), LANE_REQUEST,
                                (struct record){.kind = RECORD_LARGE, .tag = TAG, .head = sizeof key}, &key, NULL, 0,

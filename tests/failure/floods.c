@@ -23,7 +23,7 @@ RANKS_TEST(slow_floods, of_ten_million_at_a_slow_and_then_stopped_receiver, .par
         if (me.rank == 1) {
             while (inbox->total < stage * (TOTAL / STAGES)) {
                 step(me.context);
-                step_for(NULL, stage % 2);
+                step_for(NULL, stage % 2 == 1);
             }
         } else if (stage == STAGES / 2) {
             stop_rank(1);

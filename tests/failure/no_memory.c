@@ -5,22 +5,6 @@
 
 enum { CLIENT, SERVER, ECHO_TAG = 1, LANDING_TAG, ANNOUNCED_TAG, SIZE = 200 << 10, PIECES = 40, SEED = 7 };
 
-/* Leaves the function with the result of a call that fails. */
-#define TRY(call)                            \
-    do {                                     \
-        int tried_;                          \
-        note_place(HERE);                    \
-        while ((tried_ = (call)) == -EAGAIN) \
-            serve();                         \
-        if (tried_ < 0)                      \
-            return tried_;                   \
-    } while (0)
-
-struct shared {
-    struct remote remote;
-    atomic_bool over;
-};
-
 struct client {
     btl_endpoint *server;
     int echoes, trouble;
@@ -123,23 +107,16 @@ static int use_everything(struct client *client, const struct remote *remote)
     return use_another_context();
 }
 
-static void be_client(struct shared *shared)
+static void be_client(const struct remote *remote)
 {
-    unsigned errors = 0;
-    for (unsigned doomed = 0; !shared->over; doomed++) {
+    for (struct shortage shortage = {0}; !shortage.over;) {
         struct client client = {0};
-        shortage_begin(doomed);
-        int status = use_everything(&client, &shared->remote);
-        CHECK_THAT(status == 0 || status == -ENOMEM, "failing allocation %u gave %d", doomed, status);
+        shortage_begin(&shortage);
+        int status = use_everything(&client, remote);
         if (me.module)
             close_module();
-        struct shortage shortage = shortage_end();
-        CHECK_THAT(!shortage.leaked, "failing allocation %u leaked %zu", doomed, shortage.leaked);
-        CHECK(shortage.struck || status == 0);
-        errors += status != 0;
-        shared->over = !shortage.struck;
+        shortage_end(&shortage, status);
     }
-    CHECK(errors > 10);
 }
 
 static void echo(const struct btl_message *message, void *data)
@@ -153,21 +130,21 @@ static void echo(const struct btl_message *message, void *data)
 RANKS_TEST(no_memory, at_each_allocation_in_turn_gives_an_error_and_no_leak, .start = START_BARE,
            .victims = RANK_BIT(SERVER))
 {
-    struct shared *shared = me.scratch;
+    struct remote *remote = me.scratch;
     fill_pattern(pattern, SIZE, SEED);
     /* Also at the client, so that what a process sets up once is not taken for a leak. */
     open_module(NULL);
     if (me.rank == CLIENT) {
         MUST(close_module());
         quiet_barrier();
-        be_client(shared);
+        be_client(remote);
         return;
     }
     btl_region *region;
     void *memory;
     MUST(btl_allocate(me.module, SIZE, ALL_ACCESS, &memory, &region));
     MUST(btl_set_handler(me.module, ECHO_TAG, echo, NULL));
-    shared->remote = remote_of(region, memory);
+    *remote = remote_of(region, memory);
     quiet_barrier();
     serve_for_ever();
 }

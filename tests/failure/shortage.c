@@ -1,6 +1,5 @@
 /* The linker sends the suite's calls here; see failure.mk. */
 #include "shortage.h"
-#include "support/check.h"
 
 enum { MOST_LIVE = 1024 };
 
@@ -14,27 +13,32 @@ void *__real_pages_allocate(size_t size);
 void __real_pages_free(void *pages, size_t size);
 
 static _Thread_local bool counting;
-static unsigned allocations, doomed_one;
+static unsigned allocations, doomed;
 /* Inverted, so that LeakSanitizer does not take them for references. */
 static uintptr_t live[MOST_LIVE];
 static size_t live_count;
 
-void shortage_begin(unsigned doomed)
+void shortage_begin(const struct shortage *shortage)
 {
-    doomed_one = doomed;
+    doomed = shortage->round;
     allocations = live_count = 0;
     counting = true;
 }
 
-struct shortage shortage_end(void)
+void shortage_end(struct shortage *shortage, int status)
 {
     counting = false;
-    return (struct shortage){allocations > doomed_one, live_count};
+    shortage->over = allocations <= doomed;
+    CHECK_THAT(status == 0 || (status == -ENOMEM && !shortage->over), "failing allocation %u gave %d", doomed, status);
+    CHECK_THAT(live_count == 0, "failing allocation %u leaked %zu", doomed, live_count);
+    shortage->errors += status != 0;
+    shortage->round++;
+    CHECK(!shortage->over || shortage->errors > 0);
 }
 
 static bool must_fail(void)
 {
-    if (!counting || allocations++ != doomed_one)
+    if (!counting || allocations++ != doomed)
         return false;
     errno = ENOMEM;
     return true;

@@ -1,14 +1,27 @@
-/* Makes one of this thread's allocations fail. Those of libfabric and other shared libraries are left alone. */
+/* Makes each of this thread's allocations fail in turn. Those of libfabric and other shared libraries are left alone.
+ */
 #pragma once
-#include <stdbool.h>
-#include <stddef.h>
+#include "victim.h"
 
-/** Begins to count allocations. The one numbered `doomed`, from 0, fails. */
-void shortage_begin(unsigned doomed);
-
+/** A series of rounds, zeroed at first. It is over after one that made too few allocations for any to fail. */
 struct shortage {
-    bool struck;   /* the doomed allocation was reached */
-    size_t leaked; /* allocations since the beginning that were not freed */
+    unsigned round, errors;
+    bool over;
 };
 
-struct shortage shortage_end(void);
+/** The allocation that has the round's number will fail. */
+void shortage_begin(const struct shortage *shortage);
+
+/** The round must have given 0 or, after a failed allocation, -ENOMEM; and have freed all that it allocated. */
+void shortage_end(struct shortage *shortage, int status);
+
+/* Leaves the function with the result of a call that fails. */
+#define TRY(call)                            \
+    do {                                     \
+        int tried_;                          \
+        note_place(HERE);                    \
+        while ((tried_ = (call)) == -EAGAIN) \
+            serve();                         \
+        if (tried_ < 0)                      \
+            return tried_;                   \
+    } while (0)
