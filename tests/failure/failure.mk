@@ -1,3 +1,3 @@
 # shortage.c stands between the library and these.
-WRAPPED = malloc calloc realloc reallocarray strdup free pages_allocate pages_free
+WRAPPED = malloc calloc realloc reallocarray aligned_alloc strdup free pages_allocate pages_free
 $(BUILD)/tests/suite: private ALL_LDFLAGS += $(WRAPPED:%=-Wl,--wrap=%)

@@ -24,3 +24,10 @@ void set_peer_timeout(int milliseconds)
 {
     me.module->node.params.peer_timeout = (uint64_t)milliseconds * slowness() * MILLISECOND;
 }
+
+void close_unheard(void)
+{
+    MUST(module_destroy(me.module));
+    me.module = NULL;
+    me.context = NULL;
+}

@@ -14,3 +14,6 @@ struct holdings holdings(void);
 
 /** Changes peer_timeout, so that a short one need not cover a slow start. It is multiplied by TEST_SLOWNESS. */
 void set_peer_timeout(int milliseconds);
+
+/** Frees me.module with no last progress, as close does for whatever arrives just too late. */
+void close_unheard(void);

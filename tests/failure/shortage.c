@@ -7,6 +7,7 @@ void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *old, size_t size);
 void *__real_reallocarray(void *old, size_t count, size_t size);
+void *__real_aligned_alloc(size_t alignment, size_t size);
 char *__real_strdup(const char *text);
 void __real_free(void *memory);
 void *__real_pages_allocate(size_t size);
@@ -84,6 +85,11 @@ void *__wrap_reallocarray(void *old, size_t count, size_t size)
         return NULL;
     forget(old);
     return remember(__real_reallocarray(old, count, size));
+}
+
+void *__wrap_aligned_alloc(size_t alignment, size_t size)
+{
+    return must_fail() ? NULL : remember(__real_aligned_alloc(alignment, size));
 }
 
 /* Not remembered, because libfabric frees the one in its hints. */

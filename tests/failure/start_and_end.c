@@ -52,6 +52,35 @@ RANKS_TEST(ending, senders_that_close_and_exit_at_once_lose_nothing, .ranks = 5,
     CHECK_EQ(inbox->total, (me.ranks - 1) * NOTES);
 }
 
+/* Rank 1's process lives on, so its pid is no evidence. It closes before or after rank 0 first reaches for it. */
+static void send_to_one_that_closes(void)
+{
+    const bool *reaches_first = me.plan->data;
+    struct stream stream = {me.context, me.next, .id = 0};
+    if (link_is("shm"))
+        SKIP("shm gives no sign of an endpoint that has closed");
+    skip_unless_network_gives_evidence();
+    if (me.rank == 0 && *reaches_first)
+        MUST(try_note(&stream, 0));
+    quiet_barrier();
+    if (me.rank == 1)
+        close_unheard();
+    quiet_barrier();
+    if (me.rank == 0) {
+        int status = try_note(&stream, 0);
+        status = status < 0 ? status : btl_flush(me.context, NULL);
+        CHECK_THAT(status == -ESHUTDOWN || status == -ECONNRESET, "the loss gave %d", status);
+        close_module();
+    }
+    quiet_barrier();
+}
+
+Test(ending, a_peer_that_closes_before_it_hears_of_us_is_found_out)
+{
+    RUN_RANKS(send_to_one_that_closes, .data = &(bool){false});
+    RUN_RANKS(send_to_one_that_closes, .data = &(bool){true});
+}
+
 /* Returns at rank 0 alone, which has a channel to each other rank. Those below `first_awake` have left the library. */
 static void connect_to_all(int first_awake)
 {
