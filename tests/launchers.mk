@@ -1,0 +1,14 @@
+# make test-launchers   the tools and examples under Open MPI's and MPICH's launchers, and across network namespaces
+LAUNCHER_PACKAGES = openmpi-bin mpich libpmix-dev iproute2
+LAUNCHED_EXAMPLES = $(addprefix $(BUILD)/launched/,03-stencil 04-histogram 05-chain)
+
+.PHONY: test-launchers
+
+$(LAUNCHED_EXAMPLES): $(BUILD)/launched/%: examples/%.c $(SHARED)
+	@mkdir -p $(@D)
+	$(CC) -std=c11 -Wall -Wextra -Iinclude $(ALL_LDFLAGS) $< $(LINK_BTLOFI) -o $@
+
+test-launchers:
+	@scripts/packages install $(BUILD_PACKAGES) $(LAUNCHER_PACKAGES)
+	@$(MAKE) -s -j$$(nproc) $(TOOLS) $(LAUNCHED_EXAMPLES)
+	@tests/launchers $(BUILD)
