@@ -65,10 +65,10 @@ static ALWAYS_INLINE bool atomic_add_at_once(struct btl_context *context, const 
                                              const void *operand, void *result, uint64_t address, const struct key *key,
                                              struct btl_completion *completion)
 {
-    if (!key->heap_offset || address % sizeof(uint64_t))
+    if (!key->heap_offset || address % sizeof(uint64_t) || unlikely(!lock_take_quickly(&context->lock)))
         return false;
     struct hub *hub = &context->hub;
-    enum hold hold = lock_take(&context->lock);
+
     void *place = mapped_at_once(hub, endpoint, key, address);
     if (likely(place)) {
         uint64_t before = atomic_fetch_add((_Atomic uint64_t *)place, atomic_operand(operand, BTL_UINT64));
@@ -79,6 +79,6 @@ static ALWAYS_INLINE bool atomic_add_at_once(struct btl_context *context, const 
         tally(&hub->counters.atomics, 1);
         completion_pass(hub, completion);
     }
-    lock_leave(&context->lock, hold);
+    lock_leave_quickly(&context->lock);
     return place;
 }

@@ -62,6 +62,18 @@ static ALWAYS_INLINE enum hold lock_take(struct lock *lock)
     return lock_enter_as_owner(lock) ? HOLD_OWNER : lock_visit(lock, true);
 }
 
+/* For a hot path that has a slower one to fall back on: these two make no call. */
+static ALWAYS_INLINE bool lock_take_quickly(struct lock *lock)
+{
+    return !lock->needed || lock_enter_as_owner(lock);
+}
+
+static ALWAYS_INLINE void lock_leave_quickly(struct lock *lock)
+{
+    if (lock->needed)
+        lock_leave_as_owner(lock);
+}
+
 /* HOLD_NONE when another thread has it. It does not look at `needed`, which is the users' to change. */
 static inline enum hold lock_try(struct lock *lock)
 {

@@ -61,7 +61,44 @@ static inline bool overlap(uintptr_t a, size_t a_size, uintptr_t b, size_t b_siz
 /* Adds to a counter that one thread writes and any may read. */
 static inline void tally(_Atomic uint64_t *counter, uint64_t amount)
 {
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+    /* Compilers make three instructions of what follows. */
+    __asm__("addq %1, %0" : "+m"(*counter) : "er"(amount) : "cc");
+#else
     store_relaxed(counter, load_relaxed(counter) + amount);
+#endif
+}
+
+/* A size that copy_small takes. */
+static inline bool is_small(size_t size)
+{
+    return size - 1 < CACHE_LINE;
+}
+
+#define COPY_ENDS(to, from, size, unit)               \
+    do {                                              \
+        char first[unit], last[unit];                 \
+        memcpy(first, from, unit);                    \
+        memcpy(last, (from) + (size) - (unit), unit); \
+        memcpy(to, first, unit);                      \
+        memcpy((to) + (size) - (unit), last, unit);   \
+    } while (0)
+
+/* memmove with no call, so that a hot path need save no registers. */
+static ALWAYS_INLINE void copy_small(char *to, const char *from, size_t size)
+{
+    if (likely(size - 8 <= 8))
+        COPY_ENDS(to, from, size, 8);
+    else if (size > 32)
+        COPY_ENDS(to, from, size, 32);
+    else if (size > 16)
+        COPY_ENDS(to, from, size, 16);
+    else if (size >= 4)
+        COPY_ENDS(to, from, size, 4);
+    else if (size >= 2)
+        COPY_ENDS(to, from, size, 2);
+    else
+        *to = *from;
 }
 
 /* memcpy, without the call for the sizes that set the message rate, and with no objection to NULL and 0. */

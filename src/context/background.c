@@ -21,7 +21,7 @@ static bool serve(struct btl_context *context, unsigned turn, bool new_tick)
     enum hold hold = context->neglected && !context_has_sleeper(context) ? context_visit(context) : HOLD_NONE;
     if (hold == HOLD_NONE)
         return false;
-    context->now = 0; /* so that the turn polls the fabric, live or not */
+    context_expect_anything(context);
     context_turn(context, turn, &moved);
     lock_leave(&context->lock, hold);
     return moved;

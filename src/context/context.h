@@ -35,7 +35,7 @@ struct btl_context {
     struct pool *pool;
     _Atomic uint64_t beats; /* progress calls by its own users */
     void *_Atomic turning;  /* the thread that is in a turn of it, if any */
-    unsigned turns, flushes;
+    unsigned turns, flushes, clock_skips;
     uint64_t now, watched_at, fabric_heard_at; /* by the coarse clock */
     bool fabric_is_live;
     struct news news;
@@ -71,6 +71,13 @@ struct pool {
 static inline struct btl_context *context_of(struct hub *hub)
 {
     return CONTAINER_OF(hub, struct btl_context, hub);
+}
+
+/* Has the next turn look at the clock, and poll the fabric whether that is live or not. */
+static inline void context_expect_anything(struct btl_context *context)
+{
+    context->now = 0;
+    context->clock_skips = 0;
 }
 
 enum { DATA_FLAGS = BTL_LOCAL | BTL_NOW };

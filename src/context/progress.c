@@ -6,7 +6,7 @@
 #define UNATTENDED (10 * MILLISECOND)
 #define FABRIC_AFTERGLOW SECOND
 
-enum { DEEPEST_CALLBACK = 16, CLOCK_TURNS = 64, NEIGHBOUR_TURNS = 16 };
+enum { DEEPEST_CALLBACK = 16, CLOCK_SKIPS = 31, NEIGHBOUR_TURNS = 16 };
 
 bool context_can_call_back(const struct btl_context *context)
 {
@@ -58,11 +58,18 @@ static int poll_fabric(struct btl_context *context)
     return count;
 }
 
-/* Each time that the coarse clock has moved. Polling the fabric costs a system call, so a context whose peers are all
- * on the local link does it only here. */
-static NOINLINE unsigned keep_time(struct btl_context *context, uint64_t now, unsigned turn)
+/* Does the chores each time that the coarse clock has moved. Polling the fabric costs a system call, so a context whose
+ * peers are all on the local link does it only here. */
+static NOINLINE unsigned keep_time(struct btl_context *context, unsigned turn)
 {
     struct hub *hub = &context->hub;
+    uint64_t now = clock_coarse();
+    if ((turn & TURN_OWN) && load_relaxed(&context->attended_at) != now)
+        store_relaxed(&context->attended_at, now);
+    /* A caller that comes by seldom finds it moved each time, and so skips nothing. */
+    context->clock_skips = now == context->now ? CLOCK_SKIPS : 0;
+    if (now == context->now)
+        return 0;
     context->now = now;
     unsigned moved = (unsigned)poll_fabric(context);
     context->fabric_is_live = !hub->ports[LINK_LOCAL] || now - context->fabric_heard_at < FABRIC_AFTERGLOW;
@@ -81,13 +88,8 @@ static ALWAYS_INLINE unsigned take_in(struct btl_context *context, unsigned turn
     moved += (unsigned)poll_port(hub->ports[LINK_LOCAL]);
     if (hub->fabric_routes || context->fabric_is_live)
         moved += (unsigned)poll_fabric(context);
-    if (!moved || context->turns % CLOCK_TURNS == 0) {
-        uint64_t now = clock_coarse();
-        if (unlikely(now != context->now))
-            moved += keep_time(context, now, turn);
-        if ((turn & TURN_OWN) && unlikely(load_relaxed(&context->attended_at) != now))
-            store_relaxed(&context->attended_at, now);
-    }
+    if (unlikely(context->clock_skips-- == 0))
+        moved += keep_time(context, turn);
     if (unlikely(load_relaxed(&hub->node->peers.failures) != hub->failures_seen))
         hub_notice_failures(hub);
     return moved;

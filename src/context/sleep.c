@@ -87,7 +87,7 @@ static uint64_t arm(struct btl_context *context, uint64_t idle_for)
     uint64_t longest = hub->channel_count ? hub_watch_period(hub) : SECOND;
     if (hub->busy || !hub->reserve || others_need_service(context))
         longest = nap;
-    context->now = 0; /* so that the next turn polls the fabric, live or not */
+    context_expect_anything(context);
     for (size_t kind = 0; kind < LINK_KINDS && hub->ports[kind]; kind++) {
         struct link_port *port = hub->ports[kind];
         if (port->ops->arm(port) < 0)

@@ -39,6 +39,8 @@ enum debt {
     OWED_BY_ANY_PACKET = OWES_STATUS | OWES_ANSWER,
 };
 
+enum { HEARD = 0x80 };
+
 /* Something of a higher floor's that refers to a channel, and keeps it from being freed. */
 struct tenant {
     void (*evict)(struct tenant *tenant); /* at close */
@@ -50,21 +52,25 @@ struct channel {
     struct outlet outlets[LANES];
     struct hub *hub;
     struct link_route *route;
-    char *heap; /* the route's, while loads and stores need no further check; otherwise NULL */
-    size_t heap_size;
+    char *heap;       /* the route's */
+    size_t heap_size; /* 0 while loads and stores need a further check */
     bool unmappable;
     size_t max_inject, gather;
+    size_t lone_room; /* for channel_send_alone; 0 unless the channel is open and nothing is amiss */
 
     struct packet_header header; /* as the next packet will have it; its flow is what we have received and allow */
     union flow theirs;
+    union flow expected;  /* their `received`, once they have had all that we sent */
+    unsigned waiting;     /* packets on all lanes */
     uint16_t told[LANES]; /* the limits that the peer last heard */
     struct inlet inlets[LANES];
     uint16_t window;
     uint16_t borrowed; /* of the window, from the strangers' pool */
     uint8_t debts;
-    bool open;                  /* the peer's id for the channel is known */
-    bool heard, answered, owed; /* since, and at, the last visit */
-    bool stalled;               /* the link refused the latest thing that we tried */
+    bool open;     /* the peer's id for the channel is known */
+    uint8_t heard; /* since the last visit: HEARD, and the forms of the packets */
+    bool owed;     /* at the last visit, an answer */
+    bool stalled;  /* the link refused the latest thing that we tried */
     bool is_busy, is_holding, is_unsettled;
     bool yielded; /* the head of the queue could go on, but has had its share of this progress call */
     bool said_goodbye;
@@ -203,6 +209,53 @@ int channel_commit(struct channel *channel, enum lane lane, unsigned flags, stru
 
 /* Has an operation finish once the latest packet of a lane, which has yet to leave, has left. */
 void channel_watch_leaving(struct channel *channel, struct fragment *fragment, struct operation *operation);
+
+/* Books a packet that the link has taken. */
+static ALWAYS_INLINE void channel_note_packet(struct channel *channel)
+{
+    channel->debts &= (uint8_t)~OWED_BY_ANY_PACKET;
+    memcpy(channel->told, channel->header.flow.limit, sizeof channel->told);
+    tally(&channel->hub->counters.packets_sent, 1);
+}
+
+/* Up to this size a lone packet is built on the stack. */
+enum { LONE_PACKET = 128 };
+
+/* The short way for a small record that is to leave at once: no fragment, and no operation. False if it took nothing.
+ */
+static ALWAYS_INLINE bool channel_send_alone(struct channel *channel, enum lane lane, struct record record,
+                                             const void *head, const void *body, unsigned flags)
+{
+    struct outlet *outlet = &channel->outlets[lane];
+    size_t size = sizeof(struct packet_header) + record_span(record.head, record.body);
+    uint16_t sequence = channel->expected.received[lane];
+    if (size > channel->lone_room || outlet->first || channel->theirs.limit[lane] == sequence ||
+        (outlet->round == channel->hub->round && !(flags & BTL_NOW)))
+        return false;
+    struct {
+        struct packet_header header;
+        char records[LONE_PACKET - sizeof(struct packet_header)];
+    } packet;
+    unsigned form =
+        lane | (flags & SEND_ASKING ? PACKET_ASKS : 0U) | (channel->debts & OWES_ANSWER ? PACKET_ANSWERS : 0U);
+    packet_stamp(&packet.header, &channel->header, sequence, form);
+    record_write(packet.records, record, head, body);
+    if (unlikely(channel->route->ops->inject(channel->route, !lane_has_handlers(lane), &packet, size) != 0))
+        return false;
+    channel->expected.received[lane] = (uint16_t)(outlet->sent = ++outlet->made);
+    if (flags & SEND_ASKING)
+        outlet->asked = outlet->sent;
+    outlet->round = channel->hub->round;
+    channel->stalled = false;
+    channel_note_packet(channel);
+    channel_mark_unsettled(channel);
+    return true;
+}
+
+static inline void channel_allow_lone(struct channel *channel)
+{
+    channel->lone_room = channel->open && !channel->frozen_until ? min_u64(channel->max_inject, LONE_PACKET) : 0;
+}
 
 /* All three steps. With a completion it makes the operation that reports to it. */
 int channel_post(struct channel *channel, enum lane lane, struct record record, const void *head, const void *body,

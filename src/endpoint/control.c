@@ -64,6 +64,7 @@ static void open_channel(struct channel *channel, const struct packet_header *he
 {
     channel->header.channel = far_id;
     channel->open = true;
+    channel_allow_lone(channel);
     channel->debts &= (uint8_t)~OWES_HELLO;
     channel_take_flow(channel, header);
     channel_mark_busy(channel);

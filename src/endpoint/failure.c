@@ -52,8 +52,9 @@ void channel_fail(struct channel *channel, int status)
         return;
     endpoint_fail(channel->endpoint, status);
     channel->status = load_acquire(&channel->endpoint->status);
-    channel->heap = NULL;
+    channel->heap_size = 0;
     channel->open = false;
+    channel_allow_lone(channel);
     for (enum lane lane = 0; lane < LANES; lane++)
         channel->outlets[lane].cursor = channel->outlets[lane].end = 0;
     channel_mark_busy(channel);
@@ -89,6 +90,7 @@ void channel_clean(struct channel *channel)
             fragment_release(fragment);
         }
     }
+    channel->waiting = 0;
     channel_drop_parcels(channel, false);
     if (channel->is_unsettled)
         DL_DELETE(hub->unsettled, channel);

@@ -184,7 +184,7 @@ void operation_enqueue(struct operation *operation)
 {
     struct channel *channel = operation->channel;
     push(operation);
-    channel->heap = NULL;
+    channel->heap_size = 0;
     if (channel->queue.first == operation)
         operations_start(channel);
     if (channel->queue.first)

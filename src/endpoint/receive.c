@@ -11,51 +11,36 @@ struct parcel {
 };
 
 typedef int16_t flow_steps __attribute__((vector_size(16)));
+typedef uint64_t flow_words __attribute__((vector_size(16)));
 
-static void take_acknowledgements(struct channel *channel)
+/* What new acknowledgements and credits set off. */
+static NOINLINE void act_on_flow(struct channel *channel)
 {
     for (enum lane lane = 0; lane < LANES; lane++) {
         struct outlet *outlet = &channel->outlets[lane];
-        uint64_t acknowledged = channel_acknowledged(channel, lane);
-        while (outlet->watchers.first && outlet->watchers.first->sequence < acknowledged)
+        while (outlet->watchers.first && outlet->watchers.first->sequence < channel_acknowledged(channel, lane))
             operation_finish(queue_pop(&outlet->watchers), 0);
     }
-}
-
-static COLD void thaw(struct channel *channel)
-{
-    if (channel_acknowledged(channel, LANE_RESULT) < channel->frozen_until)
-        return;
-    channel->frozen_until = 0;
-    channel_owe(channel, OWES_STATUS);
+    if (channel->waiting || channel->queue.first)
+        channel_mark_busy(channel);
+    if (unlikely(channel->frozen_until) && channel_acknowledged(channel, LANE_RESULT) >= channel->frozen_until) {
+        channel->frozen_until = 0;
+        channel_allow_lone(channel);
+        channel_owe(channel, OWES_STATUS);
+    }
 }
 
 /* Headers may overtake each other, so each count only ever moves forward. False if it acknowledges the unsent. */
 static ALWAYS_INLINE bool take_flow(struct channel *channel, const struct packet_header *header)
 {
-    const struct outlet *outlets = channel->outlets;
     flow_steps steps = (flow_steps)(header->flow.all - channel->theirs.all);
-    union flow theirs = {.all = channel->theirs.all + (__typeof__(theirs.all))(steps & (steps > 0))};
-    uint64_t sent = (uint16_t)outlets[0].sent | (uint64_t)(uint16_t)outlets[1].sent << 16 |
-                    (uint64_t)(uint16_t)outlets[2].sent << 32 | outlets[3].sent << 48;
-    union flow unacknowledged = {0};
-    uint64_t signs;
-    memcpy(unacknowledged.received, &sent, sizeof sent);
-    unacknowledged.all -= theirs.all;
-    memcpy(&signs, unacknowledged.received, sizeof signs);
-    if (unlikely(signs & 0x8000800080008000))
+    flow_vector theirs = channel->theirs.all + (flow_vector)(steps & (steps > 0));
+    if (unlikely(((flow_words)(channel->expected.all - theirs))[0] & 0x8000800080008000))
         return false;
-
-    channel->theirs = theirs;
-    channel->heard = true;
-    if (channel->operations)
-        take_acknowledgements(channel);
-    if (outlets[0].waiting | outlets[1].waiting | outlets[2].waiting | outlets[3].waiting || channel->queue.first)
-        channel_mark_busy(channel);
-    if (unlikely(channel->frozen_until))
-        thaw(channel);
-    if (header->form & PACKET_ANSWERS)
-        channel->answered = true;
+    channel->theirs.all = theirs;
+    channel->heard |= header->form | HEARD;
+    if ((uintptr_t)channel->operations | channel->waiting | channel->frozen_until)
+        act_on_flow(channel);
     return true;
 }
 
@@ -108,7 +93,7 @@ static void mark_holding(struct channel *channel)
     }
 }
 
-static bool hold(struct channel *channel, enum lane lane, uint16_t sequence, const char *at, const char *end)
+static NOINLINE bool hold(struct channel *channel, enum lane lane, uint16_t sequence, const char *at, const char *end)
 {
     struct inlet *inlet = &channel->inlets[lane];
     struct parcel **place = &inlet->held;
@@ -148,10 +133,9 @@ static COLD void set_aside(struct channel *channel, enum lane lane, uint16_t seq
     channel->hub->stirred = true;
 }
 
-static ALWAYS_INLINE void take_records(struct channel *channel, const struct packet_header *header, const char *at,
-                                       const char *end)
+static ALWAYS_INLINE void take_records(struct channel *channel, enum lane lane, const struct packet_header *header,
+                                       const char *at, const char *end)
 {
-    enum lane lane = header->form & PACKET_TYPE;
     struct inlet *inlet = &channel->inlets[lane];
     bool asks = header->form & PACKET_ASKS, handlers = lane_has_handlers(lane);
     if (unlikely(inlet->overtaken)) {
@@ -172,37 +156,45 @@ static ALWAYS_INLINE void take_records(struct channel *channel, const struct pac
     if (likely(at == end))
         consume(channel, lane, asks && !handlers);
     else
-        hold(channel, lane, header->sequence, at, end);
+        hold(channel, lane, inlet->turn, at, end);
 }
 
+static NOINLINE void take_control(struct hub *hub, struct channel *channel, const void *packet, size_t size)
+{
+    struct packet_header header;
+    memcpy(&header, packet, sizeof header);
+    control_arrived(hub, channel && !channel->status ? channel : NULL, &header, (const char *)packet + sizeof header,
+                    size - sizeof header);
+}
+
+/* A local peer could change the packet while we read it, so each field is read once. */
 void hub_deliver(void *owner, const void *packet, size_t size)
 {
     struct hub *hub = owner;
-    struct packet_header header;
-    if (unlikely(size < sizeof header || size % 8 || size > hub->fragments.packet_size)) {
+    const volatile struct packet_header *theirs = packet;
+    if (unlikely(size - sizeof *theirs > hub->fragments.packet_size - sizeof *theirs || size % 8 ||
+                 theirs->token != hub->token || theirs->version != WIRE_VERSION)) {
         drop(hub);
         return;
     }
-    memcpy(&header, packet, sizeof header);
-    atomic_signal_fence(memory_order_seq_cst); /* a local peer could change the original */
-    if (unlikely(header.token != hub->token || header.version != WIRE_VERSION)) {
-        drop(hub);
-        return;
-    }
-    const char *body = (const char *)packet + sizeof header;
-    struct channel *channel = channel_by_id(hub, header.channel);
-    if (channel && unlikely(channel->status))
-        channel = NULL;
+    struct packet_header header = {.sequence = theirs->sequence, .form = theirs->form, .flow.all = theirs->flow.all};
+    struct channel *channel = channel_by_id(hub, theirs->channel);
+    const char *at = (const char *)packet + sizeof header, *end = (const char *)packet + size;
+    unsigned type = header.form & PACKET_TYPE;
     tally(&hub->counters.packets_received, 1);
-
-    if (unlikely((header.form & PACKET_TYPE) >= LANES)) {
-        struct packet_header copy = header;
-        control_arrived(hub, channel, &copy, body, size - sizeof header);
-    } else if (likely(channel && !channel->said_goodbye && take_flow(channel, &header))) {
-        take_records(channel, &header, body, (const char *)packet + size);
-    } else {
+    if (unlikely(type >= LANES))
+        take_control(hub, channel, packet, size);
+    else if (unlikely(!channel || channel->status || channel->said_goodbye || !take_flow(channel, &header)))
         drop(hub);
-    }
+    /* With the lane a constant, each copy is much shorter. */
+    else if (type == LANE_REQUEST)
+        take_records(channel, LANE_REQUEST, &header, at, end);
+    else if (type == LANE_REPLY)
+        take_records(channel, LANE_REPLY, &header, at, end);
+    else if (type == LANE_OPERATION)
+        take_records(channel, LANE_OPERATION, &header, at, end);
+    else
+        take_records(channel, LANE_RESULT, &header, at, end);
 }
 
 static bool is_ready(const struct inlet *inlet)

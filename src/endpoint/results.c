@@ -38,6 +38,7 @@ void channel_fault(struct channel *channel, enum lane lane, uint16_t operation, 
     if ((int16_t)(channel->frozen[lane] - sequence) > 0)
         channel->frozen[lane] = sequence;
     channel->frozen_until = UINT64_MAX;
+    channel_allow_lone(channel);
     post_fault(channel, operation, (struct fault){status, sequence, (uint16_t)lane});
     channel->frozen_until = channel->outlets[LANE_RESULT].made;
 }

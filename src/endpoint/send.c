@@ -9,9 +9,8 @@ static bool has_credit(const struct channel *channel, enum lane lane)
 static ALWAYS_INLINE void stamp(const struct channel *channel, struct packet_header *header, unsigned form,
                                 uint64_t sequence)
 {
-    *header = channel->header;
-    header->sequence = (uint16_t)sequence;
-    header->form = (uint8_t)(channel->debts & OWES_ANSWER ? form | PACKET_ANSWERS : form);
+    packet_stamp(header, &channel->header, (uint16_t)sequence,
+                 channel->debts & OWES_ANSWER ? form | PACKET_ANSWERS : form);
     if (unlikely(channel->frozen_until))
         memcpy(header->flow.received, channel->frozen, sizeof channel->frozen);
 }
@@ -69,9 +68,7 @@ static ALWAYS_INLINE int transmit(struct channel *channel, struct fragment *frag
             channel_fail_link(channel, status);
         return status;
     }
-    channel->debts &= (uint8_t)~OWED_BY_ANY_PACKET;
-    memcpy(channel->told, channel->header.flow.limit, sizeof channel->told);
-    tally(&channel->hub->counters.packets_sent, 1);
+    channel_note_packet(channel);
     return status;
 }
 
@@ -101,8 +98,9 @@ unsigned channel_pump(struct channel *channel, enum lane lane)
         int status = transmit(channel, fragment, !lane_has_handlers(lane), size_of(outlet, fragment));
         if (unlikely(status < 0))
             break;
-        outlet->sent++;
+        channel->expected.received[lane] = (uint16_t)++outlet->sent;
         outlet->waiting--;
+        channel->waiting--;
         if (fragment->form & PACKET_ASKS)
             outlet->asked = outlet->sent;
         if (!(outlet->first = next))
@@ -159,6 +157,7 @@ static ALWAYS_INLINE void append(struct channel *channel, enum lane lane, struct
     }
     outlet->last = fragment;
     outlet->waiting++;
+    channel->waiting++;
     outlet->cursor = (uintptr_t)fragment_records(fragment) + span;
     outlet->end = max_u64(outlet->cursor, (uintptr_t)fragment->packet + most);
     fragment->next = NULL;
@@ -212,6 +211,7 @@ static COLD int take_back(struct channel *channel, enum lane lane, const struct 
     outlet->first = NULL;
     outlet->cursor = outlet->end = outlet->waiting = 0;
     outlet->made--;
+    channel->waiting--;
     if (operation && operation->state != OPERATION_AWAITING) {
         struct operation_queue *queue = operation->state == OPERATION_LEAVING ? &outlet->leavers : &outlet->watchers;
         struct operation_queue kept = {0};
@@ -270,11 +270,13 @@ int channel_post_for(struct channel *channel, enum lane lane, struct record reco
                      unsigned flags, struct operation *operation)
 {
     char *at;
+    record.operation = operation ? operation_wire_id(operation, flags) : record.operation;
+    if (!(flags & SEND_LATER) && (!operation || operation->state == OPERATION_AWAITING) &&
+        channel_send_alone(channel, lane, record, head, body, flags))
+        return 0;
     int status = channel_claim(channel, lane, record_span(record.head, record.body), flags, &at);
     if (unlikely(status < 0))
         return status;
-    if (operation)
-        record.operation = operation_wire_id(operation, flags);
     record_write(at, record, head, body);
     return channel_commit(channel, lane, flags, operation);
 }

@@ -47,11 +47,11 @@ static bool watch_for_loss(struct channel *channel)
             continue;
         }
         overdue = true;
-        outlet->stalled_answers += channel->answered;
+        outlet->stalled_answers += (channel->heard & PACKET_ANSWERS) != 0;
         if (outlet->stalled_answers >= LOSS_ANSWERS && now - outlet->stalled_since >= LOSS_TIME)
             channel_fail(channel, fail(-EIO, "the provider has lost a packet on the way to it"));
     }
-    channel->answered = false;
+
     return overdue;
 }
 
@@ -113,7 +113,7 @@ static void visit(struct channel *channel)
         probe(channel, owes || overdue);
     if (channel->window < params->credits || channel->borrowed)
         channel_widen(channel);
-    channel->heard = false;
+    channel->heard = 0;
     channel->owed = owes;
 }
 

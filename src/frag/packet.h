@@ -25,13 +25,16 @@ enum {
     PACKET_ANSWERS = 0x20, /* the first packet since one that asked */
 };
 
+/* A packet is aligned only to 8, and only a typedef can lower a vector's alignment. */
+typedef uint16_t flow_vector __attribute__((vector_size(16), aligned(8)));
+
 /* What one side tells the other in every header. All are packet counts, modulo 2^16. */
 union flow {
     struct {
         uint16_t received[LANES]; /* on the lanes without handlers, also applied */
         uint16_t limit[LANES];    /* the sender may use the sequence numbers before this */
     };
-    uint16_t all __attribute__((vector_size(16), aligned(8)));
+    flow_vector all;
 };
 
 #define NO_CHANNEL UINT32_MAX
@@ -86,7 +89,18 @@ struct fault {
 };
 
 _Static_assert(sizeof(struct packet_header) == 32 && sizeof(struct record) == 8, "the wire has no padding");
+_Static_assert(_Alignof(struct packet_header) == 8, "links promise no more");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire is little-endian");
+
+/* Copies a header with another sequence and form. It stores whole words, which a copy just after can load at once. */
+static ALWAYS_INLINE void packet_stamp(struct packet_header *header, const struct packet_header *model,
+                                       uint16_t sequence, unsigned form)
+{
+    uint64_t word = model->channel | (uint64_t)sequence << 32 | (uint64_t)WIRE_VERSION << 48 | (uint64_t)form << 56;
+    header->token = model->token;
+    memcpy((char *)header + offsetof(struct packet_header, channel), &word, sizeof word);
+    header->flow = model->flow;
+}
 
 static inline size_t record_span(size_t head, size_t body)
 {
@@ -112,11 +126,19 @@ static ALWAYS_INLINE const char *record_take(const char *at, const char *end, st
     return likely(span <= (size_t)(end - at)) ? at + span : NULL;
 }
 
+static ALWAYS_INLINE bool record_is_at(const char *at, struct record record)
+{
+    uint64_t word;
+    memcpy(&word, &record, sizeof word);
+    return *(const volatile uint64_t *)(const void *)at == word;
+}
+
 /* Zeroes the padding too, which would otherwise carry an earlier packet's bytes to another peer. */
 static ALWAYS_INLINE char *record_fill(char *to, const void *from, size_t size)
 {
-    if (size % 8)
-        memset(to + (size & ~(size_t)7), 0, 8);
+    if (size == 0)
+        return to;
+    memset(to + ((size - 1) & ~(size_t)7), 0, 8);
     copy_bytes(to, from, size);
     return to + round_up(size, 8);
 }

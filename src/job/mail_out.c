@@ -42,7 +42,7 @@ static int send_whole(struct channel *channel, const struct mail *mail, struct b
 {
     struct record record = mail_record(MAIL_WHOLE, mail->size);
     struct operation *operation = NULL;
-    const unsigned flags = SEND_FORCED | SEND_LATER | BTL_LOCAL;
+    const unsigned flags = SEND_FORCED | BTL_LOCAL;
     bool injects = !channel->outlets[LANE_OPERATION].first &&
                    sizeof(struct packet_header) + record_span(record.head, record.body) <= channel->max_inject;
     int status = injects || !completion ? 0 : watch_leaving(channel, completion, &operation);

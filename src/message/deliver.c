@@ -12,42 +12,64 @@ void message_turn_away(struct channel *channel, unsigned tag, int status)
     hub_report(channel->hub, channel->endpoint, status, false);
 }
 
+/* Room for the reply is what a request waits for. */
+static ALWAYS_INLINE bool may_deliver(const struct channel *channel, enum lane lane)
+{
+    return lane == LANE_REPLY || likely(!channel_is_congested(channel, lane));
+}
+
+static COLD void lack_handler(struct channel *channel, enum lane lane, struct record record)
+{
+    channel_fault(channel, lane, record.operation, -ENOMSG);
+    message_turn_away(channel, record.tag, -ENOMSG);
+}
+
+/* The messages of a burst mostly have one tag and size, and then only their place changes. The first is at `at`. */
+static NOINLINE const char *deliver_repeats(struct delivery *delivery, enum lane lane, struct record record,
+                                            const char *at, const char *end)
+{
+    const struct channel *channel = delivery->channel;
+    const struct handler *handler = &channel->hub->node->handlers[record.tag];
+    struct btl_message *message = &delivery->message;
+    size_t span = record_span(record.head, record.body);
+    const char *first = at, *last = end - span;
+    for (; at <= last && record_is_at(at, record) && handler->function && may_deliver(channel, lane); at += span) {
+        message->header = record_head(at);
+        message->data = (const char *)message->data + span;
+        message->can_reply = lane == LANE_REQUEST;
+        handler->function(message, handler->data);
+    }
+    unsigned count = (unsigned)(at - first) / (unsigned)span;
+    count_received(channel->hub, count, count * (message->header_size + message->size));
+    return at;
+}
+
 static ALWAYS_INLINE const char *read_messages(struct channel *channel, enum lane lane, const char *at, const char *end)
 {
     struct hub *hub = channel->hub;
-    const struct handler *handlers = hub->node->handlers;
     struct delivery delivery = delivery_on(channel);
     struct btl_message *message = &delivery.message;
-    unsigned count = 0;
-    size_t bytes = 0;
-    /* Room for the reply is what a request waits for. */
-    while (lane == LANE_REPLY || likely(!channel_is_congested(channel, lane))) {
+    while (may_deliver(channel, lane)) {
         struct record record;
         const char *next = record_take(at, end, &record);
-        if (unlikely(!next)) {
-            at = NULL;
-            break;
+        const struct handler *handler = &hub->node->handlers[record.tag];
+        if (unlikely(!next || !handler->function)) {
+            if (next)
+                lack_handler(channel, lane, record);
+            return next;
         }
-        const struct handler *handler = &handlers[record.tag];
-        if (likely(handler->function)) {
-            message->header = record_head(at);
-            message->header_size = record.head;
-            message->data = record_body(at, record);
-            message->size = record.body;
-            message->tag = record.tag;
-            message->can_reply = lane == LANE_REQUEST;
-            count++;
-            bytes += (size_t)record.head + record.body;
-            handler->function(message, handler->data);
-        } else {
-            channel_fault(channel, lane, record.operation, -ENOMSG);
-            message_turn_away(channel, record.tag, -ENOMSG);
-        }
-        at = next;
+        message->header = record_head(at);
+        message->header_size = record.head;
+        message->data = record_body(at, record);
+        message->size = record.body;
+        message->tag = record.tag;
+        message->can_reply = lane == LANE_REQUEST;
+        count_received(hub, 1, message->header_size + message->size);
+        handler->function(message, handler->data);
+        at = next != end && record_is_at(next, record) ? deliver_repeats(&delivery, lane, record, next, end) : next;
         if (at == end || *at != RECORD_MESSAGE)
             break;
     }
-    count_received(hub, count, bytes);
     return at;
 }
 

@@ -1,8 +1,6 @@
 /* Sending by copy, and replies. */
 #include "message/message.h"
 
-enum { SMALL = 64 };
-
 static int check_sizes(const struct hub *hub, unsigned tag, const void *header, size_t header_size, size_t size)
 {
     if (unlikely(tag >= BTL_TAGS))
@@ -48,19 +46,21 @@ static NOINLINE int send_slowly(btl_context *context, btl_endpoint *endpoint, un
     return blame_call("btl_send", send_copy(context, endpoint, tag, NULL, 0, data, size, flags, NULL));
 }
 
-/* From 8 to SMALL bytes, as two copies that may overlap. */
-static ALWAYS_INLINE void copy_small(char *to, const char *from, size_t size)
+/* The second hot path: the first small record of a burst, or one that comes alone. */
+static NOINLINE int send_first(btl_context *context, btl_endpoint *endpoint, unsigned tag, const void *data,
+                               size_t size)
 {
-    if (likely(size <= 16)) {
-        memcpy(to, from, 8);
-        memcpy(to + size - 8, from + size - 8, 8);
-    } else if (size <= 32) {
-        memcpy(to, from, 16);
-        memcpy(to + size - 16, from + size - 16, 16);
-    } else {
-        memcpy(to, from, 32);
-        memcpy(to + size - 32, from + size - 32, 32);
+    if (likely(lock_take_quickly(&context->lock))) {
+        struct channel *channel = channel_peek(&context->hub, endpoint);
+        bool sent = channel->endpoint == endpoint && !load_relaxed(&endpoint->status) &&
+                    channel_send_alone(channel, LANE_REQUEST, message_record(tag, 0, size), NULL, data, 0);
+        if (sent)
+            count_sent(&context->hub, size);
+        lock_leave_quickly(&context->lock);
+        if (sent)
+            return 0;
     }
+    return send_slowly(context, endpoint, tag, data, size, 0);
 }
 
 /* The hot path: one more small record in a packet that is open already. */
@@ -80,21 +80,28 @@ static ALWAYS_INLINE bool pack(struct hub *hub, const struct btl_endpoint *endpo
     return true;
 }
 
+static ALWAYS_INLINE int send_small(btl_context *context, btl_endpoint *endpoint, unsigned tag, const void *data,
+                                    size_t size)
+{
+    bool packed = false;
+    if (!context->lock.needed) {
+        packed = pack(&context->hub, endpoint, tag, data, size);
+    } else if (likely(lock_enter_as_owner(&context->lock))) {
+        packed = pack(&context->hub, endpoint, tag, data, size);
+        lock_leave_as_owner(&context->lock);
+    }
+    return likely(packed) ? 0 : send_first(context, endpoint, tag, data, size);
+}
+
 int btl_send(btl_context *context, btl_endpoint *endpoint, unsigned tag, const void *data, size_t size, unsigned flags)
 {
-    if (unlikely(!context || !endpoint || !data || tag >= BTL_TAGS || size - 8 > SMALL - 8 || flags > BTL_LOCAL))
+    if (unlikely(!context || !endpoint || !data || tag >= BTL_TAGS || flags > BTL_LOCAL))
         return send_slowly(context, endpoint, tag, data, size, flags);
-    if (!context->lock.needed)
-        return likely(pack(&context->hub, endpoint, tag, data, size))
-                   ? 0
-                   : send_slowly(context, endpoint, tag, data, size, 0);
-    if (likely(lock_enter_as_owner(&context->lock))) {
-        bool packed = pack(&context->hub, endpoint, tag, data, size);
-        lock_leave_as_owner(&context->lock);
-        if (likely(packed))
-            return 0;
-    }
-    return send_slowly(context, endpoint, tag, data, size, 0);
+    /* One word is the commonest size, and as a constant it needs no arithmetic. */
+    if (likely(size == sizeof(uint64_t)))
+        return send_small(context, endpoint, tag, data, sizeof(uint64_t));
+    return is_small(size) ? send_small(context, endpoint, tag, data, size)
+                          : send_slowly(context, endpoint, tag, data, size, flags);
 }
 
 int gather_size(const struct iovec *pieces, size_t count, size_t *size)
@@ -120,8 +127,12 @@ void gather(char *to, const struct iovec *pieces, size_t count)
 int post_gathered(struct channel *channel, enum lane lane, struct record record, const void *head,
                   const struct iovec *pieces, size_t count, unsigned flags, struct operation *operation)
 {
-    char *at;
+    char *at, body[LONE_PACKET];
     size_t span = record_span(record.head, record.body);
+    if (!operation && span <= channel->lone_room && !channel->outlets[lane].first) {
+        gather(body, pieces, count);
+        return channel_post_for(channel, lane, record, head, body, flags, NULL);
+    }
     int status = channel_claim(channel, lane, span, flags, &at);
     if (status < 0)
         return status;
@@ -204,9 +215,9 @@ int btl_reply(const struct btl_message *request, unsigned tag, const void *heade
     int status = check_data_call(request->context, request->source, flags);
     if (unlikely(status < 0 || (status = check_sizes(channel->hub, tag, header, header_size, size)) < 0))
         return blame(status);
-    status = channel_post(channel, LANE_REPLY, message_record(tag, header_size, size), header, data,
-                          flags | SEND_FORCED, NULL);
-    if (unlikely(status < 0))
+    struct record record = message_record(tag, header_size, size);
+    if (!channel_send_alone(channel, LANE_REPLY, record, header, data, flags) &&
+        (status = channel_post_for(channel, LANE_REPLY, record, header, data, flags | SEND_FORCED, NULL)) < 0)
         return blame(status);
     delivery->message.can_reply = false;
     count_sent(channel->hub, header_size + size);

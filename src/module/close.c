@@ -19,7 +19,7 @@ static void turn_all(struct pool *pool, uint64_t *active_at)
     {
         struct btl_context *context = context_of(hub);
         enum hold hold = lock_take(&context->lock);
-        context->now = 0; /* so that the turn polls the fabric, live or not */
+        context_expect_anything(context);
         context_turn(context, TURN_HANDLERS, &moved);
         lock_leave(&context->lock, hold);
     }

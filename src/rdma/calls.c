@@ -188,9 +188,9 @@ static int find_pointer(struct channel *channel, const struct key *key, uint64_t
     struct link_route *route = channel->route;
     if (method_for(channel, key, 0) != METHOD_MAPPED || route->ops->map(route, true) < 0)
         return fail(-ENOTSUP, "that memory is not mapped here: it must come from btl_allocate, on the local link");
-    char *heap = channel->heap; /* a fence may be keeping the short way closed */
+    size_t heap_size = channel->heap_size; /* a fence may be keeping the short way closed */
     int status = mapped_place(channel, key, address, place);
-    channel->heap = heap;
+    channel->heap_size = heap_size;
     return status;
 }
 

@@ -127,7 +127,8 @@ static void native_done(struct link_request *request, int status)
     }
     if (status == 0 && operation->status == 0 && native->landed)
         copy_bytes(operation->result, native->landed, operation->result_size);
-    channel->heard |= status == 0;
+    if (status == 0)
+        channel->heard |= HEARD;
     if (unlikely(channel->status))
         channel_mark_busy(channel);
     operation_finish(operation, status);

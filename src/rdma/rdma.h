@@ -98,8 +98,7 @@ static ALWAYS_INLINE char *mapped_at_once(const struct hub *hub, const struct bt
                                           const struct key *key, uint64_t address)
 {
     const struct channel *channel = channel_peek(hub, endpoint);
-    if (channel->endpoint != endpoint || !channel->heap || !heap_holds(channel->heap_size, key) ||
-        load_relaxed(&endpoint->status))
+    if (channel->endpoint != endpoint || !heap_holds(channel->heap_size, key) || load_relaxed(&endpoint->status))
         return NULL;
     char *base = channel->heap + key->heap_offset;
     return likely(witness_holds(base, key)) ? base + (address - key->base) : NULL;
@@ -116,8 +115,8 @@ static ALWAYS_INLINE void mapped_copy(struct hub *hub, bool writes, char *place,
 {
     void *to = writes ? place : local;
     const void *from = writes ? local : place;
-    if (likely(size == sizeof(uint64_t)))
-        memmove(to, from, sizeof(uint64_t));
+    if (is_small(size))
+        copy_small(to, from, size);
     else if (size)
         memmove(to, from, size);
     if (writes || WEAK_ORDER)
@@ -129,16 +128,15 @@ static ALWAYS_INLINE bool rdma_move_at_once(struct btl_context *context, const s
                                             bool writes, void *local, size_t size, uint64_t address,
                                             const struct key *key, struct btl_completion *completion)
 {
-    if (!key->heap_offset)
-        return false;
     struct hub *hub = &context->hub;
-    enum hold hold = lock_take(&context->lock);
+    if (!key->heap_offset || unlikely(!lock_take_quickly(&context->lock)))
+        return false;
     char *place = mapped_at_once(hub, endpoint, key, address);
     if (likely(place)) {
         mapped_copy(hub, writes, place, local, size);
         count_transfer(hub, writes, size);
         completion_pass(hub, completion);
     }
-    lock_leave(&context->lock, hold);
+    lock_leave_quickly(&context->lock);
     return place;
 }

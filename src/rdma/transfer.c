@@ -172,7 +172,7 @@ static void raise_fence(struct channel *channel)
 {
     channel->fence_mark = channel->outlets[LANE_OPERATION].made;
     if (!method_may_start(channel, METHOD_MAPPED)) {
-        channel->heap = NULL;
+        channel->heap_size = 0;
         channel_ask(channel, LANE_OPERATION);
     }
     hub_fence_stores(channel->hub);

@@ -48,27 +48,39 @@ static NOINLINE int move_slowly(struct btl_context *context, struct btl_window *
     return blame_call(writes ? "btl_window_put" : "btl_window_get", status);
 }
 
-static ALWAYS_INLINE int move(struct btl_context *context, struct btl_window *window, int rank, uint64_t place,
-                              void *local, size_t size, struct btl_completion *completion, bool writes)
+static ALWAYS_INLINE bool move_at_once(struct btl_context *context, struct btl_window *window, int rank, uint64_t place,
+                                       void *local, size_t size, struct btl_completion *completion, bool writes)
 {
     struct spot spot;
-    if (likely(context && window && local && window_locate_known(window, rank, place, size, &spot)) &&
-        rdma_move_at_once(context, spot.endpoint, writes, local, size, spot.address, spot.key,
-                          completion == BTL_BLOCKING ? NULL : completion))
-        return 0;
-    return move_slowly(context, window, rank, place, local, size, completion, writes);
+    return likely(context && window && local && window_locate_known(window, rank, place, size, &spot)) &&
+           rdma_move_at_once(context, spot.endpoint, writes, local, size, spot.address, spot.key,
+                             completion == BTL_BLOCKING ? NULL : completion);
 }
 
+static NOINLINE int put_any(btl_context *context, btl_window *window, int rank, uint64_t place, void *source,
+                            size_t size, struct btl_completion *completion)
+{
+    if (move_at_once(context, window, rank, place, source, size, completion, true))
+        return 0;
+    return move_slowly(context, window, rank, place, source, size, completion, true);
+}
+
+/* One word with no record is the commonest put, and with those constants it needs few registers and no call. */
 int btl_window_put(btl_context *context, btl_window *window, int rank, uint64_t place, const void *source, size_t size,
                    struct btl_completion *completion)
 {
-    return move(context, window, rank, place, (void *)source, size, completion, true);
+    if (size == sizeof(uint64_t) && (!completion || completion == BTL_BLOCKING) &&
+        move_at_once(context, window, rank, place, (void *)source, sizeof(uint64_t), NULL, true))
+        return 0;
+    return put_any(context, window, rank, place, (void *)source, size, completion);
 }
 
 int btl_window_get(btl_context *context, btl_window *window, int rank, uint64_t place, void *target, size_t size,
                    struct btl_completion *completion)
 {
-    return move(context, window, rank, place, target, size, completion, false);
+    if (move_at_once(context, window, rank, place, target, size, completion, false))
+        return 0;
+    return move_slowly(context, window, rank, place, target, size, completion, false);
 }
 
 static int move_strided(struct btl_context *context, struct btl_window *window, int rank, uint64_t place, void *local,

@@ -119,50 +119,69 @@ static COLD void answer_callers(struct local_port *port)
     }
 }
 
-static NOINLINE int drain(struct local_port *port, struct reader *reader, struct ring *ring, uint32_t size)
+static COLD void give_up_on(struct local_port *port, struct reader *reader)
+{
+    if (!reader->broken)
+        port->port.deliver(port->port.owner, reader->slot, 0);
+    reader->broken = true;
+}
+
+static ALWAYS_INLINE int drain(struct local_port *port, struct reader *reader, struct ring *ring)
 {
     int count = 0;
-    port->depth++;
-    do {
+    for (uint32_t size; count < BURST && ring_peek(ring, &size); count++) {
         const char *packet = (const char *)ring_stamp(ring, ring->position) + sizeof(uint64_t);
-        if (unlikely(size == RING_WRAP)) {
-            ring->position += ring_to_end(ring);
-        } else if (unlikely(size > ring_to_end(ring) - sizeof(uint64_t))) {
-            if (!reader->broken)
-                port->port.deliver(port->port.owner, packet, 0);
-            reader->broken = true;
-            break;
-        } else {
+        if (likely(size <= ring_to_end(ring) - sizeof(uint64_t))) {
             ring->position += ring_entry_size(size);
             ring->reading++;
             port->port.deliver(port->port.owner, packet, size);
             ring->reading--;
+        } else if (size == RING_WRAP) {
+            ring->position += ring_to_end(ring);
+        } else {
+            give_up_on(port, reader);
+            break;
         }
         if (!ring->reading)
             store_release(ring->shared_freed, ring->position);
-    } while (++count < BURST && ring_peek(ring, &size));
+    }
+    return count;
+}
+
+static NOINLINE int read_from(struct local_port *port, unsigned first)
+{
+    int count = 0;
+    port->depth++;
+    for (unsigned i = first; i < port->active_count; i++) {
+        struct reader *reader = port->active[i];
+        count += drain(port, reader, &reader->rings[0]);
+        count += drain(port, reader, &reader->rings[1]);
+    }
     port->depth--;
     return count;
 }
 
+static COLD int wake_and_read(struct local_port *port)
+{
+    if (port->armed)
+        store_relaxed(&port->inbox->sleeping, 0);
+    port->armed = false;
+    if (load_relaxed(&port->inbox->called))
+        answer_callers(port);
+    return read_from(port, 0);
+}
+
+/* Finding nothing, it makes no call. */
 int local_poll(struct link_port *base)
 {
     struct local_port *port = local_port_of(base);
-    int count = 0;
-    if (unlikely(port->armed)) {
-        port->armed = false;
-        store_relaxed(&port->inbox->sleeping, 0);
-    }
-    if (unlikely(load_relaxed(&port->inbox->called)))
-        answer_callers(port);
-    for (unsigned i = 0; i < port->active_count; i++) {
-        struct reader *reader = port->active[i];
-        uint32_t size;
-        for (size_t stream = 0; stream < LINK_STREAMS; stream++)
-            if (ring_peek(&reader->rings[stream], &size))
-                count += drain(port, reader, &reader->rings[stream], size);
-    }
-    return count;
+    uint32_t size;
+    if (unlikely(port->armed || load_relaxed(&port->inbox->called)))
+        return wake_and_read(port);
+    for (unsigned i = 0; i < port->active_count; i++)
+        if (ring_peek(&port->active[i]->rings[0], &size) || ring_peek(&port->active[i]->rings[1], &size))
+            return read_from(port, i);
+    return 0;
 }
 
 static bool has_packets(const struct reader *reader)

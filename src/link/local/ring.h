@@ -59,6 +59,22 @@ static ALWAYS_INLINE bool ring_has_room(struct ring *ring, uint32_t span)
     return ring->position + span - ring->freed < ring->size;
 }
 
+/* The short way for a packet, of whole words, that fits one line with its stamp. False if it must take the long one. */
+static ALWAYS_INLINE bool ring_write_line(struct ring *ring, const void *packet, size_t size)
+{
+    enum { WORD = sizeof(uint64_t), HEAD = 5 * WORD };
+    if (size - HEAD > CACHE_LINE - WORD - HEAD || ring->position + CACHE_LINE - ring->freed >= ring->size)
+        return false;
+    /* Word by word, as they were stored just now: a wider load would wait for those stores to finish. */
+    const volatile uint64_t *from = packet;
+    uint64_t *to = (uint64_t *)ring_stamp(ring, ring->position) + 1;
+    to[0] = from[0], to[1] = from[1], to[2] = from[2], to[3] = from[3], to[4] = from[4];
+    for (size_t i = HEAD / WORD; i < size / WORD; i++)
+        to[i] = from[i];
+    ring_publish(ring, (uint32_t)size, CACHE_LINE);
+    return true;
+}
+
 static ALWAYS_INLINE bool ring_write(struct ring *ring, const void *packet, size_t size)
 {
     uint32_t span = ring_entry_size(size), to_end = ring_to_end(ring);

@@ -89,17 +89,31 @@ static COLD void wake(struct local_route *route, unsigned sleep)
         atomic_compare_exchange_strong(&route->inbox->sleeping, &sleep, 0);
 }
 
+static COLD int alert(struct local_route *route)
+{
+    if (!load_relaxed(&route->slot->polled))
+        call(route);
+    unsigned sleep = load_relaxed(&route->inbox->sleeping);
+    if (sleep)
+        wake(route, sleep);
+    return 0;
+}
+
+/* The reader lowers a flag and then looks at the rings; we do the reverse, so one of us sees the other. */
+static ALWAYS_INLINE int announce(struct local_route *route)
+{
+    full_fence();
+    return likely(load_relaxed(&route->slot->polled) && !load_relaxed(&route->inbox->sleeping)) ? 0 : alert(route);
+}
+
+static NOINLINE int inject_any(struct local_route *route, struct ring *ring, const void *packet, size_t size)
+{
+    return ring_write(ring, packet, size) ? announce(route) : -EAGAIN;
+}
+
 int local_inject(struct link_route *base, unsigned stream, const void *packet, size_t size)
 {
     struct local_route *route = local_route_of(base);
-    if (unlikely(!ring_write(&route->rings[stream], packet, size)))
-        return -EAGAIN;
-    /* The reader lowers a flag and then looks at the rings; we do the reverse, so one of us sees the other. */
-    full_fence();
-    if (unlikely(!load_relaxed(&route->slot->polled)))
-        call(route);
-    unsigned sleep = load_relaxed(&route->inbox->sleeping);
-    if (unlikely(sleep))
-        wake(route, sleep);
-    return 0;
+    struct ring *ring = &route->rings[stream];
+    return ring_write_line(ring, packet, size) ? announce(route) : inject_any(route, ring, packet, size);
 }
