@@ -1,0 +1,98 @@
+/* The hot paths, for callgrind to count: bench/count runs this. One process sends to itself over the local link.
+ * usage: instructions one|many */
+#include <btl/btl.h>
+#include <btl/window.h>
+#include <stdlib.h>
+#include <string.h>
+#include <valgrind/callgrind.h>
+
+enum { BURST = 200, ROUNDS = 50 };
+
+static void check(int result)
+{
+    if (result < 0) {
+        fprintf(stderr, "%s\n", btl_last_error());
+        exit(1);
+    }
+}
+
+static void ignore(const struct btl_message *message, void *data)
+{
+    (void)message;
+    (void)data;
+}
+
+/* Counts `counted`, done `times` times in each round, under the name "NAME CALLS". */
+#define COUNT(name, calls, before, times, counted, after)             \
+    do {                                                              \
+        char label[64];                                               \
+        for (int round = 0; round <= ROUNDS; round++) {               \
+            before;                                                   \
+            if (round == 1)                                           \
+                CALLGRIND_ZERO_STATS;                                 \
+            CALLGRIND_TOGGLE_COLLECT;                                 \
+            for (int i = 0; i < (times); i++)                         \
+                counted;                                              \
+            CALLGRIND_TOGGLE_COLLECT;                                 \
+            after;                                                    \
+        }                                                             \
+        snprintf(label, sizeof label, "%s %d", name, (calls)*ROUNDS); \
+        CALLGRIND_DUMP_STATS_AT(label);                               \
+    } while (0)
+
+static void send_burst(btl_context *context, btl_endpoint *self, int count)
+{
+    uint64_t word = 1;
+    for (int i = 0; i < count; i++)
+        check(btl_send(context, self, 0, &word, sizeof word, 0));
+}
+
+/* No two neighbours have the same tag. */
+static void send_unlike(btl_context *context, btl_endpoint *self)
+{
+    uint64_t word = 1;
+    for (unsigned i = 0; i < BURST; i++)
+        check(btl_send(context, self, i % 2, &word, sizeof word, 0));
+}
+
+int main(int argc, char **argv)
+{
+    struct btl_options options = {.size = sizeof options,
+                                  .flags = argc > 1 && strcmp(argv[1], "one") == 0 ? BTL_OPEN_ONE_THREAD : 0,
+                                  .params = (const char *const[]){"local=on", "interface=lo", "shared_heap=1m", NULL}};
+    struct btl_job_info me = {.size = sizeof me};
+    struct btl_segment segment = {.size = 4096};
+    btl_job *job;
+    btl_window *window;
+    btl_region *region;
+    void *memory;
+    char key[BTL_MAX_KEY_SIZE];
+    uint64_t word = 1;
+    check(btl_job_join(&(struct btl_job_options){.size = sizeof(struct btl_job_options), .module = &options}, &job));
+    check(btl_job_describe(job, &me));
+    check(btl_window_create(me.team, &segment, 1, &window));
+    check(btl_allocate(me.module, 4096, BTL_WRITE, &memory, &region));
+    check(btl_region_key(region, key));
+    check(btl_set_handler(me.module, 0, ignore, NULL));
+    check(btl_set_handler(me.module, 1, ignore, NULL));
+    btl_context *context = me.context;
+    btl_endpoint *self = btl_self(me.module);
+    send_burst(context, self, 1);
+    check(btl_flush(context, NULL));
+
+    /* A burst's first record leaves at once, and its second opens a packet. */
+    COUNT("packed_send", BURST, send_burst(context, self, 2), BURST, btl_send(context, self, 0, &word, 8, 0),
+          check(btl_flush(context, NULL)));
+    COUNT("deliver", BURST, send_burst(context, self, BURST), 1, btl_progress(context),
+          check(btl_flush(context, NULL)));
+    COUNT("deliver_unlike", BURST, send_unlike(context, self), 1, btl_progress(context),
+          check(btl_flush(context, NULL)));
+    COUNT("lone_send", 1, (void)0, 1, btl_send(context, self, 0, &word, 8, 0), check(btl_flush(context, NULL)));
+    COUNT("lone_deliver", 1, send_burst(context, self, 1), 1, btl_progress(context), check(btl_flush(context, NULL)));
+    COUNT("idle_progress", BURST, (void)0, BURST, btl_progress(context), (void)0);
+    COUNT("put", BURST, (void)0, BURST, btl_put(context, self, &word, 8, (uintptr_t)memory, key, 0, NULL), (void)0);
+    COUNT("window_put", BURST, (void)0, BURST, btl_window_put(context, window, 0, 0, &word, 8, NULL), (void)0);
+    check(btl_window_destroy(window));
+    check(btl_job_leave(job));
+    return 0;
+}
