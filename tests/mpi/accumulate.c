@@ -1,0 +1,259 @@
+/* Accumulates, fetch-and-op and compare-swap: each operation on each type, and then all ranks on one counter. */
+#include "cases.h"
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum kind { INTEGER = 1, REAL = 2, COMPLEX = 4, LOGICAL = 8, BYTE = 16, PAIR = 32, ANY = 63 };
+enum { MANY = 37, WIDEST = 16, ROOM = (MANY + 2) * WIDEST };
+
+/* Each stores a small number, of either sign, as element `index`. */
+#define STORE(name, type)                                                              \
+    static void store_##name(void *array, int index, int value)                        \
+    {                                                                                  \
+        ((type *)array)[index] = (type)value; /* NOLINT(bugprone-macro-parentheses) */ \
+    }
+STORE(8, int8_t)
+STORE(16, int16_t)
+STORE(32, int32_t)
+STORE(64, int64_t)
+STORE(float, float)
+STORE(double, double)
+STORE(complex, double _Complex)
+STORE(bool, bool)
+
+static void store_pair(void *array, int index, int value)
+{
+    store_32(array, 2 * index, value / 2);
+    store_32(array, 2 * index + 1, value);
+}
+
+#define NAMED(handle) #handle, handle
+
+static const struct type {
+    const char *name;
+    MPI_Datatype handle;
+    enum kind kind;
+    void (*store)(void *array, int index, int value);
+} types[] = {
+    {NAMED(MPI_INT8_T), INTEGER, store_8},    {NAMED(MPI_UINT8_T), INTEGER, store_8},
+    {NAMED(MPI_INT16_T), INTEGER, store_16},  {NAMED(MPI_UINT16_T), INTEGER, store_16},
+    {NAMED(MPI_INT32_T), INTEGER, store_32},  {NAMED(MPI_UINT32_T), INTEGER, store_32},
+    {NAMED(MPI_INT64_T), INTEGER, store_64},  {NAMED(MPI_UINT64_T), INTEGER, store_64},
+    {NAMED(MPI_INT), INTEGER, store_32},      {NAMED(MPI_LONG_LONG), INTEGER, store_64},
+    {NAMED(MPI_FLOAT), REAL, store_float},    {NAMED(MPI_DOUBLE), REAL, store_double},
+    {NAMED(MPI_C_BOOL), LOGICAL, store_bool}, {NAMED(MPI_C_DOUBLE_COMPLEX), COMPLEX, store_complex},
+    {NAMED(MPI_BYTE), BYTE, store_8},         {NAMED(MPI_2INT), PAIR, store_pair},
+};
+
+static const struct op {
+    const char *name;
+    MPI_Op handle;
+    unsigned kinds;
+} ops[] = {
+    {NAMED(MPI_SUM), INTEGER | REAL | COMPLEX},
+    {NAMED(MPI_PROD), INTEGER | REAL | COMPLEX},
+    {NAMED(MPI_MIN), INTEGER | REAL},
+    {NAMED(MPI_MAX), INTEGER | REAL},
+    {NAMED(MPI_LAND), INTEGER | LOGICAL},
+    {NAMED(MPI_LOR), INTEGER | LOGICAL},
+    {NAMED(MPI_LXOR), INTEGER | LOGICAL},
+    {NAMED(MPI_BAND), INTEGER | BYTE},
+    {NAMED(MPI_BOR), INTEGER | BYTE},
+    {NAMED(MPI_BXOR), INTEGER | BYTE},
+    {NAMED(MPI_MINLOC), PAIR},
+    {NAMED(MPI_MAXLOC), PAIR},
+    {NAMED(MPI_REPLACE), ANY},
+    {NAMED(MPI_NO_OP), ANY},
+};
+
+enum call { ACCUMULATE, GET_ACCUMULATE, FETCH_AND_OP };
+
+/* A window in which each rank works on its right neighbour's part. */
+struct target {
+    const struct ring *ring;
+    MPI_Win window;
+    bool intrinsic;
+    _Alignas(WIDEST) char exposed[ROOM];
+};
+
+/* With `intrinsic`, Open MPI gives single elements to the BTL's atomics, where it otherwise locks, gets and puts. */
+static void open_target(struct target *target, const struct ring *ring, bool intrinsic)
+{
+    MPI_Info info;
+    *target = (struct target){.ring = ring, .intrinsic = intrinsic};
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "acc_single_intrinsic", intrinsic ? "true" : "false");
+    MPI_Win_create(target->exposed, ROOM, 1, info, ring->comm, &target->window);
+    MPI_Info_free(&info);
+    MPI_Win_lock_all(0, target->window);
+}
+
+static void close_target(struct target *target)
+{
+    MPI_Win_unlock_all(target->window);
+    MPI_Win_free(&target->window);
+}
+
+static void write_all(const struct target *target, const void *bytes)
+{
+    MPI_Put(bytes, ROOM, MPI_BYTE, target->ring->right, 0, ROOM, MPI_BYTE, target->window);
+    MPI_Win_flush(target->ring->right, target->window);
+}
+
+static bool holds(const struct target *target, const void *expected)
+{
+    char bytes[ROOM];
+    MPI_Get(bytes, ROOM, MPI_BYTE, target->ring->right, 0, ROOM, MPI_BYTE, target->window);
+    MPI_Win_flush(target->ring->right, target->window);
+    return memcmp(bytes, expected, ROOM) == 0;
+}
+
+/* Works from the second element on, so that a write that is too wide shows on either side. */
+static void combine(const struct target *target, enum call call, const struct type *type, const struct op *op,
+                    int count, int first, int second)
+{
+    _Alignas(WIDEST) char before[ROOM] = {0}, after[ROOM], operands[ROOM] = {0}, fetched[ROOM] = {0};
+    int size, rank = target->ring->right;
+    MPI_Type_size(type->handle, &size);
+    for (int i = 0; i < count + 2; i++) {
+        type->store(before, i, (first + i - 1) % 11);
+        type->store(operands, i, (second + i) % 7);
+    }
+    memcpy(after, before, ROOM);
+    if (op->handle == MPI_REPLACE)
+        memcpy(after + size, operands, (size_t)size * count);
+    else if (op->handle != MPI_NO_OP)
+        for (int i = 0; i < count; i++)
+            MPI_Reduce_local(operands + size * i, after + size * (i + 1), 1, type->handle, op->handle);
+
+    write_all(target, before);
+    if (call == ACCUMULATE)
+        MPI_Accumulate(operands, count, type->handle, rank, size, count, type->handle, op->handle, target->window);
+    else if (call == GET_ACCUMULATE)
+        MPI_Get_accumulate(operands, count, type->handle, fetched, count, type->handle, rank, size, count, type->handle,
+                           op->handle, target->window);
+    else
+        MPI_Fetch_and_op(operands, fetched, type->handle, rank, size, op->handle, target->window);
+    MPI_Win_flush(rank, target->window);
+
+    bool fetched_well = call == ACCUMULATE || memcmp(fetched, before + size, (size_t)size * count) == 0;
+    REQUIRE(fetched_well && holds(target, after), "call %d %s wrongly: %s on %d of %s (%d, %d), %d ranks, intrinsic %d",
+            call, fetched_well ? "stored" : "fetched", op->name, count, type->name, first, second, target->ring->ranks,
+            target->intrinsic);
+}
+
+static void compare_and_swap(const struct target *target, const struct type *type, bool equal)
+{
+    _Alignas(WIDEST) char before[ROOM], after[ROOM], compared[WIDEST], desired[WIDEST], fetched[WIDEST] = {0};
+    int size;
+    MPI_Type_size(type->handle, &size);
+    memset(before, 1, ROOM);
+    type->store(before, 1, -5);
+    type->store(compared, 0, equal ? -5 : 0);
+    type->store(desired, 0, type->kind == LOGICAL ? 0 : -9);
+    memcpy(after, before, ROOM);
+    if (equal)
+        memcpy(after + size, desired, size);
+
+    write_all(target, before);
+    MPI_Compare_and_swap(desired, compared, fetched, type->handle, target->ring->right, size, target->window);
+    MPI_Win_flush(target->ring->right, target->window);
+    REQUIRE(memcmp(fetched, before + size, size) == 0 && holds(target, after),
+            "compare-swap of %s, equal %d, %d ranks, intrinsic %d", type->name, equal, target->ring->ranks,
+            target->intrinsic);
+}
+
+static void try_each_op(const struct target *target, const struct type *type)
+{
+    for (const struct op *op = ops; op < ops + LENGTH(ops); op++) {
+        if (!(op->kinds & type->kind))
+            continue;
+        for (enum call call = op->handle == MPI_NO_OP ? GET_ACCUMULATE : ACCUMULATE; call <= FETCH_AND_OP; call++) {
+            combine(target, call, type, op, 1, 6, 3);
+            combine(target, call, type, op, 1, -5, 2);
+            if (call != FETCH_AND_OP)
+                combine(target, call, type, op, MANY, -4, -2);
+        }
+    }
+    if (type->kind & (INTEGER | LOGICAL | BYTE)) {
+        compare_and_swap(target, type, true);
+        compare_and_swap(target, type, false);
+    }
+}
+
+void test_accumulate(void)
+{
+    for (int variant = 0; variant < 4; variant++) {
+        struct target target;
+        open_target(&target, variant < 2 ? &world : &self, variant % 2);
+        for (int i = 0; i < LENGTH(types); i++)
+            try_each_op(&target, &types[i]);
+        close_target(&target);
+    }
+}
+
+static int64_t take_by_adding(const struct target *target)
+{
+    int64_t one = 1, ticket;
+    MPI_Fetch_and_op(&one, &ticket, MPI_INT64_T, 0, 0, MPI_SUM, target->window);
+    MPI_Win_flush(0, target->window);
+    return ticket;
+}
+
+static int64_t take_by_swapping(const struct target *target)
+{
+    for (int64_t guess = 0, found;; guess = found) {
+        int64_t next = guess + 1;
+        MPI_Compare_and_swap(&next, &guess, &found, MPI_INT64_T, 0, 0, target->window);
+        MPI_Win_flush(0, target->window);
+        if (found == guess)
+            return found;
+    }
+}
+
+/* All ranks, its owner too, draw from a counter in rank 0. Each ticket must go to exactly one. */
+static void draw_tickets(bool intrinsic, int64_t (*take)(const struct target *))
+{
+    enum { EACH = 100 };
+    int total = EACH * world.ranks, *drawn = allocate(sizeof(int) * total);
+    struct target target;
+    open_target(&target, &world, intrinsic);
+    MPI_Barrier(world.comm);
+    for (int i = 0; i < EACH; i++) {
+        int64_t ticket = take(&target);
+        REQUIRE(ticket >= 0 && ticket < total, "drew ticket %lld of %d", (long long)ticket, total);
+        drawn[ticket]++;
+    }
+    close_target(&target);
+    MPI_Allreduce(MPI_IN_PLACE, drawn, total, MPI_INT, MPI_SUM, world.comm);
+    for (int i = 0; i < total; i++)
+        REQUIRE(drawn[i] == 1, "ticket %d was drawn %d times, intrinsic %d", i, drawn[i], intrinsic);
+    free(drawn);
+}
+
+/* All ranks add to the same `count` ints, many times over with no flush between. */
+static void pile_up(bool intrinsic, int count, int times)
+{
+    int ones[MANY], sums[MANY];
+    struct target target;
+    for (int i = 0; i < count; i++)
+        ones[i] = 1;
+    open_target(&target, &world, intrinsic);
+    for (int i = 0; i < times; i++)
+        MPI_Accumulate(ones, count, MPI_INT, 0, 0, count, MPI_INT, MPI_SUM, target.window);
+    close_target(&target);
+    memcpy(sums, target.exposed, sizeof sums);
+    for (int i = 0; world.rank == 0 && i < count; i++)
+        REQUIRE(sums[i] == times * world.ranks, "sum %d of %d is %d, intrinsic %d", i, count, sums[i], intrinsic);
+}
+
+void test_atomics(void)
+{
+    for (int intrinsic = 0; intrinsic < 2; intrinsic++) {
+        draw_tickets(intrinsic, take_by_adding);
+        draw_tickets(intrinsic, take_by_swapping);
+        pile_up(intrinsic, 1, intrinsic ? 2000 : 100);
+        pile_up(intrinsic, MANY, 100);
+    }
+}

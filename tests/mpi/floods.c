@@ -1,0 +1,96 @@
+/* More messages at once than the BTL has fragments, credits or operations for. */
+#include "cases.h"
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST = 3000, BURST = 64, BURSTS = 200 };
+static MPI_Request requests[2 * MOST];
+
+/* Message i starts at byte i of the sender's pattern. */
+static void send_all(const char *source, int count, int size)
+{
+    for (int i = 0; i < count; i++)
+        MPI_Isend(source + i, size, MPI_BYTE, world.right, i, world.comm, &requests[i]);
+}
+
+/* The last message is wanted first, so that all the others wait unexpected. */
+static void receive_in_reverse(int count, int size)
+{
+    char *source = allocate(size + count), *expected = allocate(size + count), *target = allocate(size);
+    fill(source, size + count, world.rank);
+    fill(expected, size + count, world.left);
+    send_all(source, count, size);
+    for (int i = count - 1; i >= 0; i--) {
+        MPI_Recv(target, size, MPI_BYTE, world.left, i, world.comm, MPI_STATUS_IGNORE);
+        REQUIRE(memcmp(target, expected + i, size) == 0, "wrong bytes in message %d, of %d bytes", i, size);
+    }
+    MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+    free(source);
+    free(expected);
+    free(target);
+}
+
+/* All the transfers start at once, since their receives are posted. */
+static void receive_all_at_once(int count, int size)
+{
+    char *source = allocate(size + count), *expected = allocate(size + count),
+         *targets = allocate((size_t)size * count);
+    fill(source, size + count, world.rank);
+    fill(expected, size + count, world.left);
+    for (int i = 0; i < count; i++)
+        MPI_Irecv(targets + (size_t)size * i, size, MPI_BYTE, world.left, i, world.comm, &requests[count + i]);
+    send_all(source, count, size);
+    MPI_Waitall(2 * count, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < count; i++)
+        REQUIRE(memcmp(targets + (size_t)size * i, expected + i, size) == 0, "wrong bytes in message %d", i);
+    free(source);
+    free(expected);
+    free(targets);
+}
+
+static void swamp_a_late_receiver(void)
+{
+    enum { MESSAGES = 5000, INTS = 600 };
+    int message[INTS] = {0};
+    if (world.rank != 0) {
+        for (message[0] = 0; message[0] < MESSAGES; message[0]++)
+            MPI_Send(message, 1 + message[0] % INTS, MPI_INT, 0, MOST, world.comm);
+        return;
+    }
+    int *next = allocate(sizeof(int) * world.ranks);
+    usleep(50000);
+    for (int i = 0; i < MESSAGES * (world.ranks - 1); i++) {
+        MPI_Status status;
+        MPI_Recv(message, INTS, MPI_INT, MPI_ANY_SOURCE, MOST, world.comm, &status);
+        int expected = next[status.MPI_SOURCE]++;
+        REQUIRE(message[0] == expected, "message %d came in place of %d", message[0], expected);
+    }
+    free(next);
+}
+
+void test_floods(void)
+{
+    receive_in_reverse(MOST, 8);
+    receive_in_reverse(MOST, 3000);
+    receive_in_reverse(1200, 70000);
+    receive_all_at_once(MOST, 3000);
+    receive_all_at_once(1200, 70000);
+    swamp_a_late_receiver();
+}
+
+/* Nothing but bursts, so that the runner can tell from the counters whether they were packed. */
+void test_packing(void)
+{
+    for (int burst = 0; burst < BURSTS; burst++) {
+        int sent[BURST], received[BURST];
+        for (int i = 0; i < BURST; i++)
+            MPI_Irecv(&received[i], 1, MPI_INT, world.left, 0, world.comm, &requests[BURST + i]);
+        for (int i = 0; i < BURST; i++) {
+            sent[i] = burst * BURST + i;
+            MPI_Isend(&sent[i], 1, MPI_INT, world.right, 0, world.comm, &requests[i]);
+        }
+        MPI_Waitall(2 * BURST, requests, MPI_STATUSES_IGNORE);
+        REQUIRE(memcmp(sent, received, sizeof sent) == 0, "burst %d is wrong or out of order", burst);
+    }
+}

@@ -1,0 +1,180 @@
+/* Put and get under each synchronisation mode, on MPI_COMM_WORLD and MPI_COMM_SELF. */
+#include "cases.h"
+#include <stdlib.h>
+#include <string.h>
+
+/* Transfers start at an odd offset, and the bytes on both sides must stay zero. */
+enum { OFFSET = 3, LARGEST = (1 << 20) + 5, ROOM = OFFSET + LARGEST + 1 };
+static const int sizes[] = {1, 8, 1000, 5000, 70000, LARGEST};
+
+enum mode { FENCE, POST_START, LOCK_EXCLUSIVE, LOCK_SHARED, LOCK_ALL, FLUSH, FLUSH_LOCAL, REQUEST, MODES };
+
+struct access {
+    const struct ring *ring;
+    MPI_Win window;
+    MPI_Aint place; /* in the right neighbour */
+    enum mode mode;
+};
+
+static MPI_Group group_of(const struct ring *ring, int rank)
+{
+    MPI_Group all, one;
+    MPI_Comm_group(ring->comm, &all);
+    MPI_Group_incl(all, 1, &rank, &one);
+    MPI_Group_free(&all);
+    return one;
+}
+
+static void begin_epoch(const struct access *access)
+{
+    const struct ring *ring = access->ring;
+    if (access->mode == FENCE) {
+        MPI_Win_fence(MPI_MODE_NOPRECEDE, access->window);
+    } else if (access->mode == POST_START) {
+        MPI_Group origin = group_of(ring, ring->left), target = group_of(ring, ring->right);
+        MPI_Win_post(origin, 0, access->window);
+        MPI_Win_start(target, 0, access->window);
+        MPI_Group_free(&origin);
+        MPI_Group_free(&target);
+    } else {
+        MPI_Barrier(ring->comm);
+        if (access->mode == LOCK_EXCLUSIVE || access->mode == LOCK_SHARED)
+            MPI_Win_lock(access->mode == LOCK_SHARED ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, ring->right, 0,
+                         access->window);
+        else
+            MPI_Win_lock_all(0, access->window);
+    }
+}
+
+/* Finishes the operation in the mode's own way. Only FLUSH_LOCAL and REQUEST leave a put on its way. */
+static void complete(const struct access *access, MPI_Request *request)
+{
+    switch (access->mode) {
+    case FENCE:
+        MPI_Win_fence(MPI_MODE_NOSUCCEED, access->window);
+        break;
+    case POST_START:
+        MPI_Win_complete(access->window);
+        MPI_Win_wait(access->window);
+        break;
+    case LOCK_EXCLUSIVE:
+    case LOCK_SHARED:
+        MPI_Win_unlock(access->ring->right, access->window);
+        break;
+    case LOCK_ALL:
+        MPI_Win_unlock_all(access->window);
+        break;
+    case FLUSH:
+        MPI_Win_flush(access->ring->right, access->window);
+        break;
+    case FLUSH_LOCAL:
+        MPI_Win_flush_local(access->ring->right, access->window);
+        break;
+    default:
+        MPI_Wait(request, MPI_STATUS_IGNORE);
+    }
+}
+
+static void end_epoch(const struct access *access)
+{
+    if (access->mode >= FLUSH)
+        MPI_Win_unlock_all(access->window);
+}
+
+static void put_and_get_back(const struct access *access, char *exposed, int size)
+{
+    const struct ring *ring = access->ring;
+    int seed = size + (int)access->mode * ring->ranks;
+    char *buffer = allocate(size);
+    MPI_Request request = MPI_REQUEST_NULL;
+    memset(exposed, 0, OFFSET + size + 1);
+    fill(buffer, size, seed + ring->rank);
+
+    begin_epoch(access);
+    if (access->mode == REQUEST)
+        MPI_Rput(buffer, size, MPI_BYTE, ring->right, access->place, size, MPI_BYTE, access->window, &request);
+    else
+        MPI_Put(buffer, size, MPI_BYTE, ring->right, access->place, size, MPI_BYTE, access->window);
+    complete(access, &request);
+    memset(buffer, 0, size);
+    if (access->mode > FLUSH)
+        MPI_Win_flush_all(access->window);
+    if (access->mode > POST_START)
+        MPI_Barrier(ring->comm);
+    REQUIRE(is_filled(exposed + OFFSET, size, seed + ring->left) && !exposed[OFFSET - 1] && !exposed[OFFSET + size],
+            "put of %d bytes in mode %d among %d ranks", size, access->mode, ring->ranks);
+    end_epoch(access);
+
+    begin_epoch(access);
+    if (access->mode == REQUEST)
+        MPI_Rget(buffer, size, MPI_BYTE, ring->right, access->place, size, MPI_BYTE, access->window, &request);
+    else
+        MPI_Get(buffer, size, MPI_BYTE, ring->right, access->place, size, MPI_BYTE, access->window);
+    complete(access, &request);
+    REQUIRE(is_filled(buffer, size, seed + ring->rank), "get of %d bytes in mode %d among %d ranks", size, access->mode,
+            ring->ranks);
+    end_epoch(access);
+    MPI_Barrier(ring->comm);
+    free(buffer);
+}
+
+static void try_each_mode(struct access *access, char *exposed)
+{
+    for (access->mode = FENCE; access->mode < MODES; access->mode++)
+        for (int i = 0; i < LENGTH(sizes); i++)
+            put_and_get_back(access, exposed, sizes[i]);
+}
+
+static void use_created_window(const struct ring *ring)
+{
+    struct access access = {.ring = ring, .place = OFFSET};
+    char *exposed = allocate(ROOM);
+    MPI_Win_create(exposed, ROOM, 1, MPI_INFO_NULL, ring->comm, &access.window);
+    try_each_mode(&access, exposed);
+    MPI_Win_free(&access.window);
+    free(exposed);
+}
+
+static void use_dynamic_window(const struct ring *ring)
+{
+    struct access access = {.ring = ring};
+    char *exposed = allocate(ROOM);
+    MPI_Aint mine;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, ring->comm, &access.window);
+    MPI_Win_attach(access.window, exposed, ROOM);
+    MPI_Get_address(exposed + OFFSET, &mine);
+    MPI_Sendrecv(&mine, 1, MPI_AINT, ring->left, 0, &access.place, 1, MPI_AINT, ring->right, 0, ring->comm,
+                 MPI_STATUS_IGNORE);
+    try_each_mode(&access, exposed);
+    MPI_Win_detach(access.window, exposed);
+    MPI_Win_free(&access.window);
+    free(exposed);
+}
+
+/* A read, change and write loses no update under an exclusive lock. Only rank 0's window has any bytes. */
+static void contend_for_a_lock(void)
+{
+    enum { TURNS = 40 };
+    int counter = 0;
+    MPI_Win window;
+    MPI_Win_create(&counter, world.rank == 0 ? sizeof counter : 0, 1, MPI_INFO_NULL, world.comm, &window);
+    for (int turn = 0; turn < TURNS; turn++) {
+        int value;
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+        MPI_Get(&value, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
+        MPI_Win_flush(0, window);
+        value++;
+        MPI_Put(&value, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
+        MPI_Win_unlock(0, window);
+    }
+    MPI_Win_free(&window);
+    REQUIRE(world.rank != 0 || counter == TURNS * world.ranks, "the counter is %d", counter);
+}
+
+void test_windows(void)
+{
+    use_created_window(&world);
+    use_created_window(&self);
+    use_dynamic_window(&world);
+    contend_for_a_lock();
+}
