@@ -155,10 +155,13 @@ static int publish_address(void)
 
 static mca_btl_base_module_t **component_init(int *count, bool progress_threads, bool mpi_threads)
 {
+    /* Open MPI 4 passes true for the first in every job, though it starts no thread that would call us. */
+    (void)progress_threads;
+    bool threads = mpi_threads || opal_using_threads();
     *count = 0;
     if (memory_watch == WATCH_HOOKS)
         take_hooks();
-    int status = open_module(progress_threads || mpi_threads);
+    int status = open_module(threads);
     if (status < 0) {
         /* That no provider fits is ordinary, and other BTLs take over. Anything else the user should hear of. */
         opal_output_verbose(status == -ENODEV ? SAY_CHOICES : SAY_ERRORS, plugin.output, "btlofi: stepping aside: %s",
@@ -166,7 +169,7 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
         component_drop_hooks();
         return NULL;
     }
-    plugin.only_context = progress_threads || mpi_threads ? NULL : btl_context_current(plugin.module);
+    plugin.only_context = threads ? NULL : btl_context_current(plugin.module);
     module_fill(&plugin.btl);
     mca_btl_base_module_t **modules = malloc(sizeof *modules);
     if (!modules || publish_address() != OPAL_SUCCESS) {

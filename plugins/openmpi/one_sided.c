@@ -1,6 +1,9 @@
 /* Registration, put, get, atomics and flush. */
 #include "btlofi.h"
 
+#include <opal/runtime/opal_progress.h>
+#include <sched.h>
+
 typedef struct mca_btl_base_endpoint_t peer_t;
 typedef mca_btl_base_registration_handle_t handle_t;
 
@@ -186,8 +189,9 @@ static int fetch_and_op(mca_btl_base_module_t *btl, peer_t *peer, void *local, u
                                             remote, address, width_of(flags));
     if (!request)
         return OPAL_ERR_OUT_OF_RESOURCE;
+    /* osc lets go of a lock by an atomic with no result, and may return to the program with no progress call. */
     return posted(request, btl_atomic(plugin_context(), peer->endpoint, ours, type_of(flags), &operand, local, address,
-                                      key_of(request), 0, &request->completion));
+                                      key_of(request), local ? 0 : BTL_NOW, &request->completion));
 }
 
 static int op_alone(mca_btl_base_module_t *btl, peer_t *peer, uint64_t address, handle_t *remote,
@@ -217,10 +221,13 @@ static int compare_swap(mca_btl_base_module_t *btl, peer_t *peer, void *local, u
 static int flush(mca_btl_base_module_t *btl, peer_t *peer)
 {
     (void)btl, (void)peer;
-    do
-        module_progress();
-    while (atomic_load(&plugin.one_sided));
-    return OPAL_SUCCESS;
+    for (;;) {
+        int events = module_progress();
+        if (atomic_load(&plugin.one_sided) == 0)
+            return OPAL_SUCCESS;
+        if (events == 0 && opal_progress_yield_when_idle)
+            sched_yield();
+    }
 }
 
 void one_sided_fill(mca_btl_base_module_t *btl)

@@ -82,6 +82,12 @@ static void sent(struct btl_completion *completion)
         btl_fragment_free(descriptor->fragment);
 }
 
+static int post(struct descriptor *descriptor, mca_btl_base_tag_t tag, unsigned flags)
+{
+    return btl_fragment_send(plugin_context(), descriptor->peer->endpoint, tag, descriptor->fragment,
+                             descriptor->segment.seg_len, BTL_LOCAL | flags, &descriptor->completion);
+}
+
 static int send_descriptor(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *peer,
                            mca_btl_base_descriptor_t *base, mca_btl_base_tag_t tag)
 {
@@ -89,8 +95,11 @@ static int send_descriptor(mca_btl_base_module_t *btl, struct mca_btl_base_endpo
     (void)btl;
     descriptor->peer = peer;
     descriptor->completion = (struct btl_completion){.callback = sent, .data = descriptor};
-    int status = btl_fragment_send(plugin_context(), peer->endpoint, tag, descriptor->fragment,
-                                   descriptor->segment.seg_len, BTL_LOCAL, &descriptor->completion);
+    /* ob1 marks the steps of a rendezvous so. It waits for no answer of its own to leave, so none may sit in a packet.
+     */
+    if ((base->des_flags & MCA_BTL_DES_FLAGS_SIGNAL) && post(descriptor, tag, BTL_NOW) == 0)
+        return OPAL_SUCCESS;
+    int status = post(descriptor, tag, 0);
     return status == 0 ? OPAL_SUCCESS : opal_code(status);
 }
 
