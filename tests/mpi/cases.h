@@ -31,6 +31,7 @@ bool is_filled(const void *buffer, size_t size, int seed);
 void test_accumulate(void);
 void test_atomics(void);
 void test_datatypes(void);
+void test_dynamic(void);
 void test_floods(void);
 void test_modes(void);
 void test_packing(void);

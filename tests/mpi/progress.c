@@ -1,11 +1,11 @@
 /* MPI's progress rule: once a send has completed, its message arrives though the sender stays out of MPI.
  *
- * Each even rank sends to the next rank, which answers by making a file in the working directory. This case must run
+ * Each even rank sends to the next rank, which answers by making an entry in the working directory. This case must run
  * first, so that its first message is the first contact. */
 #include "cases.h"
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MOST = 2000, PATIENCE_MS = 15000 };
@@ -33,7 +33,28 @@ static const struct scene {
     {"a burst to a late receiver that was waited for", MOST, 0, 3000, true},
 };
 
-static void send_and_stay_away(const struct scene *scene, char *buffer, const char *receipt)
+static bool is_even(void)
+{
+    return world.rank % 2 == 0;
+}
+
+/* Both ranks of a pair call this at the end of a scene. One stays out of MPI until the other has got that far. */
+static void end_scene(const char *name, bool stays_away)
+{
+    static int scene;
+    char receipt[64];
+    snprintf(receipt, sizeof receipt, "receipt-%d-%d", world.rank / 2, scene++);
+    if (!stays_away) {
+        REQUIRE(mkdir(receipt, 0700) == 0, "cannot make %s", receipt);
+        return;
+    }
+    for (int waited = 0; rmdir(receipt) != 0; waited++) {
+        REQUIRE(waited < PATIENCE_MS, "%s: the other rank is stuck while this one stays out of MPI", name);
+        usleep(1000);
+    }
+}
+
+static void send_and_stay_away(const struct scene *scene, char *buffer)
 {
     static MPI_Request requests[MOST];
     fill(buffer, scene->size, scene->size);
@@ -43,15 +64,11 @@ static void send_and_stay_away(const struct scene *scene, char *buffer, const ch
         MPI_Send(buffer, scene->size, MPI_BYTE, world.right, 0, world.comm);
     if (scene->blocking == 0)
         MPI_Waitall(scene->immediate, requests, MPI_STATUSES_IGNORE);
-
-    for (int waited = 0; unlink(receipt) != 0; waited++) {
-        REQUIRE(waited < PATIENCE_MS, "%s: the message did not arrive while its sender stayed out of MPI", scene->name);
-        usleep(1000);
-    }
+    end_scene(scene->name, true);
     MPI_Waitall(scene->immediate, requests, MPI_STATUSES_IGNORE);
 }
 
-static void receive_and_say_so(const struct scene *scene, char *buffer, const char *receipt)
+static void receive(const struct scene *scene, char *buffer)
 {
     if (scene->late)
         usleep(50000);
@@ -59,20 +76,65 @@ static void receive_and_say_so(const struct scene *scene, char *buffer, const ch
         MPI_Recv(buffer, scene->size, MPI_BYTE, world.left, 0, world.comm, MPI_STATUS_IGNORE);
         REQUIRE(is_filled(buffer, scene->size, scene->size), "%s: wrong bytes in message %d", scene->name, i);
     }
-    int file = creat(receipt, 0600);
-    REQUIRE(file >= 0, "cannot make the file %s", receipt);
-    close(file);
+    end_scene(scene->name, false);
+}
+
+/* The other way round: synchronous sends complete though their receiver leaves MPI once it has them. */
+static void receive_and_stay_away(int size)
+{
+    enum { SENDS = 4 };
+    char *buffer = allocate(size);
+    if (is_even()) {
+        MPI_Request requests[SENDS];
+        for (int i = 0; i < SENDS; i++)
+            MPI_Issend(buffer, size, MPI_BYTE, world.right, i, world.comm, &requests[i]);
+        MPI_Waitall(SENDS, requests, MPI_STATUSES_IGNORE);
+    } else {
+        /* With all of them here already, a small receive makes no progress call. */
+        MPI_Probe(world.left, SENDS - 1, world.comm, MPI_STATUS_IGNORE);
+        for (int i = 0; i < SENDS; i++)
+            MPI_Recv(buffer, size, MPI_BYTE, world.left, i, world.comm, MPI_STATUS_IGNORE);
+    }
+    end_scene("synchronous sends", !is_even());
+    free(buffer);
+}
+
+/* A lock is free once MPI_Win_unlock has returned. Open MPI lets go of it with two atomics, and waits for neither. */
+static void unlock_and_stay_away(void)
+{
+    int word = 0;
+    MPI_Comm pair;
+    MPI_Win window;
+    MPI_Comm_split(world.comm, world.rank / 2, 0, &pair);
+    MPI_Win_create(&word, sizeof word, 1, MPI_INFO_NULL, pair, &window);
+    if (is_even()) {
+        MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, pair, MPI_STATUS_IGNORE);
+        MPI_Win_lock_all(0, window);
+        MPI_Win_sync(window);
+        REQUIRE(word == 1, "a shared lock was granted before the exclusive one ended");
+        MPI_Win_unlock_all(window);
+    } else {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+        MPI_Send(NULL, 0, MPI_BYTE, 0, 0, pair);
+        MPI_Put(&(const int){1}, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
+        MPI_Win_unlock(0, window);
+    }
+    end_scene("an unlock", !is_even());
+    MPI_Win_free(&window);
+    MPI_Comm_free(&pair);
 }
 
 void test_progress(void)
 {
-    for (int i = 0; i < LENGTH(scenes); i++) {
-        char receipt[64], *buffer = allocate(scenes[i].size);
-        snprintf(receipt, sizeof receipt, "receipt-%d-%d", world.rank / 2, i);
-        if (world.rank % 2 == 0)
-            send_and_stay_away(&scenes[i], buffer, receipt);
+    for (const struct scene *scene = scenes; scene < scenes + LENGTH(scenes); scene++) {
+        char *buffer = allocate(scene->size);
+        if (is_even())
+            send_and_stay_away(scene, buffer);
         else
-            receive_and_say_so(&scenes[i], buffer, receipt);
+            receive(scene, buffer);
         free(buffer);
     }
+    receive_and_stay_away(8);
+    receive_and_stay_away(1 << 20);
+    unlock_and_stay_away();
 }

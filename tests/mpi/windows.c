@@ -135,8 +135,9 @@ static void use_created_window(const struct ring *ring)
     free(exposed);
 }
 
-static void use_dynamic_window(const struct ring *ring)
+void test_dynamic(void)
 {
+    const struct ring *ring = &world;
     struct access access = {.ring = ring};
     char *exposed = allocate(ROOM);
     MPI_Aint mine;
@@ -175,6 +176,5 @@ void test_windows(void)
 {
     use_created_window(&world);
     use_created_window(&self);
-    use_dynamic_window(&world);
     contend_for_a_lock();
 }
