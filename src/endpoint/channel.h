@@ -18,6 +18,7 @@ struct outlet {
     struct operation_queue watchers, leavers; /* complete when their packet is acknowledged, or has left */
     uint64_t stalled_at, stalled_since;       /* see watch.c */
     unsigned stalled_answers;
+    bool bursts; /* the latest lone record had followers, whose packet asked for both */
 };
 
 /* The receiving side. */
@@ -236,14 +237,14 @@ static ALWAYS_INLINE bool channel_send_alone(struct channel *channel, enum lane 
         struct packet_header header;
         char records[LONE_PACKET - sizeof(struct packet_header)];
     } packet;
-    unsigned form =
-        lane | (flags & SEND_ASKING ? PACKET_ASKS : 0U) | (channel->debts & OWES_ANSWER ? PACKET_ANSWERS : 0U);
+    bool asks = (flags & SEND_ASKING) && !outlet->bursts;
+    unsigned form = lane | (asks ? PACKET_ASKS : 0U) | (channel->debts & OWES_ANSWER ? PACKET_ANSWERS : 0U);
     packet_stamp(&packet.header, &channel->header, sequence, form);
     record_write(packet.records, record, head, body);
     if (unlikely(channel->route->ops->inject(channel->route, !lane_has_handlers(lane), &packet, size) != 0))
         return false;
     channel->expected.received[lane] = (uint16_t)(outlet->sent = ++outlet->made);
-    if (flags & SEND_ASKING)
+    if (asks)
         outlet->asked = outlet->sent;
     outlet->round = channel->hub->round;
     channel->stalled = false;

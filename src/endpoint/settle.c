@@ -15,6 +15,7 @@ void channel_ask(struct channel *channel, enum lane lane)
         outlet->last->form |= PACKET_ASKS;
     } else if (outlet->asked < outlet->made && channel_acknowledged(channel, lane) < outlet->made) {
         outlet->asked = outlet->made;
+        outlet->bursts = false;
         channel_owe(channel, OWES_QUESTION);
     }
 }

@@ -48,6 +48,7 @@ static ALWAYS_INLINE void ring_publish(struct ring *ring, uint32_t size, uint32_
         store_relaxed(ring_stamp(ring, next), 0);
     store_release(ring_stamp(ring, ring->position), (uint64_t)ring_mark(ring->position) << 32 | size);
     ring->position = next;
+    __builtin_prefetch(ring_stamp(ring, next + CACHE_LINE));
 }
 
 /* One line always stays free, for ring_publish to look at. */
