@@ -74,6 +74,9 @@ BTL_API int btl_chain_calc_put(btl_chain *chain, const struct btl_calc *calc, in
  * A run that fails, because a rank did or an arrival did not fit, passes its error on to the ranks that wait for it,
  * and drops the arrivals that it had yet to take. The chain can be started again once the run has completed.
  *
+ * A restart allocates nothing for the chain. The link still may: to register a send above `max_eager` while the cache
+ * is off, or to hold a packet that came out of order.
+ *
  * Errors: -EBUSY while it runs; -EINVAL for a malformed chain. */
 BTL_API int btl_chain_start(btl_chain *chain, struct btl_completion *completion);
 

@@ -53,7 +53,10 @@ BTL_API int btl_progress(btl_context *context);
  * here or at the peer. */
 BTL_API int btl_wait(btl_context *context, struct btl_completion *completion, int timeout_ms);
 
-/** Returns nonzero when `completion` has nothing pending. Unlike reading the field, it is safe beside other threads. */
+/** Returns nonzero when `completion` has nothing pending.
+ *
+ * Unlike reading the field, it is safe beside other threads. It makes no progress, and the progress thread finishes a
+ * record only with `progress_handlers`. */
 BTL_API int btl_done(const struct btl_completion *completion);
 
 /** Adds one to `pending`, so that the record stays open between posts. */

@@ -7,7 +7,8 @@
  * sender's next progress, wait, flush or close, or the progress thread, to leave.
  *
  * A send completes when the peer has the message, which may be before its handler has run. A message for a tag with
- * no handler is reported at both ends with -ENOMSG. */
+ * no handler gives -ENOMSG, to the receiver's error handler and to the sender's completion or flush. What a receiver
+ * owes its senders leaves in its progress calls, so it keeps making them, or closes. */
 #ifndef BTL_MESSAGE_H
 #define BTL_MESSAGE_H
 

@@ -112,6 +112,16 @@ static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t size)
     }
 }
 
+/* Asks for a cache line that is about to be written. NULL does no harm. */
+static inline void prefetch_for_writing(const void *line)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw (%0)" : : "r"(line)); /* which the builtin uses only with -mprfchw */
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
 /* Makes earlier stores visible before later loads. TSan has no fences, but honours an exchange. */
 static inline void full_fence(void)
 {

@@ -44,6 +44,7 @@ int chain_create(struct btl_team *team, uint64_t key, struct btl_chain **created
     struct btl_chain *chain = calloc(1, sizeof *chain);
     if (!chain)
         return fail_memory();
+    chain->job = team->job;
     chain->team = team;
     chain->key = key;
     atomic_fetch_add(&team->users, 1);
@@ -53,7 +54,7 @@ int chain_create(struct btl_team *team, uint64_t key, struct btl_chain **created
 
 void chain_destroy(struct btl_chain *chain)
 {
-    struct btl_job *job = chain->team->job;
+    struct btl_job *job = chain->job;
     struct keepsake *buffer, *following;
     enum hold hold = lock_job(job);
     if (chain->first) {
@@ -63,8 +64,17 @@ void chain_destroy(struct btl_chain *chain)
     unlock_job(job, hold);
     LL_FOREACH_SAFE(chain->buffers, buffer, following)
         free(buffer);
-    atomic_fetch_sub(&chain->team->users, 1);
+    if (chain->team)
+        atomic_fetch_sub(&chain->team->users, 1);
     free(chain);
+}
+
+void chain_let_go(struct btl_chain *chain)
+{
+    atomic_fetch_sub(&chain->team->users, 1);
+    chain->team = NULL;
+    chain->completion = NULL;
+    chain->frees_itself = true;
 }
 
 int chain_check(const struct btl_chain *chain)
@@ -95,7 +105,7 @@ void *chain_buffer(struct btl_chain *chain, size_t size)
 
 static struct task *add(struct btl_chain *chain, enum task_kind kind)
 {
-    struct task *task = chain->flaw.status ? NULL : take_task(chain->team->job);
+    struct task *task = chain->flaw.status ? NULL : take_task(chain->job);
     if (!task) {
         note(chain, fail_memory());
         return NULL;
@@ -126,7 +136,8 @@ static struct task *add_outgoing(struct btl_chain *chain, enum task_kind kind, i
                                  size_t count)
 {
     size_t size;
-    struct task *task = note(chain, gather_size(pieces, count, &size)) ? add_for(chain, kind, rank) : NULL;
+    struct task *task =
+        note(chain, gather_size(pieces, count, &size) < 0 ? -EINVAL : 0) ? add_for(chain, kind, rank) : NULL;
     if (!task || !(task->pieces = count > 1 ? chain_buffer(chain, count * sizeof *pieces) : &task->only_piece))
         return NULL;
     copy_bytes(task->pieces, pieces, count * sizeof *pieces);
@@ -156,7 +167,7 @@ static void chain_put(struct btl_chain *chain, int rank, const struct iovec *pie
         return;
     }
     struct task *task = add_outgoing(chain, TASK_PUT, rank, pieces, count);
-    if (!task || !note(chain, job_endpoint(chain->team->job, task->rank, &endpoint)))
+    if (!task || !note(chain, job_endpoint(chain->job, task->rank, &endpoint)))
         return;
     memcpy(&task->out.key, block->key, sizeof task->out.key);
     if (__builtin_add_overflow(block->address, offset, &task->out.address))
@@ -225,9 +236,9 @@ static int check_idle(const struct btl_chain *chain)
 {
     if (!chain)
         return fail(-EINVAL, "chain is NULL");
-    enum hold hold = lock_job(chain->team->job);
+    enum hold hold = lock_job(chain->job);
     bool running = chain->running;
-    unlock_job(chain->team->job, hold);
+    unlock_job(chain->job, hold);
     return running ? fail(-EBUSY, "the chain is running; wait for its completion") : 0;
 }
 

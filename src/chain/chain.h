@@ -39,7 +39,8 @@ struct task {
 };
 
 struct btl_chain {
-    struct btl_team *team;
+    struct btl_job *job;
+    struct btl_team *team; /* NULL once it has been left to finish by itself */
     uint64_t key;
     struct task *first, *last;
     unsigned numbered;
@@ -66,6 +67,9 @@ void chain_calc(struct btl_chain *chain, const struct btl_calc *calc);
 void chain_copy(struct btl_chain *chain, void *to, const void *from, size_t size);
 /* Returns the chain's flaw, with its cause stated, or 0. */
 int chain_check(const struct btl_chain *chain);
+
+/* Leaves a running chain to free itself, and lets its team go. The context is locked. */
+void chain_let_go(struct btl_chain *chain);
 
 /* run.c */
 int chain_start(struct btl_chain *chain, struct btl_completion *completion);

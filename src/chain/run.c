@@ -5,11 +5,6 @@
 
 static void advance(struct btl_chain *chain);
 
-static struct btl_job *job_of(const struct btl_chain *chain)
-{
-    return chain->team->job;
-}
-
 /* A task of NULL stands for the whole chain. */
 static COLD void fail_run(struct btl_chain *chain, const struct task *task, int status)
 {
@@ -19,19 +14,19 @@ static COLD void fail_run(struct btl_chain *chain, const struct task *task, int 
         error_format("task %u of the chain failed: %s", task->number, error_cause());
     setback_keep(&chain->failure, status, 0);
     if (chain->waiting && chain->waiting->receipt.state == RECEIPT_POSTED) {
-        mail_withdraw(&chain->waiting->receipt, true);
+        mail_withdraw(&chain->waiting->receipt, status);
         chain->waiting = NULL;
     }
     for (const struct task *sent = chain->flying; sent; sent = sent->out.next)
         if (sent->out.offer)
-            mail_retract(job_of(chain), sent->rank, sent->out.offer, &sent->out.completion);
+            mail_retract(chain->job, sent->rank, sent->out.offer, &sent->out.completion, status);
 }
 
 /* The run cannot end while the provider holds a buffer, but whoever waits for it should hear now. */
 static COLD void report_stuck(struct btl_chain *chain)
 {
     struct btl_completion *completion = chain->completion;
-    job_of(chain)->context->hub.latest = chain->failure;
+    chain->job->context->hub.latest = chain->failure;
     if (!completion)
         return;
     if (!completion->status)
@@ -62,7 +57,7 @@ static void start_wait(struct task *task)
     receipt->size = task->output.iov_len;
     receipt->done = arrived;
     chain->waiting = task;
-    mail_receive(job_of(chain), receipt);
+    mail_receive(chain->job, receipt);
 }
 
 static void landed(struct btl_completion *completion);
@@ -81,12 +76,12 @@ static void send_mail(struct task *task)
     bool sends = task->kind == TASK_SEND;
     struct mail mail = {task->rank,       chain->key, task->pieces, sends ? task->count : 0, sends ? task->size : 0,
                         task->out.staging};
-    int state = mail_send(job_of(chain), &mail, fresh_completion(task), &task->out.offer);
+    int state = mail_send(chain->job, &mail, fresh_completion(task), &task->out.offer);
     task->out.announced = true;
     task->out.reads = state == MAIL_LENT && mail.count == 1;
     if (unlikely(state < 0)) {
         fail_run(chain, task, state);
-        mail_send_failure(job_of(chain), task->rank, chain->key, state);
+        mail_send_failure(chain->job, task->rank, chain->key, state);
     } else if (state != MAIL_GONE) {
         DL_APPEND2(chain->flying, task, out.prev, out.next);
     }
@@ -96,14 +91,14 @@ static void landed(struct btl_completion *completion)
 {
     struct task *task = CONTAINER_OF(completion, struct task, out.completion);
     struct btl_chain *chain = task->chain;
-    const struct setback *latest = &job_of(chain)->context->hub.latest;
+    const struct setback *latest = &chain->job->context->hub.latest;
     DL_DELETE2(chain->flying, task, out.prev, out.next);
     if (unlikely(completion->status)) {
         error_state(latest->status == completion->status ? latest->cause : "its bytes could not be delivered");
         fail_run(chain, task, completion->status);
     }
     if (!task->out.announced && chain->failure.status)
-        mail_send_failure(job_of(chain), task->rank, chain->key, chain->failure.status);
+        mail_send_failure(chain->job, task->rank, chain->key, chain->failure.status);
     else if (!task->out.announced)
         send_mail(task);
     advance(chain);
@@ -114,7 +109,7 @@ static const struct operation_kind put_task = {.name = "put of a chain"};
 /* The pieces are children of one operation, so that no limit on the program's operations refuses them. */
 static int post_put(struct task *task)
 {
-    struct btl_job *job = job_of(task->chain);
+    struct btl_job *job = task->chain->job;
     struct btl_endpoint *endpoint;
     struct channel *channel;
     struct operation *parent;
@@ -142,7 +137,7 @@ static void start_put(struct task *task)
     int status = post_put(task);
     if (status < 0) {
         fail_run(chain, task, status == -EAGAIN ? -ENOMEM : status);
-        mail_send_failure(job_of(chain), task->rank, chain->key, chain->failure.status);
+        mail_send_failure(chain->job, task->rank, chain->key, chain->failure.status);
         return;
     }
     task->out.announced = false;
@@ -190,14 +185,14 @@ static COLD void skip_task(const struct task *task)
 {
     const struct btl_chain *chain = task->chain;
     if (task->kind == TASK_WAIT)
-        mail_skip(job_of(chain), task->rank, chain->key);
+        mail_skip(chain->job, task->rank, chain->key, chain->failure.status);
     else if (task->kind == TASK_SEND || task->kind == TASK_PUT)
-        mail_send_failure(job_of(chain), task->rank, chain->key, chain->failure.status);
+        mail_send_failure(chain->job, task->rank, chain->key, chain->failure.status);
 }
 
 static void end_run(struct btl_chain *chain)
 {
-    struct hub *hub = &job_of(chain)->context->hub;
+    struct hub *hub = &chain->job->context->hub;
     chain->running = false;
     if (unlikely(chain->failure.status))
         hub->latest = chain->failure;
@@ -229,7 +224,7 @@ static void advance(struct btl_chain *chain)
 
 int chain_start(struct btl_chain *chain, struct btl_completion *completion)
 {
-    struct btl_context *context = job_of(chain)->context;
+    struct btl_context *context = chain->job->context;
     if (unlikely(chain->flaw.status))
         return fail(-EINVAL, "the chain is malformed: %s", chain->flaw.cause);
     enum hold hold = lock_take(&context->lock);
@@ -257,7 +252,7 @@ int btl_chain_start(btl_chain *chain, struct btl_completion *completion)
 int btl_chain_cancel(btl_chain *chain)
 {
     REQUIRE_GIVEN(chain);
-    struct btl_context *context = job_of(chain)->context;
+    struct btl_context *context = chain->job->context;
     enum hold hold = lock_take(&context->lock);
     if (chain->running) {
         fail_run(chain, NULL, fail(-ECANCELED, "the chain was cancelled"));

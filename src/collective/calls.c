@@ -81,8 +81,7 @@ static COLD void let_go(struct btl_context *context, struct cached *cached)
 {
     enum hold hold = lock_take(&context->lock);
     if (cached->chain->running) {
-        cached->chain->completion = NULL;
-        cached->chain->frees_itself = true;
+        chain_let_go(cached->chain);
         cached->chain = NULL;
     }
     lock_leave(&context->lock, hold);
@@ -91,10 +90,13 @@ static COLD void let_go(struct btl_context *context, struct cached *cached)
 static int run_blocking(struct btl_team *team, const struct collective *collective)
 {
     struct btl_completion completion = {0};
-    struct cached *cached = team ? team->cache : NULL;
-    int status =
-        cached && cached->chain && is_same(&cached->collective, collective) ? 0 : refresh_cache(team, collective);
-    if (status < 0 || (status = job_may_block(team->job)) < 0)
+    /* Before the cache is touched: a handler may have interrupted the chain that is in it. */
+    int status = team ? job_may_block(team->job) : fail(-EINVAL, "team is NULL");
+    if (status < 0)
+        return status;
+    struct cached *cached = team->cache;
+    if (!(cached && cached->chain && is_same(&cached->collective, collective)) &&
+        (status = refresh_cache(team, collective)) < 0)
         return status;
     cached = team->cache;
     struct btl_context *context = team->job->context;

@@ -181,6 +181,8 @@ void hub_deliver(void *owner, const void *packet, size_t size)
     struct channel *channel = channel_by_id(hub, theirs->channel);
     const char *at = (const char *)packet + sizeof header, *end = (const char *)packet + size;
     unsigned type = header.form & PACKET_TYPE;
+    if (channel && type < LANES && size < CACHE_LINE)
+        prefetch_for_writing(channel->route->next_place[!lane_has_handlers(type)]);
     tally(&hub->counters.packets_received, 1);
     if (unlikely(type >= LANES))
         take_control(hub, channel, packet, size);

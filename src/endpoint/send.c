@@ -39,7 +39,7 @@ static void packet_left(struct link_request *request, int status)
     channel->posted--;
     if (unlikely(status))
         channel_fail_link(channel, status);
-    else if (fragment->watched)
+    else if (fragment->watched && (fragment->form & PACKET_TYPE) < LANES)
         finish_leavers(&channel->outlets[fragment->form & PACKET_TYPE], fragment->sequence);
     if (unlikely(channel->status))
         channel_mark_busy(channel);
@@ -74,7 +74,9 @@ static ALWAYS_INLINE int transmit(struct channel *channel, struct fragment *frag
 
 int channel_send_control(struct channel *channel, struct fragment *fragment, unsigned form, size_t size)
 {
-    fragment->watched = false;
+    /* The failure of an inject names no peer, so a probe needs a real send to bring evidence from an RDMA NIC. */
+    fragment->watched = form == PACKET_HELLO && !channel->route->port->link->target_polls;
+    fragment->form = (uint8_t)form;
     stamp(channel, fragment_header(fragment), form, 0);
     int status = transmit(channel, fragment, 1, size);
     if (status != 0)

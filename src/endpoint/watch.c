@@ -68,7 +68,8 @@ static void seek_evidence(struct channel *channel)
         if (channel->doom++)
             channel_fail(channel, fail(-ECONNRESET, "its process, %d, has exited", endpoint->address.pid));
     } else if (route->ops->probe && (status = route->ops->probe(route, channel->stalled && channel->owed)) < 0) {
-        channel_fail(channel, status);
+        if (status != -ESHUTDOWN || channel->doom++)
+            channel_fail(channel, status);
     }
 }
 

@@ -50,7 +50,7 @@ static int receive(struct btl_job *job, struct reception *reception, uint64_t de
         status = 0;
     }
     if (receipt->state == RECEIPT_POSTED)
-        mail_withdraw(receipt, false);
+        mail_withdraw(receipt, 0);
     else if (receipt->state == RECEIPT_FETCHING)
         mail_abandon(receipt);
     lock_leave(&context->lock, hold);
@@ -118,7 +118,7 @@ static void step(struct exchange *exchange, int distance, const char *from, char
     if (exchange->failure.status) {
         enum hold hold = lock_take(&job->context->lock);
         mail_send_failure(job, behind, exchange->key, exchange->failure.status);
-        mail_skip(job, ahead, exchange->key);
+        mail_skip(job, ahead, exchange->key, exchange->failure.status);
         lock_leave(&job->context->lock, hold);
         return;
     }

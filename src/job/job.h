@@ -37,6 +37,8 @@ struct btl_job {
     struct letter *letters;       /* of btl_job_send, from anyone, in the order that they came */
     struct receipt *any_receipts; /* that wait for one of those */
     const struct btl_endpoint *told_failure;
+    struct letter *spare_letters[18]; /* by the logarithm of their size; a record has under 64 KiB */
+    size_t spare_bytes;
 
     struct keepsake *keepsakes;
     void *free_tasks; /* the chains' */

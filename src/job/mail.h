@@ -45,12 +45,12 @@ int mail_send(struct btl_job *job, const struct mail *mail, struct btl_completio
 /* Sends a failure in place of mail. */
 void mail_send_failure(struct btl_job *job, int rank, uint64_t key, int status);
 /* Turns lent mail into a failure, unless the receiver has begun to take it. Its completion tells which. */
-void mail_retract(struct btl_job *job, int rank, uint16_t offer, const struct btl_completion *completion);
+void mail_retract(struct btl_job *job, int rank, uint16_t offer, const struct btl_completion *completion, int status);
 
 void mail_receive(struct btl_job *job, struct receipt *receipt);
-/* Takes back a posted receipt. With `skips`, the mail that it would have had is dropped. */
-void mail_withdraw(struct receipt *receipt, bool skips);
-/* Drops the next mail with this key. */
-void mail_skip(struct btl_job *job, int rank, uint64_t key);
+/* Takes back a posted receipt. With an error, the mail that it would have had is dropped as by mail_skip. */
+void mail_withdraw(struct receipt *receipt, int status);
+/* Drops the next mail with this key. If that was lent, its sender is given `status`. */
+void mail_skip(struct btl_job *job, int rank, uint64_t key, int status);
 /* Lets a stuck receipt go, though the provider still holds its buffer. */
 void mail_abandon(struct receipt *receipt);

@@ -4,17 +4,40 @@
 
 /* Above what an honest sender's budget and operations allow. */
 enum { MOST_LETTERS = 1 << 17 };
+/* Letters that have been read are kept for reuse, up to this many bytes, so that a restart allocates nothing. */
+enum { MOST_SPARE = 2 * MAIL_BUDGET };
 
 struct letter {
     int rank;
     enum mail_form form;
     int status;
+    unsigned order; /* one that is kept has 2^order bytes */
     uint64_t key;
     size_t size;
     const void *bytes; /* the payload, or a struct offer */
     struct letter *prev, *next;
     struct letter *earlier, *later; /* in the job's list */
 };
+
+static struct letter *new_letter(struct btl_job *job, unsigned order)
+{
+    struct letter *letter = job->spare_letters[order];
+    if (!letter)
+        return malloc((size_t)1 << order);
+    job->spare_letters[order] = letter->next;
+    job->spare_bytes -= (size_t)1 << order;
+    return letter;
+}
+
+static void recycle(struct btl_job *job, struct letter *letter)
+{
+    if (job->spare_bytes >= MOST_SPARE) {
+        free(letter);
+        return;
+    }
+    job->spare_bytes += (size_t)1 << letter->order;
+    LL_PREPEND(job->spare_letters[letter->order], letter);
+}
 
 static void finish(struct receipt *receipt, int status)
 {
@@ -69,7 +92,7 @@ static int check_fit(const struct letter *letter, struct receipt *receipt)
     receipt->rank = letter->rank;
     receipt->size = letter->size;
     if (receipt->done == skipped)
-        return -ECANCELED;
+        return receipt->fetch.status;
     if (letter->form == MAIL_FAILURE)
         return fail(letter->status, "rank %d has passed on a failure: %s", letter->rank, strerror(-letter->status));
     return letter->size <= room
@@ -164,33 +187,34 @@ void mail_receive(struct btl_job *job, struct receipt *receipt)
         struct mailbox *box = job->mailboxes[letter->rank];
         unlist_letter(job, box, letter);
         hand_over(box, letter, receipt);
-        free(letter);
+        recycle(job, letter);
     }
 }
 
 /* Without it the ranks would no longer agree on what is to come, so the channel cannot go on. */
-static struct receipt *new_skip(struct btl_job *job, int rank, uint64_t key)
+static struct receipt *new_skip(struct btl_job *job, int rank, uint64_t key, int status)
 {
     struct receipt *skip = malloc(sizeof *skip);
     const struct mailbox *box = job->mailboxes[rank];
     if (skip)
-        *skip = (struct receipt){.rank = rank, .key = key, .done = skipped, .state = RECEIPT_POSTED, .job = job};
+        *skip = (struct receipt){
+            .rank = rank, .key = key, .done = skipped, .state = RECEIPT_POSTED, .job = job, .fetch.status = status};
     else if (box && box->channel)
         channel_fail(box->channel, fail_memory());
     return skip;
 }
 
-void mail_skip(struct btl_job *job, int rank, uint64_t key)
+void mail_skip(struct btl_job *job, int rank, uint64_t key, int status)
 {
-    struct receipt *skip = new_skip(job, rank, key);
+    struct receipt *skip = new_skip(job, rank, key, status);
     if (skip)
         mail_receive(job, skip);
 }
 
-void mail_withdraw(struct receipt *receipt, bool skips)
+void mail_withdraw(struct receipt *receipt, int status)
 {
     struct btl_job *job = receipt->job;
-    struct receipt *skip = skips ? new_skip(job, receipt->rank, receipt->key) : NULL;
+    struct receipt *skip = status ? new_skip(job, receipt->rank, receipt->key, status) : NULL;
     if (skip)
         DL_PREPEND_ELEM(job->mailboxes[receipt->rank]->posted, receipt, skip);
     unpost(job, receipt);
@@ -205,10 +229,12 @@ void mail_abandon(struct receipt *receipt)
 static bool keep_letter(struct btl_job *job, struct mailbox *box, const struct letter *arrived)
 {
     size_t size = arrived->form == MAIL_OFFER ? sizeof(struct offer) : arrived->size;
-    struct letter *letter = box->letter_count < MOST_LETTERS ? malloc(sizeof *letter + size) : NULL;
+    unsigned order = 64 - (unsigned)__builtin_clzll(sizeof *arrived + size - 1);
+    struct letter *letter = box->letter_count < MOST_LETTERS ? new_letter(job, order) : NULL;
     if (!letter)
         return false;
     *letter = *arrived;
+    letter->order = order;
     copy_bytes(letter + 1, arrived->bytes, size);
     letter->bytes = letter + 1;
     DL_APPEND(box->letters, letter);
@@ -244,13 +270,13 @@ static void spoil(struct letter *letter, int status)
     letter->status = status;
 }
 
-static void retract(struct mailbox *box, int64_t operation)
+static void retract(struct mailbox *box, uint16_t operation, int status)
 {
     struct letter *letter;
     DL_FOREACH(box->letters, letter) {
         if (letter->form == MAIL_OFFER && ((const struct offer *)letter->bytes)->operation == operation) {
-            spoil(letter, -ECANCELED);
-            channel_decline(box->channel, (uint16_t)operation, -ECANCELED);
+            spoil(letter, status);
+            channel_decline(box->channel, operation, status);
             return;
         }
     }
@@ -286,7 +312,7 @@ static const char *read_mail(struct channel *channel, enum lane lane, const char
         return NULL;
     }
     if (letter.form == MAIL_RETRACTION)
-        retract(box, word);
+        retract(box, (uint16_t)letter.key, letter.status);
     else
         arrive(channel->hub->node->job, box, &letter);
     return next;
@@ -336,4 +362,7 @@ void mail_close(struct btl_job *job)
         free(job->mailboxes[rank]);
     }
     free(job->mailboxes);
+    for (size_t order = 0; order < COUNT_OF(job->spare_letters); order++)
+        while (job->spare_letters[order])
+            free(new_letter(job, (unsigned)order));
 }

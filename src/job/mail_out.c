@@ -111,7 +111,7 @@ void mail_send_failure(struct btl_job *job, int rank, uint64_t key, int status)
     send_word(job, rank, MAIL_FAILURE, key, status);
 }
 
-void mail_retract(struct btl_job *job, int rank, uint16_t offer, const struct btl_completion *completion)
+void mail_retract(struct btl_job *job, int rank, uint16_t offer, const struct btl_completion *completion, int status)
 {
     struct mailbox *box;
     struct channel *channel;
@@ -119,7 +119,7 @@ void mail_retract(struct btl_job *job, int rank, uint16_t offer, const struct bt
     const struct operation *operation =
         mailbox_reach(job, rank, &box, &channel) == 0 ? operation_by_id(channel, offer) : NULL;
     if (operation && operation->completion == completion)
-        send_word(job, rank, MAIL_RETRACTION, 0, offer);
+        send_word(job, rank, MAIL_RETRACTION, offer, status);
 }
 
 const char *read_mail_credit(struct channel *channel, enum lane lane, const char *at, const char *end)

@@ -3,7 +3,7 @@
 #include "job/mail.h"
 #include "message/message.h"
 
-/* A RECORD_MAIL's tag. Its head is the key. */
+/* A RECORD_MAIL's tag. Its head is the key, or for a retraction the offer. */
 enum mail_form { MAIL_WHOLE, MAIL_OFFER, MAIL_FAILURE, MAIL_RETRACTION };
 
 enum { MAIL_BUDGET = 128 << 10, MAIL_POSTAGE = 128 };

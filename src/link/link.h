@@ -95,6 +95,9 @@ struct link_route {
     bool transfers; /* it can write and read the peer's memory */
     char *heap;     /* the peer's allocated regions, once `map` has succeeded */
     size_t heap_size;
+    /* Where the next packet of each stream will be stored, if in memory. Asking for that cache line as soon as an
+     * answer is likely hides the time that it takes to make one. */
+    const void *next_place[LINK_STREAMS];
 };
 
 /* Sends and transfers return 0, -EAGAIN, or an error with its cause stated. */

@@ -56,6 +56,8 @@ static void run_in_turn(btl_chain *chain, int first)
 
 static void restart_without_memory(int first)
 {
+    if (link_is_shimmed())
+        SKIP("the shim reorders packets, and holding an early one allocates");
     char *data = new_zeroed(LARGE + 1008);
     btl_chain *chain = new_transfer(1, 0, data, 8);
     MUST((me.rank ? btl_chain_wait : btl_chain_send)(chain, !me.rank, ONE_PIECE(data + 8, 1000)));
@@ -74,12 +76,12 @@ static void restart_without_memory(int first)
     free(data);
 }
 
-JOB_TEST(chain_runs, allocate_nothing_on_a_restart, .ranks = 2)
+JOB_TEST(chain_runs, allocate_nothing_on_a_restart, .params = "cache=on")
 {
     restart_without_memory(1);
 }
 
-JOB_TEST(chain_runs, allocate_nothing_for_early_arrivals, .ranks = 2)
+JOB_TEST(chain_runs, allocate_nothing_for_early_arrivals, .params = "cache=on")
 {
     restart_without_memory(0);
 }

@@ -86,6 +86,6 @@ void skip_if_halting_hangs_provider(void)
 
 void skip_unless_network_gives_evidence(void)
 {
-    if (link_is_shimmed() || link_is("verbs"))
+    if (link_is("verbs"))
         SKIP("this provider reports no failed connection, and has no TCP port at which to look for one");
 }

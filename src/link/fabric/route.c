@@ -113,8 +113,8 @@ void fabric_disconnect(struct link_route *base)
     struct av_entry *entry = route->entry;
     guard_take(&fabric->guard);
     if (--entry->users == 0) {
-        /* shm in 1.17 gives an unanswered address's place to the next, and then never introduces us to that one. */
-        if (!fabric->closing && !(fabric->quirks->lone_vector && route->stalled))
+        /* shm in 1.17 gives a removed place to the next address with the old ids, so bytes go to the wrong process. */
+        if (!fabric->closing && !(fabric->quirks->lone_vector && (route->stalled || fi_version() < FI_VERSION(2, 0))))
             fi_av_remove(route->vector->av, &entry->address, 1, 0);
         HASH_DEL(route->vector->entries, entry);
         free(entry);

@@ -32,6 +32,7 @@ static const struct link_ops ops = {
     .tidy = local_tidy,
     .connect = local_connect,
     .disconnect = local_disconnect,
+    .probe = local_probe,
     .inject = local_inject,
     .write = local_write,
     .read = local_read,

@@ -33,6 +33,7 @@ struct inbox_facts {
 
 struct inbox {
     struct inbox_facts facts;
+    atomic_uint closed;
     _Alignas(APART) atomic_uint sleeping;            /* not 0 while the owner sleeps, and different for each sleep */
     _Alignas(APART) atomic_uint called;              /* some bit of `callers` is set */
     _Atomic uint64_t callers[INBOX_WORDS];           /* slots that ask to be polled */
@@ -108,6 +109,7 @@ void local_tidy(struct link_port *base);
 /* route.c */
 int local_connect(struct link_port *port, const void *name, size_t name_size, struct link_route **connected);
 void local_disconnect(struct link_route *base);
+int local_probe(struct link_route *base, bool stalled);
 int local_inject(struct link_route *base, unsigned stream, const void *packet, size_t size);
 
 /* cross.c */

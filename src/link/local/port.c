@@ -40,8 +40,10 @@ static struct local_port *local_port_of(struct link_port *port)
 void local_close_port(struct link_port *base)
 {
     struct local_port *port = local_port_of(base);
-    if (port->inbox)
+    if (port->inbox) {
+        store_release(&port->inbox->closed, 1);
         munmap(port->inbox, slot_offset(local_link_of(base->link), INBOX_SLOTS));
+    }
     close_descriptor(&port->file.descriptor);
     close_descriptor(&port->bell);
     close_descriptor(&base->descriptor);

@@ -73,6 +73,13 @@ void local_disconnect(struct link_route *base)
     free(route);
 }
 
+/* A peer that closed before it read our hello has said no goodbye, and its process may live on. */
+int local_probe(struct link_route *base, bool stalled)
+{
+    (void)stalled;
+    return load_acquire(&local_route_of(base)->inbox->closed) ? fail(-ESHUTDOWN, "it has closed") : 0;
+}
+
 static COLD void call(struct local_route *route)
 {
     atomic_fetch_or(&route->inbox->callers[route->index / 64], UINT64_C(1) << route->index % 64);
@@ -100,20 +107,22 @@ static COLD int alert(struct local_route *route)
 }
 
 /* The reader lowers a flag and then looks at the rings; we do the reverse, so one of us sees the other. */
-static ALWAYS_INLINE int announce(struct local_route *route)
+static ALWAYS_INLINE int announce(struct local_route *route, unsigned stream)
 {
+    const struct ring *ring = &route->rings[stream];
+    route->route.next_place[stream] = ring_stamp(ring, ring->position);
     full_fence();
     return likely(load_relaxed(&route->slot->polled) && !load_relaxed(&route->inbox->sleeping)) ? 0 : alert(route);
 }
 
-static NOINLINE int inject_any(struct local_route *route, struct ring *ring, const void *packet, size_t size)
+static NOINLINE int inject_any(struct local_route *route, unsigned stream, const void *packet, size_t size)
 {
-    return ring_write(ring, packet, size) ? announce(route) : -EAGAIN;
+    return ring_write(&route->rings[stream], packet, size) ? announce(route, stream) : -EAGAIN;
 }
 
 int local_inject(struct link_route *base, unsigned stream, const void *packet, size_t size)
 {
     struct local_route *route = local_route_of(base);
-    struct ring *ring = &route->rings[stream];
-    return ring_write_line(ring, packet, size) ? announce(route) : inject_any(route, ring, packet, size);
+    return ring_write_line(&route->rings[stream], packet, size) ? announce(route, stream)
+                                                                : inject_any(route, stream, packet, size);
 }
