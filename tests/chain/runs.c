@@ -63,15 +63,18 @@ static void restart_without_memory(int first)
     MUST((me.rank ? btl_chain_wait : btl_chain_send)(chain, !me.rank, ONE_PIECE(data + 8, 1000)));
     MUST((me.rank ? btl_chain_wait : btl_chain_send)(chain, !me.rank, ONE_PIECE(data + 1008, LARGE)));
     greet_everyone();
+    /* Its first round is over at once if nothing allocates. A series must have met an error, so it is given one. */
+    struct shortage shortage = {.errors = 1};
     for (int run = 0; run < 30; run++) {
         if (run == 15)
-            shortage_begin(0);
+            shortage_begin(&shortage);
         if (me.rank == 0)
             fill_pattern(data, LARGE + 1008, run);
         run_in_turn(chain, first);
         CHECK_PATTERN(data, LARGE + 1008, run);
     }
-    CHECK(!shortage_end().struck);
+    shortage_end(&shortage, 0);
+    CHECK(shortage.over);
     MUST(btl_chain_destroy(chain));
     free(data);
 }
