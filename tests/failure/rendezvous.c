@@ -1,8 +1,8 @@
 /* Strangers at the port where rank 0 waits for rank 1. The third process plays them, before rank 1 comes. */
 #include "frag/packet.h"
 #include "job/root.h"
-#include "port.h"
 #include "support/harness.h"
+#include "support/port.h"
 #include <netinet/in.h>
 #include <unistd.h>
 
@@ -98,7 +98,7 @@ static void meet_despite_stranger(void)
 {
     struct shared *shared = me.scratch;
     if (me.rank == ROOT)
-        shared->port = hold_free_port();
+        shared->port = reserve_port();
     quiet_barrier();
     if (me.rank == STRANGER) {
         ((const struct stranger *)me.plan->data)->act(shared->port);

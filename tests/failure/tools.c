@@ -1,5 +1,5 @@
 /* A tool whose peer is lost ends, and says which. */
-#include "port.h"
+#include "support/port.h"
 #include "support/shell.h"
 #include "victim.h"
 #include <signal.h>
@@ -12,7 +12,7 @@
 static const char *lose_rank_1(int signal, const char *work)
 {
     char line[1024];
-    int port = hold_free_port();
+    int port = reserve_port();
     skip_if_halting_hangs_provider();
     FILE *victim = start_shell("echo $$; " PINGPONG, port, 1, work);
     FILE *survivor = start_shell(PINGPONG, port, 0, work);

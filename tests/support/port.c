@@ -1,8 +1,8 @@
 #include "port.h"
-#include "support/check.h"
+#include "check.h"
 #include <netinet/in.h>
 
-int hold_free_port(void)
+int reserve_port(void)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     socklen_t size = sizeof address;
