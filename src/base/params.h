@@ -27,7 +27,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(eager_limit, AUTO_SIZE, 256, 60 << 10, "auto", "The largest payload that travels in a packet. Peers must agree on it.") \
     X(max_message, SIZE, 0, 1ULL << 62, "1g", "The largest payload that the library allocates room for.") \
     X(packing, SWITCH, 0, 0, "on", "Gather records that follow one another into one packet.") \
-    X(record_limit, SIZE, 0, 60 << 10, "1k", "The largest put or get that packs, on links whose target must poll anyway.") \
+    X(record_limit, SIZE, 0, 60 << 10, "32k", "The largest put or get that packs, on links whose target must poll anyway.") \
     X(fragments, SIZE, 2, 1 << 20, "256", "Fragments that a context may use, beyond those that keep each peer going.") \
     X(operations, SIZE, 1, 16384, "1k", "Operations that a context may have in flight to one peer, beside large sends.") \
     X(receives, SIZE, 2, 1024, "32", "Receives that a context keeps posted with the provider.") \

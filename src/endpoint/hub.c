@@ -52,7 +52,7 @@ static bool retire(struct channel *channel)
 static unsigned pump_all(struct channel *channel)
 {
     unsigned count = 0;
-    for (enum lane lane = LANES; lane-- > 0;)
+    for (enum lane lane = LANES; channel->waiting && lane-- > 0;)
         if (channel->outlets[lane].first)
             count += channel_pump(channel, lane);
     return count;
@@ -64,18 +64,16 @@ static bool serve(struct channel *channel, bool *moved)
     channel->stalled = false;
     if (unlikely(channel->debts & (OWES_HELLO | OWES_WELCOME)))
         channel_pay_debts(channel);
+    /* Packets first, since an operation may begin with a long copy that the peer need not wait for. */
     bool stalled = channel->stalled;
-    for (unsigned sent = 1; sent && !stalled;) {
-        if (unlikely(channel->queue.first)) {
-            operations_start(channel);
-            stalled = channel->stalled;
-        }
-        sent = pump_all(channel);
-        *moved |= sent != 0;
+    *moved |= pump_all(channel) != 0;
+    for (unsigned sent = 1; unlikely(channel->queue.first) && sent; *moved |= sent != 0) {
         stalled |= channel->stalled;
-        if (likely(!channel->queue.first))
-            break;
+        operations_start(channel);
+        stalled |= channel->stalled;
+        sent = pump_all(channel);
     }
+    stalled |= channel->stalled;
     if (channel->debts && !channel->status)
         channel_pay_debts(channel);
     channel->stalled |= stalled;

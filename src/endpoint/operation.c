@@ -180,15 +180,19 @@ void operations_start(struct channel *channel)
         continue;
 }
 
+void operation_enqueue_later(struct operation *operation)
+{
+    push(operation);
+    operation->channel->heap_size = 0;
+    channel_mark_busy(operation->channel);
+}
+
 void operation_enqueue(struct operation *operation)
 {
     struct channel *channel = operation->channel;
-    push(operation);
-    channel->heap_size = 0;
+    operation_enqueue_later(operation);
     if (channel->queue.first == operation)
         operations_start(channel);
-    if (channel->queue.first)
-        channel_mark_busy(channel);
 }
 
 void completion_disown(struct hub *hub, struct btl_completion *completion)

@@ -159,6 +159,7 @@ static inline struct operation *queue_pop(struct operation_queue *queue)
 
 /* Puts it in line, and starts it now if nothing is ahead. */
 void operation_enqueue(struct operation *operation);
+void operation_enqueue_later(struct operation *operation);
 /* Starts the operations at the head of the queue. */
 void operations_start(struct channel *channel);
 

@@ -2,7 +2,7 @@
 #include "message/message.h"
 
 /* From this size, on one host, the receiver asks the sender to copy one half while it copies the other. */
-enum { SHARED_COPY = 128 << 10 };
+enum { SHARED_COPY = 64 << 10 };
 
 struct offering {
     struct operation operation;
@@ -114,7 +114,7 @@ static size_t ask_for_half(struct operation *parent, const struct offer *offer, 
         operation_cancel(operation, 0);
         return size;
     }
-    channel_pump(channel, LANE_OPERATION);
+
     return share.offset;
 }
 
@@ -127,9 +127,13 @@ int offer_take(struct channel *channel, const struct offer *offer, void *buffer,
     int status = errand_create(channel, offer->operation, (struct report_to){completion, NULL}, &operation);
     if (status < 0)
         return status;
-    size = ask_for_half(operation, offer, buffer, size);
-    struct piece piece = {false, SEND_QUIETLY, buffer, size, offer->key.base, &offer->key, {.parent = operation}};
-    status = rdma_move(channel, &piece);
+    struct piece piece = {
+        false,       SEND_QUIETLY,         buffer, ask_for_half(operation, offer, buffer, size), offer->key.base,
+        &offer->key, {.parent = operation}};
+    /* Our half waits until the requests for the others have left, so that both sides copy at once. */
+    struct shape half = {.count = 1, .first = {buffer, piece.address, piece.size}, .later = true};
+    status = piece.size < size ? rdma_move_shape(channel, false, &half, piece.key, NULL, piece.report)
+                               : rdma_move(channel, &piece);
     operation_finish(operation, status == -EAGAIN ? fail(-ENOMEM, "the context has no operation left") : status);
     return 0;
 }

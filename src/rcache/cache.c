@@ -55,6 +55,12 @@ static void unwatch_gaps(struct range range)
     }
 }
 
+/* Most lookups are for a buffer that was used before, so a table by first page spares them the walk down the tree. */
+static struct cache_entry **shortcut(const struct cache *cache, uintptr_t start, unsigned access)
+{
+    return &cache->shortcuts[(start / host_page_size() + access * 40503U) % cache->most_entries];
+}
+
 static void destroy(struct cache *cache, struct cache_entry *entry)
 {
     cache->fabric->ops->deregister_memory(entry->memory);
@@ -65,6 +71,7 @@ static void destroy(struct cache *cache, struct cache_entry *entry)
 static void unlist(struct cache *cache, struct cache_entry *entry)
 {
     tdelete(entry, &cache->trees[entry->access], compare);
+    *shortcut(cache, entry->range.start, entry->access) = NULL;
     entry->listed = false;
     cache->entries--;
     cache->bytes -= entry->range.end - entry->range.start;
@@ -119,6 +126,7 @@ static int create(struct cache *cache, struct range range, unsigned access, stru
         free(entry);
         return status == -ENOSPC ? -ENOMEM : status;
     }
+    cache->fabric->ops->grant(entry->memory, &entry->grant);
     *created = entry;
     return 0;
 }
@@ -168,7 +176,12 @@ static struct cache_entry *insert(struct cache *cache, struct range wanted, unsi
 static struct cache_entry *look_up(struct cache *cache, struct range exact, unsigned access)
 {
     struct range pages = {exact.start & ~(host_page_size() - 1), round_up(exact.end, host_page_size())};
-    struct cache_entry *entry = find(&cache->trees[access], pages);
+    struct cache_entry *entry = *shortcut(cache, pages.start, access);
+    if (!entry || entry->range.start != pages.start || entry->access != access) {
+        entry = find(&cache->trees[access], pages);
+        if (entry)
+            *shortcut(cache, entry->range.start, access) = entry;
+    }
     if (!entry || entry->range.start > pages.start || entry->range.end < pages.end) {
         tally(&cache->misses, 1);
         return insert(cache, pages, access);
@@ -231,6 +244,8 @@ void cache_open(struct cache *cache, struct link *fabric, const struct params *p
     *cache = (struct cache){.fabric = fabric, .most_entries = params->cache_entries, .most_bytes = params->cache_bytes};
     if (params->cache == TRI_OFF || (params->cache == TRI_AUTO && !fabric->pins))
         return;
+    if (!(cache->shortcuts = calloc(cache->most_entries, sizeof *cache->shortcuts)))
+        return;
     pthread_once(&once, mind_forks);
     pthread_mutex_lock(&mutex);
     cache->monitored = params->monitor && monitor_start();
@@ -243,10 +258,8 @@ void cache_open(struct cache *cache, struct link *fabric, const struct params *p
     pthread_mutex_unlock(&mutex);
 }
 
-void cache_close(struct cache *cache)
+static void empty(struct cache *cache)
 {
-    if (!cache->on)
-        return;
     pthread_mutex_lock(&mutex);
     while (evict(cache))
         continue;
@@ -254,4 +267,11 @@ void cache_close(struct cache *cache)
     if (cache->monitored)
         monitor_stop();
     pthread_mutex_unlock(&mutex);
+}
+
+void cache_close(struct cache *cache)
+{
+    if (cache->on)
+        empty(cache);
+    free(cache->shortcuts);
 }

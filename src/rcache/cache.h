@@ -10,6 +10,7 @@ struct cache_entry {
     unsigned users;
     bool listed;                     /* it stands in a tree and may be found again */
     struct cache_entry *prev, *next; /* in `idle` */
+    struct link_grant grant;         /* a copy, so that a hit touches nothing of the provider's */
 };
 
 struct cache {
@@ -18,6 +19,7 @@ struct cache {
     uint64_t most_entries, most_bytes, entries, bytes;
     uint64_t cursor;                /* in the monitor's log */
     void *trees[LINK_ACCESS_KINDS]; /* for tsearch; the ranges in one tree never overlap */
+    struct cache_entry **shortcuts; /* `most_entries` of them */
     struct cache_entry *idle;       /* the least recently used first */
     struct cache *prev, *next;
     _Atomic uint64_t hits, misses, evictions, invalidations;

@@ -111,7 +111,7 @@ static int open_to_fabric(struct registry *registry, struct btl_region *draft)
                                draft->memory == MEMORY_CALLERS, &draft->entry);
     if (status < 0)
         return status;
-    registry->fabric->ops->grant(draft->entry->memory, &key->grant);
+    key->grant = draft->entry->grant;
     key->ways |= atomics ? WAY_FABRIC | WAY_FABRIC_ATOMICS : WAY_FABRIC;
     return 0;
 }

@@ -128,7 +128,8 @@ static struct shape list_shape(const struct btl_piece *pieces, size_t count)
 static struct shape stride_shape(const void *local, const struct btl_stride *stride, uint64_t address)
 {
     return (struct shape){
-        NULL, stride->count, {(void *)local, address, stride->size}, stride->local_stride, stride->remote_stride};
+        NULL, stride->count, {(void *)local, address, stride->size}, stride->local_stride, stride->remote_stride,
+        false};
 }
 
 int btl_putv(btl_context *context, btl_endpoint *endpoint, const struct btl_piece *pieces, size_t count,

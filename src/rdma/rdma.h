@@ -37,6 +37,7 @@ struct shape {
     size_t count;
     struct btl_piece first;
     size_t local_stride, remote_stride;
+    bool later; /* it starts only when its channel is next served */
 };
 
 /* The message that follows a put once it is visible. */

@@ -138,7 +138,10 @@ int rdma_move_shape(struct channel *channel, bool writes, const struct shape *sh
     transfer->shape.pieces = copy;
     if (shape->pieces && shape->count > 1 && !copy)
         return operation_cancel(operation, fail_memory());
-    operation_enqueue(operation);
+    if (shape->later)
+        operation_enqueue_later(operation);
+    else
+        operation_enqueue(operation);
     return 0;
 }
 
