@@ -11,3 +11,11 @@ $(BUILD)/obj/bench/%.o: bench/%.c | packages
 $(BENCHMARKS): $(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(SHARED)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) $< $(LINK_BTLOFI) $(HWLOC_LIBS) -lm -o $@
+
+# make bench measures us beside the peers, and writes docs/performance.md's tables and plots. BENCH_ARGS narrows it.
+.PHONY: bench
+bench:
+	@scripts/packages install $(BUILD_PACKAGES) iproute2 libopenmpi-dev openmpi-bin python3 valgrind \
+	    $$(command -v micromamba >/dev/null || echo ucx-utils)
+	@$(MAKE) -s -j$$(nproc) all benchmarks
+	bench/report $(BENCH_ARGS)

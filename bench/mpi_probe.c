@@ -1,0 +1,153 @@
+/* Point-to-point, collective and one-sided figures of whichever MPI runs it; two ranks.
+ * Prints one "name value unit" line per figure, each the median of ROUNDS.
+ * usage: mpi_probe [mapped | sweep]   (sweep: latency and rate by size, alone) */
+#include <mpi.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ROUNDS = 5, WINDOW = 64, LARGE = 1 << 20 };
+static const double ROUND_SECONDS = 0.05;
+
+static int rank;
+static char *buffer;
+static MPI_Win window;
+
+static void pingpong(int size)
+{
+    if (rank == 0)
+        MPI_Send(buffer, size, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    MPI_Recv(buffer, size, MPI_BYTE, !rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1)
+        MPI_Send(buffer, size, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+}
+
+static void stream(int size)
+{
+    MPI_Request requests[WINDOW];
+    for (int i = 0; i < WINDOW; i++) {
+        if (rank == 0)
+            MPI_Isend(buffer, size, MPI_BYTE, 1, 1, MPI_COMM_WORLD, &requests[i]);
+        else
+            MPI_Irecv(buffer, size, MPI_BYTE, 0, 1, MPI_COMM_WORLD, &requests[i]);
+    }
+    MPI_Waitall(WINDOW, requests, MPI_STATUSES_IGNORE);
+    if (rank == 0)
+        MPI_Recv(NULL, 0, MPI_BYTE, 1, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    else
+        MPI_Send(NULL, 0, MPI_BYTE, 0, 2, MPI_COMM_WORLD);
+}
+
+static void put_flush(int size)
+{
+    if (rank != 0)
+        return;
+    MPI_Put(buffer, size, MPI_BYTE, 1, 0, size, MPI_BYTE, window);
+    MPI_Win_flush(1, window);
+}
+
+static void put_stream(int size)
+{
+    if (rank != 0)
+        return;
+    for (int i = 0; i < WINDOW; i++)
+        MPI_Put(buffer, size, MPI_BYTE, 1, (MPI_Aint)i * size, size, MPI_BYTE, window);
+    MPI_Win_flush(1, window);
+}
+
+static void fetch_add(int size)
+{
+    int64_t one = 1, before;
+    (void)size;
+    if (rank != 0)
+        return;
+    MPI_Fetch_and_op(&one, &before, MPI_INT64_T, 1, 0, MPI_SUM, window);
+    MPI_Win_flush(1, window);
+}
+
+static void allreduce(int size)
+{
+    static double sums[LARGE / sizeof(double)];
+    MPI_Allreduce(buffer, sums, size / sizeof(double), MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static double seconds_per_step(void (*step)(int), int size, long steps)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    double start = MPI_Wtime();
+    for (long i = 0; i < steps; i++)
+        step(size);
+    double seconds = (MPI_Wtime() - start) / steps;
+    MPI_Bcast(&seconds, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+    return seconds;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median_step(void (*step)(int), int size)
+{
+    double rounds[ROUNDS];
+    seconds_per_step(step, size, 2);
+    long steps = 1 + (long)(ROUND_SECONDS / seconds_per_step(step, size, size >= LARGE / 64 ? 1 : 200));
+    for (int i = 0; i < ROUNDS; i++)
+        rounds[i] = seconds_per_step(step, size, steps);
+    qsort(rounds, ROUNDS, sizeof *rounds, ascending);
+    return rounds[ROUNDS / 2];
+}
+
+static void report(const char *name, double value, const char *unit)
+{
+    if (rank == 0)
+        printf("%s %.6g %s\n", name, value, unit);
+    fflush(stdout);
+}
+
+static void sweep(void)
+{
+    char name[32];
+    for (int size = 1; size <= LARGE; size *= 4) {
+        snprintf(name, sizeof name, "latency_%d", size);
+        report(name, median_step(pingpong, size) / 2 * 1e6, "us");
+        snprintf(name, sizeof name, "bandwidth_%d", size);
+        report(name, (double)WINDOW * size / median_step(stream, size) / 1e9, "GB/s");
+    }
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    buffer = aligned_alloc(4096, LARGE);
+    memset(buffer, 1, LARGE);
+
+    if (argc > 1 && strcmp(argv[1], "sweep") == 0) {
+        sweep();
+        free(buffer);
+        return MPI_Finalize();
+    }
+    report("latency_8B", median_step(pingpong, 8) / 2 * 1e6, "us");
+    report("rate_8B", WINDOW / median_step(stream, 8) / 1e6, "M/s");
+    report("bandwidth_1MiB", (double)WINDOW * LARGE / median_step(stream, LARGE) / 1e9, "GB/s");
+    report("allreduce_8B", median_step(allreduce, 8) * 1e6, "us");
+    report("allreduce_1MiB", median_step(allreduce, LARGE) * 1e6, "us");
+
+    /* On one host MPI_Win_allocate maps the memory, which bypasses the transport. */
+    void *base;
+    if (argc > 1)
+        MPI_Win_allocate(LARGE, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
+    else
+        MPI_Win_create(buffer, LARGE, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_lock_all(0, window);
+    report("put_flush_8B", median_step(put_flush, 8) * 1e6, "us");
+    report("put_rate_8B", WINDOW / median_step(put_stream, 8) / 1e6, "M/s");
+    report("fetch_add", median_step(fetch_add, 8) * 1e6, "us");
+    MPI_Win_unlock_all(window);
+    MPI_Win_free(&window);
+
+    free(buffer);
+    return MPI_Finalize();
+}
