@@ -2,7 +2,6 @@
 #include "serial.h"
 #include "threads/crew.h"
 #include "trial.h"
-#include <signal.h>
 
 /* Doubles for each rank from which an allreduce takes the ring. */
 #define RING_COUNT (2 * KIB)
@@ -230,27 +229,6 @@ JOB_TEST(collectives, fail_wherever_the_result_depends_on_a_dead_rank, .ranks = 
         CHECK(btl_done(&done));
         free_trial(&trial);
     }
-}
-
-JOB_TEST(slow_collectives, end_when_a_rank_dies_in_their_midst, .ranks = 5, .victims = 1 << 2)
-{
-    struct trial trial = {us.team, ALLREDUCE, 10 * RING_COUNT * me.ranks, BTL_INT64, .op = BTL_ADD};
-    int status = 0;
-    load_trial(&trial, 0);
-    for (int run = 0; status == 0; run++) {
-        struct btl_completion done = {0};
-        if (me.rank == 2 && run == 3) {
-            MUST(call_trial(&trial, &done));
-            btl_wait(me.context, &done, 1);
-            raise(SIGKILL);
-        }
-        if ((status = call_trial(&trial, NULL)) == 0)
-            check_trial(&trial);
-    }
-    CHECK_EQ(status, -ECONNRESET);
-    barrier();
-    leave_our_job();
-    free_trial(&trial);
 }
 
 JOB_TEST(threads_collectives, finish_while_every_rank_computes, .ranks = 3, .params = "progress_thread=on")

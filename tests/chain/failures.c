@@ -139,6 +139,23 @@ JOB_TEST(chain_failure, a_death_frees_a_send_that_waited_for_it, .victims = 1 <<
     MUST(btl_chain_destroy(chain));
 }
 
+JOB_TEST(chain_failure, a_put_that_fails_sends_the_failure_in_place_of_its_notification, .ranks = 2)
+{
+    char data[8] = {0};
+    btl_region *region;
+    MUST(btl_register(me.module, data, sizeof data, BTL_WRITE | BTL_REVOCABLE, &region));
+    struct remote remote = remote_of(region, data);
+    MUST(btl_deregister(region));
+    broadcast(1, &remote, sizeof remote);
+    struct btl_block block = block_of(&remote);
+    btl_chain *chain = new_chain(1);
+    MUST(me.rank ? btl_chain_wait(chain, 0, NULL, 1) : btl_chain_put(chain, 1, ONE_PIECE("x", 1), &block, 0));
+    CHECK_EQ(run_chain(chain), -EACCES);
+    CHECK(all_zero(data, sizeof data));
+    MUST(btl_chain_destroy(chain));
+    check_next_run(new_line(data, sizeof data), data, sizeof data);
+}
+
 JOB_TEST(chain_failure, a_rank_that_has_left_is_not_waited_for, .rank_params = {[1] = "job_timeout=20ms"})
 {
     record_errors();

@@ -98,7 +98,6 @@ RANKS_TEST(unit_job, refuses_a_launcher_that_it_cannot_talk_to, BARE_PROCESS)
         {"PMI_PORT", "127.0.0.1:1", "PMI_PORT"},
         {"PALS_RANKID", "0", "PALS_RANKID"},
         {"PMI_FD", "999", "PMI_RANK"},
-        {"PMIX_RANK", "1", "PMIx"},
     };
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         setenv(signs[i].variable, signs[i].value, 1);
@@ -106,6 +105,20 @@ RANKS_TEST(unit_job, refuses_a_launcher_that_it_cannot_talk_to, BARE_PROCESS)
         CHECK(!us.job);
         unsetenv(signs[i].variable);
     }
+}
+
+void __lsan_disable(void) __attribute__((weak));
+void __lsan_enable(void) __attribute__((weak));
+
+RANKS_TEST(unit_job, refuses_pmix_without_its_server, BARE_PROCESS)
+{
+    /* libpmix keeps what it allocated when it started. */
+    if (__lsan_disable)
+        __lsan_disable();
+    setenv("PMIX_RANK", "1", 1);
+    REFUSED(try_join(NULL, " "), -ENOTSUP, "PMIx");
+    if (__lsan_enable)
+        __lsan_enable();
 }
 
 RANKS_TEST(unit_job, refuses_a_rendezvous_that_is_described_badly, BARE_PROCESS)

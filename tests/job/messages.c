@@ -202,6 +202,15 @@ JOB_TEST(job_messages, from_any_rank_tell_of_a_death_once, .ranks = 3, .victims 
     receive_pattern(BTL_ANY_RANK, 10, 1);
 }
 
+JOB_TEST(job_messages, from_a_silent_rank_end_after_peer_timeout, .params = "peer_timeout=300ms", .victims = 1 << 1)
+{
+    quiet_barrier();
+    if (me.rank == 1)
+        QUIETLY_UNTIL(false);
+    CHECK_EQ(btl_job_receive(us.job, &(int){1}, NULL, &(size_t){0}, -1), -ETIMEDOUT);
+    leave_our_job();
+}
+
 enum { TALKERS = 4, EACH_TALKS = 50 };
 
 static atomic_int times_heard[TALKERS / 2 * EACH_TALKS];
