@@ -160,15 +160,21 @@ static void hoard(const struct btl_message *message, void *data)
 
 RANKS_TEST(bounds, unfetched_payloads_stop_their_sender, .params = "operations=5")
 {
+    /* The context's own limit: large sends do not count against the parameter. */
+    enum { MOST = 48 << 10 };
     static char large[100 * KIB];
-    btl_payload *payloads[5], **end = payloads;
+    static btl_payload *payloads[MOST];
+    btl_payload **end = payloads;
     int accepted = 0;
     MUST(btl_set_announce_handler(me.module, TAG, hoard, &end));
     warm_up();
-    if (me.rank == 0) {
-        UNTIL_REFUSED(btl_send_any(me.context, me.next, TAG, NULL, 0, large, sizeof large, 0, NULL), accepted, 5);
-        CHECK(accepted > 0 && counters_of(me.module).refused_operations > 0);
+    for (; me.rank == 0 && !counters_of(me.module).refused_operations; step(me.context)) {
+        int status;
+        while ((status = btl_send_any(me.context, me.next, TAG, NULL, 0, large, sizeof large, 0, NULL)) == 0)
+            CHECK(++accepted <= MOST);
+        CHECK_EQ(status, -EAGAIN);
     }
+    CHECK(me.rank != 0 || accepted > 5);
     broadcast(0, &accepted, sizeof accepted);
     UNTIL(me.rank == 0 || end == payloads + accepted);
     while (end > payloads)
