@@ -194,7 +194,7 @@ static void finish_call(uint64_t id, size_t count, uint64_t sum)
 
 static int run_client(int address_pipe)
 {
-    char bytes[4096];
+    char bytes[BTL_MAX_ADDRESS_SIZE];
     ssize_t size = read(address_pipe, bytes, sizeof bytes);
     require(size > 0, "the server's address");
 
