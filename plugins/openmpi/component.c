@@ -149,7 +149,8 @@ static int publish_address(void)
     struct btl_address address;
     int code;
     btl_get_address(plugin.module, &address);
-    OPAL_MODEX_SEND(code, OPAL_PMIX_GLOBAL, &mca_btl_btlofi_component.btl_version, address.bytes, address.size);
+    OPAL_MODEX_SEND(code, OPAL_PMIX_GLOBAL, &mca_btl_btlofi_component.btl_version, address.bytes,
+                    (int32_t)address.size);
     return code;
 }
 

@@ -48,11 +48,12 @@ static int register_error(mca_btl_base_module_t *btl, mca_btl_base_module_error_
 static struct mca_btl_base_endpoint_t *reach(opal_proc_t *proc)
 {
     void *bytes = NULL;
-    size_t size = 0;
+    int32_t size = 0;
     int code;
     OPAL_MODEX_RECV(code, &mca_btl_btlofi_component.btl_version, &proc->proc_name, (uint8_t **)&bytes, &size);
     struct mca_btl_base_endpoint_t *peer = code == OPAL_SUCCESS ? malloc(sizeof *peer) : NULL;
-    if (peer && btl_add_procs(plugin.module, 1, &(struct btl_address){bytes, size}, &peer->endpoint, NULL) == 0) {
+    if (peer &&
+        btl_add_procs(plugin.module, 1, &(struct btl_address){bytes, (size_t)size}, &peer->endpoint, NULL) == 0) {
         atomic_init(&peer->sent_in, plugin.round - 1);
         *btl_endpoint_data(peer->endpoint) = proc;
     } else if (peer) {
