@@ -7,7 +7,7 @@ PRODUCT_FILES = $(filter src/%.c tools/%.c $(if $(PLUGIN),plugins/%.c),$(C_FILES
 LINT_FLAGS = $(SOURCE_FLAGS) -Itools -Itests $(OPENMPI_INCLUDES:%=-isystem %)
 TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.done,$(filter %.c,$(C_FILES)))
 ABI_FLAGS = --no-corpus-path --no-comp-dir-path --no-show-locs --no-elf-needed --drop-undefined-syms \
-            --headers-dir include/btl --drop-private-types
+            --exported-interfaces-only --suppressions tests/abi/opaque.abignore
 
 .PHONY: lint lint-format lint-types lint-headers lint-floors lint-docs docs abi abi-baseline test-install
 

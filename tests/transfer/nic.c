@@ -1,0 +1,66 @@
+/* The choice among NICs, on a made-up machine of two packages with a core each. */
+#include "link/fabric/fabric.h"
+#include "support/harness.h"
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define SETS(mask) "cpuset='" mask "' complete_cpuset='" mask "' nodeset='0x1' complete_nodeset='0x1'"
+#define NIC(bus, name)                                                                                   \
+    "<object type='PCIDevice' pci_busid='0000:" bus ":00.0' pci_type='0207 [15b3:1017] [0000:0000] 00'>" \
+    "<object type='OSDev' name='" name "' osdev_type='3'/></object>"
+#define PACKAGE(index, mask, nics)                                                                  \
+    "<object type='Package' os_index='" index "' " SETS(mask) "><object type='PU' os_index='" index \
+                                                              "' " SETS(mask) "/>" nics "</object>"
+
+static char machine[] =
+    "<?xml version='1.0' encoding='UTF-8'?>\n<topology version='2.0'>"
+    "<object type='Machine' os_index='0' " SETS("0x3") "><object type='NUMANode' os_index='0' " SETS(
+        "0x3") "/>" PACKAGE("0", "0x1", NIC("01", "left"))
+        PACKAGE("1", "0x2", NIC("81", "right0") NIC("82", "right1")) "</object></topology>\n";
+
+static void use_machine(char *path)
+{
+    for (char *quote = machine; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    int file = mkstemp(path);
+    CHECK_EQ(write(file, machine, strlen(machine)), strlen(machine));
+    close(file);
+    setenv("HWLOC_XMLFILE", path, 1);
+    setenv("HWLOC_THISSYSTEM", "1", 1);
+}
+
+static bool run_on(int core)
+{
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    CPU_SET(core, &set);
+    return sched_setaffinity(0, sizeof set, &set) == 0;
+}
+
+RANKS_TEST(unit_nic, the_nearest_wins_and_equals_take_turns, BARE_PROCESS)
+{
+    /* One is known by its PCI address alone, and one not at all. */
+    struct fi_bus_attr bus = {.bus_type = FI_BUS_PCI, .attr.pci.bus_id = 0x82};
+    struct fi_domain_attr domains[] = {{.name = "unknown"}, {.name = "right0"}, {.name = "left"}, {.name = "by-bus"}};
+    struct fi_info infos[] = {{.domain_attr = &domains[0]},
+                              {.domain_attr = &domains[1]},
+                              {.domain_attr = &domains[2]},
+                              {.domain_attr = &domains[3], .nic = &(struct fid_nic){.bus_attr = &bus}}};
+    struct fi_info *const nics[] = {&infos[0], &infos[1], &infos[2], &infos[3]};
+    char path[] = "/tmp/btl-machine-XXXXXX";
+    if (!run_on(1) || !run_on(0))
+        SKIP("this process may not run on cores 0 and 1");
+    use_machine(path);
+    size_t on_left[] = {fabric_nearest_nic(nics, 4, 0), fabric_nearest_nic(nics, 4, 1)};
+    run_on(1);
+    size_t on_right[] = {fabric_nearest_nic(nics, 4, 0), fabric_nearest_nic(nics, 4, 1),
+                         fabric_nearest_nic(nics, 4, 2)};
+    setenv("OMPI_COMM_WORLD_LOCAL_RANK", "1", 1);
+    size_t by_launcher = fabric_nearest_nic(nics, 4, 0);
+    unlink(path);
+
+    CHECK(on_left[0] == 2 && on_left[1] == 2);
+    CHECK(on_right[0] == 1 && on_right[1] == 3 && on_right[2] == 1);
+    CHECK_EQ(by_launcher, 3);
+}
