@@ -1,6 +1,9 @@
 /* Joining and leaving: by the caller's allgather, at the rendezvous, and alone. */
 #include "joined.h"
 #include <netinet/in.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 static void check_description(const char *launcher)
@@ -256,6 +259,29 @@ JOB_TEST(job, leaving_gives_up_after_job_timeout, .rank_params = {"job_timeout=5
     record_errors();
     UNTIL(*left);
     leave_our_job();
+}
+
+/* Stands for a busy host: the rank runs for a moment, and then not for longer than a closing peer lingers. */
+static void lose_the_processor(int signal)
+{
+    static int turns;
+    int saved = errno;
+    if (signal)
+        poll(NULL, 0, 80);
+    if (++turns < 15)
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 50 + 20 * me.rank}, NULL);
+    errno = saved;
+}
+
+JOB_TEST(slow_job, leaving_succeeds_when_ranks_seldom_run, .ranks = 8)
+{
+    greet_everyone();
+    barrier();
+    if (me.rank % 2) {
+        sigaction(SIGALRM, &(struct sigaction){.sa_handler = lose_the_processor, .sa_flags = SA_RESTART}, NULL);
+        lose_the_processor(0);
+    }
+    MUST(leave_our_job());
 }
 
 JOB_TEST(job, leaving_does_not_wait_for_a_dead_rank, .ranks = 4, .victims = 1 << 2)
