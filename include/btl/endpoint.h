@@ -24,7 +24,7 @@ BTL_API int btl_get_address(btl_module *module, struct btl_address *address);
  * its restart, gives a new endpoint and fails the old one, which stays valid until it is deleted.
  *
  * Errors (the first among the addresses): -EINVAL for a cut or damaged address; -EPROTO for one of another version,
- * provider or eager_limit; -ESTALE for an earlier life of a living proc. */
+ * provider or max_eager; -ESTALE for an earlier life of a living proc. */
 BTL_API int btl_add_procs(btl_module *module, size_t count, const struct btl_address *addresses,
                           btl_endpoint **endpoints, int *results);
 

@@ -54,8 +54,8 @@ BTL_API int btl_region_key(const btl_region *region, void *key);
 
 /** Tells every module's cache that a range is being unmapped.
  *
- * For a host that has its own memory hooks and sets `monitor=off`. It takes no lock and allocates nothing, so it is
- * safe inside free or munmap. */
+ * For a host that has its own memory hooks and sets `cache_monitor=off`. It takes no lock and allocates nothing, so it
+ * is safe inside free or munmap. */
 BTL_API void btl_memory_released(const void *address, size_t size);
 
 #endif

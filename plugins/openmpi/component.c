@@ -30,7 +30,7 @@ static const char *preset_for(const struct btl_param *param)
         {"size"},
         {"job_key"},
         {"job_timeout"},
-        {"monitor"},
+        {"cache_monitor"},
     };
     for (size_t i = 0; i < sizeof presets / sizeof *presets; i++)
         if (strcmp(param->name, presets[i][0]) == 0 && (!presets[i][1] || strcmp(param->value, param->preset) == 0))
@@ -131,7 +131,7 @@ void component_drop_hooks(void)
 static int open_module(bool threads)
 {
     static char texts[MOST_PARAMS][320];
-    const char *settings[MOST_PARAMS + 2] = {plugin.uses_hooks ? "monitor=off" : "monitor=on"};
+    const char *settings[MOST_PARAMS + 2] = {plugin.uses_hooks ? "cache_monitor=off" : "cache_monitor=on"};
     for (size_t i = 0, count = 1; i < param_count; i++) {
         snprintf(texts[i], sizeof texts[i], "%s=%s", params[i].name, params[i].value ? params[i].value : "");
         if (params[i].value && *params[i].value)

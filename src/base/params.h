@@ -24,13 +24,13 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(receivers, SIZE, 1, 64, "1", "Contexts that receive requests. All are made at open.") \
     X(contexts, SIZE, 1, 256, "16", "Contexts that the pool lends before threads share; at least receivers.") \
     X(scalable, SWITCH, 0, 0, "on", "Make contexts from a scalable endpoint where the provider has one.") \
-    X(eager_limit, AUTO_SIZE, 256, 60 << 10, "auto", "The largest payload that travels in a packet. Peers must agree on it.") \
+    X(max_eager, AUTO_SIZE, 256, 60 << 10, "auto", "The largest payload that travels in a packet. Peers must agree on it.") \
     X(max_message, SIZE, 0, 1ULL << 62, "1g", "The largest payload that the library allocates room for.") \
     X(packing, SWITCH, 0, 0, "on", "Gather records that follow one another into one packet.") \
-    X(record_limit, SIZE, 0, 60 << 10, "32k", "The largest put or get that packs, on links whose target must poll anyway.") \
+    X(packed_rdma_limit, SIZE, 0, 60 << 10, "32k", "The largest put or get that packs, on links whose target must poll anyway.") \
     X(fragments, SIZE, 2, 1 << 20, "256", "Fragments that a context may use, beyond those that keep each peer going.") \
     X(operations, SIZE, 1, 16384, "1k", "Operations that a context may have in flight to one peer, beside large sends.") \
-    X(receives, SIZE, 2, 1024, "32", "Receives that a context keeps posted with the provider.") \
+    X(posted_receives, SIZE, 2, 1024, "32", "Receives that a context keeps posted with the provider.") \
     X(credits, SIZE, 1, 4096, "16", "Packets of one kind that a peer may send before we have handled them.") \
     X(backlog, SIZE, 1, 4096, "16", "Packets of one kind that may wait to leave for a peer before calls are refused.") \
     X(strangers, SIZE, 0, 1 << 24, "1k", "Peers that may talk to us without having been added.") \
@@ -40,7 +40,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(cache, TRISTATE, 0, 0, "auto", "Keep released registrations; auto does where the provider pins memory.") \
     X(cache_entries, SIZE, 1, 1 << 24, "1k", "Registrations that the cache may hold.") \
     X(cache_bytes, SIZE, 1, 1ULL << 62, "4g", "Bytes that the cache's registrations may cover.") \
-    X(monitor, SWITCH, 0, 0, "on", "Watch for unmapping. Turn it off only if you call btl_memory_released.") \
+    X(cache_monitor, SWITCH, 0, 0, "on", "Watch for unmapping. Turn it off only if you call btl_memory_released.") \
     X(spin, TIME, 0, 0, "500us", "How long a wait polls after the last event before it sleeps.") \
     X(progress_thread, SWITCH, 0, 0, "off", "Serve unattended contexts from a background thread.") \
     X(progress_tick, TIME, 1000, 0, "1ms", "How often the background thread looks for work.") \

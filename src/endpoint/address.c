@@ -53,7 +53,7 @@ int address_parse(const struct address *ours, const void *bytes, size_t size, st
                     "proc %" PRIu64 " uses another provider or kind of address; name the same provider for both",
                     head->proc);
     if (head->max_packet != ours->max_packet)
-        return fail(-EPROTO, "proc %" PRIu64 " has an eager_limit of %" PRId64 " and ours is %u; set the same for both",
+        return fail(-EPROTO, "proc %" PRIu64 " has a max_eager of %" PRId64 " and ours is %u; set the same for both",
                     head->proc, (int64_t)head->max_packet - PACKET_OVERHEAD, ours->max_packet - PACKET_OVERHEAD);
     return 0;
 }

@@ -80,7 +80,7 @@ static int make_address(btl_module *module, uint64_t proc)
     int status =
         hello > address->max_packet || address->size > BTL_MAX_ADDRESS_SIZE
             ? fail(-EINVAL,
-                   "the names of %u receivers do not fit an address or a packet; lower receivers or raise eager_limit",
+                   "the names of %u receivers do not fit an address or a packet; lower receivers or raise max_eager",
                    address->receivers)
             : peers_open(&node->peers, &node->params, address, node->threads);
     free(address);

@@ -248,8 +248,8 @@ void cache_open(struct cache *cache, struct link *fabric, const struct params *p
         return;
     pthread_once(&once, mind_forks);
     pthread_mutex_lock(&mutex);
-    cache->monitored = params->monitor && monitor_start();
-    cache->on = cache->monitored || !params->monitor;
+    cache->monitored = params->cache_monitor && monitor_start();
+    cache->on = cache->monitored || !params->cache_monitor;
     cache->cursor = monitor_log_end();
     if (cache->on)
         DL_APPEND(caches, cache);

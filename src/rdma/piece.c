@@ -23,7 +23,7 @@ enum method method_for(struct channel *channel, const struct key *key, size_t si
     if (!route->transfers || !(key->ways & (link == node->links[LINK_FABRIC] ? WAY_FABRIC : WAY_CROSS_MEMORY)))
         return METHOD_RECORD;
     bool packs =
-        link->target_polls && node->params.packing && size <= min_u64(node->params.record_limit, node->max_eager);
+        link->target_polls && node->params.packing && size <= min_u64(node->params.packed_rdma_limit, node->max_eager);
     return packs ? METHOD_RECORD : METHOD_NATIVE;
 }
 

@@ -129,7 +129,7 @@ static void stop_mock(void)
 }
 
 RANKS_TEST(unit_pmi1, reads_fields_in_any_order_and_carries_long_addresses, .ranks = 3, .start = START_BARE,
-           .rank_params = {[1] = "receivers=24 contexts=24 receives=2"})
+           .rank_params = {[1] = "receivers=24 contexts=24 posted_receives=2"})
 {
     mock.reversed = me.rank != 0;
     start_mock();

@@ -136,6 +136,6 @@ RANKS_TEST(unit_rcache, survives_an_allocator_that_unmaps, BARE_PROCESS)
     if (sanitized())
         SKIP("a sanitizer brings its own allocator");
     need_userfaultfd();
-    SHELL(0, "\"$BUILD/tests/allocator\" monitor=on");
-    SHELL(0, "\"$BUILD/tests/allocator\" monitor=off");
+    SHELL(0, "\"$BUILD/tests/allocator\" cache_monitor=on");
+    SHELL(0, "\"$BUILD/tests/allocator\" cache_monitor=off");
 }

@@ -177,7 +177,7 @@ CACHE_TEST(unit_rcache, is_not_fooled_by_a_hole_in_shared_memory, "")
     CHECK(!hits(memory, SIZE));
 }
 
-RANKS_TEST(rcache, takes_the_hosts_word_when_the_monitor_is_off, .ranks = 1, .params = "cache=on monitor=off")
+RANKS_TEST(rcache, takes_the_hosts_word_when_the_monitor_is_off, .ranks = 1, .params = "cache=on cache_monitor=off")
 {
     char *memory = map_at(NULL, 2 * SIZE), *other = memory + SIZE + PAGE;
     CACHE(memory, SIZE);

@@ -63,7 +63,7 @@ void run_ranks(void (*body)(void), const struct plan *plan);
 #define BARE_PROCESS .ranks = 1, .start = START_BARE
 
 /** Parameters under which every pool is as small as it can be. */
-#define SMALLEST_POOLS "credits=1 backlog=1 fragments=2 operations=1 receives=2"
+#define SMALLEST_POOLS "credits=1 backlog=1 fragments=2 operations=1 posted_receives=2"
 
 /** Defines a test whose block is the body. The arguments after the name are fields of the plan, at least one. */
 #define RANKS_TEST(suite, name, ...)                   \

@@ -29,7 +29,7 @@ RANKS_TEST(threads_contexts, destroy_delivers_and_the_context_is_used_again, .ra
     UNTIL(me.rank == 0 || inbox->total == ROUNDS * BURST);
 }
 
-RANKS_TEST(slow_threads_contexts, a_module_holds_256, .ranks = 1, .params = "receives=2 eager_limit=256")
+RANKS_TEST(slow_threads_contexts, a_module_holds_256, .ranks = 1, .params = "posted_receives=2 max_eager=256")
 {
     struct rlimit files;
     CHECK_EQ(getrlimit(RLIMIT_NOFILE, &files), 0);

@@ -65,12 +65,11 @@ static void refuse_foreign(const char *params, const char *words)
     MUST(btl_close(foreign));
 }
 
-RANKS_TEST(endpoints, foreign_addresses_are_refused, .ranks = 1, .params = "eager_limit=2k")
+RANKS_TEST(endpoints, foreign_addresses_are_refused, .ranks = 1, .params = "max_eager=2k")
 {
-    refuse_foreign("eager_limit=1k", "eager_limit");
+    refuse_foreign("max_eager=1k", "max_eager");
     if (!link_is("verbs"))
-        refuse_foreign(link_is("sockets") ? "eager_limit=2k provider=tcp" : "eager_limit=2k provider=sockets",
-                       "provider");
+        refuse_foreign(link_is("sockets") ? "max_eager=2k provider=tcp" : "max_eager=2k provider=sockets", "provider");
     warm_up();
 }
 

@@ -86,7 +86,7 @@ static void linger(const struct btl_message *message, void *inbox)
     inside = false;
 }
 
-RANKS_TEST(handlers, nested_progress_runs_no_handler, .params = "credits=4 receives=2")
+RANKS_TEST(handlers, nested_progress_runs_no_handler, .params = "credits=4 posted_receives=2")
 {
     struct inbox *inbox = open_inbox();
     struct stream stream = {.context = me.context, .endpoint = me.next, .size = 250};
@@ -184,7 +184,7 @@ static void hold_up(const struct btl_message *message, void *data)
     barrier();
 }
 
-RANKS_TEST(handlers, waiting_requests_do_not_block_puts, .params = "credits=2 backlog=2 receives=2")
+RANKS_TEST(handlers, waiting_requests_do_not_block_puts, .params = "credits=2 backlog=2 posted_receives=2")
 {
     struct exposed exposed = expose(8, BTL_WRITE, HEAP_MEMORY);
     struct inbox *inbox = open_inbox();

@@ -45,7 +45,7 @@ RANKS_TEST(unit_params, spellings_mean_the_same, BARE_PROCESS)
         {"packing", "on", {"off", "No", "FALSE", "0", " OFF "}},
         {"local", "auto", {"on", "yes", "True", "1"}},
         {"atomics", "native", {"cpu", "CPU", " Cpu "}},
-        {"eager_limit", "1k", {"auto", "AUTO", " Auto"}},
+        {"max_eager", "1k", {"auto", "AUTO", " Auto"}},
         {"spin", "2ms", {"2s", "2000ms", "2 S", "2000000 us"}},
     };
     for (size_t row = 0; row < COUNT_OF(rows); row++) {
@@ -72,8 +72,8 @@ RANKS_TEST(unit_params, a_bad_value_fails_open_and_says_what_is_accepted, BARE_P
         {"max_message", "k"},
         {"max_message", "99999999999999999999999"},
         {"max_message", "17179869185g"},
-        {"eager_limit", "255"},
-        {"eager_limit", "61k"},
+        {"max_eager", "255"},
+        {"max_eager", "61k"},
         {"packing", "maybe"},
         {"packing", "auto"},
         {"local", "2"},
@@ -97,15 +97,15 @@ RANKS_TEST(unit_params, a_bad_value_fails_open_and_says_what_is_accepted, BARE_P
 
 RANKS_TEST(unit_params, code_wins_over_the_environment, BARE_PROCESS)
 {
-    setenv("BTL_EAGER_LIMIT", "1k", 1);
+    setenv("BTL_MAX_EAGER", "1k", 1);
     setenv("BTL_MAX_MESSAGE", "2 MiB", 1);
     MUST(open_with_one(" Eager_Limit = 4 KiB "));
     CHECK_EQ(attributes_of(me.module).max_eager, 4 * KIB);
     CHECK_EQ(attributes_of(me.module).max_message, 2 * MIB);
 
     struct btl_param ours, expected;
-    MUST(describe(me.module, "eager_limit", &ours));
-    MUST(describe_with("eager_limit", "4096", &expected));
+    MUST(describe(me.module, "max_eager", &ours));
+    MUST(describe_with("max_eager", "4096", &expected));
     CHECK_EQ(strcmp(ours.value, expected.value), 0);
 }
 

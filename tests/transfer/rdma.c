@@ -60,12 +60,12 @@ Test(rdma, any_size_and_alignment_is_visible_on_completion)
 
 Test(rdma, any_size_with_nothing_packed_or_trusted)
 {
-    RUN_RANKS(move_every_size, .data = &plain, .params = "record_limit=0 delivery=read cache=on shared_heap=0");
+    RUN_RANKS(move_every_size, .data = &plain, .params = "packed_rdma_limit=0 delivery=read cache=on shared_heap=0");
 }
 
 Test(rdma, any_size_with_the_smallest_pools)
 {
-    RUN_RANKS(move_every_size, .data = &plain, .params = SMALLEST_POOLS " record_limit=60k cross_memory=off");
+    RUN_RANKS(move_every_size, .data = &plain, .params = SMALLEST_POOLS " packed_rdma_limit=60k cross_memory=off");
 }
 
 Test(rdma, any_size_to_oneself)

@@ -152,7 +152,7 @@ Test(send, a_random_mix_among_three)
 
 Test(send, a_random_mix_with_the_smallest_pools)
 {
-    RUN_RANKS(play_random_script, .params = SMALLEST_POOLS " eager_limit=256");
+    RUN_RANKS(play_random_script, .params = SMALLEST_POOLS " max_eager=256");
 }
 
 Test(send, a_random_mix_unpacked_and_without_locks)
@@ -162,8 +162,8 @@ Test(send, a_random_mix_unpacked_and_without_locks)
 
 Test(send, a_random_mix_between_unlike_peers)
 {
-    RUN_RANKS(play_random_script, .params = link_is_shimmed() ? NULL : "eager_limit=60k",
-              .rank_params = {"credits=1 receives=2", "credits=200 backlog=100 packing=off"});
+    RUN_RANKS(play_random_script, .params = link_is_shimmed() ? NULL : "max_eager=60k",
+              .rank_params = {"credits=1 posted_receives=2", "credits=200 backlog=100 packing=off"});
 }
 
 RANKS_TEST(send, a_fragment_can_be_sent_again_and_to_many, .ranks = 3)

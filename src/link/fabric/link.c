@@ -51,10 +51,10 @@ static int settle_limits(struct fabric_link *fabric, const struct params *params
     const struct fi_info *info = fabric->info;
     const struct quirks *quirks = fabric->quirks;
     size_t largest = info->ep_attr->max_msg_size & ~(size_t)7;
-    size_t packet = params->eager_limit == PARAM_UNSET ? min_u64(quirks->packet, largest)
-                                                       : round_up(params->eager_limit, 8) + PACKET_OVERHEAD;
+    size_t packet = params->max_eager == PARAM_UNSET ? min_u64(quirks->packet, largest)
+                                                     : round_up(params->max_eager, 8) + PACKET_OVERHEAD;
     if (packet > largest || packet < SMALLEST_EAGER + PACKET_OVERHEAD)
-        return fail(-EINVAL, "%s sends at most %zu bytes, and eager_limit must stay %d below that",
+        return fail(-EINVAL, "%s sends at most %zu bytes, and max_eager must stay %d below that",
                     info->fabric_attr->prov_name, largest, PACKET_OVERHEAD);
 
     uint64_t features = fabric_features(info, 0);
@@ -71,7 +71,8 @@ static int settle_limits(struct fabric_link *fabric, const struct params *params
         .single_target = info->domain_attr->mr_mode & FI_MR_ENDPOINT,
         .atomics_poll = !quirks->nic_atomics,
     };
-    fabric->receives = (unsigned)min_u64(params->receives, info->rx_attr->size ? info->rx_attr->size : UINT64_MAX);
+    fabric->receives =
+        (unsigned)min_u64(params->posted_receives, info->rx_attr->size ? info->rx_attr->size : UINT64_MAX);
     fabric->reads_back =
         params->delivery == DELIVERY_AUTO ? !quirks->honest_delivery : params->delivery == DELIVERY_READ;
     if (params->scalable && (features & BTL_SCALABLE_ENDPOINT) && !fabric->link.single_target)

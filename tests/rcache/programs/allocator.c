@@ -1,6 +1,6 @@
 /* Uses the cache under an allocator that gives cached pages back inside each malloc and free, while it holds its lock.
  * A monitor that allocated, or that needed a lock which is held around an allocation, would hang here.
- * usage: allocator monitor=on|monitor=off */
+ * usage: allocator cache_monitor=on|cache_monitor=off */
 #include <btl/btl.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -78,7 +78,7 @@ int main(int count, char **words)
     char *memory = mmap(NULL, (1 + RANGES) * SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (count != 2 || memory == MAP_FAILED)
         return EXIT_FAILURE;
-    reports = strcmp(words[1], "monitor=off") == 0;
+    reports = strcmp(words[1], "cache_monitor=off") == 0;
     const char *params[] = {"cache=on", "cache_entries=4", words[1], NULL};
     must(btl_open(&(struct btl_options){.size = sizeof(struct btl_options), .params = params}, &module));
 
