@@ -1,0 +1,28 @@
+/* What an earlier lap left in a ring of the local link. */
+#include "link/local/ring.h"
+#include "support/harness.h"
+
+enum { RING_SIZE = 4 * CACHE_LINE };
+
+RANKS_TEST(unit_paths_ring, an_old_payload_does_not_pass_for_a_stamp, BARE_PROCESS)
+{
+    _Alignas(CACHE_LINE) char bytes[RING_SIZE] = {0};
+    atomic_uint freed = 0;
+    struct ring writer = {.bytes = bytes, .size = RING_SIZE, .shared_freed = &freed}, reader = writer;
+    uint32_t size;
+
+    /* A packet of two lines, whose every word is the stamp that the ring's second line will have on the next lap. */
+    uint64_t packet[CACHE_LINE / sizeof(uint64_t)];
+    for (size_t i = 0; i < COUNT_OF(packet); i++)
+        packet[i] = (uint64_t)ring_mark(RING_SIZE + CACHE_LINE) << 32 | sizeof *packet;
+    while (writer.position < RING_SIZE) {
+        CHECK(ring_write(&writer, packet, sizeof packet));
+        freed = writer.position;
+    }
+    reader.position = RING_SIZE + CACHE_LINE;
+    CHECK_THAT(ring_peek(&reader, &size), "the old payload does not look like a stamp");
+
+    CHECK(ring_write(&writer, packet, sizeof *packet));
+    CHECK_EQ(writer.position, reader.position);
+    CHECK(!ring_peek(&reader, &size));
+}
