@@ -32,7 +32,7 @@ static void ignore(const struct btl_message *message, void *data)
                 CALLGRIND_ZERO_STATS;                                 \
             CALLGRIND_TOGGLE_COLLECT;                                 \
             for (int i = 0; i < (times); i++)                         \
-                counted;                                              \
+                (counted);                                            \
             CALLGRIND_TOGGLE_COLLECT;                                 \
             after;                                                    \
         }                                                             \

@@ -69,7 +69,7 @@ static void fetch_add(int size)
 static void allreduce(int size)
 {
     static double sums[LARGE / sizeof(double)];
-    MPI_Allreduce(buffer, sums, size / sizeof(double), MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Allreduce(buffer, sums, size / (int)sizeof(double), MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
 
 static double seconds_per_step(void (*step)(int), int size, long steps)
@@ -78,7 +78,7 @@ static double seconds_per_step(void (*step)(int), int size, long steps)
     double start = MPI_Wtime();
     for (long i = 0; i < steps; i++)
         step(size);
-    double seconds = (MPI_Wtime() - start) / steps;
+    double seconds = (MPI_Wtime() - start) / (double)steps;
     MPI_Bcast(&seconds, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
     return seconds;
 }

@@ -45,7 +45,7 @@ static inline double now(void)
 {
     struct timespec t;
     clock_gettime(CLOCK_MONOTONIC, &t);
-    return t.tv_sec + t.tv_nsec * 1e-9;
+    return (double)t.tv_sec + (double)t.tv_nsec * 1e-9;
 }
 
 static inline int ascending(const void *a, const void *b)
@@ -61,7 +61,7 @@ static inline double median_step(void (*step)(void), long steps)
         double start = now();
         for (long i = 0; i < steps; i++)
             step();
-        rounds[r] = (now() - start) / steps;
+        rounds[r] = (now() - start) / (double)steps;
     }
     qsort(rounds + 1, ROUNDS, sizeof *rounds, ascending);
     return rounds[1 + ROUNDS / 2];

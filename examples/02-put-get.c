@@ -20,12 +20,12 @@ static void check(int result)
 }
 
 /* -EAGAIN means that nothing was taken: make progress, and try again. */
-#define POST(context, call)                 \
-    do {                                    \
-        int result;                         \
+#define POST(context, call)                  \
+    do {                                     \
+        int result;                          \
         while ((result = (call)) == -EAGAIN) \
-            check(btl_progress(context));   \
-        check(result);                      \
+            check(btl_progress(context));    \
+        check(result);                       \
     } while (0)
 
 int main(void)

@@ -80,7 +80,7 @@ BTL_API int btl_sendv(btl_context *context, btl_endpoint *endpoint, unsigned tag
 /** Sends a payload of any size.
  *
  * The header is copied. `data` stays untouched until `completion`, or with NULL a flush, says so. Above `max_eager` the
- * receiver takes it from there by RDMA, and the send completes when it has.
+ * receiver takes it from there by RDMA, and the send completes when it has. That may need progress here too.
  *
  * Errors: -EMSGSIZE above `max_header`; and through the completion, above the receiver's `max_message`. */
 BTL_API int btl_send_any(btl_context *context, btl_endpoint *endpoint, unsigned tag, const void *header,

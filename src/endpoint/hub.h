@@ -4,17 +4,12 @@
 #include "frag/fragment.h"
 
 /* The fields of btl_counters that contexts count. */
-#define HUB_COUNTERS(X)                                                                                       \
-    X(messages_sent)                                                                                          \
-    X(bytes_sent)                                                                                             \
-    X(messages_received)                                                                                      \
-    X(bytes_received)                                                                                         \
-    X(packets_sent)                                                                                           \
-    X(packets_received)                                                                                       \
-    X(packets_dropped)                                                                                        \
-    X(puts)                                                                                                   \
-    X(bytes_put) X(gets) X(bytes_got) X(atomics) X(native_operations) X(refused_credits) X(refused_fragments) \
-        X(refused_operations) X(refused_link)
+// clang-format off
+#define HUB_COUNTERS(X) \
+    X(messages_sent) X(bytes_sent) X(messages_received) X(bytes_received) X(packets_sent) X(packets_received) \
+    X(packets_dropped) X(puts) X(bytes_put) X(gets) X(bytes_got) X(atomics) X(native_operations) \
+    X(refused_credits) X(refused_fragments) X(refused_operations) X(refused_link)
+// clang-format on
 
 struct hub_counters {
 #define X(name) _Atomic uint64_t name;

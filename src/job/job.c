@@ -170,7 +170,10 @@ int btl_job_leave(btl_job *job)
     for (unsigned i = 0; i < load_acquire(&pool->count); i++)
         note(&first, context_flush(pool->contexts[i], NULL, deadline));
     note(&first, team_exchange(&job->everyone, NULL, NULL, 0, deadline));
-    note(&first, module_close(job->module));
+    /* Each rank has come this far, and only the exchange itself can be unconfirmed. The goodbye that confirms it is
+     * lost when a rank that was slow to run finds the connection reset. */
+    status = module_close(job->module);
+    note(&first, status == -ECONNRESET ? 0 : status);
     job->module = NULL;
     job->context = NULL;
     free_job(job);

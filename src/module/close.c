@@ -4,7 +4,7 @@
 #include <sched.h>
 
 /* How long a peer gets to return a goodbye. Closing a socket that has unread input can undo our last packets. */
-#define LINGER (50 * MILLISECOND)
+#define LINGER (100 * MILLISECOND)
 #define SPIN (200 * MICROSECOND)
 
 #define EACH_HUB(hub, pool) \

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #define SETS(mask) "cpuset='" mask "' complete_cpuset='" mask "' nodeset='0x1' complete_nodeset='0x1'"
-#define NIC(bus, name)                                                                                   \
+#define NIC(bus, name)                                                                                \
     "<object type='PCIDev' pci_busid='0000:" bus ":00.0' pci_type='0207 [15b3:1017] [0000:0000] 00'>" \
     "<object type='OSDev' name='" name "' osdev_type='3'/></object>"
 #define PACKAGE(index, mask, nics)                                                                  \

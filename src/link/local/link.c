@@ -4,7 +4,12 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-enum { SMALLEST_RING = 64 << 10, LARGEST_TRANSFER = 16 << 20, GATHER = (8 << 10) + PACKET_OVERHEAD, LARGEST_INBOX = 512 << 20 };
+enum {
+    SMALLEST_RING = 64 << 10,
+    LARGEST_TRANSFER = 16 << 20,
+    GATHER = (8 << 10) + PACKET_OVERHEAD,
+    LARGEST_INBOX = 512 << 20
+};
 
 void slot_rings(const struct local_link *local, struct slot *slot, struct ring rings[LINK_STREAMS])
 {
