@@ -51,7 +51,7 @@ static struct mca_btl_base_endpoint_t *reach(opal_proc_t *proc)
     int32_t size = 0;
     int code;
     OPAL_MODEX_RECV(code, &mca_btl_btlofi_component.btl_version, &proc->proc_name, (uint8_t **)&bytes, &size);
-    struct mca_btl_base_endpoint_t *peer = code == OPAL_SUCCESS ? malloc(sizeof *peer) : NULL;
+    struct mca_btl_base_endpoint_t *peer = code == OPAL_SUCCESS ? calloc(1, sizeof *peer) : NULL;
     if (peer &&
         btl_add_procs(plugin.module, 1, &(struct btl_address){bytes, (size_t)size}, &peer->endpoint, NULL) == 0) {
         atomic_init(&peer->sent_in, plugin.round - 1);

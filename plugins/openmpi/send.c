@@ -103,12 +103,27 @@ static int send_descriptor(mca_btl_base_module_t *btl, struct mca_btl_base_endpo
     return status == 0 ? OPAL_SUCCESS : opal_code(status);
 }
 
+#define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
+#define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
+
+/* On the local link a packet is cheap, and short bursts let the receiver match while the sender posts. */
+static unsigned longest_burst(struct mca_btl_base_endpoint_t *peer)
+{
+    enum { LOCAL_BURST = 16 };
+    if (!LOAD(peer->longest_burst)) {
+        const char *link = btl_link_name(plugin_context(), peer->endpoint);
+        STORE(peer->longest_burst, link && strcmp(link, "local") == 0 ? LOCAL_BURST : UINT_MAX);
+    }
+    return LOAD(peer->longest_burst);
+}
+
 static bool begins_burst(struct mca_btl_base_endpoint_t *peer)
 {
-    unsigned round = atomic_load_explicit(&plugin.round, memory_order_relaxed);
-    if (atomic_load_explicit(&peer->sent_in, memory_order_relaxed) == round)
+    unsigned round = LOAD(plugin.round);
+    if (LOAD(peer->sent_in) == round && LOAD(peer->packed) < longest_burst(peer))
         return false;
-    atomic_store_explicit(&peer->sent_in, round, memory_order_relaxed);
+    STORE(peer->sent_in, round);
+    STORE(peer->packed, 0);
     return true;
 }
 
@@ -125,8 +140,10 @@ static int send_at_once(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
         if (btl_sendv(plugin_context(), peer->endpoint, tag, NULL, 0, pieces, 2, BTL_NOW, NULL) == 0)
             return OPAL_SUCCESS;
     }
-    if (descriptor)
+    if (descriptor) {
+        STORE(peer->packed, LOAD(peer->packed) + 1);
         *descriptor = allocate(btl, peer, order, header_size + size, flags);
+    }
     return OPAL_ERR_OUT_OF_RESOURCE;
 }
 

@@ -21,7 +21,7 @@ int hub_open(struct hub *hub, struct node *node, unsigned index)
         int status = node->links[kind]->ops->open_port(node->links[kind], index, &hub->ports[kind]);
         if (status < 0)
             return status;
-        hub->ports[kind]->deliver = hub_deliver;
+        hub->ports[kind]->deliver = node->links[kind]->admits ? hub_deliver_admitted : hub_deliver;
         hub->ports[kind]->owner = hub;
     }
     hub_refill_reserve(hub);

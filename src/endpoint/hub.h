@@ -111,6 +111,8 @@ void hub_resume(struct hub *hub);
 
 /* For a link_port: takes in one packet. */
 void hub_deliver(void *owner, const void *packet, size_t size);
+/* Likewise for a link that has seen to the token itself. */
+void hub_deliver_admitted(void *owner, const void *packet, size_t size);
 
 /* Probes peers and applies the timeout; `elapsed` is the time since the last call. */
 void hub_watch(struct hub *hub, uint64_t elapsed);

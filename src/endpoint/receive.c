@@ -168,12 +168,12 @@ static NOINLINE void take_control(struct hub *hub, struct channel *channel, cons
 }
 
 /* A local peer could change the packet while we read it, so each field is read once. */
-void hub_deliver(void *owner, const void *packet, size_t size)
+void hub_deliver_admitted(void *owner, const void *packet, size_t size)
 {
     struct hub *hub = owner;
     const volatile struct packet_header *theirs = packet;
     if (unlikely(size - sizeof *theirs > hub->fragments.packet_size - sizeof *theirs || size % 8 ||
-                 theirs->token != hub->token || theirs->version != WIRE_VERSION)) {
+                 theirs->version != WIRE_VERSION)) {
         drop(hub);
         return;
     }
@@ -181,7 +181,7 @@ void hub_deliver(void *owner, const void *packet, size_t size)
     struct channel *channel = channel_by_id(hub, theirs->channel);
     const char *at = (const char *)packet + sizeof header, *end = (const char *)packet + size;
     unsigned type = header.form & PACKET_TYPE;
-    if (channel && type < LANES && size < CACHE_LINE)
+    if (channel && type < LANES && size <= CACHE_LINE)
         prefetch_for_writing(channel->route->next_place[!lane_has_handlers(type)]);
     tally(&hub->counters.packets_received, 1);
     if (unlikely(type >= LANES))
@@ -197,6 +197,15 @@ void hub_deliver(void *owner, const void *packet, size_t size)
         take_records(channel, LANE_OPERATION, &header, at, end);
     else
         take_records(channel, LANE_RESULT, &header, at, end);
+}
+
+void hub_deliver(void *owner, const void *packet, size_t size)
+{
+    struct hub *hub = owner;
+    if (likely(size >= sizeof(struct packet_header) && ((const struct packet_header *)packet)->token == hub->token))
+        hub_deliver_admitted(owner, packet, size);
+    else
+        drop(hub);
 }
 
 static bool is_ready(const struct inlet *inlet)

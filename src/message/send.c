@@ -104,7 +104,7 @@ int btl_send(btl_context *context, btl_endpoint *endpoint, unsigned tag, const v
                           : send_slowly(context, endpoint, tag, data, size, flags);
 }
 
-int gather_size(const struct iovec *pieces, size_t count, size_t *size)
+inline int gather_size(const struct iovec *pieces, size_t count, size_t *size)
 {
     *size = 0;
     if (!pieces && count)
@@ -118,28 +118,42 @@ int gather_size(const struct iovec *pieces, size_t count, size_t *size)
     return 0;
 }
 
-void gather(char *to, const struct iovec *pieces, size_t count)
+inline void gather(char *to, const struct iovec *pieces, size_t count)
 {
     for (size_t i = 0; i < count; to += pieces[i++].iov_len)
         copy_bytes(to, pieces[i].iov_base, pieces[i].iov_len);
 }
 
+static ALWAYS_INLINE void write_gathered(char *at, struct record record, const void *head, const struct iovec *pieces,
+                                         size_t count)
+{
+    memset(at + record_span(record.head, record.body) - 8, 0, 8);
+    memcpy(at, &record, sizeof record);
+    gather(record_fill(at + sizeof record, head, record.head), pieces, count);
+}
+
+static ALWAYS_INLINE bool gather_alone(struct channel *channel, enum lane lane, struct record record, const void *head,
+                                       const struct iovec *pieces, size_t count, unsigned flags)
+{
+    struct lone_packet packet;
+    size_t span = record_span(record.head, record.body);
+    if (!channel_may_send_alone(channel, lane, span, flags))
+        return false;
+    write_gathered(packet.records, record, head, pieces, count);
+    return channel_inject_alone(channel, lane, &packet, span, flags);
+}
+
 int post_gathered(struct channel *channel, enum lane lane, struct record record, const void *head,
                   const struct iovec *pieces, size_t count, unsigned flags, struct operation *operation)
 {
-    char *at, body[LONE_PACKET];
-    size_t span = record_span(record.head, record.body);
-    if (!operation && span <= channel->lone_room && !channel->outlets[lane].first) {
-        gather(body, pieces, count);
-        return channel_post_for(channel, lane, record, head, body, flags, NULL);
-    }
-    int status = channel_claim(channel, lane, span, flags, &at);
+    char *at;
+    if (!operation && gather_alone(channel, lane, record, head, pieces, count, flags))
+        return 0;
+    int status = channel_claim(channel, lane, record_span(record.head, record.body), flags, &at);
     if (status < 0)
         return status;
     record.operation = operation_wire_id(operation, flags);
-    memset(at + span - 8, 0, 8);
-    memcpy(at, &record, sizeof record);
-    gather(record_fill(at + sizeof record, head, record.head), pieces, count);
+    write_gathered(at, record, head, pieces, count);
     return channel_commit(channel, lane, flags, operation);
 }
 

@@ -41,7 +41,7 @@ static void write_sizes(struct ring *ring, uint64_t seed)
         fill_pattern((char *)ring_stamp(ring, ring->position) + 8, size, seed);
         ring_publish(ring, size, CACHE_LINE);
     }
-    const uint32_t last[] = {ring_to_end(ring) - 8, ring_to_end(ring) - 7, RING_WRAP - 1};
+    const uint32_t last[] = {ring_to_end(ring), ring_to_end(ring) + 1, RING_WRAP - 1};
     ring_publish(ring, last[seed % COUNT_OF(last)], CACHE_LINE);
 }
 

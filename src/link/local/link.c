@@ -62,7 +62,8 @@ int local_link_open(const struct params *params, size_t max_packet, bool threads
                                 .max_inject = max_packet,
                                 .max_transfer = LARGEST_TRANSFER,
                                 .gather = min_u64(GATHER, max_packet),
-                                .target_polls = true};
+                                .target_polls = true,
+                                .admits = true};
     local->nonce = host_random();
     local->cross_memory = params->cross_memory;
     for (local->ring_size = SMALLEST_RING; local->ring_size <= 2 * (size_t)ring_entry_size(max_packet);)

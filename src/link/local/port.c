@@ -132,8 +132,8 @@ static ALWAYS_INLINE int drain(struct local_port *port, struct reader *reader, s
 {
     int count = 0;
     for (uint32_t size; count < BURST && ring_peek(ring, &size); count++) {
-        const char *packet = (const char *)ring_stamp(ring, ring->position) + sizeof(uint64_t);
-        if (likely(size <= ring_to_end(ring) - sizeof(uint64_t))) {
+        const char *packet = (const char *)ring_stamp(ring, ring->position);
+        if (likely(size - 1 < ring_to_end(ring))) {
             ring->position += ring_entry_size(size);
             ring->reading++;
             port->port.deliver(port->port.owner, packet, size);

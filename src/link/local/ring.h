@@ -1,8 +1,9 @@
 /* A ring of packets with one writer and one reader, in memory that both map. tests/model/local.pml models it.
  *
- * An entry is a stamp and a packet, padded to whole cache lines. The stamp holds the entry's position and size, and is
- * stored last, so a writer that dies at any point has published either all of an entry or none. The reader writes
- * nothing into the ring, so the line that it polls stays in its cache until the writer takes it. */
+ * An entry is a packet, padded to whole cache lines, with a stamp in place of its first word. The stamp holds the
+ * entry's position and size, and is stored last, so a writer that dies at any point has published either all of an
+ * entry or none. The reader writes nothing into the ring, so the line that it polls stays in its cache until the writer
+ * takes it. */
 #pragma once
 #include "base/util.h"
 
@@ -32,7 +33,7 @@ static inline uint32_t ring_mark(uint32_t position)
 
 static inline uint32_t ring_entry_size(size_t packet_size)
 {
-    return (uint32_t)round_up(sizeof(uint64_t) + packet_size, CACHE_LINE);
+    return (uint32_t)round_up(packet_size, CACHE_LINE);
 }
 
 static inline uint32_t ring_to_end(const struct ring *ring)
@@ -48,7 +49,7 @@ static ALWAYS_INLINE void ring_publish(struct ring *ring, uint32_t size, uint32_
         store_relaxed(ring_stamp(ring, next), 0);
     store_release(ring_stamp(ring, ring->position), (uint64_t)ring_mark(ring->position) << 32 | size);
     ring->position = next;
-    __builtin_prefetch(ring_stamp(ring, next + CACHE_LINE));
+    __builtin_prefetch(ring_stamp(ring, next + CACHE_LINE)); /* for the look above, next time */
 }
 
 /* One line always stays free, for ring_publish to look at. */
@@ -60,16 +61,16 @@ static ALWAYS_INLINE bool ring_has_room(struct ring *ring, uint32_t span)
     return ring->position + span - ring->freed < ring->size;
 }
 
-/* The short way for a packet, of whole words, that fits one line with its stamp. False if it must take the long one. */
+/* The short way for a packet, of whole words, that fits one line. False if it must take the long one. */
 static ALWAYS_INLINE bool ring_write_line(struct ring *ring, const void *packet, size_t size)
 {
     enum { WORD = sizeof(uint64_t), HEAD = 5 * WORD };
-    if (size - HEAD > CACHE_LINE - WORD - HEAD || ring->position + CACHE_LINE - ring->freed >= ring->size)
+    if (size - HEAD > CACHE_LINE - HEAD || ring->position + CACHE_LINE - ring->freed >= ring->size)
         return false;
     /* Word by word, as they were stored just now: a wider load would wait for those stores to finish. */
     const volatile uint64_t *from = packet;
-    uint64_t *to = (uint64_t *)ring_stamp(ring, ring->position) + 1;
-    to[0] = from[0], to[1] = from[1], to[2] = from[2], to[3] = from[3], to[4] = from[4];
+    uint64_t *to = (uint64_t *)ring_stamp(ring, ring->position);
+    to[1] = from[1], to[2] = from[2], to[3] = from[3], to[4] = from[4];
     for (size_t i = HEAD / WORD; i < size / WORD; i++)
         to[i] = from[i];
     ring_publish(ring, (uint32_t)size, CACHE_LINE);
@@ -86,7 +87,7 @@ static ALWAYS_INLINE bool ring_write(struct ring *ring, const void *packet, size
     } else if (!ring_has_room(ring, span)) {
         return false;
     }
-    memcpy((char *)ring_stamp(ring, ring->position) + sizeof(uint64_t), packet, size);
+    memcpy((uint64_t *)ring_stamp(ring, ring->position) + 1, (const uint64_t *)packet + 1, size - sizeof(uint64_t));
     ring_publish(ring, (uint32_t)size, span);
     return true;
 }
