@@ -147,7 +147,7 @@ static bool parse(const struct row *row, const char *text, void *field)
 
 static int set(struct params *params, const struct row *row, const char *given, const char *spelling)
 {
-    char text[PARAM_TEXT_SIZE], least[32], most[32], range[80] = "";
+    char text[PARAM_TEXT_SIZE] = "", least[32], most[32], range[80] = "";
     if (trim(text, given, strlen(given)) && parse(row, text, (char *)params + row->offset))
         return 0;
     if (row->least || row->most) {

@@ -10,13 +10,13 @@
 #define FORMULA_MIN(a, b) SELECT((b) < (a), b, a)
 #define FORMULA_MAX(a, b) SELECT((b) > (a), b, a)
 
-#define LOOP(op, element, bytes)                          \
-    for (; at + (bytes) <= size; at += (bytes)) {         \
-        element __attribute__((vector_size(bytes))) a, b; \
-        memcpy(&a, (const char *)left + at, bytes);       \
-        memcpy(&b, (const char *)right + at, bytes);      \
-        a = FORMULA_##op(a, b);                           \
-        memcpy((char *)result + at, &a, bytes);           \
+#define LOOP(op, element, bytes)                                      \
+    for (; at + (bytes) <= size; at += (bytes)) {                     \
+        __typeof__(element) __attribute__((vector_size(bytes))) a, b; \
+        memcpy(&a, (const char *)left + at, bytes);                   \
+        memcpy(&b, (const char *)right + at, bytes);                  \
+        a = FORMULA_##op(a, b);                                       \
+        memcpy((char *)result + at, &a, bytes);                       \
     }
 
 #define KERNEL(width, op, element)                                                                         \
@@ -63,7 +63,7 @@
 #define EACH_WIDTH(X) X(BASELINE)
 #endif
 
-EACH_WIDTH(KERNELS) // NOLINT(bugprone-macro-parentheses): a type cannot stand in parentheses
+EACH_WIDTH(KERNELS)
 
 static const calc_kernel kernels[CALC_WIDTHS][BTL_DOUBLE + 1][BTL_PRODUCT + 1] = {EACH_WIDTH(TABLE)};
 // clang-format on

@@ -57,7 +57,7 @@ struct btl_chain {
 };
 
 /* build.c. After an error these do nothing, and the chain keeps the first, so a schedule need check only at its end. */
-int chain_create(struct btl_team *team, uint64_t key, struct btl_chain **chain);
+int chain_create(struct btl_team *team, uint64_t key, struct btl_chain **created);
 void chain_destroy(struct btl_chain *chain);
 void *chain_buffer(struct btl_chain *chain, size_t size);
 void chain_wait(struct btl_chain *chain, int rank, void *buffer, size_t size);

@@ -96,8 +96,8 @@ int pool_open(struct pool *pool, struct node *node, bool one_thread);
 /* After pool_stop_lending. Completes what is left with an error, and returns what no flush has reported. */
 int pool_close(struct pool *pool);
 /* The caller holds the pool's guard. */
-int pool_grow(struct pool *pool, enum context_use use, struct btl_context **context);
-int pool_create_context(struct pool *pool, enum btl_context_kind kind, struct btl_context **context);
+int pool_grow(struct pool *pool, enum context_use use, struct btl_context **grown);
+int pool_create_context(struct pool *pool, enum btl_context_kind kind, struct btl_context **created);
 /* Takes the lock of a context that is not the caller's, or returns HOLD_NONE. */
 enum hold context_visit(struct btl_context *context);
 

@@ -146,7 +146,11 @@ static ALWAYS_INLINE char *record_fill(char *to, const void *from, size_t size)
 static ALWAYS_INLINE void record_write(char *at, struct record record, const void *head, const void *body)
 {
     memcpy(at, &record, sizeof record);
-    record_fill(record_fill(at + sizeof record, head, record.head), body, record.body);
+    at += sizeof record;
+    if (head)
+        at = record_fill(at, head, record.head);
+    if (body)
+        record_fill(at, body, record.body);
 }
 
 /* A status that a peer reports, made safe to hand to the program. */

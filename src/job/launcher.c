@@ -8,7 +8,7 @@
 int launcher_allocate_table(struct launcher *launcher, size_t stride)
 {
     launcher->stride = stride;
-    launcher->table = calloc((size_t)launcher->ranks, stride);
+    launcher->table = calloc(max_u64((size_t)launcher->ranks, 1), max_u64(stride, 1));
     return launcher->table ? 0 : fail_memory();
 }
 
@@ -43,7 +43,7 @@ static int gather(const struct launcher *launcher, const void *mine, void *all, 
 /* Sizes first, since addresses differ in length. A size of 0 is from a rank that could not open its module. */
 static int agree_on_stride(struct launcher *launcher, uint32_t size)
 {
-    uint32_t *sizes = calloc((size_t)launcher->ranks, sizeof *sizes), most = 0;
+    uint32_t *sizes = calloc(max_u64((size_t)launcher->ranks, 1), sizeof *sizes), most = 0;
     int status = sizes ? gather(launcher, &size, sizes, sizeof size) : fail_memory();
     for (int rank = 0; rank < launcher->ranks && status == 0; rank++) {
         if (sizes[rank] == 0 || sizes[rank] > LARGEST_ADDRESS)

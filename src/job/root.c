@@ -66,7 +66,7 @@ int root_check_answer(struct root_answer *answer)
 static int ask(struct launcher *launcher, int connection, const struct address *address)
 {
     const struct params *params = launcher->params;
-    struct root_answer answer;
+    struct root_answer answer = {0};
     struct root_request request = {ROOT_MAGIC,    WIRE_VERSION, (uint32_t)launcher->rank, (uint32_t)launcher->ranks,
                                    address->size, {0}};
     memcpy(request.key, params->job_key, strlen(params->job_key));

@@ -87,8 +87,9 @@ static void dismiss(struct meeting *meeting, size_t seat, int status)
         meeting->present--;
     }
     close_descriptor(connection);
-    free(guest->address);
-    *guest = (struct guest){0};
+    char *address = guest->address;
+    memset(guest, 0, sizeof *guest);
+    free(address);
 }
 
 static size_t oldest_unknown(const struct meeting *meeting)

@@ -101,7 +101,7 @@ static size_t ask_for_half(struct operation *parent, const struct offer *offer, 
     struct channel *channel = parent->channel;
     const struct link_route *route = channel->route;
     struct operation *operation;
-    const struct key *key;
+    const struct key *key = NULL;
     if (size < SHARED_COPY || route->ops->send || !route->transfers || !(offer->key.ways & WAY_CROSS_MEMORY) ||
         channel->endpoint->address.pid == channel->endpoint->peers->self->address.pid)
         return size;

@@ -66,7 +66,7 @@ int piece_start(struct channel *channel, enum method method, const struct piece 
 int record_operation_for(struct channel *channel, struct report_to report, bool awaits, struct operation **operation);
 /* Where `address` stands in our own mapping, for METHOD_MAPPED. */
 int mapped_place(struct channel *channel, const struct key *key, uint64_t address, char **place);
-int native_create(struct channel *channel, struct report_to report, struct native **native);
+int native_create(struct channel *channel, struct report_to report, struct native **created);
 /* Takes the link's answer to a post. Returns 0 if the operation is accepted, and otherwise cancels it. */
 int native_posted(struct native *native, int result);
 

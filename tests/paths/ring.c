@@ -12,7 +12,7 @@ RANKS_TEST(unit_paths_ring, an_old_payload_does_not_pass_for_a_stamp, BARE_PROCE
     uint32_t size;
 
     /* A packet of two lines, whose every word is the stamp that the ring's second line will have on the next lap. */
-    uint64_t packet[CACHE_LINE / sizeof(uint64_t)];
+    uint64_t packet[CACHE_LINE / sizeof(uint64_t) + 1];
     for (size_t i = 0; i < COUNT_OF(packet); i++)
         packet[i] = (uint64_t)ring_mark(RING_SIZE + CACHE_LINE) << 32 | sizeof *packet;
     while (writer.position < RING_SIZE) {

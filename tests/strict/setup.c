@@ -13,7 +13,7 @@ static int use_module(btl_module *module)
 {
     static char source[SIZE], target[SIZE];
     btl_context *context;
-    btl_region *region;
+    btl_region *region = NULL;
     int result = btl_context_create(module, BTL_CONTEXT_SHARED, &context);
     if (result == 0)
         result = btl_register(module, target, SIZE, BTL_WRITE, &region);

@@ -13,7 +13,7 @@ struct far_heap {
     size_t size;
     unsigned routes;
     bool for_good;
-    struct far_heap *prev, *next;
+    struct far_heap *next;
 };
 
 /* Without a heap, allocated regions are ordinary memory. */
@@ -34,15 +34,14 @@ void heap_open(struct local_link *local, size_t size)
 static void drop(struct local_link *local, struct far_heap *heap)
 {
     munmap(heap->base, heap->size);
-    DL_DELETE(local->far_heaps, heap);
+    LL_DELETE(local->far_heaps, heap);
     free(heap);
 }
 
 void heap_close(struct local_link *local)
 {
-    struct far_heap *heap, *following;
-    DL_FOREACH_SAFE(local->far_heaps, heap, following)
-        drop(local, heap);
+    while (local->far_heaps)
+        drop(local, local->far_heaps);
     if (local->heap)
         munmap(local->heap, local->extents.size);
     extents_clear(&local->extents);
@@ -81,7 +80,7 @@ void local_release(struct link *link, void *address, size_t size)
 static struct far_heap *find_or_map(struct local_link *local, const struct inbox_facts *facts)
 {
     struct far_heap *heap;
-    DL_SEARCH_SCALAR(local->far_heaps, heap, nonce, facts->nonce);
+    LL_SEARCH_SCALAR(local->far_heaps, heap, nonce, facts->nonce);
     if (heap || !facts->heap_size || !(heap = calloc(1, sizeof *heap)))
         return heap;
     int file = far_file_open(&facts->heap, facts->heap_size);
@@ -93,7 +92,7 @@ static struct far_heap *find_or_map(struct local_link *local, const struct inbox
     }
     heap->nonce = facts->nonce;
     heap->size = facts->heap_size;
-    DL_APPEND(local->far_heaps, heap);
+    LL_PREPEND(local->far_heaps, heap);
     return heap;
 }
 
