@@ -30,7 +30,6 @@ TOOLS = $(TOOL_NAMES:%=$(BUILD)/bin/btl_%)
 tool_objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tools/$(1)/*.c tools/common/*.c))
 
 .PHONY: all packages run clean
-.SECONDARY:
 .DELETE_ON_ERROR:
 
 all: $(SHARED) $(STATIC) $(TOOLS)
@@ -41,6 +40,11 @@ packages:
 $(BUILD)/obj/src/%.o: src/%.c | packages
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) -fPIC -fvisibility=hidden -fno-semantic-interposition $(ALL_CFLAGS) -c $< -o $@
+
+# So that installing libpmix later takes effect.
+$(BUILD)/obj/src/job/pmix.o: $(BUILD)/pmix.$(PMIX)
+$(BUILD)/pmix.$(PMIX):
+	@mkdir -p $(@D) && rm -f $(BUILD)/pmix.* && touch $@
 
 $(BUILD)/obj/tools/%.o: tools/%.c | packages
 	@mkdir -p $(@D)

@@ -118,8 +118,6 @@ enum turn {
 int context_turn(struct btl_context *context, unsigned turn, unsigned *moved);
 void context_finish(struct btl_context *context, struct completion_queue *queue);
 bool context_can_call_back(const struct btl_context *context);
-/* Serves the other contexts that nobody attends. */
-int context_serve_others(struct btl_context *context, unsigned turn, unsigned *moved);
 /* Whether a thread sleeps on the context and will wake when there is work. */
 bool context_has_sleeper(const struct btl_context *context);
 

@@ -118,6 +118,9 @@ static NOINLINE unsigned follow_up(struct btl_context *context, unsigned turn)
     return moved;
 }
 
+/* Serves the other contexts that nobody attends, by a turn of each. */
+static int serve_others(struct btl_context *context, unsigned turn, unsigned *moved);
+
 static void add_news(struct news *news, unsigned events)
 {
     if (unlikely(news->teller != this_thread())) {
@@ -156,7 +159,7 @@ static ALWAYS_INLINE int take_turn(struct btl_context *context, unsigned turn, u
     /* With our own lock held and our depth raised, so that their handlers can use this context safely. */
     if (unlikely(++context->turns % NEIGHBOUR_TURNS == 0) && load_relaxed(&context->pool->count) > 1 &&
         (turn & TURN_OWN))
-        events += (unsigned)context_serve_others(context, hub->depth == 1 ? turn : 0, &moved);
+        events += (unsigned)serve_others(context, hub->depth == 1 ? turn : 0, &moved);
     hub->round++;
     if (--hub->depth == 0)
         store_relaxed(&context->turning, NULL);
@@ -191,7 +194,7 @@ static bool wants_service(struct btl_context *other, uint64_t now)
     return load_relaxed(&other->use) != CONTEXT_PRIVATE && !context_has_sleeper(other);
 }
 
-int context_serve_others(struct btl_context *context, unsigned turn, unsigned *moved)
+static int serve_others(struct btl_context *context, unsigned turn, unsigned *moved)
 {
     struct pool *pool = context->pool;
     int events = 0;

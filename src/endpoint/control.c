@@ -1,6 +1,6 @@
 /* The packets that are on no lane: hello, welcome, status and goodbye. */
 #include "base/host.h"
-#include "endpoint/channel.h"
+#include "endpoint/lone.h"
 #include <stdlib.h>
 
 /* More hellos than this are not even refused; their senders ask again. */

@@ -1,5 +1,6 @@
 /* What becomes of a channel whose peer is lost. */
 #include "base/host.h"
+#include "endpoint/lone.h"
 #include "endpoint/operation.h"
 #include <stdlib.h>
 

@@ -1,4 +1,5 @@
 /* Arriving packets: checking them, putting them in order, and handing their records upward. */
+#include "endpoint/lone.h"
 #include "endpoint/operation.h"
 #include <stdlib.h>
 

@@ -1,4 +1,5 @@
 /* The result lane: what a target says back about a record. */
+#include "endpoint/lone.h"
 #include "endpoint/operation.h"
 #include <inttypes.h>
 

@@ -1,4 +1,5 @@
 /* Packing records into packets, and sending those as credits allow. */
+#include "endpoint/lone.h"
 #include "endpoint/operation.h"
 
 static bool has_credit(const struct channel *channel, enum lane lane)
@@ -52,7 +53,7 @@ static ALWAYS_INLINE int transmit(struct channel *channel, struct fragment *frag
     struct link_route *route = channel->route;
     int status;
     /* An inject may sit in a provider's queue with no word of it, so what is watched gets a real send. */
-    if (size <= channel->max_inject && (!fragment->watched || !route->ops->send)) {
+    if (size <= channel->max_inject && (!fragment->watched || route_is_local(route))) {
         status = route->ops->inject(route, stream, fragment->packet, size);
         if (likely(status == 0))
             status = LINK_DONE;

@@ -119,7 +119,7 @@ static uint64_t first_blocked(const struct channel *channel, enum lane lane)
 {
     uint64_t sent = channel->outlets[lane].sent;
     /* A local ring is not freed while a handler reads from it. */
-    if (lane_has_handlers(lane) && channel->stalled && !channel->route->ops->send)
+    if (lane_has_handlers(lane) && channel->stalled && route_is_local(channel->route))
         return sent;
     return channel->open && lane_has_handlers(lane) ? sent + (uint16_t)(channel->theirs.limit[lane] - (uint16_t)sent)
                                                     : UINT64_MAX;

@@ -2,7 +2,7 @@
 #include "job/mailbox.h"
 #include <stdlib.h>
 
-struct mailbox *mailbox_of(struct btl_job *job, int rank)
+static struct mailbox *mailbox_of(struct btl_job *job, int rank)
 {
     if (unlikely(!job->mailboxes[rank]))
         job->mailboxes[rank] = calloc(1, sizeof(struct mailbox));

@@ -19,7 +19,6 @@ struct mailbox {
 
 /* Gives a rank's mailbox and the channel to it. */
 int mailbox_reach(struct btl_job *job, int rank, struct mailbox **box, struct channel **channel);
-struct mailbox *mailbox_of(struct btl_job *job, int rank);
 /* NULL unless the channel joins the job's contexts of two ranks. */
 struct mailbox *mailbox_on(struct channel *channel);
 

@@ -144,6 +144,12 @@ struct link_ops {
     int (*map)(struct link_route *route, bool for_good);
 };
 
+/* Such a route has no requests in flight: what it takes is done on return. */
+static inline bool route_is_local(const struct link_route *route)
+{
+    return !route->ops->send;
+}
+
 /* What the fabric link settled on. The strings last as long as the link. */
 struct fabric_facts {
     const char *provider, *domain;

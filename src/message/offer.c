@@ -45,7 +45,7 @@ static void answer(struct operation *operation)
     else
         channel_answer(channel, awaited_by, NULL, 0);
     /* The peer may be waiting for this while we go on to a long copy. */
-    if (!channel->route->ops->send)
+    if (route_is_local(channel->route))
         channel_pump(channel, LANE_RESULT);
 }
 
@@ -59,8 +59,8 @@ static int expose(struct operation *operation, const void *data, size_t size, un
     struct offering *offering = (struct offering *)operation;
     struct channel *channel = operation->channel;
     offering->region = NULL;
-    int status =
-        region_expose(&channel->hub->node->registry, data, size, access, channel->route->ops->send, &offering->region);
+    int status = region_expose(&channel->hub->node->registry, data, size, access, !route_is_local(channel->route),
+                               &offering->region);
     if (status < 0)
         return operation_cancel(operation, status);
     operation_await(operation, NULL, 0);
@@ -102,7 +102,7 @@ static size_t ask_for_half(struct operation *parent, const struct offer *offer, 
     const struct link_route *route = channel->route;
     struct operation *operation;
     const struct key *key = NULL;
-    if (size < SHARED_COPY || route->ops->send || !route->transfers || !(offer->key.ways & WAY_CROSS_MEMORY) ||
+    if (size < SHARED_COPY || !route_is_local(route) || !route->transfers || !(offer->key.ways & WAY_CROSS_MEMORY) ||
         channel->endpoint->address.pid == channel->endpoint->peers->self->address.pid)
         return size;
     struct share share = {round_up(size / 2, CACHE_LINE), offer->operation};

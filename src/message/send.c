@@ -1,4 +1,5 @@
 /* Sending by copy, and replies. */
+#include "endpoint/lone.h"
 #include "message/message.h"
 
 static int check_sizes(const struct hub *hub, unsigned tag, const void *header, size_t header_size, size_t size)

@@ -69,7 +69,7 @@ static int check_strides(const struct shape *shape, size_t *extent, size_t *tota
     return 0;
 }
 
-int shape_check(const struct shape *shape, const struct key *key, uint64_t owner, bool writes, size_t *total)
+static int check_shape(const struct shape *shape, const struct key *key, uint64_t owner, bool writes, size_t *total)
 {
     unsigned access = writes ? BTL_WRITE : BTL_READ;
     size_t extent;
@@ -102,7 +102,7 @@ static int move_shape(struct btl_context *context, struct btl_endpoint *endpoint
         return fail(-EINVAL, "this call does not take BTL_NOW");
     if (!bytes && (shape.count || !notice))
         return fail(-EINVAL, "key is NULL");
-    if (bytes && (status = shape_check(&shape, memcpy(&key, bytes, sizeof key), endpoint->owner, writes, &total)) < 0)
+    if (bytes && (status = check_shape(&shape, memcpy(&key, bytes, sizeof key), endpoint->owner, writes, &total)) < 0)
         return status;
     if (total == 0)
         shape = (struct shape){0};

@@ -40,7 +40,7 @@ bool method_may_start(const struct channel *channel, enum method method)
     if (method == METHOD_RECORD)
         return true;
     return channel_acknowledged(channel, LANE_OPERATION) >= channel->fence_mark &&
-           (method == METHOD_MAPPED || channel->open || !channel->route->ops->send);
+           (method == METHOD_MAPPED || channel->open || route_is_local(channel->route));
 }
 
 int mapped_place(struct channel *channel, const struct key *key, uint64_t address, char **place)
@@ -208,7 +208,7 @@ static int start_native(struct channel *channel, const struct piece *piece)
     struct link_route *route = channel->route;
     struct link_transfer transfer = {piece->local, piece->size, NULL, piece->address, &piece->key->grant};
     struct native *native;
-    bool by_fabric = route->ops->send;
+    bool by_fabric = !route_is_local(route);
     if (by_fabric && channel->flying >= MOST_FLYING)
         return -EAGAIN;
     int status = by_fabric ? channel_fabric_route(channel, &route) : 0;

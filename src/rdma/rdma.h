@@ -81,7 +81,6 @@ void rdma_register(struct node *node);
 
 /* calls.c */
 int rdma_move_slowly(struct btl_context *context, struct btl_endpoint *endpoint, const struct piece *piece);
-int shape_check(const struct shape *shape, const struct key *key, uint64_t owner, bool writes, size_t *total);
 
 static inline bool witness_holds(const char *base, const struct key *key)
 {

@@ -1,7 +1,7 @@
 /* btl_pingpong and btl_info, run as a user runs them. */
 #include "support/harness.h"
+#include "support/port.h"
 #include "support/shell.h"
-#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -99,17 +99,6 @@ RANKS_TEST(unit_pingpong, names_what_it_measures, BARE_PROCESS)
 RANKS_TEST(unit_pingpong, times_itself_without_iterations, BARE_PROCESS)
 {
     check_rows(SHELL(0, PINGPONG "--size 8 --json"), "send", 8, 8, 1);
-}
-
-/* A port that stays ours, and refuses connections until someone else listens on it too. */
-static int reserve_port(void)
-{
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    socklen_t size = sizeof address;
-    int holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    CHECK(holder >= 0 && setsockopt(holder, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0);
-    CHECK(bind(holder, (void *)&address, size) == 0 && getsockname(holder, (void *)&address, &size) == 0);
-    return ntohs(address.sin_port);
 }
 
 RANKS_TEST(pingpong, listens_and_connects, BARE_PROCESS)

@@ -1,5 +1,9 @@
 /* Sends. The last of a window is answered: with as many bytes when the window is 1, and otherwise with none. */
 #include "pingpong/pingpong.h"
+#include <string.h>
+
+/* So small a payload shares a cache line with a record's header. */
+enum { READ_ANYWAY = 64 };
 
 /* The header of a message that is large or checked. The plainest have none. */
 struct label {
@@ -118,16 +122,28 @@ static void take_labelled(const struct btl_message *message, struct bench *bench
         tool_check(btl_release(lane->context, &lane->fetched));
 }
 
+/* A handler that ignored its payload would not bring it to this core, and would flatter the sizes up to max_eager. */
+static __attribute__((noinline)) void land(const struct btl_message *message)
+{
+    static _Thread_local char landing[64 << 10];
+    memcpy(landing, message->data, message->size);
+    __asm__ volatile("" : : "r"(landing) : "memory");
+}
+
 static void on_ping(const struct btl_message *message, void *bench)
 {
     if (__builtin_expect(message->header_size != 0, 0))
         take_labelled(message, bench);
+    else if (__builtin_expect(message->size > READ_ANYWAY, 0))
+        land(message);
 }
 
 static void on_last_ping(const struct btl_message *message, void *data)
 {
     struct bench *bench = data;
-    on_ping(message, bench);
+    /* A window of 1 is read as it is sent back. */
+    if (message->header_size || bench->plan.window > 1)
+        on_ping(message, bench);
     if (!message->payload)
         tool_check(btl_reply(message, TAG_PONG, message->header, message->header_size, message->data,
                              bench->plan.window == 1 ? message->size : 0, 0));
@@ -158,6 +174,8 @@ static void on_pong(const struct btl_message *message, void *data)
     }
     if (message->header_size)
         pattern_verify(message->data, message->size, seed_of(*(const struct label *)message->header), "an answer");
+    else if (message->size > READ_ANYWAY)
+        land(message);
     mark_answered(lane);
 }
 

@@ -117,7 +117,6 @@ static inline void fabric_close_fid(struct fid *fid)
 #define FABRIC_CLOSE(object) fabric_close_fid((struct fid *)(object))
 
 /* offers.c */
-struct fi_info *fabric_hints(const struct fabric_wish *wish, const char *provider);
 int fabric_choose(const struct fabric_wish *wish, struct fi_info **info);
 /* The same provider and domain with FI_ATOMIC, or NULL. */
 struct fi_info *fabric_with_atomics(const struct fabric_wish *wish, const struct fi_info *info);

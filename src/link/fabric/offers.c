@@ -54,7 +54,7 @@ static bool list_allows(const char *list, const char *provider)
     return avoids;
 }
 
-struct fi_info *fabric_hints(const struct fabric_wish *wish, const char *provider)
+static struct fi_info *make_hints(const struct fabric_wish *wish, const char *provider)
 {
     struct fi_info *hints = fi_allocinfo();
     if (!hints)
@@ -157,7 +157,7 @@ static int gather(const struct fabric_wish *wish, bool everything, struct offers
     bool by_name = !everything && names_some(params->provider) && !strpbrk(params->provider, ", \t");
     if (params->provider_defaults)
         quirks_set_environment();
-    int status = ask(fabric_hints(wish, by_name ? params->provider : NULL), &offers->list);
+    int status = ask(make_hints(wish, by_name ? params->provider : NULL), &offers->list);
     offers->count = 0;
     for (struct fi_info *info = offers->list; info; info = info->next)
         add_offer(offers, info, refusal_of(params, info, by_name));
@@ -195,7 +195,7 @@ int fabric_choose(const struct fabric_wish *wish, struct fi_info **info)
 
 struct fi_info *fabric_with_atomics(const struct fabric_wish *wish, const struct fi_info *info)
 {
-    struct fi_info *hints = fabric_hints(wish, provider_of(info)), *list, *found = NULL;
+    struct fi_info *hints = make_hints(wish, provider_of(info)), *list, *found = NULL;
     if (hints)
         hints->caps |= FI_ATOMIC;
     ask(hints, &list);
