@@ -10,8 +10,10 @@ static size_t write_greeting(const struct channel *channel, char *body, bool hel
 {
     const struct address *address = &channel->hub->node->peers.self->address;
     struct port_names names = hub_names(channel->hub);
-    struct greeting greeting = {
-        .channel = channel->id, .refusal = channel->refusal, .context = (uint16_t)channel->hub->index};
+    struct greeting greeting = {.token = channel->header.token,
+                                .channel = channel->id,
+                                .refusal = channel->refusal,
+                                .context = (uint16_t)channel->hub->index};
     char *end = body + sizeof greeting;
     if (hello) {
         greeting.address_size = address->size;
@@ -89,7 +91,8 @@ static bool parse_hello(const struct hub *hub, const char *body, size_t size, st
         at += round_up(greeting->name_sizes[kind], 8);
     }
     hello->address = (const void *)(body + sizeof *greeting);
-    return at == size && greeting->context < LINK_MAX_PORTS && greeting->channel != NO_CHANNEL &&
+    return at == size && greeting->token == hub->token && greeting->context < LINK_MAX_PORTS &&
+           greeting->channel != NO_CHANNEL &&
            address_parse(&hub->node->peers.self->address, hello->address, greeting->address_size, &head) == 0;
 }
 

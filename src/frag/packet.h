@@ -50,6 +50,7 @@ struct packet_header {
 
 /* After the header of a hello or a welcome. A hello goes on with the sender's address and its port's two names. */
 struct greeting {
+    uint64_t token;   /* the receiver's, again, for a link that leaves out the header's */
     uint32_t channel; /* the sender's id for it */
     int32_t refusal;  /* in a welcome: 0, or why there will be no channel */
     uint16_t context;

@@ -33,6 +33,8 @@ static void fill_in(struct packet_header *header, size_t size)
     const struct channel *channel = channel_by_id(scene.hub, header->channel);
     if (channel && (header->form & PACKET_TYPE) < LANES)
         header->sequence += channel->inlets[header->form & PACKET_TYPE].expected;
+    if ((header->form & PACKET_TYPE) == PACKET_HELLO && size >= sizeof *header + sizeof(struct greeting))
+        ((struct greeting *)(header + 1))->token = header->token;
     reseal((char *)(header + 1), (char *)header + size);
 }
 

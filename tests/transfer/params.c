@@ -99,7 +99,7 @@ RANKS_TEST(unit_params, code_wins_over_the_environment, BARE_PROCESS)
 {
     setenv("BTL_MAX_EAGER", "1k", 1);
     setenv("BTL_MAX_MESSAGE", "2 MiB", 1);
-    MUST(open_with_one(" Eager_Limit = 4 KiB "));
+    MUST(open_with_one(" Max_Eager = 4 KiB "));
     CHECK_EQ(attributes_of(me.module).max_eager, 4 * KIB);
     CHECK_EQ(attributes_of(me.module).max_message, 2 * MIB);
 
