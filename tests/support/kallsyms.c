@@ -4,9 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-FILE *fopen(const char *restrict path,
-            const char *restrict mode) // NOLINT(readability-inconsistent-declaration-parameter-name)
+FILE *fopen(const char *restrict filename, const char *restrict modes)
 {
     FILE *(*next)(const char *, const char *) = (FILE * (*)(const char *, const char *)) dlsym(RTLD_NEXT, "fopen");
-    return next(strcmp(path, "/proc/kallsyms") == 0 ? "/dev/null" : path, mode);
+    return next(strcmp(filename, "/proc/kallsyms") == 0 ? "/dev/null" : filename, modes);
 }
