@@ -91,6 +91,25 @@ static inline int check_data_call(const struct btl_context *context, const struc
     return likely(flags <= DATA_FLAGS) ? 0 : fail(-EINVAL, "flags has bits that are not in enum btl_flags");
 }
 
+/* After loads and stores on mapped memory there is nothing to wait for. A loop of such flushes still makes progress. */
+static ALWAYS_INLINE bool context_flush_at_once(struct btl_context *context, const struct btl_endpoint *endpoint)
+{
+    enum { FLUSHES_PER_TURN = 128 };
+    struct hub *hub = &context->hub;
+    if (unlikely(!lock_take_quickly(&context->lock)))
+        return false;
+    bool idle =
+        !((uintptr_t)hub->unsettled | (uintptr_t)hub->busy | (uintptr_t)hub->finished.first | hub->loss_count) &&
+        ++context->flushes % FLUSHES_PER_TURN != 0 &&
+        (!endpoint || (channel_peek(hub, endpoint)->endpoint == endpoint && !load_relaxed(&endpoint->status)));
+    if (idle) {
+        hub_fence_stores(hub);
+        hub->round++;
+    }
+    lock_leave_quickly(&context->lock);
+    return idle;
+}
+
 /* pool.c */
 int pool_open(struct pool *pool, struct node *node, bool one_thread);
 /* After pool_stop_lending. Completes what is left with an error, and returns what no flush has reported. */

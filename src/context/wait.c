@@ -6,7 +6,7 @@
 #define YIELD_AFTER (20 * MICROSECOND)
 #define ROOM_WAIT MILLISECOND
 
-enum { CLOCK_SPINS = 16, FLUSHES_PER_TURN = 64 };
+enum { CLOCK_SPINS = 16 };
 
 /* Counted from the context's last activity and not from the call, so that a loop of short waits does not spin. */
 uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned moved)
@@ -209,13 +209,11 @@ static int check_flushed(struct btl_context *context, struct wait *wait)
     return status < 0 ? status : 1;
 }
 
-static NOINLINE int flush_slowly(struct btl_context *context, struct btl_endpoint *endpoint, enum hold hold,
-                                 uint64_t deadline)
+int context_flush(struct btl_context *context, struct btl_endpoint *endpoint, uint64_t deadline)
 {
-    if (endpoint && endpoint->peers != &context->hub.node->peers) {
-        lock_leave(&context->lock, hold);
+    if (endpoint && endpoint->peers != &context->hub.node->peers)
         return fail(-EINVAL, "the endpoint belongs to another module than the context");
-    }
+    enum hold hold = lock_take(&context->lock);
     hub_begin_flush(&context->hub, endpoint);
     lock_leave(&context->lock, hold);
     /* A stranger that fails during the wait would otherwise be freed under it. */
@@ -228,30 +226,15 @@ static NOINLINE int flush_slowly(struct btl_context *context, struct btl_endpoin
     return status;
 }
 
-/* After loads and stores on mapped memory there is nothing to wait for. A loop of such flushes still makes progress. */
-static ALWAYS_INLINE int flush(struct btl_context *context, struct btl_endpoint *endpoint, uint64_t deadline)
+static NOINLINE int flush_slowly(btl_context *context, btl_endpoint *endpoint)
 {
-    struct hub *hub = &context->hub;
-    enum hold hold = lock_take(&context->lock);
-    if (hub->unsettled || hub->busy || hub->finished.first || hub->loss_count ||
-        ++context->flushes % FLUSHES_PER_TURN == 0 ||
-        (endpoint && (channel_peek(hub, endpoint)->endpoint != endpoint || load_relaxed(&endpoint->status))))
-        return flush_slowly(context, endpoint, hold, deadline);
-    hub_fence_stores(hub);
-    hub->round++;
-    lock_leave(&context->lock, hold);
-    return 0;
-}
-
-int context_flush(struct btl_context *context, struct btl_endpoint *endpoint, uint64_t deadline)
-{
-    return flush(context, endpoint, deadline);
+    return blame_call("btl_flush",
+                      context ? context_flush(context, endpoint, NEVER) : fail(-EINVAL, "context is NULL"));
 }
 
 int btl_flush(btl_context *context, btl_endpoint *endpoint)
 {
-    REQUIRE_GIVEN(context);
-    return blame(flush(context, endpoint, NEVER));
+    return context && context_flush_at_once(context, endpoint) ? 0 : flush_slowly(context, endpoint);
 }
 
 int btl_flush_timed(btl_context *context, btl_endpoint *endpoint, int timeout_ms)

@@ -202,16 +202,22 @@ static NOINLINE int atomic_slowly(struct btl_context *context, struct btl_window
     return end(context, &block, status);
 }
 
+static NOINLINE int atomic_any(btl_context *context, btl_window *window, int rank, uint64_t place, enum btl_op op,
+                               enum btl_type type, const void *operand, void *result, struct btl_completion *completion)
+{
+    return blame_call("btl_window_atomic",
+                      atomic_slowly(context, window, rank, place, op, type, NULL, operand, result, completion));
+}
+
 int btl_window_atomic(btl_context *context, btl_window *window, int rank, uint64_t place, enum btl_op op,
                       enum btl_type type, const void *operand, void *result, struct btl_completion *completion)
 {
     struct spot spot;
-    if (atomic_is_wide_addition(op, type) && context && window && operand &&
-        window_locate_known(window, rank, place, sizeof(uint64_t), &spot) &&
-        atomic_add_at_once(context, spot.endpoint, operand, result, spot.address, spot.key,
-                           completion == BTL_BLOCKING ? NULL : completion))
+    if (atomic_is_wide_addition(op, type) && (!completion || completion == BTL_BLOCKING) && context && window &&
+        operand && window_locate_known(window, rank, place, sizeof(uint64_t), &spot) &&
+        atomic_add_at_once(context, spot.endpoint, operand, result, spot.address, spot.key, NULL))
         return 0;
-    return blame(atomic_slowly(context, window, rank, place, op, type, NULL, operand, result, completion));
+    return atomic_any(context, window, rank, place, op, type, operand, result, completion);
 }
 
 int btl_window_compare_swap(btl_context *context, btl_window *window, int rank, uint64_t place, enum btl_type type,

@@ -76,13 +76,21 @@ int btl_window_fence(btl_context *context, btl_window *window, int rank)
     return blame(status);
 }
 
+static NOINLINE int quiet_slowly(btl_context *context, btl_window *window, int rank)
+{
+    struct btl_endpoint *endpoint = NULL;
+    int status = context && window ? 0 : fail(-EINVAL, "%s is NULL", context ? "window" : "context");
+    if (status == 0 && (rank == BTL_ANY_RANK || (status = window_endpoint(window, rank, &endpoint)) == 0))
+        status = context_flush(context, endpoint, NEVER);
+    return blame_call("btl_window_quiet", status);
+}
+
 int btl_window_quiet(btl_context *context, btl_window *window, int rank)
 {
-    REQUIRE_GIVEN(context);
-    REQUIRE_GIVEN(window);
-    struct btl_endpoint *endpoint = (unsigned)rank < window->ranks ? load_acquire(&window->endpoints[rank]) : NULL;
-    int status = likely(endpoint) || rank == BTL_ANY_RANK ? 0 : window_endpoint(window, rank, &endpoint);
-    return blame(status < 0 ? status : context_flush(context, endpoint, NEVER));
+    struct btl_endpoint *endpoint =
+        window && (unsigned)rank < window->ranks ? load_acquire(&window->endpoints[rank]) : NULL;
+    bool known = context && window && (endpoint || rank == BTL_ANY_RANK);
+    return known && context_flush_at_once(context, endpoint) ? 0 : quiet_slowly(context, window, rank);
 }
 
 static void *pointer_to(struct btl_context *context, const struct btl_window *window, int rank, const struct spot *spot)

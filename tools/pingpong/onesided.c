@@ -29,14 +29,18 @@ static void put_prepare(struct lane *lane)
 static void put_step(struct lane *lane)
 {
     const struct bench *bench = lane->bench;
-    size_t size = lane->size, stride = slot_stride(&bench->plan, size);
-    for (uint64_t left = bench->plan.window, at = 0; left; left--, at += stride) {
-        if (bench->window)
-            tool_check(btl_window_put(lane->context, bench->window, bench->server, lane->remote + at, lane->source + at,
-                                      size, NULL));
+    /* In locals, since the loop must cost less than the put. */
+    btl_context *context = lane->context;
+    btl_window *window = bench->window;
+    const char *source = lane->source;
+    int server = bench->server;
+    size_t size = lane->size, stride = slot_stride(&bench->plan, size), remote = lane->remote;
+    for (uint64_t left = bench->plan.window; left; left--, source += stride, remote += stride) {
+        if (window)
+            tool_check(btl_window_put(context, window, server, remote, source, size, NULL));
         else
-            POST(lane, btl_put(lane->context, bench->peer, lane->source + at, size,
-                               bench->target.address + lane->remote + at, bench->target.key, 0, NULL));
+            POST(lane, btl_put(context, bench->peer, source, size, bench->target.address + remote, bench->target.key, 0,
+                               NULL));
     }
     flush(lane);
 }
