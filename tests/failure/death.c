@@ -82,7 +82,7 @@ static void lead_up_to(enum moment moment, struct tasks *tasks, const struct inb
         for (int i = 0; i < MAX_TASKS / 2; i++)
             RETRY(try_task(tasks, TASK_GET));
     } else if (moment == MID_RENDEZVOUS) {
-        send_offers(tasks->peer, tasks->buffer);
+        send_offers(tasks->peer, tasks->source);
         UNTIL(offers->count == OFFERS);
         while (offers->count > OFFERS / 2)
             MUST(try_fetch(tasks, offers->payloads[--offers->count], TASK_SIZE));

@@ -4,13 +4,15 @@
 struct tasks *new_tasks(btl_endpoint *peer, const struct remote *remote)
 {
     struct tasks *tasks = new_zeroed(sizeof *tasks);
-    *tasks = (struct tasks){.peer = peer, .remote = *remote, .buffer = new_zeroed(TASK_SIZE)};
+    *tasks =
+        (struct tasks){.peer = peer, .remote = *remote, .source = new_zeroed(TASK_SIZE), .sink = new_zeroed(TASK_SIZE)};
     return tasks;
 }
 
 void free_tasks(struct tasks *tasks)
 {
-    free(tasks->buffer);
+    free(tasks->source);
+    free(tasks->sink);
     free(tasks);
 }
 
@@ -61,13 +63,13 @@ static int post(struct tasks *tasks, enum task_kind kind, struct task *task)
     switch (kind) {
     case TASK_SEND:
     case TASK_LARGE_SEND:
-        return btl_send_any(me.context, tasks->peer, TASK_TAG, NULL, 0, tasks->buffer,
+        return btl_send_any(me.context, tasks->peer, TASK_TAG, NULL, 0, tasks->source,
                             kind == TASK_SEND ? 8 : TASK_SIZE, 0, completion);
     case TASK_PUT:
-        return btl_put(me.context, tasks->peer, tasks->buffer, TASK_SIZE, remote->address, remote->key, 0, completion);
+        return btl_put(me.context, tasks->peer, tasks->source, TASK_SIZE, remote->address, remote->key, 0, completion);
     case TASK_GET:
     case TASK_SMALL_GET:
-        return btl_get(me.context, tasks->peer, tasks->buffer, kind == TASK_GET ? TASK_SIZE : 8, remote->address,
+        return btl_get(me.context, tasks->peer, tasks->sink, kind == TASK_GET ? TASK_SIZE : 8, remote->address,
                        remote->key, 0, completion);
     default:
         return btl_atomic(me.context, tasks->peer, BTL_ADD, BTL_UINT64, &(uint64_t){1}, &task->result, remote->address,
@@ -85,7 +87,7 @@ int try_fetch(struct tasks *tasks, btl_payload *payload, size_t size)
 {
     struct task *task = free_place(tasks);
     CHECK(task);
-    return account(tasks, task, btl_fetch(payload, tasks->buffer, size, prepare(task)));
+    return account(tasks, task, btl_fetch(payload, tasks->sink, size, prepare(task)));
 }
 
 size_t pending_tasks(const struct tasks *tasks)

@@ -14,12 +14,12 @@ struct task {
 struct tasks {
     btl_endpoint *peer;
     struct remote remote; /* of TASK_SIZE bytes */
-    char *buffer;
+    char *source, *sink;
     size_t count;
     struct task all[MAX_TASKS];
 };
 
-/** Free them only after close, since the provider may hold their buffer until then. */
+/** Free them only after close, since the provider may hold their buffers until then. */
 struct tasks *new_tasks(btl_endpoint *peer, const struct remote *remote);
 void free_tasks(struct tasks *tasks);
 
