@@ -60,7 +60,7 @@ static int exchange_by_callback(struct launcher *launcher, const struct address 
     int status = agree_on_stride(launcher, address ? address->size : 0);
     if (status < 0 || !address)
         return status;
-    char *mine = calloc(1, launcher->stride);
+    char *mine = calloc(1, max_u64(launcher->stride, 1));
     if (!mine)
         return fail_memory();
     memcpy(mine, address, min_u64(address->size, launcher->stride));
