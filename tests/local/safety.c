@@ -87,6 +87,7 @@ static void check_sealed_and_private(const char *path)
 RANKS_TEST(unit_local, shared_files_are_nameless_private_and_cannot_be_cut_short, .params = LOCAL)
 {
     CHECK_EQ(each_shared_file(!me.rank, check_sealed_and_private), 2);
+    quiet_barrier(); /* a rank that attaches to its peer holds a third for a moment */
     exchange_everything();
 }
 
