@@ -5,6 +5,8 @@ C_FILES = $(shell find include src tools plugins examples tests bench -name '*.[
 STRICT = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Werror
 PRODUCT_FILES = $(filter src/%.c tools/%.c $(if $(PLUGIN),plugins/%.c),$(C_FILES))
 LINT_FLAGS = $(SOURCE_FLAGS) -Itools -Itests $(OPENMPI_INCLUDES:%=-isystem %)
+# How far the path-by-path analyser goes in each function. Its own default, 225000, doubles the time.
+ANALYZER_STEPS = 50000
 TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.done,$(filter %.c,$(C_FILES)))
 ABI_FLAGS = --no-corpus-path --no-comp-dir-path --no-show-locs --no-elf-needed --drop-undefined-syms \
             --exported-interfaces-only --suppressions tests/abi/opaque.abignore
@@ -42,7 +44,8 @@ lint-docs: $(BUILD)/bin/btl_info
 
 $(BUILD)/tidy/%.done: % .clang-tidy $(filter %.h,$(C_FILES))
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(LINT_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy --quiet $< -- $(LINT_FLAGS) -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS) \
+	    >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 abi: $(SHARED)
