@@ -104,9 +104,14 @@ static void unlock_and_stay_away(void)
 {
     int word = 0;
     MPI_Comm pair;
-    MPI_Win window;
+    MPI_Win window = MPI_WIN_NULL;
     MPI_Comm_split(world.comm, world.rank / 2, 0, &pair);
-    MPI_Win_create(&word, sizeof word, 1, MPI_INFO_NULL, pair, &window);
+    /* In turn: osc/rdma names a window's state file by the communicator's number, which the pairs have in common. */
+    for (int turn = 0; turn < world.ranks / 2; turn++) {
+        if (turn == world.rank / 2)
+            MPI_Win_create(&word, sizeof word, 1, MPI_INFO_NULL, pair, &window);
+        MPI_Barrier(world.comm);
+    }
     if (is_even()) {
         MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, pair, MPI_STATUS_IGNORE);
         MPI_Win_lock_all(0, window);
