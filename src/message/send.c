@@ -47,21 +47,34 @@ static NOINLINE int send_slowly(btl_context *context, btl_endpoint *endpoint, un
     return blame_call("btl_send", send_copy(context, endpoint, tag, NULL, 0, data, size, flags, NULL));
 }
 
-/* The second hot path: the first small record of a burst, or one that comes alone. */
-static NOINLINE int send_first(btl_context *context, btl_endpoint *endpoint, unsigned tag, const void *data,
-                               size_t size)
+static ALWAYS_INLINE int send_alone(btl_context *context, btl_endpoint *endpoint, unsigned tag, const void *data,
+                                    size_t size, unsigned flags)
 {
     if (likely(lock_take_quickly(&context->lock))) {
         struct channel *channel = channel_peek(&context->hub, endpoint);
         bool sent = channel->endpoint == endpoint && !load_relaxed(&endpoint->status) &&
-                    channel_send_alone(channel, LANE_REQUEST, message_record(tag, 0, size), NULL, data, 0);
+                    channel_send_alone(channel, LANE_REQUEST, message_record(tag, 0, size), NULL, data, flags);
         if (sent)
             count_sent(&context->hub, size);
         lock_leave_quickly(&context->lock);
         if (sent)
             return 0;
     }
-    return send_slowly(context, endpoint, tag, data, size, 0);
+    return send_slowly(context, endpoint, tag, data, size, flags);
+}
+
+/* The second hot path: the first small record of a burst, or one that comes alone. */
+static NOINLINE int send_first(btl_context *context, btl_endpoint *endpoint, unsigned tag, const void *data,
+                               size_t size)
+{
+    return send_alone(context, endpoint, tag, data, size, 0);
+}
+
+static NOINLINE int send_flagged(btl_context *context, btl_endpoint *endpoint, unsigned tag, const void *data,
+                                 size_t size, unsigned flags)
+{
+    return flags == BTL_NOW && is_small(size) ? send_alone(context, endpoint, tag, data, size, BTL_NOW)
+                                              : send_slowly(context, endpoint, tag, data, size, flags);
 }
 
 /* The hot path: one more small record in a packet that is open already. */
@@ -96,8 +109,10 @@ static ALWAYS_INLINE int send_small(btl_context *context, btl_endpoint *endpoint
 
 int btl_send(btl_context *context, btl_endpoint *endpoint, unsigned tag, const void *data, size_t size, unsigned flags)
 {
-    if (unlikely(!context || !endpoint || !data || tag >= BTL_TAGS || flags > BTL_LOCAL))
+    if (unlikely(!context || !endpoint || !data || tag >= BTL_TAGS))
         return send_slowly(context, endpoint, tag, data, size, flags);
+    if (unlikely(flags > BTL_LOCAL))
+        return send_flagged(context, endpoint, tag, data, size, flags);
     /* One word is the commonest size, and as a constant it needs no arithmetic. */
     if (likely(size == sizeof(uint64_t)))
         return send_small(context, endpoint, tag, data, sizeof(uint64_t));
