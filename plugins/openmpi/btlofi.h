@@ -8,12 +8,13 @@
 #include <btl/btl.h>
 #include <stdatomic.h>
 
+enum link { LINK_UNKNOWN, LINK_LOCAL, LINK_FABRIC };
+
 /* ob1 and osc never look inside these two. */
 struct mca_btl_base_endpoint_t {
     btl_endpoint *endpoint;
-    atomic_uint packed;        /* sends since one last left at once */
-    atomic_uint longest_burst; /* 0 until the first send has shown which link it takes */
-    atomic_uint sent_in;       /* the round of the latest send */
+    atomic_int link;     /* the first send shows which it takes */
+    atomic_uint sent_in; /* the round of the latest send */
 };
 
 struct mca_btl_base_registration_handle_t {

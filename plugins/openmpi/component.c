@@ -25,6 +25,7 @@ static const char *preset_for(const struct btl_param *param)
         {"strangers", "16m"}, /* Open MPI adds a peer only when it first sends to it */
         {"stranger_credits", "16m"},
         {"fragments", "1k"}, /* each pending MPI_Isend holds one */
+        {"credits", "128"},  /* ob1 takes each packet as it comes, so none is held */
         {"root"},
         {"rank"},
         {"size"},

@@ -106,25 +106,36 @@ static int send_descriptor(mca_btl_base_module_t *btl, struct mca_btl_base_endpo
 #define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
 #define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
 
-/* On the local link a packet is cheap, and short bursts let the receiver match while the sender posts. */
-static unsigned longest_burst(struct mca_btl_base_endpoint_t *peer)
+static bool is_local(struct mca_btl_base_endpoint_t *peer)
 {
-    enum { LOCAL_BURST = 16 };
-    if (!LOAD(peer->longest_burst)) {
-        const char *link = btl_link_name(plugin_context(), peer->endpoint);
-        STORE(peer->longest_burst, link && strcmp(link, "local") == 0 ? LOCAL_BURST : UINT_MAX);
+    if (LOAD(peer->link) == LINK_UNKNOWN) {
+        const char *name = btl_link_name(plugin_context(), peer->endpoint);
+        STORE(peer->link, name && strcmp(name, "local") == 0 ? LINK_LOCAL : LINK_FABRIC);
     }
-    return LOAD(peer->longest_burst);
+    return LOAD(peer->link) == LINK_LOCAL;
 }
 
-static bool begins_burst(struct mca_btl_base_endpoint_t *peer)
+/* On the local link a packet costs less than ob1's work for a descriptor, so sends pack only when credits run out. */
+static bool may_leave_at_once(struct mca_btl_base_endpoint_t *peer)
 {
-    unsigned round = LOAD(plugin.round);
-    if (LOAD(peer->sent_in) == round && LOAD(peer->packed) < longest_burst(peer))
-        return false;
+    if (is_local(peer))
+        return true;
+    unsigned round = LOAD(plugin.round), latest = LOAD(peer->sent_in);
     STORE(peer->sent_in, round);
-    STORE(peer->packed, 0);
-    return true;
+    return latest != round;
+}
+
+/* For a few bytes, joining the two pieces here costs less than a gather list. */
+static int send_joined(btl_endpoint *endpoint, unsigned tag, const struct iovec pieces[2])
+{
+    char joined[64];
+    size_t size = pieces[0].iov_len + pieces[1].iov_len;
+    if (size > sizeof joined)
+        return btl_sendv(plugin_context(), endpoint, tag, NULL, 0, pieces, 2, BTL_NOW, NULL);
+    memcpy(joined, pieces[0].iov_base, pieces[0].iov_len);
+    if (pieces[1].iov_len)
+        memcpy(joined + pieces[0].iov_len, pieces[1].iov_base, pieces[1].iov_len);
+    return btl_send(plugin_context(), endpoint, tag, joined, size, BTL_NOW);
 }
 
 /* The convertor is only looked at, so that it stands where it did if the send is refused. */
@@ -132,18 +143,16 @@ static int send_at_once(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint
                         void *header, size_t header_size, size_t size, uint8_t order, uint32_t flags,
                         mca_btl_base_tag_t tag, mca_btl_base_descriptor_t **descriptor)
 {
-    if (begins_burst(peer) && header_size + size <= btl->btl_max_send_size &&
+    if (may_leave_at_once(peer) && header_size + size <= btl->btl_max_send_size &&
         (size == 0 || !opal_convertor_need_buffers(convertor))) {
         struct iovec pieces[] = {{header, header_size}, {NULL, size}};
         if (size)
             opal_convertor_get_current_pointer(convertor, &pieces[1].iov_base);
-        if (btl_sendv(plugin_context(), peer->endpoint, tag, NULL, 0, pieces, 2, BTL_NOW, NULL) == 0)
+        if (send_joined(peer->endpoint, tag, pieces) == 0)
             return OPAL_SUCCESS;
     }
-    if (descriptor) {
-        STORE(peer->packed, LOAD(peer->packed) + 1);
+    if (descriptor)
         *descriptor = allocate(btl, peer, order, header_size + size, flags);
-    }
     return OPAL_ERR_OUT_OF_RESOURCE;
 }
 
