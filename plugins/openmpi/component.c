@@ -18,7 +18,7 @@ static struct {
 static size_t param_count;
 static int verbosity, memory_watch;
 
-/* Where Open MPI needs another default than the library's. NULL leaves out a parameter that only jobs use. */
+/* Where Open MPI needs another default than the library's. NULL leaves out one that is not the user's to set. */
 static const char *preset_for(const struct btl_param *param)
 {
     static const char *const presets[][2] = {
@@ -32,6 +32,7 @@ static const char *preset_for(const struct btl_param *param)
         {"job_key"},
         {"job_timeout"},
         {"cache_monitor"},
+        {"progress_handlers"},
     };
     for (size_t i = 0; i < sizeof presets / sizeof *presets; i++)
         if (strcmp(param->name, presets[i][0]) == 0 && (!presets[i][1] || strcmp(param->value, param->preset) == 0))
@@ -132,8 +133,10 @@ void component_drop_hooks(void)
 static int open_module(bool threads)
 {
     static char texts[MOST_PARAMS][320];
-    const char *settings[MOST_PARAMS + 2] = {plugin.uses_hooks ? "cache_monitor=off" : "cache_monitor=on"};
-    for (size_t i = 0, count = 1; i < param_count; i++) {
+    /* ob1 and osc are not ready for a thread of ours. */
+    const char *settings[MOST_PARAMS + 3] = {"progress_handlers=off",
+                                             plugin.uses_hooks ? "cache_monitor=off" : "cache_monitor=on"};
+    for (size_t i = 0, count = 2; i < param_count; i++) {
         snprintf(texts[i], sizeof texts[i], "%s=%s", params[i].name, params[i].value ? params[i].value : "");
         if (params[i].value && *params[i].value)
             settings[count++] = texts[i];
