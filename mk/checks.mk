@@ -58,5 +58,5 @@ abi-baseline: $(SHARED)
 	abidw $(ABI_FLAGS) $(SHARED) >tests/abi/baseline.xml
 
 test-install:
-	@scripts/packages install $(BUILD_PACKAGES) clang cmake dpkg-dev git iproute2 man-db
+	@scripts/packages install $(BUILD_PACKAGES) clang cmake dpkg-dev git iproute2 libopenmpi-dev openmpi-bin man-db
 	@tests/install

@@ -30,14 +30,16 @@ install: all man
 	@for file in $(DOCS); do install -Dm644 $$file '$(DESTDIR)$(DOCDIR)'/$$file || exit; done
 	$(if $(wildcard $(PLUGIN)),install -Dm644 -t '$(DESTDIR)$(LIBDIR)/openmpi' $(PLUGIN))
 
-# Of the folders it removes only those that are ours alone.
+# Of the folders it removes only those that are ours alone, and end up empty.
 uninstall:
-	rm -rf '$(DESTDIR)$(LIBDIR)/cmake/btlofi' '$(DESTDIR)$(DOCDIR)'
+	rm -rf '$(DESTDIR)$(LIBDIR)/cmake/btlofi'
+	@rm -f $(addprefix '$(DESTDIR)$(DOCDIR)'/,$(DOCS))
 	rm -f $(addprefix '$(DESTDIR)$(LIBDIR)'/,libbtlofi.so $(SONAME) libbtlofi.so.$(VERSION) libbtlofi.a \
 	    pkgconfig/btlofi.pc openmpi/mca_btl_btlofi.so)
 	rm -f $(addprefix '$(DESTDIR)$(BINDIR)'/,$(notdir $(TOOLS))) $(HEADERS:include/%='$(DESTDIR)$(INCLUDEDIR)'/%)
 	@rm -f $(addprefix '$(DESTDIR)$(MANDIR)'/,$(MAN_PAGES))
-	for folder in '$(DESTDIR)$(INCLUDEDIR)/btl' '$(DESTDIR)$(LIBDIR)/openmpi'; do \
+	for folder in '$(DESTDIR)$(INCLUDEDIR)/btl' '$(DESTDIR)$(LIBDIR)/openmpi' \
+	    $(addprefix '$(DESTDIR)$(DOCDIR)'/,docs/plots docs examples ''); do \
 	    [ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder"; done
 
 dist:
