@@ -160,9 +160,12 @@ static void start_send(struct request *request, int rank, int tag, const void *d
     check(result);
 }
 
-/* With no error handler set, the loss of a rank comes back from the wait. */
+/* A receive that is only held cannot fail, so this waits for any event: with no error handler set, that returns the
+ * loss of a rank. */
 static void finish(struct request *request)
 {
+    while (!btl_done(&request->completion))
+        check(btl_wait(context, NULL, -1));
     check(btl_wait(context, &request->completion, -1));
 }
 
