@@ -1,14 +1,15 @@
 /* Collectives on a team, each built as a chain.
  *
- * With a NULL completion a call blocks. With a record, which belongs to the job's context, it returns at once and the
- * buffers stay in use until that finishes. The _chain form builds a persistent one, for btl_chain_start and
- * btl_chain_destroy. All ranks use the same form, in the same order.
+ * With BTL_BLOCKING or NULL as its completion a call blocks. With a record, which belongs to the job's context, it
+ * returns at once and the buffers stay in use until that finishes. The _chain form builds a persistent one, for
+ * btl_chain_start and btl_chain_destroy. All ranks use the same form, in the same order.
  *
  * To work in place, pass `result` as the source. A floating-point allreduce gives the same bits on every rank and in
  * every run with the same number of ranks and elements.
  *
  * Errors: the status of a failed rank, on every rank whose result depends on it; -EDEADLK for a blocking call inside a
- * handler or callback. */
+ * handler or callback. A call that gives -EINVAL or cannot be built for lack of memory has sent nothing, and the other
+ * ranks still wait for it: call again, or leave the job. */
 #ifndef BTL_COLLECTIVE_H
 #define BTL_COLLECTIVE_H
 

@@ -5,7 +5,8 @@
  * also cover the receivers that no thread attends.
  *
  * In a module with threads, a context that its thread leaves unattended is served by the others, so handlers and
- * callbacks may run on any thread that calls progress. Those of one context never run at the same time. */
+ * callbacks may run on any thread that calls progress. Those of one context never run at the same time. A call on
+ * another context waits for that one's handler to return, so two handlers must not use each other's. */
 #ifndef BTL_CONTEXT_H
 #define BTL_CONTEXT_H
 
@@ -35,8 +36,8 @@ BTL_API int btl_context_destroy(btl_context *context);
 
 /** Sends what is packed, takes in what has arrived, and runs handlers and callbacks. It never blocks.
  *
- * Returns how many events there were. Inside a handler or callback it completes operations and serves peers' puts,
- * gets and atomics, but runs no handler.
+ * Returns how many events there were. Inside a handler or callback of this context it completes operations and serves
+ * peers' puts, gets and atomics, but runs no handler.
  *
  * Errors: those that would go to the error handler, while there is none. The context goes on working. */
 BTL_API int btl_progress(btl_context *context);
@@ -70,7 +71,8 @@ BTL_API int btl_release(btl_context *context, struct btl_completion *completion)
  * Puts and atomics are then visible, results have landed, messages are in the peer's hands, and their completions
  * have finished.
  *
- * That takes progress at the peer, unless all went by RDMA.
+ * That takes progress at the peer, unless all went by RDMA. It does not wait for a rank to reach its part of a chain or
+ * collective.
  *
  * Errors, each reported once: the failure of an operation that had no record to report to; the loss of a peer that had
  * yet to confirm something. Also the status of a failed `endpoint`, unless it closed in good order; and -EDEADLK as

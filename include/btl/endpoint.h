@@ -51,7 +51,8 @@ BTL_API uint64_t btl_endpoint_proc(const btl_endpoint *endpoint);
 /** Returns 0 while the peer is taken to be alive, or why it is not.
  *
  * Errors: -ESHUTDOWN, it closed; -ECONNRESET, it died, restarted or lost its connection; -ECONNREFUSED, it takes no
- * more strangers; -ETIMEDOUT, it owed an answer for `peer_timeout`; -EIO, the provider failed or lost a packet. */
+ * more strangers; -ETIMEDOUT, it owed an answer for `peer_timeout`; -EIO, the provider failed or lost a packet;
+ * -EPROTO, it sent a malformed result; -ENOMEM, there was no memory to take in or answer what it sent. */
 BTL_API int btl_endpoint_status(const btl_endpoint *endpoint);
 
 /** Returns the place of a pointer that belongs to the caller, at first NULL; or NULL for a NULL endpoint.

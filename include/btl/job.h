@@ -7,6 +7,9 @@
 
 #define BTL_ANY_RANK (-1)
 
+/* In place of a completion, for windows and collectives alone. */
+#define BTL_BLOCKING ((struct btl_completion *)1)
+
 typedef struct btl_job btl_job;
 typedef struct btl_team btl_team;
 
@@ -28,10 +31,10 @@ struct btl_job_options {
  *
  * `options` may be NULL. The first of these that applies is used: the caller's allgather; the rendezvous at `root`,
  * with `rank` and `size`; PMIx; PMI-1; a job of this process alone. No handler runs before the caller's first call
- * that makes progress.
+ * that makes progress, except with `progress_handlers`: then meet at a barrier between setting handlers and sending.
  *
- * Errors: those of btl_open; -ETIMEDOUT, naming the missing ranks, after `job_timeout`; -EACCES for a wrong `job_key`;
- * -ENOTSUP under a launcher that the library cannot talk to. */
+ * Errors: those of btl_open; -ETIMEDOUT after `job_timeout`, naming the missing ranks unless under PMI-1; -EACCES for a
+ * wrong `job_key`; -ENOTSUP under a launcher that the library cannot talk to. */
 BTL_API int btl_job_join(const struct btl_job_options *options, btl_job **job);
 
 /** Waits for the other ranks to leave too, closes the module, and frees the job whatever the result.
@@ -75,8 +78,8 @@ BTL_API int btl_job_send(btl_job *job, int rank, const void *data, size_t size);
  * means no limit.
  *
  * Errors: -ETIME when the time ran out; -EMSGSIZE when the message, which stays queued, needs more room; the status
- * of the rank when it has failed, or with BTL_ANY_RANK, once, of a rank that has failed other than by leaving.
- */
+ * of the rank when it has failed, or with BTL_ANY_RANK, once, of the latest to fail other than by leaving. That covers
+ * the ranks on this host and those that this one has talked to. */
 BTL_API int btl_job_receive(btl_job *job, int *rank, void *buffer, size_t *size, int timeout_ms);
 
 /** Makes a team of `count` distinct ranks of the job, the caller among them, numbered from 0 in the order given.

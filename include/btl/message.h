@@ -7,8 +7,9 @@
  * sender's next progress, wait, flush or close, or the progress thread, to leave.
  *
  * A send completes when the peer has the message, which may be before its handler has run. A message for a tag with
- * no handler gives -ENOMSG, to the receiver's error handler and to the sender's completion or flush. What a receiver
- * owes its senders leaves in its progress calls, so it keeps making them, or closes. */
+ * no handler gives -ENOMSG, to the receiver's error handler and to the sender's completion or flush: a later flush, if
+ * the receiver had to set the message aside. What a receiver owes its senders leaves in its progress calls, so it keeps
+ * making them, or closes. */
 #ifndef BTL_MESSAGE_H
 #define BTL_MESSAGE_H
 
@@ -56,8 +57,9 @@ BTL_API int btl_set_announce_handler(btl_module *module, unsigned tag, btl_handl
 /** Moves the first `size` bytes of an announced payload into `buffer`, and drops the rest.
  *
  * `completion` belongs to the context on which the message arrived; with NULL, a flush of that context waits for it.
- * A `size` of 0 declines the payload. Any thread may call it, and it is never refused with -EAGAIN. The handle is gone
- * afterwards, except after -EINVAL or -ENOMEM. One whose sender is lost must still be fetched; close frees the rest.
+ * A `size` of 0 declines the payload. Any thread may call it, as a call on that context, and it is never refused with
+ * -EAGAIN. The handle is gone afterwards, except after -EINVAL or -ENOMEM. One whose sender is lost must still be
+ * fetched; close frees the rest.
  *
  * Errors: -EINVAL when `size` exceeds the payload; the status of a failed sender. */
 BTL_API int btl_fetch(btl_payload *payload, void *buffer, size_t size, struct btl_completion *completion);

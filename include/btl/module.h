@@ -103,7 +103,8 @@ typedef void (*btl_error_handler)(const struct btl_error *error, void *data);
 /** Sets the function that hears of lost peers and undeliverable messages.
  *
  * It runs inside progress, under the rules of a message handler. A peer that closed in good order is reported too,
- * with -ESHUTDOWN. While there is no error handler, btl_progress returns each other such error once. */
+ * with -ESHUTDOWN. While there is no error handler, btl_progress returns the others, once; of several it gives the
+ * first status, and one text for all. */
 BTL_API int btl_set_error_handler(btl_module *module, btl_error_handler handler, void *data);
 
 /** Prints each active peer's credits, queues and oldest pending operation.

@@ -39,9 +39,9 @@ BTL_API int btl_putv(btl_context *context, btl_endpoint *endpoint, const struct 
 BTL_API int btl_getv(btl_context *context, btl_endpoint *endpoint, const struct btl_piece *pieces, size_t count,
                      const void *key, unsigned flags, struct btl_completion *completion);
 
-/** `count` blocks of `size` bytes, whose starts lie a stride of bytes apart. */
+/** `count` blocks of `block` bytes, whose starts lie a stride of bytes apart. */
 struct btl_stride {
-    size_t size;
+    size_t block;
     size_t count;
     size_t local_stride;
     size_t remote_stride;
@@ -71,8 +71,8 @@ BTL_API int btl_fence(btl_context *context, btl_endpoint *endpoint);
 
 /** Returns a pointer through which this process can load and store `address` in a peer, or NULL where there is none.
  *
- * There is one for memory from btl_allocate, on the local link. It is good until the peer releases the region, and
- * stays mapped until close. */
+ * There is one on the local link for memory from btl_allocate that is not revocable and fitted the peer's
+ * `shared_heap`. It is good until the peer releases the region, and stays mapped until close. */
 BTL_API void *btl_direct_pointer(btl_context *context, btl_endpoint *endpoint, uint64_t address, const void *key);
 
 #endif

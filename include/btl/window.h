@@ -6,8 +6,9 @@
  * touches anything.
  *
  * Operations work from any context and thread, and never return -EAGAIN: they make progress and try again. Each takes
- * a completion record and then does not wait; or NULL, and then btl_window_quiet waits for it; or BTL_BLOCKING. Like
- * any record, a small put may be packed until the caller's next progress, wait or quiet, even if it blocks. */
+ * a completion record and then does not wait; or NULL, and then btl_window_quiet waits for it; or BTL_BLOCKING, and
+ * then returns when a put's source is reusable, or when a get or fetch has its result. Like any record, a small put may
+ * be packed until the caller's next progress, wait or quiet, even if it blocks. */
 #ifndef BTL_WINDOW_H
 #define BTL_WINDOW_H
 
@@ -15,9 +16,6 @@
 #include <btl/rdma.h>
 
 #define BTL_AT(pointer) ((uint64_t)(uintptr_t)(pointer) | (UINT64_C(1) << 63))
-
-/* In place of a completion: return when a put's source is reusable, or when a get or fetch has its result. */
-#define BTL_BLOCKING ((struct btl_completion *)1)
 
 typedef struct btl_window btl_window;
 
@@ -101,8 +99,8 @@ enum btl_condition { BTL_EQ, BTL_NE, BTL_LT, BTL_LE, BTL_GT, BTL_GE };
  *
  * A negative `timeout_ms` means no limit.
  *
- * Errors: -ETIME when the time ran out; once for each window, the status of a rank of the job that has failed other
- * than by leaving. */
+ * Errors: -ETIME when the time ran out; once for each window, the status of the job's latest rank to fail other than by
+ * leaving. That covers the ranks on this host, and those that this one has talked to or given to btl_window_prepare. */
 BTL_API int btl_window_wait_until(btl_context *context, btl_window *window, const void *word, enum btl_type type,
                                   enum btl_condition condition, const void *value, int timeout_ms);
 

@@ -63,13 +63,12 @@ static inline bool atomic_is_wide_addition(enum btl_op op, enum btl_type type)
 /* The commonest atomic, when it is one instruction on mapped memory. Its key has been checked. */
 static ALWAYS_INLINE bool atomic_add_at_once(struct btl_context *context, const struct btl_endpoint *endpoint,
                                              const void *operand, void *result, uint64_t address, const struct key *key,
-                                             struct btl_completion *completion)
+                                             struct btl_completion *completion, bool waits)
 {
     if (!key->heap_offset || address % sizeof(uint64_t) || unlikely(!lock_take_quickly(&context->lock)))
         return false;
     struct hub *hub = &context->hub;
-
-    void *place = mapped_at_once(hub, endpoint, key, address);
+    void *place = !waits || context_may_skip_wait(context) ? mapped_at_once(hub, endpoint, key, address) : NULL;
     if (likely(place)) {
         uint64_t before = atomic_fetch_add((_Atomic uint64_t *)place, atomic_operand(operand, BTL_UINT64));
         if (result)

@@ -44,7 +44,7 @@ int btl_atomic(btl_context *context, btl_endpoint *endpoint, enum btl_op op, enu
     REQUIRE_GIVEN(operand);
     if (atomic_is_wide_addition(op, type) && context && endpoint && key && flags <= DATA_FLAGS &&
         key_allows(key, endpoint->owner, BTL_ATOMIC_64, address, sizeof(uint64_t)) &&
-        atomic_add_at_once(context, endpoint, operand, result, address, key, completion))
+        atomic_add_at_once(context, endpoint, operand, result, address, key, completion, false))
         return 0;
     REQUIRE((unsigned)op <= BTL_PRODUCT, "op is not in enum btl_op");
     if (op == BTL_PRODUCT)

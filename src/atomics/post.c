@@ -8,6 +8,7 @@ struct queued_atomic {
     struct operation operation;
     struct atomic atomic;
     struct key key;
+    unsigned flags;
 };
 
 _Static_assert(sizeof(struct queued_atomic) <= OPERATION_SIZE, "it must fit the free list");
@@ -98,7 +99,7 @@ static int start(struct channel *channel, const struct atomic *atomic, const str
 static int start_queued(struct operation *operation)
 {
     const struct queued_atomic *queued = (struct queued_atomic *)operation;
-    int status = start(operation->channel, &queued->atomic, &queued->key, SEND_QUIETLY | SEND_LATER,
+    int status = start(operation->channel, &queued->atomic, &queued->key, queued->flags | SEND_QUIETLY | SEND_LATER,
                        (struct report_to){.parent = operation});
     if (status == -EAGAIN)
         return status;
@@ -126,6 +127,7 @@ int atomic_post(struct channel *channel, const struct atomic *atomic, const stru
     struct queued_atomic *queued = (struct queued_atomic *)operation;
     queued->atomic = *atomic;
     queued->key = *key;
+    queued->flags = flags;
     operation_enqueue(operation);
     return 0;
 }

@@ -91,12 +91,9 @@ static void landed(struct btl_completion *completion)
 {
     struct task *task = CONTAINER_OF(completion, struct task, out.completion);
     struct btl_chain *chain = task->chain;
-    const struct setback *latest = &chain->job->context->hub.latest;
     DL_DELETE2(chain->flying, task, out.prev, out.next);
-    if (unlikely(completion->status)) {
-        error_state(latest->status == completion->status ? latest->cause : "its bytes could not be delivered");
-        fail_run(chain, task, completion->status);
-    }
+    if (unlikely(completion->status))
+        fail_run(chain, task, hub_explain(&chain->job->context->hub, completion->status));
     if (!task->out.announced && chain->failure.status)
         mail_send_failure(chain->job, task->rank, chain->key, chain->failure.status);
     else if (!task->out.announced)
@@ -246,6 +243,7 @@ int btl_chain_start(btl_chain *chain, struct btl_completion *completion)
 {
     REQUIRE_GIVEN(chain);
     REQUIRE_GIVEN(completion);
+    REQUIRE(completion != BTL_BLOCKING, "a chain takes a record, not BTL_BLOCKING; wait for that");
     return blame(chain_start(chain, completion));
 }
 

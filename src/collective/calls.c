@@ -41,7 +41,10 @@ static int build(struct btl_team *team, const struct collective *collective, uin
 static int build_own(struct btl_team *team, const struct collective *collective, struct btl_chain **chain)
 {
     int status = chain ? check(team, collective) : fail(-EINVAL, "chain is NULL");
-    return status < 0 ? status : build(team, collective, team_key(team, FOR_COLLECTIVE, team->collectives++), chain);
+    if (status == 0 &&
+        (status = build(team, collective, team_key(team, FOR_COLLECTIVE, team->collectives), chain)) == 0)
+        team->collectives++;
+    return status;
 }
 
 static void drop_cache(struct btl_team *team)
@@ -109,7 +112,7 @@ static int run_blocking(struct btl_team *team, const struct collective *collecti
 static int run(struct btl_team *team, struct collective collective, struct btl_completion *completion)
 {
     struct btl_chain *chain;
-    if (!completion)
+    if (!completion || completion == BTL_BLOCKING)
         return run_blocking(team, &collective);
     int status = build_own(team, &collective, &chain);
     if (status < 0)

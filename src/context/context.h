@@ -35,7 +35,7 @@ struct btl_context {
     struct pool *pool;
     _Atomic uint64_t beats; /* progress calls by its own users */
     void *_Atomic turning;  /* the thread that is in a turn of it, if any */
-    unsigned turns, flushes, clock_skips;
+    unsigned turns, skipped_waits, clock_skips;
     uint64_t now, watched_at, fabric_heard_at; /* by the coarse clock */
     bool fabric_is_live;
     struct news news;
@@ -91,16 +91,22 @@ static inline int check_data_call(const struct btl_context *context, const struc
     return likely(flags <= DATA_FLAGS) ? 0 : fail(-EINVAL, "flags has bits that are not in enum btl_flags");
 }
 
-/* After loads and stores on mapped memory there is nothing to wait for. A loop of such flushes still makes progress. */
+/* Loads and stores on mapped memory leave nothing to wait for. A call that would wait for them still does so now and
+ * then, or a loop of such calls would make no progress. The context is locked. */
+static ALWAYS_INLINE bool context_may_skip_wait(struct btl_context *context)
+{
+    enum { SKIPS_PER_TURN = 128 };
+    return likely(++context->skipped_waits % SKIPS_PER_TURN != 0);
+}
+
 static ALWAYS_INLINE bool context_flush_at_once(struct btl_context *context, const struct btl_endpoint *endpoint)
 {
-    enum { FLUSHES_PER_TURN = 128 };
     struct hub *hub = &context->hub;
     if (unlikely(!lock_take_quickly(&context->lock)))
         return false;
     bool idle =
         !((uintptr_t)hub->unsettled | (uintptr_t)hub->busy | (uintptr_t)hub->finished.first | hub->loss_count) &&
-        ++context->flushes % FLUSHES_PER_TURN != 0 &&
+        context_may_skip_wait(context) &&
         (!endpoint || (channel_peek(hub, endpoint)->endpoint == endpoint && !load_relaxed(&endpoint->status)));
     if (idle) {
         hub_fence_stores(hub);
@@ -137,6 +143,8 @@ enum turn {
 int context_turn(struct btl_context *context, unsigned turn, unsigned *moved);
 void context_finish(struct btl_context *context, struct completion_queue *queue);
 bool context_can_call_back(const struct btl_context *context);
+/* Whether this thread is in a handler or callback of any context. It needs no lock. */
+bool pool_is_calling_back(const struct pool *pool);
 /* Whether a thread sleeps on the context and will wake when there is work. */
 bool context_has_sleeper(const struct btl_context *context);
 
@@ -149,6 +157,7 @@ struct wait {
     unsigned turn;          /* 0 means TURN_USUAL */
     bool wakeable;          /* btl_wake ends it */
     int events;
+    uint64_t idle; /* for how long nothing has happened, as last seen */
     void *data;
 };
 int context_wait(struct btl_context *context, struct wait *wait);

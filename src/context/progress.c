@@ -13,6 +13,14 @@ bool context_can_call_back(const struct btl_context *context)
     return context->hub.depth <= DEEPEST_CALLBACK;
 }
 
+bool pool_is_calling_back(const struct pool *pool)
+{
+    bool inside = false;
+    for (unsigned i = 0; i < load_acquire(&pool->count) && !inside; i++)
+        inside = load_relaxed(&pool->contexts[i]->turning) == this_thread();
+    return inside;
+}
+
 /* Only those that are queued now, since a callback may queue another each time. */
 void context_finish(struct btl_context *context, struct completion_queue *queue)
 {
@@ -206,10 +214,9 @@ static int serve_others(struct btl_context *context, unsigned turn, unsigned *mo
         enum hold hold = context_visit(other);
         if (hold == HOLD_NONE)
             continue;
-        if (other->hub.depth == 0 || !turn)
-            events += context_turn(other, turn & TURN_HANDLERS, moved);
-        if (other->hub.unheard.status && !context->hub.unheard.status)
-            setback_keep(&context->hub.unheard, setback_take(&other->hub.unheard), 0);
+        events += context_turn(other, other->hub.depth ? 0 : turn & TURN_HANDLERS, moved);
+        if (other->hub.unheard.status)
+            hub_keep_unheard(&context->hub, setback_take(&other->hub.unheard));
         lock_leave(&other->lock, hold);
     }
     if (context->hub.busy)

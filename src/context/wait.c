@@ -24,7 +24,7 @@ uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned m
 /* Returns whether there is time left. */
 static NOINLINE bool rest(struct btl_context *context, struct wait *wait, enum hold *hold, unsigned moved, bool *slept)
 {
-    uint64_t now = clock_now(), idle = context_idle_time(context, now, moved);
+    uint64_t now = clock_now(), idle = wait->idle = context_idle_time(context, now, moved);
     if (now >= wait->deadline)
         return false;
     *slept = idle >= context->hub.node->params.spin && !moved;
@@ -76,11 +76,10 @@ static COLD int deadlock(void)
                 "this wait inside a handler or callback needs a handler to run; wait outside, or use a callback");
 }
 
-static int explain_status(const struct hub *hub, int status)
+/* Other contexts' cache lines are read only once there is nothing better to do. */
+static bool is_nested(const struct btl_context *context, const struct wait *wait)
 {
-    if (status == hub->latest.status)
-        return fail(status, "%s", hub->latest.cause);
-    return fail(status, "an operation has failed: %s", strerror(-status));
+    return unlikely(context->hub.depth) || (wait->idle >= YIELD_AFTER && pool_is_calling_back(context->pool));
 }
 
 static int check_completion(struct btl_context *context, struct wait *wait)
@@ -88,8 +87,8 @@ static int check_completion(struct btl_context *context, struct wait *wait)
     const struct btl_completion *completion = wait->data;
     const struct hub *hub = &context->hub;
     if (completion->pending == 0 || unlikely(completion->private_flags & COMPLETION_STUCK))
-        return unlikely(completion->status < 0) ? explain_status(hub, completion->status) : 1;
-    if (unlikely(hub->depth) && (!context_can_call_back(context) || hub_needs_handlers(hub, NULL, completion)))
+        return unlikely(completion->status < 0) ? hub_explain(hub, completion->status) : 1;
+    if (is_nested(context, wait) && (!context_can_call_back(context) || hub_needs_handlers(hub, NULL, completion)))
         return deadlock();
     return 0;
 }
@@ -200,7 +199,7 @@ static int check_flushed(struct btl_context *context, struct wait *wait)
     struct hub *hub = &context->hub;
     const struct btl_endpoint *endpoint = wait->data;
     if (!hub_is_flushed(hub, endpoint))
-        return unlikely(hub->depth) && hub_needs_handlers(hub, endpoint, NULL) ? deadlock() : 0;
+        return is_nested(context, wait) && hub_needs_handlers(hub, endpoint, NULL) ? deadlock() : 0;
     /* Another thread's turn may have ended operations and left their records queued. */
     if (unlikely(hub->finished.first))
         context_turn(context, TURN_USUAL, &(unsigned){0});
@@ -216,12 +215,11 @@ int context_flush(struct btl_context *context, struct btl_endpoint *endpoint, ui
     enum hold hold = lock_take(&context->lock);
     hub_begin_flush(&context->hub, endpoint);
     lock_leave(&context->lock, hold);
-    /* A stranger that fails during the wait would otherwise be freed under it. */
-    bool held = endpoint && !load_relaxed(&endpoint->kept);
-    if (held)
+    /* One that fails during the wait could otherwise be freed under it: a stranger, or one that a handler deletes. */
+    if (endpoint)
         endpoint_hold(endpoint);
     int status = context_wait(context, &(struct wait){.check = check_flushed, .deadline = deadline, .data = endpoint});
-    if (held)
+    if (endpoint)
         endpoint_release(endpoint);
     return status;
 }

@@ -19,6 +19,13 @@ int setback_take(struct setback *setback)
     return fail(status, "%s", setback->cause);
 }
 
+int hub_explain(const struct hub *hub, int status)
+{
+    if (status == hub->latest.status)
+        return fail(status, "%s", hub->latest.cause);
+    return fail(status, "an operation has failed: %s", strerror(-status));
+}
+
 static void keep_loss(struct channel *channel, int status)
 {
     struct hub *hub = channel->hub;
@@ -111,6 +118,13 @@ void hub_notice_failures(struct hub *hub)
     }
 }
 
+void hub_keep_unheard(struct hub *hub, int status)
+{
+    if (hub->unheard.status)
+        status = fail(hub->unheard.status, "%s; %s", hub->unheard.cause, error_cause());
+    setback_keep(&hub->unheard, status, 0);
+}
+
 void hub_report(struct hub *hub, struct btl_endpoint *endpoint, int status, bool peer_lost)
 {
     struct node *node = hub->node;
@@ -123,8 +137,8 @@ void hub_report(struct hub *hub, struct btl_endpoint *endpoint, int status, bool
         struct setback copy;
         setback_keep(&copy, status, 0);
         handler(&(struct btl_error){endpoint, endpoint->address.proc, status, peer_lost, copy.cause}, data);
-    } else if (status != -ESHUTDOWN && !hub->unheard.status) {
-        setback_keep(&hub->unheard, status, 0);
+    } else if (status != -ESHUTDOWN) {
+        hub_keep_unheard(hub, status);
     }
     hub->events++;
 }

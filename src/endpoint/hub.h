@@ -122,6 +122,11 @@ void hub_notice_failures(struct hub *hub);
 
 /* Tells the error handler, or keeps it for progress to return. The cause is the one that this thread stated last. */
 void hub_report(struct hub *hub, struct btl_endpoint *endpoint, int status, bool peer_lost);
+/* One that comes before progress has returned the last is added to its text. */
+void hub_keep_unheard(struct hub *hub, int status);
+
+/* States why an operation ended with `status`, as far as that is still known, and returns it. */
+COLD int hub_explain(const struct hub *hub, int status);
 
 void hub_dump(struct hub *hub, FILE *stream);
 

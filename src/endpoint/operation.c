@@ -62,6 +62,8 @@ int operation_cancel(struct operation *operation, int status)
 {
     if (operation->parent)
         operation->parent->children--;
+    else if (operation->completion && operation->joined) /* the others may have ended during this very call */
+        completion_end(operation->channel->hub, operation->completion, 0);
     else if (operation->completion)
         completion_add(operation->completion, -1);
     recycle(operation);
@@ -118,7 +120,7 @@ void operation_finish(struct operation *operation, int status)
         push(operation);
     } else {
         if (unlikely(operation->status) && operation->status == channel->hub->latest.status)
-            error_state(channel->hub->latest.cause);
+            hub_explain(channel->hub, operation->status);
         report(operation);
         recycle(operation);
     }

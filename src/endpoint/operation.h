@@ -22,6 +22,7 @@ struct operation_kind {
     /* Gives back what it holds. May be NULL. */
     void (*release)(struct operation *operation);
     bool needs_handler; /* it finishes only after a handler of the peer's has run */
+    bool escapes_flush; /* it waits for the peer's program, and is not the caller's own */
 };
 
 struct operation {
@@ -40,6 +41,7 @@ struct operation {
     bool borrows;  /* the link has the caller's own buffer */
     bool requeues; /* once its children are done */
     bool reported;
+    bool joined; /* its record had something pending already */
     void *result;
     size_t result_size;
 };
@@ -82,6 +84,7 @@ static inline int operation_create(struct channel *channel, const struct operati
     operation->status = 0;
     operation->state = OPERATION_NEW;
     operation->borrows = operation->requeues = operation->reported = false;
+    operation->joined = completion && completion->pending;
     DL_APPEND(channel->operations, operation);
     channel->operation_count++;
     channel_mark_unsettled(channel);

@@ -49,7 +49,7 @@ static bool is_flushed(struct channel *channel)
 {
     /* A child has its parent's serial, but stands later in the list. */
     for (const struct operation *operation = channel->operations; operation; operation = operation->next)
-        if (operation->serial <= channel->flush_serial)
+        if (operation->serial <= channel->flush_serial && !operation->kind->escapes_flush)
             return false;
     for (enum lane lane = 0; lane < LANE_RESULT; lane++)
         if (channel_acknowledged(channel, lane) < channel->outlets[lane].flush_mark)

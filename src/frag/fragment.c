@@ -44,6 +44,16 @@ void fragment_pool_collect(struct fragment_pool *pool)
         fragment_release(fragment);
 }
 
+static int register_slab(const struct fragment_pool *pool, struct slab *slab)
+{
+    struct link *fabric = pool->fabric;
+    int status;
+    do
+        status = fabric->ops->register_memory(fabric, slab, slab_size(pool), LINK_SOURCE | LINK_SINK, &slab->memory);
+    while (link_makes_room(fabric, status));
+    return status;
+}
+
 int fragment_pool_grow(struct fragment_pool *pool)
 {
     fragment_pool_collect(pool);
@@ -52,9 +62,7 @@ int fragment_pool_grow(struct fragment_pool *pool)
     struct slab *slab = pages_allocate(slab_size(pool));
     if (!slab)
         return fail_memory();
-    struct link *fabric = pool->fabric;
-    if (fabric->needs_descriptors &&
-        fabric->ops->register_memory(fabric, slab, slab_size(pool), LINK_SOURCE | LINK_SINK, &slab->memory) < 0) {
+    if (pool->fabric->needs_descriptors && register_slab(pool, slab) < 0) {
         pages_free(slab, slab_size(pool));
         return -ENOMEM;
     }

@@ -22,10 +22,10 @@ static int check_received(struct btl_context *context, struct wait *wait)
 {
     struct reception *reception = wait->data;
     struct receipt *receipt = &reception->receipt;
-    (void)context;
     if (reception->over)
         return reception->outcome.status ? setback_take(&reception->outcome) : 1;
-    return receipt->rank == BTL_ANY_RANK ? job_take_failure(receipt->job, &receipt->job->told_failure) : 0;
+    return receipt->rank == BTL_ANY_RANK ? job_take_failure(receipt->job, context, wait, &receipt->job->told_failure)
+                                         : 0;
 }
 
 /* Once the bytes have begun to move, the deadline no longer counts. */

@@ -1,7 +1,10 @@
 /* Joining and leaving a job. */
 #include "job/job.h"
+#include "base/host.h"
 #include "job/mail.h"
 #include <stdlib.h>
+
+#define LOOK_PERIOD (100 * MILLISECOND)
 
 /* `*bytes` is the caller's to free where the launcher has no table. */
 static int find_address(struct btl_job *job, int rank, char **bytes)
@@ -157,6 +160,13 @@ static void note(struct setback *first, int status)
         setback_keep(first, status, 0);
 }
 
+static uint64_t count_posts(btl_module *module)
+{
+    struct btl_counters counters = {.size = sizeof counters};
+    btl_get_counters(module, &counters);
+    return counters.messages_sent + counters.puts + counters.gets + counters.atomics;
+}
+
 int btl_job_leave(btl_job *job)
 {
     REQUIRE_GIVEN(job);
@@ -166,14 +176,16 @@ int btl_job_leave(btl_job *job)
     struct setback first = {0};
     struct pool *pool = &job->module->pool;
     uint64_t deadline = clock_now() + job->params.job_timeout;
+    uint64_t posts = count_posts(job->module);
     /* Flushed first, so that no rank closes while another's traffic is on its way there. */
     for (unsigned i = 0; i < load_acquire(&pool->count); i++)
         note(&first, context_flush(pool->contexts[i], NULL, deadline));
     note(&first, team_exchange(&job->everyone, NULL, NULL, 0, deadline));
-    /* Each rank has come this far, and only the exchange itself can be unconfirmed. The goodbye that confirms it is
-     * lost when a rank that was slow to run finds the connection reset. */
+    /* Unless a handler has posted more, only the exchange itself can be unconfirmed now. The goodbye that confirms it
+     * is lost when a rank that was slow to run finds the connection reset. */
+    bool flushed = count_posts(job->module) == posts;
     status = module_close(job->module);
-    note(&first, status == -ECONNRESET ? 0 : status);
+    note(&first, status == -ECONNRESET && flushed ? 0 : status);
     job->module = NULL;
     job->context = NULL;
     free_job(job);
@@ -182,13 +194,31 @@ int btl_job_leave(btl_job *job)
 
 int job_may_block(struct btl_job *job)
 {
-    return module_is_calling_back(job->module)
+    return pool_is_calling_back(&job->module->pool)
                ? fail(-EDEADLK, "this call blocks, so a handler or callback cannot make it")
                : 0;
 }
 
-int job_take_failure(struct btl_job *job, const struct btl_endpoint **told)
+/* Only a peer with a channel is watched, so this opens one to each rank of this host whose process is gone. */
+static COLD void look_at_neighbours(struct btl_job *job, struct btl_context *context)
 {
+    enum { MOST = 16 };
+    struct btl_endpoint *endpoint;
+    struct channel *channel;
+    store_relaxed(&job->next_look, context->now + LOOK_PERIOD);
+    for (size_t i = 0; i < min_u64(job->local_count, MOST); i++) {
+        int rank = job->local_ranks[atomic_fetch_add(&job->next_neighbour, 1) % job->local_count];
+        if (job_endpoint(job, rank, &endpoint) == 0 && !channels_to(&context->hub, endpoint) &&
+            endpoint_shares_host(endpoint) && process_has_exited(endpoint->address.pid))
+            channel_home(&context->hub, endpoint, &channel);
+    }
+}
+
+int job_take_failure(struct btl_job *job, struct btl_context *context, const struct wait *wait,
+                     const struct btl_endpoint **told)
+{
+    if (unlikely(wait->idle >= LOOK_PERIOD) && context->now >= load_relaxed(&job->next_look))
+        look_at_neighbours(job, context);
     const struct btl_endpoint *failed = load_acquire(&job->module->node.peers.failed_member);
     if (likely(!failed) || __atomic_exchange_n(told, failed, __ATOMIC_RELAXED) == failed)
         return 0;

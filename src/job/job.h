@@ -29,6 +29,8 @@ struct btl_job {
     struct btl_team everyone;
     int *local_ranks;
     size_t local_count;
+    atomic_size_t next_neighbour; /* these two are for look_at_neighbours */
+    _Atomic uint64_t next_look;
     struct guard guard; /* for making endpoints and teams */
     struct btl_endpoint *_Atomic *endpoints;
     struct team_kind *team_kinds;
@@ -69,8 +71,9 @@ static inline int team_check_rank(const struct btl_team *team, int rank)
 COLD int job_make_endpoint(struct btl_job *job, int rank, struct btl_endpoint **endpoint);
 /* -EDEADLK inside a handler or callback. */
 int job_may_block(struct btl_job *job);
-/* The status of the latest rank to fail, unless `*told` has had it already. */
-int job_take_failure(struct btl_job *job, const struct btl_endpoint **told);
+/* For the check of a wait that any rank could end: the status of the latest to fail, unless `*told` has had it. */
+int job_take_failure(struct btl_job *job, struct btl_context *context, const struct wait *wait,
+                     const struct btl_endpoint **told);
 /* The context is locked. */
 void job_keep(struct btl_job *job, struct keepsake *keepsake);
 

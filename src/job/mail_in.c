@@ -51,9 +51,7 @@ static void fetched(struct btl_completion *fetch)
     const struct hub *hub = &receipt->job->context->hub;
     DL_DELETE(receipt->job->mailboxes[receipt->rank]->fetching, receipt);
     receipt->stuck = false;
-    if (fetch->status)
-        error_state(hub->latest.status == fetch->status ? hub->latest.cause : "a rank's bytes could not be fetched");
-    finish(receipt, fetch->status);
+    finish(receipt, fetch->status ? hub_explain(hub, fetch->status) : 0);
 }
 
 static void return_budget(struct mailbox *box, size_t size)

@@ -75,7 +75,22 @@ struct link {
     bool single_target; /* port 0 is the target of all RMA */
     unsigned atomics;   /* the BTL_ATOMIC_* types for which it has every operation */
     bool atomics_poll;  /* they wait for the target's progress */
+
+    /* Set by the cache. Gives up a registration that is idle, and returns whether there was one. */
+    bool (*evict)(void *cache);
+    void *cache;
 };
+
+static inline bool link_is_exhausted(int status)
+{
+    return status == -ENOMEM || status == -ENOSPC || status == -EIO;
+}
+
+/* After a registration that the cache did not make: whether it failed, and is now worth another try. */
+static inline bool link_makes_room(const struct link *link, int status)
+{
+    return link_is_exhausted(status) && link->evict && link->evict(link->cache);
+}
 
 /* One context's queues. */
 struct link_port {

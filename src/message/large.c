@@ -146,6 +146,9 @@ int btl_fetch(btl_payload *payload, void *buffer, size_t size, struct btl_comple
     struct btl_context *context = context_of(payload->channel->hub);
     enum hold hold = lock_take(&context->lock);
     int status = offer_take(payload->channel, &payload->offer, buffer, size, completion);
+    /* That one promises that the handle lives on, so it cannot stand for the sender's status. */
+    if (status == -ENOMEM && payload->channel->status)
+        status = -EIO;
     if (status != -ENOMEM)
         free_payload(&payload->tenant);
     context_rouse(context, false);

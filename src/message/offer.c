@@ -24,6 +24,9 @@ struct share {
 static void release_region(struct operation *operation)
 {
     struct btl_region *region = ((struct offering *)operation)->region;
+    /* A peer that was given up may yet come for it, when the buffer holds something else. */
+    if (region && region->entry && operation->channel->status)
+        cache_forget(&region->registry->cache, region->entry);
     if (region)
         region_release(region);
 }
@@ -50,7 +53,7 @@ static void answer(struct operation *operation)
 }
 
 static const struct operation_kind message_offer = {"large send", .release = release_message, .needs_handler = true};
-static const struct operation_kind inner_offer = {"large send", .release = release_region};
+static const struct operation_kind inner_offer = {"large send", .release = release_region, .escapes_flush = true};
 static const struct operation_kind share_request = {"shared copy", .release = release_region};
 static const struct operation_kind errand_operation = {"large receive", .release = answer};
 

@@ -137,7 +137,7 @@ int btl_module_progress(btl_module *module)
 {
     REQUIRE_GIVEN(module);
     /* A handler of one context must not find itself under a handler of another. */
-    unsigned turn = module_is_calling_back(module) ? 0 : TURN_HANDLERS, moved = 0;
+    unsigned turn = pool_is_calling_back(&module->pool) ? 0 : TURN_HANDLERS, moved = 0;
     int events = 0, status = 0;
     for (unsigned i = 0; i < load_acquire(&module->pool.count); i++) {
         struct btl_context *context = module->pool.contexts[i];
@@ -156,9 +156,11 @@ int btl_module_flush(btl_module *module, btl_endpoint *endpoint)
 {
     REQUIRE_GIVEN(module);
     /* Two threads would each hold one context and wait for the other. */
-    if (module->node.threads && load_acquire(&module->pool.count) > 1 && module_is_calling_back(module))
+    if (module->node.threads && load_acquire(&module->pool.count) > 1 && pool_is_calling_back(&module->pool))
         return blame(fail(-EDEADLK, "a handler or callback cannot flush other contexts than its own"));
     struct setback first = {0};
+    if (endpoint)
+        endpoint_hold(endpoint); /* a handler may delete it between two contexts */
     for (unsigned i = 0; i < load_acquire(&module->pool.count); i++) {
         struct btl_context *context = module->pool.contexts[i];
         /* Counted as a user, so that a spare is not made private meanwhile. */
@@ -175,5 +177,7 @@ int btl_module_flush(btl_module *module, btl_endpoint *endpoint)
         context->flushers--;
         guard_leave(&module->pool.guard);
     }
+    if (endpoint)
+        endpoint_release(endpoint);
     return first.status ? blame(setback_take(&first)) : 0;
 }

@@ -126,16 +126,6 @@ static size_t part(struct pool *pool, bool last_chance)
     return left;
 }
 
-bool module_is_calling_back(btl_module *module)
-{
-    bool inside = false;
-    for (unsigned i = 0; i < load_acquire(&module->pool.count) && !inside; i++) {
-        struct btl_context *context = module->pool.contexts[i];
-        inside = load_relaxed(&context->turning) == this_thread();
-    }
-    return inside;
-}
-
 int module_close(btl_module *module)
 {
     struct pool *pool = &module->pool;
@@ -158,7 +148,7 @@ int btl_close(btl_module *module)
 {
     REQUIRE_GIVEN(module);
     REQUIRE(!module->node.job, "the module belongs to a job; call btl_job_leave");
-    if (module_is_calling_back(module))
+    if (pool_is_calling_back(&module->pool))
         return blame(fail(-EDEADLK, "a handler or callback cannot close its module"));
     return blame(module_close(module));
 }

@@ -19,5 +19,3 @@ int module_destroy(btl_module *module);
 
 /* close.c */
 int module_close(btl_module *module);
-/* Whether this thread is inside one of the module's handlers or callbacks. */
-bool module_is_calling_back(btl_module *module);

@@ -106,11 +106,6 @@ static void drop_released(struct cache *cache)
             drop(cache, entry, &cache->invalidations);
 }
 
-static bool is_exhaustion(int status)
-{
-    return status == -ENOMEM || status == -ENOSPC || status == -EIO;
-}
-
 static int create(struct cache *cache, struct range range, unsigned access, struct cache_entry **created)
 {
     struct cache_entry *entry = malloc(sizeof *entry);
@@ -121,7 +116,7 @@ static int create(struct cache *cache, struct range range, unsigned access, stru
     do
         status = cache->fabric->ops->register_memory(cache->fabric, (void *)range.start, range.end - range.start,
                                                      access, &entry->memory);
-    while (is_exhaustion(status) && evict(cache));
+    while (link_is_exhausted(status) && evict(cache));
     if (status < 0) {
         free(entry);
         return status == -ENOSPC ? -ENOMEM : status;
@@ -224,6 +219,24 @@ void cache_release(struct cache *cache, struct cache_entry *entry)
     pthread_mutex_unlock(&mutex);
 }
 
+void cache_forget(struct cache *cache, struct cache_entry *entry)
+{
+    if (!cache->on)
+        return;
+    pthread_mutex_lock(&mutex);
+    if (entry->listed)
+        drop(cache, entry, &cache->evictions);
+    pthread_mutex_unlock(&mutex);
+}
+
+static bool evict_for_link(void *cache)
+{
+    pthread_mutex_lock(&mutex);
+    bool evicted = evict(cache);
+    pthread_mutex_unlock(&mutex);
+    return evicted;
+}
+
 static void start_afresh(void)
 {
     mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -256,6 +269,8 @@ void cache_open(struct cache *cache, struct link *fabric, const struct params *p
     else
         log_print(LOG_WARN, "userfaultfd is not available, so registrations are not cached");
     pthread_mutex_unlock(&mutex);
+    fabric->evict = evict_for_link;
+    fabric->cache = cache;
 }
 
 static void empty(struct cache *cache)

@@ -33,3 +33,5 @@ void cache_close(struct cache *cache);
 int cache_acquire(struct cache *cache, void *base, size_t size, unsigned access, bool may_keep,
                   struct cache_entry **entry);
 void cache_release(struct cache *cache, struct cache_entry *entry);
+/* Has an entry that the caller holds end with its last release. */
+void cache_forget(struct cache *cache, struct cache_entry *entry);

@@ -35,7 +35,7 @@ static ALWAYS_INLINE int move(struct btl_context *context, struct btl_endpoint *
     if (likely(context && endpoint && local && bytes && flags <= DATA_FLAGS)) {
         const struct key *key = bytes;
         if (key->heap_offset && key_allows(key, endpoint->owner, writes ? BTL_WRITE : BTL_READ, address, size) &&
-            rdma_move_at_once(context, endpoint, writes, local, size, address, key, completion))
+            rdma_move_at_once(context, endpoint, writes, local, size, address, key, completion, false))
             return 0;
     }
     return check_and_move(context, endpoint, writes, local, size, address, bytes, flags, completion);
@@ -106,6 +106,7 @@ static int move_shape(struct btl_context *context, struct btl_endpoint *endpoint
         return status;
     if (total == 0)
         shape = (struct shape){0};
+    shape.flags = flags;
 
     struct hub *hub = &context->hub;
     enum hold hold = lock_take(&context->lock);
@@ -127,9 +128,10 @@ static struct shape list_shape(const struct btl_piece *pieces, size_t count)
 
 static struct shape stride_shape(const void *local, const struct btl_stride *stride, uint64_t address)
 {
-    return (struct shape){
-        NULL, stride->count, {(void *)local, address, stride->size}, stride->local_stride, stride->remote_stride,
-        false};
+    return (struct shape){.count = stride->count,
+                          .first = {(void *)local, address, stride->block},
+                          .local_stride = stride->local_stride,
+                          .remote_stride = stride->remote_stride};
 }
 
 int btl_putv(btl_context *context, btl_endpoint *endpoint, const struct btl_piece *pieces, size_t count,

@@ -37,7 +37,8 @@ struct shape {
     size_t count;
     struct btl_piece first;
     size_t local_stride, remote_stride;
-    bool later; /* it starts only when its channel is next served */
+    bool later;     /* it starts only when its channel is next served */
+    unsigned flags; /* BTL_LOCAL or 0 */
 };
 
 /* The message that follows a put once it is visible. */
@@ -126,12 +127,12 @@ static ALWAYS_INLINE void mapped_copy(struct hub *hub, bool writes, char *place,
 /* Whether the transfer was over at once, as one on mapped memory is. Its key has been checked. */
 static ALWAYS_INLINE bool rdma_move_at_once(struct btl_context *context, const struct btl_endpoint *endpoint,
                                             bool writes, void *local, size_t size, uint64_t address,
-                                            const struct key *key, struct btl_completion *completion)
+                                            const struct key *key, struct btl_completion *completion, bool waits)
 {
     struct hub *hub = &context->hub;
     if (!key->heap_offset || unlikely(!lock_take_quickly(&context->lock)))
         return false;
-    char *place = mapped_at_once(hub, endpoint, key, address);
+    char *place = !waits || context_may_skip_wait(context) ? mapped_at_once(hub, endpoint, key, address) : NULL;
     if (likely(place)) {
         mapped_copy(hub, writes, place, local, size);
         count_transfer(hub, writes, size);

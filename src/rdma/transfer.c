@@ -35,7 +35,7 @@ static int64_t start_next(struct transfer *transfer, struct btl_piece block)
         return -EAGAIN;
     size_t limit = min_u64(method_limit(channel, transfer->bounces ? METHOD_RECORD : method), COPY_SHARE);
     struct piece piece = {.writes = transfer->writes,
-                          .flags = SEND_QUIETLY | SEND_LATER,
+                          .flags = SEND_QUIETLY | SEND_LATER | (transfer->notifies ? 0 : transfer->shape.flags),
                           .local = (char *)block.local + transfer->offset,
                           .size = min_u64(block.size - transfer->offset, limit),
                           .address = block.address + transfer->offset,
@@ -84,7 +84,8 @@ static int send_notice(struct transfer *transfer)
     if (status < 0)
         return status;
     hub_fence_stores(channel->hub);
-    status = channel_post_for(channel, LANE_REQUEST, record, NULL, &transfer->notice.value, SEND_FORCED, child);
+    status = channel_post_for(channel, LANE_REQUEST, record, NULL, &transfer->notice.value,
+                              SEND_FORCED | transfer->shape.flags, child);
     return status < 0 ? operation_cancel(child, status) : 0;
 }
 
@@ -109,8 +110,8 @@ static void release_transfer(struct operation *operation)
     free((void *)((struct transfer *)operation)->shape.pieces);
 }
 
-static const struct operation_kind put_operation = {"put", start_transfer, release_transfer, false};
-static const struct operation_kind get_operation = {"get", start_transfer, release_transfer, false};
+static const struct operation_kind put_operation = {"put", .start = start_transfer, .release = release_transfer};
+static const struct operation_kind get_operation = {"get", .start = start_transfer, .release = release_transfer};
 
 int rdma_move_shape(struct channel *channel, bool writes, const struct shape *shape, const struct key *key,
                     const struct notice *notice, struct report_to report)
@@ -166,7 +167,8 @@ int rdma_move(struct channel *channel, const struct piece *piece)
         return fail(-EMSGSIZE, "the link cannot take %zu bytes in one piece; leave out BTL_NOW", piece->size);
     if (piece->flags & BTL_NOW)
         return hub_refuse(hub, &hub->counters.refused_link, refuse("the link cannot take it now"));
-    struct shape shape = {.count = 1, .first = {piece->local, piece->address, piece->size}};
+    struct shape shape = {
+        .count = 1, .first = {piece->local, piece->address, piece->size}, .flags = piece->flags & BTL_LOCAL};
     return rdma_move_shape(channel, piece->writes, &shape, piece->key, NULL, piece->report);
 }
 

@@ -54,7 +54,7 @@ static ALWAYS_INLINE bool move_at_once(struct btl_context *context, struct btl_w
     struct spot spot;
     return likely(context && window && local && window_locate_known(window, rank, place, size, &spot)) &&
            rdma_move_at_once(context, spot.endpoint, writes, local, size, spot.address, spot.key,
-                             completion == BTL_BLOCKING ? NULL : completion);
+                             completion == BTL_BLOCKING ? NULL : completion, completion == BTL_BLOCKING && !writes);
 }
 
 static NOINLINE int put_any(btl_context *context, btl_window *window, int rank, uint64_t place, void *source,
@@ -91,9 +91,10 @@ static int move_strided(struct btl_context *context, struct btl_window *window, 
     int status = stride ? window_locate(context, window, rank, place, 0, &spot) : fail(-EINVAL, "stride is NULL");
     if (status < 0)
         return status;
+    unsigned flags = completion == BTL_BLOCKING ? BTL_LOCAL : 0;
     completion = begin(&block, completion);
     RETRY(status, context,
-          writes ? btl_put_strided(context, spot.endpoint, local, stride, spot.address, spot.key, 0, completion)
+          writes ? btl_put_strided(context, spot.endpoint, local, stride, spot.address, spot.key, flags, completion)
                  : btl_get_strided(context, spot.endpoint, local, stride, spot.address, spot.key, 0, completion));
     return end(context, &block, status);
 }
@@ -215,7 +216,7 @@ int btl_window_atomic(btl_context *context, btl_window *window, int rank, uint64
     struct spot spot;
     if (atomic_is_wide_addition(op, type) && (!completion || completion == BTL_BLOCKING) && context && window &&
         operand && window_locate_known(window, rank, place, sizeof(uint64_t), &spot) &&
-        atomic_add_at_once(context, spot.endpoint, operand, result, spot.address, spot.key, NULL))
+        atomic_add_at_once(context, spot.endpoint, operand, result, spot.address, spot.key, NULL, completion && result))
         return 0;
     return atomic_any(context, window, rank, place, op, type, operand, result, completion);
 }

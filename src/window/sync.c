@@ -24,7 +24,6 @@ static uint64_t ordered(uint64_t bits, enum btl_type type)
 static int check_condition(struct btl_context *context, struct wait *wait)
 {
     struct condition *condition = wait->data;
-    (void)context;
     uint64_t bits = type_is_wide(condition->type) ? load_acquire((const _Atomic uint64_t *)condition->word)
                                                   : load_acquire((const _Atomic uint32_t *)condition->word);
     uint64_t word = ordered(bits, condition->type), value = condition->value;
@@ -34,7 +33,7 @@ static int check_condition(struct btl_context *context, struct wait *wait)
                           [BTL_GE] = word >= value};
     return holds[condition->relation]
                ? 1
-               : job_take_failure(condition->window->team->job, &condition->window->told_failure);
+               : job_take_failure(condition->window->team->job, context, wait, &condition->window->told_failure);
 }
 
 int btl_window_wait_until(btl_context *context, btl_window *window, const void *word, enum btl_type type,

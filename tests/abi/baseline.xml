@@ -1153,7 +1153,7 @@
     </class-decl>
     <class-decl name='btl_stride' size-in-bits='256' is-struct='yes' visibility='default' id='type-id-111'>
       <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='type-id-26' visibility='default'/>
+        <var-decl name='block' type-id='type-id-26' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
         <var-decl name='count' type-id='type-id-26' visibility='default'/>

@@ -305,3 +305,10 @@ JOB_TEST(threads_collectives, a_cancel_wakes_the_thread_that_waits, .ranks = 2)
     barrier();
     MUST(btl_chain_destroy(waiting_chain));
 }
+
+JOB_TEST(collectives, take_btl_blocking_as_they_take_null, .ranks = 3)
+{
+    int64_t sum = me.rank;
+    MUST(btl_allreduce(us.team, &sum, &sum, 1, BTL_INT64, BTL_ADD, me.rank ? BTL_BLOCKING : NULL));
+    CHECK_EQ(sum, 3);
+}

@@ -5,6 +5,7 @@
 #include "tasks.h"
 #include "victim.h"
 #include <signal.h>
+#include <string.h>
 
 enum { SURVIVOR, VICTIM, BYSTANDER };
 enum moment { BEFORE_CONTACT, WHEN_IDLE, MID_FLOOD, MID_GET, MID_RENDEZVOUS };
@@ -214,3 +215,45 @@ static void meet_fate(void)
 FATES(killed, SIGKILL, false)
 FATES(killed_on_another_host, SIGKILL, true)
 FATES(stopped, SIGSTOP, false)
+
+static void delete_the_lost(const struct btl_error *error, void *deleted)
+{
+    if (error->proc == VICTIM) {
+        MUST(btl_delete_procs(me.module, 1, &error->endpoint, NULL));
+        *(bool *)deleted = true;
+    }
+}
+
+/* A use after free would show under ASan. */
+RANKS_TEST(death, a_flush_outlives_an_error_handler_that_deletes_its_endpoint, .victims = RANK_BIT(VICTIM))
+{
+    static bool deleted;
+    warm_up();
+    quiet_barrier();
+    if (me.rank == VICTIM)
+        sleep_for_ever();
+    MUST(btl_set_error_handler(me.module, delete_the_lost, &deleted));
+    MUST(btl_send(me.context, me.next, OFFER_TAG, "x", 1, 0));
+    kill_rank(VICTIM);
+    REFUSED(btl_module_flush(me.module, me.next), -ECONNRESET, "proc 1");
+    UNTIL(deleted);
+}
+
+RANKS_TEST(death, progress_names_all_that_died_since_it_last_returned, .ranks = 3, .victims = RANK_BIT(1) | RANK_BIT(2))
+{
+    warm_up();
+    quiet_barrier();
+    if (me.rank != SURVIVOR)
+        sleep_for_ever();
+    struct btl_completion never = {0};
+    MUST(btl_set_error_handler(me.module, NULL, NULL));
+    kill_rank(1);
+    kill_rank(2);
+    MUST(btl_hold(me.context, &never));
+    while (!btl_endpoint_status(me.peers[1]) || !btl_endpoint_status(me.peers[2]))
+        CHECK_EQ(btl_wait(me.context, &never, 10), -ETIME);
+    MUST(btl_release(me.context, &never));
+    REFUSED(btl_progress(me.context), -ECONNRESET, "proc 1");
+    CHECK(strstr(btl_last_error(), "proc 2"));
+    MUST(btl_progress(me.context));
+}

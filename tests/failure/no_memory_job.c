@@ -98,3 +98,24 @@ RANKS_TEST(slow_no_memory, at_one_rank_of_two_hangs_neither, .start = START_BARE
             shortage_end(&shortage, status);
     }
 }
+
+RANKS_TEST(no_memory, a_collective_that_could_not_be_built_can_be_tried_again, .start = START_BARE)
+{
+    btl_job *job;
+    btl_chain *chain;
+    struct btl_completion done = {0};
+    struct btl_job_info info = {.size = sizeof info};
+    MUST(join(&job));
+    MUST(btl_job_describe(job, &info));
+    if (me.rank == 0) {
+        struct shortage shortage = {0};
+        shortage_begin(&shortage);
+        int status = btl_barrier_chain(info.team, &chain);
+        shortage_end(&shortage, status);
+        CHECK_EQ(status, -ENOMEM);
+    }
+    MUST(btl_barrier_chain(info.team, &chain));
+    MUST(btl_chain_start(chain, &done));
+    MUST(btl_wait(info.context, &done, -1));
+    leave(job, &(struct belongings){.chain = chain});
+}

@@ -163,3 +163,37 @@ RANKS_TEST(silence, of_one_peer_delays_no_flush_to_another_and_shows_in_the_dump
     free_tasks(stuck);
     free_tasks(others);
 }
+
+static void expect_first_pattern(const struct btl_message *message, void *data)
+{
+    (void)data;
+    CHECK_PATTERN(message->data, message->size, 1);
+}
+
+/* The cache would keep the key alive, and the receiver would take the new bytes for the message. */
+RANKS_TEST(silence, a_large_send_that_was_given_up_cannot_be_fetched_later, .params = "cache=on",
+           .rank_params[0] = "peer_timeout=50ms", .victims = RANK_BIT(1))
+{
+    enum { TAG = 20 };
+    if (link_is_shimmed())
+        SKIP("the shim takes the use of a dead key for a breach");
+    if (link_is("shm"))
+        SKIP("the shm provider reads by cross-memory attach, with no look at the key");
+    struct btl_completion sent = {0};
+    char *payload = new_pattern(MIB, 1);
+    struct errors *errors = record_errors();
+    MUST(btl_set_handler(me.module, TAG, expect_first_pattern, NULL));
+    connect_and_fall_silent();
+    if (me.rank == 0) {
+        MUST(btl_send_any(me.context, me.next, TAG, NULL, 0, payload, MIB, 0, &sent));
+        CHECK_EQ(btl_wait(me.context, &sent, -1), -ETIMEDOUT);
+        CHECK(btl_done(&sent));
+        fill_pattern(payload, MIB, 2);
+    }
+    quiet_barrier();
+    for (double end = now() + 0.3; me.rank == 1 && !errors->count && now() < end;)
+        serve();
+    barrier();
+    close_module();
+    free(payload);
+}

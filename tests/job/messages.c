@@ -236,3 +236,9 @@ JOB_TEST(threads_job, send_and_receive_at_once, .ranks = 2)
     for (size_t i = 0; i < COUNT_OF(times_heard); i++)
         CHECK_EQ(times_heard[i], 1);
 }
+
+JOB_TEST(job_messages, from_any_rank_tell_of_a_neighbour_that_died_unheard_of, .ranks = 3, .victims = 1 << 2)
+{
+    lose_rank(2);
+    REFUSED(btl_job_receive(us.job, &(int){BTL_ANY_RANK}, NULL, &(size_t){0}, -1), -ECONNRESET, "2");
+}

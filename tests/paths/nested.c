@@ -162,3 +162,23 @@ RANKS_TEST(paths_nested, a_handler_cannot_destroy_its_context, .ranks = 1)
     UNTIL_ON(second, nested);
     MUST(btl_context_destroy(second));
 }
+
+static void flush_second_context(const struct btl_message *message, void *second)
+{
+    static const char large[MIB];
+    (void)message;
+    RETRY_ON(second, btl_send(second, me.next, COUNTED, "x", 1, 0));
+    MUST(btl_flush(second, NULL));
+    RETRY_ON(second, btl_send_any(second, me.next, COUNTED, NULL, 0, large, sizeof large, 0, NULL));
+    CHECK_EQ(btl_flush(second, NULL), -EDEADLK);
+    nested++;
+}
+
+RANKS_TEST(paths_nested, a_handler_flushes_a_second_context_to_self, .ranks = 1)
+{
+    btl_context *second;
+    MUST(btl_context_create(me.module, BTL_CONTEXT_SHARED, &second));
+    run_in_handler(flush_second_context, second);
+    MUST(btl_context_destroy(second));
+    UNTIL(counted == 3);
+}

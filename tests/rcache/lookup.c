@@ -126,3 +126,26 @@ RANKS_TEST(rcache, evicts_when_the_provider_is_full, BARE_PROCESS)
     MUST(btl_deregister(held[0]));
     CACHE(memory + 2 * PAGE * count, PAGE);
 }
+
+RANKS_TEST(rcache, gives_way_to_the_librarys_own_buffers, BARE_PROCESS)
+{
+    if (!link_is_shimmed())
+        SKIP("only the shim can limit registrations");
+    need_userfaultfd();
+    setenv("SHIM_MAX_REGIONS", LINE_STRING(LIMIT), 1);
+    open_module("cache=on");
+    char *memory = map_at(NULL, 2 * PAGE * LIMIT);
+    for (size_t i = 0; i < LIMIT; i++)
+        CACHE(memory + 2 * PAGE * i, PAGE);
+
+    struct btl_fragment *fragments[20];
+    for (size_t i = 0; i < COUNT_OF(fragments); i++)
+        MUST(btl_fragment_alloc(me.context, &fragments[i]));
+    btl_context *second;
+    static atomic_int arrived;
+    MUST(btl_context_create(me.module, BTL_CONTEXT_SHARED, &second));
+    MUST(btl_set_handler(me.module, 1, count_message, &arrived));
+    RETRY_ON(second, btl_send(second, btl_self(me.module), 1, memory, PAGE, 0));
+    MUST(btl_context_destroy(second));
+    UNTIL(arrived);
+}

@@ -154,3 +154,49 @@ RANKS_TEST(completions, the_first_error_wins_or_goes_to_flush, .params = "max_me
     REFUSED(btl_flush(me.context, me.next), -EMSGSIZE, "btl_flush");
     withdraw(&exposed);
 }
+
+/* The refused call first sends the packed message, with the last credit. */
+RANKS_TEST(completions, a_refused_call_that_ends_an_earlier_one_keeps_the_callback, .params = "credits=2")
+{
+    int callbacks = 0;
+    struct btl_completion done = {.callback = count_callback, .data = &callbacks};
+    set_up(HEAP_MEMORY);
+    RETRY(post(0, me.next, NULL));
+    MUST(btl_flush(me.context, NULL));
+    barrier();
+    quiet_barrier();
+    if (me.rank == 0) {
+        MUST(post(0, me.next, NULL));
+        MUST(btl_sendv(me.context, me.next, TAG, NULL, 0, NULL, 0, BTL_LOCAL, &done));
+        CHECK_EQ(btl_sendv(me.context, me.next, TAG, NULL, 0, NULL, 0, BTL_NOW, &done), -EAGAIN);
+    }
+    quiet_barrier();
+    MUST(btl_wait(me.context, &done, -1));
+    CHECK_EQ(callbacks, me.rank == 0);
+    withdraw(&exposed);
+}
+
+RANKS_TEST(completions, btl_local_needs_no_target_for_what_is_queued, .ranks = 2)
+{
+    static const uint64_t words[] = {1, 2, 3, 4};
+    struct btl_completion done = {0};
+    if (link_is("sockets") || link_is("shm"))
+        SKIP("this provider may complete a send only when its target polls");
+    set_up(HEAP_MEMORY);
+    const struct remote *remote = exposed.next;
+    RETRY(post(6, me.next, NULL));
+    MUST(btl_flush(me.context, NULL));
+    barrier();
+    quiet_barrier();
+    if (me.rank == 0) {
+        MUST(btl_put_strided(me.context, me.next, words, &(struct btl_stride){8, 4, 8, 16}, remote->address + 8,
+                             remote->key, BTL_LOCAL, &done));
+        MUST(btl_wait(me.context, &done, -1));
+    }
+    quiet_barrier();
+    MUST(btl_flush(me.context, NULL));
+    barrier();
+    for (size_t i = 0; i < COUNT_OF(words) && me.rank == 1; i++)
+        CHECK_EQ(((uint64_t *)exposed.memory)[1 + 2 * i], words[i]);
+    withdraw(&exposed);
+}

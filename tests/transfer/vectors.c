@@ -67,8 +67,8 @@ static void move_strided(const struct exposed *exposed, const struct btl_stride 
     unsigned char *source = new_pattern(MIB, 1), *back = new_zeroed(MIB), *there = new_zeroed(MIB),
                   *here = new_zeroed(MIB);
     for (size_t i = 0; i < stride->count; i++) {
-        memcpy(there + 1 + i * stride->remote_stride, source + i * stride->local_stride, stride->size);
-        memcpy(here + i * stride->local_stride, source + i * stride->local_stride, stride->size);
+        memcpy(there + 1 + i * stride->remote_stride, source + i * stride->local_stride, stride->block);
+        memcpy(here + i * stride->local_stride, source + i * stride->local_stride, stride->block);
     }
     memset(exposed->memory, 0, MIB);
     barrier();

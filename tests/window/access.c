@@ -58,7 +58,7 @@ static void put_and_get_strided(const struct target *target)
         size_t span = stride->count * stride->local_stride;
         char *data = new_zeroed(span + 1);
         for (size_t i = 0; i < stride->count; i++)
-            fill_pattern(data + i * stride->local_stride, stride->size, i);
+            fill_pattern(data + i * stride->local_stride, stride->block, i);
         MUST(btl_window_put_strided(me.context, pane.window, target->rank, target->place + start, data, stride,
                                     completion_for(target->form)));
         complete(target->form, target->rank);
@@ -70,10 +70,10 @@ static void put_and_get_strided(const struct target *target)
         for (size_t i = 0; i < stride->count; i++) {
             const void *theirs = target->own + start + i * stride->remote_stride;
             const void *ours = data + i * stride->local_stride;
-            CHECK_PATTERN(theirs, stride->size, i);
-            CHECK_PATTERN(ours, stride->size, i);
-            CHECK(all_zero((const char *)theirs + stride->size, stride->remote_stride - stride->size));
-            CHECK(all_zero((const char *)ours + stride->size, stride->local_stride - stride->size));
+            CHECK_PATTERN(theirs, stride->block, i);
+            CHECK_PATTERN(ours, stride->block, i);
+            CHECK(all_zero((const char *)theirs + stride->block, stride->remote_stride - stride->block));
+            CHECK(all_zero((const char *)ours + stride->block, stride->local_stride - stride->block));
         }
         free(data);
     }

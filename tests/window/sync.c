@@ -186,3 +186,50 @@ JOB_TEST(threads_window, hands_out_objects_to_several_threads, .ranks = 1)
     run_crew(WORKERS, take_and_give);
     close_pane();
 }
+
+/* Making the window does not connect rank 0 to rank 3. */
+JOB_TEST(window_sync, a_wait_hears_of_a_neighbour_that_it_never_talked_to, .ranks = 8, .victims = 1 << 3)
+{
+    open_pane(8);
+    lose_rank(3);
+    REFUSED(wait_until(pane.segments[0], BTL_UINT64, BTL_NE, &(uint64_t){0}, -1), -ECONNRESET, "proc 3");
+    barrier();
+    btl_window_destroy(pane.window);
+    free(pane.segments[1]);
+}
+
+JOB_TEST(window_sync, polling_by_blocking_calls_hears_of_a_death, .ranks = 3, .victims = 1 << 2)
+{
+    uint64_t word;
+    open_pane(8);
+    for (int status = 0, round = 0; status != -ECONNRESET; round++) {
+        if (round == 1)
+            lose_rank(2);
+        status = me.rank ? btl_window_get(me.context, pane.window, 2, 0, &word, sizeof word, BTL_BLOCKING)
+                         : btl_window_atomic(me.context, pane.window, 2, 0, BTL_ADD, BTL_UINT64, &(uint64_t){0}, &word,
+                                             BTL_BLOCKING);
+        CHECK(status == 0 || status == -ECONNRESET);
+    }
+    barrier();
+    btl_window_destroy(pane.window);
+    free(pane.segments[1]);
+}
+
+JOB_TEST(window_sync, quiet_does_not_wait_for_a_collective, .ranks = 2)
+{
+    struct btl_completion spread = {0};
+    void *data = me.rank == 0 ? new_pattern(MIB, 1) : new_zeroed(MIB);
+    open_pane(8);
+    if (me.rank == 0) {
+        MUST(btl_broadcast(us.team, data, MIB, 0, &spread));
+        MUST(btl_window_quiet(me.context, pane.window, BTL_ANY_RANK));
+        MUST(btl_window_put(me.context, pane.window, 1, 0, &(uint64_t){1}, 8, BTL_BLOCKING));
+    } else {
+        MUST(wait_until(pane.segments[0], BTL_UINT64, BTL_EQ, &(uint64_t){1}, -1));
+        MUST(btl_broadcast(us.team, data, MIB, 0, &spread));
+    }
+    MUST(FINISH(&spread));
+    CHECK_PATTERN(data, MIB, 1);
+    close_pane();
+    free(data);
+}

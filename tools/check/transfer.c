@@ -32,7 +32,7 @@ static void describe(const struct transfer *transfer, const char *how)
     static const char *const forms[] = {"", "strided ", "vectored "};
     const struct span *span = &transfer->span;
     begin(in_window(span) ? WINDOWS : VISIBILITY, "%s%s of %zu x %zu bytes at offset %zu of %s in rank %d, %s",
-          forms[transfer->form], transfer->put ? "put" : "get", transfer->stride.count, transfer->stride.size,
+          forms[transfer->form], transfer->put ? "put" : "get", transfer->stride.count, transfer->stride.block,
           span->offset, memory_name(span->memory), span->rank, how);
 }
 
@@ -87,16 +87,16 @@ static unsigned char *model_of(struct worker *worker, const struct batch *batch,
 static void model_put(struct worker *worker, const struct batch *batch, const struct transfer *put)
 {
     for (size_t i = 0; i < put->stride.count; i++)
-        memcpy(model_of(worker, batch, put) + i * put->stride.remote_stride, put->local + i * put->stride.size,
-               put->stride.size);
+        memcpy(model_of(worker, batch, put) + i * put->stride.remote_stride, put->local + i * put->stride.block,
+               put->stride.block);
 }
 
 static void list_pieces(const struct transfer *transfer, struct btl_piece *pieces)
 {
     const struct btl_stride *stride = &transfer->stride;
     for (size_t i = 0; i < stride->count; i++)
-        pieces[i] = (struct btl_piece){transfer->local + i * stride->size,
-                                       address_of(&transfer->span) + i * stride->remote_stride, stride->size};
+        pieces[i] = (struct btl_piece){transfer->local + i * stride->block,
+                                       address_of(&transfer->span) + i * stride->remote_stride, stride->block};
 }
 
 static int post_on_window(btl_context *context, const struct transfer *t, struct btl_completion *record)
@@ -106,8 +106,8 @@ static int post_on_window(btl_context *context, const struct transfer *t, struct
     if (t->form == STRIDED)
         return t->put ? btl_window_put_strided(context, run.window, rank, place, t->local, &t->stride, record)
                       : btl_window_get_strided(context, run.window, rank, place, t->local, &t->stride, record);
-    return t->put ? btl_window_put(context, run.window, rank, place, t->local, t->stride.size, record)
-                  : btl_window_get(context, run.window, rank, place, t->local, t->stride.size, record);
+    return t->put ? btl_window_put(context, run.window, rank, place, t->local, t->stride.block, record)
+                  : btl_window_get(context, run.window, rank, place, t->local, t->stride.block, record);
 }
 
 static int post_on_region(btl_context *context, const struct transfer *t, unsigned flags, struct btl_completion *record)
@@ -123,8 +123,8 @@ static int post_on_region(btl_context *context, const struct transfer *t, unsign
     if (t->form == STRIDED)
         return t->put ? btl_put_strided(context, peer, t->local, &t->stride, address, key, flags, record)
                       : btl_get_strided(context, peer, t->local, &t->stride, address, key, flags, record);
-    return t->put ? btl_put(context, peer, t->local, t->stride.size, address, key, flags, record)
-                  : btl_get(context, peer, t->local, t->stride.size, address, key, flags, record);
+    return t->put ? btl_put(context, peer, t->local, t->stride.block, address, key, flags, record)
+                  : btl_get(context, peer, t->local, t->stride.block, address, key, flags, record);
 }
 
 static void post(struct worker *worker, const struct transfer *transfer, enum ending ending,
@@ -202,8 +202,8 @@ void exercise_get(struct worker *worker, enum memory memory)
     for (const struct transfer *get = batch.transfers; get < batch.transfers + batch.count; get++) {
         describe(get, ending_name(batch.ending));
         for (size_t i = 0; i < get->stride.count; i++)
-            verify_bytes(get->local + i * get->stride.size,
-                         model_of(worker, &batch, get) + i * get->stride.remote_stride, get->stride.size);
+            verify_bytes(get->local + i * get->stride.block,
+                         model_of(worker, &batch, get) + i * get->stride.remote_stride, get->stride.block);
     }
     batch_end(&batch);
 }
@@ -215,9 +215,9 @@ void exercise_fence(struct worker *worker, enum memory memory)
     draw_batch(worker, memory, true, 1, &batch);
     unsigned char bytes[64];
     struct transfer *first = batch.transfers, second = {.put = true, .span = first->span, .local = bytes};
-    size_t size = first->stride.size < sizeof bytes ? first->stride.size : sizeof bytes;
+    size_t size = first->stride.block < sizeof bytes ? first->stride.block : sizeof bytes;
     second.stride = (struct btl_stride){size, 1, size, size};
-    second.span.offset += first->stride.size - size;
+    second.span.offset += first->stride.block - size;
     fill(bytes, size, draw(&worker->random));
     model_put(worker, &batch, first);
     model_put(worker, &batch, &second);

@@ -144,8 +144,11 @@ int fabric_descriptor(struct link_memory *memory, struct fabric_port *port, void
         *descriptor = memory ? fi_mr_desc(memory->first.mr) : NULL;
         return 0;
     }
-    guard_take(&memory->fabric->guard);
-    int status = sibling_descriptor(memory, port, descriptor);
-    guard_leave(&memory->fabric->guard);
+    int status;
+    do {
+        guard_take(&memory->fabric->guard);
+        status = sibling_descriptor(memory, port, descriptor);
+        guard_leave(&memory->fabric->guard);
+    } while (link_makes_room(&memory->fabric->link, status));
     return status;
 }

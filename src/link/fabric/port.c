@@ -78,7 +78,10 @@ static int post_receives(struct fabric_link *fabric, struct fabric_port *port)
     if (!(port->buffers = pages_allocate(port->buffers_size)))
         return fail_memory();
     if (fabric->link.needs_descriptors) {
-        int status = fabric_register_for(port, port->buffers, port->buffers_size, LINK_SINK, &port->memory);
+        int status;
+        do
+            status = fabric_register_for(port, port->buffers, port->buffers_size, LINK_SINK, &port->memory);
+        while (link_makes_room(&fabric->link, status));
         if (status < 0 || (status = fabric_descriptor(port->memory, port, &port->descriptor)) < 0)
             return status;
     }
