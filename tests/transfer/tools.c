@@ -121,10 +121,19 @@ static void refuse_arguments(const char *tool, const char *arguments, const char
 RANKS_TEST(unit_pingpong, explains_bad_arguments, .ranks = 4, .start = START_BARE)
 {
     static const char *const rows[][2] = {
-        {"--op juggle", "juggle"},  {"--size many", "size"},     {"--size 64:8", "size"},
-        {"--size -1", "size"},      {"--window 0", "window"},    {"--iterations x", "iterations"},
-        {"--threads 0", "threads"}, {"--wait never", "never"},   {"--frobnicate", "frobnicate"},
-        {"--size", "size"},         {"-p nonesuch", "nonesuch"}, {"--listen 127.0.0.1:99999", "99999"},
+        {"--op juggle", "juggle"},
+        {"--size many", "size"},
+        {"--size 64:8", "size"},
+        {"--size -1", "size"},
+        {"--window 0", "window"},
+        {"--iterations x", "iterations"},
+        {"--threads 0", "threads"},
+        {"--wait never", "never"},
+        {"--frobnicate", "frobnicate"},
+        {"--size", "size"},
+        {"-size 8", "-size is"},
+        {"-p nonesuch", "nonesuch"},
+        {"--listen 127.0.0.1:99999", "99999"},
     };
     for (size_t row = me.rank; row < COUNT_OF(rows); row += me.ranks)
         refuse_arguments(PINGPONG, rows[row][0], rows[row][1]);

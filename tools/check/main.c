@@ -64,7 +64,7 @@ static void read_options(int count, char **words, struct launch *launch)
             fputs(usage, stdout);
             exit(EXIT_SUCCESS);
         default:
-            tool_misuse("\"%s\" is unknown or lacks its value", words[optind - 1]);
+            tool_refuse_option(words);
         }
     }
     if (optind < count)

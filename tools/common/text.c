@@ -1,8 +1,10 @@
 #include "common/text.h"
 #include <ctype.h>
 #include <errno.h>
+#include <getopt.h>
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +19,14 @@ void tool_misuse(const char *format, ...)
     fprintf(stderr, "; try --help\n");
     va_end(arguments);
     exit(2);
+}
+
+void tool_refuse_option(char **words)
+{
+    /* Inside a cluster of letters, getopt has yet to move on. */
+    const char *word = words[optind];
+    bool inside = optopt && word && word[0] == '-' && word[1] != '-' && strchr(word, optopt);
+    tool_misuse("%s is unknown, or lacks its value", inside ? word : words[optind - 1]);
 }
 
 uint64_t tool_number(const char *option, const char *text, uint64_t least, uint64_t most)

@@ -4,6 +4,8 @@
 
 /* Prints the complaint and a pointer to --help, and exits with 2. */
 _Noreturn __attribute__((format(printf, 1, 2))) void tool_misuse(const char *format, ...);
+/* Likewise, for the word that getopt has just refused. */
+_Noreturn void tool_refuse_option(char **words);
 
 /* A whole number, with k, m or g for powers of 1024. `option` names it in the complaint. */
 uint64_t tool_number(const char *option, const char *text, uint64_t least, uint64_t most);

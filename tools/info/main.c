@@ -149,7 +149,7 @@ int main(int argc, char **argv)
         if (option == 'h')
             return fputs(usage, stdout) < 0;
         if (option == '?')
-            tool_misuse("%s is unknown, or lacks its value", argv[optind - 1]);
+            tool_refuse_option(argv);
         provider = option == 'p' ? optarg : provider;
         params |= option == 'P';
         json |= option == 'j';

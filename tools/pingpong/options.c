@@ -122,7 +122,7 @@ struct options read_options(int argc, char **argv)
     opterr = 0;
     for (int option; (option = getopt_long(argc, argv, "p:h", known, NULL)) != -1; sized |= option == SIZE) {
         if (option == '?')
-            tool_misuse("%s is unknown, or lacks its value", argv[optind - 1]);
+            tool_refuse_option(argv);
         read_option(&options, option);
     }
     if (optind < argc)
