@@ -17,6 +17,16 @@ static int compare(const void *left, const void *right)
     return a->end <= b->start ? -1 : a->start >= b->end;
 }
 
+static struct range pages_of(struct range range)
+{
+    return (struct range){range.start & ~(host_page_size() - 1), round_up(range.end, host_page_size())};
+}
+
+static size_t pinned_size(struct range range)
+{
+    return pages_of(range).end - pages_of(range).start;
+}
+
 static struct cache_entry *find(void *const *tree, struct range range)
 {
     struct cache_entry **found = tfind(&range, tree, compare);
@@ -39,15 +49,15 @@ static const struct cache_entry *find_watched(struct range range)
     return entry;
 }
 
-/* Unwatches the parts of a range that no entry of any cache covers. */
+/* Unwatches the pages of a range that no entry of any cache touches. */
 static void unwatch_gaps(struct range range)
 {
-    while (range.start < range.end) {
+    for (range = pages_of(range); range.start < range.end;) {
         struct range gap = range;
         uintptr_t resume = range.end;
         for (const struct cache_entry *entry; gap.start < gap.end && (entry = find_watched(gap));) {
-            gap.end = entry->range.start;
-            resume = entry->range.end;
+            gap.end = pages_of(entry->range).start;
+            resume = pages_of(entry->range).end;
         }
         if (gap.start < gap.end)
             monitor_unwatch(gap);
@@ -74,7 +84,7 @@ static void unlist(struct cache *cache, struct cache_entry *entry)
     *shortcut(cache, entry->range.start, entry->access) = NULL;
     entry->listed = false;
     cache->entries--;
-    cache->bytes -= entry->range.end - entry->range.start;
+    cache->bytes -= pinned_size(entry->range);
     if (entry->users == 0) {
         DL_DELETE(cache->idle, entry);
         destroy(cache, entry);
@@ -101,9 +111,11 @@ static bool evict(struct cache *cache)
 static void drop_released(struct cache *cache)
 {
     struct range range;
-    while (monitor_log_next(&cache->cursor, &range))
-        for (struct cache_entry *entry; range.start < range.end && (entry = find_in_cache(cache, range));)
+    while (monitor_log_next(&cache->cursor, &range)) {
+        range.end = min_u64(range.end, UINTPTR_MAX - host_page_size());
+        for (struct cache_entry *entry; range.start < range.end && (entry = find_in_cache(cache, pages_of(range)));)
             drop(cache, entry, &cache->invalidations);
+    }
 }
 
 static int create(struct cache *cache, struct range range, unsigned access, struct cache_entry **created)
@@ -136,7 +148,8 @@ static bool make_room(struct cache *cache, size_t size)
     return true;
 }
 
-/* The range grows over the entries that it overlaps, which give way to it. */
+/* The range grows over the entries that it overlaps, which give way to it. Sharing a page is not enough, or each piece
+ * of an unaligned buffer would register all the earlier ones again. */
 static struct range absorb(struct cache *cache, struct range range, unsigned access)
 {
     for (struct cache_entry *entry; (entry = find(&cache->trees[access], range)); unlist(cache, entry))
@@ -147,39 +160,44 @@ static struct range absorb(struct cache *cache, struct range range, unsigned acc
 /* NULL when the range cannot be cached, for whatever reason. */
 static struct cache_entry *insert(struct cache *cache, struct range wanted, unsigned access)
 {
-    struct range range = absorb(cache, wanted, access);
+    struct range range = absorb(cache, wanted, access), pages = pages_of(range);
     struct cache_entry *entry = NULL;
     /* Watched first: once libfabric's own monitor has a range, ours is refused. */
-    if (make_room(cache, range.end - range.start) && (!cache->monitored || monitor_watch(range))) {
+    if (make_room(cache, pinned_size(range)) && (!cache->monitored || monitor_watch(pages))) {
         uint64_t evictions = load_relaxed(&cache->evictions);
-        /* An eviction on the way may have unwatched pages that it shared with this range. */
-        if (create(cache, range, access, &entry) == 0)
-            entry->listed =
-                (!cache->monitored || (monitor_is_private(range) &&
-                                       (evictions == load_relaxed(&cache->evictions) || monitor_watch(range)))) &&
-                tsearch(entry, &cache->trees[access], compare);
+        if (create(cache, pages, access, &entry) == 0) {
+            /* An eviction on the way may have unwatched pages that it shared with this range. */
+            bool watched = !cache->monitored || evictions == load_relaxed(&cache->evictions) || monitor_watch(pages);
+            entry->range = range;
+            entry->listed = watched && monitor_is_private(pages) && tsearch(entry, &cache->trees[access], compare);
+        }
     }
     if (entry && entry->listed) {
         cache->entries++;
-        cache->bytes += range.end - range.start;
+        cache->bytes += pinned_size(range);
     } else if (cache->monitored) {
         unwatch_gaps(range);
     }
     return entry;
 }
 
+static bool covers(const struct cache_entry *entry, struct range range, unsigned access)
+{
+    return entry && entry->access == access && pages_of(entry->range).start <= range.start &&
+           pages_of(entry->range).end >= range.end;
+}
+
 static struct cache_entry *look_up(struct cache *cache, struct range exact, unsigned access)
 {
-    struct range pages = {exact.start & ~(host_page_size() - 1), round_up(exact.end, host_page_size())};
-    struct cache_entry *entry = *shortcut(cache, pages.start, access);
-    if (!entry || entry->range.start != pages.start || entry->access != access) {
-        entry = find(&cache->trees[access], pages);
-        if (entry)
-            *shortcut(cache, entry->range.start, access) = entry;
-    }
-    if (!entry || entry->range.start > pages.start || entry->range.end < pages.end) {
-        tally(&cache->misses, 1);
-        return insert(cache, pages, access);
+    struct cache_entry *entry = *shortcut(cache, exact.start, access);
+    if (!covers(entry, exact, access)) {
+        if (!(entry = find(&cache->trees[access], exact)))
+            entry = find(&cache->trees[access], pages_of(exact));
+        if (!covers(entry, exact, access)) {
+            tally(&cache->misses, 1);
+            return insert(cache, exact, access);
+        }
+        *shortcut(cache, entry->range.start, access) = entry;
     }
     if (entry->users++ == 0)
         DL_DELETE(cache->idle, entry);

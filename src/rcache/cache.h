@@ -4,7 +4,7 @@
 #include "rcache/monitor.h"
 
 struct cache_entry {
-    struct range range;
+    struct range range; /* the bytes that were asked for; a listed entry's registration covers their whole pages */
     struct link_memory *memory;
     unsigned access;
     unsigned users;

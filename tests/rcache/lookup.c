@@ -28,6 +28,30 @@ CACHE_TEST(rcache, merges_overlaps_of_equal_rights_only, "")
     CHECK(!hits(unequal, PAGE));
 }
 
+CACHE_TEST(rcache, keeps_apart_neighbours_that_share_a_page, "")
+{
+    char *memory = map_at(NULL, 7 * PAGE), *start = memory + 100;
+    for (size_t i = 0; i < 3; i++)
+        CACHE(start + 2 * PAGE * i, 2 * PAGE);
+    for (size_t i = 0; i < 3; i++)
+        CHECK(hits(start + 2 * PAGE * i, 2 * PAGE));
+    CHECK(hits(memory, 1));
+
+    map_at(memory + 2 * PAGE, PAGE);
+    CACHE(start, 2 * PAGE);
+    CACHE(start + 2 * PAGE, 2 * PAGE);
+    CHECK(hits(start + 4 * PAGE, 2 * PAGE));
+    /* The page that the last one shares is still watched, though its neighbour has gone and come. */
+    map_at(memory + 4 * PAGE, PAGE);
+    CACHE(start + 4 * PAGE, 2 * PAGE);
+}
+
+RANKS_TEST(rcache, keeps_no_shared_memory_even_without_the_monitor, .ranks = 1, .params = "cache=on cache_monitor=off")
+{
+    char *shared = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    CHECK(!hits(shared, PAGE) && !hits(shared, PAGE));
+}
+
 static void evicts_the_oldest_of_three(void)
 {
     char *memory = map_at(NULL, 8 * MIB), *a = memory, *b = a + 2 * MIB, *c = b + 2 * MIB, *d = c + 2 * MIB;
