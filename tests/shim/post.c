@@ -137,30 +137,35 @@ static ssize_t post_read(struct fid_ep *fid, void *buffer, size_t size, void *de
     return 0;
 }
 
-static ssize_t post_compare(struct fid_ep *fid, const void *operand, size_t count, void *descriptor,
-                            const void *compare, void *compare_descriptor, void *result, void *result_descriptor,
-                            fi_addr_t address, uint64_t remote, uint64_t key, enum fi_datatype type, enum fi_op op,
-                            void *context)
+static ssize_t post_compare(struct fid_ep *fid, const struct fi_msg_atomic *message, const struct fi_ioc *compare,
+                            void **compare_descriptor, size_t compare_count, struct fi_ioc *result,
+                            void **result_descriptor, size_t result_count, uint64_t flags)
 {
     struct endpoint *endpoint = (struct endpoint *)fid;
+    const struct fi_rma_ioc *remote = message->rma_iov;
+    enum fi_datatype type = message->datatype;
+    enum fi_op op = message->op;
     LOCKED;
-    DEMAND(atomic_supported(type, op) && count == 1 && (op == FI_CSWAP) == !!compare,
+    DEMAND(atomic_supported(type, op) && message->iov_count == 1 && message->msg_iov->count == 1 && result_count == 1 &&
+               compare_count == (op == FI_CSWAP),
            "an atomic that fi_query_atomic refuses");
+    DEMAND(flags & FI_COMPLETION, "an atomic asks for no completion");
     size_t size = atomic_size(type);
-    DEMAND(remote % size == 0, "an atomic is not aligned");
-    struct header header = {.kind = ATOMIC, .op = op, .type = type, .address = remote, .key = key, .size = size};
-    struct operation atomic = {.kind = ATOMIC, .context = context, .target = result, .size = size};
-    atomic.regions[0] = region_for_buffer(endpoint, result, size, result_descriptor, FI_READ);
+    DEMAND(remote->addr % size == 0, "an atomic is not aligned");
+    struct header header = {
+        .kind = ATOMIC, .op = op, .type = type, .address = remote->addr, .key = remote->key, .size = size};
+    struct operation atomic = {.kind = ATOMIC, .context = message->context, .target = result->addr, .size = size};
+    atomic.regions[0] = region_for_buffer(endpoint, result->addr, size, *result_descriptor, FI_READ);
     if (op != FI_ATOMIC_READ) {
-        atomic.source = operand;
-        atomic.regions[1] = region_for_buffer(endpoint, operand, size, descriptor, FI_WRITE);
-        memcpy(&header.operand, operand, size);
+        atomic.source = message->msg_iov->addr;
+        atomic.regions[1] = region_for_buffer(endpoint, atomic.source, size, *message->desc, FI_WRITE);
+        memcpy(&header.operand, atomic.source, size);
     }
     if (compare) {
-        atomic.regions[2] = region_for_buffer(endpoint, compare, size, compare_descriptor, FI_WRITE);
-        memcpy(&header.compare, compare, size);
+        atomic.regions[2] = region_for_buffer(endpoint, compare->addr, size, *compare_descriptor, FI_WRITE);
+        memcpy(&header.compare, compare->addr, size);
     }
-    atomic.path = admit(endpoint, address, size);
+    atomic.path = admit(endpoint, message->addr, size);
     if (!atomic.path)
         return -FI_EAGAIN;
     header.id = operation_start(endpoint, &atomic)->id;
@@ -168,15 +173,13 @@ static ssize_t post_compare(struct fid_ep *fid, const void *operand, size_t coun
     return 0;
 }
 
-static ssize_t post_fetch(struct fid_ep *fid, const void *operand, size_t count, void *descriptor, void *result,
-                          void *result_descriptor, fi_addr_t address, uint64_t remote, uint64_t key,
-                          enum fi_datatype type, enum fi_op op, void *context)
+static ssize_t post_fetch(struct fid_ep *fid, const struct fi_msg_atomic *message, struct fi_ioc *result,
+                          void **result_descriptor, size_t result_count, uint64_t flags)
 {
-    return post_compare(fid, operand, count, descriptor, NULL, NULL, result, result_descriptor, address, remote, key,
-                        type, op, context);
+    return post_compare(fid, message, NULL, NULL, 0, result, result_descriptor, result_count, flags);
 }
 
 struct fi_ops_msg message_ops = {
     .size = sizeof message_ops, .recv = post_receive, .send = post_send, .inject = post_inject};
 struct fi_ops_rma rma_ops = {.size = sizeof rma_ops, .read = post_read, .writemsg = post_write};
-struct fi_ops_atomic atomic_ops = {.size = sizeof atomic_ops, .readwrite = post_fetch, .compwrite = post_compare};
+struct fi_ops_atomic atomic_ops = {.size = sizeof atomic_ops, .readwritemsg = post_fetch, .compwritemsg = post_compare};

@@ -127,8 +127,16 @@ static void removed_address(void)
 
 static void unknown_atomic(void)
 {
-    fi_fetch_atomic(rig.ep, rig.memory, 1, rig.desc, rig.memory + 8, rig.desc, rig.self, 0, fi_mr_key(rig.mr),
-                    FI_UINT64, FI_PROD, rig.contexts);
+    struct fi_msg_atomic message = {.msg_iov = &(struct fi_ioc){rig.memory, 1},
+                                    .desc = &rig.desc,
+                                    .iov_count = 1,
+                                    .addr = rig.self,
+                                    .rma_iov = &(struct fi_rma_ioc){0, 1, fi_mr_key(rig.mr)},
+                                    .rma_iov_count = 1,
+                                    .datatype = FI_UINT64,
+                                    .op = FI_PROD,
+                                    .context = rig.contexts};
+    fi_fetch_atomicmsg(rig.ep, &message, &(struct fi_ioc){rig.memory + 8, 1}, &rig.desc, 1, FI_COMPLETION);
 }
 
 static void close_busy_region(void)

@@ -37,23 +37,31 @@ unsigned fabric_true_atomics(struct fid_domain *domain)
            (has_all(domain, BTL_DOUBLE) ? BTL_ATOMIC_DOUBLE : 0U);
 }
 
-/* Always the fetching form: its result proves delivery on any provider. */
+/* Always the fetching form: where software does it, the result proves delivery. A NIC may answer from a cache of its
+ * own, and must be asked to write that back. */
 int fabric_atomic(struct link_route *base, const struct link_atomic *atomic, const struct link_transfer *transfer,
                   struct link_request *request)
 {
     struct fabric_route *route = fabric_route_of(base);
     struct link_operands *values = transfer->local;
-    uint64_t address = transfer->address - transfer->grant->fabric_origin, key = transfer->grant->fabric_key;
     void *descriptor;
     int status = fabric_prepare(base, transfer->memory, request, &descriptor);
     if (status < 0)
         return status;
+    struct fi_ioc operand = {&values->operand, 1}, expected = {&values->expected, 1}, result = {&values->result, 1};
+    struct fi_rma_ioc remote = {transfer->address - transfer->grant->fabric_origin, 1, transfer->grant->fabric_key};
+    struct fi_msg_atomic message = {.msg_iov = &operand,
+                                    .desc = &descriptor,
+                                    .iov_count = 1,
+                                    .addr = route->address,
+                                    .rma_iov = &remote,
+                                    .rma_iov_count = 1,
+                                    .datatype = datatypes[atomic->type],
+                                    .op = atomic->compares ? FI_CSWAP : operations[atomic->op],
+                                    .context = request};
+    uint64_t flags = FI_COMPLETION | (route->fabric->quirks->nic_atomics ? FI_DELIVERY_COMPLETE : 0);
     if (atomic->compares)
-        return fabric_posted("fi_compare_atomic",
-                             fi_compare_atomic(route->tx, &values->operand, 1, descriptor, &values->expected,
-                                               descriptor, &values->result, descriptor, route->address, address, key,
-                                               datatypes[atomic->type], FI_CSWAP, request));
-    return fabric_posted("fi_fetch_atomic", fi_fetch_atomic(route->tx, &values->operand, 1, descriptor, &values->result,
-                                                            descriptor, route->address, address, key,
-                                                            datatypes[atomic->type], operations[atomic->op], request));
+        return fabric_posted("fi_compare_atomicmsg", fi_compare_atomicmsg(route->tx, &message, &expected, &descriptor,
+                                                                          1, &result, &descriptor, 1, flags));
+    return fabric_posted("fi_fetch_atomicmsg", fi_fetch_atomicmsg(route->tx, &message, &result, &descriptor, 1, flags));
 }
