@@ -33,13 +33,14 @@ struct btl_job_options {
  * with `rank` and `size`; PMIx; PMI-1; a job of this process alone. No handler runs before the caller's first call
  * that makes progress, except with `progress_handlers`: then meet at a barrier between setting handlers and sending.
  *
- * Errors: those of btl_open; -ETIMEDOUT after `job_timeout`, naming the missing ranks unless under PMI-1; -EACCES for a
- * wrong `job_key`; -ENOTSUP under a launcher that the library cannot talk to. */
+ * Errors: those of btl_open; -ETIMEDOUT after `job_timeout`, naming the missing ranks that the launcher tells of;
+ * -EACCES for a wrong `job_key`; -ENOTSUP under a launcher that the library cannot talk to. */
 BTL_API int btl_job_join(const struct btl_job_options *options, btl_job **job);
 
 /** Waits for the other ranks to leave too, closes the module, and frees the job whatever the result.
  *
- * Destroy windows, chains and teams first. It waits at most `job_timeout`, and not for a rank that has failed.
+ * Destroy windows, chains and teams first. It waits at most `job_timeout`. A rank that has failed ends the wait for the
+ * living too: if they still use each other, let them meet first on a team of their own.
  *
  * Errors: those of btl_close; the status of a rank that failed. */
 BTL_API int btl_job_leave(btl_job *job);

@@ -35,7 +35,7 @@ BTL_API int btl_window_create(btl_team *team, struct btl_segment *segments, size
 
 /** Flushes, waits for the other ranks to destroy it too, and frees the window whatever the result.
  *
- * The caller flushes its private contexts first. */
+ * The caller flushes its private contexts first. A rank that has failed ends the wait, as for btl_job_leave. */
 BTL_API int btl_window_destroy(btl_window *window);
 
 /** Hands out an object from the segments that the library allocated.

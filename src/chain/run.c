@@ -101,7 +101,15 @@ static void landed(struct btl_completion *completion)
     advance(chain);
 }
 
-static const struct operation_kind put_task = {.name = "put of a chain"};
+static void put_is_stuck(struct operation *operation)
+{
+    struct task *task = CONTAINER_OF(operation->completion, struct task, out.completion);
+    fail_run(task->chain, task, endpoint_explain(operation->channel->endpoint));
+    report_stuck(task->chain);
+    advance(task->chain);
+}
+
+static const struct operation_kind put_task = {.name = "put of a chain", .stick = put_is_stuck};
 
 /* The pieces are children of one operation, so that no limit on the program's operations refuses them. */
 static int post_put(struct task *task)

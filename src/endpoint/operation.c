@@ -173,6 +173,9 @@ void operations_fail(struct channel *channel)
             operation->reported = true;
         }
     }
+    DL_FOREACH(channel->operations, operation)
+        if (operation->kind->stick)
+            operation->kind->stick(operation);
 }
 
 void operations_start(struct channel *channel)

@@ -21,6 +21,8 @@ struct operation_kind {
     int (*start)(struct operation *operation);
     /* Gives back what it holds. May be NULL. */
     void (*release)(struct operation *operation);
+    /* Its peer is lost, but it cannot end while the provider holds a buffer. May be NULL. */
+    void (*stick)(struct operation *operation);
     bool needs_handler; /* it finishes only after a handler of the peer's has run */
     bool escapes_flush; /* it waits for the peer's program, and is not the caller's own */
 };

@@ -24,8 +24,7 @@ static int check_received(struct btl_context *context, struct wait *wait)
     struct receipt *receipt = &reception->receipt;
     if (reception->over)
         return reception->outcome.status ? setback_take(&reception->outcome) : 1;
-    return receipt->rank == BTL_ANY_RANK ? job_take_failure(receipt->job, context, wait, &receipt->job->told_failure)
-                                         : 0;
+    return receipt->rank == BTL_ANY_RANK ? job_take_failure(receipt->job, context, &receipt->job->told_failure) : 0;
 }
 
 /* Once the bytes have begun to move, the deadline no longer counts. */
@@ -129,6 +128,15 @@ static void step(struct exchange *exchange, int distance, const char *from, char
     note(exchange, receive(job, &reception, exchange->deadline));
     note(exchange, context_finish_blocking(job->context, &sent, status));
     exchange->stuck |= reception.receipt.stuck;
+}
+
+void team_fail_exchange(struct btl_team *team, int status)
+{
+    struct exchange exchange = {.team = team, .key = team_key(team, FOR_EXCHANGE, 0)};
+    note(&exchange, status);
+    for (int have = 1; have < team->size; have *= 2)
+        step(&exchange, have, NULL, NULL, 0);
+    setback_take(&exchange.failure);
 }
 
 /* Block i holds the bytes of the member i places ahead, and each step doubles how many there are. */

@@ -1,10 +1,7 @@
 /* Joining and leaving a job. */
 #include "job/job.h"
-#include "base/host.h"
 #include "job/mail.h"
 #include <stdlib.h>
-
-#define LOOK_PERIOD (100 * MILLISECOND)
 
 /* `*bytes` is the caller's to free where the launcher has no table. */
 static int find_address(struct btl_job *job, int rank, char **bytes)
@@ -17,7 +14,7 @@ static int find_address(struct btl_job *job, int rank, char **bytes)
     return (*bytes = malloc(LARGEST_ADDRESS)) ? launcher->ops->look_up(launcher, rank, *bytes) : fail_memory();
 }
 
-static int read_address(struct btl_job *job, int rank, struct address *head, struct btl_endpoint **endpoint)
+int job_read_address(struct btl_job *job, int rank, struct address *head, struct btl_endpoint **endpoint)
 {
     struct peers *peers = &job->module->node.peers;
     char *bytes;
@@ -36,42 +33,12 @@ int job_make_endpoint(struct btl_job *job, int rank, struct btl_endpoint **endpo
 {
     struct address head;
     guard_take(&job->guard);
-    int status = read_address(job, rank, &head, endpoint);
+    int status = job_read_address(job, rank, &head, endpoint);
     if (status == 0) {
         endpoint_hold(*endpoint); /* until close, even if the program deletes it */
         store_release(&job->endpoints[rank], *endpoint);
     }
     guard_leave(&job->guard);
-    return status;
-}
-
-static int list_neighbours(struct btl_job *job, bool *is_local)
-{
-    struct launcher *launcher = &job->launcher;
-    bool known = launcher->ops->find_neighbours && launcher->ops->find_neighbours(launcher, is_local);
-    size_t count = 0;
-    for (int rank = 0; rank < launcher->ranks; rank++) {
-        struct address head;
-        int status = known ? 0 : read_address(job, rank, &head, NULL);
-        if (status < 0)
-            return status;
-        if (!known)
-            is_local[rank] = head.host == job->module->node.peers.self->address.host;
-        count += is_local[rank];
-    }
-    if (!(job->local_ranks = calloc(max_u64(count, 1), sizeof *job->local_ranks)))
-        return fail_memory();
-    for (int rank = 0; rank < launcher->ranks; rank++)
-        if (is_local[rank])
-            job->local_ranks[job->local_count++] = rank;
-    return 0;
-}
-
-static int find_neighbours(struct btl_job *job)
-{
-    bool *is_local = calloc((size_t)job->launcher.ranks, sizeof *is_local);
-    int status = is_local ? list_neighbours(job, is_local) : fail_memory();
-    free(is_local);
     return status;
 }
 
@@ -107,7 +74,7 @@ static int meet(struct btl_job *job, struct btl_options *options)
         return setback_take(&cause);
     }
     if ((status = launcher->ops->exchange(launcher, &job->module->node.peers.self->address, deadline)) < 0 ||
-        (status = find_neighbours(job)) < 0)
+        (status = job_find_neighbours(job)) < 0)
         return status;
     launcher->joined = true;
     return job->params.progress_thread ? background_start(&job->module->pool) : 0;
@@ -125,6 +92,7 @@ static void free_job(struct btl_job *job)
     }
     launcher_close(&job->launcher);
     free(job->local_ranks);
+    free(job->local_pids);
     free((void *)job->endpoints);
     free(job);
 }
@@ -197,32 +165,6 @@ int job_may_block(struct btl_job *job)
     return pool_is_calling_back(&job->module->pool)
                ? fail(-EDEADLK, "this call blocks, so a handler or callback cannot make it")
                : 0;
-}
-
-/* Only a peer with a channel is watched, so this opens one to each rank of this host whose process is gone. */
-static COLD void look_at_neighbours(struct btl_job *job, struct btl_context *context)
-{
-    enum { MOST = 16 };
-    struct btl_endpoint *endpoint;
-    struct channel *channel;
-    store_relaxed(&job->next_look, context->now + LOOK_PERIOD);
-    for (size_t i = 0; i < min_u64(job->local_count, MOST); i++) {
-        int rank = job->local_ranks[atomic_fetch_add(&job->next_neighbour, 1) % job->local_count];
-        if (job_endpoint(job, rank, &endpoint) == 0 && !channels_to(&context->hub, endpoint) &&
-            endpoint_shares_host(endpoint) && process_has_exited(endpoint->address.pid))
-            channel_home(&context->hub, endpoint, &channel);
-    }
-}
-
-int job_take_failure(struct btl_job *job, struct btl_context *context, const struct wait *wait,
-                     const struct btl_endpoint **told)
-{
-    if (unlikely(wait->idle >= LOOK_PERIOD) && context->now >= load_relaxed(&job->next_look))
-        look_at_neighbours(job, context);
-    const struct btl_endpoint *failed = load_acquire(&job->module->node.peers.failed_member);
-    if (likely(!failed) || __atomic_exchange_n(told, failed, __ATOMIC_RELAXED) == failed)
-        return 0;
-    return endpoint_explain(failed);
 }
 
 void job_keep(struct btl_job *job, struct keepsake *keepsake)

@@ -29,9 +29,10 @@ struct btl_job {
     struct btl_team everyone;
     int *local_ranks;
     size_t local_count;
-    atomic_size_t next_neighbour; /* these two are for look_at_neighbours */
+    struct guard guard; /* for making endpoints and teams, and these two */
+    pid_t *local_pids;  /* 0 until looked up; our own for one that is out of sight */
+    size_t next_neighbour;
     _Atomic uint64_t next_look;
-    struct guard guard; /* for making endpoints and teams */
     struct btl_endpoint *_Atomic *endpoints;
     struct team_kind *team_kinds;
 
@@ -68,12 +69,11 @@ static inline int team_check_rank(const struct btl_team *team, int rank)
 }
 
 /* job.c */
+/* With an `endpoint`, it adds the rank too. */
+int job_read_address(struct btl_job *job, int rank, struct address *head, struct btl_endpoint **endpoint);
 COLD int job_make_endpoint(struct btl_job *job, int rank, struct btl_endpoint **endpoint);
 /* -EDEADLK inside a handler or callback. */
 int job_may_block(struct btl_job *job);
-/* For the check of a wait that any rank could end: the status of the latest to fail, unless `*told` has had it. */
-int job_take_failure(struct btl_job *job, struct btl_context *context, const struct wait *wait,
-                     const struct btl_endpoint **told);
 /* The context is locked. */
 void job_keep(struct btl_job *job, struct keepsake *keepsake);
 
@@ -82,9 +82,16 @@ static inline int job_endpoint(struct btl_job *job, int rank, struct btl_endpoin
     return likely(*endpoint = load_acquire(&job->endpoints[rank])) ? 0 : job_make_endpoint(job, rank, endpoint);
 }
 
+/* neighbours.c */
+int job_find_neighbours(struct btl_job *job);
+/* For the check of a wait that any rank could end: the status of the latest to fail, unless `*told` has had it. */
+int job_take_failure(struct btl_job *job, struct btl_context *context, const struct btl_endpoint **told);
+
 /* team.c */
 void teams_close(struct btl_job *job);
 
 /* blocking.c: gathers `size` bytes from each member, in a logarithmic number of steps; with 0 it is a barrier, which
  * alone may have a deadline. A failure reaches every member. */
 int team_exchange(struct btl_team *team, const void *mine, void *all, size_t size, uint64_t deadline);
+/* Takes a member's part in an exchange by passing on a failure, whose cause stays stated. */
+void team_fail_exchange(struct btl_team *team, int status);

@@ -20,9 +20,12 @@ int launcher_name_missing(struct launcher *launcher, bool (*has_come)(void *data
     for (int rank = 0; rank < launcher->ranks && missing <= NAMED; rank++)
         if (!has_come(data, rank) && missing++ < NAMED)
             snprintf(list + strlen(list), sizeof list - strlen(list), "%s%d", missing > 1 ? ", " : "", rank);
+    if (!missing)
+        return fail(-ETIMEDOUT, "a rank on another host did not join within job_timeout; see whether all %d started",
+                    launcher->ranks);
     return fail(-ETIMEDOUT, "%s %s%s of %d did not join within job_timeout, %" PRIu64 " ms; see whether %s started",
-                missing > 1 ? "ranks" : "rank", missing ? list : "?", missing > NAMED ? " and more" : "",
-                launcher->ranks, launcher->params->job_timeout / MILLISECOND, missing > 1 ? "they" : "it");
+                missing > 1 ? "ranks" : "rank", list, missing > NAMED ? " and more" : "", launcher->ranks,
+                launcher->params->job_timeout / MILLISECOND, missing > 1 ? "they" : "it");
 }
 
 static int exchange_alone(struct launcher *launcher, const struct address *address, uint64_t deadline)

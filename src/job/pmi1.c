@@ -121,6 +121,7 @@ static int exchange(struct launcher *launcher, const struct address *address, ui
     if (!address)
         return 0;
     pthread_mutex_lock(&pmi.mutex);
+    launcher->exchange = pmi.exchanges++;
     int status = publish(launcher, (const uint8_t *)address, address->size);
     if (status == 0)
         status = converse(answer, deadline, "cmd=barrier_in\n");
@@ -171,9 +172,10 @@ static void close_pmi(struct launcher *launcher)
     char answer[LINE_SIZE];
     pthread_mutex_lock(&pmi.mutex);
     /* A rank that failed to join does not finalise, so that the launcher ends the others. */
-    if (--pmi.users == 0 && !pmi.ended && launcher->joined)
+    if (--pmi.users == 0 && !pmi.ended && launcher->joined) {
         converse(answer, patience(launcher), "cmd=finalize\n");
-    pmi.ended |= pmi.users == 0;
+        pmi.ended = true;
+    }
     pthread_mutex_unlock(&pmi.mutex);
 }
 
@@ -189,8 +191,9 @@ static int greet(const struct launcher *launcher)
 {
     char answer[LINE_SIZE];
     if (pmi.ended)
-        return fail(-ENOTSUP, "PMI-1 cannot be used again after a job has been left");
-    if (pmi.users)
+        return fail(-ENOTSUP,
+                    "PMI-1 cannot be used again after a job has been left, or the launcher has failed to answer");
+    if (*pmi.store)
         return 0;
     pmi.socket = number_in("PMI_FD");
     if (converse(answer, patience(launcher), "cmd=init pmi_version=1 pmi_subversion=1\n") < 0 ||
@@ -212,7 +215,6 @@ int pmi1_open(struct launcher *launcher)
     int status = greet(launcher);
     if (status == 0) {
         launcher->ops = &ops;
-        launcher->exchange = pmi.exchanges++;
         pmi.users++;
     }
     pthread_mutex_unlock(&pmi.mutex);

@@ -30,15 +30,50 @@ static pmix_value_t *get(pmix_rank_t rank, const char *key, pmix_data_type_t typ
     return value;
 }
 
+static bool find_neighbours(struct launcher *launcher, bool *is_local)
+{
+    pmix_value_t *value = get(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING, false);
+    if (!value)
+        return false;
+    for (char *at = value->data.string; at && *at; at += strspn(at, ",")) {
+        unsigned long rank = strtoul(at, &at, 10);
+        if (rank < (unsigned long)launcher->ranks)
+            is_local[rank] = true;
+        at += strcspn(at, ",");
+    }
+    PMIX_VALUE_RELEASE(value);
+    return is_local[launcher->rank];
+}
+
+struct roll_call {
+    struct launcher *launcher;
+    bool *is_local;
+};
+
+/* Our server knows only of its own ranks. */
 static bool has_come(void *data, int rank)
 {
+    const struct roll_call *call = data;
     pmix_key_t key;
-    name_key(data, key);
+    if (!call->is_local[rank])
+        return true;
+    name_key(call->launcher, key);
     pmix_value_t *value = get((pmix_rank_t)rank, key, PMIX_BYTE_OBJECT, true);
     bool found = value;
     if (value)
         PMIX_VALUE_RELEASE(value);
     return found;
+}
+
+static int name_missing(struct launcher *launcher)
+{
+    struct roll_call call = {launcher, calloc((size_t)launcher->ranks, sizeof *call.is_local)};
+    if (!call.is_local)
+        return fail_memory();
+    find_neighbours(launcher, call.is_local);
+    int status = launcher_name_missing(launcher, has_come, &call);
+    free(call.is_local);
+    return status;
 }
 
 /* Static, because a fence that we have given up on may still end. */
@@ -57,6 +92,7 @@ static int exchange(struct launcher *launcher, const struct address *address, ui
     pmix_key_t key;
     if (!address)
         return 0;
+    launcher->exchange = atomic_fetch_add(&exchanges, 1);
     name_key(launcher, key);
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)address, address->size}};
     pmix_status_t status = PMIx_Put(PMIX_GLOBAL, key, &value);
@@ -69,7 +105,7 @@ static int exchange(struct launcher *launcher, const struct address *address, ui
             nanosleep(&pause, NULL);
     }
     if (status == FENCE_PENDING || status == PMIX_ERR_TIMEOUT)
-        return launcher_name_missing(launcher, has_come, launcher);
+        return name_missing(launcher);
     if (status != PMIX_SUCCESS && status != PMIX_OPERATION_SUCCEEDED)
         return fail(-EIO, "PMIx could not exchange addresses: %s", PMIx_Error_string(status));
     return 0;
@@ -88,25 +124,12 @@ static int look_up(struct launcher *launcher, int rank, char *address)
     return (int)size;
 }
 
-static bool find_neighbours(struct launcher *launcher, bool *is_local)
-{
-    pmix_value_t *value = get(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING, false);
-    if (!value)
-        return false;
-    for (char *at = value->data.string; at && *at; at += strspn(at, ",")) {
-        unsigned long rank = strtoul(at, &at, 10);
-        if (rank < (unsigned long)launcher->ranks)
-            is_local[rank] = true;
-        at += strcspn(at, ",");
-    }
-    PMIX_VALUE_RELEASE(value);
-    return is_local[launcher->rank];
-}
-
-/* A rank that failed to join does not finalise, so that the launcher ends the others. */
+/* A rank that failed to join does not finalise, so that the launcher ends the others, unless it joins later. */
 static void close_pmix(struct launcher *launcher)
 {
-    if (launcher->joined)
+    static atomic_uint unfinished;
+    atomic_fetch_add(&unfinished, 1);
+    for (unsigned count = launcher->joined ? atomic_exchange(&unfinished, 0) : 0; count; count--)
         PMIx_Finalize(NULL, 0);
 }
 
@@ -124,7 +147,6 @@ int pmix_open(struct launcher *launcher)
     launcher->ops = &ops;
     launcher->rank = (int)self.rank;
     launcher->ranks = (int)size->data.uint32;
-    launcher->exchange = atomic_fetch_add(&exchanges, 1);
     PMIX_VALUE_RELEASE(size);
     return 0;
 }

@@ -4,14 +4,26 @@
 #include "base/host.h"
 #include "frag/packet.h"
 #include "job/stream.h"
+#include <arpa/inet.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 
 #define LONGEST_RETRY (200 * MILLISECOND)
 
+/* Debian's /etc/hosts gives a machine's own name the address 127.0.1.1, which no other host can reach. */
+static void widen_own_name(const char *host, struct addrinfo *places)
+{
+    for (struct addrinfo *place = places; place && !inet_aton(host, &(struct in_addr){0}); place = place->ai_next) {
+        struct in_addr *address = &((struct sockaddr_in *)(void *)place->ai_addr)->sin_addr;
+        if (place->ai_family == AF_INET && ntohl(address->s_addr) >> 24 == IN_LOOPBACKNET &&
+            strncasecmp(host, "localhost", strlen("localhost")) != 0)
+            address->s_addr = htonl(INADDR_ANY);
+    }
+}
+
 /* HOST:PORT, or [HOST]:PORT for an IPv6 address. */
-static int resolve(const char *root, struct addrinfo **places)
+static int resolve(const char *root, bool to_listen, struct addrinfo **places)
 {
     char host[PARAM_TEXT_SIZE], *end = NULL;
     const char *colon = strrchr(root, ':');
@@ -22,6 +34,8 @@ static int resolve(const char *root, struct addrinfo **places)
     snprintf(host, sizeof host, "%.*s", (int)(colon - root) - 2 * bracketed, root + bracketed);
     int error = getaddrinfo(host, colon + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV},
                             places);
+    if (!error && to_listen)
+        widen_own_name(host, *places);
     return error ? fail(-EINVAL, "root's host, %s, cannot be resolved: %s", host, gai_strerror(error)) : 0;
 }
 
@@ -110,7 +124,7 @@ static int join(struct launcher *launcher, const struct addrinfo *places, const 
 static int exchange(struct launcher *launcher, const struct address *address, uint64_t deadline)
 {
     struct addrinfo *places;
-    int status = address ? resolve(launcher->params->root, &places) : 0;
+    int status = address ? resolve(launcher->params->root, launcher->rank == 0, &places) : 0;
     if (status < 0 || !address)
         return status;
     status = launcher->rank == 0 ? root_serve(launcher, places, address, deadline)

@@ -33,7 +33,7 @@ static int check_condition(struct btl_context *context, struct wait *wait)
                           [BTL_GE] = word >= value};
     return holds[condition->relation]
                ? 1
-               : job_take_failure(condition->window->team->job, context, wait, &condition->window->told_failure);
+               : job_take_failure(condition->window->team->job, context, &condition->window->told_failure);
 }
 
 int btl_window_wait_until(btl_context *context, btl_window *window, const void *word, enum btl_type type,

@@ -87,6 +87,9 @@ int btl_window_create(btl_team *team, struct btl_segment *segments, size_t count
     /* A rank with bad arguments takes part too, so that the others do not wait for it. */
     int prepared = created ? prepare(team, segments, count, &window) : fail(-EINVAL, "window is NULL");
     status = agree(team, prepared, count);
+    /* A death may have reached only some ranks, and the others go on to the keys. */
+    if (status < 0)
+        team_fail_exchange(team, status);
     if (prepared < 0 || status < 0 || (status = exchange_keys(window)) < 0) {
         free_window(window);
         return blame(status);

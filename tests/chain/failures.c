@@ -167,3 +167,26 @@ JOB_TEST(chain_failure, a_rank_that_has_left_is_not_waited_for, .rank_params = {
     CHECK_EQ(btl_barrier(us.team, NULL), -ESHUTDOWN);
     leave_our_job();
 }
+
+JOB_TEST(chain_failure, a_put_to_a_silent_rank_ends_the_wait, .params = "peer_timeout=300ms", .victims = 1 << 1)
+{
+    /* They outlive the test, since the provider may hold on to them until close. */
+    static char source[16 * MIB];
+    static struct btl_completion done;
+    static btl_chain *chain;
+    static struct exposed exposed;
+    exposed = expose(sizeof source, ALL_ACCESS, HEAP_MEMORY);
+    greet_everyone();
+    barrier();
+    quiet_barrier();
+    if (me.rank == 1)
+        QUIETLY_UNTIL(false);
+    struct btl_block block = block_of(exposed.next);
+    chain = new_chain(1);
+    MUST(btl_chain_put(chain, 1, ONE_PIECE(source, sizeof source), &block, 0));
+    MUST(btl_chain_wait(chain, 1, ONE_PIECE(source, 0)));
+    MUST(btl_chain_start(chain, &done));
+    CHECK_EQ(FINISH(&done), -ETIMEDOUT);
+    leave_our_job();
+    CHECK(btl_done(&done));
+}

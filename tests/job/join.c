@@ -2,7 +2,9 @@
 #include "joined.h"
 #include <netinet/in.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
+#include <sys/mount.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -309,4 +311,19 @@ JOB_TEST(job, a_handler_cannot_block, .ranks = 1)
     MUST(btl_set_handler(me.module, 1, try_to_block, &tried));
     RETRY(btl_send(me.context, btl_self(me.module), 1, NULL, 0, 0));
     UNTIL(tried);
+}
+
+RANKS_TEST(unit_job, meets_at_a_name_that_its_own_host_takes_for_loopback, .start = START_BARE)
+{
+    char hosts[] = "/tmp/btlofi-hosts-XXXXXX";
+    if (count_entries("/proc/sys/net/ipv4/neigh") > 2 || unshare(CLONE_NEWNS) < 0 ||
+        mount("none", "/", "none", MS_REC | MS_PRIVATE, NULL) < 0)
+        SKIP("it takes a network of loopback alone, and an /etc/hosts of its own");
+    int file = mkstemp(hosts);
+    MUST(dprintf(file, "%s node0\n", me.rank == 0 ? "127.0.1.1" : "127.0.0.9"));
+    MUST(mount(hosts, "/etc/hosts", "none", MS_BIND, NULL));
+    unlink(hosts);
+    close(file);
+    MUST(try_join(NULL, "root=node0:%u rank=%d size=2", agree_on_port(), me.rank));
+    MUST(leave_our_job());
 }

@@ -239,6 +239,10 @@ JOB_TEST(threads_job, send_and_receive_at_once, .ranks = 2)
 
 JOB_TEST(job_messages, from_any_rank_tell_of_a_neighbour_that_died_unheard_of, .ranks = 3, .victims = 1 << 2)
 {
+    int status;
     lose_rank(2);
-    REFUSED(btl_job_receive(us.job, &(int){BTL_ANY_RANK}, NULL, &(size_t){0}, -1), -ECONNRESET, "2");
+    /* One rank waits, and the other only polls. */
+    while ((status = btl_job_receive(us.job, &(int){BTL_ANY_RANK}, NULL, &(size_t){0}, me.rank - 1)) == -ETIME)
+        step(NULL);
+    REFUSED(status, -ECONNRESET, "2");
 }

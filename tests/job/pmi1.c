@@ -197,3 +197,15 @@ RANKS_TEST(unit_pmi1, reports_a_launcher_that_hangs_up_or_keeps_silent, .ranks =
     CHECK(!mock.finalised);
     stop_mock();
 }
+
+RANKS_TEST(unit_pmi1, lets_a_rank_try_again_whose_module_did_not_open, .start = START_BARE)
+{
+    start_mock();
+    if (me.rank == 1)
+        REFUSED(try_join(NULL, "provider=none"), -ENODEV, "none");
+    MUST(try_join(NULL, " "));
+    greet_everyone();
+    MUST(leave_our_job());
+    CHECK(mock.finalised);
+    stop_mock();
+}
