@@ -57,7 +57,8 @@ BTL_API int btl_endpoint_status(const btl_endpoint *endpoint);
 
 /** Returns the place of a pointer that belongs to the caller, at first NULL; or NULL for a NULL endpoint.
  *
- * A stranger's lasts from message to message, until the error handler has heard that it is lost. */
+ * A stranger's lasts from message to message, until the error handler has heard that it is lost. A message that was
+ * waiting at another receiver may still follow, so set the pointer to NULL when you free what it points to. */
 BTL_API void **btl_endpoint_data(btl_endpoint *endpoint);
 
 #endif

@@ -130,6 +130,8 @@ int btl_context_destroy(btl_context *context)
     if (nested)
         return blame(fail(-EDEADLK, "a context cannot be destroyed inside its own handler or callback"));
     int status = context_flush(context, NULL, NEVER);
+    if (status == -EDEADLK)
+        return blame(status);
     if (use == CONTEXT_PRIVATE)
         context->lock.needed = context->hub.node->threads;
     hold = lock_take(&context->lock);

@@ -142,6 +142,7 @@ static ALWAYS_INLINE int take_turn(struct btl_context *context, unsigned turn, u
 {
     struct hub *hub = &context->hub;
     bool outer_may_handle = hub->may_handle;
+    uint64_t told = context->news.count;
     hub->may_handle = hub->depth++ == 0 && (turn & TURN_HANDLERS);
     hub->round++;
     store_relaxed(&context->turning, this_thread());
@@ -152,15 +153,17 @@ static ALWAYS_INLINE int take_turn(struct btl_context *context, unsigned turn, u
     if (hub->busy || hub->finished.first || hub->finished_inner.first || hub->holding)
         moved += follow_up(context, turn);
     if (unlikely(load_relaxed(&hub->node->peers.lost)) && hub->may_handle) {
+        follow_up(context, turn); /* cleaning their channels may have let their last messages through */
         report_lost(hub);
         follow_up(context, turn);
     }
 
-    unsigned events = hub->events;
-    if (events) {
+    if (hub->events) {
+        add_news(&context->news, hub->events);
         hub->events = 0;
-        add_news(&context->news, events);
     }
+    /* With those that a handler's own progress has counted, its own arrival among them. */
+    unsigned events = (unsigned)(context->news.count - told);
     if (unlikely(load_relaxed(&context->sleeper.armed) | load_relaxed(&context->sleeper.waiting)))
         context_rouse(context, moved || events);
     hub->may_handle = false;
@@ -192,6 +195,8 @@ bool context_has_sleeper(const struct btl_context *context)
 
 static bool wants_service(struct btl_context *other, uint64_t now)
 {
+    if (load_relaxed(&other->turning) == this_thread()) /* we are in its handler, so no one else can */
+        return true;
     if (other->hub.node->threads && load_relaxed(&other->lock.owner) != this_thread()) {
         if (load_relaxed(&other->attended_at) + UNATTENDED > now)
             return false;

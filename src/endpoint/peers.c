@@ -106,8 +106,10 @@ static void fail_locked(struct btl_endpoint *endpoint, int status)
     /* After a goodbye each channel is left to hear its own, which may confirm what is still in flight. */
     if (status != -ESHUTDOWN) {
         tally(&peers->failed, 1);
-        if (endpoint->address.proc < peers->members && load_relaxed(&endpoint->kept))
+        if (endpoint->address.proc < peers->members && load_relaxed(&endpoint->kept)) {
+            endpoint->users++; /* until close, even if the program deletes it */
             store_release(&peers->failed_member, endpoint);
+        }
         atomic_fetch_add(&peers->failures, 1);
     }
 }

@@ -242,6 +242,11 @@ static void attach(struct outlet *outlet, enum lane lane, unsigned flags, struct
         return;
     if (flags & BTL_LOCAL) {
         channel_watch_leaving(operation->channel, outlet->last, operation);
+        /* It was still queued when a flush began, so that has yet to count its packet. */
+        if (unlikely(operation->serial <= operation->channel->flush_serial)) {
+            outlet->flush_mark = outlet->made;
+            outlet->last->form |= PACKET_ASKS;
+        }
     } else {
         operation->state = OPERATION_WATCHING;
         outlet->last->form |= PACKET_ASKS;

@@ -31,7 +31,7 @@ static void release_region(struct operation *operation)
         region_release(region);
 }
 
-static void release_message(struct operation *operation)
+static void release_offer(struct operation *operation)
 {
     operation->channel->announced--;
     release_region(operation);
@@ -52,8 +52,8 @@ static void answer(struct operation *operation)
         channel_pump(channel, LANE_RESULT);
 }
 
-static const struct operation_kind message_offer = {"large send", .release = release_message, .needs_handler = true};
-static const struct operation_kind inner_offer = {"large send", .release = release_region, .escapes_flush = true};
+static const struct operation_kind message_offer = {"large send", .release = release_offer, .needs_handler = true};
+static const struct operation_kind inner_offer = {"large send", .release = release_offer, .escapes_flush = true};
 static const struct operation_kind share_request = {"shared copy", .release = release_region};
 static const struct operation_kind errand_operation = {"large receive", .release = answer};
 
@@ -77,7 +77,7 @@ int offer_make(struct channel *channel, const void *data, size_t size, struct bt
     int status = operation_create(channel, needs_handler ? &message_offer : &inner_offer, completion, NULL, operation);
     if (status < 0)
         return status;
-    channel->announced += needs_handler;
+    channel->announced++;
     return expose(*operation, data, size, BTL_READ, key);
 }
 

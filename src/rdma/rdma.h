@@ -135,6 +135,8 @@ static ALWAYS_INLINE bool rdma_move_at_once(struct btl_context *context, const s
     char *place = !waits || context_may_skip_wait(context) ? mapped_at_once(hub, endpoint, key, address) : NULL;
     if (likely(place)) {
         mapped_copy(hub, writes, place, local, size);
+        if (WEAK_ORDER && waits)
+            hub_fence_stores(hub);
         count_transfer(hub, writes, size);
         completion_pass(hub, completion);
     }

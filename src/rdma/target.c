@@ -19,6 +19,8 @@ static const char *read_puts(struct channel *channel, enum lane lane, const char
         }
         memcpy(&target, record_head(at), sizeof target);
         status = registry_admit(registry, target.region, BTL_WRITE, target.address, record.body);
+        if (WEAK_ORDER) /* a fence may stand between this put and the last */
+            atomic_thread_fence(memory_order_release);
         if (likely(status == 0))
             copy_bytes((void *)(uintptr_t)target.address, record_body(at, record), record.body);
         at = next;

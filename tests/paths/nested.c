@@ -171,6 +171,7 @@ static void flush_second_context(const struct btl_message *message, void *second
     MUST(btl_flush(second, NULL));
     RETRY_ON(second, btl_send_any(second, me.next, COUNTED, NULL, 0, large, sizeof large, 0, NULL));
     CHECK_EQ(btl_flush(second, NULL), -EDEADLK);
+    CHECK_EQ(btl_context_destroy(second), -EDEADLK);
     nested++;
 }
 
@@ -181,4 +182,22 @@ RANKS_TEST(paths_nested, a_handler_flushes_a_second_context_to_self, .ranks = 1)
     run_in_handler(flush_second_context, second);
     MUST(btl_context_destroy(second));
     UNTIL(counted == 3);
+}
+
+static void make_progress(const struct btl_message *message, void *data)
+{
+    (void)data;
+    nested++;
+    MUST(btl_progress(message->context));
+}
+
+RANKS_TEST(paths_nested, a_wait_ends_for_a_handler_that_made_progress, .ranks = 2)
+{
+    MUST(btl_set_handler(me.module, NESTING, make_progress, NULL));
+    quiet_barrier();
+    if (me.rank == 1)
+        RETRY(btl_send(me.context, me.next, NESTING, "x", 1, 0));
+    while (me.rank == 0 && !nested)
+        MUST(btl_wait(me.context, NULL, -1));
+    barrier();
 }

@@ -1,6 +1,7 @@
 /* Completion records: counting, holding, callbacks and errors. */
 #include "support/harness.h"
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { TAG = 1, SIZE = 100 * 1024, KINDS = 7 };
 
@@ -199,4 +200,26 @@ RANKS_TEST(completions, btl_local_needs_no_target_for_what_is_queued, .ranks = 2
     for (size_t i = 0; i < COUNT_OF(words) && me.rank == 1; i++)
         CHECK_EQ(((uint64_t *)exposed.memory)[1 + 2 * i], words[i]);
     withdraw(&exposed);
+}
+
+RANKS_TEST(completions, a_flush_covers_what_was_still_queued_with_btl_local,
+           .params = "credits=2 backlog=2 max_eager=1k")
+{
+    enum { BLOCKS = 400, BLOCK = 256 };
+    atomic_int *flushed = me.scratch;
+    char *source = new_pattern(BLOCKS * BLOCK, 1);
+    set_up(HEAP_MEMORY);
+    if (me.rank == 0) {
+        MUST(btl_put_strided(me.context, me.next, source, &(struct btl_stride){BLOCK, BLOCKS, BLOCK, BLOCK},
+                             exposed.next->address, exposed.next->key, BTL_LOCAL, NULL));
+        MUST(btl_flush(me.context, NULL));
+        *flushed = 1;
+    } else {
+        /* Slowly, so that the origin is always ahead. */
+        for (; !*flushed; usleep(200))
+            MUST(btl_progress(me.context));
+        CHECK_PATTERN(exposed.memory, BLOCKS * BLOCK, 1);
+    }
+    withdraw(&exposed);
+    free(source);
 }

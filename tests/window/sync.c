@@ -215,7 +215,7 @@ JOB_TEST(window_sync, polling_by_blocking_calls_hears_of_a_death, .ranks = 3, .v
     free(pane.segments[1]);
 }
 
-JOB_TEST(window_sync, quiet_does_not_wait_for_a_collective, .ranks = 2)
+JOB_TEST(window_sync, a_pending_collective_holds_up_no_quiet_or_get, .params = "operations=1")
 {
     struct btl_completion spread = {0};
     void *data = me.rank == 0 ? new_pattern(MIB, 1) : new_zeroed(MIB);
@@ -223,6 +223,7 @@ JOB_TEST(window_sync, quiet_does_not_wait_for_a_collective, .ranks = 2)
     if (me.rank == 0) {
         MUST(btl_broadcast(us.team, data, MIB, 0, &spread));
         MUST(btl_window_quiet(me.context, pane.window, BTL_ANY_RANK));
+        MUST(btl_window_get(me.context, pane.window, 1, place_in(1, 0, false), &(uint64_t){0}, 8, BTL_BLOCKING));
         MUST(btl_window_put(me.context, pane.window, 1, 0, &(uint64_t){1}, 8, BTL_BLOCKING));
     } else {
         MUST(wait_until(pane.segments[0], BTL_UINT64, BTL_EQ, &(uint64_t){1}, -1));

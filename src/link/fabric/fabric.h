@@ -35,7 +35,7 @@ struct fabric_link {
     struct fabric_port *target; /* port 0 */
 
     struct guard guard; /* for what follows */
-    bool closing;       /* a port that was in use has closed, so addresses are left to go with the vector */
+    bool closing;       /* the first port has closed, so addresses are left to go with the vector */
     uint64_t key_state;
 
     struct vector vectors[LINK_MAX_PORTS]; /* the first serves all ports, unless each needs its own */

@@ -139,7 +139,9 @@ int fabric_open_port(struct link *link, unsigned index, struct link_port **opene
 
 void fabric_close_port(struct link_port *base)
 {
-    fabric_link_of(base->link)->closing = true;
+    /* Any other may belong to a context that could not be made. */
+    if (fabric_port_of(base)->index == 0)
+        fabric_link_of(base->link)->closing = true;
     free_port(fabric_port_of(base));
 }
 
