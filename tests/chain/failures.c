@@ -1,4 +1,5 @@
 /* Runs that are cancelled or fail, and the runs after them. */
+#include "failure/inside.h"
 #include "fixture.h"
 
 /* Rank 0 sends, and each other rank waits for the one before it and sends on. */
@@ -168,7 +169,7 @@ JOB_TEST(chain_failure, a_rank_that_has_left_is_not_waited_for, .rank_params = {
     leave_our_job();
 }
 
-JOB_TEST(chain_failure, a_put_to_a_silent_rank_ends_the_wait, .params = "peer_timeout=300ms", .victims = 1 << 1)
+JOB_TEST(chain_failure, a_put_to_a_silent_rank_ends_the_wait, .victims = 1 << 1)
 {
     /* They outlive the test, since the provider may hold on to them until close. */
     static char source[16 * MIB];
@@ -185,6 +186,7 @@ JOB_TEST(chain_failure, a_put_to_a_silent_rank_ends_the_wait, .params = "peer_ti
     chain = new_chain(1);
     MUST(btl_chain_put(chain, 1, ONE_PIECE(source, sizeof source), &block, 0));
     MUST(btl_chain_wait(chain, 1, ONE_PIECE(source, 0)));
+    set_peer_timeout(100);
     MUST(btl_chain_start(chain, &done));
     CHECK_EQ(FINISH(&done), -ETIMEDOUT);
     leave_our_job();

@@ -172,7 +172,7 @@ static void expect_first_pattern(const struct btl_message *message, void *data)
 
 /* The cache would keep the key alive, and the receiver would take the new bytes for the message. */
 RANKS_TEST(silence, a_large_send_that_was_given_up_cannot_be_fetched_later, .params = "cache=on",
-           .rank_params[0] = "peer_timeout=50ms", .victims = RANK_BIT(1))
+           .victims = RANK_BIT(1))
 {
     enum { TAG = 20 };
     if (link_is_shimmed())
@@ -185,6 +185,7 @@ RANKS_TEST(silence, a_large_send_that_was_given_up_cannot_be_fetched_later, .par
     MUST(btl_set_handler(me.module, TAG, expect_first_pattern, NULL));
     connect_and_fall_silent();
     if (me.rank == 0) {
+        set_peer_timeout(TIMEOUT_MS);
         MUST(btl_send_any(me.context, me.next, TAG, NULL, 0, payload, MIB, 0, &sent));
         CHECK_EQ(btl_wait(me.context, &sent, -1), -ETIMEDOUT);
         CHECK(btl_done(&sent));
