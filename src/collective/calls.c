@@ -41,10 +41,10 @@ static int build(struct btl_team *team, const struct collective *collective, uin
 static int build_own(struct btl_team *team, const struct collective *collective, struct btl_chain **chain)
 {
     int status = chain ? check(team, collective) : fail(-EINVAL, "chain is NULL");
-    if (status == 0 &&
-        (status = build(team, collective, team_key(team, FOR_COLLECTIVE, team->collectives), chain)) == 0)
-        team->collectives++;
-    return status;
+    if (status < 0 || (status = build(team, collective, team_key(team, FOR_COLLECTIVE, team->collectives), chain)) < 0)
+        return status;
+    team->collectives++;
+    return 0;
 }
 
 static void drop_cache(struct btl_team *team)

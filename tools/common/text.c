@@ -25,7 +25,8 @@ void tool_refuse_option(char **words)
 {
     /* Inside a cluster of letters, getopt has yet to move on. */
     const char *word = words[optind];
-    bool inside = optopt && word && word[0] == '-' && word[1] != '-' && strchr(word, optopt);
+    bool inside = optopt && word && word[0] == '-' && word[1] != '-' && strchr(word, optopt) &&
+                  strcmp(words[optind - 1], (char[]){'-', (char)optopt, '\0'}) != 0;
     tool_misuse("%s is unknown, or lacks its value", inside ? word : words[optind - 1]);
 }
 
