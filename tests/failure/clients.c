@@ -35,6 +35,8 @@ static void serve_clients(void)
 {
     const int clients = *(const int *)me.plan->data;
     open_module(NULL);
+    if (link_is("shm") && me.attributes.fabric_major < 2 && clients >= 256)
+        SKIP("the shm provider of libfabric 1.x takes 256 peers in a module's life");
     if (me.rank != SERVER) {
         /* Its children then find libfabric started. */
         MUST(close_module());

@@ -35,6 +35,8 @@ RANKS_TEST(slow_threads_contexts, a_module_holds_256, .ranks = 1, .params = "pos
     CHECK_EQ(getrlimit(RLIMIT_NOFILE, &files), 0);
     if ((files.rlim_cur = files.rlim_max) < 4096)
         SKIP("it needs 4096 descriptors");
+    if (link_is("rxm") && me.attributes.fabric_major >= 2)
+        SKIP("rxm nests epoll descriptors, which the kernel allows for only 100 contexts");
     CHECK_EQ(setrlimit(RLIMIT_NOFILE, &files), 0);
     btl_context *last = NULL, *refused;
     for (int count = 1; count < 256; count++)
