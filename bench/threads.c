@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { TAG = 1, WINDOW = 64, RUNS = 7, MAX_THREADS = 2, IDLE_MS = 2000 };
-static const double RUN_SECONDS = 0.2;
+enum { TAG = 1, WINDOW = 64, RUNS = 21, MAX_THREADS = 2, IDLE_MS = 2000 };
+static const double RUN_SECONDS = 0.1;
 
 struct worker {
     _Alignas(128) atomic_uint_fast64_t received;
