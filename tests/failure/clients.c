@@ -34,12 +34,14 @@ static void be_client(void)
 static void serve_clients(void)
 {
     const int clients = *(const int *)me.plan->data;
-    open_module(NULL);
+    /* Children that find libfabric started are quicker, but those of verbs cannot use their parent's devices. */
+    if (me.rank == SERVER || !link_is("verbs"))
+        open_module(NULL);
     if (link_is("shm") && me.attributes.fabric_major < 2 && clients >= 256)
         SKIP("the shm provider of libfabric 1.x takes 256 peers in a module's life");
     if (me.rank != SERVER) {
-        /* Its children then find libfabric started. */
-        MUST(close_module());
+        if (me.module)
+            MUST(close_module());
         quiet_barrier();
         for (int i = 0; i < clients / (me.ranks - 1); i++)
             reap(spawn(be_client), 0);

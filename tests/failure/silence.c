@@ -179,6 +179,9 @@ RANKS_TEST(silence, a_large_send_that_was_given_up_cannot_be_fetched_later, .par
         SKIP("the shim takes the use of a dead key for a breach");
     if (link_is("shm"))
         SKIP("the shm provider reads by cross-memory attach, with no look at the key");
+    const char *their_cache = getenv("FI_MR_CACHE_MAX_COUNT");
+    if (their_cache && strcmp(their_cache, "0") != 0)
+        SKIP("libfabric's own cache keeps a released key alive");
     struct btl_completion sent = {0};
     char *payload = new_pattern(MIB, 1);
     struct errors *errors = record_errors();
