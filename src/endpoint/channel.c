@@ -117,6 +117,8 @@ int channel_create(struct hub *hub, struct btl_endpoint *endpoint, unsigned far_
     channel->hub = hub;
     channel->max_inject = link->max_inject;
     channel->gather = hub->node->params.packing ? link->gather : 0;
+    if (link->target_polls && hub->node->params.packing)
+        channel->packed_rdma = min_u64(hub->node->params.packed_rdma_limit, hub->node->max_eager);
     channel->header =
         (struct packet_header){.token = endpoint->address.token, .channel = NO_CHANNEL, .version = WIRE_VERSION};
     channel->far_context = (uint16_t)far_context;

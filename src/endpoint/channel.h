@@ -57,7 +57,8 @@ struct channel {
     size_t heap_size; /* 0 while loads and stores need a further check */
     bool unmappable;
     size_t max_inject, gather;
-    size_t lone_room; /* for channel_send_alone; 0 unless the channel is open and nothing is amiss */
+    size_t packed_rdma; /* puts and gets up to this size go by record even where the link could do them */
+    size_t lone_room;   /* for channel_send_alone; 0 unless the channel is open and nothing is amiss */
 
     struct packet_header header; /* as the next packet will have it; its flow is what we have received and allow */
     union flow theirs;
@@ -200,6 +201,13 @@ static ALWAYS_INLINE char *outlet_claim(struct outlet *outlet, size_t span)
     if (!at)
         __builtin_unreachable();
     return (char *)at;
+}
+
+/* SEND_ASKING, for the record that was claimed last. */
+static ALWAYS_INLINE void outlet_ask_ahead(struct outlet *outlet, uint64_t round)
+{
+    outlet->last->form |= PACKET_ASKS;
+    outlet->bursts = outlet->round == round;
 }
 
 int channel_claim(struct channel *channel, enum lane lane, size_t span, unsigned flags, char **at);

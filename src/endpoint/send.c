@@ -260,10 +260,8 @@ int channel_commit(struct channel *channel, enum lane lane, unsigned flags, stru
     uint64_t round = channel->hub->round;
     if (operation)
         attach(outlet, lane, flags, operation);
-    if (flags & SEND_ASKING) {
-        outlet->last->form |= PACKET_ASKS;
-        outlet->bursts = outlet->round == round;
-    }
+    if (flags & SEND_ASKING)
+        outlet_ask_ahead(outlet, round);
     if ((outlet->round != round && !(flags & SEND_LATER)) || (flags & BTL_NOW) || outlet->cursor == outlet->end) {
         outlet->round = round;
         channel_pump(channel, lane);

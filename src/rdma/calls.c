@@ -1,12 +1,29 @@
 /* The public calls for put, get and fence. */
 #include "rdma/rdma.h"
 
+/* The short way for one more small put, with no record to tell, in a packet that is open already. */
+static ALWAYS_INLINE bool pack_put(struct channel *channel, const struct piece *piece)
+{
+    struct outlet *outlet = &channel->outlets[LANE_OPERATION];
+    struct record_target target = {piece->key->grant.id, piece->address};
+    if (!piece->writes || !is_small(piece->size) || piece->size > channel->packed_rdma || piece->report.completion ||
+        (piece->flags & BTL_NOW) || channel->queue.first || (piece->key->heap_offset && route_is_local(channel->route)))
+        return false;
+    char *at = outlet_claim(outlet, record_span(sizeof target, piece->size));
+    if (!at)
+        return false;
+    record_write(at, (struct record){.kind = RECORD_PUT, .head = sizeof target, .body = (uint16_t)piece->size}, &target,
+                 piece->local);
+    outlet_ask_ahead(outlet, channel->hub->round);
+    return true;
+}
+
 int rdma_move_slowly(struct btl_context *context, struct btl_endpoint *endpoint, const struct piece *piece)
 {
     struct channel *channel;
     enum hold hold = lock_take(&context->lock);
     int status = channel_home(&context->hub, endpoint, &channel);
-    if (likely(status == 0) && (status = rdma_move(channel, piece)) == 0)
+    if (likely(status == 0) && (pack_put(channel, piece) || (status = rdma_move(channel, piece)) == 0))
         count_transfer(&context->hub, piece->writes, piece->size);
     lock_leave(&context->lock, hold);
     return status;

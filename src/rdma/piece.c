@@ -16,15 +16,11 @@ static bool can_map(struct channel *channel, const struct key *key)
 enum method method_for(struct channel *channel, const struct key *key, size_t size)
 {
     const struct link_route *route = channel->route;
-    const struct node *node = channel->hub->node;
-    const struct link *link = route->port->link;
     if (can_map(channel, key))
         return METHOD_MAPPED;
-    if (!route->transfers || !(key->ways & (link == node->links[LINK_FABRIC] ? WAY_FABRIC : WAY_CROSS_MEMORY)))
+    if (!route->transfers || !(key->ways & (route_is_local(route) ? WAY_CROSS_MEMORY : WAY_FABRIC)))
         return METHOD_RECORD;
-    bool packs =
-        link->target_polls && node->params.packing && size <= min_u64(node->params.packed_rdma_limit, node->max_eager);
-    return packs ? METHOD_RECORD : METHOD_NATIVE;
+    return size <= channel->packed_rdma ? METHOD_RECORD : METHOD_NATIVE;
 }
 
 size_t method_limit(const struct channel *channel, enum method method)
