@@ -79,6 +79,7 @@ struct channel {
     int status;  /* not 0 once it has failed */
     int refusal; /* not 0 if it exists only to say this */
     bool cleaned;
+    uint8_t lost_hellos;
     unsigned doom; /* visits since the peer was seen to be gone */
 
     /* No acknowledgement may pass a fault, so ours stand still until the peer has had that. */
@@ -261,6 +262,7 @@ COLD void channel_decline(struct channel *channel, uint16_t operation, int statu
 COLD void channel_fail(struct channel *channel, int status);
 /* Fails it for an error of the link's, whose cause this thread has just stated. */
 COLD void channel_fail_link(struct channel *channel, int status);
+COLD void channel_lose_packet(struct channel *channel, const struct packet_header *header, int status);
 void channel_clean(struct channel *channel);
 /* Keeps a failure for the next flush. */
 COLD void channel_keep_error(struct channel *channel, int status);

@@ -4,6 +4,8 @@
 #include "endpoint/operation.h"
 #include <stdlib.h>
 
+enum { HELLO_RETRIES = 2 };
+
 void setback_keep(struct setback *setback, int status, uint64_t owner)
 {
     setback->status = status;
@@ -68,13 +70,26 @@ void channel_fail(struct channel *channel, int status)
     channel_mark_busy(channel);
 }
 
+static bool is_cut(int status)
+{
+    return status == -ECANCELED || status == -ECONNRESET || status == -ENOTCONN || status == -ECONNABORTED ||
+           status == -EPIPE;
+}
+
 void channel_fail_link(struct channel *channel, int status)
 {
     const struct btl_endpoint *endpoint = channel->endpoint;
-    bool broken = status == -ECANCELED || status == -ECONNRESET || status == -ENOTCONN || status == -ECONNREFUSED ||
-                  status == -ECONNABORTED || status == -EPIPE || status == -ENOENT || status == -EHOSTUNREACH ||
+    bool broken = is_cut(status) || status == -ECONNREFUSED || status == -ENOENT || status == -EHOSTUNREACH ||
                   (endpoint_shares_host(endpoint) && process_has_exited(endpoint->address.pid));
     channel_fail(channel, broken ? -ECONNRESET : status == -ENOMEM ? status : -EIO);
+}
+
+/* When two peers connect at once, tcp may keep the connection that the other has dropped. Only a first hello can be on
+ * it, and the watch says that again; at once, it would meet the same connection. */
+void channel_lose_packet(struct channel *channel, const struct packet_header *header, int status)
+{
+    if (header->channel != NO_CHANNEL || !is_cut(status) || channel->lost_hellos++ >= HELLO_RETRIES)
+        channel_fail_link(channel, status);
 }
 
 void channel_clean(struct channel *channel)

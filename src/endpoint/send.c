@@ -39,7 +39,7 @@ static void packet_left(struct link_request *request, int status)
     struct channel *channel = fragment->sender;
     channel->posted--;
     if (unlikely(status))
-        channel_fail_link(channel, status);
+        channel_lose_packet(channel, fragment_header(fragment), status);
     else if (fragment->watched && (fragment->form & PACKET_TYPE) < LANES)
         finish_leavers(&channel->outlets[fragment->form & PACKET_TYPE], fragment->sequence);
     if (unlikely(channel->status))

@@ -25,6 +25,13 @@ void set_peer_timeout(int milliseconds)
     me.module->node.params.peer_timeout = (uint64_t)milliseconds * slowness() * MILLISECOND;
 }
 
+void poll_provider_for(int milliseconds)
+{
+    struct link_port *port = me.context->hub.ports[LINK_FABRIC];
+    for (double end = now() + milliseconds * 1e-3 * slowness(); now() < end; step(NULL))
+        port->ops->poll(port);
+}
+
 void close_unheard(void)
 {
     MUST(module_destroy(me.module));

@@ -15,5 +15,8 @@ struct holdings holdings(void);
 /** Changes peer_timeout, so that a short one need not cover a slow start. It is multiplied by TEST_SLOWNESS. */
 void set_peer_timeout(int milliseconds);
 
+/** Lets the provider work for a while, and make its connections, with nothing sent on them. */
+void poll_provider_for(int milliseconds);
+
 /** Frees me.module with no last progress, as close does for whatever arrives just too late. */
 void close_unheard(void);

@@ -3,6 +3,7 @@
 #include "support/notes.h"
 #include "tasks.h"
 #include "victim.h"
+#include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,6 +34,35 @@ Test(start, in_any_order_with_all_sending_to_all)
 Test(slow_start, seconds_apart)
 {
     RUN_RANKS(start_late, .ranks = 4, .start = START_BARE, .data = &(int){1200});
+}
+
+static void break_own_connections(void)
+{
+    for (int descriptor = 0; descriptor < 1024; descriptor++) {
+        struct sockaddr_in peer = {0};
+        if (getpeername(descriptor, (void *)&peer, &(socklen_t){sizeof peer}) == 0 && peer.sin_family == AF_INET)
+            shutdown(descriptor, SHUT_WR);
+    }
+}
+
+/* tcp does this to itself now and then, when two peers connect at once. */
+RANKS_TEST(start, a_connection_that_breaks_under_the_first_hello_is_made_again, .ranks = 2)
+{
+    if (link_is_shimmed() || !(link_is("tcp") || link_is("rxm")))
+        SKIP("only tcp and rxm make a connection before they take the first packet");
+    struct inbox *inbox = open_inbox();
+    struct stream stream = {me.context, me.next, .id = 0};
+    if (me.rank == 0)
+        MUST(try_note(&stream, 0));
+    quiet_barrier();
+    if (me.rank == 1) {
+        UNTIL(inbox->total == NOTES);
+        return;
+    }
+    poll_provider_for(100);
+    break_own_connections();
+    send_notes(&stream, NOTES - 1);
+    MUST(btl_flush(me.context, NULL));
 }
 
 RANKS_TEST(ending, senders_that_close_and_exit_at_once_lose_nothing, .ranks = 5, .victims = ~RANK_BIT(0))
@@ -119,7 +149,7 @@ RANKS_TEST(ending, close_names_the_dead_and_the_stopped_and_serves_the_living, .
     QUIETLY_UNTIL(((struct inbox *)me.scratch)[3].total == NOTES + 1);
 }
 
-/* Close lingers 50 ms for a goodbye to be returned, so silent peers show how many it waits for at once. */
+/* Close lingers for a goodbye to be returned, so silent peers show how many it waits for at once. */
 RANKS_TEST(ending, close_parts_from_no_more_than_close_parallel_peers_at_once, .ranks = 6, .victims = ~RANK_BIT(0),
            .params = "close_parallel=2")
 {

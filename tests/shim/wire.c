@@ -42,7 +42,7 @@ struct path *wire_path(struct endpoint *endpoint, const struct name *name)
 }
 
 /* As a NIC whose retries have run out: all that is under way to the peer fails. */
-static void path_fail(struct endpoint *endpoint, struct path *path)
+static void path_fail(struct endpoint *endpoint, struct path *path, int error)
 {
     struct frame *frame, *later_frame;
     DL_FOREACH_SAFE(path->waiting, frame, later_frame) {
@@ -54,7 +54,7 @@ static void path_fail(struct endpoint *endpoint, struct path *path)
     struct operation *operation, *later;
     HASH_ITER(by_id, endpoint->by_id, operation, later)
         if (operation->path == path)
-            operation_finish(endpoint, operation->id, FI_ECONNRESET, NULL);
+            operation_finish(endpoint, operation->id, error, NULL);
 }
 
 /* The real provider refuses only while it has no connection, so lasting refusals mean that the peer is gone.
@@ -68,7 +68,7 @@ static void path_push(struct endpoint *endpoint, struct path *path, uint64_t tim
             if (!path->refused_since)
                 path->refused_since = time;
             else if (time - path->refused_since > patience)
-                path_fail(endpoint, path);
+                path_fail(endpoint, path, FI_EHOSTUNREACH);
             return;
         }
         DL_DELETE(path->waiting, frame);
@@ -117,7 +117,7 @@ static void frame_done(struct endpoint *endpoint, struct frame *frame, bool fail
         return;
     }
     if (failed)
-        path_fail(endpoint, frame->path);
+        path_fail(endpoint, frame->path, FI_ECONNRESET);
     else if (frame->header.kind == SEND)
         operation_finish(endpoint, frame->header.id, 0, NULL);
     frame->path->frames--;
@@ -215,7 +215,7 @@ void wire_close(struct endpoint *endpoint)
     HASH_CLEAR(hh, endpoint->paths);
     while (path) {
         struct path *later = path->hh.next;
-        path_fail(endpoint, path);
+        path_fail(endpoint, path, FI_ECONNRESET);
         free(path);
         path = later;
     }
