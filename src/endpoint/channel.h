@@ -29,6 +29,12 @@ struct inlet {
     struct parcel *held;
 };
 
+/* No acknowledgement may pass a fault, so ours stand still until the peer has had that. */
+struct freeze {
+    uint64_t until; /* the results that it must have had; 0 if there is no freeze */
+    uint16_t received[LANE_RESULT];
+};
+
 /* Packets that are not on a lane, and that the channel has yet to send. */
 enum debt {
     OWES_HELLO = 1 << 0,
@@ -82,9 +88,8 @@ struct channel {
     uint8_t lost_hellos;
     unsigned doom; /* visits since the peer was seen to be gone */
 
-    /* No acknowledgement may pass a fault, so ours stand still until the peer has had that. */
-    uint64_t frozen_until;
-    uint16_t frozen[LANE_RESULT];
+    /* The first is in force. Later faults gather in the second, or a stream of them would never let it end. */
+    struct freeze freezes[2];
 
     struct operation *operations; /* oldest first */
     unsigned operation_count;

@@ -55,5 +55,5 @@ static ALWAYS_INLINE bool channel_send_alone(struct channel *channel, enum lane 
 
 static inline void channel_allow_lone(struct channel *channel)
 {
-    channel->lone_room = channel->open && !channel->frozen_until ? min_u64(channel->max_inject, LONE_PACKET) : 0;
+    channel->lone_room = channel->open && !channel->freezes->until ? min_u64(channel->max_inject, LONE_PACKET) : 0;
 }

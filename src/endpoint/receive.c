@@ -24,8 +24,9 @@ static NOINLINE void act_on_flow(struct channel *channel)
     }
     if (channel->waiting || channel->queue.first)
         channel_mark_busy(channel);
-    if (unlikely(channel->frozen_until) && channel_acknowledged(channel, LANE_RESULT) >= channel->frozen_until) {
-        channel->frozen_until = 0;
+    while (unlikely(channel->freezes->until) && channel_acknowledged(channel, LANE_RESULT) >= channel->freezes->until) {
+        channel->freezes[0] = channel->freezes[1];
+        channel->freezes[1].until = 0;
         channel_allow_lone(channel);
         channel_owe(channel, OWES_STATUS);
     }
@@ -40,7 +41,7 @@ static ALWAYS_INLINE bool take_flow(struct channel *channel, const struct packet
         return false;
     channel->theirs.all = theirs;
     channel->heard |= header->form | HEARD;
-    if ((uintptr_t)channel->operations | channel->waiting | channel->frozen_until)
+    if ((uintptr_t)channel->operations | channel->waiting | channel->freezes->until)
         act_on_flow(channel);
     return true;
 }

@@ -34,14 +34,16 @@ void channel_fault(struct channel *channel, enum lane lane, uint16_t operation, 
         channel_fail(channel, fail(-EPROTO, "it sent a malformed result"));
         return;
     }
-    if (!channel->frozen_until)
-        memcpy(channel->frozen, channel->header.flow.received, sizeof channel->frozen);
-    if ((int16_t)(channel->frozen[lane] - sequence) > 0)
-        channel->frozen[lane] = sequence;
-    channel->frozen_until = UINT64_MAX;
+    struct freeze *latest = &channel->freezes[channel->freezes->until != 0];
+    if (!latest->until)
+        memcpy(latest->received, channel->header.flow.received, sizeof latest->received);
+    for (struct freeze *freeze = channel->freezes; freeze <= latest; freeze++)
+        if ((int16_t)(freeze->received[lane] - sequence) > 0)
+            freeze->received[lane] = sequence;
+    latest->until = UINT64_MAX;
     channel_allow_lone(channel);
     post_fault(channel, operation, (struct fault){status, sequence, (uint16_t)lane});
-    channel->frozen_until = channel->outlets[LANE_RESULT].made;
+    latest->until = channel->outlets[LANE_RESULT].made;
 }
 
 static const char *read_results(struct channel *channel, enum lane lane, const char *at, const char *end)

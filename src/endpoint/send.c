@@ -12,8 +12,8 @@ static ALWAYS_INLINE void stamp(const struct channel *channel, struct packet_hea
 {
     packet_stamp(header, &channel->header, (uint16_t)sequence,
                  channel->debts & OWES_ANSWER ? form | PACKET_ANSWERS : form);
-    if (unlikely(channel->frozen_until))
-        memcpy(header->flow.received, channel->frozen, sizeof channel->frozen);
+    if (unlikely(channel->freezes->until))
+        memcpy(header->flow.received, channel->freezes->received, sizeof channel->freezes->received);
 }
 
 static void finish_leavers(struct outlet *outlet, uint64_t sequence)

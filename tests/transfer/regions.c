@@ -147,6 +147,27 @@ RANKS_TEST(regions, a_revoked_key_is_dead_even_when_the_memory_is_registered_aga
     withdraw(&exposed);
 }
 
+/* To itself, so that each fault is sure to come before the last one has been acknowledged. */
+RANKS_TEST(regions, an_endless_stream_of_refusals_holds_up_no_completion, .ranks = 1)
+{
+    enum { PUTS = 300 };
+    static struct btl_completion done[PUTS];
+    struct exposed live = expose(SIZE, BTL_WRITE | BTL_REVOCABLE, HEAP_MEMORY);
+    struct exposed dead = expose(SIZE, BTL_WRITE | BTL_REVOCABLE, HEAP_MEMORY);
+    MUST(btl_deregister(dead.region));
+    for (int i = 0; i < PUTS || !btl_done(&done[PUTS - 1]); i++) {
+        const struct remote *target = i % 3 ? dead.next : live.next;
+        RETRY(btl_put(me.context, me.next, buffer, 8, target->address, target->key, 0, i < PUTS ? &done[i] : NULL));
+        step(me.context);
+    }
+    for (int i = 0; i < PUTS; i++)
+        CHECK_EQ(btl_wait(me.context, &done[i], 0), i % 3 ? -EACCES : 0);
+    btl_flush(me.context, NULL);
+    free(dead.memory);
+    free(dead.remotes);
+    withdraw(&live);
+}
+
 RANKS_TEST(regions, revocation_stops_a_stream_of_puts_at_once, .ranks = 2)
 {
     struct exposed exposed = expose(SIZE, BTL_WRITE | BTL_REVOCABLE, HEAP_MEMORY);
