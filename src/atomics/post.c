@@ -91,7 +91,7 @@ static int start(struct channel *channel, const struct atomic *atomic, const str
         return channel->open && method_may_start(channel, METHOD_NATIVE)
                    ? start_native(channel, atomic, key, flags, report)
                    : -EAGAIN;
-    if (method_for(channel, key, 0) != METHOD_MAPPED)
+    if (!can_map(channel, key))
         return start_record(channel, atomic, key, flags, report);
     return method_may_start(channel, METHOD_MAPPED) ? start_mapped(channel, atomic, key, report) : -EAGAIN;
 }

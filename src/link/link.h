@@ -71,6 +71,7 @@ struct link {
     bool target_polls;      /* RMA waits for the target's progress, or costs more than a packet */
     bool needs_descriptors; /* local buffers must be registered */
     bool admits;            /* only our own user can send to it, so a packet's first word, its token, is left out */
+    bool unsafe_reads;      /* gets must go by record */
     bool pins;
     bool single_target; /* port 0 is the target of all RMA */
     unsigned atomics;   /* the BTL_ATOMIC_* types for which it has every operation */

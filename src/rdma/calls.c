@@ -206,7 +206,7 @@ int btl_fence(btl_context *context, btl_endpoint *endpoint)
 static int find_pointer(struct channel *channel, const struct key *key, uint64_t address, char **place)
 {
     struct link_route *route = channel->route;
-    if (method_for(channel, key, 0) != METHOD_MAPPED || route->ops->map(route, true) < 0)
+    if (!can_map(channel, key) || route->ops->map(route, true) < 0)
         return fail(-ENOTSUP, "that memory is not mapped here: it must come from btl_allocate, on the local link");
     size_t heap_size = channel->heap_size; /* a fence may be keeping the short way closed */
     int status = mapped_place(channel, key, address, place);

@@ -4,7 +4,7 @@
 /* Up to this size a copy is cheaper than a registration, and leaves the caller's buffer free. */
 enum { BOUNCE_ALWAYS = 1024 };
 
-static bool can_map(struct channel *channel, const struct key *key)
+bool can_map(struct channel *channel, const struct key *key)
 {
     struct link_route *route = channel->route;
     if (!(key->ways & WAY_MAPPED) || !route->ops->map || channel->unmappable)
@@ -13,14 +13,14 @@ static bool can_map(struct channel *channel, const struct key *key)
     return !channel->unmappable && heap_holds(route->heap_size, key);
 }
 
-enum method method_for(struct channel *channel, const struct key *key, size_t size)
+enum method method_for(struct channel *channel, const struct key *key, bool writes, size_t size)
 {
     const struct link_route *route = channel->route;
     if (can_map(channel, key))
         return METHOD_MAPPED;
     if (!route->transfers || !(key->ways & (route_is_local(route) ? WAY_CROSS_MEMORY : WAY_FABRIC)))
         return METHOD_RECORD;
-    return size <= channel->packed_rdma ? METHOD_RECORD : METHOD_NATIVE;
+    return size <= channel->packed_rdma || (!writes && route->port->link->unsafe_reads) ? METHOD_RECORD : METHOD_NATIVE;
 }
 
 size_t method_limit(const struct channel *channel, enum method method)

@@ -57,7 +57,8 @@ struct native {
 };
 
 /* piece.c */
-enum method method_for(struct channel *channel, const struct key *key, size_t size);
+bool can_map(struct channel *channel, const struct key *key);
+enum method method_for(struct channel *channel, const struct key *key, bool writes, size_t size);
 size_t method_limit(const struct channel *channel, enum method method);
 /* Whether a fence lets an operation of this method start, once nothing is queued ahead of it. */
 bool method_may_start(const struct channel *channel, enum method method);

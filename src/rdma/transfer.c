@@ -30,7 +30,7 @@ static struct btl_piece block_at(const struct shape *shape, size_t index)
 static int64_t start_next(struct transfer *transfer, struct btl_piece block)
 {
     struct channel *channel = transfer->operation.channel;
-    enum method method = method_for(channel, &transfer->key, block.size);
+    enum method method = method_for(channel, &transfer->key, transfer->writes, block.size);
     if (!method_may_start(channel, method) || transfer->operation.children >= MOST_CHILDREN)
         return -EAGAIN;
     size_t limit = min_u64(method_limit(channel, transfer->bounces ? METHOD_RECORD : method), COPY_SHARE);
@@ -153,7 +153,7 @@ int rdma_move(struct channel *channel, const struct piece *piece)
         completion_pass(hub, piece->report.completion);
         return 0;
     }
-    enum method method = method_for(channel, piece->key, piece->size);
+    enum method method = method_for(channel, piece->key, piece->writes, piece->size);
     bool whole = piece->size <= method_limit(channel, method);
     if (likely(whole && !channel->queue.first && method_may_start(channel, method))) {
         uint64_t refusals = hub->refusals;

@@ -149,6 +149,31 @@ RANKS_TEST(ending, close_names_the_dead_and_the_stopped_and_serves_the_living, .
     QUIETLY_UNTIL(((struct inbox *)me.scratch)[3].total == NOTES + 1);
 }
 
+RANKS_TEST(ending, close_gives_up_a_get_whose_answer_has_stopped_halfway, .ranks = 2, .victims = RANK_BIT(1),
+           .params = "close_timeout=100ms")
+{
+    enum { SIZE = 64 << 20 };
+    if (!link_is("tcp") && !link_is("rxm"))
+        SKIP("only the TCP providers take an answer bit by bit");
+    struct exposed exposed = expose(SIZE, BTL_READ, HEAP_MEMORY);
+    exposed.memory[0] = exposed.memory[SIZE - 1] = 1;
+    warm_up();
+    if (me.rank == 1)
+        serve_for_ever();
+    struct btl_completion done = {0};
+    char *landing = calloc(1, SIZE);
+    RETRY(btl_get(me.context, me.next, landing, SIZE, exposed.next->address, exposed.next->key, 0, &done));
+    UNTIL(landing[0]);
+    stop_rank(1);
+    close_module();
+    CHECK(btl_done(&done));
+    /* The shim, or a quick peer, may have let all of it through. */
+    CHECK_THAT(done.status == -ETIMEDOUT || (done.status == 0 && landing[SIZE - 1]), "the get gave %d", done.status);
+    free(landing);
+    free(exposed.memory);
+    free(exposed.remotes);
+}
+
 /* Close lingers for a goodbye to be returned, so silent peers show how many it waits for at once. */
 RANKS_TEST(ending, close_parts_from_no_more_than_close_parallel_peers_at_once, .ranks = 6, .victims = ~RANK_BIT(0),
            .params = "close_parallel=2")

@@ -67,6 +67,7 @@ static int settle_limits(struct fabric_link *fabric, const struct params *params
         .gather = packet,
         .target_polls = quirks->software,
         .needs_descriptors = info->domain_attr->mr_mode & FI_MR_LOCAL,
+        .unsafe_reads = quirks->torn_reads && fi_version() < FI_VERSION(1, 18),
         .pins = features & BTL_PINS_MEMORY,
         .single_target = info->domain_attr->mr_mode & FI_MR_ENDPOINT,
         .atomics_poll = !quirks->nic_atomics,

@@ -23,9 +23,9 @@ static const struct quirks table[] = {
     {"net", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .tcp_listener = true},
     /* Above 16 KiB rxm starts a rendezvous of its own. */
     {"tcp;ofi_rxm", .preference = 40, .packet = 16 << 10, .software = true, .honest_delivery = true, .sleeps = true,
-     .tcp_listener = true},
+     .tcp_listener = true, .torn_reads = true},
     {"net;ofi_rxm", .preference = 35, .packet = 16 << 10, .software = true, .honest_delivery = true,
-     .tcp_listener = true},
+     .tcp_listener = true, .torn_reads = true},
     /* psm3 offers itself on any Ethernet interface, where tcp is better tried. */
     {"psm3", .preference = 30, .packet = 8 << 10, .software = true},
     /* With manual progress it has no descriptor; with automatic progress a round trip takes tens of milliseconds. */

@@ -15,6 +15,7 @@ struct quirks {
     bool tcp_listener;    /* its name is a TCP port that is open for as long as the endpoint is */
     bool lone_vector;     /* endpoints cannot share an address vector */
     bool eio_is_reset;    /* FI_EIO is how it tells of a broken connection */
+    bool torn_reads;      /* before 1.18, it crashes if it is closed with a read half answered */
     bool host_only;
 };
 
