@@ -65,7 +65,7 @@ static int each_shared_file(int rank, void (*visit)(const char *path))
     for (int descriptor = 0; descriptor < 256; descriptor++) {
         char path[64], target[256] = {0};
         snprintf(path, sizeof path, "/proc/%d/fd/%d", pid_of(rank), descriptor);
-        if (readlink(path, target, sizeof target - 1) > 0 && strstr(target, "btlofi-")) {
+        if (readlink(path, target, sizeof target - 1) > 0 && strstr(target, "memfd:btlofi-")) {
             visit(path);
             count++;
         }
@@ -86,8 +86,10 @@ static void check_sealed_and_private(const char *path)
 
 RANKS_TEST(unit_local, shared_files_are_nameless_private_and_cannot_be_cut_short, .params = LOCAL)
 {
-    CHECK_EQ(each_shared_file(!me.rank, check_sealed_and_private), 2);
-    quiet_barrier(); /* a rank that attaches to its peer holds a third for a moment */
+    /* A rank that looks at its peer's files, or attaches to it, holds a third for a moment. */
+    if (me.rank == 0)
+        CHECK_EQ(each_shared_file(1, check_sealed_and_private), 2);
+    quiet_barrier();
     exchange_everything();
 }
 

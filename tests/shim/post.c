@@ -1,7 +1,7 @@
 /* The data calls: what they demand, when they refuse, and the faults that spoil them. */
 #include "shim.h"
 
-enum { FLIP_LEAST = 1024 };
+enum { LEAST_HARMED = 1024 };
 
 /* Checks what every transmit has in common. Returns the path to the peer, or NULL to refuse the call for now. */
 static struct path *admit(struct endpoint *endpoint, fi_addr_t address, size_t size)
@@ -19,14 +19,14 @@ static void demand_injectable(size_t size)
 
 static struct frame *flipped(struct frame *frame, uint64_t *count)
 {
-    if (frame->header.size >= FLIP_LEAST && count_down(count))
+    if (frame->header.size >= LEAST_HARMED && count_down(count))
         frame->payload[frame->header.size / 2] ^= 0x10;
     return frame;
 }
 
 static void send_message(struct endpoint *endpoint, struct path *path, const void *buffer, size_t size, uint64_t id)
 {
-    if (count_down(&settings.lose)) {
+    if (size >= LEAST_HARMED && count_down(&settings.lose)) {
         operation_finish(endpoint, id, 0, NULL);
         return;
     }

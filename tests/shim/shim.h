@@ -9,8 +9,8 @@
  *   SHIM_CALM=1                 turns those three off
  *   SHIM_FAIL_SETUP=N           fails the Nth setup call
  *   SHIM_MAX_REGIONS=N          refuses to hold more registrations in a domain
- *   SHIM_LOSE=N                 loses the Nth message, and reports success
- *   SHIM_FLIP_MESSAGE=N         flips a byte in the Nth message of 1 KiB or more
+ *   SHIM_LOSE=N                 loses the Nth message of 1 KiB or more, which is sure to be missed, and reports success
+ *   SHIM_FLIP_MESSAGE=N         flips a byte in the Nth such message
  *   SHIM_FLIP_WRITE=N           likewise for writes
  *
  * They are read, and the counts start again, at each fi_getinfo while nothing is open. */
