@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/wait.h>
@@ -178,8 +179,11 @@ void tool_launch(const struct launch *launch, struct btl_job_info *info, btl_job
 int tool_finish(btl_job *job, int status)
 {
     tool_check(btl_job_leave(job));
-    for (int ended; !is_child && wait(&ended) > 0;)
-        if (!WIFEXITED(ended) || WEXITSTATUS(ended) != 0)
-            status = status ? status : 1;
+    for (int ended; !is_child && wait(&ended) > 0;) {
+        if (WIFSIGNALED(ended))
+            fprintf(stderr, "%s: a rank has died: %s\n", program_invocation_short_name, strsignal(WTERMSIG(ended)));
+        if (ended != 0 && status == 0)
+            status = 1;
+    }
     return status;
 }
