@@ -14,4 +14,4 @@ test-verbs: verbs-ready
 	@SOFT_ROCE_SECONDS=7200 scripts/soft-roce tests/rcache/on-verbs $(BUILD) . off on
 
 test-verbs-short: verbs-ready
-	@scripts/soft-roce tests/rcache/on-verbs $(BUILD) '$(VERBS_SHORT)' off
+	@SOFT_ROCE_SECONDS=450 scripts/soft-roce tests/rcache/on-verbs $(BUILD) '$(VERBS_SHORT)' off

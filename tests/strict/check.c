@@ -6,7 +6,9 @@
 
 static void check_passes(void)
 {
-    CHECK_CONTAINS(SHELL(0, BTL_CHECK "%s", (const char *)me.plan->data), "\n11 passed, 0 failed\n");
+    const char *arguments = me.plan->data;
+    CHECK_CONTAINS(SHELL(0, "BTL_PEER_TIMEOUT=%g " BTL_CHECK "%s", 10.0 * slowness(), arguments),
+                   "\n11 passed, 0 failed\n");
 }
 
 #define RUN_CHECK(arguments) RUN_RANKS(check_passes, BARE_PROCESS, .seconds = 90, .data = (arguments))

@@ -137,8 +137,17 @@ int fabric_open_port(struct link *link, unsigned index, struct link_port **opene
     return 0;
 }
 
+/* No receive is posted again, so even a flood ends it. */
+static void discard_arrivals(struct fabric_port *port)
+{
+    while (fi_cq_read(port->cq, port->batch, FABRIC_BATCH) > 0)
+        continue;
+}
+
 void fabric_close_port(struct link_port *base)
 {
+    if (fabric_link_of(base->link)->quirks->closes_dry)
+        discard_arrivals(fabric_port_of(base));
     /* Any other may belong to a context that could not be made. */
     if (fabric_port_of(base)->index == 0)
         fabric_link_of(base->link)->closing = true;

@@ -16,6 +16,7 @@ struct quirks {
     bool lone_vector;     /* endpoints cannot share an address vector */
     bool eio_is_reset;    /* FI_EIO is how it tells of a broken connection */
     bool torn_reads;      /* before 1.18, it crashes if it is closed with a read half answered */
+    bool closes_dry;      /* it can crash if it is closed with an arrival unread */
     bool host_only;
 };
 
