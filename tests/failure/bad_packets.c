@@ -2,6 +2,7 @@
 #include "module/module.h"
 #include "support/harness.h"
 #include "support/notes.h"
+#include "victim.h"
 #include <stdlib.h>
 
 struct packet {
@@ -87,7 +88,7 @@ RANKS_TEST(bad_packets, differ_in_one_way_from_one_that_is_delivered, .victims =
     struct inbox *inbox = open_inbox();
     warm_up();
     if (me.rank == 1)
-        QUIETLY_UNTIL(rank_ended(0));
+        sleep_for_ever();
     struct packet packet = sound_packet();
     CHECK_EQ(deliver(&packet, sizeof packet), 0);
     CHECK_EQ(inbox->total, 1);

@@ -1,4 +1,5 @@
 /* Promise 7: what was accepted is delivered or reported, also when close follows at once. */
+#include "failure/victim.h"
 #include "support/harness.h"
 #include "support/notes.h"
 #include <stdlib.h>
@@ -88,7 +89,7 @@ RANKS_TEST(close, reports_what_a_silent_peer_never_confirmed, .params = "close_t
     warm_up();
     quiet_barrier();
     if (me.rank == 1)
-        QUIETLY_UNTIL(rank_ended(0));
+        sleep_for_ever();
     struct btl_completion small_done = {0}, large_done = {0};
     RETRY(btl_sendv(me.context, me.next, TAG, NULL, 0, NULL, 0, 0, &small_done));
     RETRY(btl_send_any(me.context, me.next, TAG, NULL, 0, large, sizeof large, 0, &large_done));
@@ -102,7 +103,7 @@ RANKS_TEST(close, succeeds_beside_a_silent_peer_that_owes_nothing, .params = "cl
     warm_up();
     quiet_barrier();
     if (me.rank == 1)
-        QUIETLY_UNTIL(rank_ended(0));
+        sleep_for_ever();
     MUST(close_module());
 }
 
