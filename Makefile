@@ -42,7 +42,7 @@ $(BUILD)/obj/src/%.o: src/%.c | packages
 	$(CC) $(SOURCE_FLAGS) -fPIC -fvisibility=hidden -fno-semantic-interposition $(ALL_CFLAGS) -c $< -o $@
 
 # So that installing libpmix later takes effect.
-$(BUILD)/obj/src/job/pmix.o: $(BUILD)/pmix.$(PMIX)
+$(BUILD)/obj/src/bootstrap/pmix.o: $(BUILD)/pmix.$(PMIX)
 $(BUILD)/pmix.$(PMIX):
 	@mkdir -p $(@D) && rm -f $(BUILD)/pmix.* && touch $@
 

@@ -28,7 +28,7 @@ static bool is_less(enum btl_type type, union value a, union value b)
     }
 }
 
-/* For what has no instruction of its own. */
+/* Computes the operations that have no atomic instruction, for a loop of compare-and-swap. */
 static uint64_t combine(unsigned op, enum btl_type type, union value current, union value operand)
 {
     if (op == BTL_MIN)

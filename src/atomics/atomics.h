@@ -2,10 +2,10 @@
 #pragma once
 #include "rdma/rdma.h"
 
-/* Beside enum btl_op, whose BTL_PRODUCT no atomic has. */
+/* An atomic's operation is an enum btl_op or this. No atomic multiplies, so that number is free. */
 enum { ATOMIC_COMPARE_SWAP = BTL_PRODUCT };
 
-/* Values are bit patterns, in the low bytes. */
+/* The operands are bit patterns, which a 32-bit type keeps in their low halves. */
 struct atomic {
     unsigned op;
     enum btl_type type;
@@ -44,7 +44,7 @@ uint64_t atomic_apply(void *place, unsigned op, enum btl_type type, uint64_t ope
 /* post.c. `flags` and the key have been checked. */
 int atomic_post(struct channel *channel, const struct atomic *atomic, const struct key *key, unsigned flags,
                 struct btl_completion *completion);
-void atomics_register(struct node *node);
+void atomics_register(struct shared_state *shared);
 
 static inline uint64_t atomic_operand(const void *operand, enum btl_type type)
 {
@@ -67,16 +67,16 @@ static ALWAYS_INLINE bool atomic_add_at_once(struct btl_context *context, const 
 {
     if (!key->heap_offset || address % sizeof(uint64_t) || unlikely(!lock_take_quickly(&context->lock)))
         return false;
-    struct hub *hub = &context->hub;
-    void *place = !waits || context_may_skip_wait(context) ? mapped_at_once(hub, endpoint, key, address) : NULL;
+    struct worker *worker = &context->worker;
+    void *place = !waits || context_may_skip_wait(context) ? mapped_at_once(worker, endpoint, key, address) : NULL;
     if (likely(place)) {
         uint64_t before = atomic_fetch_add((_Atomic uint64_t *)place, atomic_operand(operand, BTL_UINT64));
         if (result)
             memcpy(result, &before, sizeof before);
         if (WEAK_ORDER)
-            hub->unfenced = true;
-        tally(&hub->counters.atomics, 1);
-        completion_pass(hub, completion);
+            worker_note_store(worker);
+        worker_count(worker, COUNT_atomics, 1);
+        completion_pass(worker, completion);
     }
     lock_leave_quickly(&context->lock);
     return place;

@@ -31,9 +31,9 @@ static NOINLINE int check_and_post(struct btl_context *context, struct btl_endpo
     struct atomic atomic = {
         op, type, atomic_operand(operand, type), expected ? atomic_operand(expected, type) : 0, result, address};
     enum hold hold = lock_take(&context->lock);
-    if ((status = channel_home(&context->hub, endpoint, &channel)) == 0 &&
+    if ((status = channel_home(&context->worker, endpoint, &channel)) == 0 &&
         (status = atomic_post(channel, &atomic, key, flags, completion)) == 0)
-        tally(&context->hub.counters.atomics, 1);
+        worker_count(&context->worker, COUNT_atomics, 1);
     lock_leave(&context->lock, hold);
     return status;
 }
@@ -48,8 +48,9 @@ int btl_atomic(btl_context *context, btl_endpoint *endpoint, enum btl_op op, enu
         return 0;
     REQUIRE((unsigned)op <= BTL_PRODUCT, "op is not in enum btl_op");
     if (op == BTL_PRODUCT)
-        return blame(fail(-ENOTSUP, "there is no atomic product"));
-    return blame(check_and_post(context, endpoint, op, type, operand, NULL, result, address, key, flags, completion));
+        return set_error(fail(-ENOTSUP, "there is no atomic product"));
+    return set_error(
+        check_and_post(context, endpoint, op, type, operand, NULL, result, address, key, flags, completion));
 }
 
 int btl_compare_swap(btl_context *context, btl_endpoint *endpoint, enum btl_type type, const void *expected,
@@ -58,6 +59,6 @@ int btl_compare_swap(btl_context *context, btl_endpoint *endpoint, enum btl_type
 {
     REQUIRE_GIVEN(expected);
     REQUIRE_GIVEN(desired);
-    return blame(check_and_post(context, endpoint, ATOMIC_COMPARE_SWAP, type, desired, expected, result, address, key,
-                                flags, completion));
+    return set_error(check_and_post(context, endpoint, ATOMIC_COMPARE_SWAP, type, desired, expected, result, address,
+                                    key, flags, completion));
 }

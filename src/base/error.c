@@ -42,6 +42,19 @@ const char *btl_last_error(void)
     return latest.sentence;
 }
 
+void error_save(struct saved_error *saved, int status)
+{
+    saved->status = status;
+    snprintf(saved->cause, sizeof saved->cause, "%s", error_cause());
+}
+
+int error_take(struct saved_error *saved)
+{
+    int status = error_restate(saved);
+    error_forget(saved);
+    return status;
+}
+
 int sized_write(void *theirs, const void *ours, size_t our_size)
 {
     size_t size = *(size_t *)theirs;

@@ -32,6 +32,12 @@ void lock_set_contended(struct lock *lock, bool contended);
 enum hold lock_visit(struct lock *lock, bool wait);
 void lock_end_visit(struct lock *lock);
 
+/* No other thread may be using the lock. */
+static inline void lock_set_needed(struct lock *lock, bool needed)
+{
+    lock->needed = needed;
+}
+
 static inline void *this_thread(void)
 {
     return __builtin_thread_pointer();

@@ -50,9 +50,9 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(close_timeout, TIME, 0, 0, "5s", "How long close waits for peers to confirm.") \
     X(close_parallel, SIZE, 1, 1 << 20, "64", "Peers that close says goodbye to at once.") \
     X(root, TEXT, 0, 0, "", "HOST:PORT at which rank 0 meets the other ranks of a job.") \
-    X(rank, AUTO_SIZE, 0, (1 << 24) - 1, "auto", "This process's rank at the rendezvous.") \
-    X(size, AUTO_SIZE, 1, 1 << 24, "auto", "The number of ranks at the rendezvous.") \
-    X(job_key, TEXT, 0, 0, "", "A word that every rank must present at the rendezvous.") \
+    X(rank, AUTO_SIZE, 0, (1 << 24) - 1, "auto", "This process's rank when ranks meet at the root.") \
+    X(size, AUTO_SIZE, 1, 1 << 24, "auto", "The number of ranks that meet at the root.") \
+    X(job_key, TEXT, 0, 0, "", "A word that every rank must present at the root.") \
     X(job_timeout, TIME, 1000000, 0, "60s", "How long joining or leaving a job waits for the other ranks.")
 // clang-format on
 

@@ -52,7 +52,7 @@ void topology_distances(const struct nic_place *nics, size_t count, unsigned *di
         hwloc_topology_destroy(topology);
 }
 
-/* Kept for the life of the process, and only on a machine that has more than one memory node. */
+/* Kept for the life of the process, and only on a machine that has more than one memory shared. */
 static hwloc_topology_t memory_topology;
 
 static void load_memory_topology(void)

@@ -3,75 +3,53 @@
 #include "message/message.h"
 #include <stdlib.h>
 
-enum { SLAB_TASKS = 64 };
+enum { FIRST_TASKS = 4 };
 
-struct task_slab {
-    struct keepsake keepsake;
-    struct task tasks[SLAB_TASKS];
+/* Stands in the cache line before each of a chain's buffers. */
+struct chain_block {
+    struct chain_block *next;
 };
 
-/* The context is gone when a job that has been left frees the chains that it cached. */
-static enum hold lock_job(const struct btl_job *job)
+/* Each block of tasks is as large as all before it, so a chain of n tasks takes log n allocations. */
+static struct task *take_task(struct btl_chain *chain)
 {
-    return job->context ? lock_take(&job->context->lock) : HOLD_FREE;
-}
-
-static void unlock_job(const struct btl_job *job, enum hold hold)
-{
-    if (job->context)
-        lock_leave(&job->context->lock, hold);
-}
-
-static struct task *take_task(struct btl_job *job)
-{
-    enum hold hold = lock_job(job);
-    struct task_slab *slab = job->free_tasks ? NULL : malloc(sizeof *slab);
-    if (slab) {
-        job_keep(job, &slab->keepsake);
-        for (size_t i = 0; i < SLAB_TASKS; i++)
-            slab->tasks[i].next = i + 1 < SLAB_TASKS ? &slab->tasks[i + 1] : NULL;
-        job->free_tasks = slab->tasks;
+    if (!chain->spare_count) {
+        unsigned count = (unsigned)max_u64(chain->task_count, FIRST_TASKS);
+        if (!(chain->spare = chain_buffer(chain, count * sizeof *chain->spare)))
+            return NULL;
+        chain->spare_count = count;
     }
-    struct task *task = job->free_tasks;
-    if (task)
-        job->free_tasks = task->next;
-    unlock_job(job, hold);
-    return task;
+    chain->task_count++;
+    chain->spare_count--;
+    return chain->spare++;
 }
 
-int chain_create(struct btl_team *team, uint64_t key, struct btl_chain **created)
+int chain_create(struct btl_team *team, uint64_t tag, struct btl_chain **created)
 {
     struct btl_chain *chain = calloc(1, sizeof *chain);
     if (!chain)
         return fail_memory();
     chain->job = team->job;
     chain->team = team;
-    chain->key = key;
-    atomic_fetch_add(&team->users, 1);
+    chain->tag = tag;
+    team_hold(team);
     *created = chain;
     return 0;
 }
 
 void chain_destroy(struct btl_chain *chain)
 {
-    struct btl_job *job = chain->job;
-    struct keepsake *buffer, *following;
-    enum hold hold = lock_job(job);
-    if (chain->first) {
-        chain->last->next = job->free_tasks;
-        job->free_tasks = chain->first;
-    }
-    unlock_job(job, hold);
-    LL_FOREACH_SAFE(chain->buffers, buffer, following)
-        free(buffer);
+    struct chain_block *block, *following;
+    LL_FOREACH_SAFE(chain->blocks, block, following)
+        free(block);
     if (chain->team)
-        atomic_fetch_sub(&chain->team->users, 1);
+        team_release(chain->team);
     free(chain);
 }
 
 void chain_let_go(struct btl_chain *chain)
 {
-    atomic_fetch_sub(&chain->team->users, 1);
+    team_release(chain->team);
     chain->team = NULL;
     chain->completion = NULL;
     chain->frees_itself = true;
@@ -79,37 +57,35 @@ void chain_let_go(struct btl_chain *chain)
 
 int chain_check(const struct btl_chain *chain)
 {
-    return chain->flaw.status ? fail(chain->flaw.status, "%s", chain->flaw.cause) : 0;
+    return error_restate(&chain->flaw);
 }
 
 /* Returns whether the chain is still sound. */
 static bool note(struct btl_chain *chain, int status)
 {
-    if (status < 0 && !chain->flaw.status)
-        setback_keep(&chain->flaw, fail(status, "task %u: %s", chain->numbered, error_cause()), 0);
+    if (status < 0)
+        error_save_first(&chain->flaw, fail(status, "task %u: %s", chain->numbered, error_cause()));
     return !chain->flaw.status;
 }
 
 /* Any number of tasks may share it: it is the chain's, and is returned once, with the chain. */
 void *chain_buffer(struct btl_chain *chain, size_t size)
 {
-    struct keepsake *buffer =
+    struct chain_block *buffer =
         size < SIZE_MAX / 2 ? aligned_alloc(CACHE_LINE, CACHE_LINE + round_up(size, CACHE_LINE)) : NULL;
     if (!buffer) {
         note(chain, fail_memory());
         return NULL;
     }
-    LL_PREPEND(chain->buffers, buffer);
+    LL_PREPEND(chain->blocks, buffer);
     return (char *)buffer + CACHE_LINE;
 }
 
 static struct task *add(struct btl_chain *chain, enum task_kind kind)
 {
-    struct task *task = chain->flaw.status ? NULL : take_task(chain->job);
-    if (!task) {
-        note(chain, fail_memory());
+    struct task *task = chain->flaw.status ? NULL : take_task(chain);
+    if (!task)
         return NULL;
-    }
     *task = (struct task){.chain = chain, .kind = kind, .number = chain->numbered};
     *(chain->first ? &chain->last->next : &chain->first) = task;
     chain->last = task;
@@ -236,9 +212,9 @@ static int check_idle(const struct btl_chain *chain)
 {
     if (!chain)
         return fail(-EINVAL, "chain is NULL");
-    enum hold hold = lock_job(chain->job);
+    enum hold hold = lock_take(&chain->job->context->lock);
     bool running = chain->running;
-    unlock_job(chain->job, hold);
+    lock_leave(&chain->job->context->lock, hold);
     return running ? fail(-EBUSY, "the chain is running; wait for its completion") : 0;
 }
 
@@ -249,20 +225,20 @@ static int end_task(struct btl_chain *chain)
 }
 
 /* The body of a public call that adds one task. */
-#define ADD_TASK(chain, statement)     \
-    do {                               \
-        int busy = check_idle(chain);  \
-        if (busy < 0)                  \
-            return blame(busy);        \
-        statement;                     \
-        return blame(end_task(chain)); \
+#define ADD_TASK(chain, statement)         \
+    do {                                   \
+        int busy = check_idle(chain);      \
+        if (busy < 0)                      \
+            return set_error(busy);        \
+        statement;                         \
+        return set_error(end_task(chain)); \
     } while (0)
 
 int btl_chain_create(btl_team *team, uint32_t tag, btl_chain **chain)
 {
     REQUIRE_GIVEN(team);
     REQUIRE_GIVEN(chain);
-    return blame(chain_create(team, team_key(team, FOR_CHAIN, tag), chain));
+    return set_error(chain_create(team, team_tag(team, FOR_CHAIN, tag), chain));
 }
 
 int btl_chain_destroy(btl_chain *chain)
@@ -270,14 +246,14 @@ int btl_chain_destroy(btl_chain *chain)
     int status = check_idle(chain);
     if (status == 0)
         chain_destroy(chain);
-    return blame(status);
+    return set_error(status);
 }
 
 int btl_chain_buffer(btl_chain *chain, size_t size, void **buffer)
 {
     REQUIRE_GIVEN(buffer);
     int status = check_idle(chain);
-    return blame(status == 0 && !(*buffer = chain_buffer(chain, size)) ? fail_memory() : status);
+    return set_error(status == 0 && !(*buffer = chain_buffer(chain, size)) ? fail_memory() : status);
 }
 
 static void wait_for_each(struct btl_chain *chain, int rank, const struct iovec *buffers, size_t count)

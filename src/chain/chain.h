@@ -1,7 +1,7 @@
 /* A chain: a list of tasks that is built once and run many times. It runs under the lock of its job's context. */
 #pragma once
 #include "chain/calc.h"
-#include "job/mail.h"
+#include "job/job.h"
 
 enum task_kind { TASK_WAIT, TASK_SEND, TASK_PUT, TASK_CALC, TASK_COPY };
 
@@ -19,7 +19,7 @@ struct task {
     struct iovec only_piece;
 
     union {
-        struct receipt receipt;
+        struct tag_receive receive;
         struct {
             calc_kernel kernel;
             const void *left, *right; /* a copy has only the left */
@@ -31,7 +31,7 @@ struct task {
             void *staging;
             bool reads;     /* the peer or the link may still be reading the pieces */
             bool announced; /* a put's bytes are visible, and its notification is on its way */
-            uint16_t offer; /* or 0 */
+            uint16_t lent;  /* the operation of a rendezvous, or 0 */
             uint64_t address;
             struct key key;
         } out;
@@ -41,23 +41,25 @@ struct task {
 struct btl_chain {
     struct btl_job *job;
     struct btl_team *team; /* NULL once it has been left to finish by itself */
-    uint64_t key;
+    uint64_t tag;
     struct task *first, *last;
     unsigned numbered;
-    struct keepsake *buffers;
-    struct setback flaw; /* why it cannot be started */
-    bool frees_itself;   /* at the end of its run */
+    struct chain_block *blocks; /* all of the chain's memory */
+    struct task *spare;         /* room for `spare_count` more tasks */
+    unsigned spare_count, task_count;
+    struct saved_error flaw; /* why it cannot be started */
+    bool frees_itself;       /* at the end of its run */
 
     bool running, advancing;
     struct task *next;    /* to start */
     struct task *waiting; /* the wait that holds up the rest */
     struct task *flying;
-    struct setback failure;
+    struct saved_error failure;
     struct btl_completion *completion;
 };
 
 /* build.c. After an error these do nothing, and the chain keeps the first, so a schedule need check only at its end. */
-int chain_create(struct btl_team *team, uint64_t key, struct btl_chain **created);
+int chain_create(struct btl_team *team, uint64_t tag, struct btl_chain **created);
 void chain_destroy(struct btl_chain *chain);
 void *chain_buffer(struct btl_chain *chain, size_t size);
 void chain_wait(struct btl_chain *chain, int rank, void *buffer, size_t size);
@@ -67,6 +69,12 @@ void chain_calc(struct btl_chain *chain, const struct btl_calc *calc);
 void chain_copy(struct btl_chain *chain, void *to, const void *from, size_t size);
 /* Returns the chain's flaw, with its cause stated, or 0. */
 int chain_check(const struct btl_chain *chain);
+
+/* Has the chain free itself at the end of its next run. */
+static inline void chain_free_after_run(struct btl_chain *chain)
+{
+    chain->frees_itself = true;
+}
 
 /* Leaves a running chain to free itself, and lets its team go. The context is locked. */
 void chain_let_go(struct btl_chain *chain);

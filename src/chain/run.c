@@ -12,35 +12,30 @@ static COLD void fail_run(struct btl_chain *chain, const struct task *task, int 
         return;
     if (task)
         error_format("task %u of the chain failed: %s", task->number, error_cause());
-    setback_keep(&chain->failure, status, 0);
-    if (chain->waiting && chain->waiting->receipt.state == RECEIPT_POSTED) {
-        mail_withdraw(&chain->waiting->receipt, status);
+    error_save(&chain->failure, status);
+    if (chain->waiting && chain->waiting->receive.state == RECEIVE_POSTED) {
+        tag_withdraw(&chain->waiting->receive, status);
         chain->waiting = NULL;
     }
     for (const struct task *sent = chain->flying; sent; sent = sent->out.next)
-        if (sent->out.offer)
-            mail_retract(chain->job, sent->rank, sent->out.offer, &sent->out.completion, status);
+        if (sent->out.lent)
+            tag_retract(&chain->job->matcher, sent->rank, sent->out.lent, &sent->out.completion, status);
 }
 
 /* The run cannot end while the provider holds a buffer, but whoever waits for it should hear now. */
 static COLD void report_stuck(struct btl_chain *chain)
 {
-    struct btl_completion *completion = chain->completion;
-    chain->job->context->hub.latest = chain->failure;
-    if (!completion)
-        return;
-    if (!completion->status)
-        completion->status = chain->failure.status;
-    completion->private_flags |= COMPLETION_STUCK;
+    if (chain->completion)
+        completion_mark_stuck(&chain->job->context->worker, chain->completion, error_restate(&chain->failure));
 }
 
-static void arrived(struct receipt *receipt, int status)
+static void arrived(struct tag_receive *receive, int status)
 {
-    struct task *task = CONTAINER_OF(receipt, struct task, receipt);
+    struct task *task = CONTAINER_OF(receive, struct task, receive);
     struct btl_chain *chain = task->chain;
     if (unlikely(status < 0))
         fail_run(chain, task, status);
-    if (unlikely(receipt->stuck))
+    if (unlikely(receive->stuck))
         report_stuck(chain);
     else
         chain->waiting = NULL;
@@ -50,39 +45,38 @@ static void arrived(struct receipt *receipt, int status)
 static void start_wait(struct task *task)
 {
     struct btl_chain *chain = task->chain;
-    struct receipt *receipt = &task->receipt;
-    receipt->rank = task->rank;
-    receipt->key = chain->key;
-    receipt->buffer = task->output.iov_base;
-    receipt->size = task->output.iov_len;
-    receipt->done = arrived;
+    struct tag_wish wish = {.rank = task->rank,
+                            .tag = chain->tag,
+                            .buffer = task->output.iov_base,
+                            .size = task->output.iov_len,
+                            .done = arrived};
     chain->waiting = task;
-    mail_receive(chain->job, receipt);
+    tag_receive(&chain->job->matcher, &task->receive, &wish);
 }
 
 static void landed(struct btl_completion *completion);
 
 static struct btl_completion *fresh_completion(struct task *task)
 {
-    task->out.completion = (struct btl_completion){.callback = landed, .private_flags = COMPLETION_INNER};
-    task->out.offer = 0;
+    task->out.completion = completion_inner(landed);
+    task->out.lent = 0;
     return &task->out.completion;
 }
 
-/* A put's mail has no bytes. */
-static void send_mail(struct task *task)
+/* Sends a task's bytes, or for a put the empty message that notifies. */
+static void send_tagged(struct task *task)
 {
     struct btl_chain *chain = task->chain;
     bool sends = task->kind == TASK_SEND;
-    struct mail mail = {task->rank,       chain->key, task->pieces, sends ? task->count : 0, sends ? task->size : 0,
-                        task->out.staging};
-    int state = mail_send(chain->job, &mail, fresh_completion(task), &task->out.offer);
+    struct tag_send send = {task->rank,       chain->tag, task->pieces, sends ? task->count : 0, sends ? task->size : 0,
+                            task->out.staging};
+    int state = tag_send(&chain->job->matcher, &send, fresh_completion(task), &task->out.lent);
     task->out.announced = true;
-    task->out.reads = state == MAIL_LENT && mail.count == 1;
+    task->out.reads = state == TAG_LENT && send.count == 1;
     if (unlikely(state < 0)) {
         fail_run(chain, task, state);
-        mail_send_failure(chain->job, task->rank, chain->key, state);
-    } else if (state != MAIL_GONE) {
+        tag_send_failure(&chain->job->matcher, task->rank, chain->tag, state);
+    } else if (state != TAG_GONE) {
         DL_APPEND2(chain->flying, task, out.prev, out.next);
     }
 }
@@ -93,11 +87,11 @@ static void landed(struct btl_completion *completion)
     struct btl_chain *chain = task->chain;
     DL_DELETE2(chain->flying, task, out.prev, out.next);
     if (unlikely(completion->status))
-        fail_run(chain, task, hub_explain(&chain->job->context->hub, completion->status));
+        fail_run(chain, task, completion_explain(&chain->job->context->worker, completion));
     if (!task->out.announced && chain->failure.status)
-        mail_send_failure(chain->job, task->rank, chain->key, chain->failure.status);
+        tag_send_failure(&chain->job->matcher, task->rank, chain->tag, chain->failure.status);
     else if (!task->out.announced)
-        send_mail(task);
+        send_tagged(task);
     advance(chain);
 }
 
@@ -109,7 +103,7 @@ static void put_is_stuck(struct operation *operation)
     advance(task->chain);
 }
 
-static const struct operation_kind put_task = {.name = "put of a chain", .stick = put_is_stuck};
+static const struct operation_kind put_task = {.name = "put of a chain", .stuck = put_is_stuck};
 
 /* The pieces are children of one operation, so that no limit on the program's operations refuses them. */
 static int post_put(struct task *task)
@@ -119,11 +113,12 @@ static int post_put(struct task *task)
     struct channel *channel;
     struct operation *parent;
     int status = job_endpoint(job, task->rank, &endpoint);
-    if (status < 0 || (status = channel_home(&job->context->hub, endpoint, &channel)) < 0 ||
-        (status = operation_create(channel, &put_task, fresh_completion(task), NULL, &parent)) < 0)
+    if (status < 0 || (status = channel_home(&job->context->worker, endpoint, &channel)) < 0 ||
+        (status = operation_create(channel, &put_task, (struct report_to){.completion = fresh_completion(task)},
+                                   &parent)) < 0)
         return status;
     struct piece piece = {.writes = true,
-                          .flags = SEND_QUIETLY,
+                          .flags = POST_QUIETLY,
                           .address = task->out.address,
                           .key = &task->out.key,
                           .report.parent = parent};
@@ -132,7 +127,7 @@ static int post_put(struct task *task)
         piece.size = task->pieces[i].iov_len;
         status = rdma_move(channel, &piece);
     }
-    operation_finish(parent, status == -EAGAIN ? fail(-ENOMEM, "the context has no operation left") : status);
+    operation_finish(parent, refusal_is_final(status));
     return 0;
 }
 
@@ -141,8 +136,8 @@ static void start_put(struct task *task)
     struct btl_chain *chain = task->chain;
     int status = post_put(task);
     if (status < 0) {
-        fail_run(chain, task, status == -EAGAIN ? -ENOMEM : status);
-        mail_send_failure(chain->job, task->rank, chain->key, chain->failure.status);
+        fail_run(chain, task, refusal_is_final(status));
+        tag_send_failure(&chain->job->matcher, task->rank, chain->tag, chain->failure.status);
         return;
     }
     task->out.announced = false;
@@ -172,7 +167,7 @@ static void start_task(struct task *task)
         start_wait(task);
         break;
     case TASK_SEND:
-        send_mail(task);
+        send_tagged(task);
         break;
     case TASK_PUT:
         start_put(task);
@@ -190,19 +185,17 @@ static COLD void skip_task(const struct task *task)
 {
     const struct btl_chain *chain = task->chain;
     if (task->kind == TASK_WAIT)
-        mail_skip(chain->job, task->rank, chain->key, chain->failure.status);
+        tag_skip(&chain->job->matcher, task->rank, chain->tag, chain->failure.status);
     else if (task->kind == TASK_SEND || task->kind == TASK_PUT)
-        mail_send_failure(chain->job, task->rank, chain->key, chain->failure.status);
+        tag_send_failure(&chain->job->matcher, task->rank, chain->tag, chain->failure.status);
 }
 
 static void end_run(struct btl_chain *chain)
 {
-    struct hub *hub = &chain->job->context->hub;
+    struct worker *worker = &chain->job->context->worker;
     chain->running = false;
-    if (unlikely(chain->failure.status))
-        hub->latest = chain->failure;
     if (chain->completion)
-        completion_end(hub, chain->completion, chain->failure.status);
+        completion_end(worker, chain->completion, error_restate(&chain->failure));
     if (chain->frees_itself)
         chain_destroy(chain);
 }
@@ -237,7 +230,7 @@ int chain_start(struct btl_chain *chain, struct btl_completion *completion)
     if (!busy) {
         chain->running = true;
         chain->next = chain->first;
-        chain->failure.status = 0;
+        error_forget(&chain->failure);
         chain->completion = completion;
         completion_add(completion, 1);
         advance(chain);
@@ -251,8 +244,8 @@ int btl_chain_start(btl_chain *chain, struct btl_completion *completion)
 {
     REQUIRE_GIVEN(chain);
     REQUIRE_GIVEN(completion);
-    REQUIRE(completion != BTL_BLOCKING, "a chain takes a record, not BTL_BLOCKING; wait for that");
-    return blame(chain_start(chain, completion));
+    REQUIRE(completion != BTL_BLOCKING, "a chain takes a completion, not BTL_BLOCKING; wait for that");
+    return set_error(chain_start(chain, completion));
 }
 
 int btl_chain_cancel(btl_chain *chain)

@@ -5,6 +5,7 @@
 
 /* A team's latest blocking collective, since the next is often the same. */
 struct cached {
+    struct team_cache cache;
     struct collective collective;
     struct btl_chain *chain;
 };
@@ -24,9 +25,9 @@ static int check(const struct btl_team *team, const struct collective *collectiv
     return team_check_rank(team, collective->root);
 }
 
-static int build(struct btl_team *team, const struct collective *collective, uint64_t key, struct btl_chain **chain)
+static int build(struct btl_team *team, const struct collective *collective, uint64_t tag, struct btl_chain **chain)
 {
-    int status = chain_create(team, key, chain);
+    int status = chain_create(team, tag, chain);
     if (status < 0)
         return status;
     collective->schedule(*chain, collective);
@@ -37,24 +38,22 @@ static int build(struct btl_team *team, const struct collective *collective, uin
     return status;
 }
 
-/* Ranks build theirs in the same order, so a count gives each a key of its own. */
+/* Builds a collective with a tag of its own, so that it can run beside others. */
 static int build_own(struct btl_team *team, const struct collective *collective, struct btl_chain **chain)
 {
     int status = chain ? check(team, collective) : fail(-EINVAL, "chain is NULL");
-    if (status < 0 || (status = build(team, collective, team_key(team, FOR_COLLECTIVE, team->collectives), chain)) < 0)
+    if (status < 0 || (status = build(team, collective, team_tag(team, FOR_COLLECTIVE, team->collectives), chain)) < 0)
         return status;
-    team->collectives++;
+    team_count_collective(team);
     return 0;
 }
 
-static void drop_cache(struct btl_team *team)
+static void drop_cache(struct team_cache *cache)
 {
-    struct cached *cached = team->cache;
+    struct cached *cached = (struct cached *)cache;
     if (cached->chain)
         chain_destroy(cached->chain);
     free(cached);
-    team->cache = NULL;
-    team->drop_cache = NULL;
 }
 
 static bool is_same(const struct collective *a, const struct collective *b)
@@ -63,20 +62,18 @@ static bool is_same(const struct collective *a, const struct collective *b)
            a->type == b->type && a->op == b->op && a->root == b->root;
 }
 
-/* They run one at a time, so all can share a key. */
+/* Blocking collectives run one at a time, so all of them can share a tag. */
 static int refresh_cache(struct btl_team *team, const struct collective *collective)
 {
     int status = check(team, collective);
     if (status < 0)
         return status;
-    if (!team->cache && !(team->cache = calloc(1, sizeof(struct cached))))
+    struct cached *cached = malloc(sizeof *cached);
+    if (!cached)
         return fail_memory();
-    struct cached *cached = team->cache;
-    team->drop_cache = drop_cache;
-    if (cached->chain)
-        chain_destroy(cached->chain);
-    *cached = (struct cached){.collective = *collective};
-    return build(team, collective, team_key(team, FOR_BLOCKING_COLLECTIVE, 0), &cached->chain);
+    *cached = (struct cached){.cache.drop = drop_cache, .collective = *collective};
+    team_set_cache(team, &cached->cache);
+    return build(team, collective, team_tag(team, FOR_BLOCKING_COLLECTIVE, 0), &cached->chain);
 }
 
 /* A run that has failed may be held up by the provider. It then ends by itself, at close at the latest. */
@@ -97,11 +94,11 @@ static int run_blocking(struct btl_team *team, const struct collective *collecti
     int status = team ? job_may_block(team->job) : fail(-EINVAL, "team is NULL");
     if (status < 0)
         return status;
-    struct cached *cached = team->cache;
+    struct cached *cached = (struct cached *)team->cache;
     if (!(cached && cached->chain && is_same(&cached->collective, collective)) &&
         (status = refresh_cache(team, collective)) < 0)
         return status;
-    cached = team->cache;
+    cached = (struct cached *)team->cache;
     struct btl_context *context = team->job->context;
     if ((status = chain_start(cached->chain, &completion)) == 0 &&
         (status = context_wait_for(context, &completion, NEVER)) < 0)
@@ -117,7 +114,7 @@ static int run(struct btl_team *team, struct collective collective, struct btl_c
     int status = build_own(team, &collective, &chain);
     if (status < 0)
         return status;
-    chain->frees_itself = true;
+    chain_free_after_run(chain);
     return chain_start(chain, completion);
 }
 
@@ -134,64 +131,66 @@ static struct collective moving(void (*schedule)(struct btl_chain *, const struc
 
 int btl_barrier(btl_team *team, struct btl_completion *completion)
 {
-    return blame(run(team, moving(schedule_barrier, NULL, NULL, 0, 0), completion));
+    return set_error(run(team, moving(schedule_barrier, NULL, NULL, 0, 0), completion));
 }
 
 int btl_barrier_chain(btl_team *team, btl_chain **chain)
 {
-    return blame(persist(team, moving(schedule_barrier, NULL, NULL, 0, 0), chain));
+    return set_error(persist(team, moving(schedule_barrier, NULL, NULL, 0, 0), chain));
 }
 
 int btl_broadcast(btl_team *team, void *buffer, size_t size, int root, struct btl_completion *completion)
 {
-    return blame(run(team, moving(schedule_broadcast, buffer, buffer, size, root), completion));
+    return set_error(run(team, moving(schedule_broadcast, buffer, buffer, size, root), completion));
 }
 
 int btl_broadcast_chain(btl_team *team, void *buffer, size_t size, int root, btl_chain **chain)
 {
-    return blame(persist(team, moving(schedule_broadcast, buffer, buffer, size, root), chain));
+    return set_error(persist(team, moving(schedule_broadcast, buffer, buffer, size, root), chain));
 }
 
 int btl_allgather(btl_team *team, const void *source, void *result, size_t size, struct btl_completion *completion)
 {
-    return blame(run(team, moving(schedule_allgather, source, result, size, 0), completion));
+    return set_error(run(team, moving(schedule_allgather, source, result, size, 0), completion));
 }
 
 int btl_allgather_chain(btl_team *team, const void *source, void *result, size_t size, btl_chain **chain)
 {
-    return blame(persist(team, moving(schedule_allgather, source, result, size, 0), chain));
+    return set_error(persist(team, moving(schedule_allgather, source, result, size, 0), chain));
 }
 
 int btl_alltoall(btl_team *team, const void *source, void *result, size_t size, struct btl_completion *completion)
 {
-    return blame(run(team, moving(schedule_alltoall, source, result, size, 0), completion));
+    return set_error(run(team, moving(schedule_alltoall, source, result, size, 0), completion));
 }
 
 int btl_alltoall_chain(btl_team *team, const void *source, void *result, size_t size, btl_chain **chain)
 {
-    return blame(persist(team, moving(schedule_alltoall, source, result, size, 0), chain));
+    return set_error(persist(team, moving(schedule_alltoall, source, result, size, 0), chain));
 }
 
 int btl_reduce(btl_team *team, const void *source, void *result, size_t count, enum btl_type type, enum btl_op op,
                int root, struct btl_completion *completion)
 {
-    return blame(run(team, (struct collective){schedule_reduce, source, result, count, type, op, root}, completion));
+    return set_error(
+        run(team, (struct collective){schedule_reduce, source, result, count, type, op, root}, completion));
 }
 
 int btl_reduce_chain(btl_team *team, const void *source, void *result, size_t count, enum btl_type type, enum btl_op op,
                      int root, btl_chain **chain)
 {
-    return blame(persist(team, (struct collective){schedule_reduce, source, result, count, type, op, root}, chain));
+    return set_error(persist(team, (struct collective){schedule_reduce, source, result, count, type, op, root}, chain));
 }
 
 int btl_allreduce(btl_team *team, const void *source, void *result, size_t count, enum btl_type type, enum btl_op op,
                   struct btl_completion *completion)
 {
-    return blame(run(team, (struct collective){schedule_allreduce, source, result, count, type, op, 0}, completion));
+    return set_error(
+        run(team, (struct collective){schedule_allreduce, source, result, count, type, op, 0}, completion));
 }
 
 int btl_allreduce_chain(btl_team *team, const void *source, void *result, size_t count, enum btl_type type,
                         enum btl_op op, btl_chain **chain)
 {
-    return blame(persist(team, (struct collective){schedule_allreduce, source, result, count, type, op, 0}, chain));
+    return set_error(persist(team, (struct collective){schedule_allreduce, source, result, count, type, op, 0}, chain));
 }

@@ -22,12 +22,6 @@ void schedule_alltoall(struct btl_chain *chain, const struct collective *collect
 void schedule_reduce(struct btl_chain *chain, const struct collective *collective);
 void schedule_allreduce(struct btl_chain *chain, const struct collective *collective);
 
-/* The rank that stands `steps` ahead of `rank` in a circle. `steps` is at least minus the team's size. */
-static inline int rank_after(const struct btl_team *team, int rank, int steps)
-{
-    return (rank + steps + team->size) % team->size;
-}
-
 /* In a binomial tree whose root has place 0, the parent is this far back, and the children are nearer powers of two
  * ahead. */
 static inline int tree_reach(const struct btl_team *team, int place)

@@ -4,15 +4,26 @@
 /* Up to this size of block, all-to-all saves more by fewer messages than it loses by sending blocks on. */
 enum { SMALL_BLOCK = 256 };
 
-/* Dissemination: after the step at distance d, a rank has heard from the 2d - 1 before it. */
+struct allgather {
+    struct btl_chain *chain;
+    char *result;
+};
+
+static void add_step(void *data, const struct allgather_step *step)
+{
+    const struct allgather *allgather = data;
+    char *start = step->size ? allgather->result + step->offset : NULL;
+    if (step->sends)
+        chain_send(allgather->chain, step->peer, start, step->size);
+    else
+        chain_wait(allgather->chain, step->peer, start, step->size);
+}
+
+/* An allgather of no bytes: after the round at distance d, a rank has heard from the 2d - 1 that follow it. */
 void schedule_barrier(struct btl_chain *chain, const struct collective *collective)
 {
-    const struct btl_team *team = chain->team;
     (void)collective;
-    for (int distance = 1; distance < team->size; distance *= 2) {
-        chain_send(chain, rank_after(team, team->rank, distance), NULL, 0);
-        chain_wait(chain, rank_after(team, team->rank, -distance), NULL, 0);
-    }
+    team_plan_allgather(chain->team, 0, add_step, &(struct allgather){.chain = chain});
 }
 
 /* Down a binomial tree, the largest subtree first. */
@@ -27,23 +38,6 @@ void schedule_broadcast(struct btl_chain *chain, const struct collective *collec
             chain_send(chain, rank_after(team, team->rank, distance), collective->result, collective->count);
 }
 
-/* Sends or awaits `count` blocks from `first` on. Where they pass the end, they go as two arrivals. */
-static void pass_blocks(struct btl_chain *chain, const struct collective *collective, bool sends, int peer, int first,
-                        int count)
-{
-    while (count) {
-        int run = count < chain->team->size - first ? count : chain->team->size - first;
-        char *start = (char *)collective->result + (size_t)first * collective->count;
-        if (sends)
-            chain_send(chain, peer, start, (size_t)run * collective->count);
-        else
-            chain_wait(chain, peer, start, (size_t)run * collective->count);
-        count -= run;
-        first = 0;
-    }
-}
-
-/* A rank has its own block and those just after it, and doubles their number with each step. */
 void schedule_allgather(struct btl_chain *chain, const struct collective *collective)
 {
     const struct btl_team *team = chain->team;
@@ -52,11 +46,7 @@ void schedule_allgather(struct btl_chain *chain, const struct collective *collec
     if (collective->source != collective->result)
         chain_copy(chain, (char *)collective->result + (size_t)team->rank * collective->count, collective->source,
                    collective->count);
-    for (int have = 1; have < team->size; have *= 2) {
-        int count = have < team->size - have ? have : team->size - have, ahead = rank_after(team, team->rank, have);
-        pass_blocks(chain, collective, true, rank_after(team, team->rank, -have), team->rank, count);
-        pass_blocks(chain, collective, false, ahead, ahead, count);
-    }
+    team_plan_allgather(team, collective->count, add_step, &(struct allgather){chain, collective->result});
 }
 
 static void alltoall_directly(struct btl_chain *chain, const struct collective *collective)

@@ -4,7 +4,7 @@
 #include "context/context.h"
 #include <sched.h>
 
-/* An idle thread looks this many times less often, so that it costs next to nothing. */
+/* After IDLE_TICKS with no work the thread looks IDLE_SLOWDOWN times less often, so that it costs next to nothing. */
 enum { IDLE_TICKS = 100, IDLE_SLOWDOWN = 4 };
 
 static bool serve(struct btl_context *context, unsigned turn, bool new_tick)
@@ -30,7 +30,7 @@ static bool serve(struct btl_context *context, unsigned turn, bool new_tick)
 static void *run(void *argument)
 {
     struct pool *pool = argument;
-    const struct params *params = &pool->node->params;
+    const struct params *params = &pool->shared->params;
     unsigned turn = params->progress_handlers ? TURN_HANDLERS : 0;
     uint64_t active_at = 0, ticked_at = 0, started_at = clock_now();
     while (!atomic_load(&pool->background_stop)) {
@@ -52,7 +52,7 @@ static void *run(void *argument)
 
 int background_start(struct pool *pool)
 {
-    const struct params *params = &pool->node->params;
+    const struct params *params = &pool->shared->params;
     int status = thread_start(&pool->background, "btl-progress", run, pool);
     pool->has_background = status == 0;
     if (status == 0 && params->progress_core != PARAM_UNSET)

@@ -1,16 +1,16 @@
-/* A context: a hub, the lock around it, and the means to wait on it. */
+/* A context: a worker, the lock around it, and the means to wait on it. */
 #pragma once
 #include "base/clock.h"
-#include "endpoint/operation.h"
+#include "channel/operation.h"
 #include <btl/context.h>
 
 enum context_use { CONTEXT_POOLED, CONTEXT_SHARED, CONTEXT_PRIVATE, CONTEXT_SPARE };
 
-/* Who has seen which events, so that a wait does not sleep through one that another thread's progress delivered. */
+/* Which thread has seen which events. Without it a wait could sleep through an event that another thread delivered. */
 struct news {
     uint64_t count;
-    void *teller;           /* the thread that delivered the latest */
-    uint64_t before_teller; /* the count when it took over from another */
+    void *teller;           /* the thread that delivered the latest event */
+    uint64_t before_teller; /* the count when that thread took over from another */
     struct {
         void *thread;
         uint64_t count;
@@ -23,7 +23,7 @@ struct sleeper {
     int epoll, timer;   /* made for btl_descriptor */
     atomic_bool woken;  /* by btl_wake */
     atomic_bool armed;  /* someone may be asleep on the descriptors */
-    atomic_bool asleep; /* and it is a thread inside the library */
+    atomic_bool asleep; /* a thread sleeps on them inside the library */
     atomic_uint bell;   /* a futex for any further threads that wait */
     atomic_uint waiting;
     uint64_t activity, active_at; /* a sum of counters, and when it last changed */
@@ -31,12 +31,12 @@ struct sleeper {
 
 struct btl_context {
     struct lock lock;
-    struct hub hub;
+    struct worker worker;
     struct pool *pool;
     _Atomic uint64_t beats; /* progress calls by its own users */
     void *_Atomic turning;  /* the thread that is in a turn of it, if any */
     unsigned turns, skipped_waits, clock_skips;
-    uint64_t now, watched_at, fabric_heard_at; /* by the coarse clock */
+    uint64_t now, checked_at, fabric_heard_at; /* by the coarse clock */
     bool fabric_is_live;
     struct news news;
     struct sleeper sleeper;
@@ -45,21 +45,21 @@ struct btl_context {
     _Alignas(APART) _Atomic uint64_t attended_at;
     _Atomic uint64_t visited_at;
     _Atomic enum context_use use;
-    atomic_uint users;   /* threads that it is lent to */
+    atomic_uint users;   /* threads that are bound to it */
     unsigned flushers;   /* threads in btl_module_flush; under the pool's guard */
     uint64_t beats_seen; /* these two are the background thread's */
     bool neglected;
 };
 
 struct pool {
-    struct node *node;
+    struct shared_state *shared;
     atomic_uint count;
     struct btl_context *contexts[LINK_MAX_PORTS];
     bool one_thread;
 
-    struct guard guard; /* for making and lending contexts */
-    uint64_t serial;    /* unlike its address, never used again */
-    unsigned leavers;   /* exiting threads that are still draining; under the lock of all pools */
+    struct guard guard; /* for making contexts and binding threads to them */
+    uint64_t serial;    /* identifies the pool; unlike its address, it is never used again */
+    unsigned exiting;   /* threads that are still draining their contexts; under the mutex in binding.c */
     atomic_bool closing;
     struct pool *prev, *next;
 
@@ -68,9 +68,9 @@ struct pool {
     atomic_uint background_stop;
 };
 
-static inline struct btl_context *context_of(struct hub *hub)
+static inline struct btl_context *context_of(struct worker *worker)
 {
-    return CONTAINER_OF(hub, struct btl_context, hub);
+    return CONTAINER_OF(worker, struct btl_context, worker);
 }
 
 /* Has the next turn look at the clock, and poll the fabric whether that is live or not. */
@@ -91,34 +91,36 @@ static inline int check_data_call(const struct btl_context *context, const struc
     return likely(flags <= DATA_FLAGS) ? 0 : fail(-EINVAL, "flags has bits that are not in enum btl_flags");
 }
 
-/* Loads and stores on mapped memory leave nothing to wait for. A call that would wait for them still does so now and
- * then, or a loop of such calls would make no progress. The context is locked. */
+/* Loads and stores on mapped memory leave nothing to wait for, so a blocking call may skip its wait. Now and then it
+ * must not, or a loop of such calls would make no progress. The context is locked. */
 static ALWAYS_INLINE bool context_may_skip_wait(struct btl_context *context)
 {
     enum { SKIPS_PER_TURN = 128 };
     return likely(++context->skipped_waits % SKIPS_PER_TURN != 0);
 }
 
+/* The fast path of a flush. Returns false if there may be something to wait for. */
 static ALWAYS_INLINE bool context_flush_at_once(struct btl_context *context, const struct btl_endpoint *endpoint)
 {
-    struct hub *hub = &context->hub;
+    struct worker *worker = &context->worker;
     if (unlikely(!lock_take_quickly(&context->lock)))
         return false;
     bool idle =
-        !((uintptr_t)hub->unsettled | (uintptr_t)hub->busy | (uintptr_t)hub->finished.first | hub->loss_count) &&
+        !((uintptr_t)worker->lists.unflushed | (uintptr_t)worker->lists.busy |
+          (uintptr_t)worker->finished.programs.first | worker->errors.loss_count) &&
         context_may_skip_wait(context) &&
-        (!endpoint || (channel_peek(hub, endpoint)->endpoint == endpoint && !load_relaxed(&endpoint->status)));
+        (!endpoint || (channel_peek(worker, endpoint)->endpoint == endpoint && !load_relaxed(&endpoint->status)));
     if (idle) {
-        hub_fence_stores(hub);
-        hub->round++;
+        worker_fence_stores(worker);
+        worker_next_round(worker);
     }
     lock_leave_quickly(&context->lock);
     return idle;
 }
 
 /* pool.c */
-int pool_open(struct pool *pool, struct node *node, bool one_thread);
-/* After pool_stop_lending. Completes what is left with an error, and returns what no flush has reported. */
+int pool_open(struct pool *pool, struct shared_state *shared, bool one_thread);
+/* After pool_stop_binding. Completes what is left with an error, and returns what no flush has reported. */
 int pool_close(struct pool *pool);
 /* The caller holds the pool's guard. */
 int pool_grow(struct pool *pool, enum context_use use, struct btl_context **grown);
@@ -126,10 +128,13 @@ int pool_create_context(struct pool *pool, enum btl_context_kind kind, struct bt
 /* Takes the lock of a context that is not the caller's, or returns HOLD_NONE. */
 enum hold context_visit(struct btl_context *context);
 
-/* loan.c */
-void pool_start_lending(struct pool *pool);
-void pool_stop_lending(struct pool *pool);
-/* Frees this thread's notes of contexts whose modules have closed. */
+/* Flushes every context that is not private, and returns the first error. */
+int pool_flush(struct pool *pool, struct btl_endpoint *endpoint);
+
+/* binding.c */
+void pool_start_binding(struct pool *pool);
+void pool_stop_binding(struct pool *pool);
+/* Frees this thread's bindings to contexts whose modules have closed. */
 void forget_closed_pools(void);
 struct btl_context *pool_current(struct pool *pool);
 
@@ -141,7 +146,6 @@ enum turn {
 };
 /* Returns how many events there were, and adds to `*moved` if anything at all happened. */
 int context_turn(struct btl_context *context, unsigned turn, unsigned *moved);
-void context_finish(struct btl_context *context, struct completion_queue *queue);
 bool context_can_call_back(const struct btl_context *context);
 /* Whether this thread is in a handler or callback of any context. It needs no lock. */
 bool pool_is_calling_back(const struct pool *pool);
@@ -165,8 +169,10 @@ int context_wait_for(struct btl_context *context, struct btl_completion *complet
 /* Makes progress after -EAGAIN, until it is worth trying again. */
 int context_wait_for_room(struct btl_context *context);
 int context_flush(struct btl_context *context, struct btl_endpoint *endpoint, uint64_t deadline);
-/* Ends a blocking call: unless posting gave an error, waits for its record, which is free afterwards in any case. */
+/* Ends a blocking call: unless posting gave an error, waits for its completion, which is free afterwards in any case.
+ */
 int context_finish_blocking(struct btl_context *context, struct btl_completion *completion, int status);
+/* For how long nothing has happened on the context. */
 uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned moved);
 /* Whether another thread has delivered events that this one has not been told of. */
 bool context_take_foreign_news(struct btl_context *context);
@@ -176,7 +182,7 @@ int sleeper_open(struct sleeper *sleeper);
 void sleeper_close(struct sleeper *sleeper);
 /* Sleeps for at most `longest`, with the lock let go meanwhile. */
 void context_sleep(struct btl_context *context, enum hold *hold, uint64_t longest, uint64_t idle_for, bool wakeable);
-/* Has another waiting thread take over the links. */
+/* Wakes another waiting thread, which then sleeps on the links in our place. */
 void context_stop_waiting(struct btl_context *context);
 /* Tells those who sleep that a progress call has passed, and whether it brought news. */
 void context_rouse(struct btl_context *context, bool news);

@@ -4,7 +4,7 @@
 
 static void free_context(struct btl_context *context)
 {
-    hub_close(&context->hub);
+    worker_close(&context->worker);
     sleeper_close(&context->sleeper);
     lock_destroy(&context->lock);
     pages_free(context, sizeof *context);
@@ -18,16 +18,16 @@ int pool_grow(struct pool *pool, enum context_use use, struct btl_context **grow
     struct btl_context *context = pages_allocate(sizeof *context);
     if (!context)
         return fail_memory();
-    lock_init(&context->lock, pool->node->threads);
+    lock_init(&context->lock, pool->shared->threads);
     context->pool = pool;
     context->use = use;
-    context->fabric_is_live = !pool->node->links[LINK_LOCAL];
-    context->watched_at = clock_coarse();
+    context->fabric_is_live = !pool->shared->links[LINK_LOCAL];
+    context->checked_at = clock_coarse();
     int status = sleeper_open(&context->sleeper);
     if (status == 0)
-        status = hub_open(&context->hub, pool->node, index);
+        status = worker_open(&context->worker, pool->shared, index);
     if (status < 0) {
-        hub_close_ports(&context->hub);
+        worker_close_ports(&context->worker);
         free_context(context);
         return status;
     }
@@ -36,14 +36,14 @@ int pool_grow(struct pool *pool, enum context_use use, struct btl_context **grow
     return 0;
 }
 
-int pool_open(struct pool *pool, struct node *node, bool one_thread)
+int pool_open(struct pool *pool, struct shared_state *shared, bool one_thread)
 {
     struct btl_context *context;
     int status = 0;
-    pool->node = node;
+    pool->shared = shared;
     pool->one_thread = one_thread;
-    guard_init(&pool->guard, node->threads);
-    for (size_t i = 0; i < node->params.receivers && status == 0; i++)
+    guard_init(&pool->guard, shared->threads);
+    for (size_t i = 0; i < shared->params.receivers && status == 0; i++)
         status = pool_grow(pool, CONTEXT_POOLED, &context);
     return status;
 }
@@ -51,33 +51,28 @@ int pool_open(struct pool *pool, struct node *node, bool one_thread)
 int pool_close(struct pool *pool)
 {
     unsigned count = load_relaxed(&pool->count);
-    struct setback first = {0};
-    for (unsigned i = count; i-- > 0;) {
-        pool->contexts[i]->hub.closing = true;
-        pool->contexts[i]->hub.depth = 1; /* the callbacks below may make progress, but not handle */
-        hub_close_ports(&pool->contexts[i]->hub);
-    }
+    struct saved_error first = {0};
+    for (unsigned i = count; i-- > 0;)
+        worker_close_ports(&pool->contexts[i]->worker);
     for (unsigned i = 0; i < count; i++)
-        hub_abandon(&pool->contexts[i]->hub);
+        worker_abandon(&pool->contexts[i]->worker);
     for (unsigned i = 0; i < count; i++) {
-        struct btl_context *context = pool->contexts[i];
-        struct hub *hub = &context->hub;
-        int status = hub_take_error(hub, NULL);
-        if (status < 0 && !first.status)
-            setback_keep(&first, status, 0);
-        while (hub->finished_inner.first || hub->finished.first)
-            context_finish(context, hub->finished_inner.first ? &hub->finished_inner : &hub->finished);
+        struct worker *worker = &pool->contexts[i]->worker;
+        error_save_first(&first, worker_take_flush_error(worker, NULL));
+        while (worker->finished.inner.first || worker->finished.programs.first)
+            completions_finish(worker,
+                               worker->finished.inner.first ? &worker->finished.inner : &worker->finished.programs);
     }
     for (unsigned i = 0; i < count; i++)
         free_context(pool->contexts[i]);
-    return first.status ? setback_take(&first) : 0;
+    return error_take(&first);
 }
 
 enum hold context_visit(struct btl_context *context)
 {
     if (load_relaxed(&context->use) == CONTEXT_PRIVATE)
         return HOLD_NONE;
-    enum hold hold = context->hub.node->threads ? lock_try(&context->lock) : HOLD_FREE;
+    enum hold hold = context->worker.shared->threads ? lock_try(&context->lock) : HOLD_FREE;
     if (hold != HOLD_NONE && load_relaxed(&context->use) == CONTEXT_PRIVATE) {
         lock_leave(&context->lock, hold);
         return HOLD_NONE;
@@ -85,8 +80,8 @@ enum hold context_visit(struct btl_context *context)
     return hold;
 }
 
-/* The caller holds the pool's guard. The lock is tried, not taken: a visitor's handler may be waiting for that guard.
- */
+/* The caller holds the pool's guard. So the context's lock is only tried: a handler that runs under it may be waiting
+ * for that guard. */
 static bool claim_spare(struct btl_context *context, enum context_use use)
 {
     if (load_relaxed(&context->use) != CONTEXT_SPARE || (use == CONTEXT_PRIVATE && context->flushers))
@@ -94,7 +89,7 @@ static bool claim_spare(struct btl_context *context, enum context_use use)
     enum hold hold = context_visit(context);
     if (hold == HOLD_NONE)
         return false;
-    bool idle = context->hub.depth == 0;
+    bool idle = context->worker.turn.depth == 0;
     if (idle)
         store_relaxed(&context->use, use);
     lock_leave(&context->lock, hold);
@@ -114,9 +109,29 @@ int pool_create_context(struct pool *pool, enum btl_context_kind kind, struct bt
     if (status < 0)
         return status;
     if (use == CONTEXT_PRIVATE)
-        context->lock.needed = false;
+        lock_set_needed(&context->lock, false);
     *created = context;
     return 0;
+}
+
+int pool_flush(struct pool *pool, struct btl_endpoint *endpoint)
+{
+    struct saved_error first = {0};
+    for (unsigned i = 0; i < load_acquire(&pool->count); i++) {
+        struct btl_context *context = pool->contexts[i];
+        /* While we are counted as a flusher, a spare context is not made private. */
+        guard_take(&pool->guard);
+        bool open = load_acquire(&context->use) != CONTEXT_PRIVATE;
+        context->flushers += open;
+        guard_leave(&pool->guard);
+        if (!open)
+            continue;
+        error_save_first(&first, context_flush(context, endpoint, NEVER));
+        guard_take(&pool->guard);
+        context->flushers--;
+        guard_leave(&pool->guard);
+    }
+    return error_take(&first);
 }
 
 int btl_context_destroy(btl_context *context)
@@ -125,17 +140,17 @@ int btl_context_destroy(btl_context *context)
     enum context_use use = load_relaxed(&context->use);
     REQUIRE(use == CONTEXT_SHARED || use == CONTEXT_PRIVATE, "the context did not come from btl_context_create");
     enum hold hold = lock_take(&context->lock);
-    bool nested = context->hub.depth;
+    bool nested = context->worker.turn.depth;
     lock_leave(&context->lock, hold);
     if (nested)
-        return blame(fail(-EDEADLK, "a context cannot be destroyed inside its own handler or callback"));
+        return set_error(fail(-EDEADLK, "a context cannot be destroyed inside its own handler or callback"));
     int status = context_flush(context, NULL, NEVER);
     if (status == -EDEADLK)
-        return blame(status);
+        return set_error(status);
     if (use == CONTEXT_PRIVATE)
-        context->lock.needed = context->hub.node->threads;
+        lock_set_needed(&context->lock, context->worker.shared->threads);
     hold = lock_take(&context->lock);
     store_release(&context->use, CONTEXT_SPARE);
     lock_leave(&context->lock, hold);
-    return blame(status);
+    return set_error(status);
 }

@@ -10,7 +10,7 @@ enum { DEEPEST_CALLBACK = 16, CLOCK_SKIPS = 31, NEIGHBOUR_TURNS = 16 };
 
 bool context_can_call_back(const struct btl_context *context)
 {
-    return context->hub.depth <= DEEPEST_CALLBACK;
+    return context->worker.turn.depth <= DEEPEST_CALLBACK;
 }
 
 bool pool_is_calling_back(const struct pool *pool)
@@ -21,38 +21,6 @@ bool pool_is_calling_back(const struct pool *pool)
     return inside;
 }
 
-/* Only those that are queued now, since a callback may queue another each time. */
-void context_finish(struct btl_context *context, struct completion_queue *queue)
-{
-    struct hub *hub = &context->hub;
-    size_t count = 0;
-    for (const struct btl_completion *completion = queue->first; completion; completion = completion->private_next)
-        count++;
-    hub_fence_stores(hub);
-    for (; count && queue->first; count--) {
-        struct btl_completion *completion = queue->first;
-        void (*callback)(struct btl_completion *) = completion->callback;
-        uint32_t pending = completion->pending - 1;
-        queue->first = completion->private_next;
-        hub->events += queue == &hub->finished;
-        if (pending == 0)
-            completion->private_flags &= ~(uint64_t)COMPLETION_STUCK;
-        /* From here on the record may be gone. */
-        __atomic_store_n(&completion->pending, pending, __ATOMIC_RELEASE);
-        if (pending == 0 && callback)
-            callback(completion);
-    }
-}
-
-static COLD void report_lost(struct hub *hub)
-{
-    for (struct btl_endpoint *endpoint; (endpoint = peers_next_lost(&hub->node->peers)); endpoint_release(endpoint)) {
-        int status = endpoint_explain(endpoint);
-        if (!hub->closing || status != -ESHUTDOWN)
-            hub_report(hub, endpoint, status, true);
-    }
-}
-
 static int poll_port(struct link_port *port)
 {
     return port ? port->ops->poll(port) : 0;
@@ -60,7 +28,7 @@ static int poll_port(struct link_port *port)
 
 static int poll_fabric(struct btl_context *context)
 {
-    int count = poll_port(context->hub.ports[LINK_FABRIC]);
+    int count = poll_port(context->worker.ports.of[LINK_FABRIC]);
     if (count)
         context->fabric_heard_at = context->now;
     return count;
@@ -70,20 +38,20 @@ static int poll_fabric(struct btl_context *context)
  * peers are all on the local link does it only here. */
 static NOINLINE unsigned keep_time(struct btl_context *context, unsigned turn)
 {
-    struct hub *hub = &context->hub;
+    struct worker *worker = &context->worker;
     uint64_t now = clock_coarse();
     if ((turn & TURN_OWN) && load_relaxed(&context->attended_at) != now)
         store_relaxed(&context->attended_at, now);
-    /* A caller that comes by seldom finds it moved each time, and so skips nothing. */
+    /* Turns skip the clock only while it stands still, so a caller that comes seldom reads it every time. */
     context->clock_skips = now == context->now ? CLOCK_SKIPS : 0;
     if (now == context->now)
         return 0;
     context->now = now;
     unsigned moved = (unsigned)poll_fabric(context);
-    context->fabric_is_live = !hub->ports[LINK_LOCAL] || now - context->fabric_heard_at < FABRIC_AFTERGLOW;
-    if (now - context->watched_at >= hub_watch_period(hub)) {
-        hub_watch(hub, now - context->watched_at);
-        context->watched_at = now;
+    context->fabric_is_live = !worker->ports.of[LINK_LOCAL] || now - context->fabric_heard_at < FABRIC_AFTERGLOW;
+    if (now - context->checked_at >= worker_keepalive_period(worker)) {
+        worker_keepalive(worker, now - context->checked_at);
+        context->checked_at = now;
     }
     if (turn & TURN_OWN)
         context->turns |= NEIGHBOUR_TURNS - 1;
@@ -92,35 +60,36 @@ static NOINLINE unsigned keep_time(struct btl_context *context, unsigned turn)
 
 static ALWAYS_INLINE unsigned take_in(struct btl_context *context, unsigned turn, unsigned moved)
 {
-    struct hub *hub = &context->hub;
-    moved += (unsigned)poll_port(hub->ports[LINK_LOCAL]);
-    if (hub->fabric_routes || context->fabric_is_live)
+    struct worker *worker = &context->worker;
+    moved += (unsigned)poll_port(worker->ports.of[LINK_LOCAL]);
+    if (worker->ports.fabric_routes || context->fabric_is_live)
         moved += (unsigned)poll_fabric(context);
     if (unlikely(context->clock_skips-- == 0))
         moved += keep_time(context, turn);
-    if (unlikely(load_relaxed(&hub->node->peers.failures) != hub->failures_seen))
-        hub_notice_failures(hub);
+    if (unlikely(load_relaxed(&worker->shared->peers.failures) != worker->errors.failures_seen))
+        worker_notice_failures(worker);
     return moved;
 }
 
-/* What arrivals have set off. Sending can finish operations and a callback can send, hence the second pass. */
+/* Does the work that arrivals have caused. It takes two passes, because sending can end operations and their callbacks
+ * can send. */
 static NOINLINE unsigned follow_up(struct btl_context *context, unsigned turn)
 {
-    struct hub *hub = &context->hub;
+    struct worker *worker = &context->worker;
     bool calls_back = (turn & TURN_HANDLERS) && context_can_call_back(context);
     unsigned moved = 0;
     for (int pass = 0; pass < 2; pass++) {
-        if (hub->finished_inner.first) {
-            context_finish(context, &hub->finished_inner);
+        if (worker->finished.inner.first) {
+            completions_finish(worker, &worker->finished.inner);
             moved++;
         }
-        if (hub->holding)
-            hub_resume(hub);
-        if (hub->finished.first && calls_back)
-            context_finish(context, &hub->finished);
-        if (hub->busy)
-            moved += hub_serve(hub);
-        if (!hub->finished_inner.first && !(hub->finished.first && calls_back))
+        if (worker->lists.holding)
+            worker_read_held(worker);
+        if (worker->finished.programs.first && calls_back)
+            completions_finish(worker, &worker->finished.programs);
+        if (worker->lists.busy)
+            moved += worker_serve(worker);
+        if (!worker->finished.inner.first && !(worker->finished.programs.first && calls_back))
             break;
     }
     return moved;
@@ -140,41 +109,35 @@ static void add_news(struct news *news, unsigned events)
 
 static ALWAYS_INLINE int take_turn(struct btl_context *context, unsigned turn, unsigned *any_moved)
 {
-    struct hub *hub = &context->hub;
-    bool outer_may_handle = hub->may_handle;
+    struct worker *worker = &context->worker;
     uint64_t told = context->news.count;
-    hub->may_handle = hub->depth++ == 0 && (turn & TURN_HANDLERS);
-    hub->round++;
+    bool outer_may_handle = worker_begin_turn(worker, turn & TURN_HANDLERS);
     store_relaxed(&context->turning, this_thread());
     if (turn & TURN_OWN)
         tally(&context->beats, 1);
 
-    unsigned moved = take_in(context, turn, hub->busy && hub_serve(hub));
-    if (hub->busy || hub->finished.first || hub->finished_inner.first || hub->holding)
+    unsigned moved = take_in(context, turn, worker->lists.busy && worker_serve(worker));
+    if (worker->lists.busy || worker->finished.programs.first || worker->finished.inner.first || worker->lists.holding)
         moved += follow_up(context, turn);
-    if (unlikely(load_relaxed(&hub->node->peers.lost)) && hub->may_handle) {
-        follow_up(context, turn); /* cleaning their channels may have let their last messages through */
-        report_lost(hub);
+    if (unlikely(load_relaxed(&worker->shared->peers.lost)) && worker->turn.may_handle) {
+        follow_up(context, turn); /* a lost peer's last messages are delivered before its loss is reported */
+        worker_report_lost_peers(worker);
         follow_up(context, turn);
     }
 
-    if (hub->events) {
-        add_news(&context->news, hub->events);
-        hub->events = 0;
-    }
-    /* With those that a handler's own progress has counted, its own arrival among them. */
+    if (worker->turn.events)
+        add_news(&context->news, worker_take_events(worker));
+    /* The difference includes the events that a nested turn has taken from the worker. */
     unsigned events = (unsigned)(context->news.count - told);
     if (unlikely(load_relaxed(&context->sleeper.armed) | load_relaxed(&context->sleeper.waiting)))
         context_rouse(context, moved || events);
-    hub->may_handle = false;
-    /* With our own lock held and our depth raised, so that their handlers can use this context safely. */
+    worker_stop_handling(worker);
+    /* Other contexts are served inside our own turn, so that their handlers can use this context safely. */
     if (unlikely(++context->turns % NEIGHBOUR_TURNS == 0) && load_relaxed(&context->pool->count) > 1 &&
         (turn & TURN_OWN))
-        events += (unsigned)serve_others(context, hub->depth == 1 ? turn : 0, &moved);
-    hub->round++;
-    if (--hub->depth == 0)
+        events += (unsigned)serve_others(context, worker->turn.depth == 1 ? turn : 0, &moved);
+    if (worker_end_turn(worker, outer_may_handle))
         store_relaxed(&context->turning, NULL);
-    hub->may_handle = outer_may_handle;
     *any_moved += moved + events;
     return (int)events;
 }
@@ -195,12 +158,12 @@ bool context_has_sleeper(const struct btl_context *context)
 
 static bool wants_service(struct btl_context *other, uint64_t now)
 {
-    if (load_relaxed(&other->turning) == this_thread()) /* we are in its handler, so no one else can */
+    if (load_relaxed(&other->turning) == this_thread()) /* we are in its handler, so no other thread can serve it */
         return true;
-    if (other->hub.node->threads && load_relaxed(&other->lock.owner) != this_thread()) {
+    if (other->worker.shared->threads && load_relaxed(&other->lock.owner) != this_thread()) {
         if (load_relaxed(&other->attended_at) + UNATTENDED > now)
             return false;
-        /* Its owner has been back since the last visit, and each eviction costs a barrier. */
+        /* Taking the lock from its owner costs a membarrier, so that is done at most once in a tick of the clock. */
         if (!load_relaxed(&other->lock.claimed) && load_relaxed(&other->visited_at) == now)
             return false;
     }
@@ -219,13 +182,13 @@ static int serve_others(struct btl_context *context, unsigned turn, unsigned *mo
         enum hold hold = context_visit(other);
         if (hold == HOLD_NONE)
             continue;
-        events += context_turn(other, other->hub.depth ? 0 : turn & TURN_HANDLERS, moved);
-        if (other->hub.unheard.status)
-            hub_keep_unheard(&context->hub, setback_take(&other->hub.unheard));
+        events += context_turn(other, other->worker.turn.depth ? 0 : turn & TURN_HANDLERS, moved);
+        if (other->worker.errors.unreported.status)
+            worker_keep_unreported(&context->worker, error_take(&other->worker.errors.unreported));
         lock_leave(&other->lock, hold);
     }
-    if (context->hub.busy)
-        hub_serve(&context->hub);
+    if (context->worker.lists.busy)
+        worker_serve(&context->worker);
     return events;
 }
 
@@ -235,8 +198,8 @@ int btl_progress(btl_context *context)
     unsigned moved = 0;
     enum hold hold = lock_take(&context->lock);
     int result = take_turn(context, TURN_USUAL, &moved);
-    if (unlikely(context->hub.unheard.status) && context->hub.depth == 0)
-        result = blame(setback_take(&context->hub.unheard));
+    if (unlikely(context->worker.errors.unreported.status) && context->worker.turn.depth == 0)
+        result = set_error(error_take(&context->worker.errors.unreported));
     lock_leave(&context->lock, hold);
     return result;
 }

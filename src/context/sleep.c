@@ -71,29 +71,28 @@ static bool others_need_service(const struct btl_context *context)
 /* Arms the links. Returns how long it is safe to sleep, or 0 when there is work now. */
 static uint64_t arm(struct btl_context *context, uint64_t idle_for)
 {
-    struct hub *hub = &context->hub;
+    struct worker *worker = &context->worker;
     eventfd_t drained;
     eventfd_read(context->sleeper.signal, &drained);
-    /* One level deeper, so that it frees no channel under a handler that waits. */
-    hub->depth++;
-    bool moved = hub->busy && hub_serve(hub);
-    hub->depth--;
-    if (moved || hub->finished_inner.first || hub->finished.first || hub->events)
+    bool moved = worker_serve_between_turns(worker);
+    if (moved || worker->finished.inner.first || worker->finished.programs.first || worker->turn.events)
         return 0;
-    if (hub->depth == 0 && ((hub->holding && hub->stirred) || load_relaxed(&hub->node->peers.lost)))
+    if (worker->turn.depth == 0 &&
+        ((worker->lists.holding && worker->turn.held_may_move) || load_relaxed(&worker->shared->peers.lost)))
         return 0;
 
     uint64_t nap = min_u64(max_u64(idle_for / 8, SHORTEST_NAP), LONGEST_NAP);
-    uint64_t longest = hub->channel_count ? hub_watch_period(hub) : SECOND;
-    if (hub->busy || !hub->reserve || others_need_service(context))
+    uint64_t longest = ids_count(&worker->channels.by_index) ? worker_keepalive_period(worker) : SECOND;
+    if (worker->lists.busy || !worker->transmit.reserve || others_need_service(context))
         longest = nap;
     context_expect_anything(context);
-    for (size_t kind = 0; kind < LINK_KINDS && hub->ports[kind]; kind++) {
-        struct link_port *port = hub->ports[kind];
+    for (size_t kind = 0; kind < LINK_KINDS && worker->ports.of[kind]; kind++) {
+        struct link_port *port = worker->ports.of[kind];
         if (port->ops->arm(port) < 0)
             return 0;
         if (port->descriptor < 0)
-            longest = min_u64(longest, hub->fabric_routes || context->fabric_is_live ? nap : FIRST_CONTACT_NAP);
+            longest =
+                min_u64(longest, worker->ports.fabric_routes || context->fabric_is_live ? nap : FIRST_CONTACT_NAP);
     }
     store_release(&context->sleeper.armed, true);
     return longest;
@@ -103,7 +102,7 @@ static void list_files(const struct btl_context *context, struct pollfd files[SL
 {
     files[0] = (struct pollfd){.fd = context->sleeper.signal, .events = POLLIN};
     for (size_t kind = 0; kind < LINK_KINDS; kind++) {
-        const struct link_port *port = context->hub.ports[kind];
+        const struct link_port *port = context->worker.ports.of[kind];
         files[1 + kind] = (struct pollfd){.fd = port ? port->descriptor : -1, .events = POLLIN};
     }
 }
@@ -113,7 +112,7 @@ static void sleep_behind_another(struct btl_context *context, enum hold *hold, u
     struct sleeper *sleeper = &context->sleeper;
     atomic_fetch_add(&sleeper->waiting, 1);
     unsigned bell = atomic_load(&sleeper->bell);
-    /* Our turns have disarmed the links, and the sleeper has been told. */
+    /* We need not arm the links: our turns have woken the thread that sleeps on them, and it arms them again. */
     lock_leave(&context->lock, *hold);
     if (!wakeable || !atomic_load(&sleeper->woken))
         futex_wait(&sleeper->bell, bell, min_u64(longest, SECOND));
@@ -126,7 +125,7 @@ void context_sleep(struct btl_context *context, enum hold *hold, uint64_t longes
     struct sleeper *sleeper = &context->sleeper;
     struct pollfd files[SLEEP_FILES];
     /* Inside a handler the lock stays held, so no other thread could do the waking. */
-    if (load_relaxed(&sleeper->asleep) && context->hub.depth == 0) {
+    if (load_relaxed(&sleeper->asleep) && context->worker.turn.depth == 0) {
         sleep_behind_another(context, hold, longest, wakeable);
         return;
     }
@@ -192,20 +191,20 @@ int btl_descriptor(btl_context *context)
     enum hold hold = lock_take(&context->lock);
     int descriptor = make_descriptor(context);
     lock_leave(&context->lock, hold);
-    return blame(descriptor);
+    return set_error(descriptor);
 }
 
 static int arm_descriptor(struct btl_context *context)
 {
     struct sleeper *sleeper = &context->sleeper;
-    if (context->hub.depth)
+    if (context->worker.turn.depth)
         return fail(-EDEADLK, "a handler or callback must not sleep on the descriptor");
     int status = make_descriptor(context);
     if (status < 0)
         return status;
     uint64_t longest = arm(context, context_idle_time(context, clock_now(), 0));
     bool news = context_take_foreign_news(context);
-    if (atomic_exchange(&sleeper->woken, false) || news || longest == 0 || context->hub.unheard.status)
+    if (atomic_exchange(&sleeper->woken, false) || news || longest == 0 || context->worker.errors.unreported.status)
         return refuse("there is work to do");
     /* Setting the timer also clears an earlier expiry. */
     timerfd_settime(sleeper->timer, 0, &(struct itimerspec){.it_value = timespec_of(longest)}, NULL);
@@ -218,5 +217,5 @@ int btl_arm(btl_context *context)
     enum hold hold = lock_take(&context->lock);
     int status = arm_descriptor(context);
     lock_leave(&context->lock, hold);
-    return blame(status);
+    return set_error(status);
 }

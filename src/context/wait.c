@@ -8,26 +8,26 @@
 
 enum { CLOCK_SPINS = 16 };
 
-/* Counted from the context's last activity and not from the call, so that a loop of short waits does not spin. */
+/* Idle time counts from the context's last activity and not from the call, so a loop of short waits sleeps too. */
 uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned moved)
 {
     struct sleeper *sleeper = &context->sleeper;
-    const struct hub *hub = &context->hub;
-    uint64_t activity = load_relaxed(&hub->counters.packets_sent) + load_relaxed(&hub->counters.packets_received) +
-                        load_relaxed(&hub->counters.puts) + hub->operation_serial;
+    const struct worker *worker = &context->worker;
+    uint64_t activity = worker_counted(worker, COUNT_packets_sent) + worker_counted(worker, COUNT_packets_received) +
+                        worker_counted(worker, COUNT_puts) + worker->operations.serial;
     if (moved || activity != sleeper->activity)
         sleeper->active_at = now;
     sleeper->activity = activity;
     return now > sleeper->active_at ? now - sleeper->active_at : 0;
 }
 
-/* Returns whether there is time left. */
+/* Yields or sleeps, according to how long the context has been idle. Returns whether there is time left. */
 static NOINLINE bool rest(struct btl_context *context, struct wait *wait, enum hold *hold, unsigned moved, bool *slept)
 {
     uint64_t now = clock_now(), idle = wait->idle = context_idle_time(context, now, moved);
     if (now >= wait->deadline)
         return false;
-    *slept = idle >= context->hub.node->params.spin && !moved;
+    *slept = idle >= context->worker.shared->params.spin && !moved;
     if (*slept) {
         uint64_t longest = wait->deadline - now;
         if (wait->longest_sleep)
@@ -76,19 +76,21 @@ static COLD int deadlock(void)
                 "this wait inside a handler or callback needs a handler to run; wait outside, or use a callback");
 }
 
-/* Other contexts' cache lines are read only once there is nothing better to do. */
+/* Whether this wait is inside a handler or callback. Other contexts are asked only once the wait is idle, because that
+ * reads their cache lines. */
 static bool is_nested(const struct btl_context *context, const struct wait *wait)
 {
-    return unlikely(context->hub.depth) || (wait->idle >= YIELD_AFTER && pool_is_calling_back(context->pool));
+    return unlikely(context->worker.turn.depth) || (wait->idle >= YIELD_AFTER && pool_is_calling_back(context->pool));
 }
 
 static int check_completion(struct btl_context *context, struct wait *wait)
 {
     const struct btl_completion *completion = wait->data;
-    const struct hub *hub = &context->hub;
-    if (completion->pending == 0 || unlikely(completion->private_flags & COMPLETION_STUCK))
-        return unlikely(completion->status < 0) ? hub_explain(hub, completion->status) : 1;
-    if (is_nested(context, wait) && (!context_can_call_back(context) || hub_needs_handlers(hub, NULL, completion)))
+    const struct worker *worker = &context->worker;
+    if (completion->pending == 0 || unlikely(completion_is_stuck(completion)))
+        return unlikely(completion->status < 0) ? completion_explain(worker, completion) : 1;
+    if (is_nested(context, wait) &&
+        (!context_can_call_back(context) || worker_needs_handlers(worker, NULL, completion)))
         return deadlock();
     return 0;
 }
@@ -106,7 +108,7 @@ int context_finish_blocking(struct btl_context *context, struct btl_completion *
         status = context_wait_for(context, completion, NEVER);
     enum hold hold = lock_take(&context->lock);
     if (completion->pending)
-        completion_disown(&context->hub, completion);
+        completion_disown(&context->worker, completion);
     lock_leave(&context->lock, hold);
     return status;
 }
@@ -130,23 +132,25 @@ bool context_take_foreign_news(struct btl_context *context)
     return fresh;
 }
 
-static uint64_t traffic(const struct hub *hub)
+/* A number that changes whenever a packet moves or an operation ends. */
+static uint64_t traffic(const struct worker *worker)
 {
-    return load_relaxed(&hub->counters.packets_sent) + load_relaxed(&hub->counters.packets_received) - hub->operations;
+    return worker_counted(worker, COUNT_packets_sent) + worker_counted(worker, COUNT_packets_received) -
+           worker->operations.in_use;
 }
 
 static int check_any_event(struct btl_context *context, struct wait *wait)
 {
-    struct hub *hub = &context->hub;
+    struct worker *worker = &context->worker;
     bool woken = load_relaxed(&context->sleeper.woken) && atomic_exchange(&context->sleeper.woken, false);
-    if (unlikely(hub->unheard.status))
-        return setback_take(&hub->unheard);
+    if (unlikely(worker->errors.unreported.status))
+        return error_take(&worker->errors.unreported);
     return context_take_foreign_news(context) || woken || wait->events;
 }
 
 static int check_room(struct btl_context *context, struct wait *wait)
 {
-    return traffic(&context->hub) != *(const uint64_t *)wait->data || wait->events;
+    return traffic(&context->worker) != *(const uint64_t *)wait->data || wait->events;
 }
 
 static int check_event_or_room(struct btl_context *context, struct wait *wait)
@@ -155,12 +159,12 @@ static int check_event_or_room(struct btl_context *context, struct wait *wait)
     return result ? result : check_room(context, wait);
 }
 
-/* After a refusal any traffic may have made room, and so may the provider, with no sign at all. */
+/* After a refusal any traffic may have made room. The provider may make room with no sign, so the wait is short. */
 static int wait_for_room(struct btl_context *context, struct wait *wait)
 {
     enum hold hold = lock_take(&context->lock);
-    uint64_t before = traffic(&context->hub), deadline = wait->deadline;
-    context->hub.refusals_awaited = context->hub.refusals;
+    uint64_t before = traffic(&context->worker), deadline = wait->deadline;
+    worker_forget_refusals(&context->worker);
     lock_leave(&context->lock, hold);
     wait->data = &before;
     wait->deadline = min_u64(deadline, clock_now() + ROOM_WAIT);
@@ -177,7 +181,7 @@ int context_wait_for_room(struct btl_context *context)
 static int wait_for_event(struct btl_context *context, uint64_t deadline)
 {
     enum hold hold = lock_take(&context->lock);
-    bool nested = context->hub.depth, refused = context->hub.refusals != context->hub.refusals_awaited;
+    bool nested = context->worker.turn.depth, refused = context->worker.turn.refused;
     lock_leave(&context->lock, hold);
     if (nested)
         return deadlock();
@@ -191,31 +195,32 @@ int btl_wait(btl_context *context, struct btl_completion *completion, int timeou
 {
     REQUIRE_GIVEN(context);
     uint64_t deadline = deadline_after_ms(timeout_ms);
-    return blame(completion ? context_wait_for(context, completion, deadline) : wait_for_event(context, deadline));
+    return set_error(completion ? context_wait_for(context, completion, deadline) : wait_for_event(context, deadline));
 }
 
 static int check_flushed(struct btl_context *context, struct wait *wait)
 {
-    struct hub *hub = &context->hub;
+    struct worker *worker = &context->worker;
     const struct btl_endpoint *endpoint = wait->data;
-    if (!hub_is_flushed(hub, endpoint))
-        return is_nested(context, wait) && hub_needs_handlers(hub, endpoint, NULL) ? deadlock() : 0;
-    /* Another thread's turn may have ended operations and left their records queued. */
-    if (unlikely(hub->finished.first))
+    if (!worker_is_flushed(worker, endpoint))
+        return is_nested(context, wait) && worker_needs_handlers(worker, endpoint, NULL) ? deadlock() : 0;
+    /* Another thread's turn may have ended operations and left their completions queued. */
+    if (unlikely(worker->finished.programs.first))
         context_turn(context, TURN_USUAL, &(unsigned){0});
-    hub_fence_stores(hub);
-    int status = hub_take_error(hub, endpoint);
+    worker_fence_stores(worker);
+    int status = worker_take_flush_error(worker, endpoint);
     return status < 0 ? status : 1;
 }
 
 int context_flush(struct btl_context *context, struct btl_endpoint *endpoint, uint64_t deadline)
 {
-    if (endpoint && endpoint->peers != &context->hub.node->peers)
+    if (endpoint && endpoint->peers != &context->worker.shared->peers)
         return fail(-EINVAL, "the endpoint belongs to another module than the context");
     enum hold hold = lock_take(&context->lock);
-    hub_begin_flush(&context->hub, endpoint);
+    worker_begin_flush(&context->worker, endpoint);
     lock_leave(&context->lock, hold);
-    /* One that fails during the wait could otherwise be freed under it: a stranger, or one that a handler deletes. */
+    /* The endpoint is held, or it could be freed during the wait: a stranger that fails, or one that a handler deletes.
+     */
     if (endpoint)
         endpoint_hold(endpoint);
     int status = context_wait(context, &(struct wait){.check = check_flushed, .deadline = deadline, .data = endpoint});
@@ -226,8 +231,8 @@ int context_flush(struct btl_context *context, struct btl_endpoint *endpoint, ui
 
 static NOINLINE int flush_slowly(btl_context *context, btl_endpoint *endpoint)
 {
-    return blame_call("btl_flush",
-                      context ? context_flush(context, endpoint, NEVER) : fail(-EINVAL, "context is NULL"));
+    return set_error_in("btl_flush",
+                        context ? context_flush(context, endpoint, NEVER) : fail(-EINVAL, "context is NULL"));
 }
 
 int btl_flush(btl_context *context, btl_endpoint *endpoint)
@@ -238,5 +243,5 @@ int btl_flush(btl_context *context, btl_endpoint *endpoint)
 int btl_flush_timed(btl_context *context, btl_endpoint *endpoint, int timeout_ms)
 {
     REQUIRE_GIVEN(context);
-    return blame(context_flush(context, endpoint, deadline_after_ms(timeout_ms)));
+    return set_error(context_flush(context, endpoint, deadline_after_ms(timeout_ms)));
 }

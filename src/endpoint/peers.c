@@ -4,33 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define NO_PLACE UINT32_MAX
-
-static bool is_free_place(const struct btl_endpoint *place)
-{
-    return (uintptr_t)place & 1;
-}
-
-static bool take_place(struct peers *peers, struct btl_endpoint *endpoint)
-{
-    if (peers->first_free != NO_PLACE) {
-        endpoint->index = peers->first_free;
-        peers->first_free = (uint32_t)((uintptr_t)peers->all[endpoint->index] >> 1);
-    } else {
-        if (peers->places == peers->capacity) {
-            uint32_t capacity = peers->capacity + peers->capacity / 2 + 16;
-            struct btl_endpoint **all = realloc(peers->all, capacity * sizeof *all);
-            if (!all)
-                return false;
-            peers->all = all;
-            peers->capacity = capacity;
-        }
-        endpoint->index = peers->places++;
-    }
-    peers->all[endpoint->index] = endpoint;
-    return true;
-}
-
 static void set_stranger(struct btl_endpoint *endpoint, bool stranger)
 {
     endpoint->peers->strangers += (uint64_t)stranger - endpoint->stranger;
@@ -49,19 +22,18 @@ static void destroy(struct btl_endpoint *endpoint)
 {
     struct peers *peers = endpoint->peers;
     unlist(endpoint);
-    peers->all[endpoint->index] = (void *)((uintptr_t)peers->first_free << 1 | 1);
-    peers->first_free = endpoint->index;
+    ids_remove(&peers->all, endpoint->index);
     tally(&peers->count, (uint64_t)-1);
     free(endpoint->cause);
     free(endpoint);
 }
 
-/* It has no user yet. */
+/* The new endpoint has no user yet: the caller adds one before it lets go of the guard. */
 static int create(struct peers *peers, const struct address *head, const void *bytes, bool listed,
                   struct btl_endpoint **created)
 {
     struct btl_endpoint *endpoint = calloc(1, offsetof(struct btl_endpoint, address) + head->size);
-    if (!endpoint || !take_place(peers, endpoint)) {
+    if (!endpoint || ids_add(&peers->all, endpoint, UINT32_MAX, &endpoint->index) < 0) {
         free(endpoint);
         return fail_memory();
     }
@@ -103,18 +75,19 @@ static void fail_locked(struct btl_endpoint *endpoint, int status)
     endpoint->users++;
     endpoint->next_lost = load_relaxed(&peers->lost);
     store_relaxed(&peers->lost, endpoint);
-    /* After a goodbye each channel is left to hear its own, which may confirm what is still in flight. */
+    /* A peer that closed is not counted, so its other channels stay open until each hears its own goodbye, which may
+     * confirm what is still in flight there. */
     if (status != -ESHUTDOWN) {
         tally(&peers->failed, 1);
         if (endpoint->address.proc < peers->members && load_relaxed(&endpoint->kept)) {
-            endpoint->users++; /* until close, even if the program deletes it */
+            endpoint->users++; /* keeps it until close, even if the program deletes it */
             store_release(&peers->failed_member, endpoint);
         }
         atomic_fetch_add(&peers->failures, 1);
     }
 }
 
-/* Finds the endpoint of this life of a proc, or NULL; an earlier life gives way. */
+/* Finds the endpoint of this life of a proc, or NULL. The endpoint of an earlier life is failed and unlisted. */
 static int find_life(struct peers *peers, const struct address *head, bool trusted, struct btl_endpoint **found)
 {
     struct btl_endpoint *known;
@@ -124,7 +97,8 @@ static int find_life(struct peers *peers, const struct address *head, bool trust
         return 0;
     if (known == peers->self)
         return fail(-EINVAL, "another module has our own proc, %" PRIu64 "; give each its own", head->proc);
-    /* The program may know better than the clocks, which need not agree if the proc came back on another host. */
+    /* Lives are compared by clock, and two hosts' clocks may disagree. So the program may replace a failed endpoint
+     * with an address that looks older. */
     if (head->life < known->address.life && !(trusted && load_relaxed(&known->status)))
         return fail(-ESTALE, "the address is of an earlier life of proc %" PRIu64, head->proc);
     error_state("it has restarted");
@@ -228,11 +202,12 @@ void peers_return_credits(struct peers *peers, unsigned count)
     guard_leave(&peers->guard);
 }
 
-int peers_open(struct peers *peers, const struct params *params, const struct address *ours, bool threads)
+int peers_open(struct peers *peers, const struct params *params, const struct address *ours, uint64_t members,
+               bool threads)
 {
+    peers->members = members;
     guard_init(&peers->guard, threads);
     peers->params = params;
-    peers->first_free = NO_PLACE;
     peers->stranger_credits = params->stranger_credits;
     int status = create(peers, ours, ours, true, &peers->self);
     if (status == 0)
@@ -242,10 +217,25 @@ int peers_open(struct peers *peers, const struct params *params, const struct ad
 
 void peers_close(struct peers *peers)
 {
-    for (uint32_t i = 0; i < peers->places; i++)
-        if (!is_free_place(peers->all[i]))
-            destroy(peers->all[i]);
-    free(peers->all);
+    struct btl_endpoint *endpoint;
+    IDS_FOREACH(&peers->all, endpoint)
+        destroy(endpoint);
+    ids_destroy(&peers->all);
+}
+
+void peers_set_error_handler(struct peers *peers, struct error_handler handler)
+{
+    guard_take(&peers->guard);
+    peers->error_handler = handler;
+    guard_leave(&peers->guard);
+}
+
+struct error_handler peers_error_handler(struct peers *peers)
+{
+    guard_take(&peers->guard);
+    struct error_handler handler = peers->error_handler;
+    guard_leave(&peers->guard);
+    return handler;
 }
 
 void endpoint_hold(struct btl_endpoint *endpoint)
@@ -295,7 +285,7 @@ uint64_t btl_endpoint_proc(const btl_endpoint *endpoint)
 int btl_endpoint_status(const btl_endpoint *endpoint)
 {
     REQUIRE_GIVEN(endpoint);
-    return blame(endpoint_check(endpoint));
+    return set_error(endpoint_check(endpoint));
 }
 
 void **btl_endpoint_data(btl_endpoint *endpoint)

@@ -1,9 +1,10 @@
 /* The peer table: a module's endpoints, by proc. Every call here is safe from any thread. */
 #pragma once
 #include "base/error.h"
+#include "base/ids.h"
 #include "base/lock.h"
 #include "base/table.h"
-#include "endpoint/address.h"
+#include "wire/address.h"
 
 /* An idle peer costs this and its names, and no more: what traffic needs is in each context's channels. */
 struct btl_endpoint {
@@ -12,15 +13,20 @@ struct btl_endpoint {
     uint64_t owner; /* see address_owner */
     struct peers *peers;
     void *data;
-    char *cause; /* set before `status`; may stay NULL */
+    char *cause; /* why it failed; set before `status`, and NULL if there was no memory */
     struct btl_endpoint *next_lost;
 
-    uint32_t users; /* the program if it keeps it, each channel, and a pending report */
+    uint32_t users; /* one for the program while `kept`, one for each channel, and one for a pending report */
     atomic_bool kept;
     bool listed; /* it is the one that the table has for its proc */
     bool stranger;
     UT_hash_handle hh;
     struct address address; /* its names follow */
+};
+
+struct error_handler {
+    btl_error_handler function;
+    void *data;
 };
 
 struct peers {
@@ -32,31 +38,35 @@ struct peers {
     const struct params *params;
     struct btl_endpoint *self;
     struct btl_endpoint *table;
-    struct btl_endpoint **all; /* by index; a free place holds the next free index, shifted, with the low bit set */
-    uint32_t places, capacity, first_free;
+    struct id_table all;
+    struct error_handler error_handler;
     uint64_t members; /* procs below this belong to our job, and are never strangers */
     uint64_t strangers, stranger_credits;
     _Atomic uint64_t count, failed;
-    struct btl_endpoint *_Atomic failed_member; /* the latest, other than by leaving */
+    struct btl_endpoint *_Atomic failed_member; /* the rank that failed last, other than by leaving */
 };
 
-int peers_open(struct peers *peers, const struct params *params, const struct address *ours, bool threads);
+int peers_open(struct peers *peers, const struct params *params, const struct address *ours, uint64_t members,
+               bool threads);
 void peers_close(struct peers *peers);
 
 int peers_add(struct peers *peers, const void *bytes, size_t size, struct btl_endpoint **endpoint);
 void peers_delete(struct btl_endpoint *endpoint);
 
-/* The endpoint of a hello's sender, held for the caller. An error is the reason to refuse it. */
+/* Gives the endpoint of a hello's sender, held for the caller. An error is the reason to refuse the hello. */
 int peers_meet(struct peers *peers, const struct address *address, struct btl_endpoint **endpoint);
-/* An endpoint outside the table, which only carries a refusal. */
+/* Gives an endpoint outside the table, for a channel that only carries a refusal. */
 int peers_meet_briefly(struct peers *peers, const struct address *address, struct btl_endpoint **endpoint);
 
 /* The next failed endpoint to report, held for the caller; or NULL. */
 struct btl_endpoint *peers_next_lost(struct peers *peers);
 
-/* Credits for a stranger, beyond its first. Returns how many of `wanted` there were. */
+/* Takes up to `wanted` credits from the pool that strangers share, and returns how many it got. */
 unsigned peers_lend_credits(struct peers *peers, unsigned wanted);
 void peers_return_credits(struct peers *peers, unsigned count);
+
+void peers_set_error_handler(struct peers *peers, struct error_handler handler);
+struct error_handler peers_error_handler(struct peers *peers);
 
 void endpoint_hold(struct btl_endpoint *endpoint);
 void endpoint_release(struct btl_endpoint *endpoint);

@@ -4,7 +4,7 @@
 
 enum { SLAB_FRAGMENTS = 8 };
 
-/* One mapping and one registration. */
+/* Fragments are made in slabs, so that several share one mapping and one registration. */
 struct slab {
     struct slab *next;
     struct link_memory *memory;

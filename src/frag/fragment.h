@@ -1,22 +1,25 @@
 /* Fragments: registered buffers that hold one packet each, and a context's free list of them. */
 #pragma once
-#include "frag/packet.h"
 #include "link/link.h"
+#include "wire/packet.h"
 #include <btl/message.h>
 
-struct fragment {
+/* What the channel that sends a fragment keeps in it. */
+struct sending {
     struct fragment *next;
-    struct fragment_pool *pool;
-    struct link_memory *memory;
-    unsigned users; /* the program, and the lane or link that is sending it */
-
-    /* Set by whoever sends it. */
-    void *sender;
+    struct channel *channel;
     uint64_t sequence;
     uint32_t size;
     uint8_t form;
-    bool watched; /* some operation waits for it to leave */
+    bool awaited; /* some operation waits for the packet to leave */
+};
 
+struct fragment {
+    struct fragment *next; /* among the free */
+    struct fragment_pool *pool;
+    struct link_memory *memory;
+    unsigned users; /* the program, and the lane or link that is sending it */
+    struct sending sending;
     struct link_request request;
     struct fragment *next_returned;
     struct btl_fragment lent;
@@ -27,7 +30,7 @@ struct fragment {
 struct fragment_pool {
     struct fragment *free;
     size_t in_use, limit;
-    struct fragment *_Atomic returned; /* by other threads */
+    struct fragment *_Atomic returned; /* given back by other threads */
     struct link *fabric;
     size_t packet_size;
     struct slab *slabs;
@@ -43,7 +46,8 @@ COLD int fragment_pool_grow(struct fragment_pool *pool);
 /* Like fragment_release, from a thread that does not hold the pool's context. */
 void fragment_return(struct fragment *fragment);
 
-/* The limit is the caller's to honour, since some packets must go out regardless. */
+/* Whether the pool's limit is reached. fragment_take does not look at it, because some packets must go out regardless.
+ */
 static inline bool fragment_pool_is_spent(struct fragment_pool *pool)
 {
     if (likely(pool->in_use < pool->limit))
@@ -52,7 +56,7 @@ static inline bool fragment_pool_is_spent(struct fragment_pool *pool)
     return pool->in_use >= pool->limit;
 }
 
-/* NULL, with the cause stated, when memory has run out. */
+/* Returns NULL, with the cause stated, when memory has run out. */
 static inline struct fragment *fragment_take(struct fragment_pool *pool)
 {
     if (unlikely(!pool->free) && fragment_pool_grow(pool) < 0)
@@ -61,6 +65,12 @@ static inline struct fragment *fragment_take(struct fragment_pool *pool)
     pool->free = fragment->next;
     pool->in_use++;
     fragment->users = 1;
+    return fragment;
+}
+
+static inline struct fragment *fragment_hold(struct fragment *fragment)
+{
+    fragment->users++;
     return fragment;
 }
 
@@ -82,4 +92,11 @@ static inline struct packet_header *fragment_header(struct fragment *fragment)
 static inline char *fragment_records(struct fragment *fragment)
 {
     return fragment->packet + sizeof(struct packet_header);
+}
+
+/* The program's view of a fragment: the body of the packet's one record. */
+static inline struct btl_fragment *fragment_lend(struct fragment *fragment)
+{
+    fragment->lent = (struct btl_fragment){(char *)record_head(fragment_records(fragment)), fragment->room};
+    return &fragment->lent;
 }

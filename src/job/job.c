@@ -1,6 +1,5 @@
 /* Joining and leaving a job. */
 #include "job/job.h"
-#include "job/mail.h"
 #include <stdlib.h>
 
 /* `*bytes` is the caller's to free where the launcher has no table. */
@@ -16,7 +15,7 @@ static int find_address(struct btl_job *job, int rank, char **bytes)
 
 int job_read_address(struct btl_job *job, int rank, struct address *head, struct btl_endpoint **endpoint)
 {
-    struct peers *peers = &job->module->node.peers;
+    struct peers *peers = &job->module->shared.peers;
     char *bytes;
     int size = find_address(job, rank, &bytes);
     int status = size < 0 ? size : address_parse(&peers->self->address, bytes, (size_t)size, head);
@@ -35,11 +34,16 @@ int job_make_endpoint(struct btl_job *job, int rank, struct btl_endpoint **endpo
     guard_take(&job->guard);
     int status = job_read_address(job, rank, &head, endpoint);
     if (status == 0) {
-        endpoint_hold(*endpoint); /* until close, even if the program deletes it */
+        endpoint_hold(*endpoint); /* keeps it until close, even if the program deletes it */
         store_release(&job->endpoints[rank], *endpoint);
     }
     guard_leave(&job->guard);
     return status;
+}
+
+static int find_endpoint(struct matcher *matcher, int rank, struct btl_endpoint **endpoint)
+{
+    return job_endpoint(CONTAINER_OF(matcher, struct btl_job, matcher), rank, endpoint);
 }
 
 static int open_module(struct btl_job *job, struct btl_options *options)
@@ -48,17 +52,17 @@ static int open_module(struct btl_job *job, struct btl_options *options)
     options->flags |= BTL_OPEN_PROC;
     options->proc = (uint64_t)job->launcher.rank;
     job->everyone = (struct btl_team){.job = job, .rank = job->launcher.rank, .size = job->launcher.ranks};
-    if (!(job->endpoints = calloc(ranks, sizeof *job->endpoints)) ||
-        !(job->mailboxes = calloc(ranks, sizeof *job->mailboxes)))
+    if (!(job->endpoints = calloc(ranks, sizeof *job->endpoints)))
         return fail_memory();
     int status = module_open(options, &job->params, ranks, &job->module);
     if (status < 0)
         return status;
-    guard_init(&job->guard, job->module->node.threads);
-    job->endpoints[job->launcher.rank] = job->module->node.peers.self;
+    guard_init(&job->guard, job->module->shared.threads);
+    job->endpoints[job->launcher.rank] = job->module->shared.peers.self;
     job->context = job->module->pool.contexts[0];
-    mail_open(job);
-    /* The first loan is of the job's context, whose lock then costs this thread nothing. */
+    if ((status = matcher_open(&job->matcher, job->context, job->launcher.ranks, find_endpoint)) < 0)
+        return status;
+    /* The first thread to ask is bound to the job's context, whose lock then costs that thread nothing. */
     return pool_current(&job->module->pool) ? 0 : -ENOMEM;
 }
 
@@ -68,27 +72,27 @@ static int meet(struct btl_job *job, struct btl_options *options)
     int status = open_module(job, options);
     uint64_t deadline = clock_now() + job->params.job_timeout;
     if (status < 0) {
-        struct setback cause;
-        setback_keep(&cause, status, 0);
+        struct saved_error cause;
+        error_save(&cause, status);
         launcher->ops->exchange(launcher, NULL, deadline);
-        return setback_take(&cause);
+        return error_take(&cause);
     }
-    if ((status = launcher->ops->exchange(launcher, &job->module->node.peers.self->address, deadline)) < 0 ||
+    if ((status = launcher->ops->exchange(launcher, &job->module->shared.peers.self->address, deadline)) < 0 ||
         (status = job_find_neighbours(job)) < 0)
         return status;
-    launcher->joined = true;
+    launcher_note_joined(launcher);
     return job->params.progress_thread ? background_start(&job->module->pool) : 0;
 }
 
-/* After its module. */
+/* The job's module has closed by now. */
 static void free_job(struct btl_job *job)
 {
     teams_close(job);
-    mail_close(job);
-    while (job->keepsakes) {
-        struct keepsake *keepsake = job->keepsakes;
-        job->keepsakes = keepsake->next;
-        free(keepsake);
+    matcher_close(&job->matcher);
+    while (job->deferred_frees) {
+        struct deferred_free *deferred = job->deferred_frees;
+        job->deferred_frees = deferred->next;
+        free(deferred);
     }
     launcher_close(&job->launcher);
     free(job->local_ranks);
@@ -104,28 +108,25 @@ int btl_job_join(const struct btl_job_options *given, btl_job **joined)
     REQUIRE(joined, "job is NULL");
     struct btl_job *job = *joined = calloc(1, sizeof *job);
     if (!job)
-        return blame(fail_memory());
+        return set_error(fail_memory());
     int status = sized_read(&options, sizeof options, given);
     if (status == 0 && (status = module_read_options(options.module, &module_options, &job->params)) == 0 &&
         (status = launcher_open(&job->launcher, &options, &job->params)) == 0)
         status = meet(job, &module_options);
     if (status == 0)
         return 0;
-    struct setback cause;
-    setback_keep(&cause, status, 0);
+    struct saved_error cause;
+    error_save(&cause, status);
     if (job->module)
         module_destroy(job->module);
     free_job(job);
     *joined = NULL;
-    return blame(setback_take(&cause));
+    return set_error(error_take(&cause));
 }
 
-static void note(struct setback *first, int status)
+static int explain_lateness(int status)
 {
-    if (status == -ETIME)
-        status = fail(-ETIMEDOUT, "not every rank came to leave within job_timeout");
-    if (status < 0 && !first->status)
-        setback_keep(first, status, 0);
+    return status == -ETIME ? fail(-ETIMEDOUT, "not every rank came to leave within job_timeout") : status;
 }
 
 static uint64_t count_posts(btl_module *module)
@@ -140,24 +141,24 @@ int btl_job_leave(btl_job *job)
     REQUIRE_GIVEN(job);
     int status = job_may_block(job);
     if (status < 0)
-        return blame(status);
-    struct setback first = {0};
+        return set_error(status);
+    struct saved_error first = {0};
     struct pool *pool = &job->module->pool;
     uint64_t deadline = clock_now() + job->params.job_timeout;
     uint64_t posts = count_posts(job->module);
-    /* Flushed first, so that no rank closes while another's traffic is on its way there. */
+    /* Each rank flushes before the barrier, so that none closes while another's traffic is on its way there. */
     for (unsigned i = 0; i < load_acquire(&pool->count); i++)
-        note(&first, context_flush(pool->contexts[i], NULL, deadline));
-    note(&first, team_exchange(&job->everyone, NULL, NULL, 0, deadline));
+        error_save_first(&first, explain_lateness(context_flush(pool->contexts[i], NULL, deadline)));
+    error_save_first(&first, explain_lateness(team_exchange(&job->everyone, NULL, NULL, 0, deadline)));
     /* Unless a handler has posted more, only the exchange itself can be unconfirmed now. The goodbye that confirms it
      * is lost when a rank that was slow to run finds the connection reset. */
     bool flushed = count_posts(job->module) == posts;
     status = module_close(job->module);
-    note(&first, status == -ECONNRESET && flushed ? 0 : status);
+    error_save_first(&first, status == -ECONNRESET && flushed ? 0 : status);
     job->module = NULL;
     job->context = NULL;
     free_job(job);
-    return first.status ? blame(setback_take(&first)) : 0;
+    return set_error(error_take(&first));
 }
 
 int job_may_block(struct btl_job *job)
@@ -167,10 +168,10 @@ int job_may_block(struct btl_job *job)
                : 0;
 }
 
-void job_keep(struct btl_job *job, struct keepsake *keepsake)
+void job_defer_free(struct btl_job *job, struct deferred_free *deferred)
 {
-    keepsake->next = job->keepsakes;
-    job->keepsakes = keepsake;
+    deferred->next = job->deferred_frees;
+    job->deferred_frees = deferred;
 }
 
 int btl_job_describe(btl_job *job, struct btl_job_info *info)
@@ -185,7 +186,7 @@ int btl_job_describe(btl_job *job, struct btl_job_info *info)
                                 .module = job->module,
                                 .context = job->context,
                                 .team = &job->everyone};
-    return blame(sized_write(info, &ours, sizeof ours));
+    return set_error(sized_write(info, &ours, sizeof ours));
 }
 
 int btl_job_endpoint(btl_job *job, int rank, btl_endpoint **endpoint)
@@ -193,5 +194,5 @@ int btl_job_endpoint(btl_job *job, int rank, btl_endpoint **endpoint)
     REQUIRE_GIVEN(job);
     REQUIRE_GIVEN(endpoint);
     int status = team_check_rank(&job->everyone, rank);
-    return blame(status < 0 ? status : job_endpoint(job, rank, endpoint));
+    return set_error(status < 0 ? status : job_endpoint(job, rank, endpoint));
 }

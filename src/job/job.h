@@ -1,24 +1,27 @@
 /* A job, and its teams. All of a job's own traffic runs on its module's first context, under that context's lock. */
 #pragma once
-#include "job/launcher.h"
+#include "bootstrap/launcher.h"
 #include "module/module.h"
+#include "tag/tag.h"
 
 struct btl_team {
     struct btl_job *job;
     int rank, size;
     int *ranks;           /* in the job; NULL where they are the same */
     uint64_t id;          /* equal on all members, and different for each team */
-    uint64_t collectives; /* that have been given a key of their own */
+    uint64_t collectives; /* how many have been given a tag of their own */
     atomic_uint users;    /* windows and chains */
-
-    /* What the floors above keep between calls, and how to free it. */
-    void *cache;
-    void (*drop_cache)(struct btl_team *team);
+    struct team_cache *cache;
 };
 
-/* Memory that is freed with the job. */
-struct keepsake {
-    struct keepsake *next;
+/* What a higher floor keeps with a team between calls. Its own struct begins with this. */
+struct team_cache {
+    void (*drop)(struct team_cache *cache);
+};
+
+/* Begins a block from malloc that is freed only with the job, because the provider may still hold it. */
+struct deferred_free {
+    struct deferred_free *next;
 };
 
 struct btl_job {
@@ -36,24 +39,41 @@ struct btl_job {
     struct btl_endpoint *_Atomic *endpoints;
     struct team_kind *team_kinds;
 
-    struct mailbox **mailboxes;
-    struct letter *letters;       /* of btl_job_send, from anyone, in the order that they came */
-    struct receipt *any_receipts; /* that wait for one of those */
-    const struct btl_endpoint *told_failure;
-    struct letter *spare_letters[18]; /* by the logarithm of their size; a record has under 64 KiB */
-    size_t spare_bytes;
-
-    struct keepsake *keepsakes;
-    void *free_tasks; /* the chains' */
+    struct matcher matcher;
+    const struct btl_endpoint *told_failure; /* the failed rank that btl_job_receive reported last */
+    struct deferred_free *deferred_frees;
 };
 
-/* What a piece of mail is for. With the team and a number it makes the key by which mail is matched. */
-enum purpose { FOR_PROGRAM, FOR_EXCHANGE, FOR_CHAIN, FOR_COLLECTIVE, FOR_BLOCKING_COLLECTIVE };
+/* What a tagged message is for. With the team and a number it makes the tag, which is never PROGRAM_TAG. */
+enum purpose { FOR_EXCHANGE = 1, FOR_CHAIN, FOR_COLLECTIVE, FOR_BLOCKING_COLLECTIVE };
 
-static inline uint64_t team_key(const struct btl_team *team, enum purpose purpose, uint64_t number)
+static inline uint64_t team_tag(const struct btl_team *team, enum purpose purpose, uint64_t number)
 {
     uint64_t state = team->id ^ (uint64_t)purpose << 56 ^ number;
-    return purpose == FOR_PROGRAM ? 0 : next_random(&state) | 1;
+    return next_random(&state) | 1;
+}
+
+/* The rank that stands `steps` ahead of `rank` in a circle. `steps` is at least minus the team's size. */
+static inline int rank_after(const struct btl_team *team, int rank, int steps)
+{
+    return (rank + steps + team->size) % team->size;
+}
+
+/* A window or chain holds its team, which cannot be destroyed meanwhile. */
+static inline void team_hold(struct btl_team *team)
+{
+    atomic_fetch_add(&team->users, 1);
+}
+
+static inline void team_release(struct btl_team *team)
+{
+    atomic_fetch_sub(&team->users, 1);
+}
+
+/* Ranks build their collectives in the same order, so counting them gives each a tag of its own. */
+static inline void team_count_collective(struct btl_team *team)
+{
+    team->collectives++;
 }
 
 static inline int team_job_rank(const struct btl_team *team, int rank)
@@ -69,13 +89,13 @@ static inline int team_check_rank(const struct btl_team *team, int rank)
 }
 
 /* job.c */
-/* With an `endpoint`, it adds the rank too. */
+/* Gives the head of a rank's address. With an `endpoint`, it adds the rank too. */
 int job_read_address(struct btl_job *job, int rank, struct address *head, struct btl_endpoint **endpoint);
 COLD int job_make_endpoint(struct btl_job *job, int rank, struct btl_endpoint **endpoint);
 /* -EDEADLK inside a handler or callback. */
 int job_may_block(struct btl_job *job);
 /* The context is locked. */
-void job_keep(struct btl_job *job, struct keepsake *keepsake);
+void job_defer_free(struct btl_job *job, struct deferred_free *deferred);
 
 static inline int job_endpoint(struct btl_job *job, int rank, struct btl_endpoint **endpoint)
 {
@@ -84,14 +104,34 @@ static inline int job_endpoint(struct btl_job *job, int rank, struct btl_endpoin
 
 /* neighbours.c */
 int job_find_neighbours(struct btl_job *job);
-/* For the check of a wait that any rank could end: the status of the latest to fail, unless `*told` has had it. */
+/* For the check of a wait that any rank could end. Returns the status of the rank that failed last, unless `*told`
+ * shows that the waiter has heard of that one. */
 int job_take_failure(struct btl_job *job, struct btl_context *context, const struct btl_endpoint **told);
 
 /* team.c */
 void teams_close(struct btl_job *job);
+/* Drops the team's present cache, and keeps this one, which may be NULL. */
+void team_set_cache(struct btl_team *team, struct team_cache *cache);
 
-/* blocking.c: gathers `size` bytes from each member, in a logarithmic number of steps; with 0 it is a barrier, which
- * alone may have a deadline. A failure reaches every member. */
+/* messages.c */
+int job_begin_send(struct btl_job *job, int rank, uint64_t tag, const void *data, size_t size,
+                   struct btl_completion *completion);
+/* Blocks until a message has come, whose rank and size it puts into `wish`. It sets `*stuck` if the provider may still
+ * write to the buffer. */
+int job_receive(struct btl_job *job, struct tag_wish *wish, uint64_t deadline, bool *stuck);
+
+/* exchange.c */
+struct allgather_step {
+    bool sends;
+    int peer;            /* in the team */
+    size_t offset, size; /* in the result */
+};
+
+typedef void (*allgather_visitor)(void *data, const struct allgather_step *step);
+
+/* Visits this rank's sends and receives in an allgather of `size` bytes from each rank. With 0 it is a barrier. */
+void team_plan_allgather(const struct btl_team *team, size_t size, allgather_visitor visit, void *data);
+/* Carries out that plan, and blocks. Only a barrier may have a deadline. A failure reaches every member. */
 int team_exchange(struct btl_team *team, const void *mine, void *all, size_t size, uint64_t deadline);
 /* Takes a member's part in an exchange by passing on a failure, whose cause stays stated. */
-void team_fail_exchange(struct btl_team *team, int status);
+void team_fail_exchange(struct btl_team *team, size_t size, int status);

@@ -19,7 +19,7 @@ static int list_neighbours(struct btl_job *job, bool *is_local)
         if (status < 0)
             return status;
         if (!known)
-            is_local[rank] = head.host == job->module->node.peers.self->address.host;
+            is_local[rank] = head.host == job->module->shared.peers.self->address.host;
         count += is_local[rank];
     }
     if (!(job->local_ranks = calloc(max_u64(count, 1), sizeof *job->local_ranks)) ||
@@ -40,7 +40,8 @@ int job_find_neighbours(struct btl_job *job)
     return status;
 }
 
-/* The next in turn if its process is gone, or -1. Most are never talked to, so it makes no endpoint. */
+/* Looks at the next neighbour in turn, and returns its rank if its process is gone, or else -1. It makes no endpoint,
+ * because most neighbours are never talked to. */
 static int next_dead_neighbour(struct btl_job *job)
 {
     struct address head;
@@ -48,13 +49,13 @@ static int next_dead_neighbour(struct btl_job *job)
     size_t index = job->next_neighbour++ % job->local_count;
     pid_t *pid = &job->local_pids[index];
     if (!*pid && job_read_address(job, job->local_ranks[index], &head, NULL) == 0)
-        *pid = head.host == job->module->node.peers.self->address.host ? head.pid : getpid();
+        *pid = head.host == job->module->shared.peers.self->address.host ? head.pid : getpid();
     bool dead = *pid && process_has_exited(*pid);
     guard_leave(&job->guard);
     return dead ? job->local_ranks[index] : -1;
 }
 
-/* Only a peer with a channel is watched, so each dead one is given a channel. */
+/* The keepalive checks only peers that have a channel, so each dead neighbour is given one. */
 static COLD void look_at_neighbours(struct btl_job *job, struct btl_context *context)
 {
     struct btl_endpoint *endpoint;
@@ -63,7 +64,7 @@ static COLD void look_at_neighbours(struct btl_job *job, struct btl_context *con
     for (size_t i = 0; i < min_u64(job->local_count, LOOKS); i++) {
         int rank = next_dead_neighbour(job);
         if (rank >= 0 && job_endpoint(job, rank, &endpoint) == 0)
-            channel_home(&context->hub, endpoint, &channel);
+            channel_home(&context->worker, endpoint, &channel);
     }
 }
 
@@ -71,7 +72,7 @@ int job_take_failure(struct btl_job *job, struct btl_context *context, const str
 {
     if (unlikely(context->now >= load_relaxed(&job->next_look)))
         look_at_neighbours(job, context);
-    const struct btl_endpoint *failed = load_acquire(&job->module->node.peers.failed_member);
+    const struct btl_endpoint *failed = load_acquire(&job->module->shared.peers.failed_member);
     if (likely(!failed) || __atomic_exchange_n(told, failed, __ATOMIC_RELAXED) == failed)
         return 0;
     return endpoint_explain(failed);

@@ -50,27 +50,33 @@ int btl_team_create(btl_job *job, const int *ranks, size_t count, btl_team **cre
     REQUIRE(created, "team is NULL");
     int self = find_self(job, ranks, count);
     if (self < 0)
-        return blame(self);
+        return set_error(self);
     struct btl_team *team = malloc(sizeof *team + count * sizeof *ranks);
     if (team)
         *team = (struct btl_team){
             .job = job, .rank = self, .size = (int)count, .ranks = memcpy(team + 1, ranks, count * sizeof *ranks)};
     if (!team || !take_id(job, team)) {
         free(team);
-        return blame(fail_memory());
+        return set_error(fail_memory());
     }
     *created = team;
     return 0;
+}
+
+void team_set_cache(struct btl_team *team, struct team_cache *cache)
+{
+    if (team->cache)
+        team->cache->drop(team->cache);
+    team->cache = cache;
 }
 
 int btl_team_destroy(btl_team *team)
 {
     REQUIRE_GIVEN(team);
     REQUIRE(team != &team->job->everyone, "the job's own team goes with the job");
-    if (team->drop_cache)
-        team->drop_cache(team);
+    team_set_cache(team, NULL);
     if (atomic_load(&team->users))
-        return blame(fail(-EBUSY, "a window or chain still uses the team"));
+        return set_error(fail(-EBUSY, "a window or chain still uses the team"));
     free(team);
     return 0;
 }
@@ -90,8 +96,7 @@ int btl_team_size(const btl_team *team)
 void teams_close(struct btl_job *job)
 {
     struct team_kind *kind, *following;
-    if (job->everyone.drop_cache)
-        job->everyone.drop_cache(&job->everyone);
+    team_set_cache(&job->everyone, NULL);
     LL_FOREACH_SAFE(job->team_kinds, kind, following)
         free(kind);
 }

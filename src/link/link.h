@@ -34,10 +34,17 @@ struct link_request {
     uint64_t notes[4]; /* the link's */
 };
 
+static inline struct link_request *request_calling(struct link_request *request,
+                                                   void (*done)(struct link_request *request, int status))
+{
+    request->done = done;
+    return request;
+}
+
 /* The part of a key that links read. */
 struct __attribute__((packed, may_alias)) link_grant {
     uint64_t id;
-    uint64_t witness; /* the address of a word in the owner that equals `id` while the region lives */
+    uint64_t generation; /* the address of a word in the owner that equals `id` while the region lives */
     uint64_t fabric_key;
     uint64_t fabric_origin; /* the virtual address that the provider calls 0 */
 };
@@ -93,17 +100,32 @@ static inline bool link_makes_room(const struct link *link, int status)
     return link_is_exhausted(status) && link->evict && link->evict(link->cache);
 }
 
+/* The cache calls this, so that the link can ask it for room. */
+static inline void link_set_evictor(struct link *link, bool (*evict)(void *cache), void *cache)
+{
+    link->evict = evict;
+    link->cache = cache;
+}
+
+/* Borrows an arriving packet, aligned to 8, and may poll again meanwhile. A size of 0 stands for a damaged packet. */
+typedef void (*link_receiver)(void *owner, const void *packet, size_t size);
+
 /* One context's queues. */
 struct link_port {
     const struct link_ops *ops;
     struct link *link;
-    /* Lends a packet, aligned to 8, and may poll again meanwhile. A size of 0 stands for one that came damaged. */
-    void (*deliver)(void *owner, const void *packet, size_t size);
-    void *owner;
+    link_receiver deliver;
+    void *owner;    /* the first argument of `deliver` */
     int descriptor; /* readable after `arm` when there is work; -1 if the link cannot tell */
     uint8_t name_size;
     uint8_t name[LINK_NAME_MAX];
 };
+
+static inline void port_set_receiver(struct link_port *port, link_receiver deliver, void *owner)
+{
+    port->deliver = deliver;
+    port->owner = owner;
+}
 
 /* The way from a port to one port of a peer. */
 struct link_route {

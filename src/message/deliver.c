@@ -9,10 +9,10 @@ void message_turn_away(struct channel *channel, unsigned tag, int status)
         error_format("proc %" PRIu64 " sent a message with tag %u, which has no handler", proc, tag);
     else
         error_format("a message from proc %" PRIu64 " with tag %u was turned away: %s", proc, tag, error_cause());
-    hub_report(channel->hub, channel->endpoint, status, false);
+    worker_report(channel->worker, channel->endpoint, status, false);
 }
 
-/* Room for the reply is what a request waits for. */
+/* A request waits until there is room for its reply, so that btl_reply is never refused. */
 static ALWAYS_INLINE bool may_deliver(const struct channel *channel, enum lane lane)
 {
     return lane == LANE_REPLY || likely(!channel_is_congested(channel, lane));
@@ -24,12 +24,13 @@ static COLD void lack_handler(struct channel *channel, enum lane lane, struct re
     message_turn_away(channel, record.tag, -ENOMSG);
 }
 
-/* The messages of a burst mostly have one tag and size, and then only their place changes. The first is at `at`. */
+/* Delivers the messages from `at` on that have the same tag and sizes as the one before. Most of a burst do, and for
+ * those only the pointers change. */
 static NOINLINE const char *deliver_repeats(struct delivery *delivery, enum lane lane, struct record record,
                                             const char *at, const char *end)
 {
     const struct channel *channel = delivery->channel;
-    const struct handler *handler = &channel->hub->node->handlers[record.tag];
+    const struct handler *handler = &channel->worker->shared->handlers[record.tag];
     struct btl_message *message = &delivery->message;
     size_t span = record_span(record.head, record.body);
     const char *first = at, *last = end - span;
@@ -40,19 +41,19 @@ static NOINLINE const char *deliver_repeats(struct delivery *delivery, enum lane
         handler->function(message, handler->data);
     }
     unsigned count = (unsigned)(at - first) / (unsigned)span;
-    count_received(channel->hub, count, count * (message->header_size + message->size));
+    count_received(channel->worker, count, count * (message->header_size + message->size));
     return at;
 }
 
 static ALWAYS_INLINE const char *read_messages(struct channel *channel, enum lane lane, const char *at, const char *end)
 {
-    struct hub *hub = channel->hub;
+    struct worker *worker = channel->worker;
     struct delivery delivery = delivery_on(channel);
     struct btl_message *message = &delivery.message;
     while (may_deliver(channel, lane)) {
         struct record record;
         const char *next = record_take(at, end, &record);
-        const struct handler *handler = &hub->node->handlers[record.tag];
+        const struct handler *handler = &worker->shared->handlers[record.tag];
         if (unlikely(!next || !handler->function)) {
             if (next)
                 lack_handler(channel, lane, record);
@@ -64,7 +65,7 @@ static ALWAYS_INLINE const char *read_messages(struct channel *channel, enum lan
         message->size = record.body;
         message->tag = record.tag;
         message->can_reply = lane == LANE_REQUEST;
-        count_received(hub, 1, message->header_size + message->size);
+        count_received(worker, 1, message->header_size + message->size);
         handler->function(message, handler->data);
         at = next != end && record_is_at(next, record) ? deliver_repeats(&delivery, lane, record, next, end) : next;
         if (at == end || *at != RECORD_MESSAGE)
@@ -85,10 +86,9 @@ static const char *read_replies(struct channel *channel, enum lane lane, const c
     return read_messages(channel, LANE_REPLY, at, end);
 }
 
-void messages_register(struct node *node)
+void messages_register(struct shared_state *shared)
 {
-    node->readers[LANE_REQUEST][RECORD_MESSAGE] = read_requests;
-    node->readers[LANE_REQUEST][RECORD_LARGE] = read_large;
-    node->readers[LANE_REPLY][RECORD_MESSAGE] = read_replies;
-    offers_register(node);
+    shared_set_reader(shared, LANE_REQUEST, RECORD_MESSAGE, read_requests);
+    shared_set_reader(shared, LANE_REQUEST, RECORD_RENDEZVOUS, read_large);
+    shared_set_reader(shared, LANE_REPLY, RECORD_MESSAGE, read_replies);
 }

@@ -1,6 +1,6 @@
 /* Active messages. */
 #pragma once
-#include "rdma/rdma.h"
+#include "rendezvous/rendezvous.h"
 
 /* What a handler gets. The program sees only its first member. */
 struct delivery {
@@ -8,31 +8,14 @@ struct delivery {
     struct channel *channel;
 };
 
-/* A large payload as its receiver knows it: a key to exactly its bytes, and the sender's operation. */
-struct offer {
-    struct key key;
-    uint16_t operation;
-};
-
-/* offer.c. The sender exposes the payload and sends `key` in a record for `operation`, which then awaits the answer. */
-int offer_make(struct channel *channel, const void *data, size_t size, struct btl_completion *completion,
-               bool needs_handler, struct operation **operation, const struct key **key);
-/* Reads an offer out of a record's head. False if its key is not the sender's. */
-bool offer_read(const struct channel *channel, struct record record, const void *key, struct offer *offer);
-/* Takes the first `size` bytes and answers the sender. After an error the offer still stands. */
-int offer_take(struct channel *channel, const struct offer *offer, void *buffer, size_t size,
-               struct btl_completion *completion);
-void offers_register(struct node *node);
-
-/* send.c */
+/* send.c. Checks a list from the program, and adds up its sizes. */
 int gather_size(const struct iovec *pieces, size_t count, size_t *size);
-void gather(char *to, const struct iovec *pieces, size_t count);
-/* Like channel_post_for, with the body in pieces. */
-int post_gathered(struct channel *channel, enum lane lane, struct record record, const void *head,
-                  const struct iovec *pieces, size_t count, unsigned flags, struct operation *operation);
+/* Sends a message that fits a packet, with an operation if there is a completion. */
+int message_post(struct channel *channel, const struct record_parts *parts, unsigned flags,
+                 struct btl_completion *completion);
 
 /* deliver.c */
-void messages_register(struct node *node);
+void messages_register(struct shared_state *shared);
 /* Turns a message away, and reports that here. The caller tells the sender. */
 COLD void message_turn_away(struct channel *channel, unsigned tag, int status);
 
@@ -41,18 +24,18 @@ const char *read_large(struct channel *channel, enum lane lane, const char *at, 
 
 static inline struct delivery delivery_on(struct channel *channel)
 {
-    return (struct delivery){{.source = channel->endpoint, .context = context_of(channel->hub)}, channel};
+    return (struct delivery){{.source = channel->endpoint, .context = context_of(channel->worker)}, channel};
 }
 
-static inline void count_sent(struct hub *hub, size_t bytes)
+static inline void count_sent(struct worker *worker, size_t bytes)
 {
-    tally(&hub->counters.messages_sent, 1);
-    tally(&hub->counters.bytes_sent, bytes);
+    worker_count(worker, COUNT_messages_sent, 1);
+    worker_count(worker, COUNT_bytes_sent, bytes);
 }
 
-static inline void count_received(struct hub *hub, unsigned messages, size_t bytes)
+static inline void count_received(struct worker *worker, unsigned messages, size_t bytes)
 {
-    tally(&hub->counters.messages_received, messages);
-    tally(&hub->counters.bytes_received, bytes);
-    hub->events += messages;
+    worker_count(worker, COUNT_messages_received, messages);
+    worker_count(worker, COUNT_bytes_received, bytes);
+    worker_add_events(worker, messages);
 }

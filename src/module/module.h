@@ -4,10 +4,9 @@
 #include <btl/btl.h>
 
 struct btl_module {
-    struct node node;
+    struct shared_state shared;
     struct pool pool;
     struct fabric_facts facts;
-    bool has_registry;
 };
 
 /* open.c */

@@ -26,37 +26,17 @@ static struct fabric_wish wish_of(const struct btl_options *options, const struc
                                 .spread = options->flags & BTL_OPEN_PROC ? options->proc : (uint64_t)getpid()};
 }
 
-static int open_links(btl_module *module, const struct btl_options *options)
-{
-    struct node *node = &module->node;
-    const struct params *params = &node->params;
-    struct fabric_wish wish = wish_of(options, params);
-    node->threads = wish.threads;
-    int status = fabric_link_open(&wish, &node->links[LINK_FABRIC], &module->facts);
-    if (status < 0)
-        return status;
-    size_t max_packet = node->links[LINK_FABRIC]->max_packet;
-    node->max_eager = max_packet - PACKET_OVERHEAD;
-    if (params->local == TRI_OFF || (params->local == TRI_AUTO && fabric_provider_is_named(params)))
-        return 0;
-    status = local_link_open(params, max_packet, node->threads, &node->links[LINK_LOCAL]);
-    if (status != -ENOTSUP || params->local == TRI_ON)
-        return status;
-    log_print(LOG_WARN, "no local link: %s", error_cause());
-    return 0;
-}
-
-/* So that two modules opened within one tick of the clock still differ. */
+/* The count makes two modules differ even if they are opened within one tick of the clock. */
 static uint64_t new_life(void)
 {
     static _Atomic uint64_t opened;
     return clock_read(CLOCK_REALTIME) + atomic_fetch_add(&opened, 1);
 }
 
-static int make_address(btl_module *module, uint64_t proc)
+static int open_peers(btl_module *module, uint64_t proc, uint64_t members)
 {
-    struct node *node = &module->node;
-    struct address *address = malloc(sizeof *address + node->params.receivers * LINK_KINDS * (1 + LINK_NAME_MAX));
+    struct shared_state *shared = &module->shared;
+    struct address *address = malloc(sizeof *address + shared->params.receivers * LINK_KINDS * (1 + LINK_NAME_MAX));
     if (!address)
         return fail_memory();
     *address = (struct address){.magic = ADDRESS_MAGIC,
@@ -65,16 +45,16 @@ static int make_address(btl_module *module, uint64_t proc)
                                 .family = module->facts.family,
                                 .proc = proc,
                                 .life = new_life(),
-                                .token = node->token,
+                                .token = shared->token,
                                 .host = host_id(),
                                 .pid = getpid(),
                                 .max_packet = (uint32_t)node->links[LINK_FABRIC]->max_packet};
     struct port_names names = {0};
-    for (size_t i = 0; i < node->params.receivers; i++) {
-        names = hub_names(&module->pool.contexts[i]->hub);
+    for (size_t i = 0; i < shared->params.receivers; i++) {
+        names = worker_names(&module->pool.contexts[i]->worker);
         address_append(address, &names);
     }
-    /* With slack, since a later context's name may be a little longer. */
+    /* A hello must fit a packet. The sum has some slack, since a later context's name may be a little longer. */
     size_t hello =
         sizeof(struct packet_header) + sizeof(struct greeting) + address->size + names.sizes[0] + names.sizes[1] + 32;
     int status =
@@ -82,54 +62,45 @@ static int make_address(btl_module *module, uint64_t proc)
             ? fail(-EINVAL,
                    "the names of %u receivers do not fit an address or a packet; lower receivers or raise max_eager",
                    address->receivers)
-            : peers_open(&node->peers, &node->params, address, node->threads);
+            : peers_open(&shared->peers, &shared->params, address, members, shared->threads);
     free(address);
     return status;
 }
 
-static int build(btl_module *module, const struct btl_options *options)
+static int build(btl_module *module, const struct btl_options *options, const struct params *params, uint64_t members)
 {
-    struct node *node = &module->node;
-    node->token = host_random();
-    results_register(node);
-    rdma_register(node);
-    atomics_register(node);
-    messages_register(node);
+    struct shared_state *shared = &module->shared;
+    struct fabric_wish wish = wish_of(options, params);
+    rdma_register(shared);
+    rendezvous_register(shared);
+    atomics_register(shared);
+    messages_register(shared);
 
-    int status = open_links(module, options);
+    int status = shared_open(shared, &wish, &module->facts);
     if (status == 0)
-        status = pool_open(&module->pool, node, options->flags & BTL_OPEN_ONE_THREAD);
+        status = pool_open(&module->pool, shared, options->flags & BTL_OPEN_ONE_THREAD);
     /* A random proc has its top bit set, so that it is never taken for a rank. */
+    uint64_t proc = options->flags & BTL_OPEN_PROC ? options->proc : host_random() | UINT64_C(1) << 63;
     if (status == 0)
-        status =
-            make_address(module, options->flags & BTL_OPEN_PROC ? options->proc : host_random() | UINT64_C(1) << 63);
+        status = open_peers(module, proc, members);
     if (status < 0)
         return status;
-    registry_open(&node->registry, &node->params, node->links[LINK_FABRIC], node->links[LINK_LOCAL],
-                  node->peers.self->owner, node->threads);
-    module->has_registry = true;
-    pool_start_lending(&module->pool);
+    registry_open(&shared->registry, &shared->params, shared->links[LINK_FABRIC], shared->links[LINK_LOCAL],
+                  shared->peers.self->owner, shared->threads);
+    pool_start_binding(&module->pool);
     return 0;
 }
 
 int module_destroy(btl_module *module)
 {
-    struct node *node = &module->node;
-    struct setback unconfirmed = {0};
+    struct saved_error unconfirmed = {0};
     background_stop(&module->pool);
-    pool_stop_lending(&module->pool);
-    int status = pool_close(&module->pool);
-    if (status < 0)
-        setback_keep(&unconfirmed, status, 0);
+    pool_stop_binding(&module->pool);
+    error_save_first(&unconfirmed, pool_close(&module->pool));
     forget_closed_pools();
-    if (module->has_registry)
-        registry_close(&node->registry);
-    peers_close(&node->peers);
-    for (size_t kind = LINK_KINDS; kind-- > 0;)
-        if (node->links[kind])
-            node->links[kind]->ops->close(node->links[kind]);
+    shared_close(&module->shared);
     pages_free(module, sizeof *module);
-    return status < 0 ? setback_take(&unconfirmed) : 0;
+    return error_take(&unconfirmed);
 }
 
 int module_open(const struct btl_options *options, const struct params *params, uint64_t members, btl_module **opened)
@@ -137,9 +108,7 @@ int module_open(const struct btl_options *options, const struct params *params, 
     btl_module *module = pages_allocate(sizeof *module);
     if (!module)
         return fail_memory();
-    module->node.params = *params;
-    module->node.peers.members = members;
-    int status = build(module, options);
+    int status = build(module, options, params, members);
     if (status == 0 && params->progress_thread && !members)
         status = background_start(&module->pool);
     if (status < 0)
@@ -156,7 +125,7 @@ int btl_open(const struct btl_options *given, btl_module **module)
     REQUIRE_GIVEN(module);
     *module = NULL;
     int status = module_read_options(given, &options, &params);
-    return blame(status < 0 ? status : module_open(&options, &params, 0, module));
+    return set_error(status < 0 ? status : module_open(&options, &params, 0, module));
 }
 
 int btl_list_providers(const struct btl_options *given, btl_provider_visitor visit, void *data)
@@ -166,7 +135,7 @@ int btl_list_providers(const struct btl_options *given, btl_provider_visitor vis
     REQUIRE_GIVEN(visit);
     int status = module_read_options(given, &options, &params);
     if (status < 0)
-        return blame(status);
+        return set_error(status);
     struct fabric_wish wish = wish_of(&options, &params);
-    return blame(fabric_link_list(&wish, visit, data));
+    return set_error(fabric_link_list(&wish, visit, data));
 }

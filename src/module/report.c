@@ -6,55 +6,55 @@ int btl_get_attributes(btl_module *module, struct btl_attributes *attributes)
 {
     REQUIRE_GIVEN(module);
     REQUIRE_GIVEN(attributes);
-    const struct node *node = &module->node;
+    const struct shared_state *shared = &module->shared;
     struct btl_attributes ours = {
-        .proc = node->peers.self->address.proc,
+        .proc = shared->peers.self->address.proc,
         .provider = module->facts.provider,
         .domain = module->facts.domain,
         .fabric_major = module->facts.major,
         .fabric_minor = module->facts.minor,
         .features = module->facts.features,
-        .max_eager = node->max_eager,
+        .max_eager = shared->max_eager,
         .max_header = BTL_MAX_HEADER,
-        .max_message = node->params.max_message,
+        .max_message = shared->params.max_message,
         .key_size = sizeof(struct key),
-        .address_size = node->peers.self->address.size,
-        .receivers = node->params.receivers,
+        .address_size = shared->peers.self->address.size,
+        .receivers = shared->params.receivers,
         .contexts = load_relaxed(&module->pool.count),
     };
-    return blame(sized_write(attributes, &ours, sizeof ours));
+    return set_error(sized_write(attributes, &ours, sizeof ours));
 }
 
 int btl_get_counters(btl_module *module, struct btl_counters *counters)
 {
     REQUIRE_GIVEN(module);
     REQUIRE_GIVEN(counters);
-    const struct cache *cache = &module->node.registry.cache;
+    const struct cache *cache = &module->shared.registry.cache;
     struct btl_counters ours = {
         .cache_hits = load_relaxed(&cache->hits),
         .cache_misses = load_relaxed(&cache->misses),
         .cache_evictions = load_relaxed(&cache->evictions),
         .cache_invalidations = load_relaxed(&cache->invalidations),
-        .endpoints = load_relaxed(&module->node.peers.count),
-        .peers_failed = load_relaxed(&module->node.peers.failed),
+        .endpoints = load_relaxed(&module->shared.peers.count),
+        .peers_failed = load_relaxed(&module->shared.peers.failed),
     };
     for (unsigned i = 0; i < load_acquire(&module->pool.count); i++) {
-#define X(name) ours.name += load_relaxed(&module->pool.contexts[i]->hub.counters.name);
-        HUB_COUNTERS(X)
+#define X(name) ours.name += worker_counted(&module->pool.contexts[i]->worker, COUNT_##name);
+        WORKER_COUNTERS(X)
 #undef X
     }
-    return blame(sized_write(counters, &ours, sizeof ours));
+    return set_error(sized_write(counters, &ours, sizeof ours));
 }
 
 int btl_describe_param(btl_module *module, size_t index, struct btl_param *param)
 {
     REQUIRE_GIVEN(param);
     struct btl_param ours;
-    int status = params_describe(module ? &module->node.params : NULL, index, &ours);
+    int status = params_describe(module ? &module->shared.params : NULL, index, &ours);
     if (status == -ENOENT)
-        return blame(status);
+        return set_error(status);
     int written = sized_write(param, &ours, sizeof ours);
-    return blame(written < 0 ? written : status);
+    return set_error(written < 0 ? written : status);
 }
 
 /* A thread that waits lets go of its context now and then; one that is stuck in a handler never does. */
@@ -62,7 +62,7 @@ static enum hold visit_patiently(struct btl_context *context)
 {
     enum { TRIES = 200 };
     struct timespec pause = timespec_of(MILLISECOND);
-    enum hold hold = context->hub.node->threads ? context_visit(context) : HOLD_FREE;
+    enum hold hold = context->worker.shared->threads ? context_visit(context) : HOLD_FREE;
     for (int i = 0; i < TRIES && hold == HOLD_NONE && load_relaxed(&context->use) != CONTEXT_PRIVATE; i++) {
         nanosleep(&pause, NULL);
         hold = context_visit(context);
@@ -74,7 +74,7 @@ int btl_dump(btl_module *module, FILE *stream)
 {
     REQUIRE_GIVEN(module);
     REQUIRE_GIVEN(stream);
-    const struct peers *peers = &module->node.peers;
+    const struct peers *peers = &module->shared.peers;
     fprintf(stream, "proc %" PRIu64 " on %s (%s): %" PRIu64 " endpoints, %" PRIu64 " failed\n",
             peers->self->address.proc, module->facts.provider, module->facts.domain, load_relaxed(&peers->count),
             load_relaxed(&peers->failed));
@@ -85,8 +85,8 @@ int btl_dump(btl_module *module, FILE *stream)
             fprintf(stream, "context %u: private, or in another thread's hands\n", i);
             continue;
         }
-        hub_dump(&context->hub, stream);
+        worker_dump(&context->worker, stream);
         lock_leave(&context->lock, hold);
     }
-    return fflush(stream) == 0 ? 0 : blame(fail_errno("writing the dump"));
+    return fflush(stream) == 0 ? 0 : set_error(fail_errno("writing the dump"));
 }

@@ -214,7 +214,7 @@ int cache_acquire(struct cache *cache, void *base, size_t size, unsigned access,
         return create(cache, exact, access, entry);
     }
     pthread_mutex_lock(&mutex);
-    bool trusted = may_keep && (!cache->monitored || monitor_is_settled());
+    bool trusted = may_keep && (!cache->monitored || monitor_is_current());
     drop_released(cache);
     *entry = trusted ? look_up(cache, exact, access) : NULL;
     tally(&cache->misses, !trusted);
@@ -287,8 +287,7 @@ void cache_open(struct cache *cache, struct link *fabric, const struct params *p
     else
         log_print(LOG_WARN, "userfaultfd is not available, so registrations are not cached");
     pthread_mutex_unlock(&mutex);
-    fabric->evict = evict_for_link;
-    fabric->cache = cache;
+    link_set_evictor(fabric, evict_for_link, cache);
 }
 
 static void empty(struct cache *cache)

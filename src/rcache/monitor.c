@@ -84,7 +84,7 @@ static void *read_events(void *unused)
     return unused;
 }
 
-bool monitor_is_settled(void)
+bool monitor_is_current(void)
 {
     /* Another thread can map an address again before its event is even queued. This fails with EAGAIN meanwhile. */
     struct uffdio_writeprotect nothing = {0};

@@ -20,7 +20,7 @@ bool monitor_watch(struct range range);
 void monitor_unwatch(struct range range);
 
 /* False while an unmapping is under way that the log may not show yet. */
-bool monitor_is_settled(void);
+bool monitor_is_current(void);
 
 /* Whether the range is private memory. Pages of shared memory can be replaced, by truncation, with no event. */
 bool monitor_is_private(struct range range);

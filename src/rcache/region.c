@@ -46,7 +46,7 @@ static struct btl_region *take_slot(struct registry *registry)
     return region;
 }
 
-static _Atomic uint64_t *heap_witness(const struct key *key)
+static _Atomic uint64_t *heap_generation(const struct key *key)
 {
     return (_Atomic uint64_t *)(uintptr_t)key->base - 1;
 }
@@ -61,10 +61,10 @@ static int publish(struct registry *registry, const struct btl_region *draft, st
         struct key *key = &region->key;
         *region = (struct btl_region){draft->key, registry, draft->entry, region->slot, draft->memory, NULL, NULL};
         key->grant.id = (next_random(&registry->random) | 1) << REGION_SLOT_BITS | region->slot;
-        key->grant.witness = (uintptr_t)key + offsetof(struct key, grant.id);
+        key->grant.generation = (uintptr_t)key + offsetof(struct key, grant.id);
         key->seal = key_seal(key, registry->owner);
         if (key->ways & WAY_MAPPED)
-            store_release(heap_witness(key), key->grant.id);
+            store_release(heap_generation(key), key->grant.id);
         if (key->access & BTL_ATOMIC)
             DL_APPEND(*peers_in_method(registry, key, true), region);
         *published = region;

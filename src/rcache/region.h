@@ -1,7 +1,7 @@
 /* Regions, and a module's table of them. */
 #pragma once
 #include "rcache/cache.h"
-#include "rcache/key.h"
+#include "wire/key.h"
 #include <pthread.h>
 
 enum { REGION_SLOT_BITS = 24, REGION_CHUNK = 4096 };

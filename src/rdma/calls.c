@@ -1,20 +1,20 @@
 /* The public calls for put, get and fence. */
 #include "rdma/rdma.h"
 
-/* The short way for one more small put, with no record to tell, in a packet that is open already. */
+/* The fast path for one more small put, with no completion, in a packet that is open already. */
 static ALWAYS_INLINE bool pack_put(struct channel *channel, const struct piece *piece)
 {
-    struct outlet *outlet = &channel->outlets[LANE_OPERATION];
     struct record_target target = {piece->key->grant.id, piece->address};
-    if (!piece->writes || !is_small(piece->size) || piece->size > channel->packed_rdma || piece->report.completion ||
-        (piece->flags & BTL_NOW) || channel->queue.first || (piece->key->heap_offset && route_is_local(channel->route)))
+    struct record record = {.kind = RECORD_PUT, .head = sizeof target, .body = (uint16_t)piece->size};
+    if (!piece->writes || !is_small(piece->size) || piece->size > channel->transmit.packed_rdma ||
+        piece->report.completion || (piece->flags & BTL_NOW) || channel->operations.queue.first ||
+        (piece->key->heap_offset && route_is_local(channel->route)))
         return false;
-    char *at = outlet_claim(outlet, record_span(sizeof target, piece->size));
+    char *at = channel_claim_open(channel, LANE_OPERATION, record_span(sizeof target, piece->size));
     if (!at)
         return false;
-    record_write(at, (struct record){.kind = RECORD_PUT, .head = sizeof target, .body = (uint16_t)piece->size}, &target,
-                 piece->local);
-    outlet_ask_ahead(outlet, channel->hub->round);
+    record_write(at, RECORD_PARTS(record, &target, piece->local));
+    tx_ask_ahead(&channel->transmit.lanes[LANE_OPERATION], channel->worker->turn.round);
     return true;
 }
 
@@ -22,9 +22,9 @@ int rdma_move_slowly(struct btl_context *context, struct btl_endpoint *endpoint,
 {
     struct channel *channel;
     enum hold hold = lock_take(&context->lock);
-    int status = channel_home(&context->hub, endpoint, &channel);
+    int status = channel_home(&context->worker, endpoint, &channel);
     if (likely(status == 0) && (pack_put(channel, piece) || (status = rdma_move(channel, piece)) == 0))
-        count_transfer(&context->hub, piece->writes, piece->size);
+        count_transfer(&context->worker, piece->writes, piece->size);
     lock_leave(&context->lock, hold);
     return status;
 }
@@ -42,7 +42,7 @@ static NOINLINE int check_and_move(struct btl_context *context, struct btl_endpo
     if (likely(status == 0))
         status = rdma_move_slowly(context, endpoint,
                                   &(struct piece){writes, flags, local, size, address, key, {completion, NULL}});
-    return blame_call(writes ? "btl_put" : "btl_get", status);
+    return set_error_in(writes ? "btl_put" : "btl_get", status);
 }
 
 static ALWAYS_INLINE int move(struct btl_context *context, struct btl_endpoint *endpoint, bool writes, void *local,
@@ -125,13 +125,13 @@ static int move_shape(struct btl_context *context, struct btl_endpoint *endpoint
         shape = (struct shape){0};
     shape.flags = flags;
 
-    struct hub *hub = &context->hub;
+    struct worker *worker = &context->worker;
     enum hold hold = lock_take(&context->lock);
-    if ((status = channel_home(hub, endpoint, &channel)) == 0 &&
+    if ((status = channel_home(worker, endpoint, &channel)) == 0 &&
         (status = rdma_move_shape(channel, writes, &shape, &key, notice, (struct report_to){completion, NULL})) == 0) {
-        count_transfer(hub, writes, total);
-        tally(&hub->counters.messages_sent, notice != NULL);
-        tally(&hub->counters.bytes_sent, notice ? sizeof notice->value : 0);
+        count_transfer(worker, writes, total);
+        worker_count(worker, COUNT_messages_sent, notice != NULL);
+        worker_count(worker, COUNT_bytes_sent, notice ? sizeof notice->value : 0);
     }
     lock_leave(&context->lock, hold);
     return status;
@@ -155,21 +155,21 @@ int btl_putv(btl_context *context, btl_endpoint *endpoint, const struct btl_piec
              const void *key, unsigned flags, struct btl_completion *completion)
 {
     REQUIRE(pieces || !count, "pieces is NULL");
-    return blame(move_shape(context, endpoint, true, list_shape(pieces, count), key, NULL, flags, completion));
+    return set_error(move_shape(context, endpoint, true, list_shape(pieces, count), key, NULL, flags, completion));
 }
 
 int btl_getv(btl_context *context, btl_endpoint *endpoint, const struct btl_piece *pieces, size_t count,
              const void *key, unsigned flags, struct btl_completion *completion)
 {
     REQUIRE(pieces || !count, "pieces is NULL");
-    return blame(move_shape(context, endpoint, false, list_shape(pieces, count), key, NULL, flags, completion));
+    return set_error(move_shape(context, endpoint, false, list_shape(pieces, count), key, NULL, flags, completion));
 }
 
 int btl_put_strided(btl_context *context, btl_endpoint *endpoint, const void *source, const struct btl_stride *stride,
                     uint64_t address, const void *key, unsigned flags, struct btl_completion *completion)
 {
     REQUIRE_GIVEN(stride);
-    return blame(
+    return set_error(
         move_shape(context, endpoint, true, stride_shape(source, stride, address), key, NULL, flags, completion));
 }
 
@@ -177,7 +177,7 @@ int btl_get_strided(btl_context *context, btl_endpoint *endpoint, void *target, 
                     uint64_t address, const void *key, unsigned flags, struct btl_completion *completion)
 {
     REQUIRE_GIVEN(stride);
-    return blame(
+    return set_error(
         move_shape(context, endpoint, false, stride_shape(target, stride, address), key, NULL, flags, completion));
 }
 
@@ -187,7 +187,7 @@ int btl_put_notify(btl_context *context, btl_endpoint *endpoint, const struct bt
     REQUIRE(pieces || !count, "pieces is NULL");
     REQUIRE(tag < BTL_TAGS, "tag is not below 256");
     struct notice notice = {(uint8_t)tag, value};
-    return blame(move_shape(context, endpoint, true, list_shape(pieces, count), key, &notice, flags, completion));
+    return set_error(move_shape(context, endpoint, true, list_shape(pieces, count), key, &notice, flags, completion));
 }
 
 int btl_fence(btl_context *context, btl_endpoint *endpoint)
@@ -196,11 +196,11 @@ int btl_fence(btl_context *context, btl_endpoint *endpoint)
     REQUIRE_GIVEN(endpoint);
     struct channel *channel;
     enum hold hold = lock_take(&context->lock);
-    int status = channel_home(&context->hub, endpoint, &channel);
+    int status = channel_home(&context->worker, endpoint, &channel);
     if (status == 0)
         status = rdma_fence(channel);
     lock_leave(&context->lock, hold);
-    return blame(status);
+    return set_error(status);
 }
 
 static int find_pointer(struct channel *channel, const struct key *key, uint64_t address, char **place)
@@ -208,10 +208,7 @@ static int find_pointer(struct channel *channel, const struct key *key, uint64_t
     struct link_route *route = channel->route;
     if (!can_map(channel, key) || route->ops->map(route, true) < 0)
         return fail(-ENOTSUP, "that memory is not mapped here: it must come from btl_allocate, on the local link");
-    size_t heap_size = channel->heap_size; /* a fence may be keeping the short way closed */
-    int status = mapped_place(channel, key, address, place);
-    channel->heap_size = heap_size;
-    return status;
+    return mapped_place(channel, key, address, place);
 }
 
 void *btl_direct_pointer(btl_context *context, btl_endpoint *endpoint, uint64_t address, const void *key)
@@ -223,9 +220,9 @@ void *btl_direct_pointer(btl_context *context, btl_endpoint *endpoint, uint64_t 
         status = key_check(key, endpoint->owner, BTL_READ | BTL_WRITE | BTL_ATOMIC, address, 1);
     if (status == 0) {
         enum hold hold = lock_take(&context->lock);
-        if ((status = channel_home(&context->hub, endpoint, &channel)) == 0)
+        if ((status = channel_home(&context->worker, endpoint, &channel)) == 0)
             status = find_pointer(channel, key, address, &place);
         lock_leave(&context->lock, hold);
     }
-    return blame(status) < 0 ? NULL : place;
+    return set_error(status) < 0 ? NULL : place;
 }

@@ -1,13 +1,27 @@
 /* Put and get. A transfer is cut into pieces, and each piece goes by one of three methods. */
 #pragma once
+#include "channel/results.h"
 #include "context/context.h"
 #include <btl/rdma.h>
 
-/* With BTL_LOCAL: a copied source is enough, even if the copy has yet to leave. */
+/* A flag beside BTL_LOCAL: the put is complete once its source is copied, even if the copy has yet to leave. */
 enum { PUT_WHEN_COPIED = 1 << 16 };
 
-/* Native operations that one channel gives the provider at once. */
-enum { MOST_FLYING = 64 };
+/* What this floor keeps in a channel. */
+struct rma_state {
+    char *heap; /* the peer's allocated regions, once they are mapped */
+    size_t heap_size;
+    uint64_t fence_mark; /* what could overtake a record waits until the packets before this are acknowledged */
+    unsigned flying;     /* transfers and atomics that the link has */
+    bool fenced;         /* those packets may still be unacknowledged */
+    bool unmappable;
+};
+
+static ALWAYS_INLINE struct rma_state *rma_of(struct channel *channel)
+{
+    _Static_assert(sizeof(struct rma_state) <= sizeof channel->rma, "it must fit its room");
+    return (struct rma_state *)(void *)&channel->rma;
+}
 
 enum method {
     METHOD_MAPPED, /* loads and stores */
@@ -26,11 +40,6 @@ struct piece {
     struct report_to report;
 };
 
-/* The head of a put's, get's or atomic's record. */
-struct record_target {
-    uint64_t region, address;
-};
-
 /* A transfer of any shape. */
 struct shape {
     const struct btl_piece *pieces; /* NULL for blocks of `first`, `count` of them, a stride apart */
@@ -47,73 +56,76 @@ struct notice {
     uint64_t value;
 };
 
-/* An operation that the link carries out. */
-struct native {
-    struct operation operation;
-    struct link_request request;
-    struct fragment *bounce;
-    struct cache_entry *entry;
-    const void *landed; /* in `bounce`: copied to the operation's result at the end */
-};
-
 /* piece.c */
+/* Whether we can reach a region by loads and stores. The first call maps the peer's heap. */
 bool can_map(struct channel *channel, const struct key *key);
 enum method method_for(struct channel *channel, const struct key *key, bool writes, size_t size);
 size_t method_limit(const struct channel *channel, enum method method);
 /* Whether a fence lets an operation of this method start, once nothing is queued ahead of it. */
-bool method_may_start(const struct channel *channel, enum method method);
-/* Starts a piece of at most the method's limit, or takes nothing. -ENOBUFS if the buffer cannot be registered. */
+bool method_may_start(struct channel *channel, enum method method);
+/* Starts a piece of at most the method's limit, or takes nothing. -ENOBUFS says that the buffer cannot be registered,
+ * and START_BLOCKED that the link is busy. */
 int piece_start(struct channel *channel, enum method method, const struct piece *piece);
-/* The operation for a record, if it needs one. */
-int record_operation_for(struct channel *channel, struct report_to report, bool awaits, struct operation **operation);
+/* Sends an operation's record. With a `result`, the peer answers with `size` bytes for it. */
+int rma_post_record(struct channel *channel, const struct record_parts *parts, unsigned flags, struct report_to report,
+                    void *result, size_t size);
 /* Where `address` stands in our own mapping, for METHOD_MAPPED. */
 int mapped_place(struct channel *channel, const struct key *key, uint64_t address, char **place);
-int native_create(struct channel *channel, struct report_to report, struct native **created);
-/* Takes the link's answer to a post. Returns 0 if the operation is accepted, and otherwise cancels it. */
-int native_posted(struct native *native, int result);
+
+/* native.c */
+int native_start(struct channel *channel, const struct piece *piece);
+/* Has the provider do an atomic. `result` may be NULL. */
+int native_atomic(struct channel *channel, const struct link_atomic *atomic, struct link_operands operands,
+                  void *result, size_t size, const struct piece *where);
 
 /* transfer.c */
+/* Starts a transfer of one piece, or queues it. */
 int rdma_move(struct channel *channel, const struct piece *piece);
 int rdma_move_shape(struct channel *channel, bool writes, const struct shape *shape, const struct key *key,
                     const struct notice *notice, struct report_to report);
+
+/* fence.c */
 int rdma_fence(struct channel *channel);
 
 /* target.c */
-void rdma_register(struct node *node);
+void rdma_register(struct shared_state *shared);
 
 /* calls.c */
+/* Does rdma_move on the endpoint's channel, under the context's lock. */
 int rdma_move_slowly(struct btl_context *context, struct btl_endpoint *endpoint, const struct piece *piece);
 
-static inline bool witness_holds(const char *base, const struct key *key)
+/* The word before an allocated region holds its id for as long as it lives. */
+static inline bool generation_matches(const char *base, const struct key *key)
 {
     return load_relaxed((const _Atomic uint64_t *)(const void *)base - 1) == key->grant.id;
 }
 
 static inline bool heap_holds(size_t heap_size, const struct key *key)
 {
-    return key->heap_offset >= CACHE_LINE && key->heap_offset % CACHE_LINE == 0 &&
-           within(key->heap_offset, key->size, 0, heap_size);
+    return key->heap_offset && key->heap_offset % CACHE_LINE == 0 && within(key->heap_offset, key->size, 0, heap_size);
 }
 
-/* The short way to mapped memory, when nothing stands in the way; or NULL. The context is locked. */
-static ALWAYS_INLINE char *mapped_at_once(const struct hub *hub, const struct btl_endpoint *endpoint,
+/* The fast path to mapped memory. Returns NULL if a fence, a queue or a failure needs a closer look. */
+static ALWAYS_INLINE char *mapped_at_once(const struct worker *worker, const struct btl_endpoint *endpoint,
                                           const struct key *key, uint64_t address)
 {
-    const struct channel *channel = channel_peek(hub, endpoint);
-    if (channel->endpoint != endpoint || !heap_holds(channel->heap_size, key) || load_relaxed(&endpoint->status))
+    struct channel *channel = channel_peek(worker, endpoint);
+    const struct rma_state *rma = rma_of(channel);
+    if (channel->endpoint != endpoint || !heap_holds(rma->heap_size, key) || rma->fenced ||
+        channel->operations.queue.first || load_relaxed(&endpoint->status))
         return NULL;
-    char *base = channel->heap + key->heap_offset;
-    return likely(witness_holds(base, key)) ? base + (address - key->base) : NULL;
+    char *base = rma->heap + key->heap_offset;
+    return likely(generation_matches(base, key)) ? base + (address - key->base) : NULL;
 }
 
-static inline void count_transfer(struct hub *hub, bool writes, size_t size)
+static inline void count_transfer(struct worker *worker, bool writes, size_t size)
 {
-    tally(writes ? &hub->counters.puts : &hub->counters.gets, 1);
-    tally(writes ? &hub->counters.bytes_put : &hub->counters.bytes_got, size);
+    worker_count(worker, writes ? COUNT_puts : COUNT_gets, 1);
+    worker_count(worker, writes ? COUNT_bytes_put : COUNT_bytes_got, size);
 }
 
 /* Source and target may overlap when the peer is ourselves. */
-static ALWAYS_INLINE void mapped_copy(struct hub *hub, bool writes, char *place, void *local, size_t size)
+static ALWAYS_INLINE void mapped_copy(struct worker *worker, bool writes, char *place, void *local, size_t size)
 {
     void *to = writes ? place : local;
     const void *from = writes ? local : place;
@@ -122,7 +134,7 @@ static ALWAYS_INLINE void mapped_copy(struct hub *hub, bool writes, char *place,
     else if (size)
         memmove(to, from, size);
     if (writes || WEAK_ORDER)
-        hub->unfenced = true;
+        worker_note_store(worker);
 }
 
 /* Whether the transfer was over at once, as one on mapped memory is. Its key has been checked. */
@@ -130,16 +142,16 @@ static ALWAYS_INLINE bool rdma_move_at_once(struct btl_context *context, const s
                                             bool writes, void *local, size_t size, uint64_t address,
                                             const struct key *key, struct btl_completion *completion, bool waits)
 {
-    struct hub *hub = &context->hub;
+    struct worker *worker = &context->worker;
     if (!key->heap_offset || unlikely(!lock_take_quickly(&context->lock)))
         return false;
-    char *place = !waits || context_may_skip_wait(context) ? mapped_at_once(hub, endpoint, key, address) : NULL;
+    char *place = !waits || context_may_skip_wait(context) ? mapped_at_once(worker, endpoint, key, address) : NULL;
     if (likely(place)) {
-        mapped_copy(hub, writes, place, local, size);
+        mapped_copy(worker, writes, place, local, size);
         if (WEAK_ORDER && waits)
-            hub_fence_stores(hub);
-        count_transfer(hub, writes, size);
-        completion_pass(hub, completion);
+            worker_fence_stores(worker);
+        count_transfer(worker, writes, size);
+        completion_pass(worker, completion);
     }
     lock_leave_quickly(&context->lock);
     return place;

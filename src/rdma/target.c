@@ -3,7 +3,7 @@
 
 static const char *read_puts(struct channel *channel, enum lane lane, const char *at, const char *end)
 {
-    struct registry *registry = &channel->hub->node->registry;
+    struct registry *registry = &channel->worker->shared->registry;
     unsigned count = 0;
     int status = 0;
     struct record record;
@@ -29,13 +29,13 @@ static const char *read_puts(struct channel *channel, enum lane lane, const char
     registry_end(registry);
     if (unlikely(status < 0))
         channel_fault(channel, lane, record.operation, status);
-    channel->hub->events += count;
+    worker_add_events(channel->worker, count);
     return at;
 }
 
 static const char *read_get(struct channel *channel, enum lane lane, const char *at, const char *end)
 {
-    struct registry *registry = &channel->hub->node->registry;
+    struct registry *registry = &channel->worker->shared->registry;
     struct record record;
     struct record_target target;
     uint64_t size;
@@ -44,7 +44,7 @@ static const char *read_get(struct channel *channel, enum lane lane, const char 
         return NULL;
     memcpy(&target, record_head(at), sizeof target);
     memcpy(&size, record_body(at, record), sizeof size);
-    if (unlikely(size > channel->hub->node->max_eager))
+    if (unlikely(size > channel->worker->shared->max_eager))
         return NULL;
     if (channel_is_congested(channel, lane))
         return at;
@@ -56,12 +56,12 @@ static const char *read_get(struct channel *channel, enum lane lane, const char 
     registry_end(registry);
     if (unlikely(status < 0))
         channel_decline(channel, record.operation, status);
-    channel->hub->events++;
+    worker_add_events(channel->worker, 1);
     return next;
 }
 
-void rdma_register(struct node *node)
+void rdma_register(struct shared_state *shared)
 {
-    node->readers[LANE_OPERATION][RECORD_PUT] = read_puts;
-    node->readers[LANE_OPERATION][RECORD_GET] = read_get;
+    shared_set_reader(shared, LANE_OPERATION, RECORD_PUT, read_puts);
+    shared_set_reader(shared, LANE_OPERATION, RECORD_GET, read_get);
 }

@@ -1,9 +1,12 @@
-/* Transfers that cannot start whole and at once. They wait in their channel's queue, as fences do, and start piece by
- * piece as room allows. */
+/* Transfers. One that cannot start whole and at once waits in its channel's queue, and starts piece by piece as room
+ * allows. */
 #include "rdma/rdma.h"
 #include <stdlib.h>
 
-enum { MOST_CHILDREN = 256, COPY_SHARE = 16 << 20 };
+enum {
+    MOST_CHILDREN = 256,
+    COPY_SHARE = 16 << 20, /* the bytes that one transfer may start in a turn, so that others get theirs */
+};
 
 struct transfer {
     struct operation operation;
@@ -16,7 +19,7 @@ struct transfer {
     struct notice notice;
 };
 
-_Static_assert(sizeof(struct transfer) <= OPERATION_SIZE, "it must fit the free list");
+_Static_assert(sizeof(struct transfer) <= OPERATION_SIZE, "it must fit the pool");
 
 static struct btl_piece block_at(const struct shape *shape, size_t index)
 {
@@ -32,10 +35,10 @@ static int64_t start_next(struct transfer *transfer, struct btl_piece block)
     struct channel *channel = transfer->operation.channel;
     enum method method = method_for(channel, &transfer->key, transfer->writes, block.size);
     if (!method_may_start(channel, method) || transfer->operation.children >= MOST_CHILDREN)
-        return -EAGAIN;
+        return START_BLOCKED;
     size_t limit = min_u64(method_limit(channel, transfer->bounces ? METHOD_RECORD : method), COPY_SHARE);
     struct piece piece = {.writes = transfer->writes,
-                          .flags = SEND_QUIETLY | SEND_LATER | (transfer->notifies ? 0 : transfer->shape.flags),
+                          .flags = POST_QUIETLY | POST_LATER | (transfer->notifies ? 0 : transfer->shape.flags),
                           .local = (char *)block.local + transfer->offset,
                           .size = min_u64(block.size - transfer->offset, limit),
                           .address = block.address + transfer->offset,
@@ -59,10 +62,8 @@ static int start_pieces(struct transfer *transfer)
             transfer->offset = 0;
             continue;
         }
-        if (share >= COPY_SHARE) {
-            transfer->operation.channel->yielded = true;
-            return -EAGAIN;
-        }
+        if (share >= COPY_SHARE)
+            return START_YIELDS;
         int64_t started = start_next(transfer, block);
         if (started < 0)
             return (int)started;
@@ -72,37 +73,29 @@ static int start_pieces(struct transfer *transfer)
     return 0;
 }
 
-/* Forced, or it would hold up the puts behind it for as long as the peer's handlers are slow. */
+/* The notice is forced, or it would hold up the puts behind it for as long as the peer's handlers are slow. */
 static int send_notice(struct transfer *transfer)
 {
     struct channel *channel = transfer->operation.channel;
     struct record record = {.kind = RECORD_MESSAGE, .tag = transfer->notice.tag, .body = sizeof transfer->notice.value};
     struct operation *child;
     if (!method_may_start(channel, METHOD_MAPPED))
-        return -EAGAIN;
-    int status = record_operation_for(channel, (struct report_to){.parent = &transfer->operation}, false, &child);
+        return START_BLOCKED;
+    int status = operation_for_record(channel, (struct report_to){.parent = &transfer->operation}, &child);
     if (status < 0)
         return status;
-    hub_fence_stores(channel->hub);
-    status = channel_post_for(channel, LANE_REQUEST, record, NULL, &transfer->notice.value,
-                              SEND_FORCED | transfer->shape.flags, child);
-    return status < 0 ? operation_cancel(child, status) : 0;
+    worker_fence_stores(channel->worker);
+    return channel_post(channel, LANE_REQUEST, RECORD_PARTS(record, NULL, &transfer->notice.value),
+                        POST_FORCED | transfer->shape.flags, child);
 }
 
 static int start_transfer(struct operation *operation)
 {
     struct transfer *transfer = (struct transfer *)operation;
     int status = start_pieces(transfer);
-    if (status == 0 && transfer->notifies && operation->status == 0) {
-        operation->requeues = operation->children > 0;
-        if (!operation->requeues)
-            status = send_notice(transfer);
-    }
-    if (status == -EAGAIN)
-        return status;
-    operation_dequeue(operation);
-    operation_finish(operation, status);
-    return 0;
+    if (status == 0 && transfer->notifies && operation->status == 0 && !operation_requeue_after_children(operation))
+        return send_notice(transfer);
+    return status;
 }
 
 static void release_transfer(struct operation *operation)
@@ -113,13 +106,10 @@ static void release_transfer(struct operation *operation)
 static const struct operation_kind put_operation = {"put", .start = start_transfer, .release = release_transfer};
 static const struct operation_kind get_operation = {"get", .start = start_transfer, .release = release_transfer};
 
-int rdma_move_shape(struct channel *channel, bool writes, const struct shape *shape, const struct key *key,
-                    const struct notice *notice, struct report_to report)
+/* Fills in a new operation and enqueues it. After an error it is cancelled. */
+static int enqueue(struct operation *operation, bool writes, const struct shape *shape, const struct key *key,
+                   const struct notice *notice)
 {
-    struct operation *operation;
-    int status = operation_create_for(channel, writes ? &put_operation : &get_operation, report, &operation);
-    if (status < 0)
-        return status;
     struct transfer *transfer = (struct transfer *)operation;
     transfer->key = *key;
     transfer->shape = *shape;
@@ -146,68 +136,33 @@ int rdma_move_shape(struct channel *channel, bool writes, const struct shape *sh
     return 0;
 }
 
+int rdma_move_shape(struct channel *channel, bool writes, const struct shape *shape, const struct key *key,
+                    const struct notice *notice, struct report_to report)
+{
+    struct operation *operation;
+    int status = operation_admit(channel, writes ? &put_operation : &get_operation, report, &operation);
+    return status < 0 ? status : enqueue(operation, writes, shape, key, notice);
+}
+
 int rdma_move(struct channel *channel, const struct piece *piece)
 {
-    struct hub *hub = channel->hub;
+    struct operation *deferred;
     if (unlikely(piece->size == 0)) {
-        completion_pass(hub, piece->report.completion);
+        completion_pass(channel->worker, piece->report.completion);
         return 0;
     }
     enum method method = method_for(channel, piece->key, piece->writes, piece->size);
     bool whole = piece->size <= method_limit(channel, method);
-    if (likely(whole && !channel->queue.first && method_may_start(channel, method))) {
-        uint64_t refusals = hub->refusals;
-        int status = piece_start(channel, method, piece);
-        /* A refusal for lack of room is the caller's to handle; a busy provider is ours. */
-        if (status != -ENOBUFS && (status != -EAGAIN || (hub->refusals != refusals && !piece->report.parent)))
-            return status;
-        whole = status == -EAGAIN;
-    }
-    if ((piece->flags & BTL_NOW) && !whole)
+    int status = likely(whole && !channel->operations.queue.first && method_may_start(channel, method))
+                     ? piece_start(channel, method, piece)
+                     : START_BLOCKED;
+    if (likely(status == 0))
+        return 0;
+    if ((!whole || status == -ENOBUFS) && (piece->flags & BTL_NOW))
         return fail(-EMSGSIZE, "the link cannot take %zu bytes in one piece; leave out BTL_NOW", piece->size);
-    if (piece->flags & BTL_NOW)
-        return hub_refuse(hub, &hub->counters.refused_link, refuse("the link cannot take it now"));
+    status = operation_defer(channel, status == -ENOBUFS ? START_BLOCKED : status,
+                             piece->writes ? &put_operation : &get_operation, piece->flags, piece->report, &deferred);
     struct shape shape = {
         .count = 1, .first = {piece->local, piece->address, piece->size}, .flags = piece->flags & BTL_LOCAL};
-    return rdma_move_shape(channel, piece->writes, &shape, piece->key, NULL, piece->report);
-}
-
-/* From here on, only records may start before the earlier records have been acknowledged. */
-static void raise_fence(struct channel *channel)
-{
-    channel->fence_mark = channel->outlets[LANE_OPERATION].made;
-    if (!method_may_start(channel, METHOD_MAPPED)) {
-        channel->heap_size = 0;
-        channel_ask(channel, LANE_OPERATION);
-    }
-    hub_fence_stores(channel->hub);
-}
-
-static int start_fence(struct operation *operation)
-{
-    if (operation->channel->flying)
-        return -EAGAIN;
-    raise_fence(operation->channel);
-    operation_dequeue(operation);
-    operation_finish(operation, 0);
-    return 0;
-}
-
-static const struct operation_kind fence_operation = {.name = "fence", .start = start_fence};
-
-int rdma_fence(struct channel *channel)
-{
-    struct operation *operation;
-    if (!channel->queue.first && !channel->flying) {
-        raise_fence(channel);
-        return 0;
-    }
-    if (channel->queue.first && channel->queue.last->kind == &fence_operation)
-        return 0;
-    int status = operation_create(channel, &fence_operation, NULL, NULL, &operation);
-    if (status == 0) {
-        operation->reported = true; /* it has nothing of its own to lose */
-        operation_enqueue(operation);
-    }
-    return status;
+    return deferred ? enqueue(deferred, piece->writes, &shape, piece->key, NULL) : status;
 }

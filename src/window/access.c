@@ -45,7 +45,7 @@ static NOINLINE int move_slowly(struct btl_context *context, struct btl_window *
         status =
             end(context, &block,
                 move_to(context, &spot, writes, local, size, completion == BTL_BLOCKING, begin(&block, completion)));
-    return blame_call(writes ? "btl_window_put" : "btl_window_get", status);
+    return set_error_in(writes ? "btl_window_put" : "btl_window_get", status);
 }
 
 static ALWAYS_INLINE bool move_at_once(struct btl_context *context, struct btl_window *window, int rank, uint64_t place,
@@ -102,13 +102,13 @@ static int move_strided(struct btl_context *context, struct btl_window *window, 
 int btl_window_put_strided(btl_context *context, btl_window *window, int rank, uint64_t place, const void *source,
                            const struct btl_stride *stride, struct btl_completion *completion)
 {
-    return blame(move_strided(context, window, rank, place, (void *)source, stride, completion, true));
+    return set_error(move_strided(context, window, rank, place, (void *)source, stride, completion, true));
 }
 
 int btl_window_get_strided(btl_context *context, btl_window *window, int rank, uint64_t place, void *target,
                            const struct btl_stride *stride, struct btl_completion *completion)
 {
-    return blame(move_strided(context, window, rank, place, target, stride, completion, false));
+    return set_error(move_strided(context, window, rank, place, target, stride, completion, false));
 }
 
 /* A call of several operations holds its record open. Once one is accepted, a later error goes to the record too. */
@@ -126,10 +126,7 @@ static int end_several(struct btl_context *context, struct block *block, int sta
     if (!completion)
         return status;
     enum hold hold = lock_take(&context->lock);
-    if (status < 0)
-        setback_keep(&context->hub.latest, status, 0);
-    completion->private_flags -= COMPLETION_HOLD;
-    completion_end(&context->hub, completion, status);
+    completion_release(&context->worker, completion, status);
     lock_leave(&context->lock, hold);
     return end(context, block, 0);
 }
@@ -141,22 +138,21 @@ int btl_window_put_all(btl_context *context, btl_window *window, uint64_t place,
     REQUIRE(source || !size, "source is NULL");
     struct spot spot;
     struct block block;
-    struct setback first = {0};
+    struct saved_error first = {0};
     int ranks = (int)window->ranks, status = 0;
     for (int rank = 0; rank < ranks && status == 0; rank++)
         status = window_locate(context, window, rank, place, size, &spot);
     if (status < 0)
-        return blame(status);
+        return set_error(status);
     bool blocks = completion == BTL_BLOCKING;
     completion = begin_several(context, &block, completion);
     /* Each rank starts at its neighbour, so that they do not all fall on rank 0. One failed rank spares the rest. */
     for (int i = 1; i <= ranks; i++) {
         if ((status = window_locate(context, window, (window->team->rank + i) % ranks, place, size, &spot)) == 0)
             status = move_to(context, &spot, true, (void *)source, size, blocks, completion);
-        if (status < 0 && !first.status)
-            setback_keep(&first, status, 0);
+        error_save_first(&first, status);
     }
-    return blame(end_several(context, &block, first.status ? setback_take(&first) : 0));
+    return set_error(end_several(context, &block, error_take(&first)));
 }
 
 int btl_window_put_signal(btl_context *context, btl_window *window, int rank, uint64_t place, const void *source,
@@ -170,7 +166,7 @@ int btl_window_put_signal(btl_context *context, btl_window *window, int rank, ui
     int status = window_locate(context, window, rank, place, size, &data);
     if (status < 0 || (status = window_locate(context, window, rank, signal, sizeof value, &word)) < 0 ||
         (status = endpoint_check(data.endpoint)) < 0)
-        return blame(status);
+        return set_error(status);
     REQUIRE(word.address % sizeof value == 0, "the signal is misaligned: it must stand at a multiple of 8");
 
     bool blocks = completion == BTL_BLOCKING;
@@ -181,7 +177,7 @@ int btl_window_put_signal(btl_context *context, btl_window *window, int rank, ui
         RETRY(status, context,
               btl_atomic(context, word.endpoint, op, BTL_UINT64, &value, NULL, word.address, word.key,
                          blocks ? BTL_LOCAL : 0, completion));
-    return blame(end_several(context, &block, status));
+    return set_error(end_several(context, &block, status));
 }
 
 /* A blocking atomic that does not fetch has nothing to wait for: its operand is free on return. */
@@ -206,8 +202,8 @@ static NOINLINE int atomic_slowly(struct btl_context *context, struct btl_window
 static NOINLINE int atomic_any(btl_context *context, btl_window *window, int rank, uint64_t place, enum btl_op op,
                                enum btl_type type, const void *operand, void *result, struct btl_completion *completion)
 {
-    return blame_call("btl_window_atomic",
-                      atomic_slowly(context, window, rank, place, op, type, NULL, operand, result, completion));
+    return set_error_in("btl_window_atomic",
+                        atomic_slowly(context, window, rank, place, op, type, NULL, operand, result, completion));
 }
 
 int btl_window_atomic(btl_context *context, btl_window *window, int rank, uint64_t place, enum btl_op op,
@@ -225,5 +221,6 @@ int btl_window_compare_swap(btl_context *context, btl_window *window, int rank, 
                             const void *expected, const void *desired, void *result, struct btl_completion *completion)
 {
     REQUIRE_GIVEN(expected);
-    return blame(atomic_slowly(context, window, rank, place, BTL_SWAP, type, expected, desired, result, completion));
+    return set_error(
+        atomic_slowly(context, window, rank, place, BTL_SWAP, type, expected, desired, result, completion));
 }

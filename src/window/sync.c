@@ -48,31 +48,33 @@ int btl_window_wait_until(btl_context *context, btl_window *window, const void *
     struct spot spot;
     int status = window_locate(context, window, window->team->rank, BTL_AT(word), atomic_size(type), &spot);
     if (status < 0)
-        return blame(status);
+        return set_error(status);
     struct condition until = {window, word, type, condition, ordered(atomic_operand(value, type), type)};
     struct wait wait = {.check = check_condition,
                         .deadline = deadline_after_ms(timeout_ms),
                         .longest_sleep = LOOK_AGAIN,
                         .data = &until};
-    return blame(context_wait(context, &wait));
+    return set_error(context_wait(context, &wait));
 }
 
 int btl_window_fence(btl_context *context, btl_window *window, int rank)
 {
     REQUIRE_GIVEN(context);
     REQUIRE_GIVEN(window);
-    struct hub *hub = &context->hub;
+    struct worker *worker = &context->worker;
     struct btl_endpoint *endpoint;
     int status = 0;
     if (rank != BTL_ANY_RANK)
-        return blame((status = window_endpoint(window, rank, &endpoint)) < 0 ? status : btl_fence(context, endpoint));
-    /* A channel that is settled has nothing in flight to order. */
+        return set_error((status = window_endpoint(window, rank, &endpoint)) < 0 ? status
+                                                                                 : btl_fence(context, endpoint));
+    /* A channel that has been flushed has nothing in flight to order. */
     enum hold hold = lock_take(&context->lock);
-    hub_fence_stores(hub);
-    for (struct channel *channel = hub->unsettled; channel && status == 0; channel = channel->next)
-        status = channel->status ? 0 : rdma_fence(channel);
+    worker_fence_stores(worker);
+    for (struct channel *channel = worker->lists.unflushed; channel && status == 0;
+         channel = channel->lists.next_unflushed)
+        status = channel_has_failed(channel) ? 0 : rdma_fence(channel);
     lock_leave(&context->lock, hold);
-    return blame(status);
+    return set_error(status);
 }
 
 static NOINLINE int quiet_slowly(btl_context *context, btl_window *window, int rank)
@@ -81,7 +83,7 @@ static NOINLINE int quiet_slowly(btl_context *context, btl_window *window, int r
     int status = context && window ? 0 : fail(-EINVAL, "%s is NULL", context ? "window" : "context");
     if (status == 0 && (rank == BTL_ANY_RANK || (status = window_endpoint(window, rank, &endpoint)) == 0))
         status = context_flush(context, endpoint, NEVER);
-    return blame_call("btl_window_quiet", status);
+    return set_error_in("btl_window_quiet", status);
 }
 
 int btl_window_quiet(btl_context *context, btl_window *window, int rank)
@@ -115,14 +117,14 @@ int btl_window_prepare(btl_context *context, btl_window *window, int rank, uint6
     struct channel *channel;
     int status = window_locate(context, window, rank, place, size, &spot);
     if (status < 0)
-        return blame(status);
+        return set_error(status);
     enum hold hold = lock_take(&context->lock);
-    status = channel_home(&context->hub, spot.endpoint, &channel);
+    status = channel_home(&context->worker, spot.endpoint, &channel);
     lock_leave(&context->lock, hold);
     char *start = status < 0 ? NULL : pointer_to(context, window, rank, &spot);
     size_t lead = (uintptr_t)start % host_page_size();
     /* Only a hint: kernels before 5.14 refuse it. */
     if (start && size)
         madvise(start - lead, size + lead, MADV_POPULATE_WRITE);
-    return blame(status);
+    return set_error(status);
 }

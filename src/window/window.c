@@ -28,7 +28,7 @@ static void free_window(struct btl_window *window)
 static int prepare(struct btl_team *team, const struct btl_segment *segments, size_t count,
                    struct btl_window **prepared)
 {
-    struct node *node = &team->job->module->node;
+    struct shared_state *shared = &team->job->module->shared;
     if (!segments || count == 0 || count > MOST_SEGMENTS)
         return fail(-EINVAL, "a window needs from 1 to %d segments", MOST_SEGMENTS);
     struct btl_window *window = *prepared = calloc(1, sizeof *window);
@@ -39,23 +39,23 @@ static int prepare(struct btl_team *team, const struct btl_segment *segments, si
     window->count = (unsigned)count;
     window->own_keys = &window->keys[(size_t)team->rank * count];
     window->team = team;
-    guard_init(&window->guard, node->threads);
+    guard_init(&window->guard, shared->threads);
     for (size_t i = 0; i < count; i++) {
         struct btl_region **region = &window->segments[i].region;
         int status = segments[i].base
-                         ? region_register(&node->registry, segments[i].base, segments[i].size, ALL_RIGHTS, region)
-                         : region_allocate(&node->registry, segments[i].size, ALL_RIGHTS, region);
+                         ? region_register(&shared->registry, segments[i].base, segments[i].size, ALL_RIGHTS, region)
+                         : region_allocate(&shared->registry, segments[i].size, ALL_RIGHTS, region);
         if (status < 0)
             return fail(status, "segment %zu: %s", i, error_cause());
-        window->segments[i].objects.size = segments[i].base ? 0 : segments[i].size;
+        window->segments[i].objects = (struct extents){.size = segments[i].base ? 0 : segments[i].size};
     }
     return 0;
 }
 
 static int agree(struct btl_team *team, int own_status, size_t count)
 {
-    struct setback own;
-    setback_keep(&own, own_status, 0);
+    struct saved_error own;
+    error_save(&own, own_status);
     struct verdict mine = {own_status, (uint32_t)count}, *all = calloc((size_t)team->size, sizeof *all);
     int status = team_exchange(team, &mine, all, sizeof mine, NEVER);
     for (int rank = 0; rank < team->size && status == 0 && all; rank++)
@@ -66,7 +66,7 @@ static int agree(struct btl_team *team, int own_status, size_t count)
         if (all[rank].count != count)
             status = fail(-EINVAL, "rank %d gave %u segments, and this rank %zu", rank, all[rank].count, count);
     free(all);
-    return own_status < 0 ? setback_take(&own) : status;
+    return own_status < 0 ? error_take(&own) : status;
 }
 
 static int exchange_keys(struct btl_window *window)
@@ -83,20 +83,20 @@ int btl_window_create(btl_team *team, struct btl_segment *segments, size_t count
     struct btl_window *window = NULL;
     int status = job_may_block(team->job);
     if (status < 0)
-        return blame(status);
+        return set_error(status);
     /* A rank with bad arguments takes part too, so that the others do not wait for it. */
     int prepared = created ? prepare(team, segments, count, &window) : fail(-EINVAL, "window is NULL");
     status = agree(team, prepared, count);
     /* A death may have reached only some ranks, and the others go on to the keys. */
     if (status < 0)
-        team_fail_exchange(team, status);
+        team_fail_exchange(team, sizeof(struct key), status);
     if (prepared < 0 || status < 0 || (status = exchange_keys(window)) < 0) {
         free_window(window);
-        return blame(status);
+        return set_error(status);
     }
     for (size_t i = 0; i < count; i++)
         segments[i].base = (void *)(uintptr_t)window->own_keys[i].base;
-    atomic_fetch_add(&team->users, 1);
+    team_hold(team);
     *created = window;
     return 0;
 }
@@ -105,16 +105,15 @@ int btl_window_destroy(btl_window *window)
 {
     REQUIRE_GIVEN(window);
     struct btl_team *team = window->team;
-    struct setback flushed;
+    struct saved_error first = {0};
     int status = job_may_block(team->job);
     if (status < 0)
-        return blame(status);
-    status = btl_module_flush(team->job->module, NULL);
-    setback_keep(&flushed, status, 0);
-    status = team_exchange(team, NULL, NULL, 0, NEVER);
+        return set_error(status);
+    error_save_first(&first, btl_module_flush(team->job->module, NULL));
+    error_save_first(&first, team_exchange(team, NULL, NULL, 0, NEVER));
     free_window(window);
-    atomic_fetch_sub(&team->users, 1);
-    return blame(flushed.status ? setback_take(&flushed) : status);
+    team_release(team);
+    return set_error(error_take(&first));
 }
 
 int window_endpoint(struct btl_window *window, int rank, struct btl_endpoint **endpoint)
@@ -157,8 +156,9 @@ int btl_window_alloc(btl_window *window, size_t size, size_t alignment, void **o
                                    alignment ? alignment : USUAL_ALIGNMENT, &offset)) == 0)
             *object = (char *)(uintptr_t)window->own_keys[i].base + offset;
     guard_leave(&window->guard);
-    return blame(status == -ENOSPC ? fail(-ENOMEM, "no segment that the library allocated has room for %zu bytes", size)
-                                   : status);
+    return set_error(status == -ENOSPC
+                         ? fail(-ENOMEM, "no segment that the library allocated has room for %zu bytes", size)
+                         : status);
 }
 
 int btl_window_free(btl_window *window, void *object)

@@ -76,7 +76,7 @@ struct fabric_route {
     struct vector *vector;
     struct av_entry *entry;
     bool stalled; /* at the latest probe */
-    int knock;    /* a socket of our own to the peer's port, or -1 */
+    int probe;    /* a socket of our own to the peer's port, or -1 */
 };
 
 static inline struct fabric_link *fabric_link_of(struct link *link)
@@ -116,7 +116,7 @@ static inline void fabric_close_fid(struct fid *fid)
 /* Every libfabric object begins with its fid, and may be NULL here. */
 #define FABRIC_CLOSE(object) fabric_close_fid((struct fid *)(object))
 
-/* offers.c */
+/* select.c */
 int fabric_choose(const struct fabric_wish *wish, struct fi_info **info);
 /* The same provider and domain with FI_ATOMIC, or NULL. */
 struct fi_info *fabric_with_atomics(const struct fabric_wish *wish, const struct fi_info *info);

@@ -46,7 +46,7 @@ static const struct link_ops ops = {
     .grant = fabric_grant,
 };
 
-static int settle_limits(struct fabric_link *fabric, const struct params *params)
+static int set_limits(struct fabric_link *fabric, const struct params *params)
 {
     const struct fi_info *info = fabric->info;
     const struct quirks *quirks = fabric->quirks;
@@ -150,7 +150,7 @@ int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct 
     if (status == 0) {
         add_atomics(fabric, wish);
         fabric->quirks = quirks_of(fabric->info->fabric_attr->prov_name);
-        status = settle_limits(fabric, wish->params);
+        status = set_limits(fabric, wish->params);
     }
     if (status == 0)
         status = open_objects(fabric);

@@ -112,7 +112,7 @@ int fabric_open_port(struct link *link, unsigned index, struct link_port **opene
         return fail_memory();
     port->port = (struct link_port){.ops = link->ops, .link = link, .descriptor = -1};
     port->index = index;
-    port->vector = &fabric->vectors[fabric->quirks->lone_vector ? index : 0];
+    port->vector = &fabric->vectors[fabric->quirks->private_vector ? index : 0];
 
     bool paired = index < fabric->scalable_ports;
     int status = port->vector->av ? 0 : fabric_open_vector(fabric, port->vector);

@@ -33,7 +33,7 @@ static const struct quirks table[] = {
      .lazy_inject = true, .eio_is_reset = true},
     /* Above 4 KiB a send waits for the receiver, in a queue that one stopped peer blocks for all. Whatever meets
      * a new peer touches every endpoint of the vector, even one that another thread has yet to enable, and crashes. */
-    {"shm", .preference = 10, .packet = 4 << 10, .software = true, .honest_delivery = true, .lone_vector = true,
+    {"shm", .preference = 10, .packet = 4 << 10, .software = true, .honest_delivery = true, .private_vector = true,
      .host_only = true},
     {"udp;ofi_rxd", .refusal = "rxd never completes some reads or failed writes, and stalls under load"},
     {"verbs;ofi_rxd", .refusal = "rxd never completes some reads or failed writes, and stalls under load"},

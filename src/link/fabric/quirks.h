@@ -13,7 +13,7 @@ struct quirks {
     bool sleeps;          /* its wait descriptor is quiet when idle and wakes for all traffic */
     bool lazy_inject;     /* an inject leaves only with more progress from the sender */
     bool tcp_listener;    /* its name is a TCP port that is open for as long as the endpoint is */
-    bool lone_vector;     /* endpoints cannot share an address vector */
+    bool private_vector;  /* endpoints cannot share an address vector */
     bool eio_is_reset;    /* FI_EIO is how it tells of a broken connection */
     bool torn_reads;      /* before 1.18, it crashes if it is closed with a read half answered */
     bool closes_dry;      /* it can crash if it is closed with an arrival unread */

@@ -43,7 +43,7 @@ static int insert(const struct fabric_link *fabric, struct vector *vector, const
     if (!entry)
         return fail_memory();
     memcpy(padded, name, size);
-    if (fabric->quirks->lone_vector && fi_version() >= FI_VERSION(2, 6))
+    if (fabric->quirks->private_vector && fi_version() >= FI_VERSION(2, 6))
         disguise_own_name(padded);
     memcpy(entry->name, name, size);
     entry->size = size;
@@ -100,7 +100,7 @@ int fabric_connect(struct link_port *port, const void *name, size_t name_size, s
         .fabric = fabric,
         .vector = vector,
         .entry = entry,
-        .knock = -1,
+        .probe = -1,
     };
     *connected = &route->route;
     return 0;
@@ -114,13 +114,14 @@ void fabric_disconnect(struct link_route *base)
     guard_take(&fabric->guard);
     if (--entry->users == 0) {
         /* shm in 1.17 gives a removed place to the next address with the old ids, so bytes go to the wrong process. */
-        if (!fabric->closing && !(fabric->quirks->lone_vector && (route->stalled || fi_version() < FI_VERSION(2, 0))))
+        if (!fabric->closing &&
+            !(fabric->quirks->private_vector && (route->stalled || fi_version() < FI_VERSION(2, 0))))
             fi_av_remove(route->vector->av, &entry->address, 1, 0);
         HASH_DEL(route->vector->entries, entry);
         free(entry);
     }
     guard_leave(&fabric->guard);
-    close_descriptor(&route->knock);
+    close_descriptor(&route->probe);
     free(route);
 }
 
@@ -132,23 +133,23 @@ int fabric_probe(struct link_route *base, bool stalled)
     const struct sockaddr *peer = (const void *)route->entry->name;
     route->stalled = stalled;
     if (!stalled || !route->fabric->quirks->tcp_listener) {
-        close_descriptor(&route->knock);
+        close_descriptor(&route->probe);
         return 0;
     }
     int error = 0;
-    if (route->knock < 0) {
-        route->knock = socket(peer->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        if (route->knock < 0)
+    if (route->probe < 0) {
+        route->probe = socket(peer->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        if (route->probe < 0)
             return 0;
-        if (connect(route->knock, peer, (socklen_t)route->entry->size) < 0 && errno != EINPROGRESS)
+        if (connect(route->probe, peer, (socklen_t)route->entry->size) < 0 && errno != EINPROGRESS)
             error = errno;
     }
     if (!error) {
-        if (poll(&(struct pollfd){.fd = route->knock, .events = POLLIN}, 1, 0) != 1)
+        if (poll(&(struct pollfd){.fd = route->probe, .events = POLLIN}, 1, 0) != 1)
             return 0;
-        getsockopt(route->knock, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+        getsockopt(route->probe, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     }
-    close_descriptor(&route->knock);
+    close_descriptor(&route->probe);
     if (error == ECONNREFUSED || error == EHOSTUNREACH || error == ENETUNREACH || error == ETIMEDOUT)
         return fail(-ECONNRESET, "connecting to it failed: %s", strerror(error));
     return 0;

@@ -28,7 +28,7 @@ bool cross_memory_works(const struct local_route *route)
 static int transfer_by_kernel(struct link_route *base, bool writes, const struct link_transfer *transfer)
 {
     const struct local_route *route = local_route_of(base);
-    int status = check_word(route, transfer->grant->witness, transfer->grant->id);
+    int status = check_word(route, transfer->grant->generation, transfer->grant->id);
     if (status == 0)
         status = copy(route, writes, transfer->local, transfer->address, transfer->size);
     switch (status) {

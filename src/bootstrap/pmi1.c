@@ -1,0 +1,222 @@
+/* PMI-1, the line protocol on PMI_FD that Hydra and Slurm's pmi2 speak. */
+#include "base/clock.h"
+#include "base/error.h"
+#include "bootstrap/launcher.h"
+#include "bootstrap/stream.h"
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+/* Hydra cuts a value at a space or at 1,023 characters without a word, so addresses go as hexadecimal, in parts. */
+enum { LINE_SIZE = 2048, PART_BYTES = 256 };
+
+/* The process has one connection, which cannot be opened again once it has been finalised. */
+static struct {
+    pthread_mutex_t mutex;
+    int socket;
+    unsigned users, exchanges;
+    bool ended;
+    char store[256];
+} pmi = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+/* Hydra and Slurm put the fields in different orders. */
+static bool find_field(const char *line, const char *name, char *value, size_t room)
+{
+    size_t length = strlen(name);
+    for (; *line; line += strcspn(line, " "), line += strspn(line, " ")) {
+        if (strncmp(line, name, length) == 0 && line[length] == '=') {
+            line += length + 1;
+            return (size_t)snprintf(value, room, "%.*s", (int)strcspn(line, " "), line) < room;
+        }
+    }
+    return false;
+}
+
+static int read_line(char line[LINE_SIZE], uint64_t deadline)
+{
+    for (size_t length = 0; length < LINE_SIZE; length++) {
+        int status = stream_read(pmi.socket, &line[length], 1, deadline);
+        if (status < 0 || line[length] == '\n') {
+            line[length] = '\0';
+            return status;
+        }
+    }
+    return -EPROTO;
+}
+
+/* -ENOENT when the launcher answers with an error code. */
+static PRINTF(3) int converse(char answer[LINE_SIZE], uint64_t deadline, const char *format, ...)
+{
+    char request[LINE_SIZE], code[16];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(request, sizeof request, format, arguments);
+    va_end(arguments);
+    int status = stream_write(pmi.socket, request, (size_t)length, deadline);
+    if (status < 0 || (status = read_line(answer, deadline)) < 0) {
+        pmi.ended = true;
+        return fail(status == -ETIMEDOUT ? status : -EIO, "the launcher did not answer on PMI_FD: %s",
+                    strerror(-status));
+    }
+    if (find_field(answer, "rc", code, sizeof code) && strcmp(code, "0") != 0)
+        return fail(-ENOENT, "the launcher answered \"%.200s\"", answer);
+    return 0;
+}
+
+static uint64_t patience(const struct launcher *launcher)
+{
+    return clock_now() + launcher->params->job_timeout;
+}
+
+static int get(const struct launcher *launcher, const char *key, char value[LINE_SIZE])
+{
+    char answer[LINE_SIZE];
+    int status = converse(answer, patience(launcher), "cmd=get kvsname=%s key=%s\n", pmi.store, key);
+    if (status == 0 && !find_field(answer, "value", value, LINE_SIZE))
+        status = fail(-ENOENT, "the launcher has no value for %s", key);
+    return status;
+}
+
+/* The last part is the one that is not full. A dot ends each, so that none is empty. */
+static int publish(const struct launcher *launcher, const uint8_t *bytes, size_t size)
+{
+    char answer[LINE_SIZE], text[2 * PART_BYTES + 1];
+    int status = 0;
+    for (size_t start = 0; start <= size && status == 0; start += PART_BYTES) {
+        text[0] = '\0';
+        for (size_t i = 0; i < PART_BYTES && start + i < size; i++)
+            snprintf(&text[2 * i], 3, "%02x", bytes[start + i]);
+        status = converse(answer, patience(launcher), "cmd=put kvsname=%s key=btl-%u-%d-%zu value=%s.\n", pmi.store,
+                          launcher->exchange, launcher->rank, start / PART_BYTES, text);
+    }
+    return status;
+}
+
+static int fetch(const struct launcher *launcher, int rank, char *address)
+{
+    char key[64], text[LINE_SIZE];
+    size_t size = 0;
+    for (size_t length = PART_BYTES; length == PART_BYTES && size < LARGEST_ADDRESS; size += length) {
+        snprintf(key, sizeof key, "btl-%u-%d-%zu", launcher->exchange, rank, size / PART_BYTES);
+        if (get(launcher, key, text) < 0)
+            return fail(-EIO, "rank %d has published no address: %s", rank, error_cause());
+        length = min_u64(strcspn(text, ".") / 2, PART_BYTES);
+        for (size_t i = 0; i < length; i++)
+            address[size + i] = (char)strtoul((char[]){text[2 * i], text[2 * i + 1], '\0'}, NULL, 16);
+    }
+    return (int)size;
+}
+
+static int look_up(struct launcher *launcher, int rank, char *address)
+{
+    pthread_mutex_lock(&pmi.mutex);
+    int result = fetch(launcher, rank, address);
+    pthread_mutex_unlock(&pmi.mutex);
+    return result;
+}
+
+static int exchange(struct launcher *launcher, const struct address *address, uint64_t deadline)
+{
+    char answer[LINE_SIZE];
+    if (!address)
+        return 0;
+    pthread_mutex_lock(&pmi.mutex);
+    launcher->exchange = pmi.exchanges++;
+    int status = publish(launcher, (const uint8_t *)address, address->size);
+    if (status == 0)
+        status = converse(answer, deadline, "cmd=barrier_in\n");
+    pthread_mutex_unlock(&pmi.mutex);
+    if (status == -ETIMEDOUT)
+        return fail(status, "some of the %d ranks did not join within job_timeout, and PMI-1 does not tell which",
+                    launcher->ranks);
+    return status == -ENOENT ? -EIO : status;
+}
+
+/* "(vector,(0,2,4),(2,1,3))" puts 4 ranks on each of 2 hosts from host 0, then 3 on host 2, and then repeats. */
+static bool parse_mapping(const char *text, long *hosts, int ranks)
+{
+    const char *first = strncmp(text, "(vector,", 8) == 0 ? text + 8 : NULL;
+    int rank = 0;
+    for (const char *at = first; at && rank < ranks;) {
+        long numbers[3];
+        for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+            char *end;
+            if (*at != (i ? ',' : '(') || (numbers[i] = strtol(at + 1, &end, 10)) < (i ? 1 : 0) ||
+                numbers[i] > MOST_RANKS)
+                return false;
+            at = end;
+        }
+        for (long i = 0; i < numbers[1] * numbers[2] && rank < ranks; i++)
+            hosts[rank++] = numbers[0] + i / numbers[2];
+        at = at[0] == ')' && at[1] == ',' ? at + 2 : first;
+    }
+    return rank == ranks;
+}
+
+static bool find_neighbours(struct launcher *launcher, bool *is_local)
+{
+    char text[LINE_SIZE];
+    long *hosts = calloc((size_t)launcher->ranks, sizeof *hosts);
+    pthread_mutex_lock(&pmi.mutex);
+    bool known =
+        hosts && get(launcher, "PMI_process_mapping", text) == 0 && parse_mapping(text, hosts, launcher->ranks);
+    pthread_mutex_unlock(&pmi.mutex);
+    for (int rank = 0; rank < launcher->ranks && known; rank++)
+        is_local[rank] = hosts[rank] == hosts[launcher->rank];
+    free(hosts);
+    return known;
+}
+
+static void close_pmi(struct launcher *launcher)
+{
+    char answer[LINE_SIZE];
+    pthread_mutex_lock(&pmi.mutex);
+    /* A rank that failed to join does not finalise, so that the launcher ends the others. */
+    if (--pmi.users == 0 && !pmi.ended && launcher->joined) {
+        converse(answer, patience(launcher), "cmd=finalize\n");
+        pmi.ended = true;
+    }
+    pthread_mutex_unlock(&pmi.mutex);
+}
+
+static int number_in(const char *variable)
+{
+    const char *text = getenv(variable);
+    char *end = NULL;
+    long value = text ? strtol(text, &end, 10) : -1;
+    return text && end != text && !*end && value >= 0 && value <= MOST_RANKS ? (int)value : -1;
+}
+
+static int greet(const struct launcher *launcher)
+{
+    char answer[LINE_SIZE];
+    if (pmi.ended)
+        return fail(-ENOTSUP,
+                    "PMI-1 cannot be used again after a job has been left, or the launcher has failed to answer");
+    if (*pmi.store)
+        return 0;
+    pmi.socket = number_in("PMI_FD");
+    if (converse(answer, patience(launcher), "cmd=init pmi_version=1 pmi_subversion=1\n") < 0 ||
+        converse(answer, patience(launcher), "cmd=get_my_kvsname\n") < 0)
+        return fail(-ENOTSUP, "PMI_FD is set, but %s", error_cause());
+    return find_field(answer, "kvsname", pmi.store, sizeof pmi.store)
+               ? 0
+               : fail(-ENOTSUP, "the launcher on PMI_FD names no store");
+}
+
+int pmi1_open(struct launcher *launcher)
+{
+    static const struct launcher_ops ops = {"pmi1", exchange, look_up, find_neighbours, close_pmi};
+    launcher->rank = number_in("PMI_RANK");
+    launcher->ranks = number_in("PMI_SIZE");
+    if (launcher->rank < 0 || launcher->ranks < 0)
+        return fail(-ENOTSUP, "PMI_FD is set, but PMI_RANK or PMI_SIZE is not");
+    pthread_mutex_lock(&pmi.mutex);
+    int status = greet(launcher);
+    if (status == 0) {
+        launcher->ops = &ops;
+        pmi.users++;
+    }
+    pthread_mutex_unlock(&pmi.mutex);
+    return status;
+}

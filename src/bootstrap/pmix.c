@@ -1,0 +1,163 @@
+/* PMIx, which Open MPI's launchers and srun --mpi=pmix speak. */
+#include "base/clock.h"
+#include "base/error.h"
+#include "bootstrap/launcher.h"
+
+#ifdef HAVE_PMIX
+
+#include <pmix.h>
+#include <stdlib.h>
+
+static pmix_proc_t self;
+static atomic_uint exchanges;
+
+static void name_key(const struct launcher *launcher, pmix_key_t key)
+{
+    snprintf(key, sizeof(pmix_key_t), "btlofi.address.%u", launcher->exchange);
+}
+
+/* NULL if there is none of that type. `immediate` does not wait for a rank that has yet to publish. */
+static pmix_value_t *get(pmix_rank_t rank, const char *key, pmix_data_type_t type, bool immediate)
+{
+    pmix_proc_t proc = self;
+    pmix_info_t info = {.key = PMIX_IMMEDIATE, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    pmix_value_t *value = NULL;
+    proc.rank = rank;
+    if (PMIx_Get(&proc, key, immediate ? &info : NULL, immediate, &value) != PMIX_SUCCESS || !value)
+        return NULL;
+    if (value->type != type)
+        PMIX_VALUE_RELEASE(value);
+    return value;
+}
+
+static bool find_neighbours(struct launcher *launcher, bool *is_local)
+{
+    pmix_value_t *value = get(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING, false);
+    if (!value)
+        return false;
+    for (char *at = value->data.string; at && *at; at += strspn(at, ",")) {
+        unsigned long rank = strtoul(at, &at, 10);
+        if (rank < (unsigned long)launcher->ranks)
+            is_local[rank] = true;
+        at += strcspn(at, ",");
+    }
+    PMIX_VALUE_RELEASE(value);
+    return is_local[launcher->rank];
+}
+
+struct roll_call {
+    struct launcher *launcher;
+    bool *is_local;
+};
+
+/* Our server knows only of its own ranks. */
+static bool has_come(void *data, int rank)
+{
+    const struct roll_call *call = data;
+    pmix_key_t key;
+    if (!call->is_local[rank])
+        return true;
+    name_key(call->launcher, key);
+    pmix_value_t *value = get((pmix_rank_t)rank, key, PMIX_BYTE_OBJECT, true);
+    bool found = value;
+    if (value)
+        PMIX_VALUE_RELEASE(value);
+    return found;
+}
+
+static int name_missing(struct launcher *launcher)
+{
+    struct roll_call call = {launcher, calloc((size_t)launcher->ranks, sizeof *call.is_local)};
+    if (!call.is_local)
+        return fail_memory();
+    find_neighbours(launcher, call.is_local);
+    int status = launcher_name_missing(launcher, has_come, &call);
+    free(call.is_local);
+    return status;
+}
+
+/* Static, because a fence that we have given up on may still end. */
+static atomic_int fence_status;
+enum { FENCE_PENDING = 1 };
+
+static void fence_ended(pmix_status_t status, void *data)
+{
+    (void)data;
+    atomic_store(&fence_status, status);
+}
+
+/* Nothing is collected: an address is fetched when it is first needed. */
+static int exchange(struct launcher *launcher, const struct address *address, uint64_t deadline)
+{
+    pmix_key_t key;
+    if (!address)
+        return 0;
+    launcher->exchange = atomic_fetch_add(&exchanges, 1);
+    name_key(launcher, key);
+    pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)address, address->size}};
+    pmix_status_t status = PMIx_Put(PMIX_GLOBAL, key, &value);
+    if (status == PMIX_SUCCESS)
+        status = PMIx_Commit();
+    atomic_store(&fence_status, FENCE_PENDING);
+    if (status == PMIX_SUCCESS && (status = PMIx_Fence_nb(NULL, 0, NULL, 0, fence_ended, NULL)) == PMIX_SUCCESS) {
+        struct timespec pause = timespec_of(MILLISECOND);
+        while ((status = atomic_load(&fence_status)) == FENCE_PENDING && clock_now() < deadline)
+            nanosleep(&pause, NULL);
+    }
+    if (status == FENCE_PENDING || status == PMIX_ERR_TIMEOUT)
+        return name_missing(launcher);
+    if (status != PMIX_SUCCESS && status != PMIX_OPERATION_SUCCEEDED)
+        return fail(-EIO, "PMIx could not exchange addresses: %s", PMIx_Error_string(status));
+    return 0;
+}
+
+static int look_up(struct launcher *launcher, int rank, char *address)
+{
+    pmix_key_t key;
+    name_key(launcher, key);
+    pmix_value_t *value = get((pmix_rank_t)rank, key, PMIX_BYTE_OBJECT, false);
+    if (!value)
+        return fail(-EIO, "PMIx has no address for rank %d", rank);
+    size_t size = min_u64(value->data.bo.size, LARGEST_ADDRESS);
+    copy_bytes(address, value->data.bo.bytes, size);
+    PMIX_VALUE_RELEASE(value);
+    return (int)size;
+}
+
+/* A rank that failed to join does not finalise, so that the launcher ends the others, unless it joins later. */
+static void close_pmix(struct launcher *launcher)
+{
+    static atomic_uint unfinished;
+    atomic_fetch_add(&unfinished, 1);
+    for (unsigned count = launcher->joined ? atomic_exchange(&unfinished, 0) : 0; count; count--)
+        PMIx_Finalize(NULL, 0);
+}
+
+int pmix_open(struct launcher *launcher)
+{
+    static const struct launcher_ops ops = {"pmix", exchange, look_up, find_neighbours, close_pmix};
+    pmix_status_t status = PMIx_Init(&self, NULL, 0);
+    pmix_value_t *size = status == PMIX_SUCCESS ? get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32, false) : NULL;
+    if (!size) {
+        if (PMIx_Initialized())
+            PMIx_Finalize(NULL, 0);
+        return fail(-ENOTSUP, "the environment names a PMIx launcher, but its server does not answer (%s)",
+                    PMIx_Error_string(status));
+    }
+    launcher->ops = &ops;
+    launcher->rank = (int)self.rank;
+    launcher->ranks = (int)size->data.uint32;
+    PMIX_VALUE_RELEASE(size);
+    return 0;
+}
+
+#else
+
+int pmix_open(struct launcher *launcher)
+{
+    (void)launcher;
+    return fail(-ENOTSUP,
+                "the launcher speaks PMIx, but libbtlofi was built without it; install libpmix-dev and build again");
+}
+
+#endif

@@ -1,0 +1,32 @@
+/* The rendezvous: each rank tells rank 0 its address over TCP, and gets back everyone's. */
+#pragma once
+#include "base/error.h"
+#include "bootstrap/launcher.h"
+#include <netdb.h>
+
+enum { ROOT_MAGIC = 0x524c5442 };
+
+/* The rank's address follows. */
+struct root_request {
+    uint32_t magic, version;
+    uint32_t rank, ranks;
+    uint32_t address_size;
+    char key[PARAM_TEXT_SIZE];
+};
+
+/* With a status of 0, the table of addresses follows. */
+struct root_answer {
+    uint32_t magic;
+    int32_t status;
+    uint32_t stride;
+    char cause[ERROR_TEXT_SIZE / 2];
+};
+
+/* Checks a request from outside, and then the address that came after it, against our own job. */
+int root_check_request(const struct launcher *launcher, const struct root_request *request);
+int root_check_address(const struct address *ours, const struct root_request *request, const void *address);
+/* Checks an answer from outside, and gives its status. */
+int root_check_answer(struct root_answer *answer);
+
+int root_serve(struct launcher *launcher, const struct addrinfo *places, const struct address *address,
+               uint64_t deadline);

@@ -1,0 +1,176 @@
+/* A channel: the traffic between one context of ours and one of a peer's, in order and under credits. */
+#pragma once
+#include "channel/completion.h"
+#include "channel/connection.h"
+#include "channel/control.h"
+#include "channel/flush.h"
+#include "channel/receive.h"
+
+/* Something of a higher floor's that refers to a channel, and keeps it from being freed. */
+struct channel_ref {
+    void (*drop)(struct channel_ref *ref); /* at close; it must call channel_remove_ref */
+    struct channel_ref *prev, *next;
+};
+
+/* The channel's places on its worker's lists. */
+struct channel_lists {
+    bool is_busy, is_holding, is_unflushed;
+    struct channel *next_busy, *next_holding, *prev_unflushed, *next_unflushed;
+    struct channel *sibling; /* the next channel to the same endpoint */
+    struct channel_ref *refs;
+};
+
+/* Zeroed room for a struct that a higher floor declares, and alone reads and writes. */
+#define FLOOR_STATE(words)              \
+    struct __attribute__((may_alias)) { \
+        uint64_t opaque[words];         \
+    }
+
+struct channel {
+    struct btl_endpoint *endpoint;
+    struct worker *worker;
+    struct link_route *route;
+    uint32_t id;
+    struct connection connection;
+    struct transmit transmit;
+    struct receive_side receive;
+    struct channel_operations operations;
+    struct channel_lists lists;
+    struct keepalive keepalive;
+    struct flush flush;
+    FLOOR_STATE(4) rma;        /* see rdma/rdma.h */
+    FLOOR_STATE(2) rendezvous; /* see rendezvous/rendezvous.h */
+};
+
+/* Whether we know the peer's id for the channel, and may send it records. */
+static inline bool channel_is_open(const struct channel *channel)
+{
+    return channel->connection.state == CONNECTION_OPEN || channel->connection.state == CONNECTION_CLOSING;
+}
+
+/* Records may overtake the welcome, so a channel takes them before it is open. */
+static inline bool channel_takes_records(const struct channel *channel)
+{
+    return channel->connection.state < CONNECTION_CLOSING;
+}
+
+/* If so, the endpoint has the status and the cause. */
+static inline bool channel_has_failed(const struct channel *channel)
+{
+    return channel->connection.state >= CONNECTION_FAILED;
+}
+
+static inline bool channel_holds_acks(const struct channel *channel)
+{
+    return channel->receive.ack_holds[0].until != 0;
+}
+
+static inline struct channel *channel_by_id(const struct worker *worker, uint32_t id)
+{
+    struct channel *channel = ids_find(&worker->channels.by_index, id & CHANNEL_INDEX_MASK);
+    return likely(channel && channel->id == id) ? channel : NULL;
+}
+
+/* The home channel of an endpoint if there is one. The caller checks that the result's endpoint is that one. */
+static ALWAYS_INLINE struct channel *channel_peek(const struct worker *worker, const struct btl_endpoint *endpoint)
+{
+    const struct channel_table *table = &worker->channels;
+    return likely(endpoint->index < table->endpoints) ? table->by_endpoint[endpoint->index].home : &no_channel;
+}
+
+/* Gives the channel that this context's requests to a living endpoint take, and opens it on first use. */
+static ALWAYS_INLINE int channel_home(struct worker *worker, struct btl_endpoint *endpoint, struct channel **channel)
+{
+    *channel = channel_peek(worker, endpoint);
+    if (unlikely((*channel)->endpoint != endpoint))
+        return connection_open(worker, endpoint, channel);
+    return endpoint_check(endpoint);
+}
+
+/* The first of a worker's channels to an endpoint. */
+static inline struct channel *channels_to(const struct worker *worker, const struct btl_endpoint *endpoint)
+{
+    const struct channel_table *table = &worker->channels;
+    return endpoint->index < table->endpoints ? table->by_endpoint[endpoint->index].first : NULL;
+}
+
+/* Has the next worker_serve attend to the channel. */
+static inline void channel_mark_busy(struct channel *channel)
+{
+    struct work_lists *lists = &channel->worker->lists;
+    if (channel->lists.is_busy)
+        return;
+    channel->lists.is_busy = true;
+    channel->lists.next_busy = NULL;
+    *(lists->busy ? &lists->last_busy->lists.next_busy : &lists->busy) = channel;
+    lists->last_busy = channel;
+}
+
+/* Adds to the pending control packets, which the next worker_serve sends. */
+static inline void channel_send_soon(struct channel *channel, unsigned packets)
+{
+    channel->transmit.pending |= (uint8_t)packets;
+    channel_mark_busy(channel);
+}
+
+static inline void channel_mark_unflushed(struct channel *channel)
+{
+    if (unlikely(!channel->lists.is_unflushed)) {
+        channel->lists.is_unflushed = true;
+        DL_APPEND2(channel->worker->lists.unflushed, channel, lists.prev_unflushed, lists.next_unflushed);
+    }
+}
+
+static inline void channel_mark_flushed(struct channel *channel)
+{
+    if (channel->lists.is_unflushed)
+        DL_DELETE2(channel->worker->lists.unflushed, channel, lists.prev_unflushed, lists.next_unflushed);
+    channel->lists.is_unflushed = false;
+}
+
+/* How many packets of a lane the peer has acknowledged. */
+static inline uint64_t channel_acknowledged(const struct channel *channel, enum lane lane)
+{
+    uint64_t sent = channel->transmit.lanes[lane].sent;
+    return sent - (uint16_t)((uint16_t)sent - channel->transmit.theirs.received[lane]);
+}
+
+/* Whether our answers to a lane of requests or operations have backed up, so that its next record must wait. */
+static inline bool channel_is_congested(const struct channel *channel, enum lane asking)
+{
+    return channel->transmit.lanes[asking + 1].queued >= channel->worker->transmit.answer_room;
+}
+
+/* Takes `span` bytes of a lane's open packet for a record that needs no operation, or returns NULL. */
+static ALWAYS_INLINE char *channel_claim_open(struct channel *channel, enum lane lane, size_t span)
+{
+    return tx_claim(&channel->transmit.lanes[lane], span);
+}
+
+/* Books the link's answer to a send, transfer or atomic. With 0 the link has the request until it calls `done`. */
+static inline void channel_request_posted(struct channel *channel, int result)
+{
+    channel->transmit.stalled = result == -EAGAIN;
+    channel->transmit.posted += result == 0;
+}
+
+static inline void channel_request_ended(struct channel *channel)
+{
+    channel->transmit.posted--;
+    if (unlikely(channel_has_failed(channel)))
+        channel_mark_busy(channel);
+}
+
+static inline void channel_add_ref(struct channel *channel, struct channel_ref *ref,
+                                   void (*drop)(struct channel_ref *ref))
+{
+    ref->drop = drop;
+    DL_APPEND(channel->lists.refs, ref);
+}
+
+static inline void channel_remove_ref(struct channel *channel, struct channel_ref *ref)
+{
+    DL_DELETE(channel->lists.refs, ref);
+    if (channel_has_failed(channel))
+        channel_mark_busy(channel);
+}

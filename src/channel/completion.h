@@ -1,0 +1,73 @@
+/* Completions: the caller's counts of operations in flight. */
+#pragma once
+#include "channel/worker.h"
+
+/* A completion's private_flags. */
+enum {
+    COMPLETION_INNER = 1 << 0, /* it is the library's own, so its callback runs in any progress call */
+    COMPLETION_STUCK = 1 << 1, /* an operation has failed, but the provider still holds its buffer */
+    COMPLETION_HOLD = 1 << 2,  /* the bits from here up count btl_hold */
+};
+
+static inline struct btl_completion completion_inner(void (*callback)(struct btl_completion *completion))
+{
+    return (struct btl_completion){.callback = callback, .private_flags = COMPLETION_INNER};
+}
+
+/* The store is atomic because btl_done reads the count from other threads. */
+static inline void completion_add(struct btl_completion *completion, int amount)
+{
+    __atomic_store_n(&completion->pending, completion->pending + (uint32_t)amount, __ATOMIC_RELAXED);
+}
+
+static inline struct completion_queue *completion_queue_of(struct worker *worker,
+                                                           const struct btl_completion *completion)
+{
+    return completion->private_flags & COMPLETION_INNER ? &worker->finished.inner : &worker->finished.programs;
+}
+
+/* Gives a completion `status` and the stated cause, unless it has an error already. */
+COLD void completion_fail(struct worker *worker, struct btl_completion *completion, int status);
+/* Does completion_fail, and lets a wait return although `pending` cannot drop yet. */
+COLD void completion_mark_stuck(struct worker *worker, struct btl_completion *completion, int status);
+/* States the cause of a completion's error, and returns that error. */
+COLD int completion_explain(const struct worker *worker, const struct btl_completion *completion);
+
+static inline bool completion_is_stuck(const struct btl_completion *completion)
+{
+    return completion->private_flags & COMPLETION_STUCK;
+}
+
+/* Ends one operation of a completion. The last count comes off later, in progress, where a callback may run. */
+static inline void completion_end(struct worker *worker, struct btl_completion *completion, int status)
+{
+    if (unlikely(status))
+        completion_fail(worker, completion, status);
+    if (completion->pending > 1) {
+        completion_add(completion, -1);
+        return;
+    }
+    struct completion_queue *queue = completion_queue_of(worker, completion);
+    completion->private_next = NULL;
+    *(queue->first ? &queue->last->private_next : &queue->first) = completion;
+    queue->last = completion;
+}
+
+/* Reports an operation that was already over when it was accepted. `completion` may be NULL. */
+static inline void completion_pass(struct worker *worker, struct btl_completion *completion)
+{
+    if (completion && completion->pending == 0) {
+        completion_add(completion, 1);
+        completion_end(worker, completion, 0);
+    }
+}
+
+void completion_hold(struct btl_completion *completion);
+/* Ends one hold as if it were an operation. Returns false if there was none. */
+bool completion_release(struct worker *worker, struct btl_completion *completion, int status);
+
+/* Takes the last count off each completion that is in the queue now, and runs its callback. */
+void completions_finish(struct worker *worker, struct completion_queue *queue);
+
+/* Lets a completion on the stack go while operations still count on it. They go on, and report to no one. */
+COLD void completion_disown(struct worker *worker, struct btl_completion *completion);

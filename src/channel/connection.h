@@ -1,0 +1,70 @@
+/* The life of a channel's connection. docs/architecture.md has the diagram, and connection.c every transition. */
+#pragma once
+#include "base/clock.h"
+#include "wire/address.h"
+#include "wire/packet.h"
+
+/* How long a peer gets to return our goodbye. Closing a socket that has unread input can undo our last packets. */
+#define GOODBYE_WAIT (100 * MILLISECOND)
+
+struct btl_endpoint;
+struct channel;
+struct worker;
+
+/* The order matters: channel.h tells groups of states apart by comparison. */
+enum connection_state {
+    CONNECTION_OPENING,  /* we have said hello, and records wait for the peer's id for the channel */
+    CONNECTION_OPEN,     /* records flow both ways */
+    CONNECTION_CLOSING,  /* we have said goodbye, and take no more records */
+    CONNECTION_REFUSING, /* the channel exists only to tell a peer why its hello is refused */
+    CONNECTION_FAILED,   /* the peer is lost or has closed; the next worker_serve cleans up */
+    CONNECTION_CLOSED,   /* cleaned up; the channel is freed once nothing refers to it */
+};
+
+struct connection {
+    enum connection_state state;
+    int refusal; /* what CONNECTION_REFUSING tells the peer */
+    uint16_t far_context;
+    uint8_t lost_hellos;
+    uint64_t close_deadline;      /* NEVER until our module's close has come to this channel */
+    struct link_route *rma_route; /* for the provider's RMA and atomics, where the channel's route will not do */
+};
+
+/* A hello whose sizes and address have been checked. */
+struct hello {
+    struct greeting greeting;
+    const struct address *address;
+    struct port_names names;
+};
+
+/* Opens the channel that this worker's requests to an endpoint take. */
+COLD int connection_open(struct worker *worker, struct btl_endpoint *endpoint, struct channel **channel);
+
+/* What each control packet does to a connection. Those that return false have found the packet malformed. */
+void connection_take_hello(struct worker *worker, const struct packet_header *header, const struct hello *hello);
+bool connection_take_welcome(struct channel *channel, const struct packet_header *header,
+                             const struct greeting *greeting);
+bool connection_take_goodbye(struct channel *channel, const struct packet_header *header);
+
+/* Whether close must go on waiting for this channel's traffic. */
+bool connection_has_work(const struct channel *channel);
+/* One step of an orderly close. Call it between turns until the channel has failed; `last_chance` makes it fail now. */
+void connection_close(struct channel *channel, uint64_t now, bool last_chance);
+
+/* Fails a channel and its endpoint, for the stated cause. It only marks them, so it is safe at any depth. */
+COLD void channel_fail(struct channel *channel, int status);
+/* Does channel_fail for an error of the link's. */
+COLD void channel_fail_link(struct channel *channel, int status);
+/* The link could not send a packet, for the stated cause. */
+COLD void connection_lose_packet(struct channel *channel, const struct packet_header *header, int status);
+
+/* Ends the operations of a failed channel and drops its packets. Returns false if that was done already. */
+bool connection_clean_up(struct channel *channel);
+/* Frees a closed channel if nothing refers to it. Returns whether the next worker_serve should try again. */
+bool connection_retire(struct channel *channel);
+/* After the ports have closed: fails the channel, and ends even the operations that the link never gave back. */
+void connection_abandon(struct channel *channel);
+void connection_destroy(struct channel *channel);
+
+/* Gives the route on which the provider reaches the peer's registered memory. */
+int channel_rma_route(struct channel *channel, struct link_route **route);

@@ -1,0 +1,27 @@
+/* Control packets, which are on no lane: hello, welcome, status and goodbye. */
+#pragma once
+#include "wire/packet.h"
+
+struct channel;
+struct worker;
+
+/* The control packets that a channel has yet to send. */
+enum pending_control {
+    SEND_HELLO = 1 << 0,
+    SEND_WELCOME = 1 << 1,
+    SEND_STATUS = 1 << 2,   /* our acknowledgements and credits are due */
+    SEND_QUESTION = 1 << 3, /* a status with PACKET_ASKS */
+    SEND_ANSWER = 1 << 4,   /* the peer has asked, so our next packet carries PACKET_ANSWERS */
+    SEND_GOODBYE = 1 << 5,
+    SEND_GREETINGS = SEND_HELLO | SEND_WELCOME,     /* these may leave before the channel is open */
+    SENT_BY_ANY_PACKET = SEND_STATUS | SEND_ANSWER, /* every header carries these */
+};
+
+/* Sends the pending control packets, as far as the link takes them. */
+void channel_send_pending(struct channel *channel);
+/* Adds to the pending control packets and tries to send them during this call. */
+void channel_send_now(struct channel *channel, unsigned packets);
+
+/* `channel` is NULL unless the header names one that has not failed. */
+void control_arrived(struct worker *worker, struct channel *channel, const struct packet_header *header,
+                     const char *body, size_t size);

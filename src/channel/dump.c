@@ -1,0 +1,57 @@
+/* btl_dump: what a worker is waiting for, in words. */
+#include "channel/operation.h"
+#include <inttypes.h>
+
+static void dump_lane(const struct channel *channel, enum lane lane, FILE *stream)
+{
+    static const char *const names[] = {"request", "reply", "operation", "result"};
+    const struct tx_queue *tx = &channel->transmit.lanes[lane];
+    const struct rx_queue *rx = &channel->receive.lanes[lane];
+    uint16_t unread = (uint16_t)(rx->next_to_arrive - rx->next_to_read);
+    if (!tx->made && !rx->next_to_arrive && lane != LANE_REQUEST)
+        return;
+    fprintf(stream, "    %-9s credits %u, queued %u, sent %" PRIu64 ", unconfirmed %" PRIu64 ", arrivals unread %u%s\n",
+            names[lane], (uint16_t)(channel->transmit.theirs.limit[lane] - (uint16_t)tx->sent), tx->queued, tx->sent,
+            tx->sent - channel_acknowledged(channel, lane), unread,
+            rx->held && !unread ? ", and later ones that came early" : "");
+}
+
+static const char *state_of(const struct channel *channel)
+{
+    if (channel_has_failed(channel))
+        return strerror(-load_acquire(&channel->endpoint->status));
+    return channel_is_open(channel) ? "open" : "connecting";
+}
+
+static void dump_channel(const struct channel *channel, FILE *stream)
+{
+    static const char *const states[] = {
+        [OPERATION_NEW] = "is new",
+        [OPERATION_QUEUED] = "is queued",
+        [OPERATION_AWAITING_ACK] = "awaits its acknowledgement",
+        [OPERATION_AWAITING_LEAVING] = "has yet to leave",
+        [OPERATION_AWAITING_RESULT] = "awaits the peer's answer",
+        [OPERATION_POSTED] = "is with the provider",
+        [OPERATION_AWAITING_CHILDREN] = "awaits its pieces",
+    };
+    fprintf(stream, "  proc %" PRIu64 " context %u, %s link: %s%s, silent for %" PRIu64 " ms\n",
+            channel->endpoint->address.proc, channel->connection.far_context, channel->route->port->link->name,
+            state_of(channel), channel->transmit.stalled ? ", the link refuses" : "",
+            (channel->worker->clock.now - channel->keepalive.quiet_since) / MILLISECOND);
+    for (enum lane lane = 0; lane < LANES; lane++)
+        dump_lane(channel, lane, stream);
+    const struct operation *oldest = channel->operations.all;
+    if (oldest)
+        fprintf(stream, "    %u operations pending; the oldest, a %s, %s\n", channel->operations.count,
+                oldest->kind->name, states[oldest->state]);
+}
+
+void worker_dump(struct worker *worker, FILE *stream)
+{
+    const struct channel *channel;
+    fprintf(stream, "context %u: %u channels, %zu fragments and %u operations in use\n", worker->index,
+            ids_count(&worker->channels.by_index),
+            worker->transmit.fragments.in_use - (worker->transmit.reserve != NULL), worker->operations.in_use);
+    IDS_FOREACH(&worker->channels.by_index, channel)
+        dump_channel(channel, stream);
+}

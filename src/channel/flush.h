@@ -1,0 +1,37 @@
+/* What a flush waits for. It marks the present, so that later traffic cannot keep it waiting. */
+#pragma once
+#include "base/error.h"
+#include "wire/packet.h"
+#include <btl/types.h>
+
+struct channel;
+struct worker;
+
+struct flush {
+    uint64_t serial;           /* the latest flush waits for the operations up to this one */
+    uint64_t marks[LANES];     /* and for the packets before these */
+    int status;                /* an error for the next flush to return, or 0 */
+    struct saved_error *error; /* its cause; NULL if there was no memory for that */
+};
+
+/* Walks the channels to `endpoint`, or with NULL the unflushed ones. The body may mark the one in hand as flushed. */
+#define FLUSHED_CHANNELS_FOREACH(worker, endpoint, channel)                                                        \
+    for (struct channel * (channel) = (endpoint) ? channels_to(worker, endpoint) : (worker)->lists.unflushed,      \
+                          *following;                                                                              \
+         (channel) && (following = (endpoint) ? (channel)->lists.sibling : (channel)->lists.next_unflushed, true); \
+         (channel) = following)
+
+/* Makes the peer acknowledge all that is on a lane without delay. */
+void channel_ask(struct channel *channel, enum lane lane);
+/* Whether the peer has yet to acknowledge some message or operation. */
+bool channel_is_unconfirmed(const struct channel *channel);
+
+/* Each takes an endpoint, or NULL for everyone. */
+void worker_begin_flush(struct worker *worker, const struct btl_endpoint *endpoint);
+bool worker_is_flushed(struct worker *worker, const struct btl_endpoint *endpoint);
+/* Whether a flush, or with a completion a wait, can end only after a handler has run here or at a peer. */
+bool worker_needs_handlers(const struct worker *worker, const struct btl_endpoint *endpoint,
+                           const struct btl_completion *completion);
+
+/* Whether all that was posted has left this process. */
+bool worker_is_drained(const struct worker *worker);

@@ -1,0 +1,209 @@
+/* An operation: something that was accepted and has yet to end. A higher floor's own struct begins with one.
+ * docs/architecture.md has the diagram of its states. */
+#pragma once
+#include "channel/channel.h"
+
+enum { OPERATION_SIZE = 448 };
+
+enum operation_state {
+    OPERATION_FREE,
+    OPERATION_NEW,
+    OPERATION_QUEUED,            /* in the channel's queue, waiting for its turn to start */
+    OPERATION_AWAITING_ACK,      /* its record is in a packet that the peer has yet to acknowledge */
+    OPERATION_AWAITING_LEAVING,  /* its record is in a packet that has yet to leave */
+    OPERATION_AWAITING_RESULT,   /* the peer must answer it on the result lane */
+    OPERATION_POSTED,            /* the link has it */
+    OPERATION_AWAITING_CHILDREN, /* its own part is over */
+};
+
+/* Why something could not start, beside -EAGAIN, which is a refusal by one of the program's limits. */
+enum {
+    START_BLOCKED = -EINPROGRESS, /* the link is busy, or a fence stands in the way; try again when that changes */
+    START_YIELDS = -EINTR,        /* it could go on, but has had its share of this turn */
+};
+
+struct operation_kind {
+    const char *name;
+    /* Called at the head of the queue. With -EAGAIN, START_BLOCKED or START_YIELDS the operation stays there, and any
+     * other result is passed to operation_finish. */
+    int (*start)(struct operation *operation);
+    /* Gives back what the operation holds. May be NULL. */
+    void (*release)(struct operation *operation);
+    /* Called when the peer is lost but the operation cannot end, because the provider holds a buffer. May be NULL. */
+    void (*stuck)(struct operation *operation);
+    bool needs_handler; /* it ends only after a handler of the peer's has run */
+    bool escapes_flush; /* it waits for the peer's program, and is not the caller's own */
+    bool unlimited;     /* the `operations` parameter does not count it, since the peer may be waiting for this one */
+    bool silent;        /* it carries no data, so its failure is not reported */
+};
+
+struct operation {
+    struct channel *channel;
+    struct btl_completion *completion;
+    struct operation *parent;
+    const struct operation_kind *kind;
+    struct operation *prev, *next; /* among all of the channel's */
+    struct operation *behind;      /* in whichever queue it stands */
+    uint64_t serial;
+    uint64_t sequence; /* of its packet */
+    uint32_t children;
+    int status;
+    uint32_t cause; /* of `status`; see worker_save_cause */
+    uint16_t id;
+    uint8_t state, lane;
+    bool borrows;  /* the link has the caller's own buffer */
+    bool requeues; /* it goes back into the queue once its children are done */
+    bool reported; /* its failure needs no further report */
+    bool joined;   /* its completion had something pending already */
+    void *result;
+    size_t result_size;
+};
+
+/* Whom an operation reports to: at most one of these, or else the next flush. */
+struct report_to {
+    struct btl_completion *completion;
+    struct operation *parent;
+};
+
+/* The kind of an operation that is one record and holds nothing. */
+extern const struct operation_kind record_operation;
+
+COLD int operations_grow(struct worker *worker);
+void operations_free(struct operation_pool *pool);
+struct operation *operation_by_id(struct channel *channel, uint16_t id);
+
+/* Makes an operation of the library's own, which only the size of the pool limits. */
+static inline int operation_create(struct channel *channel, const struct operation_kind *kind, struct report_to report,
+                                   struct operation **created)
+{
+    struct operation_pool *pool = &channel->worker->operations;
+    int status = likely(pool->free) ? 0 : operations_grow(channel->worker);
+    if (unlikely(status < 0))
+        return status;
+    struct operation *operation = pool->free;
+    pool->free = operation->behind;
+    pool->in_use++;
+    operation->channel = channel;
+    operation->completion = report.completion;
+    operation->parent = report.parent;
+    operation->kind = kind;
+    operation->serial = report.parent ? report.parent->serial : ++pool->serial;
+    operation->children = 0;
+    operation->status = 0;
+    operation->state = OPERATION_NEW;
+    operation->borrows = operation->requeues = false;
+    operation->reported = kind->silent;
+    operation->joined = report.completion && report.completion->pending;
+    DL_APPEND(channel->operations.all, operation);
+    channel->operations.count++;
+    channel->operations.unlimited += kind->unlimited;
+    channel_mark_unflushed(channel);
+    if (report.parent)
+        report.parent->children++;
+    else if (report.completion)
+        completion_add(report.completion, 1);
+    *created = operation;
+    return 0;
+}
+
+/* Refuses a call of the program's while too many operations are in flight. */
+static inline int operation_check_limits(struct channel *channel)
+{
+    enum { WORKER_LIMIT = 48 << 10 };
+    struct worker *worker = channel->worker;
+    if (likely(channel->operations.count - channel->operations.unlimited < worker->shared->params.operations &&
+               worker->operations.in_use < WORKER_LIMIT))
+        return 0;
+    return worker_refuse(worker, COUNT_refused_operations, refuse("too many operations are in flight"));
+}
+
+/* Makes an operation for a call of the program's. A child is part of one that has passed the limits already. */
+static inline int operation_admit(struct channel *channel, const struct operation_kind *kind, struct report_to report,
+                                  struct operation **created)
+{
+    int status = report.parent ? 0 : operation_check_limits(channel);
+    return status < 0 ? status : operation_create(channel, kind, report, created);
+}
+
+/* Gives the operation for a record of the program's, or NULL if there is no one to report to. */
+static inline int operation_for_record(struct channel *channel, struct report_to report, struct operation **created)
+{
+    *created = NULL;
+    return report.completion || report.parent ? operation_admit(channel, &record_operation, report, created) : 0;
+}
+
+/* For a caller that cannot pass a refusal on: an empty pool of operations then counts as a lack of memory. */
+static inline int refusal_is_final(int status)
+{
+    return status == -EAGAIN ? fail(-ENOMEM, "the context has no operation left") : status;
+}
+
+/* Takes back an operation whose call is refused, and returns `status`. */
+int operation_cancel(struct operation *operation, int status);
+
+/* Gives an operation `status` and the stated cause, unless it has failed already. It goes on until it is finished. */
+COLD void operation_fail(struct operation *operation, int status);
+
+/* Ends an operation, or with children its own part. The cause of a failure is the stated one. */
+void operation_finish(struct operation *operation, int status);
+
+/* Tells whoever waits that the operation has succeeded. It goes on for flush alone. */
+void operation_detach(struct operation *operation);
+
+/* When the channel has failed: ends its operations, except that those which the link holds only get the status. */
+void operations_fail(struct channel *channel);
+
+/* Puts an operation in the queue, where the next worker_serve finds it. */
+void operation_enqueue_later(struct operation *operation);
+/* Puts an operation in the queue, and starts it now if nothing is ahead. */
+void operation_enqueue(struct operation *operation);
+/* Starts the operations at the head of the queue. */
+void operations_start(struct channel *channel);
+
+/* "Try now, else queue". `tried` is what came of starting something at once, or START_BLOCKED if that was not its turn.
+ * If it has to wait, `*deferred` is a new operation for the caller to fill in and enqueue. Otherwise `*deferred` is
+ * NULL, and the result is the call's. */
+int operation_defer(struct channel *channel, int tried, const struct operation_kind *kind, unsigned flags,
+                    struct report_to report, struct operation **deferred);
+
+/* The peer will answer with `size` bytes, which go to `result`. */
+static inline void operation_await_result(struct operation *operation, void *result, size_t size)
+{
+    operation->state = OPERATION_AWAITING_RESULT;
+    operation->result = result;
+    operation->result_size = size;
+}
+
+/* The link has taken the operation. `borrows` says that it has the caller's own buffer too. */
+static inline void operation_await_link(struct operation *operation, bool borrows)
+{
+    operation->state = OPERATION_POSTED;
+    operation->borrows = borrows;
+}
+
+/* Has the operation start again once its present children are done. Returns false if there are none. */
+static inline bool operation_requeue_after_children(struct operation *operation)
+{
+    return operation->requeues = operation->children > 0;
+}
+
+static inline struct operation *operation_root(struct operation *operation)
+{
+    while (operation->parent)
+        operation = operation->parent;
+    return operation;
+}
+
+static inline void queue_push(struct operation_queue *queue, struct operation *operation)
+{
+    operation->behind = NULL;
+    *(queue->first ? &queue->last->behind : &queue->first) = operation;
+    queue->last = operation;
+}
+
+static inline struct operation *queue_pop(struct operation_queue *queue)
+{
+    struct operation *operation = queue->first;
+    queue->first = operation->behind;
+    return operation;
+}

@@ -1,0 +1,298 @@
+#include "channel/operation.h"
+#include "channel/results.h"
+#include <stdlib.h>
+
+/* The unread records of a packet, copied so that the link has its buffer back. Credits bound the number of these. */
+struct held_packet {
+    struct held_packet *next;
+    uint16_t sequence;
+    uint32_t start, size;
+    _Alignas(8) char records[];
+};
+
+typedef int16_t flow_steps __attribute__((vector_size(16)));
+typedef uint64_t flow_words __attribute__((vector_size(16)));
+
+void receive_widen(struct channel *channel)
+{
+    struct receive_side *receive = &channel->receive;
+    struct peers *peers = &channel->worker->shared->peers;
+    unsigned missing = (unsigned)peers->params->credits - receive->window;
+    if (load_relaxed(&channel->endpoint->kept)) {
+        if (receive->borrowed)
+            peers_return_credits(peers, receive->borrowed);
+        receive->borrowed = 0;
+    } else if (missing) {
+        missing = peers_lend_credits(peers, missing);
+        receive->borrowed = (uint16_t)(receive->borrowed + missing);
+    }
+    receive->window = (uint16_t)(receive->window + missing);
+    for (enum lane lane = 0; lane < LANES; lane++)
+        channel->transmit.header.flow.limit[lane] = (uint16_t)(receive->lanes[lane].next_to_read + receive->window);
+}
+
+void receive_init(struct channel *channel)
+{
+    channel->receive.window = 1;
+    receive_widen(channel);
+}
+
+/* Does what new acknowledgements and credits allow. */
+static NOINLINE void act_on_flow(struct channel *channel)
+{
+    struct ack_hold *holds = channel->receive.ack_holds;
+    for (enum lane lane = 0; lane < LANES; lane++) {
+        struct operation_queue *waiting = &channel->transmit.lanes[lane].await_ack;
+        while (waiting->first && waiting->first->sequence < channel_acknowledged(channel, lane))
+            operation_finish(queue_pop(waiting), 0);
+    }
+    if (channel->transmit.queued || channel->operations.queue.first)
+        channel_mark_busy(channel);
+    while (unlikely(channel_holds_acks(channel)) && channel_acknowledged(channel, LANE_RESULT) >= holds->until) {
+        holds[0] = holds[1];
+        holds[1].until = 0;
+        transmit_update_inline_limit(channel);
+        channel_send_soon(channel, SEND_STATUS);
+    }
+}
+
+/* Headers may overtake each other, so each count only ever moves forward. */
+static ALWAYS_INLINE bool take_flow(struct channel *channel, const struct packet_header *header)
+{
+    struct transmit *transmit = &channel->transmit;
+    flow_steps steps = (flow_steps)(header->flow.all - transmit->theirs.all);
+    flow_vector theirs = transmit->theirs.all + (flow_vector)(steps & (steps > 0));
+    if (unlikely(((flow_words)(transmit->sent.all - theirs))[0] & 0x8000800080008000))
+        return false;
+    transmit->theirs.all = theirs;
+    keepalive_hear(&channel->keepalive, header->form);
+    if ((uintptr_t)channel->operations.all | transmit->queued | channel->receive.ack_holds->until)
+        act_on_flow(channel);
+    return true;
+}
+
+bool channel_take_flow(struct channel *channel, const struct packet_header *header)
+{
+    return take_flow(channel, header);
+}
+
+static COLD void drop(struct worker *worker)
+{
+    worker_count(worker, COUNT_packets_dropped, 1);
+}
+
+/* Returns where the readers stopped, which is `end` unless one of them has asked to wait. */
+static ALWAYS_INLINE const char *read_records(struct channel *channel, enum lane lane, const char *at, const char *end)
+{
+    const record_reader *readers = channel->worker->shared->upcalls.readers[lane];
+    while (at < end) {
+        uint8_t kind = *(const volatile uint8_t *)at;
+        const char *next = likely(kind < RECORD_KINDS && readers[kind]) ? readers[kind](channel, lane, at, end) : NULL;
+        if (unlikely(next == at))
+            return at;
+        if (unlikely(!next)) {
+            drop(channel->worker);
+            channel_fault(channel, lane, 0, -EPROTO);
+            break;
+        }
+        at = next;
+    }
+    return end;
+}
+
+/* Returns the credit of a packet that has been read to its end. */
+static ALWAYS_INLINE void consume(struct channel *channel, enum lane lane, bool asked)
+{
+    union flow *flow = &channel->transmit.header.flow;
+    uint16_t read = ++channel->receive.lanes[lane].next_to_read, window = channel->receive.window;
+    flow->limit[lane] = (uint16_t)(read + window);
+    if (!lane_has_handlers(lane))
+        flow->received[lane] = read;
+    if (asked || 2 * (uint16_t)(flow->limit[lane] - channel->transmit.told[lane]) >= window)
+        channel_send_soon(channel, SEND_STATUS);
+}
+
+/* Returns false for a packet that is held already, or cannot be. */
+static NOINLINE bool hold(struct channel *channel, enum lane lane, uint16_t sequence, const char *at, const char *end)
+{
+    struct held_packet **place = &channel->receive.lanes[lane].held;
+    while (*place && (int16_t)((*place)->sequence - sequence) < 0)
+        place = &(*place)->next;
+    if (*place && (*place)->sequence == sequence)
+        return false;
+    struct held_packet *packet = malloc(sizeof *packet + (size_t)(end - at));
+    if (!packet) {
+        channel_fail(channel, fail(-ENOMEM, "there was no memory to hold its packet"));
+        return false;
+    }
+    *packet = (struct held_packet){.next = *place, .sequence = sequence, .size = (uint32_t)(end - at)};
+    memcpy(packet->records, at, packet->size);
+    *place = packet;
+    if (!channel->lists.is_holding) {
+        channel->lists.is_holding = true;
+        LL_PREPEND2(channel->worker->lists.holding, channel, lists.next_holding);
+    }
+    return true;
+}
+
+/* Keeps a packet that cannot be read now: it is early, or others wait before it, or this turn may run no handlers. */
+static COLD void set_aside(struct channel *channel, enum lane lane, uint16_t sequence, const char *at, const char *end)
+{
+    struct rx_queue *queue = &channel->receive.lanes[lane];
+    union flow *flow = &channel->transmit.header.flow;
+    uint16_t before = queue->next_to_arrive;
+    if ((uint16_t)(sequence - before) >= (uint16_t)(flow->limit[lane] - before) ||
+        !hold(channel, lane, sequence, at, end)) {
+        drop(channel->worker);
+        return;
+    }
+    for (const struct held_packet *packet = queue->held; packet; packet = packet->next)
+        queue->next_to_arrive = (uint16_t)(queue->next_to_arrive + (packet->sequence == queue->next_to_arrive));
+    if (lane_has_handlers(lane))
+        flow->received[lane] = queue->next_to_arrive;
+    /* This packet has filled a gap. One behind it may have asked, and its answer could not acknowledge it yet. */
+    if ((uint16_t)(queue->next_to_arrive - before) > 1)
+        channel_send_soon(channel, SEND_STATUS);
+    channel->worker->turn.held_may_move = true;
+}
+
+static ALWAYS_INLINE void take_records(struct channel *channel, enum lane lane, const struct packet_header *header,
+                                       const char *at, const char *end)
+{
+    struct rx_queue *queue = &channel->receive.lanes[lane];
+    bool asks = header->form & PACKET_ASKS, handlers = lane_has_handlers(lane);
+    if (unlikely(queue->overtaken)) {
+        queue->overtaken--;
+        asks = true;
+    }
+    if (asks)
+        channel_send_soon(channel, SEND_ANSWER);
+    if (unlikely(header->sequence != queue->next_to_read || queue->held ||
+                 (handlers && !channel->worker->turn.may_handle))) {
+        set_aside(channel, lane, header->sequence, at, end);
+        return;
+    }
+    queue->next_to_arrive++;
+    /* Messages are acknowledged before their handlers run, so that a reply carries the acknowledgement. */
+    if (handlers)
+        channel->transmit.header.flow.received[lane] = queue->next_to_arrive;
+    at = read_records(channel, lane, at, end);
+    if (likely(at == end))
+        consume(channel, lane, asks && !handlers);
+    else
+        hold(channel, lane, queue->next_to_read, at, end);
+}
+
+static NOINLINE void take_control(struct worker *worker, struct channel *channel, const void *packet, size_t size)
+{
+    struct packet_header header;
+    memcpy(&header, packet, sizeof header);
+    control_arrived(worker, channel && !channel_has_failed(channel) ? channel : NULL, &header,
+                    (const char *)packet + sizeof header, size - sizeof header);
+}
+
+/* A local peer could change the packet while we read it, so each field is read once. */
+void worker_deliver_admitted(void *owner, const void *packet, size_t size)
+{
+    struct worker *worker = owner;
+    const volatile struct packet_header *theirs = packet;
+    if (unlikely(size - sizeof *theirs > worker->transmit.fragments.packet_size - sizeof *theirs || size % 8 ||
+                 theirs->version != WIRE_VERSION)) {
+        drop(worker);
+        return;
+    }
+    struct packet_header header = {.sequence = theirs->sequence, .form = theirs->form, .flow.all = theirs->flow.all};
+    struct channel *channel = channel_by_id(worker, theirs->channel);
+    const char *at = (const char *)packet + sizeof header, *end = (const char *)packet + size;
+    unsigned type = header.form & PACKET_TYPE;
+    if (channel && type < LANES && size <= CACHE_LINE)
+        prefetch_for_writing(channel->route->next_place[!lane_has_handlers(type)]);
+    worker_count(worker, COUNT_packets_received, 1);
+    if (unlikely(type >= LANES))
+        take_control(worker, channel, packet, size);
+    else if (unlikely(!channel || !channel_takes_records(channel) || !take_flow(channel, &header)))
+        drop(worker);
+    /* Each lane gets its own copy of take_records, which is much shorter when the lane is a constant. */
+    else if (type == LANE_REQUEST)
+        take_records(channel, LANE_REQUEST, &header, at, end);
+    else if (type == LANE_REPLY)
+        take_records(channel, LANE_REPLY, &header, at, end);
+    else if (type == LANE_OPERATION)
+        take_records(channel, LANE_OPERATION, &header, at, end);
+    else
+        take_records(channel, LANE_RESULT, &header, at, end);
+}
+
+void worker_deliver(void *owner, const void *packet, size_t size)
+{
+    struct worker *worker = owner;
+    if (likely(size >= sizeof(struct packet_header) && ((const struct packet_header *)packet)->token == worker->token))
+        worker_deliver_admitted(owner, packet, size);
+    else
+        drop(worker);
+}
+
+/* A packet is off its list while it is read, because a nested turn may add to that list or clean up the channel. */
+static void read_held(struct channel *channel, enum lane lane)
+{
+    struct rx_queue *queue = &channel->receive.lanes[lane];
+    while (queue->held && queue->held->sequence == queue->next_to_read) {
+        struct held_packet *packet = queue->held;
+        const char *end = packet->records + packet->size;
+        queue->held = packet->next;
+        const char *at = read_records(channel, lane, packet->records + packet->start, end);
+        if (at != end) {
+            packet->start = (uint32_t)(at - packet->records);
+            LL_PREPEND(queue->held, packet);
+            return;
+        }
+        free(packet);
+        consume(channel, lane, !lane_has_handlers(lane));
+    }
+}
+
+static bool holds_packets(const struct channel *channel)
+{
+    const struct rx_queue *lanes = channel->receive.lanes;
+    return lanes[0].held || lanes[1].held || lanes[2].held || lanes[3].held;
+}
+
+void worker_read_held(struct worker *worker)
+{
+    if (worker->turn.may_handle)
+        worker->turn.held_may_move = false;
+    if (unlikely(!worker->transmit.reserve))
+        worker_refill_reserve(worker);
+    for (struct channel *channel = worker->lists.holding; channel; channel = channel->lists.next_holding)
+        for (enum lane lane = 0; lane < LANES; lane++)
+            if (lane_has_handlers(lane) ? worker->turn.may_handle : !channel_has_failed(channel))
+                read_held(channel, lane);
+    /* A nested turn walks the same list, so only the outermost takes channels off it. */
+    for (struct channel **place = &worker->lists.holding; worker->turn.depth == 1 && *place;) {
+        struct channel *channel = *place;
+        if (holds_packets(channel)) {
+            place = &channel->lists.next_holding;
+            continue;
+        }
+        *place = channel->lists.next_holding;
+        channel->lists.is_holding = false;
+        if (channel_has_failed(channel))
+            channel_mark_busy(channel);
+    }
+}
+
+void receive_drop_packets(struct channel *channel, bool all)
+{
+    for (enum lane lane = 0; lane < LANES; lane++) {
+        struct rx_queue *queue = &channel->receive.lanes[lane];
+        struct held_packet **place = &queue->held;
+        while (*place && !all && lane_has_handlers(lane) && (int16_t)((*place)->sequence - queue->next_to_arrive) < 0)
+            place = &(*place)->next;
+        while (*place) {
+            struct held_packet *packet = *place;
+            *place = packet->next;
+            free(packet);
+        }
+    }
+    channel->worker->turn.held_may_move = true;
+}

@@ -1,0 +1,12 @@
+/* The result lane: what the target of a record says back about it. */
+#pragma once
+#include "channel/shared.h"
+
+void results_register(struct shared_state *shared);
+
+/* Ends the peer's operation, which awaits `size` bytes of result. */
+void channel_answer(struct channel *channel, uint16_t operation, const void *result, size_t size);
+/* Fails the peer's operation, which awaits a result. */
+COLD void channel_decline(struct channel *channel, uint16_t operation, int status);
+/* Tells the peer that a record which awaits no result, in the packet being read, could not be carried out. */
+COLD void channel_fault(struct channel *channel, enum lane lane, uint16_t operation, int status);

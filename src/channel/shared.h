@@ -1,0 +1,60 @@
+/* The part of a module that all of its contexts share. */
+#pragma once
+#include "endpoint/peers.h"
+#include "rcache/region.h"
+#include <btl/message.h>
+
+struct channel;
+
+/* Takes as many records of its own kind from `at` as it likes, and returns where it stopped. It returns `at` itself to
+ * be called again later, or NULL for a malformed record. Only on the lanes with handlers may it run the program's code.
+ */
+typedef const char *(*record_reader)(struct channel *channel, enum lane lane, const char *at, const char *end);
+
+/* The one way in which a channel reaches the floors above it. */
+struct upcalls {
+    record_reader readers[LANES][RECORD_KINDS];
+    void (*channel_lost)(struct channel *channel); /* runs once, after the channel's operations have failed */
+    void *listener;                                /* belongs to whoever set `channel_lost` */
+};
+
+struct handler {
+    btl_handler function;
+    void *data;
+};
+
+struct shared_state {
+    struct link *links[LINK_KINDS]; /* the local one may be NULL */
+    size_t max_eager;
+    uint64_t token;
+    bool threads;
+    struct upcalls upcalls;
+    struct handler handlers[BTL_TAGS];
+    bool announces[BTL_TAGS];
+    struct params params;
+    struct peers peers;
+    struct registry registry;
+};
+
+/* Opens the links. After an error, shared_close still has to be called. */
+int shared_open(struct shared_state *shared, const struct fabric_wish *wish, struct fabric_facts *facts);
+void shared_close(struct shared_state *shared);
+
+static inline void shared_set_reader(struct shared_state *shared, enum lane lane, enum record_kind kind,
+                                     record_reader reader)
+{
+    shared->upcalls.readers[lane][kind] = reader;
+}
+
+static inline void shared_set_listener(struct shared_state *shared, void (*channel_lost)(struct channel *channel),
+                                       void *listener)
+{
+    shared->upcalls.channel_lost = channel_lost;
+    shared->upcalls.listener = listener;
+}
+
+static inline void shared_set_handler(struct shared_state *shared, unsigned tag, struct handler handler, bool announces)
+{
+    shared->handlers[tag] = handler;
+    shared->announces[tag] = announces;
+}

@@ -1,0 +1,359 @@
+#include "channel/inline_send.h"
+#include "channel/operation.h"
+
+void transmit_init(struct channel *channel)
+{
+    const struct link *link = channel->route->port->link;
+    const struct shared_state *shared = channel->worker->shared;
+    struct transmit *transmit = &channel->transmit;
+    transmit->max_inject = link->max_inject;
+    transmit->gather = shared->params.packing ? link->gather : 0;
+    if (link->target_polls && shared->params.packing)
+        transmit->packed_rdma = min_u64(shared->params.packed_rdma_limit, shared->max_eager);
+    transmit->header = (struct packet_header){
+        .token = channel->endpoint->address.token, .channel = NO_CHANNEL, .version = WIRE_VERSION};
+}
+
+/* An inline send copies the header as it stands, so it must not run while our acknowledgements are held. */
+void transmit_update_inline_limit(struct channel *channel)
+{
+    bool allowed = channel_is_open(channel) && !channel_holds_acks(channel);
+    channel->transmit.inline_limit = allowed ? min_u64(channel->transmit.max_inject, INLINE_PACKET) : 0;
+}
+
+void worker_refill_reserve(struct worker *worker)
+{
+    struct transmit_pool *pool = &worker->transmit;
+    if ((pool->reserve = fragment_take(&pool->fragments)))
+        pool->answer_room = (unsigned)worker->shared->params.backlog + 1;
+}
+
+static bool may_send(const struct channel *channel, enum lane lane)
+{
+    return transmit_has_credit(&channel->transmit, lane) && channel_is_open(channel);
+}
+
+static ALWAYS_INLINE void stamp(const struct channel *channel, struct fragment *fragment)
+{
+    struct packet_header *header = fragment_header(fragment);
+    const struct ack_hold *hold = channel->receive.ack_holds;
+    packet_stamp(header, &channel->transmit.header, (uint16_t)fragment->sending.sequence,
+                 transmit_form(&channel->transmit, fragment->sending.form));
+    if (unlikely(channel_holds_acks(channel)))
+        memcpy(header->flow.received, hold->received, sizeof hold->received);
+}
+
+/* The provider may give packets back in any order, so this ends only the operations of the one packet. */
+static void finish_leaving(struct tx_queue *queue, uint64_t sequence)
+{
+    struct operation **place = &queue->await_leaving.first, *before = NULL;
+    while (*place && (*place)->sequence <= sequence) {
+        struct operation *operation = *place;
+        if (operation->sequence < sequence) {
+            before = operation;
+            place = &operation->behind;
+            continue;
+        }
+        *place = operation->behind;
+        if (queue->await_leaving.last == operation)
+            queue->await_leaving.last = before;
+        operation_finish(operation, 0);
+    }
+}
+
+static void packet_left(struct link_request *request, int status)
+{
+    struct fragment *fragment = CONTAINER_OF(request, struct fragment, request);
+    const struct sending *sending = &fragment->sending;
+    struct channel *channel = sending->channel;
+    if (unlikely(status))
+        connection_lose_packet(channel, fragment_header(fragment), status);
+    else if (sending->awaited && (sending->form & PACKET_TYPE) < LANES)
+        finish_leaving(&channel->transmit.lanes[sending->form & PACKET_TYPE], sending->sequence);
+    channel_request_ended(channel);
+    fragment_release(fragment);
+}
+
+/* Gives a packet to the link. Returns LINK_DONE when the link is already done with the fragment. */
+static ALWAYS_INLINE int hand_to_link(struct channel *channel, struct fragment *fragment, unsigned stream, size_t size)
+{
+    struct link_route *route = channel->route;
+    int status;
+    stamp(channel, fragment);
+    /* A provider may queue an inject and never say when it left, so a packet that is awaited gets a real send. */
+    if (size <= channel->transmit.max_inject && (!fragment->sending.awaited || route_is_local(route))) {
+        status = route->ops->inject(route, stream, fragment->packet, size);
+        if (likely(status == 0))
+            return LINK_DONE;
+    } else {
+        fragment->sending.channel = channel;
+        status = route->ops->send(route, fragment->packet, size, fragment->memory,
+                                  request_calling(&fragment->request, packet_left));
+    }
+    channel_request_posted(channel, status);
+    if (unlikely(status < 0) && status != -EAGAIN)
+        channel_fail_link(channel, status);
+    return status;
+}
+
+int transmit_control(struct channel *channel, struct fragment *fragment, unsigned form, size_t size)
+{
+    /* The failure of an inject names no peer, so on an RDMA NIC only a real send lets a probe bring evidence. */
+    fragment->sending = (struct sending){.form = (uint8_t)form,
+                                         .awaited = form == PACKET_HELLO && !channel->route->port->link->target_polls};
+    int status = hand_to_link(channel, fragment, 1, size);
+    if (status != 0)
+        fragment_release(fragment);
+    if (status < 0)
+        return status;
+    transmit_note_packet(channel);
+    return 0;
+}
+
+static size_t size_of(const struct tx_queue *queue, const struct fragment *fragment)
+{
+    return fragment == queue->last && queue->cursor ? queue->cursor - (uintptr_t)fragment->packet
+                                                    : fragment->sending.size;
+}
+
+/* The last packet stays open until it really leaves, so records that wait for credit pack too. */
+unsigned channel_transmit(struct channel *channel, enum lane lane)
+{
+    struct tx_queue *queue = &channel->transmit.lanes[lane];
+    unsigned count = 0;
+    for (; queue->first && may_send(channel, lane); count++) {
+        struct fragment *fragment = queue->first;
+        int status = hand_to_link(channel, fragment, !lane_has_handlers(lane), size_of(queue, fragment));
+        if (unlikely(status < 0))
+            break;
+        transmit_note_records(channel, lane, fragment->sending.form & PACKET_ASKS);
+        queue->queued--;
+        channel->transmit.queued--;
+        if (!(queue->first = fragment->sending.next))
+            queue->cursor = queue->end = 0;
+        if (status == LINK_DONE) {
+            if (fragment->sending.awaited)
+                finish_leaving(queue, fragment->sending.sequence);
+            fragment_release(fragment);
+        }
+    }
+    return count;
+}
+
+static COLD int refuse_packet(struct channel *channel, enum lane lane, unsigned flags)
+{
+    struct worker *worker = channel->worker;
+    if (flags & POST_QUIETLY)
+        return -EAGAIN;
+    if (!(flags & BTL_NOW) && channel->transmit.lanes[lane].queued < worker->shared->params.backlog)
+        return worker_refuse(worker, COUNT_refused_fragments, refuse("the context's fragments are all in use"));
+    if (channel->transmit.stalled && (flags & BTL_NOW))
+        return worker_refuse(worker, COUNT_refused_link, refuse("the link cannot take it now"));
+    return worker_refuse(worker, COUNT_refused_credits, refuse("the peer has not kept up"));
+}
+
+/* Sends what a lane can, and then says whether it may begin another packet. */
+static ALWAYS_INLINE int make_way(struct channel *channel, enum lane lane, unsigned flags)
+{
+    struct tx_queue *queue = &channel->transmit.lanes[lane];
+    struct worker *worker = channel->worker;
+    if (queue->first)
+        channel_transmit(channel, lane);
+    if (unlikely(channel_has_failed(channel)))
+        return endpoint_explain(channel->endpoint);
+    if (unlikely(flags & BTL_NOW))
+        return queue->first || !may_send(channel, lane) ? refuse_packet(channel, lane, flags) : 0;
+    if (likely(!queue->first) || (flags & POST_FORCED))
+        return 0;
+    if (queue->queued >= worker->shared->params.backlog || fragment_pool_is_spent(&worker->transmit.fragments))
+        return refuse_packet(channel, lane, flags);
+    return 0;
+}
+
+/* Appends a packet whose first record takes `span` bytes, and which may grow to `most`. */
+static ALWAYS_INLINE void append(struct channel *channel, enum lane lane, struct fragment *fragment, size_t span,
+                                 size_t most)
+{
+    struct tx_queue *queue = &channel->transmit.lanes[lane];
+    if (queue->first) {
+        queue->last->sending.size = (uint32_t)size_of(queue, queue->last);
+        queue->last->sending.next = fragment;
+    } else {
+        queue->first = fragment;
+    }
+    queue->last = fragment;
+    queue->queued++;
+    channel->transmit.queued++;
+    queue->cursor = (uintptr_t)fragment_records(fragment) + span;
+    queue->end = max_u64(queue->cursor, (uintptr_t)fragment->packet + most);
+    fragment->sending = (struct sending){.sequence = queue->made++, .form = (uint8_t)lane};
+    channel_mark_unflushed(channel);
+}
+
+static COLD struct fragment *take_reserve(struct transmit_pool *pool)
+{
+    struct fragment *fragment = pool->reserve;
+    pool->reserve = NULL;
+    pool->answer_room = 0;
+    return fragment;
+}
+
+/* Finds room for a record: in the open packet, or else in a new one. */
+static int claim(struct channel *channel, enum lane lane, size_t span, unsigned flags, char **at)
+{
+    if (likely(!(flags & BTL_NOW)) && (*at = tx_claim(&channel->transmit.lanes[lane], span)))
+        return 0;
+    int status = make_way(channel, lane, flags);
+    if (unlikely(status < 0))
+        return status;
+    struct transmit_pool *pool = &channel->worker->transmit;
+    bool crowded = fragment_pool_is_spent(&pool->fragments);
+    struct fragment *fragment = fragment_take(&pool->fragments);
+    if (unlikely(!fragment) && !((flags & POST_FORCED) && (fragment = take_reserve(pool))))
+        return -ENOMEM;
+    /* Beyond the pool's limit, a packet that could leave gathers nothing. That caps the number of open packets. */
+    append(channel, lane, fragment, span, unlikely(crowded) && may_send(channel, lane) ? 0 : channel->transmit.gather);
+    *at = fragment_records(fragment);
+    return 0;
+}
+
+/* Undoes a record that BTL_NOW could not send. With that flag it is the only one on its lane. */
+static COLD int take_back(struct channel *channel, enum lane lane, const struct operation *operation)
+{
+    struct tx_queue *queue = &channel->transmit.lanes[lane];
+    fragment_release(queue->first);
+    queue->first = NULL;
+    queue->cursor = queue->end = queue->queued = 0;
+    queue->made--;
+    channel->transmit.queued--;
+    if (operation && operation->state != OPERATION_AWAITING_RESULT) {
+        struct operation_queue *waiting =
+            operation->state == OPERATION_AWAITING_LEAVING ? &queue->await_leaving : &queue->await_ack;
+        struct operation_queue kept = {0};
+        while (waiting->first != operation)
+            queue_push(&kept, queue_pop(waiting));
+        *waiting = kept;
+    }
+    return channel_has_failed(channel) ? endpoint_explain(channel->endpoint) : refuse_packet(channel, lane, BTL_NOW);
+}
+
+static void await_leaving(struct channel *channel, struct fragment *fragment, struct operation *operation)
+{
+    operation->state = OPERATION_AWAITING_LEAVING;
+    operation->sequence = fragment->sending.sequence;
+    operation->lane = fragment->sending.form & PACKET_TYPE;
+    fragment->sending.awaited = true;
+    queue_push(&channel->transmit.lanes[operation->lane].await_leaving, operation);
+}
+
+void channel_await_leaving(struct channel *channel, enum lane lane, struct operation *operation)
+{
+    await_leaving(channel, channel->transmit.lanes[lane].last, operation);
+}
+
+/* Ties an operation to the packet that its record is in. */
+static void attach(struct channel *channel, enum lane lane, unsigned flags, struct operation *operation)
+{
+    struct tx_queue *queue = &channel->transmit.lanes[lane];
+    operation->sequence = queue->last->sending.sequence;
+    operation->lane = (uint8_t)lane;
+    if (operation->state == OPERATION_AWAITING_RESULT)
+        return;
+    if (flags & BTL_LOCAL) {
+        await_leaving(channel, queue->last, operation);
+        /* The operation was still queued when a flush began, so that flush has yet to count its packet. */
+        if (unlikely(operation->serial <= channel->flush.serial)) {
+            channel->flush.marks[lane] = queue->made;
+            queue->last->sending.form |= PACKET_ASKS;
+        }
+    } else {
+        operation->state = OPERATION_AWAITING_ACK;
+        queue->last->sending.form |= PACKET_ASKS;
+        queue_push(&queue->await_ack, operation);
+    }
+}
+
+/* Decides whether the record that was just written leaves now. Only BTL_NOW can fail, which takes the record back. */
+static int commit(struct channel *channel, enum lane lane, unsigned flags, struct operation *operation)
+{
+    struct tx_queue *queue = &channel->transmit.lanes[lane];
+    uint64_t round = channel->worker->turn.round;
+    if (operation)
+        attach(channel, lane, flags, operation);
+    if (flags & POST_ASKING)
+        tx_ask_ahead(queue, round);
+    if ((queue->round != round && !(flags & POST_LATER)) || (flags & BTL_NOW) || queue->cursor == queue->end) {
+        queue->round = round;
+        channel_transmit(channel, lane);
+        if (likely(!queue->first))
+            return 0;
+        if (flags & BTL_NOW)
+            return take_back(channel, lane, operation);
+    }
+    channel_mark_busy(channel);
+    return 0;
+}
+
+/* An operation that ends as its packet leaves is gone before any answer could name it, so it sends no id. */
+static uint16_t wire_id(const struct operation *operation, unsigned flags)
+{
+    return operation->state == OPERATION_AWAITING_RESULT || !(flags & BTL_LOCAL) ? operation->id : 0;
+}
+
+int channel_post(struct channel *channel, enum lane lane, const struct record_parts *given, unsigned flags,
+                 struct operation *operation)
+{
+    struct record_parts parts = *given;
+    char *at;
+    if (operation)
+        parts.record.operation = wire_id(operation, flags);
+    if (!(flags & POST_LATER) && (!operation || operation->state == OPERATION_AWAITING_RESULT) &&
+        channel_send_inline(channel, lane, &parts, flags))
+        return 0;
+    int status = claim(channel, lane, record_span(parts.record.head, parts.record.body), flags, &at);
+    if (likely(status == 0)) {
+        record_write(at, &parts);
+        status = commit(channel, lane, flags, operation);
+    }
+    return unlikely(status < 0) && operation ? operation_cancel(operation, status) : status;
+}
+
+int channel_post_fragment(struct channel *channel, struct record record, struct fragment *fragment, unsigned flags,
+                          struct operation *operation, struct operation *release)
+{
+    int status = make_way(channel, LANE_REQUEST, flags);
+    if (status == 0) {
+        record.operation = operation ? wire_id(operation, flags) : 0;
+        memcpy(fragment_records(fragment), &record, sizeof record);
+        append(channel, LANE_REQUEST, fragment_hold(fragment), record_span(0, record.body), 0);
+        status = commit(channel, LANE_REQUEST, flags, operation);
+    }
+    if (status < 0) {
+        operation_cancel(release, status);
+        return operation ? operation_cancel(operation, status) : status;
+    }
+    if (fragment->users > 1)
+        await_leaving(channel, fragment, release);
+    else
+        operation_finish(release, 0);
+    return 0;
+}
+
+void transmit_close_packets(struct channel *channel)
+{
+    for (enum lane lane = 0; lane < LANES; lane++)
+        channel->transmit.lanes[lane].cursor = channel->transmit.lanes[lane].end = 0;
+}
+
+void transmit_drop_packets(struct channel *channel)
+{
+    for (enum lane lane = 0; lane < LANES; lane++) {
+        struct tx_queue *queue = &channel->transmit.lanes[lane];
+        for (; queue->first; queue->queued--) {
+            struct fragment *fragment = queue->first;
+            queue->first = fragment->sending.next;
+            fragment_release(fragment);
+        }
+    }
+    channel->transmit.queued = channel->transmit.pending = 0;
+}

@@ -1,0 +1,95 @@
+/* The sending side of a channel: records are packed into packets, which leave as credits allow. */
+#pragma once
+#include "channel/queue.h"
+#include "frag/fragment.h"
+
+struct channel;
+struct worker;
+
+/* One lane's outgoing packets. */
+struct tx_queue {
+    uintptr_t cursor, end;         /* the room that is left in the last packet; both are 0 when it takes no more */
+    struct fragment *first, *last; /* packets that have yet to leave */
+    unsigned queued;               /* how many those are */
+    bool bursts;         /* the last inline record had followers, so the next leaves it to them to ask for an answer */
+    uint64_t made, sent; /* how many packets have been begun, and how many have left; these counts number them */
+    uint64_t round;      /* the worker's round when a record last left at once */
+    uint64_t asked;      /* the peer has been asked to acknowledge the packets before this */
+    struct operation_queue await_ack;     /* operations that end when their packet is acknowledged */
+    struct operation_queue await_leaving; /* and those that end when it has left */
+};
+
+struct transmit {
+    struct tx_queue lanes[LANES];
+    struct packet_header header; /* as the next packet will have it; its flow is what we have received and allow */
+    union flow theirs;           /* the newest counts from the peer's headers */
+    union flow sent;             /* what `theirs.received` will be once the peer has had all that we sent */
+    uint16_t told[LANES];        /* the limits that we last sent */
+    size_t max_inject;
+    size_t gather;       /* the size up to which a packet takes more records */
+    size_t packed_rdma;  /* puts and gets up to this size go by record even where the link could do them */
+    size_t inline_limit; /* the largest packet that may be sent inline now */
+    unsigned queued;     /* packets on all lanes that have yet to leave */
+    unsigned posted;     /* requests of any kind that the link has yet to give back */
+    uint8_t pending;     /* enum pending_control */
+    bool stalled;        /* the link refused the latest thing that we tried */
+};
+
+/* A worker's fragments. */
+struct transmit_pool {
+    unsigned answer_room; /* requests and operations wait while this many packets of answers do; 0 with no reserve */
+    struct fragment_pool fragments;
+    struct fragment *reserve; /* for an answer when memory has run out */
+};
+
+/* Flags for sending, beside enum btl_flags. */
+enum {
+    POST_FORCED = 1 << 8,   /* the record is an answer, which no limit refuses */
+    POST_LATER = 1 << 9,    /* pack the record even if it is the first of its round */
+    POST_ASKING = 1 << 10,  /* have the record acknowledged at once, since a flush is sure to follow */
+    POST_QUIETLY = 1 << 11, /* a refusal is not the program's, and is not counted */
+};
+
+void transmit_init(struct channel *channel);
+void worker_refill_reserve(struct worker *worker);
+
+/* Sends a record, or packs it. `operation`, unless NULL, ends as `flags` say, and is cancelled after an error. */
+int channel_post(struct channel *channel, enum lane lane, const struct record_parts *parts, unsigned flags,
+                 struct operation *operation);
+/* Does channel_post for a record whose body stands in the program's fragment. The fragment becomes the packet.
+ * `release`, a second operation, ends when the link no longer reads it, and is cancelled after an error too. */
+int channel_post_fragment(struct channel *channel, struct record record, struct fragment *fragment, unsigned flags,
+                          struct operation *operation, struct operation *release);
+
+/* Has an operation end once the last packet that is queued on a lane has left. */
+void channel_await_leaving(struct channel *channel, enum lane lane, struct operation *operation);
+
+/* Sends what is queued on a lane, as far as credits and the link allow. Returns how many packets left. */
+unsigned channel_transmit(struct channel *channel, enum lane lane);
+/* Sends a control packet, and releases its fragment. */
+int transmit_control(struct channel *channel, struct fragment *fragment, unsigned form, size_t size);
+
+/* Call it after each change to the connection's state or to a hold on our acknowledgements. */
+void transmit_update_inline_limit(struct channel *channel);
+/* Lets the open packets take no more records, which sends the fast paths to the checks of the slow ones. */
+void transmit_close_packets(struct channel *channel);
+void transmit_drop_packets(struct channel *channel);
+
+/* Takes `span` bytes of a lane's open packet, or returns NULL. */
+static ALWAYS_INLINE char *tx_claim(struct tx_queue *queue, size_t span)
+{
+    uintptr_t at = queue->cursor;
+    if (unlikely(at + span > queue->end))
+        return NULL;
+    queue->cursor = at + span;
+    if (!at)
+        __builtin_unreachable();
+    return (char *)at;
+}
+
+/* POST_ASKING, for the record that was claimed last. */
+static ALWAYS_INLINE void tx_ask_ahead(struct tx_queue *queue, uint64_t round)
+{
+    queue->last->sending.form |= PACKET_ASKS;
+    queue->bursts = queue->round == round;
+}

@@ -1,0 +1,142 @@
+/* Opening and closing a worker, and serving its busy channels. */
+#include "channel/operation.h"
+
+int worker_open(struct worker *worker, struct shared_state *shared, unsigned index)
+{
+    worker->shared = shared;
+    worker->index = index;
+    worker->token = shared->token;
+    worker->turn.round = 1;
+    /* One fragment more, because the reserve is not the program's to count on. */
+    fragment_pool_init(&worker->transmit.fragments, shared->links[LINK_FABRIC], shared->params.fragments + 1);
+    for (size_t kind = 0; kind < LINK_KINDS && shared->links[kind]; kind++) {
+        struct link *link = shared->links[kind];
+        int status = link->ops->open_port(link, index, &worker->ports.of[kind]);
+        if (status < 0)
+            return status;
+        port_set_receiver(worker->ports.of[kind], link->admits ? worker_deliver_admitted : worker_deliver, worker);
+    }
+    worker_refill_reserve(worker);
+    return worker->transmit.reserve ? 0 : -ENOMEM;
+}
+
+struct port_names worker_names(const struct worker *worker)
+{
+    struct port_names names = {0};
+    for (size_t kind = 0; kind < LINK_KINDS && worker->ports.of[kind]; kind++) {
+        names.bytes[kind] = worker->ports.of[kind]->name;
+        names.sizes[kind] = worker->ports.of[kind]->name_size;
+    }
+    return names;
+}
+
+static unsigned transmit_all(struct channel *channel)
+{
+    unsigned count = 0;
+    for (enum lane lane = LANES; channel->transmit.queued && lane-- > 0;)
+        if (channel->transmit.lanes[lane].first)
+            count += channel_transmit(channel, lane);
+    return count;
+}
+
+/* Returns whether the channel stays busy. One that only waits for its peer is marked busy again when that is heard. */
+static bool serve(struct channel *channel, bool *moved)
+{
+    struct transmit *transmit = &channel->transmit;
+    transmit->stalled = channel->operations.yielded = false;
+    if (unlikely(transmit->pending & SEND_GREETINGS))
+        channel_send_pending(channel);
+    /* Packets go first, because an operation may begin with a long copy that the peer need not wait for. */
+    bool stalled = transmit->stalled;
+    *moved |= transmit_all(channel) != 0;
+    for (unsigned sent = 1; unlikely(channel->operations.queue.first) && sent; *moved |= sent != 0) {
+        stalled |= transmit->stalled;
+        operations_start(channel);
+        stalled |= transmit->stalled;
+        sent = transmit_all(channel);
+    }
+    stalled |= transmit->stalled;
+    if (transmit->pending && !channel_has_failed(channel))
+        channel_send_pending(channel);
+    transmit->stalled |= stalled;
+    *moved |= channel->operations.yielded;
+    return transmit->stalled || channel_has_failed(channel) || channel->operations.yielded ||
+           (transmit->pending & (channel_is_open(channel) ? UINT8_MAX : SEND_GREETINGS));
+}
+
+bool worker_serve(struct worker *worker)
+{
+    struct channel *channel = worker->lists.busy, *following;
+    bool moved = false;
+    worker->lists.busy = NULL;
+    /* The channel in hand stays marked as busy, so that nothing it does can put it on the new list twice. */
+    for (; channel; channel = following) {
+        following = channel->lists.next_busy;
+        bool again;
+        if (unlikely(channel_has_failed(channel))) {
+            moved |= connection_clean_up(channel);
+            channel->lists.is_busy = false;
+            again = connection_retire(channel);
+        } else {
+            again = serve(channel, &moved);
+            channel->lists.is_busy = false;
+        }
+        if (again)
+            channel_mark_busy(channel);
+    }
+    worker->turn.held_may_move |= moved;
+    return moved;
+}
+
+bool worker_serve_between_turns(struct worker *worker)
+{
+    worker->turn.depth++;
+    bool moved = worker->lists.busy && worker_serve(worker);
+    worker->turn.depth--;
+    return moved;
+}
+
+void worker_notice_failures(struct worker *worker)
+{
+    struct channel *channel;
+    worker->errors.failures_seen = atomic_load(&worker->shared->peers.failures);
+    IDS_FOREACH(&worker->channels.by_index, channel) {
+        int status = load_acquire(&channel->endpoint->status);
+        if (status && status != -ESHUTDOWN)
+            channel_fail(channel, status);
+    }
+}
+
+void worker_begin_closing(struct worker *worker)
+{
+    worker->closing = true;
+}
+
+void worker_close_ports(struct worker *worker)
+{
+    worker_begin_closing(worker);
+    worker->turn.depth = 1; /* callbacks that run from now on may make progress, but no handler runs in it */
+    for (size_t kind = 0; kind < LINK_KINDS; kind++) {
+        if (worker->ports.of[kind])
+            worker->ports.of[kind]->ops->close_port(worker->ports.of[kind]);
+        worker->ports.of[kind] = NULL;
+    }
+}
+
+void worker_abandon(struct worker *worker)
+{
+    struct channel *channel;
+    IDS_FOREACH(&worker->channels.by_index, channel)
+        connection_abandon(channel);
+    worker->lists.holding = NULL;
+}
+
+void worker_close(struct worker *worker)
+{
+    struct channel *channel;
+    IDS_FOREACH(&worker->channels.by_index, channel)
+        connection_destroy(channel);
+    operations_free(&worker->operations);
+    fragment_pool_destroy(&worker->transmit.fragments);
+    table_destroy(&worker->channels);
+}

@@ -1,0 +1,173 @@
+/* A worker: the part of a context that moves things. The context's lock covers all of it. */
+#pragma once
+#include "channel/errors.h"
+#include "channel/keepalive.h"
+#include "channel/queue.h"
+#include "channel/shared.h"
+#include "channel/table.h"
+#include "channel/transmit.h"
+
+/* The fields of btl_counters that workers count. */
+// clang-format off
+#define WORKER_COUNTERS(X) \
+    X(messages_sent) X(bytes_sent) X(messages_received) X(bytes_received) X(packets_sent) X(packets_received) \
+    X(packets_dropped) X(puts) X(bytes_put) X(gets) X(bytes_got) X(atomics) X(native_operations) \
+    X(refused_credits) X(refused_fragments) X(refused_operations) X(refused_link)
+
+enum counter {
+#define X(name) COUNT_##name,
+    WORKER_COUNTERS(X)
+#undef X
+    COUNTERS
+};
+// clang-format on
+
+/* Where the worker stands in its progress calls, each of which is a turn. */
+struct turn_state {
+    uint64_t round;     /* changes as a turn begins and ends; a lane's first record in each round leaves at once */
+    unsigned depth;     /* turns nest when a handler or callback makes progress */
+    unsigned events;    /* things that the program can see, since a turn last returned */
+    bool may_handle;    /* the innermost turn may run handlers */
+    bool held_may_move; /* something has happened that may let held packets be read */
+    bool unfenced;      /* there are stores to a peer's memory that others may not see yet */
+    bool refused;       /* a call has returned -EAGAIN since the last wait for room */
+};
+
+/* The channels that need attention. Progress looks at no others, so idle peers cost it nothing. */
+struct work_lists {
+    struct channel *busy, *last_busy; /* have something to send, or to clean up */
+    struct channel *holding;          /* have packets that wait to be read */
+    struct channel *unflushed;        /* have sent something since they were last flushed */
+};
+
+struct completion_queue {
+    struct btl_completion *first, *last;
+};
+
+/* Completions whose last operation has ended, and whose callbacks have yet to run. */
+struct finished {
+    struct completion_queue programs, inner;
+};
+
+struct worker_ports {
+    struct link_port *of[LINK_KINDS];
+    unsigned fabric_routes;
+    unsigned refusing; /* channels that exist only to refuse a hello */
+};
+
+struct worker {
+    struct channel_table channels;
+    struct shared_state *shared;
+    uint64_t token; /* a copy of the shared state's, one load nearer */
+    uint32_t index;
+    bool closing;
+    _Atomic uint64_t counters[COUNTERS];
+    struct turn_state turn;
+    struct work_lists lists;
+    struct finished finished;
+    struct worker_ports ports;
+    struct transmit_pool transmit;
+    struct keepalive_clock clock;
+    struct operation_pool operations;
+    struct worker_errors errors;
+};
+
+int worker_open(struct worker *worker, struct shared_state *shared, unsigned index);
+/* From here on the worker makes no new channels. */
+void worker_begin_closing(struct worker *worker);
+
+/* Closing takes three steps. Each is done on all of a module's workers before the next, because a provider must have
+ * let go of memory before that is freed. */
+void worker_close_ports(struct worker *worker);
+void worker_abandon(struct worker *worker);
+void worker_close(struct worker *worker);
+
+struct port_names worker_names(const struct worker *worker);
+
+/* Sends what the busy channels have. Returns whether anything moved. */
+bool worker_serve(struct worker *worker);
+/* Does worker_serve outside a turn. It frees no channel, since the caller may be a handler that uses one. */
+bool worker_serve_between_turns(struct worker *worker);
+
+/* Fails the channels whose endpoints another context has failed. */
+void worker_notice_failures(struct worker *worker);
+
+void worker_dump(struct worker *worker, FILE *stream);
+
+static ALWAYS_INLINE void worker_count(struct worker *worker, enum counter counter, uint64_t amount)
+{
+    tally(&worker->counters[counter], amount);
+}
+
+static inline uint64_t worker_counted(const struct worker *worker, enum counter counter)
+{
+    return load_relaxed(&worker->counters[counter]);
+}
+
+static ALWAYS_INLINE void worker_add_events(struct worker *worker, unsigned count)
+{
+    worker->turn.events += count;
+}
+
+static ALWAYS_INLINE unsigned worker_take_events(struct worker *worker)
+{
+    unsigned events = worker->turn.events;
+    worker->turn.events = 0;
+    return events;
+}
+
+/* Lets the next record on each lane leave at once. */
+static ALWAYS_INLINE void worker_next_round(struct worker *worker)
+{
+    worker->turn.round++;
+}
+
+/* Only an outermost turn may run handlers. Returns what worker_end_turn needs. */
+static ALWAYS_INLINE bool worker_begin_turn(struct worker *worker, bool handlers)
+{
+    bool outer_may_handle = worker->turn.may_handle;
+    worker->turn.may_handle = worker->turn.depth++ == 0 && handlers;
+    worker_next_round(worker);
+    return outer_may_handle;
+}
+
+/* Returns whether that was the outermost turn. */
+static ALWAYS_INLINE bool worker_end_turn(struct worker *worker, bool outer_may_handle)
+{
+    worker_next_round(worker);
+    worker->turn.may_handle = outer_may_handle;
+    return --worker->turn.depth == 0;
+}
+
+static ALWAYS_INLINE void worker_stop_handling(struct worker *worker)
+{
+    worker->turn.may_handle = false;
+}
+
+/* Counts a refusal of a call of the program's, and returns `refusal`. */
+static inline int worker_refuse(struct worker *worker, enum counter counter, int refusal)
+{
+    worker_count(worker, counter, 1);
+    worker->turn.refused = true;
+    return refusal;
+}
+
+static inline void worker_forget_refusals(struct worker *worker)
+{
+    worker->turn.refused = false;
+}
+
+/* Notes a plain store to a peer's mapped memory. */
+static ALWAYS_INLINE void worker_note_store(struct worker *worker)
+{
+    worker->turn.unfenced = true;
+}
+
+/* Makes the stores to peers' mapped memory visible. Call it before anything says that they are. */
+static inline void worker_fence_stores(struct worker *worker)
+{
+    if (worker->turn.unfenced) {
+        worker->turn.unfenced = false;
+        full_fence();
+    }
+}

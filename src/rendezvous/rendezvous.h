@@ -1,0 +1,81 @@
+/* The rendezvous protocol, for payloads that do not fit a packet. Active and tagged messages both use it.
+ *
+ *   sender                                      receiver
+ *   rendezvous_send: a request, with a key  ->  rendezvous_read
+ *                                           <-  rendezvous_get: gets the bytes, when it has a place for them
+ *   the send ends                           <-  a result, or a fault */
+#pragma once
+#include "rdma/rdma.h"
+
+/* A request as its receiver knows it: a key to exactly the payload, and the sender's operation. */
+struct rendezvous_request {
+    struct key key;
+    uint16_t operation;
+};
+
+/* Memory of the library's into which a payload is got, for a handler that takes whole messages. */
+struct rendezvous_buffer {
+    struct channel_ref ref;
+    struct channel *channel;
+    struct btl_completion completion;
+    size_t size;
+    _Alignas(16) char bytes[];
+};
+
+/* What this floor keeps in a channel. */
+struct rendezvous_state {
+    struct rendezvous_buffer *buffer; /* the requests behind its message wait, which keeps their order */
+    uint32_t payloads;                /* handles that the program has yet to fetch */
+};
+
+static inline struct rendezvous_state *rendezvous_of(struct channel *channel)
+{
+    _Static_assert(sizeof(struct rendezvous_state) <= sizeof channel->rendezvous, "it must fit its room");
+    return (struct rendezvous_state *)(void *)&channel->rendezvous;
+}
+
+/* The body of a RECORD_SHARE, in which a receiver on the same host asks the sender to copy a part of the payload.
+ * The record's head is a key to where that part goes. */
+struct share_request {
+    uint64_t offset;
+    uint64_t operation; /* the sender's, from its request */
+};
+
+/* What a request's record says beside the key. Its reader is the one for RECORD_RENDEZVOUS on `lane`. */
+struct envelope {
+    enum lane lane;
+    uint8_t tag;
+    const void *header;
+    size_t header_size;
+};
+
+/* send.c. Opens a payload to the peer and sends the request. `id`, unless NULL, gets the operation's id. */
+int rendezvous_send(struct channel *channel, const struct envelope *envelope, const void *data, size_t size,
+                    unsigned flags, struct btl_completion *completion, uint16_t *id);
+/* Has `operation`, a struct exposure, open memory to the peer and await its answer. It is cancelled after an error. */
+int rendezvous_expose(struct operation *operation, const void *data, size_t size, unsigned access);
+void rendezvous_release_exposure(struct operation *operation);
+void rendezvous_register(struct shared_state *shared);
+
+struct exposure {
+    struct operation operation;
+    struct btl_region *region;
+};
+
+/* get.c. Takes the request at `at`. Returns the record's end, or NULL if it is malformed or its key is not the peer's.
+ */
+const char *rendezvous_read(const struct channel *channel, const char *at, const char *end, struct record *record,
+                            struct rendezvous_request *request);
+/* Gets the first `size` bytes, and then answers the sender. After an error the request still stands. */
+int rendezvous_get(struct channel *channel, const struct rendezvous_request *request, void *buffer, size_t size,
+                   struct btl_completion *completion);
+/* Makes an operation that answers the peer's operation `awaited_by` as it ends. */
+int rendezvous_create_copy(struct channel *channel, uint16_t awaited_by, struct report_to report,
+                           struct operation **operation);
+
+/* buffer.c. Makes the channel's buffer and starts the get into it. */
+int rendezvous_buffer_start(struct channel *channel, const struct rendezvous_request *request);
+void rendezvous_buffer_free(struct rendezvous_buffer *buffer);
+
+/* payload.c. Makes the handle that the program passes to btl_fetch. */
+int rendezvous_announce(struct channel *channel, const struct rendezvous_request *request, btl_payload **announced);

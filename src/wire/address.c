@@ -1,0 +1,70 @@
+#include "wire/address.h"
+#include "base/error.h"
+#include "wire/packet.h"
+#include <inttypes.h>
+
+static uint32_t checksum(const void *bytes, size_t size)
+{
+    size_t start = offsetof(struct address, family);
+    return (uint32_t)hash_bytes((const char *)bytes + start, size - start, 0);
+}
+
+void address_append(struct address *address, const struct port_names *names)
+{
+    uint8_t *end = (uint8_t *)address + address->size;
+    for (size_t kind = 0; kind < LINK_KINDS; kind++) {
+        *end++ = names->sizes[kind];
+        copy_bytes(end, names->bytes[kind], names->sizes[kind]);
+        end += names->sizes[kind];
+    }
+    address->receivers++;
+    address->size = (uint16_t)(end - (uint8_t *)address);
+    address->checksum = checksum(address, address->size);
+}
+
+static bool names_fit(const struct address *head, const uint8_t *bytes)
+{
+    size_t at = sizeof *head;
+    for (size_t i = 0; i < (size_t)head->receivers * LINK_KINDS; i++) {
+        if (at >= head->size)
+            return false;
+        at += 1U + bytes[at];
+    }
+    return head->receivers > 0 && at == head->size;
+}
+
+int address_parse(const struct address *ours, const void *bytes, size_t size, struct address *head)
+{
+    if (!bytes || size < sizeof *head)
+        return fail(-EINVAL, "the address is cut short, at %zu bytes; pass all that btl_get_address gave",
+                    bytes ? size : 0);
+    memcpy(head, bytes, sizeof *head);
+    if (head->magic != ADDRESS_MAGIC)
+        return fail(-EINVAL, "these bytes are not an address; pass those that btl_get_address gave");
+    if (head->version != WIRE_VERSION)
+        return fail(-EPROTO, "the address is of version %u and ours is %u; use one release of libbtlofi throughout",
+                    head->version, WIRE_VERSION);
+    if (head->size > size)
+        return fail(-EINVAL, "the address is cut short, at %zu of %u bytes", size, head->size);
+    if (!names_fit(head, bytes) || head->checksum != checksum(bytes, head->size))
+        return fail(-EINVAL, "the address is damaged");
+    if (head->family != ours->family)
+        return fail(-EPROTO,
+                    "proc %" PRIu64 " uses another provider or kind of address; name the same provider for both",
+                    head->proc);
+    if (head->max_packet != ours->max_packet)
+        return fail(-EPROTO, "proc %" PRIu64 " has a max_eager of %" PRId64 " and ours is %u; set the same for both",
+                    head->proc, (int64_t)head->max_packet - PACKET_OVERHEAD, ours->max_packet - PACKET_OVERHEAD);
+    return 0;
+}
+
+struct port_names address_names(const struct address *address, unsigned receiver)
+{
+    struct port_names names = {0};
+    const uint8_t *at = (const uint8_t *)address + sizeof *address;
+    for (size_t i = 0; i < ((size_t)receiver + 1) * LINK_KINDS; i++, at += 1 + *at) {
+        names.sizes[i % LINK_KINDS] = *at;
+        names.bytes[i % LINK_KINDS] = at + 1;
+    }
+    return names;
+}

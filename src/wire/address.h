@@ -1,0 +1,42 @@
+/* An address: who a module is, and the names of its receiving ports. */
+#pragma once
+#include "link/link.h"
+
+enum { ADDRESS_MAGIC = 0x414c5442 };
+enum link_kind { LINK_FABRIC, LINK_LOCAL, LINK_KINDS };
+
+/* The names follow this head: for each receiver and each kind of link, a byte of size and that many bytes of name. */
+struct address {
+    uint32_t magic;
+    uint8_t version;
+    uint8_t receivers;
+    uint16_t size;
+    uint32_t checksum; /* of all that follows it */
+    uint32_t family;
+    uint64_t proc;
+    uint64_t life;  /* when the module was opened: a later life of a proc has a higher one */
+    uint64_t token; /* a packet without it is dropped */
+    uint64_t host;
+    int32_t pid;
+    uint32_t max_packet;
+};
+
+struct port_names {
+    const uint8_t *bytes[LINK_KINDS];
+    uint8_t sizes[LINK_KINDS];
+};
+
+/* Appends a receiver to an address that has room for it, and renews the checksum. */
+void address_append(struct address *address, const struct port_names *names);
+
+/* Checks bytes from outside, at any alignment, against our own address, and copies out their head. */
+int address_parse(const struct address *ours, const void *bytes, size_t size, struct address *head);
+
+struct port_names address_names(const struct address *address, unsigned receiver);
+
+/* A number that stands for one life of a module, and seals its keys. Unlike the token, it is no secret. */
+static inline uint64_t address_owner(const struct address *address)
+{
+    uint64_t state = address->life ^ address->proc << 32 ^ (uint32_t)address->pid;
+    return next_random(&state);
+}

@@ -1,0 +1,52 @@
+/* A key: the flat bytes with which a peer names a region. */
+#pragma once
+#include "base/error.h"
+#include "link/link.h"
+#include "wire/packet.h"
+#include <btl/region.h>
+
+enum { KEY_MAGIC = 0x4b4c42, KEY_STAMP = KEY_MAGIC << 8 | WIRE_VERSION };
+
+/* How a region may be reached, beside by record. */
+enum key_way {
+    WAY_FABRIC = 1 << 0,
+    WAY_CROSS_MEMORY = 1 << 1,
+    WAY_MAPPED = 1 << 2,
+    WAY_FABRIC_ATOMICS = 1 << 3, /* the provider does the region's atomics, and they may go no other way */
+};
+
+/* Packed, so that the program's copy can be read where it lies. */
+struct __attribute__((packed, may_alias)) key {
+    uint32_t stamp;
+    uint16_t access;
+    uint16_t ways;
+    uint64_t base, size;
+    uint64_t heap_offset;
+    struct link_grant grant;
+    uint64_t seal; /* a checksum of the other fields and of the owner's life */
+};
+
+static ALWAYS_INLINE uint64_t key_seal(const struct key *key, uint64_t owner)
+{
+    uint64_t first;
+    memcpy(&first, key, sizeof first);
+    return owner + first + key->base + key->size + key->heap_offset + key->grant.id + key->grant.generation +
+           key->grant.fabric_key + key->grant.fabric_origin;
+}
+
+/* Whether a key is sound, and grants one right over a range. */
+static ALWAYS_INLINE bool key_allows(const struct key *key, uint64_t owner, unsigned access, uint64_t address,
+                                     size_t size)
+{
+    return key->stamp == KEY_STAMP && key->seal == key_seal(key, owner) && (key->access & access) &&
+           within(address, size, key->base, key->size);
+}
+
+/* States why key_allows said no, and returns the error. */
+COLD int key_explain(const struct key *key, uint64_t owner, unsigned access, uint64_t address, size_t size);
+
+static ALWAYS_INLINE int key_check(const struct key *key, uint64_t owner, unsigned access, uint64_t address,
+                                   size_t size)
+{
+    return likely(key_allows(key, owner, access, address, size)) ? 0 : key_explain(key, owner, access, address, size);
+}

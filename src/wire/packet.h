@@ -1,0 +1,187 @@
+/* The packet format. docs/wire.md describes it; change WIRE_VERSION with any change to it. */
+#pragma once
+#include "base/util.h"
+#include <errno.h>
+#include <sys/uio.h>
+
+enum { WIRE_VERSION = 2 };
+
+/* Each lane has its own order and credits. Requests and operations wait while the lane of their answers, the next one,
+ * is backed up; replies and results wait for no other lane. Only the first two lanes run the program's handlers. */
+enum lane { LANE_REQUEST, LANE_REPLY, LANE_OPERATION, LANE_RESULT, LANES };
+
+static inline bool lane_has_handlers(enum lane lane)
+{
+    return lane < LANE_OPERATION;
+}
+
+/* A packet's form is its lane, or one of these, and flags. */
+enum {
+    PACKET_STATUS = LANES, /* carries acknowledgements and credits when no other packet does */
+    PACKET_HELLO,
+    PACKET_WELCOME,
+    PACKET_GOODBYE,
+    PACKET_TYPE = 0x0f,
+    PACKET_ASKS = 0x10,    /* the receiver must acknowledge this packet at once, and not wait for traffic of its own */
+    PACKET_ANSWERS = 0x20, /* set on the first packet that is sent after one with PACKET_ASKS arrived */
+};
+
+/* A packet is aligned only to 8, and only a typedef can lower a vector's alignment. */
+typedef uint16_t flow_vector __attribute__((vector_size(16), aligned(8)));
+
+/* What one side tells the other in every header. All are packet counts, modulo 2^16. */
+union flow {
+    struct {
+        uint16_t received[LANES]; /* on the lanes without handlers, these packets have also been applied */
+        uint16_t limit[LANES];    /* the sender may use the sequence numbers before this */
+    };
+    flow_vector all;
+};
+
+#define NO_CHANNEL UINT32_MAX
+
+struct packet_header {
+    uint64_t token;   /* from the receiver's address */
+    uint32_t channel; /* the receiver's id for the channel */
+    uint16_t sequence;
+    uint8_t version;
+    uint8_t form;
+    union flow flow;
+};
+
+/* After the header of a hello or a welcome. A hello goes on with the sender's address and its port's two names. */
+struct greeting {
+    uint64_t token;   /* the receiver's token again, for a link that leaves out the header's */
+    uint32_t channel; /* the sender's id for the channel */
+    int32_t refusal;  /* in a welcome: 0, or why there will be no channel */
+    uint16_t context;
+    uint16_t address_size;
+    uint8_t name_sizes[2];
+    uint16_t unused;
+};
+
+enum record_kind {
+    RECORD_MESSAGE = 1,
+    RECORD_RENDEZVOUS,
+    RECORD_PUT,
+    RECORD_GET,
+    RECORD_ATOMIC,
+    RECORD_RESULT,
+    RECORD_FAULT,
+    RECORD_TAGGED,
+    RECORD_TAG_CREDIT,
+    RECORD_SHARE,
+    RECORD_KINDS,
+};
+
+/* A record is this, `head` bytes and `body` bytes, each padded to 8. */
+struct record {
+    uint8_t kind;
+    uint8_t tag;
+    uint16_t operation; /* the sender's id for what awaits an answer, or 0 */
+    uint16_t head;
+    uint16_t body;
+};
+
+/* The head of a put's, get's or atomic's record. */
+struct record_target {
+    uint64_t region, address;
+};
+
+/* The head of a RECORD_FAULT: the packet in which a record could not be carried out, and why. */
+struct fault {
+    int32_t status;
+    uint16_t sequence;
+    uint16_t lane; /* FAULT_NO_PACKET if the fault names its operation alone */
+};
+
+enum { FAULT_NO_PACKET = LANES };
+
+_Static_assert(sizeof(struct packet_header) == 32 && sizeof(struct record) == 8, "the wire has no padding");
+_Static_assert(_Alignof(struct packet_header) == 8, "links promise no more");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire is little-endian");
+
+/* Copies a header with another sequence and form. It stores whole words, so that the link can load them at once. */
+static ALWAYS_INLINE void packet_stamp(struct packet_header *header, const struct packet_header *model,
+                                       uint16_t sequence, unsigned form)
+{
+    uint64_t word = model->channel | (uint64_t)sequence << 32 | (uint64_t)WIRE_VERSION << 48 | (uint64_t)form << 56;
+    header->token = model->token;
+    memcpy((char *)header + offsetof(struct packet_header, channel), &word, sizeof word);
+    header->flow = model->flow;
+}
+
+static inline size_t record_span(size_t head, size_t body)
+{
+    return sizeof(struct record) + round_up(head, 8) + round_up(body, 8);
+}
+
+static inline const char *record_head(const char *at)
+{
+    return at + sizeof(struct record);
+}
+
+static inline const char *record_body(const char *at, struct record record)
+{
+    return record_head(at) + round_up(record.head, 8);
+}
+
+/* Copies out the record at `at`, which a peer may still be changing. Returns its end, or NULL if it overruns. */
+static ALWAYS_INLINE const char *record_take(const char *at, const char *end, struct record *record)
+{
+    uint64_t word = *(const volatile uint64_t *)(const void *)at;
+    memcpy(record, &word, sizeof *record);
+    size_t span = record_span(record->head, record->body);
+    return likely(span <= (size_t)(end - at)) ? at + span : NULL;
+}
+
+static ALWAYS_INLINE bool record_is_at(const char *at, struct record record)
+{
+    uint64_t word;
+    memcpy(&word, &record, sizeof word);
+    return *(const volatile uint64_t *)(const void *)at == word;
+}
+
+/* Zeroes the padding too, which would otherwise carry an earlier packet's bytes to another peer. */
+static ALWAYS_INLINE char *record_fill(char *to, const void *from, size_t size)
+{
+    if (size == 0)
+        return to;
+    memset(to + ((size - 1) & ~(size_t)7), 0, 8);
+    copy_bytes(to, from, size);
+    return to + round_up(size, 8);
+}
+
+/* Joins `count` pieces at `to`. */
+static ALWAYS_INLINE void gather(char *to, const struct iovec *pieces, size_t count)
+{
+    for (size_t i = 0; i < count; to += pieces[i++].iov_len)
+        copy_bytes(to, pieces[i].iov_base, pieces[i].iov_len);
+}
+
+/* What a record holds: `record.head` bytes at `head`, and `record.body` bytes in `count` pieces. */
+struct record_parts {
+    struct record record;
+    const void *head;
+    const struct iovec *pieces;
+    size_t count;
+};
+
+/* The parts of a record whose body is in one piece. They last until the end of the enclosing block. */
+#define RECORD_PARTS(record_, head_, body_) \
+    (&(struct record_parts){record_, head_, &(struct iovec){(void *)(body_), (record_).body}, 1})
+
+static ALWAYS_INLINE void record_write(char *at, const struct record_parts *parts)
+{
+    struct record record = parts->record;
+    memset(at + record_span(record.head, record.body) - 8, 0, 8);
+    memcpy(at, &record, sizeof record);
+    at += sizeof record;
+    gather(parts->head ? record_fill(at, parts->head, record.head) : at, parts->pieces, parts->count);
+}
+
+/* A status that a peer reports, made safe to hand to the program. */
+static inline int status_from_wire(int32_t status)
+{
+    return status < 0 && status > -4096 && status != -EAGAIN ? status : -EPROTO;
+}
