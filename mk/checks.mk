@@ -1,5 +1,5 @@
 # make lint           the formatter, the linter, the compiler as type checker, the floors, and the generated docs
-# make abi            holds the library to tests/abi/baseline.xml; make abi-baseline renews that at a release
+# make abi            holds the library to tests/abi/baseline.xml, which is release 1.0's and is never regenerated
 # make test-install   installs from a tarball, a clone and Debian packages, and builds programs against each
 C_FILES = $(shell find include src tools plugins examples tests bench -name '*.[ch]' | sort)
 STRICT = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Werror
@@ -11,7 +11,7 @@ TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.done,$(filter %.c,$(C_FILES)))
 ABI_FLAGS = --no-corpus-path --no-comp-dir-path --no-show-locs --no-elf-needed --drop-undefined-syms \
             --exported-interfaces-only --suppressions tests/abi/opaque.abignore
 
-.PHONY: lint lint-format lint-types lint-headers lint-floors lint-docs docs abi abi-baseline test-install
+.PHONY: lint lint-format lint-types lint-headers lint-floors lint-docs docs abi test-install
 
 lint: lint-format lint-types lint-headers lint-floors lint-docs $(TIDY_STAMPS)
 
@@ -53,9 +53,6 @@ abi: $(SHARED)
 	@abidw $(ABI_FLAGS) $(SHARED) >$(BUILD)/abi.xml
 	@abidiff --no-added-syms --suppressions tests/abi/growth.abignore tests/abi/baseline.xml $(BUILD)/abi.xml
 	@echo 'The ABI holds.'
-
-abi-baseline: $(SHARED)
-	abidw $(ABI_FLAGS) $(SHARED) >tests/abi/baseline.xml
 
 test-install:
 	@scripts/packages install $(BUILD_PACKAGES) clang cmake dpkg-dev git iproute2 libopenmpi-dev openmpi-bin man-db
