@@ -11,9 +11,9 @@ TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.done,$(filter %.c,$(C_FILES)))
 ABI_FLAGS = --no-corpus-path --no-comp-dir-path --no-show-locs --no-elf-needed --drop-undefined-syms \
             --exported-interfaces-only --suppressions tests/abi/opaque.abignore
 
-.PHONY: lint lint-format lint-types lint-headers lint-floors lint-docs docs abi test-install
+.PHONY: lint lint-format lint-types lint-headers lint-floors lint-plugin lint-docs docs abi test-install
 
-lint: lint-format lint-types lint-headers lint-floors lint-docs $(TIDY_STAMPS)
+lint: lint-format lint-types lint-headers lint-floors lint-plugin lint-docs $(TIDY_STAMPS)
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -32,6 +32,10 @@ lint-headers: $(SHARED) $(STATIC)
 
 lint-floors: $(OBJECTS)
 	@scripts/floors $(BUILD)
+
+# mk/openmpi.mk is read after this file, so its variables are expanded a second time.
+lint-plugin: $$(PLUGIN_OBJECTS)
+	@$(if $^,scripts/no-cycles $^)
 
 PARAMETERS_PAGE = { sed '/^| Parameter |/,$$d' docs/parameters.md; scripts/params-table $(BUILD)/bin/btl_info; }
 

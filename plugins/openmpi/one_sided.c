@@ -1,5 +1,5 @@
 /* Registration, put, get, atomics and flush. */
-#include "btlofi.h"
+#include "one_sided.h"
 
 #include <opal/runtime/opal_progress.h>
 #include <sched.h>
@@ -26,6 +26,9 @@ struct request {
 
 /* Kept only in a module for one thread; with threads, malloc's own caches do as well as a lock would. */
 static struct request *spare_requests;
+
+/* The number of requests that have begun and not ended. A flush waits until it is 0. */
+static atomic_long in_flight;
 
 static handle_t *register_memory(mca_btl_base_module_t *btl, peer_t *peer, void *base, size_t size, uint32_t flags)
 {
@@ -57,10 +60,10 @@ static int deregister_memory(mca_btl_base_module_t *btl, handle_t *handle)
 static void count_in_flight(long change)
 {
     if (plugin.only_context)
-        atomic_store_explicit(&plugin.one_sided, atomic_load_explicit(&plugin.one_sided, memory_order_relaxed) + change,
+        atomic_store_explicit(&in_flight, atomic_load_explicit(&in_flight, memory_order_relaxed) + change,
                               memory_order_relaxed);
     else
-        atomic_fetch_add(&plugin.one_sided, change);
+        atomic_fetch_add(&in_flight, change);
 }
 
 static void end_request(struct request *request)
@@ -222,8 +225,8 @@ static int flush(mca_btl_base_module_t *btl, peer_t *peer)
 {
     (void)btl, (void)peer;
     for (;;) {
-        int events = module_progress();
-        if (atomic_load(&plugin.one_sided) == 0)
+        int events = plugin_progress();
+        if (atomic_load(&in_flight) == 0)
             return OPAL_SUCCESS;
         if (events == 0 && opal_progress_yield_when_idle)
             sched_yield();

@@ -2,7 +2,7 @@
  *
  * ob1 makes no progress call after a send has completed, so a send completes only once it has left. The first to a
  * peer since the last progress call leaves at once, by sendi. Those that follow become descriptors, which pack. */
-#include "btlofi.h"
+#include "send.h"
 
 /* It lives in its fragment's room. */
 struct descriptor {

@@ -1,4 +1,12 @@
-/* An Open MPI 4 BTL on libbtlofi's public interface. */
+/* The state that all parts of the plugin share. The plugin is an Open MPI 4 BTL on libbtlofi's public interface.
+ *
+ * A file uses only the rows below its own:
+ *     component.c                                         what Open MPI loads and starts
+ *     module.c                                            the life of the one BTL module
+ *     params.c  hooks.c  peers.c  send.c  one_sided.c     one part of the BTL interface each
+ *     plugin.c                                            shared state, progress and error codes
+ *
+ * ob1 is Open MPI's point-to-point layer and osc its one-sided layer. They are the BTL's callers. */
 #pragma once
 #include <opal_config.h>
 
@@ -27,15 +35,10 @@ struct plugin {
     btl_module *module;
     btl_context *only_context; /* NULL under MPI_THREAD_MULTIPLE, where each thread has its own */
     atomic_uint round;         /* counts progress calls */
-    atomic_long one_sided;     /* operations in flight */
-    mca_btl_base_module_error_cb_fn_t on_error;
     int output;
-    bool prints_counters;
-    bool uses_hooks;
 };
 
 extern struct plugin plugin;
-OPAL_MODULE_DECLSPEC extern mca_btl_base_component_t mca_btl_btlofi_component;
 
 /* Levels of btl_btlofi_verbose. */
 enum { SAY_ERRORS = 0, SAY_CHOICES = 10 };
@@ -45,20 +48,9 @@ static inline btl_context *plugin_context(void)
     return plugin.only_context ? plugin.only_context : btl_context_current(plugin.module);
 }
 
-/* module.c */
-void module_fill(mca_btl_base_module_t *btl);
-int module_progress(void);
-void module_on_error(const struct btl_error *error, void *data);
-/* Open MPI's code for a failed call. All but a refusal are printed. */
+/* Makes one progress call, and returns the number of events. */
+int plugin_progress(void);
+
+/* Returns Open MPI's code for the status of a failed library call. It prints the library's message too, unless the
+ * status is one that Open MPI recovers from: out of resources, or not supported. */
 int opal_code(int status);
-
-/* send.c */
-void send_fill(mca_btl_base_module_t *btl);
-void send_deliver(const struct btl_message *message, void *data);
-
-/* one_sided.c */
-void one_sided_fill(mca_btl_base_module_t *btl);
-void one_sided_close(void);
-
-/* component.c */
-void component_drop_hooks(void);

@@ -1,0 +1,39 @@
+/* Tells the registration cache of released memory through Open MPI's memory hooks. */
+#include "hooks.h"
+
+#include <opal/mca/memory/base/base.h>
+#include <opal/memoryhooks/memory.h>
+
+static bool installed;
+
+static void on_release(void *address, size_t size, void *data, bool from_allocator)
+{
+    (void)data;
+    (void)from_allocator;
+    btl_memory_released(address, size);
+}
+
+/* Open MPI patches munmap and its kin only once its memory framework is open. */
+bool hooks_install(void)
+{
+    const int needed = OPAL_MEMORY_FREE_SUPPORT | OPAL_MEMORY_MUNMAP_SUPPORT;
+    if (mca_base_framework_open(&opal_memory_base_framework, 0) != OPAL_SUCCESS)
+        return false;
+    installed = (opal_mem_hooks_support_level() & needed) == needed &&
+                opal_mem_hooks_register_release(on_release, NULL) == OPAL_SUCCESS;
+    if (installed)
+        return true;
+    mca_base_framework_close(&opal_memory_base_framework);
+    opal_output_verbose(SAY_CHOICES, plugin.output,
+                        "btlofi: Open MPI has no memory hooks here, so the monitor is used");
+    return false;
+}
+
+void hooks_remove(void)
+{
+    if (!installed)
+        return;
+    opal_mem_hooks_unregister_release(on_release);
+    mca_base_framework_close(&opal_memory_base_framework);
+    installed = false;
+}
