@@ -29,7 +29,7 @@ static int component_close(void)
 
 static mca_btl_base_module_t **component_init(int *count, bool progress_threads, bool mpi_threads)
 {
-    /* Open MPI 4 passes true for the first in every job, though it starts no thread that would call us. */
+    /* Open MPI 4 sets progress_threads in every job, though it starts no thread that would call the BTL. */
     (void)progress_threads;
     bool threads = mpi_threads || opal_using_threads();
     *count = 0;

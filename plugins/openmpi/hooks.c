@@ -13,7 +13,7 @@ static void on_release(void *address, size_t size, void *data, bool from_allocat
     btl_memory_released(address, size);
 }
 
-/* Open MPI patches munmap and its kin only once its memory framework is open. */
+/* Open MPI intercepts munmap and similar calls only while its memory framework is open, so we open it. */
 bool hooks_install(void)
 {
     const int needed = OPAL_MEMORY_FREE_SUPPORT | OPAL_MEMORY_MUNMAP_SUPPORT;

@@ -41,7 +41,8 @@ static void print_counters(void)
             counters.atomics, counters.cache_hits, counters.cache_invalidations);
 }
 
-/* The layers above have closed by now, so nothing of theirs may be called. */
+/* ob1 and osc have closed by now, so none of their callbacks may run while btl_close makes progress. We remove the
+ * handlers, and clear plugin.module, which the completion callbacks test. */
 static int finalize(mca_btl_base_module_t *btl)
 {
     (void)btl;
@@ -83,7 +84,7 @@ static void fill(mca_btl_base_module_t *btl)
     btl->btl_rdma_pipeline_frag_size = INT_MAX;
     btl->btl_min_rdma_pipeline_size = 2 * attributes.max_eager;
     btl->btl_registration_handle_size = attributes.key_size;
-    /* These two only weigh us against other BTLs of equal exclusivity. */
+    /* Open MPI uses the latency and bandwidth only to weigh this BTL against others of equal exclusivity. */
     btl->btl_latency = 2;
     btl->btl_bandwidth = 100000;
 
@@ -108,7 +109,7 @@ bool module_open(bool threads)
                                   .params = params_settings(uses_hooks)};
     int status = btl_open(&options, &plugin.module);
     if (status < 0) {
-        /* That no provider fits is ordinary, and other BTLs take over. Anything else the user should hear of. */
+        /* It is normal that no provider fits, and other BTLs then take over. Any other failure is always printed. */
         opal_output_verbose(status == -ENODEV ? SAY_CHOICES : SAY_ERRORS, plugin.output, "btlofi: stepping aside: %s",
                             btl_last_error());
         hooks_remove();

@@ -7,7 +7,7 @@
 typedef struct mca_btl_base_endpoint_t peer_t;
 typedef mca_btl_base_registration_handle_t handle_t;
 
-/* What Open MPI wants to hear back. */
+/* Open MPI's completion function for an operation, and the arguments to call it with. */
 struct callback {
     mca_btl_base_rdma_completion_fn_t function;
     peer_t *peer;
@@ -20,11 +20,12 @@ struct request {
     struct btl_completion completion;
     struct callback callback;
     const handle_t *remote;
-    handle_t *own_handle; /* made here, when osc names its own rank's memory without one */
+    handle_t *own_handle; /* registered by us, when osc targets its own rank's memory and gives no handle */
     struct request *next;
 };
 
-/* Kept only in a module for one thread; with threads, malloc's own caches do as well as a lock would. */
+/* A free list of requests, used only without threads. With threads it would need a lock, and malloc's per-thread caches
+ * do as well. */
 static struct request *spare_requests;
 
 /* The number of requests that have begun and not ended. A flush waits until it is 0. */
@@ -56,7 +57,7 @@ static int deregister_memory(mca_btl_base_module_t *btl, handle_t *handle)
     return OPAL_SUCCESS;
 }
 
-/* Without threads a plain store does, and spares a locked instruction. */
+/* Without threads a plain store updates the count, which spares a locked instruction. */
 static void count_in_flight(long change)
 {
     if (plugin.only_context)
@@ -162,8 +163,9 @@ static enum btl_type type_of(int flags)
     return flags & MCA_BTL_ATOMIC_FLAG_32BIT ? BTL_INT32 : BTL_INT64;
 }
 
-/* osc asks for operations that were never advertised, and does them itself under a lock when they are refused. The
- * interface does not say whether an integer is signed, so only floats have a minimum and a maximum here. */
+/* Finds the library's operation for Open MPI's, or returns false. osc asks even for operations that the BTL never
+ * advertised, and does a refused one itself, under a lock. The BTL interface does not say whether an integer is signed,
+ * so we accept minimum and maximum only for floats. */
 static bool translate(mca_btl_base_atomic_op_t theirs, int flags, enum btl_op *ours)
 {
     static const struct {
@@ -192,7 +194,8 @@ static int fetch_and_op(mca_btl_base_module_t *btl, peer_t *peer, void *local, u
                                             remote, address, width_of(flags));
     if (!request)
         return OPAL_ERR_OUT_OF_RESOURCE;
-    /* osc lets go of a lock by an atomic with no result, and may return to the program with no progress call. */
+    /* osc releases a lock with an atomic that fetches nothing, and may then return to the program without a progress
+     * call. Such an atomic must therefore leave at once. */
     return posted(request, btl_atomic(plugin_context(), peer->endpoint, ours, type_of(flags), &operand, local, address,
                                       key_of(request), local ? 0 : BTL_NOW, &request->completion));
 }
@@ -220,7 +223,8 @@ static int compare_swap(mca_btl_base_module_t *btl, peer_t *peer, void *local, u
                                    &expected, &desired, local, address, key_of(request), 0, &request->completion));
 }
 
-/* osc spins on this without opal_progress. Not btl_flush, which would also wait for ranks that merely got a message. */
+/* Waits for every one-sided operation. osc calls this in a loop without opal_progress, so it must make progress itself.
+ * It avoids btl_flush, which would also wait for ranks to which we only sent messages. */
 static int flush(mca_btl_base_module_t *btl, peer_t *peer)
 {
     (void)btl, (void)peer;
@@ -239,7 +243,7 @@ void one_sided_fill(mca_btl_base_module_t *btl)
                             MCA_BTL_ATOMIC_SUPPORTS_XOR | MCA_BTL_ATOMIC_SUPPORTS_SWAP | MCA_BTL_ATOMIC_SUPPORTS_CSWAP |
                             MCA_BTL_ATOMIC_SUPPORTS_32BIT | MCA_BTL_ATOMIC_SUPPORTS_FLOAT;
     btl->btl_put_limit = btl->btl_get_limit = SIZE_MAX;
-    /* The library takes care of local buffers. */
+    /* The library registers local buffers when it needs to, so Open MPI never has to. */
     btl->btl_put_local_registration_threshold = btl->btl_get_local_registration_threshold = SIZE_MAX;
     btl->btl_register_mem = register_memory;
     btl->btl_deregister_mem = deregister_memory;

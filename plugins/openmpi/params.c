@@ -11,14 +11,16 @@ static struct {
 } params[MOST_PARAMS];
 static size_t param_count;
 
-/* Where Open MPI needs another default than the library's. NULL leaves out one that is not the user's to set. */
+/* Returns the default of the MCA parameter for `param`. That is the library's value, unless Open MPI needs another and
+ * no BTL_* variable has changed it. Returns NULL for a parameter that gets no MCA parameter, because it concerns the
+ * library's jobs or the plugin sets it itself. */
 static const char *preset_for(const struct btl_param *param)
 {
     static const char *const presets[][2] = {
-        {"strangers", "16m"}, /* Open MPI adds a peer only when it first sends to it */
+        {"strangers", "16m"}, /* Open MPI adds a peer only when it first sends to it, so any sender may be a stranger */
         {"stranger_credits", "16m"},
-        {"fragments", "1k"}, /* each pending MPI_Isend holds one */
-        {"credits", "128"},  /* ob1 takes each packet as it comes, so none is held */
+        {"fragments", "1k"}, /* each pending MPI_Isend holds a fragment */
+        {"credits", "128"},  /* ob1 handles each packet on arrival, so more credits hold no more memory */
         {"root"},
         {"rank"},
         {"size"},
@@ -47,7 +49,7 @@ static void declare_library_params(void)
     param_count = 0;
     for (size_t i = 0; param_count < MOST_PARAMS && btl_describe_param(NULL, i, &param) != -ENOENT; i++) {
         params[param_count].name = param.name;
-        params[param_count].value = (char *)preset_for(&param); /* Open MPI copies it */
+        params[param_count].value = (char *)preset_for(&param); /* Open MPI copies the string */
         snprintf(help, sizeof help, "%s Takes %s.", param.help, param.accepts);
         if (params[param_count].value)
             declare(param.name, help, MCA_BASE_VAR_TYPE_STRING, NULL, &params[param_count++].value);

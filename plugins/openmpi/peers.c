@@ -14,7 +14,7 @@ int peers_publish_address(void)
     return code;
 }
 
-/* NULL for a proc that does not run this BTL, or runs it on another provider. */
+/* Makes the endpoint for `proc`. Returns NULL if `proc` does not run this BTL, or runs it on another provider. */
 static struct mca_btl_base_endpoint_t *reach(opal_proc_t *proc)
 {
     void *bytes = NULL;
@@ -24,6 +24,7 @@ static struct mca_btl_base_endpoint_t *reach(opal_proc_t *proc)
     struct mca_btl_base_endpoint_t *peer = code == OPAL_SUCCESS ? calloc(1, sizeof *peer) : NULL;
     if (peer &&
         btl_add_procs(plugin.module, 1, &(struct btl_address){bytes, (size_t)size}, &peer->endpoint, NULL) == 0) {
+        /* An earlier round, so that the first send to this peer may go inline. */
         atomic_init(&peer->sent_in, plugin.round - 1);
         *btl_endpoint_data(peer->endpoint) = proc;
     } else if (peer) {

@@ -17,7 +17,7 @@ int plugin_progress(void)
 {
     if (!plugin.module)
         return 0;
-    /* Under threads, Open MPI lets one of them make progress for all that wait. */
+    /* With threads, Open MPI lets one thread make progress for all that wait, so this call must serve every context. */
     int events = plugin.only_context ? btl_progress(plugin.only_context) : btl_module_progress(plugin.module);
     atomic_store_explicit(&plugin.round, atomic_load_explicit(&plugin.round, memory_order_relaxed) + 1,
                           memory_order_relaxed);

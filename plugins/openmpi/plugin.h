@@ -18,24 +18,24 @@
 
 enum link { LINK_UNKNOWN, LINK_LOCAL, LINK_FABRIC };
 
-/* ob1 and osc never look inside these two. */
+/* Open MPI leaves the next two structs for each BTL to define. ob1 and osc never look inside them. */
 struct mca_btl_base_endpoint_t {
     btl_endpoint *endpoint;
-    atomic_int link;     /* the first send shows which it takes */
-    atomic_uint sent_in; /* the round of the latest send */
+    atomic_int link;     /* an enum link, looked up at the first send to this peer */
+    atomic_uint sent_in; /* the value of plugin.round at the latest send to this peer */
 };
 
 struct mca_btl_base_registration_handle_t {
-    char key[BTL_MAX_KEY_SIZE]; /* its first btl_registration_handle_size bytes travel */
+    char key[BTL_MAX_KEY_SIZE]; /* Open MPI sends peers the first btl_registration_handle_size bytes */
     btl_region *region;
 };
 
 struct plugin {
     mca_btl_base_module_t btl;
-    btl_module *module;
-    btl_context *only_context; /* NULL under MPI_THREAD_MULTIPLE, where each thread has its own */
-    atomic_uint round;         /* counts progress calls */
-    int output;
+    btl_module *module;        /* NULL before the module opens, and from the moment that it starts to close */
+    btl_context *only_context; /* NULL under MPI_THREAD_MULTIPLE, where each thread has its own context */
+    atomic_uint round;         /* the number of progress calls so far */
+    int output;                /* the opal_output stream for our messages */
 };
 
 extern struct plugin plugin;

@@ -1,10 +1,11 @@
-/* Two-sided traffic.
+/* Sends and receives.
  *
- * ob1 makes no progress call after a send has completed, so a send completes only once it has left. The first to a
- * peer since the last progress call leaves at once, by sendi. Those that follow become descriptors, which pack. */
+ * ob1 may make no further progress call once a send has completed, so a send completes only when its message has left
+ * this process. The first send to a peer since the last progress call goes inline, through btl_sendi. Later ones become
+ * descriptors, which the library packs into shared packets. */
 #include "send.h"
 
-/* It lives in its fragment's room. */
+/* Open MPI's descriptor of a send. It is stored in its fragment's `room`, so it needs no allocation of its own. */
 struct descriptor {
     mca_btl_base_descriptor_t base;
     mca_btl_base_segment_t segment;
@@ -70,7 +71,8 @@ static mca_btl_base_descriptor_t *prepare(mca_btl_base_module_t *btl, struct mca
     return base;
 }
 
-/* The callback may free a descriptor that is not ours. */
+/* Completes a send. Open MPI's callback may free a descriptor that the BTL does not own, so we read the ownership flag
+ * before calling it. */
 static void sent(struct btl_completion *completion)
 {
     struct descriptor *descriptor = completion->data;
@@ -95,8 +97,8 @@ static int send_descriptor(mca_btl_base_module_t *btl, struct mca_btl_base_endpo
     (void)btl;
     descriptor->peer = peer;
     descriptor->completion = (struct btl_completion){.callback = sent, .data = descriptor};
-    /* ob1 marks the steps of a rendezvous so. It waits for no answer of its own to leave, so none may sit in a packet.
-     */
+    /* ob1 sets SIGNAL on the control messages of a rendezvous, and may return to the program without waiting for them
+     * to leave. One left in an open packet would stall the peer, so we first try to send it at once. */
     if ((base->des_flags & MCA_BTL_DES_FLAGS_SIGNAL) && post(descriptor, tag, BTL_NOW) == 0)
         return OPAL_SUCCESS;
     int status = post(descriptor, tag, 0);
@@ -115,8 +117,9 @@ static bool is_local(struct mca_btl_base_endpoint_t *peer)
     return LOAD(peer->link) == LINK_LOCAL;
 }
 
-/* On the local link a packet costs less than ob1's work for a descriptor, so sends pack only when credits run out. */
-static bool may_leave_at_once(struct mca_btl_base_endpoint_t *peer)
+/* Says whether a send should go inline, and notes the send. On the local link a packet costs less than ob1's work for a
+ * descriptor, so every send tries to, and sends pack only when credits run out. */
+static bool may_send_inline(struct mca_btl_base_endpoint_t *peer)
 {
     if (is_local(peer))
         return true;
@@ -125,7 +128,7 @@ static bool may_leave_at_once(struct mca_btl_base_endpoint_t *peer)
     return latest != round;
 }
 
-/* For a few bytes, joining the two pieces here costs less than a gather list. */
+/* Sends a header and a payload inline. For a few bytes, copying them into one buffer costs less than a gather list. */
 static int send_joined(btl_endpoint *endpoint, unsigned tag, const struct iovec pieces[2])
 {
     char joined[64];
@@ -138,12 +141,13 @@ static int send_joined(btl_endpoint *endpoint, unsigned tag, const struct iovec 
     return btl_send(plugin_context(), endpoint, tag, joined, size, BTL_NOW);
 }
 
-/* The convertor is only looked at, so that it stands where it did if the send is refused. */
-static int send_at_once(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *peer, opal_convertor_t *convertor,
-                        void *header, size_t header_size, size_t size, uint8_t order, uint32_t flags,
-                        mca_btl_base_tag_t tag, mca_btl_base_descriptor_t **descriptor)
+/* Open MPI's btl_sendi. It does not advance the convertor, because after a refusal ob1 packs the same bytes into a
+ * descriptor. */
+static int send_inline(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *peer, opal_convertor_t *convertor,
+                       void *header, size_t header_size, size_t size, uint8_t order, uint32_t flags,
+                       mca_btl_base_tag_t tag, mca_btl_base_descriptor_t **descriptor)
 {
-    if (may_leave_at_once(peer) && header_size + size <= btl->btl_max_send_size &&
+    if (may_send_inline(peer) && header_size + size <= btl->btl_max_send_size &&
         (size == 0 || !opal_convertor_need_buffers(convertor))) {
         struct iovec pieces[] = {{header, header_size}, {NULL, size}};
         if (size)
@@ -162,5 +166,5 @@ void send_fill(mca_btl_base_module_t *btl)
     btl->btl_free = release;
     btl->btl_prepare_src = prepare;
     btl->btl_send = send_descriptor;
-    btl->btl_sendi = send_at_once;
+    btl->btl_sendi = send_inline;
 }

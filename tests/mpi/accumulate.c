@@ -7,7 +7,7 @@
 enum kind { INTEGER = 1, REAL = 2, COMPLEX = 4, LOGICAL = 8, BYTE = 16, PAIR = 32, ANY = 63 };
 enum { MANY = 37, WIDEST = 16, ROOM = (MANY + 2) * WIDEST };
 
-/* Each stores a small number, of either sign, as element `index`. */
+/* Defines a function that stores a small number, of either sign, as element `index` of an array of `type`. */
 #define STORE(name, type)                                                              \
     static void store_##name(void *array, int index, int value)                        \
     {                                                                                  \
@@ -77,7 +77,8 @@ struct target {
     _Alignas(WIDEST) char exposed[ROOM];
 };
 
-/* With `intrinsic`, Open MPI gives single elements to the BTL's atomics, where it otherwise locks, gets and puts. */
+/* Creates the window. With `intrinsic`, Open MPI uses the BTL's atomics for single elements. Without it, Open MPI locks
+ * the target, gets, computes and puts. */
 static void open_target(struct target *target, const struct ring *ring, bool intrinsic)
 {
     MPI_Info info;
@@ -109,7 +110,8 @@ static bool holds(const struct target *target, const void *expected)
     return memcmp(bytes, expected, ROOM) == 0;
 }
 
-/* Works from the second element on, so that a write that is too wide shows on either side. */
+/* Applies one operation to `count` elements and checks the result. It starts at the window's second element, so that a
+ * write that is too wide shows on either side. */
 static void combine(const struct target *target, enum call call, const struct type *type, const struct op *op,
                     int count, int first, int second)
 {
@@ -212,7 +214,7 @@ static int64_t take_by_swapping(const struct target *target)
     }
 }
 
-/* All ranks, its owner too, draw from a counter in rank 0. Each ticket must go to exactly one. */
+/* Every rank, including rank 0, draws tickets from a counter in rank 0. Each ticket must go to exactly one rank. */
 static void draw_tickets(bool intrinsic, int64_t (*take)(const struct target *))
 {
     enum { EACH = 100 };

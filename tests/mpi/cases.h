@@ -1,4 +1,4 @@
-/* What the cases of the MPI test program share. They use MPI alone, so they run on any BTL. */
+/* Declarations that the cases of the MPI test program share. The cases call only MPI, so they run on any BTL. */
 #ifndef TESTS_MPI_CASES_H
 #define TESTS_MPI_CASES_H
 
@@ -24,7 +24,7 @@ extern struct ring world, self;
 /* Returns zeroed memory, or ends the job. */
 void *allocate(size_t size);
 
-/* Writes, and checks for, bytes that depend on `seed` and on their place. */
+/* fill writes bytes that depend on `seed` and on their offset. is_filled checks for those bytes. */
 void fill(void *buffer, size_t size, int seed);
 bool is_filled(const void *buffer, size_t size, int seed);
 

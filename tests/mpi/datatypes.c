@@ -1,15 +1,15 @@
-/* Derived datatypes: each layout is sent to, put to and got from each other layout. */
+/* Derived datatypes: send, put and get between every pair of layouts. */
 #include "cases.h"
 #include <stdlib.h>
 #include <string.h>
 
-/* Each layout holds `count` ints, a multiple of GROUP, in at most SPREAD times that room. */
+/* Each layout holds `count` ints, where `count` is a multiple of GROUP, and spans at most SPREAD * `count` ints. */
 enum { GROUP = 12, SPREAD = 3 };
 
 struct layout {
     const char *name;
     void (*make)(int count, MPI_Datatype *type);
-    int (*place)(int index, int count); /* where an int lies, worked out without MPI */
+    int (*place)(int index, int count); /* the position of int `index`, computed without MPI */
 };
 
 static void make_contiguous(int count, MPI_Datatype *type)
@@ -143,7 +143,7 @@ void test_datatypes(void)
         for (const struct layout *to = layouts; to < layouts + LENGTH(layouts); to++) {
             for (int count = GROUP; count < 300000; count *= 12)
                 move(SEND, from, to, count);
-            /* Each block is an operation of its own, so this is thousands at once. */
+            /* osc makes an operation of each contiguous block, so these start thousands of operations at once. */
             move(PUT, from, to, GROUP * 500);
             move(GET, from, to, GROUP * 500);
         }

@@ -7,14 +7,14 @@
 enum { MOST = 3000, BURST = 64, BURSTS = 200 };
 static MPI_Request requests[2 * MOST];
 
-/* Message i starts at byte i of the sender's pattern. */
+/* Starts `count` sends. Message i begins at byte i of `source`, so that each has different contents. */
 static void send_all(const char *source, int count, int size)
 {
     for (int i = 0; i < count; i++)
         MPI_Isend(source + i, size, MPI_BYTE, world.right, i, world.comm, &requests[i]);
 }
 
-/* The last message is wanted first, so that all the others wait unexpected. */
+/* Receives the last message first, so that all the others wait as unexpected messages. */
 static void receive_in_reverse(int count, int size)
 {
     char *source = allocate(size + count), *expected = allocate(size + count), *target = allocate(size);
@@ -31,7 +31,7 @@ static void receive_in_reverse(int count, int size)
     free(target);
 }
 
-/* All the transfers start at once, since their receives are posted. */
+/* Posts every receive before the sends, so that all the transfers start at once. */
 static void receive_all_at_once(int count, int size)
 {
     char *source = allocate(size + count), *expected = allocate(size + count),
@@ -79,7 +79,7 @@ void test_floods(void)
     swamp_a_late_receiver();
 }
 
-/* Nothing but bursts, so that the runner can tell from the counters whether they were packed. */
+/* Sends only bursts, so that tests/mpi/run can tell from the plugin's counters whether they were packed. */
 void test_packing(void)
 {
     for (int burst = 0; burst < BURSTS; burst++) {

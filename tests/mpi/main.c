@@ -1,4 +1,5 @@
-/* Runs the cases that its arguments name, in order. The ranks exchange nothing before the first. */
+/* Runs the cases that the arguments name, in order. The ranks exchange no message before the first case, so that it can
+ * test first contact. */
 #include "cases.h"
 #include <stdarg.h>
 #include <stdint.h>
@@ -79,7 +80,7 @@ static void run(const char *name)
 
 int main(int argc, char **argv)
 {
-    /* Only the case that needs threads asks for them, since the plugin works differently without. */
+    /* Ask for MPI_THREAD_MULTIPLE only when a case needs it, because the plugin takes other paths without threads. */
     int wanted = MPI_THREAD_SINGLE, provided;
     for (int i = 1; i < argc; i++)
         if (strcmp(argv[i], "threads") == 0)

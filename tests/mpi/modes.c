@@ -56,7 +56,7 @@ static void send_to_posted_receive(const struct mode *mode, enum form form, int 
         if (form == PERSISTENT)
             MPI_Request_free(&send);
     }
-    /* A completed send has let go of its buffer. */
+    /* The send has completed, so overwriting its buffer must not change what arrives. */
     memset(outgoing, 0, size);
     MPI_Wait(&receive, &status);
     verify(&status, size, mode->name);
@@ -90,7 +90,8 @@ static void exchange(int size)
     verify(&status, size, "exchange");
 }
 
-/* Limits lie at a power of two, less one of ob1's headers. */
+/* Each size at which the protocol changes is a power of two less one of ob1's headers, so this tries every size near
+ * each power of two. */
 static void cross_every_limit(void)
 {
     for (int power = 128; power <= 1 << 16; power *= 2)

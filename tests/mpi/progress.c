@@ -1,7 +1,7 @@
-/* MPI's progress rule: once a send has completed, its message arrives though the sender stays out of MPI.
+/* MPI's progress rule: once a send has completed, its message arrives even if the sender makes no more MPI calls.
  *
- * Each even rank sends to the next rank, which answers by making an entry in the working directory. This case must run
- * first, so that its first message is the first contact. */
+ * Each even rank sends to the next rank. The receiver confirms outside MPI, by making a marker in the working
+ * directory. This case must run first, so that its first message is the ranks' first contact. */
 #include "cases.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,12 +13,12 @@ enum { MOST = 2000, PATIENCE_MS = 15000 };
 static const struct scene {
     const char *name;
     int immediate; /* calls of MPI_Isend */
-    int blocking;  /* calls of MPI_Send after them; with none, the sender waits for the former */
+    int blocking;  /* calls of MPI_Send after them; if 0, the sender waits for its MPI_Isend calls */
     int size;
     bool late; /* the receiver stays out of MPI at first, so that the sender runs out of credit */
 } scenes[] = {
     {"first contact", 0, 1, 8, false},
-    {"a lone send", 0, 1, 8, false},
+    {"a single send", 0, 1, 8, false},
     {"two sends", 0, 2, 8, false},
     {"a run of sends", 0, 100, 8, false},
     {"a send after one immediate send", 1, 1, 8, false},
@@ -38,17 +38,18 @@ static bool is_even(void)
     return world.rank % 2 == 0;
 }
 
-/* Both ranks of a pair call this at the end of a scene. One stays out of MPI until the other has got that far. */
+/* Both ranks of a pair call this at the end of a scene. The rank with `stays_away` makes no MPI call until the other
+ * has got here too, and fails if that takes too long. */
 static void end_scene(const char *name, bool stays_away)
 {
     static int scene;
-    char receipt[64];
-    snprintf(receipt, sizeof receipt, "receipt-%d-%d", world.rank / 2, scene++);
+    char marker[64];
+    snprintf(marker, sizeof marker, "marker-%d-%d", world.rank / 2, scene++);
     if (!stays_away) {
-        REQUIRE(mkdir(receipt, 0700) == 0, "cannot make %s", receipt);
+        REQUIRE(mkdir(marker, 0700) == 0, "cannot make %s", marker);
         return;
     }
-    for (int waited = 0; rmdir(receipt) != 0; waited++) {
+    for (int waited = 0; rmdir(marker) != 0; waited++) {
         REQUIRE(waited < PATIENCE_MS, "%s: the other rank is stuck while this one stays out of MPI", name);
         usleep(1000);
     }
@@ -79,7 +80,8 @@ static void receive(const struct scene *scene, char *buffer)
     end_scene(scene->name, false);
 }
 
-/* The other way round: synchronous sends complete though their receiver leaves MPI once it has them. */
+/* The same rule for the receiver: synchronous sends must complete even if the receiver makes no MPI call after
+ * receiving them. */
 static void receive_and_stay_away(int size)
 {
     enum { SENDS = 4 };
@@ -90,7 +92,8 @@ static void receive_and_stay_away(int size)
             MPI_Issend(buffer, size, MPI_BYTE, world.right, i, world.comm, &requests[i]);
         MPI_Waitall(SENDS, requests, MPI_STATUSES_IGNORE);
     } else {
-        /* With all of them here already, a small receive makes no progress call. */
+        /* Wait until every message has arrived. A small receive then makes no progress call, so its acknowledgement
+         * must leave without one. */
         MPI_Probe(world.left, SENDS - 1, world.comm, MPI_STATUS_IGNORE);
         for (int i = 0; i < SENDS; i++)
             MPI_Recv(buffer, size, MPI_BYTE, world.left, i, world.comm, MPI_STATUS_IGNORE);
@@ -99,14 +102,16 @@ static void receive_and_stay_away(int size)
     free(buffer);
 }
 
-/* A lock is free once MPI_Win_unlock has returned. Open MPI lets go of it with two atomics, and waits for neither. */
+/* A lock must be free once MPI_Win_unlock has returned, even if that rank makes no more MPI calls. Open MPI releases
+ * the lock with two atomics, and waits for neither. */
 static void unlock_and_stay_away(void)
 {
     int word = 0;
     MPI_Comm pair;
     MPI_Win window = MPI_WIN_NULL;
     MPI_Comm_split(world.comm, world.rank / 2, 0, &pair);
-    /* In turn: osc/rdma names a window's state file by the communicator's number, which the pairs have in common. */
+    /* The pairs create their windows in turn. osc/rdma names a window's state file after the communicator's number,
+     * which is the same in every pair, so windows created together would share a file. */
     for (int turn = 0; turn < world.ranks / 2; turn++) {
         if (turn == world.rank / 2)
             MPI_Win_create(&word, sizeof word, 1, MPI_INFO_NULL, pair, &window);

@@ -1,10 +1,10 @@
-/* MPI_THREAD_MULTIPLE: threads that send, that use one window, and that leave their requests to another. */
+/* MPI_THREAD_MULTIPLE: threads that send, that share one window, and whose requests another thread completes. */
 #include "cases.h"
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 
-/* CROWD is more than the module has contexts. */
+/* CROWD is more threads than the module has contexts, so that some threads must share a context. */
 enum { THREADS = 4, CROWD = 20, ROUNDS = 24, BURST = 8, SLOT = 50000 };
 static const int sizes[] = {8, 2000, 20000, 200000};
 

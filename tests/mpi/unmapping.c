@@ -11,7 +11,7 @@ void test_unmapping(void)
         char *sent = mmap(address, 2 * SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         REQUIRE(sent != MAP_FAILED, "cannot map memory");
         char *received = sent + SIZE;
-        /* The later uses find the registration in the cache. */
+        /* Every use of a mapping after the first should find its registration in the cache. */
         for (int use = 0; use < USES; use++) {
             int seed = (life * USES + use) * world.ranks;
             fill(sent, SIZE, seed + world.rank);

@@ -12,7 +12,7 @@ enum mode { FENCE, POST_START, LOCK_EXCLUSIVE, LOCK_SHARED, LOCK_ALL, FLUSH, FLU
 struct access {
     const struct ring *ring;
     MPI_Win window;
-    MPI_Aint place; /* in the right neighbour */
+    MPI_Aint place; /* where the transfer starts in the right neighbour's window */
     enum mode mode;
 };
 
@@ -46,7 +46,8 @@ static void begin_epoch(const struct access *access)
     }
 }
 
-/* Finishes the operation in the mode's own way. Only FLUSH_LOCAL and REQUEST leave a put on its way. */
+/* Completes the operation as its synchronisation mode requires. After FLUSH_LOCAL or REQUEST a put may not have reached
+ * its target yet; after the other modes it has. */
 static void complete(const struct access *access, MPI_Request *request)
 {
     switch (access->mode) {
@@ -152,7 +153,7 @@ void test_dynamic(void)
     free(exposed);
 }
 
-/* A read, change and write loses no update under an exclusive lock. Only rank 0's window has any bytes. */
+/* A read-modify-write under an exclusive lock must lose no update. Only rank 0's part of the window has any bytes. */
 static void contend_for_a_lock(void)
 {
     enum { TURNS = 40 };
