@@ -1,11 +1,11 @@
 /* Collectives on a team, each built as a chain.
  *
- * With BTL_BLOCKING or NULL as its completion a call blocks. With a record, which belongs to the job's context, it
- * returns at once and the buffers stay in use until that finishes. The _chain form builds a persistent one, for
- * btl_chain_start and btl_chain_destroy. All ranks use the same form, in the same order.
+ * With BTL_BLOCKING or NULL as its completion a call blocks. With a struct btl_completion, which belongs to the job's
+ * context, it returns at once, and the buffers stay in use until the completion finishes. The _chain form builds a
+ * persistent collective, for btl_chain_start and btl_chain_destroy.
  *
- * To work in place, pass `result` as the source. A floating-point allreduce gives the same bits on every rank and in
- * every run with the same number of ranks and elements.
+ * All ranks of the team make the same calls, in the same form and order, with the same sizes, type, operation and root.
+ * `root` counts in the team. To work in place, pass `result` as the source.
  *
  * Errors: the status of a failed rank, on every rank whose result depends on it; -EDEADLK for a blocking call inside a
  * handler or callback. A call that gives -EINVAL or cannot be built for lack of memory has sent nothing, and the other
@@ -15,46 +15,140 @@
 
 #include <btl/chain.h>
 
-/** Finishes once every rank has entered. It does not flush. */
+/** Waits until every rank of a team has entered the barrier.
+ *
+ * A barrier does not flush: call btl_flush or btl_window_quiet first, for earlier puts to be visible after it.
+ *
+ * Example:
+ *     if ((status = btl_flush(context, NULL)) == 0)
+ *         status = btl_barrier(team, BTL_BLOCKING);
+ */
 BTL_API int btl_barrier(btl_team *team, struct btl_completion *completion);
 
-/** Copies `size` bytes from the root's `buffer` to everyone's. */
+/** Copies one rank's buffer to every rank of a team.
+ *
+ * The `size` bytes at `buffer` are read in the rank `root`, and written in all others.
+ *
+ * Example:
+ *     int steps = btl_team_rank(team) == 0 ? 1000 : 0;
+ *     status = btl_broadcast(team, &steps, sizeof steps, 0, BTL_BLOCKING);
+ */
 BTL_API int btl_broadcast(btl_team *team, void *buffer, size_t size, int root, struct btl_completion *completion);
 
-/** Combines everyone's `count` elements into the root's `result`, which may be NULL elsewhere. */
+/** Combines an array from every rank of a team into one rank's result.
+ *
+ * `source` and `result` hold `count` elements of `type`. In the rank `root`, `result[i]` becomes all ranks' `source[i]`
+ * combined by `op`. Elsewhere `result` is not used, and may be NULL.
+ *
+ * Errors: -EINVAL for BTL_SWAP, or a bitwise `op` on floats or doubles.
+ *
+ * Example:
+ *     double seconds = 1.5, longest;
+ *     status = btl_reduce(team, &seconds, &longest, 1, BTL_DOUBLE,
+ *                         BTL_MAX, 0, BTL_BLOCKING);
+ */
 BTL_API int btl_reduce(btl_team *team, const void *source, void *result, size_t count, enum btl_type type,
                        enum btl_op op, int root, struct btl_completion *completion);
 
-/** Combines everyone's `count` elements into everyone's `result`. */
+/** Combines an array from every rank of a team into every rank's result.
+ *
+ * `source` and `result` hold `count` elements of `type`. `result[i]` becomes all ranks' `source[i]` combined by `op`. A
+ * floating-point result has the same bits on every rank, and in every run with the same number of ranks and elements.
+ *
+ * Errors: -EINVAL for BTL_SWAP, or a bitwise `op` on floats or doubles.
+ *
+ * Example:
+ *     double sums[2] = {1.5, 2.5};
+ *     struct btl_completion done = {0};
+ *     status = btl_allreduce(team, sums, sums, 2, BTL_DOUBLE, BTL_ADD,
+ *                            &done);
+ *     if (status == 0)
+ *         status = btl_wait(info.context, &done, -1);
+ */
 BTL_API int btl_allreduce(btl_team *team, const void *source, void *result, size_t count, enum btl_type type,
                           enum btl_op op, struct btl_completion *completion);
 
-/** Gathers `size` bytes from each rank into everyone's `result`. In place, a rank's bytes stand at its own block. */
+/** Gathers a block from every rank of a team into every rank's result.
+ *
+ * `source` holds `size` bytes, and `result` that many for each rank. Rank i's block goes to `result + i * size`. In
+ * place, a rank's bytes must stand at its own block of `result` already.
+ *
+ * Example:
+ *     uint64_t *all = calloc(btl_team_size(team), sizeof address);
+ *     status = btl_allgather(team, &address, all, sizeof address,
+ *                            BTL_BLOCKING);
+ */
 BTL_API int btl_allgather(btl_team *team, const void *source, void *result, size_t size,
                           struct btl_completion *completion);
 
-/** Sends block j of rank i's `source` to block i of rank j's `result`. A block is `size` bytes. */
+/** Sends a different block from every rank of a team to every rank.
+ *
+ * `source` and `result` each hold one block of `size` bytes for each rank. Block j of rank i's `source` goes to block i
+ * of rank j's `result`.
+ *
+ * Example:
+ *     // In place: what we have for each rank becomes what it has for us.
+ *     int *counts = calloc(btl_team_size(team), sizeof *counts);
+ *     counts[0] = 5;
+ *     status = btl_alltoall(team, counts, counts, sizeof *counts,
+ *                           BTL_BLOCKING);
+ */
 BTL_API int btl_alltoall(btl_team *team, const void *source, void *result, size_t size,
                          struct btl_completion *completion);
 
-/** Builds a persistent btl_barrier. */
+/** Builds a persistent btl_barrier.
+ *
+ * Nothing is sent yet. Each btl_chain_start of `*chain` does one btl_barrier. The chain is the caller's until
+ * btl_chain_destroy. */
 BTL_API int btl_barrier_chain(btl_team *team, btl_chain **chain);
 
-/** Builds a persistent btl_broadcast. */
+/** Builds a persistent btl_broadcast.
+ *
+ * Nothing is sent yet. Each btl_chain_start of `*chain` does one btl_broadcast with these arguments, on what the
+ * buffers hold then, so they must stay valid for every run. The chain is the caller's until btl_chain_destroy. */
 BTL_API int btl_broadcast_chain(btl_team *team, void *buffer, size_t size, int root, btl_chain **chain);
 
-/** Builds a persistent btl_reduce. */
+/** Builds a persistent btl_reduce.
+ *
+ * Nothing is sent yet. Each btl_chain_start of `*chain` does one btl_reduce with these arguments, on what the buffers
+ * hold then, so they must stay valid for every run. The chain is the caller's until btl_chain_destroy.
+ *
+ * Errors: -EINVAL for BTL_SWAP, or a bitwise `op` on floats or doubles. */
 BTL_API int btl_reduce_chain(btl_team *team, const void *source, void *result, size_t count, enum btl_type type,
                              enum btl_op op, int root, btl_chain **chain);
 
-/** Builds a persistent btl_allreduce. */
+/** Builds a persistent btl_allreduce.
+ *
+ * Nothing is sent yet. Each btl_chain_start of `*chain` does one btl_allreduce with these arguments, on what the
+ * buffers hold then, so they must stay valid for every run. The chain is the caller's until btl_chain_destroy.
+ *
+ * Errors: -EINVAL for BTL_SWAP, or a bitwise `op` on floats or doubles.
+ *
+ * Example:
+ *     double mine, sum;
+ *     btl_allreduce_chain(team, &mine, &sum, 1, BTL_DOUBLE, BTL_ADD,
+ *                         &chain);
+ *     for (int step = 0; step < 100; step++) {
+ *         struct btl_completion done = {0};
+ *         mine = step;
+ *         btl_chain_start(chain, &done);
+ *         btl_wait(info.context, &done, -1);
+ *     }
+ *     btl_chain_destroy(chain);
+ */
 BTL_API int btl_allreduce_chain(btl_team *team, const void *source, void *result, size_t count, enum btl_type type,
                                 enum btl_op op, btl_chain **chain);
 
-/** Builds a persistent btl_allgather. */
+/** Builds a persistent btl_allgather.
+ *
+ * Nothing is sent yet. Each btl_chain_start of `*chain` does one btl_allgather with these arguments, on what the
+ * buffers hold then, so they must stay valid for every run. The chain is the caller's until btl_chain_destroy. */
 BTL_API int btl_allgather_chain(btl_team *team, const void *source, void *result, size_t size, btl_chain **chain);
 
-/** Builds a persistent btl_alltoall. */
+/** Builds a persistent btl_alltoall.
+ *
+ * Nothing is sent yet. Each btl_chain_start of `*chain` does one btl_alltoall with these arguments, on what the buffers
+ * hold then, so they must stay valid for every run. The chain is the caller's until btl_chain_destroy. */
 BTL_API int btl_alltoall_chain(btl_team *team, const void *source, void *result, size_t size, btl_chain **chain);
 
 #endif

@@ -1,8 +1,8 @@
 /* Contexts: progress, waiting and flushing.
  *
  * Requests arrive at a module's receivers: the first `receivers` contexts of its pool, which are also the first to be
- * lent. Context i sends to the peer's receiver i mod `receivers`. Progress, a wait and the descriptor of any context
- * also cover the receivers that no thread attends.
+ * bound to threads. Context i sends to the peer's receiver i mod `receivers`. Progress, a wait and the descriptor of
+ * any context also cover the receivers that no thread attends.
  *
  * In a module with threads, a context that its thread leaves unattended is served by the others, so handlers and
  * callbacks may run on any thread that calls progress. Those of one context never run at the same time. A call on
@@ -12,10 +12,12 @@
 
 #include <btl/types.h>
 
-/** Returns the calling thread's context, lending it one from the module's pool on first use.
+/** Gives the calling thread's context, binding one from the module's pool on first use.
  *
- * When the thread exits, what it posted is sent on its way and the context returns to the pool. With more threads
- * than `contexts`, they share. Returns NULL only for a NULL module or when memory has run out. */
+ * The context belongs to the module: never destroy it. When the thread exits, what it posted is sent on its way and the
+ * context returns to the pool. With more threads than `contexts`, threads share contexts.
+ *
+ * Returns the context; or NULL for a NULL module or when memory has run out. */
 BTL_API btl_context *btl_context_current(btl_module *module);
 
 /** Kinds of context that a program makes itself. Both receive replies, but no requests. */
@@ -26,7 +28,10 @@ enum btl_context_kind {
 
 /** Makes a context outside the pool.
  *
- * Errors: -EMFILE beyond 256 contexts in the module; or the provider's. */
+ * `*context` is the caller's until btl_context_destroy or btl_close. It receives replies, but no requests. Nothing else
+ * makes progress on a private context, so its user must.
+ *
+ * Errors: -EMFILE beyond 256 contexts in the module; or the provider's error. */
 BTL_API int btl_context_create(btl_module *module, enum btl_context_kind kind, btl_context **context);
 
 /** Flushes a context made by btl_context_create, and gives it back to the module whatever the flush returns.
@@ -34,87 +39,159 @@ BTL_API int btl_context_create(btl_module *module, enum btl_context_kind kind, b
  * Errors: those of btl_flush; -EINVAL for a context of the pool. After -EDEADLK the context is still the caller's. */
 BTL_API int btl_context_destroy(btl_context *context);
 
-/** Sends what is packed, takes in what has arrived, and runs handlers and callbacks. It never blocks.
+/** Sends what is packed, takes in what has arrived, and runs handlers and callbacks.
  *
- * Returns how many events there were. Inside a handler or callback of this context it completes operations and serves
- * peers' puts, gets and atomics, but runs no handler.
+ * The call never blocks. Inside a handler or callback of this context it completes operations and serves peers' puts,
+ * gets and atomics, but runs no handler.
  *
- * Errors: those that would go to the error handler, while there is none. The context goes on working. */
+ * Returns the number of events, which may be 0, or a negative errno.
+ *
+ * Errors: those that would go to the error handler, while there is none; see btl_set_error_handler. The context goes on
+ * working. */
 BTL_API int btl_progress(btl_context *context);
 
-/** Makes progress until `completion` has nothing pending, and returns its status.
+/** Makes progress until a completion has nothing pending, or until any event.
  *
- * With a NULL completion it waits for any event or btl_wake, and returns as btl_progress does. It spins for `spin`
- * and then sleeps. A negative `timeout_ms` means no limit. The record's callback must not free it.
+ * `completion` must belong to `context`, and its callback must not free it. With a NULL `completion` the call waits for
+ * any event or btl_wake, and after -EAGAIN also for room to try again. It polls for `spin` and then sleeps.
+ * `timeout_ms` is in milliseconds, and a negative one means no limit.
  *
  * When a peer fails while the provider holds the caller's buffer, the error returns at once with `pending` above zero:
- * keep the buffer and the record until it drops, which is at close at the latest.
+ * keep the buffer and the completion until `pending` drops, which is at close at the latest.
  *
- * Errors: -ETIME when the time ran out; -EDEADLK inside a handler or callback, when the wait needs a handler to run,
- * here or at the peer. */
+ * Returns the completion's `status`; with a NULL `completion`, what btl_progress would; or an error below.
+ *
+ * Errors: -ETIME when the time ran out, which cancels nothing; -EDEADLK inside a handler or callback, when `completion`
+ * is NULL or the wait needs a handler to run, here or at the peer.
+ *
+ * Example:
+ *     struct btl_completion done = {0};
+ *     status = btl_get(context, endpoint, buffer, size, address, key, 0,
+ *                      &done);
+ *     if (status == 0)
+ *         while ((status = btl_wait(context, &done, 1000)) == -ETIME)
+ *             fprintf(stderr, "still waiting\n");
+ */
 BTL_API int btl_wait(btl_context *context, struct btl_completion *completion, int timeout_ms);
 
-/** Returns nonzero when `completion` has nothing pending.
+/** Tests whether a completion has nothing pending.
  *
- * Unlike reading the field, it is safe beside other threads. It makes no progress, and the progress thread finishes a
- * record only with `progress_handlers`. */
+ * Unlike reading `pending`, this is safe beside other threads. It makes no progress, and the progress thread finishes a
+ * completion only with `progress_handlers`.
+ *
+ * Returns 1 when nothing is pending, and the completion's `status` then holds the outcome; 0 while something is; or
+ * -EINVAL for NULL. */
 BTL_API int btl_done(const struct btl_completion *completion);
 
-/** Adds one to `pending`, so that the record stays open between posts. */
+/** Keeps a completion from finishing between posts.
+ *
+ * The call adds one to `pending`, so that the callback cannot run when the first of several operations ends before the
+ * last is posted. `context` is the one on which they are posted. Each hold needs one btl_release.
+ *
+ * Example:
+ *     btl_hold(context, completion);
+ *     for (size_t i = 0; i < count && status == 0; i++)
+ *         while ((status = btl_put(context, endpoints[i], buffer, size,
+ *                                  addresses[i], keys[i], 0,
+ *                                  completion)) == -EAGAIN)
+ *             btl_progress(context);
+ *     btl_release(context, completion);
+ */
 BTL_API int btl_hold(btl_context *context, struct btl_completion *completion);
 
-/** Takes off what btl_hold added. The record finishes in a later progress, wait or flush. */
+/** Undoes one btl_hold.
+ *
+ * Once its operations have ended too, the completion finishes in a later progress, wait or flush of `context`.
+ *
+ * Errors: -EINVAL when the completion is not held. */
 BTL_API int btl_release(btl_context *context, struct btl_completion *completion);
 
-/** Waits until all that this context has posted to `endpoint`, or with NULL to anyone, has reached its target.
+/** Waits until all that a context has posted to a peer has reached its target.
  *
- * Puts and atomics are then visible, results have landed, messages are in the peer's hands, and their completions
- * have finished.
+ * A NULL `endpoint` stands for every peer. On return, puts and atomics are visible, the results of gets and atomics
+ * have arrived, messages are in the peer's hands, and their completions have finished. Handlers and callbacks run
+ * meanwhile.
  *
- * That takes progress at the peer, unless all went by RDMA. It does not wait for a rank to reach its part of a chain or
- * collective.
+ * A flush takes progress at the peer, unless all went by RDMA. It does not wait for a rank to reach its part of a chain
+ * or collective.
  *
- * Errors, each reported once: the failure of an operation that had no record to report to; the loss of a peer that had
- * yet to confirm something. Also the status of a failed `endpoint`, unless it closed in good order; and -EDEADLK as
- * for btl_wait. */
+ * Errors, each reported once: the failure of an operation that had no completion to report to; the loss of a peer that
+ * had yet to confirm something. Also the status of a failed `endpoint`, unless it closed in good order; and -EDEADLK
+ * inside a handler or callback, when the flush needs a handler to run.
+ *
+ * Example:
+ *     status = btl_put(context, endpoint, buffer, size, address, key, 0,
+ *                      NULL);
+ *     if (status == 0)
+ *         status = btl_flush(context, endpoint);
+ */
 BTL_API int btl_flush(btl_context *context, btl_endpoint *endpoint);
 
-/** Does btl_flush, but for no longer than `timeout_ms`. With 0 it only asks, and with a negative one has no limit.
+/** Does btl_flush with a time limit.
  *
- * Errors: those of btl_flush; -ETIME when the time ran out, which cancels nothing. */
+ * `timeout_ms` is in milliseconds. With 0 the call only tests, and with a negative one it has no limit.
+ *
+ * Errors: those of btl_flush; -ETIME when the time ran out, which cancels nothing, so buffers stay in use. */
 BTL_API int btl_flush_timed(btl_context *context, btl_endpoint *endpoint, int timeout_ms);
 
-/** Calls btl_progress on every context that is neither private nor in another thread's hands. */
+/** Calls btl_progress on every context that is neither private nor in another thread's hands.
+ *
+ * Returns the sum of their events, or a negative errno.
+ *
+ * Errors: those of btl_progress. */
 BTL_API int btl_module_progress(btl_module *module);
 
-/** Calls btl_flush on every context that is not private, and returns the first error.
+/** Calls btl_flush on every context that is not private.
  *
- * Errors: also -EDEADLK inside a handler or callback, in a module with threads and several contexts. */
+ * A NULL `endpoint` stands for every peer. An error on one context does not keep the others from being flushed.
+ *
+ * Errors: the first that btl_flush gives; -EDEADLK inside a handler or callback, in a module with threads and several
+ * contexts. */
 BTL_API int btl_module_flush(btl_module *module, btl_endpoint *endpoint);
 
-/** Says that the program has begun (nonzero) or ended (0) a wait for a message from `endpoint`.
+/** Says that the program has begun or ended a wait for a message from a peer.
  *
- * Meanwhile the peer owes an answer: it is probed, and `peer_timeout` applies. Such waits are counted, and an end
- * with none begun does nothing. A peer that has been talked to and dies is noticed without this; a silent one is not.
- */
+ * `expecting` is nonzero to begin and 0 to end. Meanwhile the peer owes an answer: it is probed, and `peer_timeout`
+ * applies. Such waits are counted, and an end with none begun does nothing. Without this call, a peer that has been
+ * talked to and dies is noticed, but one that only falls silent is not.
+ *
+ * Errors: when beginning, the status of a failed peer. */
 BTL_API int btl_expect(btl_context *context, btl_endpoint *endpoint, int expecting);
 
-/** Names what carries this context's traffic to `endpoint`: "fabric" or "local". Returns NULL after an error. */
+/** Names the link that carries a context's traffic to a peer.
+ *
+ * Returns the constant string "fabric" or "local"; or NULL after an error, such as a failed peer. */
 BTL_API const char *btl_link_name(btl_context *context, btl_endpoint *endpoint);
 
-/** Ends the current or next btl_wait for any event, and makes the descriptor readable. Any thread may call it. */
+/** Wakes a thread that waits for any event on a context.
+ *
+ * The call ends the current or next btl_wait with a NULL completion, and makes the descriptor of btl_descriptor
+ * readable. It does not end a wait for a completion. Any thread may call it. */
 BTL_API int btl_wake(btl_context *context);
 
-/** Returns a descriptor for the caller's own poll or epoll. It belongs to the context: never read or close it. */
+/** Gives a file descriptor for the caller's own poll or epoll.
+ *
+ * The descriptor belongs to the context: never read or close it. Call btl_arm before each sleep on it.
+ *
+ * Returns the descriptor, which is the same on every call, or a negative errno.
+ *
+ * Errors: those of epoll_create1(2) and timerfd_create(2). */
 BTL_API int btl_descriptor(btl_context *context);
 
-/** Checks that it is safe to sleep on the descriptor.
+/** Checks that it is safe to sleep on a context's descriptor.
  *
- * It first sends what is packed. After 0, the descriptor becomes readable, on every provider, when there may be work or
- * room for a refused call; call btl_progress then. Poll it level-triggered, and call this before each sleep, with no
- * other call on the context in between.
+ * The call first sends what is packed. After 0, the descriptor of btl_descriptor becomes readable, on every provider,
+ * when there may be work or room for a refused call; call btl_progress then. Poll it level-triggered, and call btl_arm
+ * before each sleep, with no other call on the context in between.
  *
- * Errors: -EAGAIN when there is work now; -EDEADLK inside a handler or callback. */
+ * Errors: -EAGAIN when there is work now; -EDEADLK inside a handler or callback.
+ *
+ * Example:
+ *     struct pollfd file = {btl_descriptor(context), POLLIN, 0};
+ *     while (btl_progress(context) >= 0)
+ *         if (btl_arm(context) == 0)
+ *             poll(&file, 1, -1);
+ */
 BTL_API int btl_arm(btl_context *context);
 
 #endif

@@ -1,4 +1,6 @@
-/* Endpoints: our handles for peers. Any thread may call these, and an endpoint works with every context. */
+/* Endpoints: our handles for peers.
+ *
+ * Any thread may make these calls, and an endpoint works with every context of its module. */
 #ifndef BTL_ENDPOINT_H
 #define BTL_ENDPOINT_H
 
@@ -12,9 +14,10 @@ struct btl_address {
     size_t size;
 };
 
-/** Gives this module's address. The bytes last as long as the module.
+/** Gives this module's address, for its peers to pass to btl_add_procs.
  *
- * Whoever has them may send to the module: treat them as the job's secret. */
+ * The bytes belong to the module and last as long as it does. There are at most BTL_MAX_ADDRESS_SIZE. Whoever has them
+ * may send to the module: treat them as the job's secret. */
 BTL_API int btl_get_address(btl_module *module, struct btl_address *address);
 
 /** Makes an endpoint for each of `count` addresses.
@@ -23,20 +26,26 @@ BTL_API int btl_get_address(btl_module *module, struct btl_address *address);
  * is 0 or that address's error. Adding a proc again gives the same endpoint. A newer address of the same proc, after
  * its restart, gives a new endpoint and fails the old one, which stays valid until it is deleted.
  *
+ * The addresses are free on return. An endpoint is the caller's until btl_delete_procs or btl_close. A bad address does
+ * not keep the others from being added.
+ *
  * Errors (the first among the addresses): -EINVAL for a cut or damaged address; -EPROTO for one of another version,
  * provider or max_eager; -ESTALE for an earlier life of a living proc. */
 BTL_API int btl_add_procs(btl_module *module, size_t count, const struct btl_address *addresses,
                           btl_endpoint **endpoints, int *results);
 
-/** Gives up `count` endpoints, however often each was added or kept. An error handler may call it.
+/** Gives up `count` endpoints, however often each was added or kept.
  *
- * Operations in flight go on and complete. A peer that has talked to us remains, as a stranger, until it closes or
- * fails. `results` is as for btl_add_procs.
+ * The caller must not use them afterwards. Operations in flight go on and complete. A peer that has talked to us
+ * remains, as a stranger, until it closes or fails. `results[i]`, unless `results` is NULL, is 0 or that endpoint's
+ * error. An error handler may make this call.
  *
- * Errors: -EINVAL for NULL, another module's endpoint, or the module's own. */
+ * Errors (the first among the endpoints): -EINVAL for NULL, another module's endpoint, or the module's own. */
 BTL_API int btl_delete_procs(btl_module *module, size_t count, btl_endpoint *const *endpoints, int *results);
 
-/** Returns the endpoint through which a module reaches itself, or NULL for a NULL module. */
+/** Gives the endpoint through which a module reaches itself.
+ *
+ * Returns the endpoint, which lasts as long as the module and cannot be deleted; or NULL for a NULL module. */
 BTL_API btl_endpoint *btl_self(btl_module *module);
 
 /** Keeps the sender of a message as if it had been added.
@@ -45,20 +54,30 @@ BTL_API btl_endpoint *btl_self(btl_module *module);
  * Keeping is not counted: one btl_delete_procs undoes it. */
 BTL_API int btl_endpoint_keep(btl_endpoint *endpoint);
 
-/** Returns an endpoint's proc, which in a job is its rank; or 0 for NULL. */
+/** Gives the proc of an endpoint's peer.
+ *
+ * Returns the peer's 64-bit id, which in a job is its rank; or 0 for a NULL endpoint. */
 BTL_API uint64_t btl_endpoint_proc(const btl_endpoint *endpoint);
 
-/** Returns 0 while the peer is taken to be alive, or why it is not.
+/** Tells whether a peer has failed.
  *
- * Errors: -ESHUTDOWN, it closed; -ECONNRESET, it died, restarted or lost its connection; -ECONNREFUSED, it takes no
- * more strangers; -ETIMEDOUT, it owed an answer for `peer_timeout`; -EIO, the provider failed or lost a packet;
+ * The call sends nothing and makes no progress. A failed endpoint stays failed: delete it, and add the peer's new
+ * address if it restarts.
+ *
+ * Returns 0 while the peer is taken to be alive, or else its status, which is one of the errors below.
+ *
+ * Errors: -ESHUTDOWN, the peer closed; -ECONNRESET, it died, restarted or lost its connection; -ECONNREFUSED, it takes
+ * no more strangers; -ETIMEDOUT, it owed an answer for `peer_timeout`; -EIO, the provider failed or lost a packet;
  * -EPROTO, it sent a malformed result; -ENOMEM, there was no memory to take in or answer what it sent. */
 BTL_API int btl_endpoint_status(const btl_endpoint *endpoint);
 
-/** Returns the place of a pointer that belongs to the caller, at first NULL; or NULL for a NULL endpoint.
+/** Gives the place in an endpoint where the caller may keep a pointer of its own.
  *
- * A stranger's lasts from message to message, until the error handler has heard that it is lost. A message that was
- * waiting at another receiver may still follow, so set the pointer to NULL when you free what it points to. */
+ * The pointer is NULL at first, and the library never follows or frees it. A stranger's pointer lasts from message to
+ * message, until the error handler has heard that the stranger is lost. A message that was waiting at another receiver
+ * may still follow, so set the pointer to NULL when you free what it points to.
+ *
+ * Returns the place, or NULL for a NULL endpoint. */
 BTL_API void **btl_endpoint_data(btl_endpoint *endpoint);
 
 #endif

@@ -1,5 +1,8 @@
-/* Jobs: ranks that started together. Any thread may call these, but none may be called from a handler or callback
- * where it says that it blocks: that gives -EDEADLK. */
+/* Jobs: ranks that started together.
+ *
+ * Any thread may make these calls.
+ *
+ * Errors: a call that blocks gives -EDEADLK inside a handler or callback. */
 #ifndef BTL_JOB_H
 #define BTL_JOB_H
 
@@ -7,7 +10,7 @@
 
 #define BTL_ANY_RANK (-1)
 
-/* In place of a completion, for windows and collectives alone. */
+/* In place of a completion, for windows and collectives alone: the call waits. */
 #define BTL_BLOCKING ((struct btl_completion *)1)
 
 typedef struct btl_job btl_job;
@@ -27,22 +30,37 @@ struct btl_job_options {
     int ranks;
 };
 
-/** Opens a module and exchanges addresses with the other ranks. It blocks.
+/** Opens a module and exchanges addresses with the other ranks.
  *
- * `options` may be NULL. The first of these that applies is used: the caller's allgather; the rendezvous at `root`,
- * with `rank` and `size`; PMIx; PMI-1; a job of this process alone. No handler runs before the caller's first call
- * that makes progress, except with `progress_handlers`: then meet at a barrier between setting handlers and sending.
+ * The call blocks. `options` may be NULL, and is free on return. `*job` is the caller's until btl_job_leave, and
+ * btl_job_describe gives its module, context and team.
+ *
+ * The first bootstrap of these that applies is used: the caller's allgather; the root, which is rank 0 listening where
+ * the parameter `root` says, with `rank` and `size`; PMIx; PMI-1; a job of this process alone.
+ *
+ * No handler runs before the caller's first call that makes progress, except with `progress_handlers`: then meet at a
+ * barrier between setting handlers and sending.
  *
  * Errors: those of btl_open; -ETIMEDOUT after `job_timeout`, naming the missing ranks that the launcher tells of;
- * -EACCES for a wrong `job_key`; -ENOTSUP under a launcher that the library cannot talk to. */
+ * -EACCES for a wrong `job_key`; -ENOTSUP under a launcher that the library cannot talk to.
+ *
+ * Example:
+ *     struct btl_job_info info = {.size = sizeof info};
+ *     if (btl_job_join(NULL, &job) == 0) {
+ *         btl_job_describe(job, &info);
+ *         printf("rank %d of %d\n", info.rank, info.ranks);
+ *         status = btl_job_leave(job);
+ *     }
+ */
 BTL_API int btl_job_join(const struct btl_job_options *options, btl_job **job);
 
-/** Waits for the other ranks to leave too, closes the module, and frees the job whatever the result.
+/** Waits for the other ranks to leave too, closes the module, and frees the job.
  *
- * Destroy windows, chains and teams first. It waits at most `job_timeout`. A rank that has failed ends the wait for the
- * living too: if they still use each other, let them meet first on a team of their own.
+ * Destroy windows, chains and teams first. The call flushes every context, and blocks for at most `job_timeout` before
+ * it closes. A rank that has failed ends the wait for the living too: if they still use each other, let them meet first
+ * on a team of their own. The job is freed after any error but -EDEADLK.
  *
- * Errors: those of btl_close; the status of a rank that failed. */
+ * Errors: those of btl_close; -ETIMEDOUT when not every rank came in time; the status of a rank that failed. */
 BTL_API int btl_job_leave(btl_job *job);
 
 /** What a rank knows of its job. The pointers last as long as the job. */
@@ -58,35 +76,55 @@ struct btl_job_info {
     btl_team *team;       /* all ranks */
 };
 
-/** Describes a job. */
+/** Gives a job's size, module, context and team, and the caller's rank.
+ *
+ * Set `info->size` to the struct's sizeof; the call fills in the rest. What the pointers name belongs to the job. */
 BTL_API int btl_job_describe(btl_job *job, struct btl_job_info *info);
 
-/** Gives the endpoint of a rank, making it on first use. It belongs to the job: do not delete it.
+/** Gives the endpoint of a rank, making it on first use.
+ *
+ * `rank` counts in the whole job, not in a team. `*endpoint` belongs to the job and lasts as long as it does: do not
+ * delete it.
  *
  * Errors: -EINVAL for an unknown rank; those of btl_add_procs; -EIO when the launcher fails. */
 BTL_API int btl_job_endpoint(btl_job *job, int rank, btl_endpoint **endpoint);
 
-/** Sends `size` bytes to a rank's btl_job_receive. It blocks until they need no more from this process.
+/** Sends bytes to a rank's btl_job_receive.
  *
- * That may be only when the rank receives them, if they exceed `max_eager` or the rank is far behind.
+ * The call blocks until the `size` bytes at `data` are reusable and need no more from this process. That may be only
+ * when the rank receives them, if they exceed `max_eager` or the rank is far behind. No handler or tag is involved.
  *
- * Errors: the status of a failed rank. */
+ * Errors: -EINVAL for an unknown rank; the status of a failed rank. */
 BTL_API int btl_job_send(btl_job *job, int rank, const void *data, size_t size);
 
-/** Receives the next message from `*rank`, or from anyone with BTL_ANY_RANK. It blocks.
+/** Receives the next message that a rank sent with btl_job_send.
  *
- * On entry `*size` is the room in `buffer`. On return `*rank` and `*size` are the message's. A negative `timeout_ms`
- * means no limit.
+ * The call blocks. On entry `*rank` is the sender to wait for, or BTL_ANY_RANK, and `*size` is the room in `buffer`. On
+ * return they are the message's sender and size. `timeout_ms` is in milliseconds, and a negative one means no limit. It
+ * no longer counts once the bytes have begun to move.
  *
- * Errors: -ETIME when the time ran out; -EMSGSIZE when the message, which stays queued, needs more room; the status
- * of the rank when it has failed, or with BTL_ANY_RANK, once, of the latest to fail other than by leaving. That covers
- * the ranks on this host and those that this one has talked to. */
+ * Errors: -ETIME when the time ran out; -EMSGSIZE when the message, which stays queued, needs more room; the status of
+ * the rank when it has failed, or with BTL_ANY_RANK, once, of the latest to fail other than by leaving. That covers the
+ * ranks on this host and those that this one has talked to.
+ *
+ * Example:
+ *     char text[256];
+ *     int sender = BTL_ANY_RANK;
+ *     size_t length = sizeof text;
+ *     if (btl_job_receive(job, &sender, text, &length, -1) == 0)
+ *         printf("rank %d: %.*s\n", sender, (int)length, text);
+ */
 BTL_API int btl_job_receive(btl_job *job, int *rank, void *buffer, size_t *size, int timeout_ms);
 
-/** Makes a team of `count` distinct ranks of the job, the caller among them, numbered from 0 in the order given.
+/** Makes a team of some of a job's ranks.
+ *
+ * `ranks` lists `count` distinct ranks of the job, the caller among them, and is free on return. The team numbers them
+ * from 0 in that order. `*team` is the caller's until btl_team_destroy.
  *
  * Nothing is sent. Each member passes the same list, and teams of the same list are made in the same order. Members
- * make windows and collectives on a team in the same order, one thread at a time. */
+ * make windows and collectives on a team in the same order, one thread at a time.
+ *
+ * Errors: -EINVAL when the list has an unknown or repeated rank, or lacks the caller. */
 BTL_API int btl_team_create(btl_job *job, const int *ranks, size_t count, btl_team **team);
 
 /** Frees a team, after its windows and chains.
@@ -94,10 +132,14 @@ BTL_API int btl_team_create(btl_job *job, const int *ranks, size_t count, btl_te
  * Errors: -EINVAL for the job's own team; -EBUSY while a window or chain uses it. */
 BTL_API int btl_team_destroy(btl_team *team);
 
-/** Returns the caller's rank in a team. */
+/** Gives the caller's rank in a team.
+ *
+ * Returns the rank, counted from 0 in the order given to btl_team_create, or -EINVAL for NULL. */
 BTL_API int btl_team_rank(const btl_team *team);
 
-/** Returns the number of ranks in a team. */
+/** Gives the number of ranks in a team.
+ *
+ * Returns the number, or -EINVAL for NULL. */
 BTL_API int btl_team_size(const btl_team *team);
 
 #endif

@@ -22,19 +22,31 @@ struct btl_options {
 
 /** Opens a module on the chosen provider and NIC.
  *
- * `options` may be NULL. A process may hold several modules. A forked child must not use its parent's.
+ * The parameters `provider` and `interface` choose them; btl_info(1) shows the choice. `options` may be NULL, and is
+ * free on return. `*module` is the caller's until btl_close, or NULL after an error. A process may hold several
+ * modules. A forked child must not use its parent's.
  *
- * Errors: -EINVAL for an unknown parameter or a bad value; -ENODEV when no provider or NIC fits; or the provider's. */
+ * Errors: -EINVAL for an unknown parameter or a bad value; -ENODEV when no provider or NIC fits; or the provider's
+ * error.
+ *
+ * Example:
+ *     const char *params[] = {"provider=tcp", "peer_timeout=30s", NULL};
+ *     struct btl_options options = {.size = sizeof options,
+ *                                   .params = params};
+ *     if (btl_open(&options, &module) < 0)
+ *         fprintf(stderr, "%s\n", btl_last_error());
+ */
 BTL_API int btl_open(const struct btl_options *options, btl_module **module);
 
-/** Delivers what was accepted, says goodbye to the peers, and frees the module whatever the result.
+/** Delivers what was accepted, disconnects from the peers, and frees the module.
  *
- * Takes at most `close_timeout`. Handlers and callbacks run meanwhile, and every operation has completed on return.
- * Contexts, endpoints, regions and fragments go with the module. No other thread may be in a call on it, but threads
- * that used it may live on.
+ * The call takes at most `close_timeout`. Handlers and callbacks run meanwhile, and every operation has completed on
+ * return. Contexts, endpoints, regions and fragments go with the module. No other thread may be in a call on it, but
+ * threads that used it may live on.
  *
- * Errors: -ETIMEDOUT or a peer's status, when something accepted was not confirmed and no flush has said so;
- * -EDEADLK from a handler or callback, and then the module stays open. */
+ * Errors: -ETIMEDOUT or a peer's status, when something accepted was not confirmed and no flush has said so; the module
+ * is freed all the same. It stays open after -EDEADLK, for a call from a handler or callback, and after -EINVAL, for
+ * the module of a job, which btl_job_leave closes. */
 BTL_API int btl_close(btl_module *module);
 
 /** What a provider does by itself. The library makes up for each one that is missing. */
@@ -64,7 +76,9 @@ struct btl_attributes {
     size_t contexts;  /* contexts made so far */
 };
 
-/** Reports a module's identity and limits. Any thread may call it. */
+/** Reports a module's identity and limits.
+ *
+ * Set `attributes->size` to the struct's sizeof; the call fills in the rest. Any thread may call it. */
 BTL_API int btl_get_attributes(btl_module *module, struct btl_attributes *attributes);
 
 /** Totals since open, over all contexts. */
@@ -86,7 +100,9 @@ struct btl_counters {
     uint64_t peers_failed;
 };
 
-/** Reads a module's counters. Any thread may call it. */
+/** Reads a module's counters.
+ *
+ * Set `counters->size` to the struct's sizeof; the call fills in the rest. Any thread may call it. */
 BTL_API int btl_get_counters(btl_module *module, struct btl_counters *counters);
 
 /** Something that went wrong outside any call. It lasts until the error handler returns. */
@@ -100,17 +116,19 @@ struct btl_error {
 
 typedef void (*btl_error_handler)(const struct btl_error *error, void *data);
 
-/** Sets the function that hears of lost peers and undeliverable messages.
+/** Sets or, with NULL, removes the function that hears of lost peers and undeliverable messages.
  *
- * It runs inside progress, under the rules of a message handler. A peer that closed in good order is reported too,
- * with -ESHUTDOWN. While there is no error handler, btl_progress returns the others, once; of several it gives the
- * first status, and one text for all. */
+ * `handler` is called with `data` inside progress, under the rules of a message handler. A peer that closed in good
+ * order is reported too, with -ESHUTDOWN. While there is no error handler, btl_progress returns each other error once;
+ * of several it gives the first status, and one text for all. */
 BTL_API int btl_set_error_handler(btl_module *module, btl_error_handler handler, void *data);
 
 /** Prints each active peer's credits, queues and oldest pending operation.
  *
- * For a job that is stuck. Any thread may call it. It passes over private contexts of a module with threads, and
- * over contexts that another thread will not let go of. */
+ * Use it on a job that is stuck. The text goes to `stream`, which is then flushed. Any thread may call it. It skips
+ * private contexts of a module with threads, and contexts that another thread will not let go of.
+ *
+ * Errors: those of fflush(3). */
 BTL_API int btl_dump(btl_module *module, FILE *stream);
 
 /** One row of the parameter table. */
@@ -125,7 +143,8 @@ struct btl_param {
 
 /** Describes the parameter at `index`, counted from 0.
  *
- * `value` is the module's, or with a NULL module what the environment would give.
+ * Set `param->size` to the struct's sizeof; the call fills in the rest. `param->value` is the module's value, or with a
+ * NULL `module` what the environment would give.
  *
  * Errors: -ENOENT past the last parameter; -EINVAL for a bad value in the environment, with the row filled in. */
 BTL_API int btl_describe_param(btl_module *module, size_t index, struct btl_param *param);
@@ -142,7 +161,11 @@ struct btl_provider {
 
 typedef void (*btl_provider_visitor)(const struct btl_provider *provider, void *data);
 
-/** Calls `visit` for each provider and NIC that libfabric offers, and returns how many there were.
+/** Calls `visit` for each provider and NIC that libfabric offers.
+ *
+ * `options` is as for btl_open, and may be NULL; no module is opened. `visit` gets `data`, and runs during the call.
+ *
+ * Returns how many were visited, or a negative errno.
  *
  * Errors: -EINVAL for a bad parameter. */
 BTL_API int btl_list_providers(const struct btl_options *options, btl_provider_visitor visit, void *data);

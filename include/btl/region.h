@@ -1,4 +1,6 @@
-/* Regions: memory that peers may reach, and the keys with which they name it. Any thread may call these. */
+/* Regions: memory that peers may reach, and the keys with which they name it.
+ *
+ * Any thread may make these calls. */
 #ifndef BTL_REGION_H
 #define BTL_REGION_H
 
@@ -21,35 +23,64 @@ enum btl_access {
     BTL_REVOCABLE = 1 << 6,
 };
 
-/** Opens `size` bytes at `address` to peers. The memory must stay mapped until btl_deregister.
+/** Opens the caller's memory to peers as a region.
+ *
+ * `access` is a set of enum btl_access, and says what peers may do to the `size` bytes at `address`. The memory stays
+ * the caller's, and must stay mapped until btl_deregister releases `*region`. A peer needs the address, as a 64-bit
+ * integer, and the key from btl_region_key.
  *
  * Only the target of an operation needs a region; the library takes care of local buffers.
  *
- * Errors: -EEXIST when it overlaps a region whose atomics use the other method, the provider's or the CPU's; -ENOMEM
- * when the provider has no room even after the cache is emptied; or the provider's, such as -EFAULT. */
+ * Errors: -EEXIST when the range overlaps a region whose atomics use the other method, the provider's or the CPU's;
+ * -ENOMEM when the provider has no room even after the cache is emptied; or the provider's error, such as -EFAULT.
+ *
+ * Example:
+ *     struct {
+ *         uint64_t address;
+ *         char key[BTL_MAX_KEY_SIZE];
+ *     } remote = {(uintptr_t)buffer, {0}};
+ *     btl_region *region;
+ *     btl_register(module, buffer, size, BTL_READ | BTL_WRITE, &region);
+ *     btl_region_key(region, remote.key);
+ *     btl_send(context, endpoint, 1, &remote, sizeof remote, 0);
+ */
 BTL_API int btl_register(btl_module *module, void *address, size_t size, unsigned access, btl_region **region);
 
-/** Allocates zeroed, page-aligned memory as a region. btl_deregister frees it.
+/** Allocates zeroed, page-aligned memory as a region.
  *
- * Peers on the local link map it, so that their puts, gets and atomics are loads and stores.
+ * `*address` receives the start of the `size` bytes, which last until btl_deregister releases `*region`. `access` is a
+ * set of enum btl_access. Peers on the local link map the memory, so that their puts, gets and atomics are loads and
+ * stores, unless it is revocable or does not fit `shared_heap`.
  *
- * Errors: as for btl_register. */
+ * Errors: those of btl_register.
+ *
+ * Example:
+ *     void *counter;
+ *     btl_region *region;
+ *     status = btl_allocate(module, sizeof(uint64_t), BTL_ATOMIC_64,
+ *                           &counter, &region);
+ */
 BTL_API int btl_allocate(btl_module *module, size_t size, unsigned access, void **address, btl_region **region);
 
 /** Releases a region.
  *
  * A revocable region's key is dead on return: no access is under way, and each later one fails with -EACCES.
  *
- * For any other region, wait first for the peers' operations to complete. Its key is then dead too, except for
- * accesses that the provider carries out. For those it works, over whole pages and over regions of equal rights that
- * were merged with it, for as long as the registration stays cached: until the cache evicts it, the next registration
- * after the memory was unmapped, or close. With the cache off it is dead on return, unless libfabric's own cache is on.
- * A provider may answer a dead key by dropping the connection, which fails the endpoint. */
+ * For any other region, wait first for the peers' operations to complete. Its key is then dead too, except for accesses
+ * that the provider carries out. For those it works, over whole pages and over regions of equal rights that were merged
+ * with it, for as long as the registration stays cached: until the cache evicts it, the next registration after the
+ * memory was unmapped, or close. With the cache off it is dead on return, unless libfabric's own cache is on. A
+ * provider may answer a dead key by dropping the connection, which fails the endpoint.
+ *
+ * Memory from btl_allocate is freed with its region. Memory given to btl_register stays the caller's. */
 BTL_API int btl_deregister(btl_region *region);
 
-/** Writes a region's key into `key`, which has room for `key_size` bytes, and returns that size.
+/** Writes the key with which peers name a region.
  *
- * A key is plain bytes: copy it anywhere, at any alignment. */
+ * `key` must have room for the module's `key_size` bytes, which is at most BTL_MAX_KEY_SIZE. A key is plain bytes: copy
+ * it anywhere, at any alignment. It needs no freeing, and works until btl_deregister.
+ *
+ * Returns the size of the key, or a negative errno. */
 BTL_API int btl_region_key(const btl_region *region, void *key);
 
 /** Tells every module's cache that a range is being unmapped.

@@ -41,13 +41,13 @@ enum btl_flags {
     BTL_NOW = 1 << 1,
 };
 
-/** The caller's record of operations in flight.
+/** A completion counts the caller's operations in flight, and keeps their first error.
  *
  * Zero it, set `callback` and `data` if wanted, and pass it to any number of data calls on one context. Each accepted
- * operation adds one to `pending` and takes it off exactly once; a refused one does neither. `pending` reaches zero
- * only inside progress, wait, flush or close, and then `callback` runs, which may free or reuse the record. Until
- * then the record must stay where it is. `status` keeps the first error until the caller clears it. Inside a
- * handler or callback of its context, the caller may also set it. */
+ * operation adds one to `pending` and takes it off exactly once; a refused one does neither. The completion finishes
+ * when `pending` reaches zero, which happens only inside progress, wait, flush or close. Then `callback` runs, which
+ * may free or reuse the completion. Until then the completion must stay where it is. `status` keeps the first error
+ * until the caller clears it. Inside a handler or callback of its context, the caller may also set `status`. */
 struct btl_completion {
     void (*callback)(struct btl_completion *completion);
     void *data;
@@ -84,9 +84,10 @@ enum btl_op {
     BTL_PRODUCT, /* calc and reductions only */
 };
 
-/** Explains this thread's latest failed call.
+/** Explains the calling thread's latest failed call.
  *
- * One sentence: the call, the cause, and what to try. It is never NULL, and lasts until this thread's next call. */
+ * Returns one sentence with the call, the cause, and what to try. It is never NULL. The text belongs to the library,
+ * and lasts until this thread's next call. */
 BTL_API const char *btl_last_error(void);
 
 #endif
