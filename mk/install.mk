@@ -2,7 +2,7 @@
 HEADERS := $(wildcard include/btl/*.h)
 DOCS := README.md $(wildcard docs/*.md docs/plots/*.svg examples/*.c)
 CALLS = $(shell sed -n 's/^ *\(btl_[a-z_]*\);/\1/p' src/btlofi.map)
-MAN_PAGES = $(CALLS:%=man3/%.3) $(HEADERS:include/btl/%=man7/btl_%.7) $(TOOL_NAMES:%=man1/btl_%.1)
+MAN_PAGES = man7/btl.7 $(CALLS:%=man3/%.3) $(HEADERS:include/btl/%=man7/btl_%.7) $(TOOL_NAMES:%=man1/btl_%.1)
 CMAKE_FILES = btlofi-config.cmake btlofi-config-version.cmake
 FILL_IN = sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|; \
                s|@SONAME@|$(SONAME)|; s|@LIBS@|$(strip $(DEPENDENCY_LIBS))|'
@@ -13,6 +13,7 @@ TARBALL = $(BUILD)/libbtlofi-$(VERSION).tar.gz
 man: $(TOOLS)
 	@mkdir -p $(BUILD)/man/man1 $(BUILD)/man/man3 $(BUILD)/man/man7
 	awk -f scripts/man-calls -v out=$(BUILD)/man -v version=$(VERSION) $(HEADERS)
+	sed 's|@VERSION@|$(VERSION)|; s|@DOCDIR@|$(DOCDIR)|' docs/btl.7.in >$(BUILD)/man/man7/btl.7
 	for tool in $(notdir $(TOOLS)); do \
 	    $(BUILD)/bin/$$tool --help | awk -f scripts/man-tool -v name=$$tool -v version=$(VERSION) \
 	        >$(BUILD)/man/man1/$$tool.1 || exit; done
