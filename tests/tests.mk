@@ -1,7 +1,9 @@
 # make test    installs what is missing, builds, and runs tests/run with TEST_ARGS
 # make tests   only builds. Other makefiles add what the suite needs as prerequisites of this target.
 TEST_PACKAGES = libcriterion-dev iproute2
-TEST_SOURCES := $(filter-out tests/shim/% tests/fuzz/% tests/mpi/% tests/programs/%,$(sort $(wildcard tests/*/*.c)))
+# These folders hold programs and libraries of their own, which are not part of the Criterion suite.
+OUTSIDE_SUITE = tests/shim/% tests/fuzz/% tests/mpi/% tests/release/%
+TEST_SOURCES := $(sort $(filter-out $(OUTSIDE_SUITE),$(wildcard tests/*/*.c)) $(wildcard tests/link/*/*.c tests/shim/tests/*.c))
 TEST_OBJECTS = $(TEST_SOURCES:%.c=$(BUILD)/obj/%.o)
 TEST_FLAGS = $(SOURCE_FLAGS) -Itests $(shell $(PKG_CONFIG) --cflags criterion 2>/dev/null)
 SUITE = $(BUILD)/tests/suite

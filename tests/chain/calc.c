@@ -1,7 +1,7 @@
 /* Each kernel of each instruction set against the plain loop. */
 #include "chain/calc.h"
-#include "serial.h"
 #include "support/harness.h"
+#include "support/serial.h"
 #include <math.h>
 
 enum { WIDEST = 64, MOST_BYTES = 3 * WIDEST, ROOM = MOST_BYTES + 2 * WIDEST };

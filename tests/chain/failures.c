@@ -1,6 +1,6 @@
 /* Runs that are cancelled or fail, and the runs after them. */
-#include "failure/inside.h"
-#include "fixture.h"
+#include "support/chains.h"
+#include "support/inside.h"
 
 /* Rank 0 sends, and each other rank waits for the one before it and sends on. */
 static btl_chain *new_line(void *data, size_t size)

@@ -1,6 +1,6 @@
 /* Starting chains again and again, many at once, and out of step. */
-#include "failure/shortage.h"
-#include "fixture.h"
+#include "support/chains.h"
+#include "support/shortage.h"
 
 static void count_call(struct btl_completion *completion)
 {

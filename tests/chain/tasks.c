@@ -1,5 +1,5 @@
 /* Each kind of task, and the ones that are refused. */
-#include "fixture.h"
+#include "support/chains.h"
 
 static void run_and_destroy(btl_chain *chain)
 {

@@ -1,5 +1,5 @@
 /* Joining and leaving: by the caller's allgather, at the rendezvous, and alone. */
-#include "joined.h"
+#include "support/joined.h"
 #include <netinet/in.h>
 #include <poll.h>
 #include <sched.h>

@@ -1,5 +1,5 @@
 /* Teams. */
-#include "joined.h"
+#include "support/joined.h"
 
 JOB_TEST(teams, number_their_ranks_in_the_order_given, .ranks = 4)
 {

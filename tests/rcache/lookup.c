@@ -1,5 +1,5 @@
 /* Finding, merging and evicting. */
-#include "cache.h"
+#include "fixture.h"
 #include <stdlib.h>
 
 CACHE_TEST(rcache, finds_a_covering_registration, "")

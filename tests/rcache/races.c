@@ -1,5 +1,5 @@
 /* The cache beside other threads, forks and allocators. */
-#include "cache.h"
+#include "fixture.h"
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
 /* Register, unmap, map again, transfer, compare. Where pages are pinned, a stale registration moves the old ones. */
-#include "cache.h"
+#include "fixture.h"
 
 enum { ROUNDS = 3 };
 

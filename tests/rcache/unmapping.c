@@ -1,5 +1,5 @@
 /* No way of giving pages back may leave a registration of them in the cache. */
-#include "cache.h"
+#include "fixture.h"
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/shm.h>

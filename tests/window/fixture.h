@@ -1,6 +1,6 @@
 /* A window for the tests of its operations. */
 #pragma once
-#include "job/joined.h"
+#include "support/joined.h"
 
 /** The ways to learn that an operation has finished. */
 enum form { BY_RECORD, BY_QUIET, BY_BLOCKING, FORMS };

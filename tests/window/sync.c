@@ -1,6 +1,6 @@
 /* Waiting for a word, fences, and windows among threads. */
 #include "fixture.h"
-#include "threads/crew.h"
+#include "support/crew.h"
 
 static int wait_until(const void *word, enum btl_type type, enum btl_condition condition, const void *value, int ms)
 {

@@ -1,0 +1,79 @@
+#include "fixture.h"
+#include "link/local/local.h"
+#include "module/module.h"
+#include "support/harness.h"
+
+enum { ENTRIES = 12, NOISE = 96 };
+
+static struct channel *channel_to(btl_endpoint *peer)
+{
+    struct channel *channel = channel_peek(&me.context->hub, peer);
+    CHECK(channel->route && channel->route->port == me.context->hub.ports[LINK_LOCAL]);
+    return channel;
+}
+
+static struct local_route *route_to(btl_endpoint *peer)
+{
+    return local_route_of(channel_to(peer)->route);
+}
+
+bool is_polled_by(btl_endpoint *peer)
+{
+    return route_to(peer)->slot->polled;
+}
+
+bool is_asleep(btl_endpoint *peer)
+{
+    return route_to(peer)->inbox->sleeping;
+}
+
+int slots_taken_at(btl_endpoint *peer)
+{
+    int taken = 0;
+    for (size_t i = 0; i < INBOX_SLOTS; i++)
+        taken += route_to(peer)->inbox->senders[i] != 0;
+    return taken;
+}
+
+static void write_sizes(struct ring *ring, uint64_t seed)
+{
+    for (uint32_t size = 0; size <= CACHE_LINE - 8; size += 7) {
+        fill_pattern((char *)ring_stamp(ring, ring->position) + 8, size, seed);
+        ring_publish(ring, size, CACHE_LINE);
+    }
+    const uint32_t last[] = {ring_to_end(ring), ring_to_end(ring) + 1, RING_WRAP - 1};
+    ring_publish(ring, last[seed % COUNT_OF(last)], CACHE_LINE);
+}
+
+static void write_records(struct channel *channel, uint64_t random)
+{
+    for (int i = 0; i < ENTRIES; i++) {
+        enum lane lane = next_random(&random) % LANE_RESULT;
+        char *at;
+        MUST(channel_claim(channel, lane, NOISE, SEND_FORCED, &at));
+        fill_pattern(at, NOISE, random);
+        at[0] = (char)(next_random(&random) % RECORD_KINDS);
+        MUST(channel_commit(channel, lane, 0, NULL));
+        channel_pump(channel, lane);
+    }
+}
+
+void scribble(btl_endpoint *peer, enum damage damage, uint64_t seed)
+{
+    struct local_route *route = route_to(peer);
+    struct inbox *inbox = route->inbox;
+    if (damage == DAMAGE_SIZES) {
+        write_sizes(&route->rings[seed % LINK_STREAMS], seed);
+    } else if (damage == DAMAGE_RECORDS) {
+        write_records(channel_to(peer), seed);
+    } else if (damage == DAMAGE_SLOT) {
+        fill_pattern(route->slot, route->local->slot_size, seed);
+    } else {
+        /* Bits are only added: one that is cleared loses another sender's call, which no reader could know of. */
+        for (size_t word = 0; word < INBOX_WORDS; word++)
+            inbox->callers[word] |= next_random(&seed);
+        inbox->sleeping = (unsigned)seed | 1;
+    }
+    inbox->callers[route->index / 64] |= UINT64_C(1) << route->index % 64;
+    inbox->called = 1;
+}

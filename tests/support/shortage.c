@@ -1,0 +1,116 @@
+/* The linker sends the suite's calls here; see shortage.mk. */
+#include "shortage.h"
+
+enum { MOST_LIVE = 1024 };
+
+void *__real_malloc(size_t size);
+void *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *old, size_t size);
+void *__real_reallocarray(void *old, size_t count, size_t size);
+void *__real_aligned_alloc(size_t alignment, size_t size);
+char *__real_strdup(const char *text);
+void __real_free(void *memory);
+void *__real_pages_allocate(size_t size);
+void __real_pages_free(void *pages, size_t size);
+
+static _Thread_local bool counting;
+static unsigned allocations, doomed;
+/* Inverted, so that LeakSanitizer does not take them for references. */
+static uintptr_t live[MOST_LIVE];
+static size_t live_count;
+
+void shortage_begin(const struct shortage *shortage)
+{
+    doomed = shortage->round;
+    allocations = live_count = 0;
+    counting = true;
+}
+
+void shortage_end(struct shortage *shortage, int status)
+{
+    counting = false;
+    shortage->over = allocations <= doomed;
+    CHECK_THAT(status == 0 || (status == -ENOMEM && !shortage->over), "failing allocation %u gave %d", doomed, status);
+    CHECK_THAT(live_count == 0, "failing allocation %u leaked %zu", doomed, live_count);
+    shortage->errors += status != 0;
+    shortage->round++;
+    CHECK(!shortage->over || shortage->errors > 0);
+}
+
+static bool must_fail(void)
+{
+    if (!counting || allocations++ != doomed)
+        return false;
+    errno = ENOMEM;
+    return true;
+}
+
+static void *remember(void *memory)
+{
+    if (counting && memory) {
+        CHECK(live_count < MOST_LIVE);
+        live[live_count++] = ~(uintptr_t)memory;
+    }
+    return memory;
+}
+
+static void forget(const void *memory)
+{
+    for (size_t i = 0; counting && i < live_count; i++)
+        if (live[i] == ~(uintptr_t)memory)
+            live[i] = live[--live_count];
+}
+
+void *__wrap_malloc(size_t size)
+{
+    return must_fail() ? NULL : remember(__real_malloc(size));
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    return must_fail() ? NULL : remember(__real_calloc(count, size));
+}
+
+void *__wrap_realloc(void *old, size_t size)
+{
+    if (must_fail())
+        return NULL;
+    forget(old);
+    return remember(__real_realloc(old, size));
+}
+
+void *__wrap_reallocarray(void *old, size_t count, size_t size)
+{
+    if (must_fail())
+        return NULL;
+    forget(old);
+    return remember(__real_reallocarray(old, count, size));
+}
+
+void *__wrap_aligned_alloc(size_t alignment, size_t size)
+{
+    return must_fail() ? NULL : remember(__real_aligned_alloc(alignment, size));
+}
+
+/* Not remembered, because libfabric frees the one in its hints. */
+char *__wrap_strdup(const char *text)
+{
+    return must_fail() ? NULL : __real_strdup(text);
+}
+
+void __wrap_free(void *memory)
+{
+    forget(memory);
+    __real_free(memory);
+}
+
+void *__wrap_pages_allocate(size_t size)
+{
+    return must_fail() ? NULL : remember(__real_pages_allocate(size));
+}
+
+void __wrap_pages_free(void *pages, size_t size)
+{
+    forget(pages);
+    __real_pages_free(pages, size);
+}
