@@ -1,5 +1,8 @@
-# make test    installs what is missing, builds, and runs tests/run with TEST_ARGS
-# make tests   only builds. Other makefiles add what the suite needs as prerequisites of this target.
+# make test       installs what is missing, builds, and runs tests/run on EVERYDAY_LINKS with TEST_ARGS
+# make test-all   does the same, and then runs it on OTHER_LINKS
+# make tests      only builds. Other makefiles add what the suite needs as prerequisites of this target.
+EVERYDAY_LINKS = unit local tcp shim-verbs
+OTHER_LINKS = shm rxm sockets shim-efa shim-cxi
 TEST_PACKAGES = libcriterion-dev iproute2
 # These folders hold programs and libraries of their own, which are not part of the Criterion suite.
 OUTSIDE_SUITE = tests/shim/% tests/fuzz/% tests/mpi/% tests/release/%
@@ -8,7 +11,7 @@ TEST_OBJECTS = $(TEST_SOURCES:%.c=$(BUILD)/obj/%.o)
 TEST_FLAGS = $(SOURCE_FLAGS) -Itests $(shell $(PKG_CONFIG) --cflags criterion 2>/dev/null)
 SUITE = $(BUILD)/tests/suite
 
-.PHONY: test tests
+.PHONY: test test-all tests
 
 $(TEST_OBJECTS): $(BUILD)/obj/%.o: %.c | packages
 	@mkdir -p $(@D)
@@ -24,4 +27,7 @@ tests: all $(SUITE)
 test:
 	@scripts/packages install $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	@$(MAKE) -s -j$$(nproc) tests
-	@tests/run --build $(BUILD) $(TEST_ARGS)
+	@tests/run --build $(BUILD) --links '$(EVERYDAY_LINKS)' $(TEST_ARGS)
+
+test-all: test
+	@tests/run --build $(BUILD) --links '$(OTHER_LINKS)' $(TEST_ARGS)
