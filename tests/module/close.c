@@ -80,6 +80,13 @@ RANKS_TEST(close, by_all_at_once_loses_nothing_silently, .ranks = 3, .start = ST
         CHECK_THAT(mine.status == 0 || mine.status == -ESHUTDOWN || mine.status == -ECONNRESET, "%d", mine.status);
         for (int rank = 0; mine.status == 0 && rank < me.ranks; rank++)
             CHECK_EQ(all[rank].got[me.rank], BURST);
+
+        /* A close may fail only because a peer left first. So the first rank to leave must have succeeded, and the
+         * loop above has checked the delivery of at least its messages. */
+        int succeeded = 0;
+        for (int rank = 0; rank < me.ranks; rank++)
+            succeeded += all[rank].status == 0;
+        CHECK_THAT(succeeded > 0, "every close failed in round %d", round);
     }
 }
 

@@ -64,7 +64,7 @@ Test(unit_check, catches_an_early_completion)
 
 Test(unit_check, catches_a_lost_packet)
 {
-    RUN_FAULT("SHIM_PROFILE=efa SHIM_LOSE=10", "FAILED");
+    RUN_FAULT("SHIM_PROFILE=efa SHIM_LOSE=10", "the provider has lost a packet");
 }
 
 Test(unit_check, catches_a_flipped_byte_in_a_message)
