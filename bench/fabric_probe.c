@@ -62,7 +62,7 @@ static void stream(void)
 {
     move(0, WINDOW, 8), move(1, 1, 8);
 }
-/* The same 64 messages as one packet of 16-byte records: the ceiling for packing. */
+/* Sends the same 64 messages as one packet of 16-byte records, which gives the best rate that packing could reach. */
 static void packed_stream(void)
 {
     move(0, 1, WINDOW * RECORD), move(1, 1, 8);

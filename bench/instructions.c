@@ -22,7 +22,8 @@ static void ignore(const struct btl_message *message, void *data)
     (void)data;
 }
 
-/* Counts `counted`, done `times` times in each round, under the name "NAME CALLS". */
+/* Has callgrind count the statement `counted`, run `times` times in each round, under the label "NAME CALLS". `before`
+ * and `after` run around it and are not counted. */
 #define COUNT(name, calls, before, times, counted, after)             \
     do {                                                              \
         char label[64];                                               \
@@ -47,7 +48,7 @@ static void send_burst(btl_context *context, btl_endpoint *self, int count)
         check(btl_send(context, self, 0, &word, sizeof word, 0));
 }
 
-/* No two neighbours have the same tag. */
+/* Sends a burst in which no two consecutive messages have the same tag. */
 static void send_unlike(btl_context *context, btl_endpoint *self)
 {
     uint64_t word = 1;

@@ -53,7 +53,7 @@ static inline int ascending(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* Median seconds per call of step, after one round of warm-up. */
+/* Returns the median seconds per call of `step`, after one round of warm-up. */
 static inline double median_step(void (*step)(void), long steps)
 {
     double rounds[1 + ROUNDS];

@@ -23,7 +23,7 @@ static void must(int result)
     }
 }
 
-/* Processor time, which other programs disturb less. */
+/* Returns processor time, because other programs disturb it less than they do the wall clock. */
 static double now(void)
 {
     struct timespec time;

@@ -35,7 +35,7 @@ static double processor_seconds(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-/* A line of /proc/self/status, in MiB. */
+/* Returns the value of the line `name` in /proc/self/status, in MiB. */
 static double status_of(const char *name)
 {
     char line[256];
@@ -140,7 +140,7 @@ static void measure_procs(size_t procs, struct cost *best)
     btl_context *context = btl_context_current(module);
     struct btl_address *addresses = make_addresses(module, procs);
 
-    /* So that a small run too pays for fresh pages. */
+    /* Give free pages back to the kernel, so that a small run pays for fresh pages as a large one does. */
     malloc_trim(0);
     size_t bytes = heap_bytes();
     double start = processor_seconds();

@@ -1,5 +1,5 @@
 /* What starting a job costs each rank, at 8 and 64 ranks, on the local link and on TCP over loopback:
- *   join       from a common start until btl_job_join returns, by the rendezvous
+ *   join       from a common start until btl_job_join returns, meeting at the root
  *   alltoall   a first all-to-all: of 8-byte blocks, which hop between about 2 log2(n) peers; or of 1 KiB blocks,
  *              which connects every pair
  *   cpu        a rank's processor time for both, which unlike the others does not grow when ranks share cores

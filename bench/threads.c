@@ -98,7 +98,7 @@ static void *work(void *data)
     return NULL;
 }
 
-/* Millions of 8-byte messages a second, over all threads. */
+/* Returns the rate of 8-byte messages over all threads, in millions a second. */
 static double measure_rate(unsigned threads, uint64_t flags)
 {
     struct worker workers[MAX_THREADS];
@@ -123,7 +123,8 @@ static double measure_rate(unsigned threads, uint64_t flags)
     return rate;
 }
 
-/* After some traffic, since a provider's descriptor may stay readable from the first message on. */
+/* Measures the idle load after some traffic, since a provider's descriptor may stay readable from the first message
+ * on. */
 static void report_idle(void)
 {
     struct worker worker = {0};

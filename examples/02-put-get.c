@@ -19,7 +19,7 @@ static void check(int result)
     }
 }
 
-/* -EAGAIN means that nothing was taken: make progress, and try again. */
+/* A call that returns -EAGAIN has done nothing: make progress, and try it again. */
 #define POST(context, call)                  \
     do {                                     \
         int result;                          \

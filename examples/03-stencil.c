@@ -13,7 +13,7 @@ typedef double row[COLUMNS];
 struct strip {
     /* Steps read one grid and write the other, so a neighbour that is a step ahead overwrites nothing in use. */
     row grids[2][1 + ROWS + 1]; /* a halo, our rows, a halo */
-    uint64_t halo_step[2];      /* by side: the latest step whose halo has come */
+    uint64_t halo_step[2];      /* for each side, the latest step whose halo has arrived */
 };
 
 static void must(int status)
@@ -24,7 +24,7 @@ static void must(int status)
     }
 }
 
-/* Some hot spots, on a plate whose rim stays cold. */
+/* Sets the starting heat: some hot spots, on a plate whose rim stays cold. */
 static void heat(row *grid, int rows, int first_row, int all_rows)
 {
     for (int y = 0; y < rows + 2; y++)

@@ -9,7 +9,7 @@ enum { BINS_PER_RANK = 100, BATCH = 500, SAMPLES = 200 * BATCH };
 /* Static data can be a window's segment. */
 static struct {
     uint64_t bins[BINS_PER_RANK];
-    uint64_t next_sample; /* rank 0's is the one in use */
+    uint64_t next_sample; /* only rank 0's copy is used */
 } shared;
 
 static void must(int status)
@@ -20,13 +20,13 @@ static void must(int status)
     }
 }
 
-/* Stands for a measurement. */
+/* Returns the bin of a sample. A real program would take a measurement here. */
 static int bin_of(uint64_t sample, int ranks)
 {
     return (int)((sample * sample * UINT64_C(0x9e3779b97f4a7c15) >> 32) % (uint64_t)(ranks * BINS_PER_RANK));
 }
 
-/* A fetching atomic, which blocks for its result. */
+/* Claims the next batch of samples with a fetching atomic, and blocks until its result arrives. */
 static uint64_t claim_batch(btl_context *context, btl_window *window)
 {
     uint64_t batch = BATCH, first;
@@ -39,19 +39,19 @@ static void fill_bins(const struct btl_job_info *job, btl_window *window)
 {
     const uint64_t one = 1;
     for (uint64_t first; (first = claim_batch(job->context, window)) < SAMPLES;) {
-        /* With no result and no completion these do not wait, and many travel in one packet. */
+        /* These atomics ask for no result and no completion, so they do not wait, and many travel in one packet. */
         for (uint64_t sample = first; sample < first + BATCH; sample++) {
             int bin = bin_of(sample, job->ranks);
             must(btl_window_atomic(job->context, window, bin / BINS_PER_RANK, BTL_AT(&shared.bins[bin % BINS_PER_RANK]),
                                    BTL_ADD, BTL_UINT64, &one, NULL, NULL));
         }
     }
-    /* After quiet our additions have landed, and after the barrier everyone's have. */
+    /* After btl_window_quiet our own additions have been applied, and after the barrier everyone's have. */
     must(btl_window_quiet(job->context, window, BTL_ANY_RANK));
     must(btl_barrier(job->team, NULL));
 }
 
-/* Counts this rank's bins again, alone. */
+/* Recomputes this rank's bins without the library, and returns how many differ. */
 static int count_wrong(const struct btl_job_info *job)
 {
     uint64_t expected[BINS_PER_RANK] = {0};

@@ -26,7 +26,8 @@ static btl_chain *build_prefix_sum(btl_team *team, int64_t sums[COUNT])
             must(btl_chain_send(chain, rank + distance, &ours, 1));
         if (rank >= distance) {
             must(btl_chain_wait(chain, rank - distance, &theirs, 1));
-            /* This writes what the send reads, so the chain holds it back until the send is done with that. */
+            /* This calc overwrites `sums`, which the send above reads. The chain sees that, and delays the calc until
+             * the send has finished with the buffer. */
             must(btl_chain_calc(chain, &(struct btl_calc){BTL_ADD, BTL_INT64, COUNT, sums, sums, theirs.iov_base}));
         }
     }
@@ -42,7 +43,8 @@ int main(void)
     must(btl_job_join(NULL, &handle));
     must(btl_job_describe(handle, &job));
 
-    /* Built once and run many times. Rank 0 waits for nobody and runs ahead; what it sends is kept for later runs. */
+    /* The chain is built once and run many times. Rank 0 waits for nobody and runs ahead; the other ranks keep what it
+     * sends for their later runs. */
     btl_chain *chain = build_prefix_sum(job.team, sums);
     for (int64_t run = 0, ours = job.rank + 1; run < RUNS; run++) {
         struct btl_completion done = {0};

@@ -22,7 +22,7 @@ struct request {
     struct envelope envelope; /* what a receive asks for, and then what it matched */
     void *buffer;
     size_t room;
-    size_t size; /* of the message, which is cut if that exceeds `room` */
+    size_t size; /* the message's full size; bytes beyond `room` are cut off */
     struct request *next;
 };
 
@@ -35,7 +35,7 @@ struct arrival {
     struct arrival *next;
 };
 
-/* Both queues have the oldest first, which keeps the order between two ranks. */
+/* Both queues keep their oldest entry first, so that messages between two ranks match in the order of sending. */
 static struct request *posted;
 static struct arrival *unexpected;
 static btl_job *job;
@@ -57,7 +57,7 @@ static void require(bool holds, const char *what)
     }
 }
 
-/* The layer */
+/* The tag-matching layer */
 
 static bool matches(struct envelope wanted, struct envelope offered)
 {
@@ -94,7 +94,7 @@ static void deliver(const struct arrival *arrival, struct request *request)
     check(btl_release(context, &request->completion));
 }
 
-/* The handler only borrows its bytes, so they are copied to just behind the arrival. */
+/* A message's bytes are valid only during its handler, so we copy them into memory that follows the arrival. */
 static void keep_unexpected(const struct arrival *arrival)
 {
     size_t bytes = arrival->data ? arrival->size : 0;
@@ -132,7 +132,7 @@ static void on_message(const struct btl_message *message, void *unused)
 static void start_receive(struct request *request, int rank, int tag, void *buffer, size_t room)
 {
     *request = (struct request){.envelope = {rank, tag}, .buffer = buffer, .room = room};
-    /* No operation is in flight yet, so a hold keeps the record pending until `deliver`. */
+    /* A receive has no operation in flight yet, so we hold its completion to keep it pending until `deliver`. */
     check(btl_hold(context, &request->completion));
 
     struct arrival **link = find_unexpected(request->envelope), *arrival = *link;
@@ -160,8 +160,8 @@ static void start_send(struct request *request, int rank, int tag, const void *d
     check(result);
 }
 
-/* A receive that is only held cannot fail, so this waits for any event: with no error handler set, that returns the
- * loss of a rank. */
+/* Waits for a request. The completion of an unmatched receive is only held, and would not fail if a rank were lost. So
+ * we wait for any event instead: with no error handler set, that wait returns the loss as an error. */
 static void finish(struct request *request)
 {
     while (!btl_done(&request->completion))
@@ -169,7 +169,7 @@ static void finish(struct request *request)
     check(btl_wait(context, &request->completion, -1));
 }
 
-/* A program that uses it */
+/* A program that uses the layer */
 
 enum { LARGEST = 4 << 20, LAST_TAG = 99 };
 static const size_t sizes[] = {0, 8, 1000, 100000, LARGEST};
@@ -206,7 +206,7 @@ static void verify_all(void)
         finish(&sends[i]);
 }
 
-/* Returns once all that the left neighbour sent before the same call has arrived. */
+/* Returns when every message has arrived that the left neighbour sent before its own call of catch_up. */
 static void catch_up(void)
 {
     struct request send, receive;
@@ -249,7 +249,7 @@ int main(void)
 
     wildcards_match_in_order();
     unexpected_messages_match_by_tag(LARGEST);
-    unexpected_messages_match_by_tag(500); /* cuts the longer ones */
+    unexpected_messages_match_by_tag(500); /* the longer messages are cut off */
 
     printf("rank %d of %d matched every message from rank %d\n", info.rank, info.ranks, left);
     check(btl_job_leave(job));

@@ -65,7 +65,8 @@ static void on_sum(const struct btl_message *call, void *unused)
     uint64_t sum = 0;
     for (size_t i = 0; i < call->size / sizeof *numbers; i++)
         sum += numbers[i];
-    /* Never refused, and it fails only for a lost client, of which on_error hears. */
+    /* We can ignore the result: a reply is never refused, and it fails only if the client is lost, which on_error is
+     * told. */
     btl_reply(call, ANSWER, call->header, call->header_size, &sum, sizeof sum, 0);
 }
 
@@ -92,7 +93,7 @@ static void on_squares(const struct btl_message *call, void *unused)
     for (uint64_t i = 0; i < *count; i++)
         answer->numbers[i] = i * i;
     unsent = answer;
-    /* A stranger's endpoint is otherwise good only until this handler returns. */
+    /* The client is a stranger, so its endpoint is valid only until this handler returns unless we keep it. */
     check(btl_endpoint_keep(call->source));
 }
 
@@ -121,12 +122,12 @@ static void on_error(const struct btl_error *error, void *unused)
         fprintf(stderr, "%s\n", error->text);
     if (!error->peer_lost)
         return;
-    /* Sends to a lost client fail, so none of its answers is queued when its endpoint goes. */
+    /* Sends to a lost client fail, so this call drops its queued answers before we delete its endpoint. */
     send_answers();
     btl_delete_procs(module, 1, &error->endpoint, NULL);
 }
 
-/* Serves until `stop`, which stands for the program's other descriptors, is ready. */
+/* Serves until the descriptor `stop` is ready. It stands for the other descriptors that a real server would poll. */
 static void serve(int stop)
 {
     check(btl_set_handler(module, SUM, on_sum, NULL));
@@ -143,7 +144,8 @@ static void serve(int stop)
     for (struct epoll_event event = {.data.fd = -1}; event.data.fd != stop;) {
         check(btl_progress(context));
         send_answers();
-        /* Arming comes last. While there is work, only glance at the other descriptors. */
+        /* Arm the context last, just before sleeping. -EAGAIN means that it still has work, and then we poll the other
+         * descriptors without blocking. */
         int armed = btl_arm(context);
         if (armed != -EAGAIN)
             check(armed);
@@ -175,7 +177,7 @@ static void on_answer(const struct btl_message *answer, void *unused)
         call->sum += numbers[i];
 }
 
-/* `numbers` stays untouched until the answer has come. */
+/* The caller must leave `numbers` untouched until the answer has arrived. */
 static void start_call(btl_endpoint *server, enum tag tag, uint64_t id, const uint64_t *numbers, size_t count)
 {
     int result;

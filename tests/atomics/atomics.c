@@ -221,7 +221,8 @@ static void contend(void)
     }
 }
 
-/* The owner, a peer on the link under test and a peer on the other link, each with its own idea of the method. */
+/* Three ranks contend: the owner of the memory, a peer on the local link and a peer on the fabric. Their `atomics`
+ * parameters disagree, and their operations must still be atomic with each other. */
 Test(atomics, the_cpus_are_atomic_across_links)
 {
     RUN_RANKS(contend, .ranks = 3, .rank_params = {"atomics=cpu local=on", "local=on", "atomics=native local=off"});
@@ -257,7 +258,7 @@ RANKS_TEST(atomics, misaligned_and_unknown_ones_are_refused, .ranks = 2)
     withdraw(&exposed);
 }
 
-/* The atomics of a revocable region are always the CPU's. */
+/* A revocable region always uses the CPU's atomics, which gives this test a region of that method. */
 RANKS_TEST(atomics, regions_of_different_methods_cannot_overlap, .ranks = 1, .params = "atomics=native")
 {
     static uint64_t cells[8];

@@ -17,7 +17,7 @@ struct store {
 static struct {
     pthread_t thread;
     int socket, client;
-    bool reversed; /* the order of an answer's fields, after the first */
+    bool reversed; /* reverse the order of an answer's fields, after the first */
     const char *mapping;
     const char *hangs_up_at, *ignores;
     atomic_int address_gets, barriers;
@@ -41,7 +41,7 @@ static const char *value_of(const char *key)
     return NULL;
 }
 
-/* As Hydra does, it silently cuts a value at a space or at 1,023 characters. */
+/* Stores a value. Like MPICH's launcher Hydra, the mock silently cuts it at a space or at 1,023 characters. */
 static void put(const char *request)
 {
     struct store *store = me.scratch;

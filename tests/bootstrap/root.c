@@ -27,7 +27,7 @@ static int join(int port, int rank, int size, const char *key, btl_job **job)
     return btl_job_join(&(struct btl_job_options){.size = sizeof(struct btl_job_options), .module = &module}, job);
 }
 
-/* The connection stays open until this process ends. */
+/* Connects to the root's port and sends the bytes. The connection stays open until this process ends. */
 static int call_and_say(int port, const void *bytes, size_t size)
 {
     struct sockaddr_in root = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}};
@@ -65,7 +65,8 @@ static void talk_nonsense(int port)
 static void hold_connections_open(int port)
 {
     const struct root_request request = {ROOT_MAGIC, WIRE_VERSION, MEMBER, 2, 100, KEY};
-    /* More than rank 0 has seats for. Some say nothing, some a part, and some all but the address. */
+    /* Open more connections than rank 0 can hold at once. Some send nothing, some half a request, and some a request
+     * without the address that should follow it. */
     for (size_t i = 0; i < CROWD; i++)
         call_and_say(port, &request, i % 3 * sizeof request / 2);
 }

@@ -1,4 +1,4 @@
-/* Each kernel of each instruction set against the plain loop. */
+/* Compares each calc kernel of each instruction set with a plain loop. */
 #include "chain/calc.h"
 #include "support/harness.h"
 #include "support/serial.h"
@@ -6,7 +6,8 @@
 
 enum { WIDEST = 64, MOST_BYTES = 3 * WIDEST, ROOM = MOST_BYTES + 2 * WIDEST };
 
-/* Fractions that round, and on the left the values that comparisons get wrong. */
+/* Fills an operand. Reals are fractions that need rounding, and the left operand also gets special values, such as NaN,
+ * that comparisons easily get wrong. */
 static void fill_operand(char *data, enum btl_type type, bool is_left)
 {
     static const double odd_ones[] = {NAN, INFINITY, -0.0, 1e-40, -INFINITY, 3e38};
@@ -31,7 +32,7 @@ static void check_kernel(calc_kernel kernel, enum btl_op op, enum btl_type type)
     fill_operand(b, type, false);
     calc_serially(&(struct btl_calc){op, type, MOST_BYTES / size, serial, a, b});
     for (size_t shift = 0; shift < WIDEST; shift++) {
-        /* Odd factors give each of the three every alignment, and unlike the others'. */
+        /* The odd factors take the result and both operands through every alignment, each in a different order. */
         char *x = memcpy(left + shift * 5 % WIDEST, a, sizeof a), *y = memcpy(right + shift * 27 % WIDEST, b, sizeof b);
         for (size_t bytes = 0; bytes < MOST_BYTES; bytes += size) {
             size_t in_place = (shift + bytes / size) % 3;

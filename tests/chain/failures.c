@@ -82,7 +82,7 @@ JOB_TEST(chain_failure, an_arrival_that_does_not_fit_fails_the_run, .ranks = 3)
     }
 }
 
-/* Whatever was cancelled when, a run that succeeds has the sum of that very run. */
+/* Whichever runs were cancelled, and whenever, a run that succeeds must give the sum of that very run. */
 JOB_TEST(chain_failure, cancelling_at_random_keeps_the_ranks_in_step, .ranks = 3)
 {
     enum { RUNS = 60 };
@@ -171,7 +171,7 @@ JOB_TEST(chain_failure, a_rank_that_has_left_is_not_waited_for, .rank_params = {
 
 JOB_TEST(chain_failure, a_put_to_a_silent_rank_ends_the_wait, .victims = 1 << 1)
 {
-    /* They outlive the test, since the provider may hold on to them until close. */
+    /* The buffers are static, because the provider may hold on to them until the module closes. */
     static char source[16 * MIB];
     static struct btl_completion done;
     static btl_chain *chain;

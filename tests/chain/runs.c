@@ -39,7 +39,8 @@ JOB_TEST(chain_runs, keep_the_chain_busy, .ranks = 1)
     MUST(btl_chain_destroy(chain));
 }
 
-/* The mail is in the receiver's hands, or its wait is in place, before the other starts. */
+/* Runs the chain with rank `first` starting before the other, so that either the message has arrived before its wait
+ * starts, or the wait is in place before the message is sent. */
 static void run_in_turn(btl_chain *chain, int first)
 {
     struct btl_completion done = {0};
@@ -63,7 +64,8 @@ static void restart_without_memory(int first)
     MUST((me.rank ? btl_chain_wait : btl_chain_send)(chain, !me.rank, ONE_PIECE(data + 8, 1000)));
     MUST((me.rank ? btl_chain_wait : btl_chain_send)(chain, !me.rank, ONE_PIECE(data + 1008, LARGE)));
     greet_everyone();
-    /* Its first round is over at once if nothing allocates. A series must have met an error, so it is given one. */
+    /* These runs should allocate nothing, so no allocation will fail. shortage_end demands that a series has met an
+     * error, so we count one in advance. */
     struct shortage shortage = {.errors = 1};
     for (int run = 0; run < 30; run++) {
         if (run == 15)

@@ -7,7 +7,7 @@ static void run_and_destroy(btl_chain *chain)
     MUST(btl_chain_destroy(chain));
 }
 
-/* The rank that a put names: all ranks open `size` bytes, and learn the next one's. */
+/* The target of a chain's put. Every rank opens a block of memory, and learns how to reach the next rank's. */
 struct opening {
     char *memory;
     btl_region *region;

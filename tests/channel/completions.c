@@ -1,4 +1,4 @@
-/* Completion records: counting, holding, callbacks and errors. */
+/* Completions: counting, holding, callbacks and errors. */
 #include "support/harness.h"
 #include <stdlib.h>
 #include <unistd.h>
@@ -44,7 +44,8 @@ static void count_callback(struct btl_completion *completion)
     ++*(int *)completion->data;
 }
 
-/* Allocated memory and oneself are where an operation could be over before its call returns. */
+/* An operation on allocated memory, or to oneself, could be over before its call returns. Even then its completion must
+ * finish only inside progress. */
 RANKS_TEST(completions, finish_once_and_only_inside_progress, .ranks = 2)
 {
     set_up(ALLOCATED_MEMORY);
@@ -156,7 +157,7 @@ RANKS_TEST(completions, the_first_error_wins_or_goes_to_flush, .params = "max_me
     withdraw(&exposed);
 }
 
-/* The refused call first sends the packed message, with the last credit. */
+/* The call that is refused first sends the packed message before it, which uses up the last credit. */
 RANKS_TEST(completions, a_refused_call_that_ends_an_earlier_one_keeps_the_callback, .params = "credits=2")
 {
     int callbacks = 0;
@@ -215,7 +216,7 @@ RANKS_TEST(completions, a_flush_covers_what_was_still_queued_with_btl_local,
         MUST(btl_flush(me.context, NULL));
         *flushed = 1;
     } else {
-        /* Slowly, so that the origin is always ahead. */
+        /* The target makes progress slowly, so that the origin is always ahead of it. */
         for (; !*flushed; usleep(200))
             MUST(btl_progress(me.context));
         CHECK_PATTERN(exposed.memory, BLOCKS * BLOCK, 1);

@@ -90,7 +90,7 @@ static void lead_up_to(enum moment moment, struct tasks *tasks, const struct inb
     }
 }
 
-/* A call may already find that the peer has gone. Returns how many did. */
+/* Posts one task of each kind. A call may already find that the peer has gone; returns how many did. */
 static size_t post_one_of_each(struct tasks *tasks, int status)
 {
     size_t refused = 0;
@@ -136,7 +136,8 @@ static void survive(const struct fate *fate, struct shared *shared, const struct
     halt_victim(fate, shared);
     set_peer_timeout(fate->signal == SIGSTOP ? TIMEOUT_MS : 0);
     if (fate->moment == WHEN_IDLE && fate->signal == SIGKILL) {
-        /* On this host it is noticed even though nothing is asked of it. */
+        /* The death of a peer on this host is noticed even if nothing is expected of it. A remote peer's needs
+         * btl_expect. */
         MUST(btl_expect(me.context, tasks->peer, fate->remote));
         UNTIL(errors->count);
     }
@@ -151,7 +152,8 @@ static void survive(const struct fate *fate, struct shared *shared, const struct
     set_peer_timeout(0);
     check_bystander_answers(inbox);
 
-    /* A provider lets go of what it holds when the connection ends. shm has none, nor has a shim before contact. */
+    /* A provider releases the buffers that it holds when the connection ends. shm has no connection, and neither has
+     * the shim before first contact. */
     bool lets_go = !link_is("shm") && !(link_is_shimmed() && fate->moment == BEFORE_CONTACT);
     if (!rank_ended(VICTIM))
         kill_rank(VICTIM);
@@ -224,7 +226,7 @@ static void delete_the_lost(const struct btl_error *error, void *deleted)
     }
 }
 
-/* A use after free would show under ASan. */
+/* If the flush used the endpoint after its deletion, ASan would report it. */
 RANKS_TEST(death, a_flush_outlives_an_error_handler_that_deletes_its_endpoint, .victims = RANK_BIT(VICTIM))
 {
     static bool deleted;

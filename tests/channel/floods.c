@@ -78,7 +78,8 @@ Test(floods, of_requests_both_ways_get_by_with_the_smallest_pools)
     RUN_RANKS(flood_each_other, .params = SMALLEST_POOLS, .data = &(struct mutual){400, true});
 }
 
-/* Fairness is counted in packets, not in time: those of the flood that are handled while another peer's waits. */
+/* Fairness is measured in packets, not in time: we count the flood's packets that are handled while another peer's
+ * packet waits. */
 struct fairness {
     atomic_uint flooded, flooded_by_then, handled;
     atomic_bool over;

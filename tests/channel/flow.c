@@ -81,7 +81,8 @@ RANKS_TEST(packing, btl_now_sends_or_refuses, .params = "credits=4")
     UNTIL(me.rank == 0 || inbox->total == stream.sent);
 }
 
-/* The sender makes no call after its completion, not even for the link's first packet. */
+/* The sender makes no call after its completion, so the message must arrive unaided, even if it is the link's first
+ * packet. */
 RANKS_TEST(packing, a_locally_complete_send_needs_no_more_from_the_sender, .ranks = 2)
 {
     enum { COUNT = 100 };
@@ -141,7 +142,7 @@ RANKS_TEST(bounds, a_sender_is_stopped_by_a_peer_that_does_not_read, .params = "
     stream.size = me.attributes.max_eager;
     quiet_barrier();
     if (me.rank == 0) {
-        /* A packet may have room for two of these, and one more packet may be open. */
+        /* The bound allows for two notes in each packet, and for one open packet beyond the credits and the backlog. */
         UNTIL_REFUSED(try_note(&stream, 0), accepted, 2 * (3 + 2 + 1));
         CHECK(counters_of(me.module).refused_credits > 0);
     }
@@ -160,7 +161,7 @@ static void hoard(const struct btl_message *message, void *data)
 
 RANKS_TEST(bounds, unfetched_payloads_stop_their_sender, .params = "operations=5")
 {
-    /* The context's own limit: large sends do not count against the parameter. */
+    /* Large sends do not count against the `operations` parameter, so they stop only at the context's own limit. */
     enum { MOST = 48 << 10 };
     static char large[100 * KIB];
     static btl_payload *payloads[MOST];

@@ -1,4 +1,4 @@
-/* Silence is no evidence, unless peer_timeout is set and the peer owes an answer. */
+/* A silent peer counts as lost only if peer_timeout is set and we are waiting for an answer from it. */
 #include "support/inside.h"
 #include "support/notes.h"
 #include "support/shell.h"
@@ -15,7 +15,7 @@ static void skip_on_old_shm(const char *flaw)
         SKIP("the shm provider of libfabric 1.x %s", flaw);
 }
 
-/* Once it returns, rank 1 is outside the library until the next barrier. */
+/* Connects the two ranks. Afterwards rank 1 makes no call of the library until the next barrier. */
 static void connect_and_fall_silent(void)
 {
     warm_up();
@@ -63,7 +63,7 @@ RANKS_TEST(silence, of_a_peer_that_owes_nothing_is_allowed, .ranks = 2)
     struct inbox *inbox = open_inbox();
     connect_and_fall_silent();
     if (me.rank == 0) {
-        /* Neither a message that nobody waits for, nor a wait that is over, is a debt. */
+        /* The peer must not time out: nobody waits for this message, and the btl_expect is withdrawn at once. */
         set_peer_timeout(TIMEOUT_MS);
         send_notes(&(struct stream){me.context, me.next, .id = 0}, 1);
         MUST(btl_expect(me.context, me.next, 1));
@@ -170,7 +170,8 @@ static void expect_first_pattern(const struct btl_message *message, void *data)
     CHECK_PATTERN(message->data, message->size, 1);
 }
 
-/* The cache would keep the key alive, and the receiver would take the new bytes for the message. */
+/* If the cache kept the key of the abandoned send alive, the receiver would fetch the buffer's new bytes as the
+ * message. */
 RANKS_TEST(silence, a_large_send_that_was_given_up_cannot_be_fetched_later, .params = "cache=on",
            .victims = RANK_BIT(1))
 {

@@ -21,7 +21,7 @@ struct shared {
 static void post_random_tasks(struct tasks *tasks, uint64_t *random)
 {
     for (uint64_t count = next_random(random) % 8; count; count--) {
-        /* Mostly small ones, so that the moment is not always inside a long copy. */
+        /* Most tasks are small, so that the kill does not always fall inside a long copy. */
         static const enum task_kind small[] = {TASK_SEND, TASK_SMALL_GET, TASK_ATOMIC};
         uint64_t choice = next_random(random) % 64;
         int status = try_task(tasks, choice < TASK_KINDS ? choice : small[choice % COUNT_OF(small)]);
@@ -107,7 +107,7 @@ static void run_series(void)
         quiet_barrier();
         survive(me.plan->data, shared);
     } else {
-        /* Its children then find libfabric started. */
+        /* This rank has opened a module once, so the children that it forks need not start libfabric again. */
         MUST(close_module());
         quiet_barrier();
         breed_and_kill(me.plan->data, shared);
@@ -122,7 +122,8 @@ static void run_series(void)
 
 SERIES(kills, leave_no_hang_and_no_leak, 4, 1)
 
-/* In four parts, which run side by side: most of each kill is the wait for evidence. */
+/* The series is split into four tests that run side by side, because each kill mostly waits for the death to be
+ * noticed. */
 SERIES(slow_kills, first_fifty, 50, 2)
 SERIES(slow_kills, second_fifty, 50, 3)
 SERIES(slow_kills, third_fifty, 50, 4)

@@ -15,7 +15,8 @@ static void keep_payload(const struct btl_message *message, void *data)
     payloads[arrivals++] = message->payload;
 }
 
-/* There are more than `operations`, and the first is fetched last. Each begins one byte further into the source. */
+/* There are more sends than the `operations` parameter allows, and the first is fetched last. Each payload begins one
+ * byte further into the source, so that no two are alike. */
 RANKS_TEST(paths_transfers, many_announced_sends_are_fetched_in_reverse, .params = "max_eager=1k")
 {
     size_t size = me.attributes.max_eager + 1;
@@ -38,7 +39,7 @@ RANKS_TEST(paths_transfers, many_announced_sends_are_fetched_in_reverse, .params
     free(landed);
 }
 
-/* Once it returns, every rank has heard from every other and is outside the library. */
+/* Connects every pair of ranks. Afterwards no rank is inside the library. */
 static void connect_all(void)
 {
     MUST(btl_set_handler(me.module, TAG, count_message, &arrivals));
@@ -125,7 +126,7 @@ Test(paths_transfers, the_key_of_a_released_revocable_allocation_is_refused)
 /* Without cross-memory attach, a payload moves only while its sender runs. */
 #define SENDER_STOPS .params = "cross_memory=off", .victims = RANK_BIT(1)
 
-/* The provider may hold it until close. */
+/* The buffer is static, because the provider may hold on to it until the module closes. */
 static char large[MIB];
 
 static void prepare_to_stop_sender(void)

@@ -45,7 +45,8 @@ static void drop_everything(void)
     nft("add chain inet wall in { type filter hook input priority 0; policy drop; }");
 }
 
-/* Returns at the near rank alone, with a working connection. The far one takes notes, and counts them in scratch. */
+/* Connects the ranks across the wire, and returns only at the near rank. The far rank goes on receiving notes, and
+ * counts them in me.scratch. */
 static struct stream connect_over_wire(void)
 {
     lay_wire();

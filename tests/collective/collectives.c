@@ -3,12 +3,12 @@
 #include "support/serial.h"
 #include "trial.h"
 
-/* Doubles for each rank from which an allreduce takes the ring. */
+/* An allreduce uses the ring algorithm from this many doubles for each rank. */
 #define RING_COUNT (2 * KIB)
 
 enum form { BLOCKING, WITH_RECORD, PERSISTENT, FORMS };
 
-/* Twice, since a second run reuses what the first one built. */
+/* Runs the trial in one form. The forms that reuse what their first run built run twice. */
 static void try_form(struct trial trial, enum form form)
 {
     btl_chain *chain = NULL;
@@ -26,7 +26,8 @@ static void try_form(struct trial trial, enum form form)
     free_trial(&trial);
 }
 
-/* Enough for a reduction to take the ring with unequal shares, and for blocks to go directly. */
+/* Returns a count so large that a reduction uses the ring, with unequal shares, and that blocks go directly to their
+ * ranks. */
 static size_t large_count(enum kind kind, int ranks)
 {
     return kind >= ALLGATHER ? 1100 : RING_COUNT * ranks + ranks / 2;
@@ -148,7 +149,7 @@ JOB_TEST(collectives, give_the_same_bits_on_every_rank_and_run, .ranks = 5)
     for (size_t count = 100; count < 100000; count *= 120) {
         double *source = new_zeroed(8 * count), *result = new_zeroed(8 * count);
         uint64_t seed = me.rank, first = 0;
-        /* Of such unlike sizes that each order of adding rounds differently. */
+        /* The terms differ so much in size that each order of adding them rounds differently. */
         for (size_t i = 0; i < count; i++)
             source[i] = (double)(int64_t)next_random(&seed) / (double)(UINT64_C(3) << next_random(&seed) % 40);
         for (int run = 0; run < me.ranks; run++) {
@@ -238,7 +239,8 @@ JOB_TEST(threads_collectives, finish_while_every_rank_computes, .ranks = 3, .par
     load_trial(&trial, 0);
     btl_chain *chain = build_trial(&trial);
     MUST(btl_chain_start(chain, &done));
-    /* The record waits for the program's own progress, but this call makes none and tells when the run has ended. */
+    /* The completion would finish only in the program's own progress. btl_chain_destroy makes no progress and succeeds
+     * once the run has ended, so we poll with that. */
     QUIETLY_UNTIL(btl_chain_destroy(chain) == 0);
     quiet_barrier();
     check_trial(&trial);

@@ -13,7 +13,8 @@ static void die_after(long microseconds)
     MUST(timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1000 * microseconds}, NULL));
 }
 
-/* The survivors fail in different runs, and go on to the same run so that none waits for another that has stopped. */
+/* Runs collectives until one fails. The survivors fail in different runs, so all go on to the same run; otherwise one
+ * could wait for another that has stopped. */
 static void run_until_the_death(void)
 {
     static const enum kind kinds[] = {ALLREDUCE, ALLTOALL, ALLGATHER, ALLREDUCE};

@@ -5,24 +5,24 @@
 
 enum { RING_SHARE = 16 << 10 };
 
-/* The second is a prime. */
+/* The second size is a prime. */
 static const int team_sizes[] = {4096, 4093};
 
 struct event {
     bool sends, taken;
     int peer;
     size_t size;
-    int step; /* in which it ends */
+    int step; /* the step in which the event ends */
 };
 
 /* One rank's sends and waits. */
 struct script {
     struct event *events;
     int count, played, first_untaken;
-    int ready, last_send; /* steps */
+    int ready, last_send; /* numbers of steps */
 };
 
-/* It has no context, and only lends its list of free tasks. */
+/* A stand-in for a job. It has no context; the chains use only its list of free tasks. */
 static struct btl_job job;
 
 static struct script script_of(struct collective collective, int rank, int ranks)
@@ -151,7 +151,8 @@ RANKS_TEST(unit_schedules, become_linear_at_the_stated_sizes, BARE_PROCESS)
     CHECK_EQ(depth_of(of_doubles(schedule_allreduce, ring), ranks), 2 * (ranks - 1));
 }
 
-/* The whole ring has 67 million events. But a rank hears only from the one before it, so pairs can stand for it. */
+/* The whole ring has 67 million events, too many to play. A rank hears only from the one before it, so we check pairs
+ * of neighbours instead. */
 static void check_ring_at(int rank, int ranks, size_t count)
 {
     int next = (rank + 1) % ranks;

@@ -7,7 +7,7 @@ enum kind { BARRIER, BROADCAST, REDUCE, ALLREDUCE, ALLGATHER, ALLTOALL, KINDS };
 struct trial {
     btl_team *team;
     enum kind kind;
-    size_t count; /* of elements; for the kinds that only move them, in a block */
+    size_t count; /* elements; in a collective that only moves data, those of one block */
     enum btl_type type;
     enum btl_op op;
     int root;

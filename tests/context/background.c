@@ -109,7 +109,8 @@ static int threads_on_one_core(void)
 
 RANKS_TEST(unit_threads, the_progress_thread_exists_only_when_asked_for, BARE_PROCESS)
 {
-    /* Whatever starts with the first thread, such as a sanitizer's own, starts here. */
+    /* Open a module once beforehand, so that anything that starts with the process's first thread, such as a
+     * sanitizer's own thread, is already running. */
     open_module("progress_thread=on");
     MUST(close_module());
     open_module(NULL);

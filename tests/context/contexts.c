@@ -1,4 +1,4 @@
-/* Contexts that a program makes, who receives, and who serves the unattended. */
+/* Contexts that a program creates: which of them receive, and who serves a context that no thread attends. */
 #include "support/crew.h"
 #include "support/harness.h"
 #include "support/notes.h"
@@ -88,7 +88,8 @@ static void post_and_doze(int index)
     QUIETLY_UNTIL(released);
 }
 
-/* Packed messages of a thread that makes no more calls, for a receiver that no thread has taken. */
+/* A thread packs messages and then makes no more calls. They go to a receiving context that no thread has taken, so
+ * both ends must be served by someone else. */
 RANKS_TEST(threads_contexts, the_unattended_are_served_by_a_poller_and_by_a_sleeper, .params = "receivers=2")
 {
     struct inbox *inbox = open_inbox();

@@ -6,7 +6,8 @@ enum { COUNTED, NESTING };
 
 static atomic_int counted, nested;
 
-/* It flushes a message to itself first, so that the handler finds its own channel open. */
+/* Runs `handler` for a message to ourselves. An earlier message is flushed first, so that the handler finds that
+ * channel open. */
 static void run_in_handler(btl_handler handler, void *data)
 {
     MUST(btl_set_handler(me.module, COUNTED, count_message, &counted));

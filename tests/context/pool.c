@@ -17,7 +17,7 @@ static void borrow(int index)
     pthread_barrier_wait(&together);
 }
 
-/* The number of different contexts among the main thread and THREADS others that live at once. */
+/* Returns how many different contexts are bound to the main thread and to THREADS others that live at once. */
 static int lend_to_crew(void)
 {
     pthread_barrier_init(&together, NULL, THREADS);
@@ -190,7 +190,7 @@ static void survive(int index)
         UNTIL_ON(stream.context, survivors_inbox->next[index] == 5);
         pthread_barrier_wait(&together);
     }
-    /* One exits while the last module closes, and the other after that. */
+    /* Thread 0 exits while the last module closes, and the other thread after it has closed. */
     QUIETLY_UNTIL(index == 0 || all_closed);
 }
 

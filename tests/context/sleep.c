@@ -41,7 +41,7 @@ static void sleep_once(void)
     ((const struct sleeper *)me.plan->data)->sleep();
 }
 
-/* Delays from none to a few hundred microseconds, to meet the sleeper at every point of falling asleep. */
+/* Delays for up to a few hundred microseconds, so that wake-ups meet the sleeper at every point of falling asleep. */
 static void dawdle(uint64_t *random)
 {
     for (double end = now() + (double)(next_random(random) % 300) / 1e6; now() < end;)
@@ -54,7 +54,7 @@ static void volley(void)
     struct stream stream = {.context = me.context, .endpoint = me.next};
     uint64_t random = me.rank;
     barrier();
-    /* The second note of each pair is packed, so that falling asleep must send it. */
+    /* The second note of each pair stays in an open packet, which the sender must send before it sleeps. */
     for (unsigned round = 0; round < ROUNDS; round++) {
         while (inbox->total < 2 * (round + me.rank))
             sleep_once();

@@ -98,7 +98,7 @@ static void exchange(void)
 
     struct crew crew;
     start_crew(&crew, THREADS, work);
-    /* Calls that any thread may make at any time. */
+    /* Meanwhile, make the calls that any thread may make at any time. */
     while (finished < THREADS) {
         step(me.context);
         CHECK(counters_of(me.module).peers_failed == 0 && attributes_of(me.module).contexts > 0);

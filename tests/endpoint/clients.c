@@ -10,7 +10,7 @@ static void answer(const struct btl_message *request, void *count)
     ++*(atomic_int *)count;
 }
 
-/* Opens a module with a random proc, and returns whether the server answered it or why not. */
+/* Opens a module with a random proc and calls the server. Returns 0 if the server answered, or else the error. */
 static int call_server(void)
 {
     static atomic_int answers;
@@ -34,7 +34,8 @@ static void be_client(void)
 static void serve_clients(void)
 {
     const int clients = *(const int *)me.plan->data;
-    /* Children that find libfabric started are quicker, but those of verbs cannot use their parent's devices. */
+    /* Clients start sooner if their parent has started libfabric. On verbs they must start it themselves, because a
+     * child cannot use its parent's devices. */
     if (me.rank == SERVER || !link_is("verbs"))
         open_module(NULL);
     if (link_is("shm") && me.attributes.fabric_major < 2 && clients >= 256)

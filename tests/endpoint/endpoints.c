@@ -37,7 +37,7 @@ RANKS_TEST(endpoints, damaged_addresses_are_refused, .start = START_OPEN)
     struct btl_address good = address_of(!me.rank);
     btl_endpoint *endpoint;
     for (size_t at = 0; at < good.size; at++) {
-        /* A block of the exact size, so that ASan sees a read past its end. */
+        /* The copy has exactly the size given, so that ASan sees a read past its end. */
         char *copy = new_zeroed(at);
         memcpy(copy, good.bytes, at);
         CHECK_EQ(btl_add_procs(me.module, 1, &(struct btl_address){copy, at}, &endpoint, NULL), -EINVAL);

@@ -1,4 +1,4 @@
-/* A proc comes back. Rank 1 is its first life, and rank 2 its second. */
+/* A proc restarts. Rank 1 plays its first life, and rank 2 its second. */
 #include "support/inside.h"
 #include "support/notes.h"
 #include "support/shell.h"
@@ -36,7 +36,7 @@ static void live_again(struct shared *shared)
     exchange_notes(add_rank(SERVER), inbox, SECOND_LIFE);
 }
 
-/* The first life is outside the library afterwards. */
+/* Has the server and the first life exchange notes. Afterwards the first life is outside the library. */
 static struct inbox *live_first(struct shared *shared)
 {
     open_module(NULL);

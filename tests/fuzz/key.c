@@ -43,7 +43,8 @@ static int call(const struct input *input, const struct key *key, size_t *reach)
 static int try_input(struct input input)
 {
     size_t reach;
-    /* Seeds hold 0 for what differs from run to run. */
+    /* These fields differ from run to run, so the input is XORed with their true values: a seed's 0 gives a valid
+     * key. */
     input.key.grant.id ^= genuine.grant.id;
     input.key.base ^= genuine.base;
     if (!input.keeps_seal)

@@ -23,7 +23,7 @@ static void reseal(char *at, const char *end)
     }
 }
 
-/* The input's channel and sequence number count from the right ones. */
+/* Fills in what a real peer would know. The input's channel and sequence number are offsets from the right ones. */
 static void fill_in(struct packet_header *header, size_t size)
 {
     header->token = scene.hub->token;
@@ -63,7 +63,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     return 0;
 }
 
-/* The seeds. Each must be taken without a drop, and between them they must reach every reader. */
+/* The seeds follow. Each must be accepted without a drop, and together they must reach every reader of records. */
 static bool reached[LANES][RECORD_KINDS];
 
 static void seed_packet(unsigned form, uint32_t channel, const void *body, size_t size)

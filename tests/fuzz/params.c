@@ -6,7 +6,7 @@ enum { MOST_SETTINGS = 8, SETTING_SIZE = 2 * PARAM_TEXT_SIZE };
 
 static struct params defaults;
 
-/* False past the last row. */
+/* Prints the parameter at `index` as a setting. Returns false if there is no such parameter. */
 static bool print_setting(const struct params *params, size_t index, char setting[SETTING_SIZE])
 {
     struct btl_param param = {.size = sizeof param};

@@ -1,4 +1,4 @@
-/* An input is what one end of the rendezvous sends: a request and its address, or an answer. */
+/* An input is what one side sends when ranks meet at the root: a rank's request and address, or the root's answer. */
 #include "job/root.h"
 #include "support.h"
 #include <stdlib.h>

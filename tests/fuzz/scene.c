@@ -2,7 +2,7 @@
 
 enum { CREDITS = 4 };
 
-/* Each is an object of its own, so that ASan sees a step past either end. */
+/* Each buffer is an object of its own, so that ASan sees an access past either end. */
 static _Alignas(8) char writable[256], payload[PAYLOAD_SIZE], landing[PAYLOAD_SIZE];
 static const _Alignas(8) char read_only[64] = "a write here is a fault";
 static uint64_t got, fetched;
@@ -113,7 +113,7 @@ void scene_open(struct scene *scene)
 
 void scene_close(struct scene *scene)
 {
-    /* So that nothing below waits for a peer. */
+    /* Fail every channel first, so that nothing below waits for a peer. */
     for (uint32_t i = 0; i < scene->hub->slot_count; i++)
         if (scene->hub->slots[i].channel)
             channel_fail(scene->hub->slots[i].channel, fail(-ECONNRESET, "the input is over"));

@@ -1,12 +1,12 @@
-/* What the packet target aims at: rank 0 of a job, with a channel to rank 1 on which all kinds of things are pending.
- */
+/* The state that the packet fuzzer feeds: rank 0 of a job, with operations of every kind pending on a channel to rank
+ * 1. */
 #pragma once
 #include "job/mailbox.h"
 #include "support.h"
 
 enum { REPLYING_TAG = 1, ANNOUNCING_TAG, PAYLOAD_SIZE = 256 << 10 };
 
-/* In the order in which they are posted. */
+/* The pending operations, in the order in which they are posted. */
 enum pending { PENDING_SEND, PENDING_GET, PENDING_ATOMIC, PENDING_OFFER, PENDINGS };
 
 struct scene {

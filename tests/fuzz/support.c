@@ -28,7 +28,8 @@ void *copy_of(const void *bytes, size_t size)
     return memcpy(copy, bytes, size);
 }
 
-/* LeakSanitizer does not look inside a module, so it would take all that an open one holds for leaks. */
+/* Closes the module at exit. LeakSanitizer does not look inside an open module, and would report all that it holds as
+ * leaked. */
 static void close_module(void)
 {
     btl_close(target);
@@ -36,7 +37,7 @@ static void close_module(void)
 
 void open_module(bool local)
 {
-    /* Without cross-memory attach, by which the kernel would write where ASan cannot see. */
+    /* Cross-memory attach is off, because with it the kernel would write where ASan cannot see. */
     const char *params[] = {local ? "local=on" : "local=off", "cross_memory=off", "shared_heap=64k", "close_timeout=0",
                             NULL};
     EXPECT(btl_open(&(struct btl_options){sizeof(struct btl_options), BTL_OPEN_PROC, 0, params}, &target) == 0);

@@ -4,14 +4,14 @@
 
 enum { PEER_PROC = 1, ADDRESS_ROOM = 128 };
 
-/** Ends the run, so that libFuzzer keeps the input. */
+/** Ends the run if the condition is false, so that libFuzzer keeps the input. */
 #define EXPECT(condition) ((condition) ? (void)0 : expectation_failed(__FILE__, __LINE__, #condition))
 _Noreturn void expectation_failed(const char *file, int line, const char *condition);
 
 /** Writes an input into the folder that FUZZ_SEEDS names, if any. */
 void seed(const void *bytes, size_t size);
 
-/** A copy to free(), with no byte to spare. */
+/** Returns a copy of exactly `size` bytes, which the caller frees. */
 void *copy_of(const void *bytes, size_t size);
 
 /** Opens `target`, which lasts until exit, with or without the local link. */
@@ -26,7 +26,7 @@ union address_bytes {
 /** The address of a peer like ourselves on another host. It is the same in every run. */
 union address_bytes peer_address(const struct address *ours, uint64_t proc);
 
-/** Puts right the checksum of what may be an address, which no fuzzer would guess. */
+/** Corrects the checksum of what may be an address, since a fuzzer would never guess it. */
 void reseal_address(void *bytes, size_t size);
 
 int LLVMFuzzerInitialize(int *count, char ***arguments);

@@ -1,4 +1,4 @@
-/* Joining and leaving: by the caller's allgather, at the rendezvous, and alone. */
+/* Joining and leaving a job: by the caller's allgather, by meeting at the root, and alone. */
 #include "support/joined.h"
 #include <netinet/in.h>
 #include <poll.h>
@@ -21,7 +21,8 @@ static void check_description(const char *launcher)
     CHECK_THAT(strcmp(us.info.launcher, launcher) == 0, "the launcher is %s", us.info.launcher);
 }
 
-/* Rank 0 holds it without listening until it exits, so that no other test is given it. */
+/* Returns a port for the root. Rank 0 keeps it bound, without listening, until it exits, so that no other test is given
+ * it. */
 static unsigned agree_on_port(void)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
@@ -117,7 +118,7 @@ void __lsan_enable(void) __attribute__((weak));
 
 RANKS_TEST(unit_job, refuses_pmix_without_its_server, BARE_PROCESS)
 {
-    /* libpmix keeps what it allocated when it started. */
+    /* libpmix never frees what it allocates when it starts, so LeakSanitizer must ignore that. */
     if (__lsan_disable)
         __lsan_disable();
     setenv("PMIX_RANK", "1", 1);
@@ -263,7 +264,7 @@ JOB_TEST(job, leaving_gives_up_after_job_timeout, .rank_params = {"job_timeout=5
     leave_our_job();
 }
 
-/* Stands for a busy host: the rank runs for a moment, and then not for longer than a closing peer lingers. */
+/* Imitates a busy host: the rank runs for a moment, and then pauses for longer than a closing peer waits for it. */
 static void lose_the_processor(int signal)
 {
     static int turns;

@@ -1,4 +1,5 @@
-/* The same for jobs, and what is built on them. A rank that runs short must leave the other an error, not a hang. */
+/* Each allocation fails in turn, in a job and in what is built on it. A rank that runs out of memory must leave the
+ * other rank with an error, not a hang. */
 #include "support/shortage.h"
 #include <btl/collective.h>
 #include <btl/window.h>
@@ -20,7 +21,7 @@ static int join(btl_job **job)
         job);
 }
 
-/* What the program has to give back, however far it came. */
+/* The objects that a round must free, however far it came. */
 struct belongings {
     btl_team *team;
     btl_window *window;

@@ -1,4 +1,4 @@
-/* Teams. */
+/* Creating, using and destroying teams. */
 #include "support/joined.h"
 
 JOB_TEST(teams, number_their_ranks_in_the_order_given, .ranks = 4)
@@ -76,7 +76,7 @@ JOB_TEST(teams, of_the_living_work_after_a_death, .ranks = 3, .victims = 1 << 1)
     MUST(btl_allreduce(team, &me.rank, &sum, 1, BTL_INT32, BTL_ADD, NULL));
     CHECK_EQ(sum, 2);
     MUST(btl_window_create(team, &(struct btl_segment){NULL, 8}, 1, &window));
-    /* Its flush tells, once, of what the dead rank never confirmed. */
+    /* Destroying the window flushes the context, which reports once what the dead rank never confirmed. */
     int status = btl_window_destroy(window);
     CHECK(status == 0 || status == -ECONNRESET);
     MUST(btl_team_destroy(team));

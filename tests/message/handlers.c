@@ -31,7 +31,7 @@ static void take_answer(const struct btl_message *reply, void *data)
     REFUSED(btl_reply(reply, ANSWER, NULL, 0, NULL, 0, 0), -EPERM, "btl_reply");
 }
 
-/* Tiny questions draw the largest answers, both ways at once. */
+/* Both ranks flood each other with tiny questions, each of which draws an answer of the largest size. */
 static void flood_with_questions(void)
 {
     enum { QUESTIONS = 500 };
@@ -81,7 +81,7 @@ static void linger(const struct btl_message *message, void *inbox)
     inside = true;
     for (int i = 0; i < 3; i++)
         MUST(btl_progress(message->context));
-    /* The borrowed bytes must have outlasted that. */
+    /* The message's bytes must still be valid after the nested progress calls. */
     take_note(message, inbox);
     inside = false;
 }
@@ -103,7 +103,8 @@ struct errand {
     int runs;
 };
 
-/* Both ranks are in here together, so that each must serve the other from nested progress. */
+/* Runs inside a handler or callback. Both ranks are in here together, so each must serve the other from nested
+ * progress. */
 static void run_errand(struct errand *errand)
 {
     const struct remote *remote = errand->exposed.next;

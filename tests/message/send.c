@@ -121,7 +121,7 @@ static void add_sizes_around(size_t threshold)
 
 RANKS_TEST(send, every_way_at_every_threshold, .ranks = 2)
 {
-    /* Inject limits lie at small sizes, less our headers. */
+    /* Try every small size, because the providers' inject limits, less our headers, lie in this range. */
     for (size_t size = 0; size < 270; size++)
         add_letter(size % WAYS, size, size % 11, 0);
     for (size_t threshold = 1; threshold <= MIB; threshold *= 2)
@@ -191,7 +191,8 @@ RANKS_TEST(send, a_fragment_can_be_sent_again_and_to_many, .ranks = 3)
     UNTIL(inbox->total == ROUNDS * 3);
 }
 
-/* Sparse memory with a mark in each stretch, so that a size past 32 bits costs one real copy. */
+/* The source is sparse memory with a mark in each stretch, so that a size past 32 bits needs real memory for only one
+ * copy. */
 #define HUGE_SIZE (((size_t)4 << 30) + 4099)
 #define STRETCH (16 * MIB)
 enum { MARK = 4099 };

@@ -70,7 +70,7 @@ RANKS_TEST(close, by_all_at_once_loses_nothing_silently, .ranks = 3, .start = ST
             for (int i = 0; i < BURST; i++)
                 MUST(try_note(&stream, 0));
         }
-        /* In the first round nobody has a head start. */
+        /* In the first round all ranks close together; in the others, higher ranks close later. */
         quiet_barrier();
         step_for(NULL, round * me.rank);
         mine.status = close_module();

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* A life with traffic and with errors. Returns how many bytes it printed. */
+/* Takes a module through traffic and errors, and returns how many bytes were printed meanwhile. */
 static long printed_by_a_life(const char *params)
 {
     int file = memfd_create("output", 0), out = dup(STDOUT_FILENO), err = dup(STDERR_FILENO);
@@ -57,7 +57,7 @@ RANKS_TEST(manners, leaves_signals_alone, .start = START_BARE)
     for (int number = 1; number < SIGSYS; number++) {
         bool providers = number == SIGINT || number == SIGTERM || number == SIGBUS || number == SIGSEGV;
         CHECK_EQ(sigaction(number, NULL, &after), 0);
-        /* libfabric's shm provider catches those four itself. */
+        /* libfabric's shm provider catches the four signals above itself. */
         CHECK_THAT(after.sa_handler == before[number].sa_handler || (providers && link_is("shm")), "signal %d", number);
         CHECK(!sigismember(&mask, number));
     }

@@ -94,7 +94,7 @@ static void live_once(void)
     quiet_barrier();
     add_rank(!me.rank);
     warm_up();
-    /* Close must take these with it. */
+    /* We leave these objects open on purpose: closing the module must free them. */
     void *memory;
     btl_region *region;
     btl_context *context;
@@ -106,8 +106,8 @@ static void live_once(void)
     quiet_barrier();
 }
 
-/* Leaves out the provider's connections, which lack FD_CLOEXEC: it leaks one whose request is still unread when it
- * closes. */
+/* Counts descriptors, except the provider's connections, which lack FD_CLOEXEC. The provider leaks a connection whose
+ * request is still unread when it closes. */
 static int count_descriptors(void)
 {
     int count = 0;

@@ -132,7 +132,7 @@ RANKS_TEST(no_memory, at_each_allocation_in_turn_gives_an_error_and_no_leak, .st
 {
     struct remote *remote = me.scratch;
     fill_pattern(pattern, SIZE, SEED);
-    /* Also at the client, so that what a process sets up once is not taken for a leak. */
+    /* The client too opens a module here, so that what a process sets up only once is not taken for a leak later. */
     open_module(NULL);
     if (me.rank == CLIENT) {
         MUST(close_module());

@@ -63,14 +63,14 @@ RANKS_TEST(unit_paths_opening, a_low_limit_on_file_size_rules_out_the_local_link
     btl_module *module;
     MUST(setrlimit(RLIMIT_FSIZE, &(struct rlimit){MIB, MIB}));
     REFUSED(open_with(LOCAL, 0, 0, &module), -ENOTSUP, "file size");
-    /* Under auto, a provider that is named would rule it out by itself. */
+    /* Under local=auto, naming a provider would rule out the local link whatever the limit on file size. */
     unsetenv("BTL_PROVIDER");
     open_module("local=auto");
     add_rank(0);
     CHECK_LINK(0, "fabric");
 }
 
-/* Ranks 1 and 2 both claim rank 1. The job stays incomplete until one has been turned away, and then joins as 2. */
+/* Ranks 1 and 2 both claim rank 1. The job stays incomplete until the one that is turned away joins again as rank 2. */
 RANKS_TEST(unit_paths_opening, a_rank_that_is_taken_is_refused, .ranks = 3, .start = START_BARE)
 {
     int port = me.rank == 0 ? reserve_port() : 0;

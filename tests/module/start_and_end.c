@@ -9,7 +9,7 @@
 
 enum { NOTES = 200 };
 
-/* Each sends as soon as it has a peer's address, which is long before that peer first makes progress. */
+/* Each rank sends as soon as it has a peer's address, which is long before that peer first makes progress. */
 static void start_late(void)
 {
     const int *gap_ms = me.plan->data;
@@ -45,7 +45,7 @@ static void break_own_connections(void)
     }
 }
 
-/* tcp does this to itself now and then, when two peers connect at once. */
+/* The tcp provider now and then breaks a new connection by itself, when two peers connect to each other at once. */
 RANKS_TEST(start, a_connection_that_breaks_under_the_first_hello_is_made_again, .ranks = 2)
 {
     if (link_is_shimmed() || !(link_is("tcp") || link_is("rxm")))
@@ -82,7 +82,8 @@ RANKS_TEST(ending, senders_that_close_and_exit_at_once_lose_nothing, .ranks = 5,
     CHECK_EQ(inbox->total, (me.ranks - 1) * NOTES);
 }
 
-/* Rank 1's process lives on, so its pid is no evidence. It closes before or after rank 0 first reaches for it. */
+/* Rank 1 closes its module before or after rank 0 first sends to it. Its process lives on, so rank 0 cannot learn of
+ * the close from its pid. */
 static void send_to_one_that_closes(void)
 {
     const bool *reaches_first = me.plan->data;
@@ -111,7 +112,8 @@ Test(ending, a_peer_that_closes_before_it_hears_of_us_is_found_out)
     RUN_RANKS(send_to_one_that_closes, .data = &(bool){true});
 }
 
-/* Returns at rank 0 alone, which has a channel to each other rank. Those below `first_awake` have left the library. */
+/* Gives rank 0 a channel to each other rank, and returns only there. The ranks below `first_awake` make no more calls
+ * of the library. */
 static void connect_to_all(int first_awake)
 {
     MUST(btl_set_handler(me.module, NOTE_TAG, take_note, (struct inbox *)me.scratch + me.rank));
@@ -167,14 +169,15 @@ RANKS_TEST(ending, close_gives_up_a_get_whose_answer_has_stopped_halfway, .ranks
     stop_rank(1);
     close_module();
     CHECK(btl_done(&done));
-    /* The shim, or a quick peer, may have let all of it through. */
+    /* The get may have finished before the timeout, under the shim or with a quick peer. */
     CHECK_THAT(done.status == -ETIMEDOUT || (done.status == 0 && landing[SIZE - 1]), "the get gave %d", done.status);
     free(landing);
     free(exposed.memory);
     free(exposed.remotes);
 }
 
-/* Close lingers for a goodbye to be returned, so silent peers show how many it waits for at once. */
+/* Close waits a while for each peer to answer its goodbye. With silent peers, its duration shows how many it waits for
+ * at once. */
 RANKS_TEST(ending, close_parts_from_no_more_than_close_parallel_peers_at_once, .ranks = 6, .victims = ~RANK_BIT(0),
            .params = "close_parallel=2")
 {

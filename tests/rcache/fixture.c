@@ -5,7 +5,8 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-/* Asks the kernel, not the library, so that a broken monitor fails the tests and does not skip them. */
+/* Skips the test without userfaultfd. It asks the kernel, not the library, so that a broken monitor fails the tests and
+ * does not skip them. */
 void need_userfaultfd(void)
 {
     int descriptor = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);

@@ -26,6 +26,7 @@ char *map_at(void *address, size_t size);
 bool hits_with(void *address, size_t size, unsigned access);
 bool hits(void *address, size_t size);
 
-/** The cache must not have the range, and must come to. It takes nothing in while its monitor is busy. */
+/** Checks that the cache does not have the range yet, and then gets it cached. That may take several tries, since the
+ * cache takes nothing in while its monitor is busy. */
 #define CACHE(address, size) cache_at(HERE, address, size)
 void cache_at(const char *place, void *address, size_t size);

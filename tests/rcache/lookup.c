@@ -1,4 +1,4 @@
-/* Finding, merging and evicting. */
+/* Finding, merging and evicting entries of the registration cache. */
 #include "fixture.h"
 #include <stdlib.h>
 
@@ -41,7 +41,8 @@ CACHE_TEST(rcache, keeps_apart_neighbours_that_share_a_page, "")
     CACHE(start, 2 * PAGE);
     CACHE(start + 2 * PAGE, 2 * PAGE);
     CHECK(hits(start + 4 * PAGE, 2 * PAGE));
-    /* The page that the last one shares is still watched, though its neighbour has gone and come. */
+    /* The last entry shares a page with its neighbour. That page must still be monitored after the neighbour was
+     * dropped and cached again. */
     map_at(memory + 4 * PAGE, PAGE);
     CACHE(start + 4 * PAGE, 2 * PAGE);
 }
@@ -96,7 +97,7 @@ CACHE_TEST(rcache, keeps_what_is_in_use, "cache_entries=1")
     for (size_t page = 8; page < 16; page += 2)
         hits(memory + page * PAGE, PAGE);
     put_through(first, memory, 1);
-    hits(memory + 3 * PAGE, 3 * PAGE); /* a larger one takes its place */
+    hits(memory + 3 * PAGE, 3 * PAGE); /* a larger entry replaces it */
     put_through(first, memory, 2);
     MUST(btl_deregister(first));
 }

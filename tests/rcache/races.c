@@ -31,8 +31,8 @@ static void *unmap_on_demand(void *page)
     return NULL;
 }
 
-/* The address is free for others before the kernel has even queued the event. The system calls are raw, because a
- * sanitizer's wrappers take the two threads for a race of the program's. */
+/* Another thread can map the address again before the kernel has even queued the event of its unmapping. The system
+ * calls are raw, because a sanitizer's wrappers would report the two threads as a data race. */
 CACHE_TEST(unit_rcache, misses_while_another_threads_munmap_is_under_way, "")
 {
     char *page = map_at(NULL, 3 * PAGE) + PAGE;

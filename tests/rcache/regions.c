@@ -117,7 +117,7 @@ RANKS_TEST(regions, overlapping_ones_outlive_each_other, .params = "cache=on")
     withdraw(&exposed);
 }
 
-/* A dead key may show in the call or in the flush. */
+/* Returns the error of an operation with a dead key, which may come from the call or from the flush. */
 static int outcome(int posted)
 {
     return posted ? posted : btl_flush(me.context, me.next);
@@ -147,7 +147,7 @@ RANKS_TEST(regions, a_revoked_key_is_dead_even_when_the_memory_is_registered_aga
     withdraw(&exposed);
 }
 
-/* To itself, so that each fault is sure to come before the last one has been acknowledged. */
+/* The rank puts to itself, so that each fault is sure to come before the previous one has been acknowledged. */
 RANKS_TEST(regions, an_endless_stream_of_refusals_holds_up_no_completion, .ranks = 1)
 {
     enum { PUTS = 300 };

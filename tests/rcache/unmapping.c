@@ -90,7 +90,8 @@ CACHE_TEST(rcache, notices_each_way_of_unmapping, "")
 RANKS_TEST(unit_rcache, works_without_privilege, BARE_PROCESS)
 {
     enum { NOBODY = 65534 };
-    /* Root in a user namespace has no such user to become, and none of the privileges that userfaultfd asks about. */
+    /* In a user namespace setuid fails, because there is no such user. Root there already lacks the privileges that
+     * userfaultfd asks about. */
     if (geteuid() == 0 && setuid(NOBODY) != 0)
         CHECK_EQ(errno, EINVAL);
     need_userfaultfd();
@@ -164,7 +165,7 @@ CACHE_TEST(unit_rcache, does_not_cache_what_it_cannot_watch, "")
     CHECK(!hits(segment, SIZE) && !hits(segment, SIZE));
 }
 
-/* Shared memory can lose its pages through its file, of which the kernel tells a watcher nothing. */
+/* Shared memory can lose its pages through its file, and the kernel does not tell the monitor of that. */
 CACHE_TEST(unit_rcache, is_not_fooled_by_a_hole_in_shared_memory, "")
 {
     int file = memfd_create("shared", 0);

@@ -1,4 +1,4 @@
-/* Large payloads: the receiver chooses where they land, or the library does. */
+/* Large payloads: the receiver chooses the buffer that they are fetched into, or the library does. */
 #include "support/harness.h"
 #include <stdlib.h>
 

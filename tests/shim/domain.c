@@ -32,7 +32,7 @@ static int query_atomic(struct fid_domain *fid, enum fi_datatype type, enum fi_o
     return 0;
 }
 
-/* A NIC takes none of the program's signals. */
+/* Starts the thread that plays the NIC. Like a real NIC, it must take none of the program's signals. */
 static void start_nic(struct domain *domain)
 {
     sigset_t all, before;

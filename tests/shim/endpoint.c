@@ -57,7 +57,7 @@ static int endpoint_option(struct fid *fid, int level, int option, void *value, 
     return -FI_ENOPROTOOPT;
 }
 
-/* What was in flight is dropped without a completion. */
+/* Drops the operations in flight, without a completion for any of them. */
 static void drop_operations(struct endpoint *endpoint)
 {
     while (endpoint->by_id)

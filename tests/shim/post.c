@@ -1,4 +1,4 @@
-/* The data calls: what they demand, when they refuse, and the faults that spoil them. */
+/* The shim's data calls: the rules that they enforce, when they return -FI_EAGAIN, and the faults that they inject. */
 #include "shim.h"
 
 enum { LEAST_HARMED = 1024 };
@@ -127,7 +127,8 @@ static ssize_t post_read(struct fid_ep *fid, void *buffer, size_t size, void *de
     struct header header = {
         .kind = READ, .id = operation_start(endpoint, &read)->id, .address = remote, .key = key, .size = size};
 
-    /* The only order there is: a read pushes out the early writes to its place. */
+    /* The shim keeps only one order: a read first releases the delayed writes to the same bytes that have already
+     * completed. */
     struct frame *frame;
     DL_FOREACH(endpoint->held, frame)
         if (frame->path == read.path && frame->header.kind == WRITE && !frame->header.id &&

@@ -34,7 +34,8 @@ struct region *region_for_buffer(struct endpoint *endpoint, const void *buffer, 
     DEMAND(region->access & access, "a descriptor lacks the local access that it is used for");
     DEMAND(!demands(FI_MR_ENDPOINT) || (region->enabled && region->endpoint == endpoint),
            "a descriptor is not enabled on the endpoint that uses it");
-    /* One that is bound must close before its endpoint, and so before the operations that it has posted end. */
+    /* A region that is bound to an endpoint must close before that endpoint, and so possibly before its operations end.
+     * The operation therefore keeps no hold on it. */
     return region->endpoint ? NULL : region;
 }
 
@@ -131,7 +132,7 @@ static int region_open(struct fid *fid, const void *buffer, size_t size, uint64_
         return -FI_EFAULT;
 
     struct region *region = object_new(sizeof *region, FI_CLASS_MR, &ops, context);
-    region->fid.mem_desc = (void *)(uintptr_t)serial; /* never reused, so that a stale one is known */
+    region->fid.mem_desc = (void *)(uintptr_t)serial; /* never reused, so that a stale descriptor is recognised */
     region->fid.key = FI_KEY_NOTAVAIL;
     region->domain = domain;
     region->base = (char *)buffer;

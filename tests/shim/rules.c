@@ -18,7 +18,8 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t random_state;
 static int open_objects;
 
-/* A preloaded library stands before the sanitizer's, which is harmless here: it replaces nothing in libc. */
+/* The preloaded shim comes before ASan's library, to which ASan would object. It is harmless, because the shim replaces
+ * nothing in libc. */
 EXPORT const char *__asan_default_options(void)
 {
     return "verify_asan_link_order=0";
@@ -49,7 +50,7 @@ void breach(const char *format, ...)
     abort();
 }
 
-/* For tests, which find it with dlsym. */
+/* Returns the number of open provider objects. Tests find this function with dlsym. */
 EXPORT int shim_open_objects(void)
 {
     LOCKED;
@@ -174,7 +175,8 @@ uint64_t now(void)
     return (uint64_t)time.tv_sec * 1000 * MILLISECOND + (uint64_t)time.tv_nsec;
 }
 
-/* When a frame or completion may go on its way: mostly at once, sometimes late enough to be overtaken. */
+/* Returns the time at which a frame or completion is released: mostly now, and sometimes late enough to be
+ * overtaken. */
 uint64_t random_due(void)
 {
     return by_chance(8) ? now() + random_below(150 * MICROSECOND) : 0;

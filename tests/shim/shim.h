@@ -44,7 +44,7 @@ struct profile {
     bool early; /* even a delivery-complete write completes before it lands */
 };
 
-/* Each count runs down to the one call or packet that it spoils. */
+/* The SHIM_* variables. Each count runs down to the one call or packet that it spoils. */
 struct settings {
     const struct profile *profile;
     bool calm;
@@ -106,7 +106,7 @@ struct queue {
 
 enum kind { SEND, RECEIVE, WRITE, READ, ATOMIC, ANSWER, PROBE };
 
-/* What crosses the real provider. `size` bytes follow it in a SEND, a WRITE or an ANSWER. */
+/* The header of a frame on the real provider. `size` bytes follow it in a SEND, a WRITE or an ANSWER. */
 struct header {
     struct name source;
     enum kind kind;
@@ -127,7 +127,7 @@ struct frame {
     char payload[];
 };
 
-/* From one endpoint to one peer. */
+/* The traffic from one endpoint to one peer. */
 struct path {
     struct name name;
     fi_addr_t address;

@@ -80,7 +80,7 @@ static void dma(void *to, const void *from, size_t size)
     syscall(SYS_process_vm_readv, getpid(), &(struct iovec){to, size}, 1, &(struct iovec){(void *)from, size}, 1, 0);
 }
 
-/* Atomic with the NIC's other atomics, but not with the CPU's. */
+/* Applies an atomic. It is atomic with the NIC's other atomics, but not with the CPU's. */
 static void apply_atomic(const struct header *request, char *place, void *result)
 {
     union element old = {0};

@@ -41,7 +41,7 @@ struct path *wire_path(struct endpoint *endpoint, const struct name *name)
     return path;
 }
 
-/* As a NIC whose retries have run out: all that is under way to the peer fails. */
+/* Fails every operation in flight to the peer, as a NIC does when its retries have run out. */
 static void path_fail(struct endpoint *endpoint, struct path *path, int error)
 {
     struct frame *frame, *later_frame;
@@ -195,7 +195,8 @@ int wire_open(struct endpoint *endpoint)
 
 void wire_close(struct endpoint *endpoint)
 {
-    /* The delays are the network's, so what they hold back has left already. */
+    /* The delays stand for the network, so a delayed frame has already left this endpoint and must still be
+     * delivered. */
     release_due(endpoint, UINT64_MAX);
     for (uint64_t end = now() + LINGER; endpoint->enabled && wire_progress(endpoint) && now() < end;)
         continue;

@@ -29,5 +29,5 @@ static inline bool is_victim(const struct plan *plan, int rank)
     return plan->victims >> rank & 1;
 }
 
-/* The life of a forked rank. */
+/* Runs a forked rank from its start to its exit. */
 _Noreturn void be_rank(int rank, int ranks, void (*body)(void), const struct plan *plan);

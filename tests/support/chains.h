@@ -2,10 +2,10 @@
 #pragma once
 #include "joined.h"
 
-/** A list of one piece, as two arguments. */
+/** Expands to two arguments: a list of one iovec, and its length. */
 #define ONE_PIECE(start, size) &(struct iovec){start, size}, 1
 
-/** Too large to travel in a packet, so that it stays at its sender until it is wanted. */
+/** A size too large to travel in a packet, so that the payload stays at its sender until the receiver asks for it. */
 #define LARGE (100 * KIB)
 
 static inline btl_chain *new_chain(uint32_t tag)

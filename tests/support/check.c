@@ -19,7 +19,7 @@ static _Noreturn void give_verdict(enum verdict verdict, const char *reason)
         snprintf(board->reason, sizeof board->reason, "%s", reason);
         board->verdict = verdict;
     }
-    /* The test's process ends us. Leaving now would set off failures in the other ranks. */
+    /* Wait for the test's process to kill this rank. Exiting now would set off further failures in the other ranks. */
     for (;;)
         pause();
 }
@@ -47,7 +47,7 @@ void skip_test(const char *format, ...)
 
 void note_place(const char *place)
 {
-    /* Relaxed, so that it orders nothing between threads and hides no race. */
+    /* The store is relaxed, so that it orders nothing between threads and hides no race. */
     if (board)
         atomic_store_explicit(&board->seats[me.rank].place, place, memory_order_relaxed);
 }

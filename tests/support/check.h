@@ -42,13 +42,13 @@
 /** Calls btl_progress, which must not fail, and gives way to other processes when idle. NULL only gives way. */
 void step(btl_context *context);
 
-/** Calls step for at least this long: for showing that something does not happen. */
+/** Calls step for at least this long. Tests use it to show that something does not happen. */
 void step_for(btl_context *context, int milliseconds);
 
 /** Seconds on the monotonic clock. */
 double now(void);
 
-/** TEST_SLOWNESS, at least 1: the factor for anything that must not time out. */
+/** Returns TEST_SLOWNESS, at least 1. Multiply by it any timeout that must not expire. */
 int slowness(void);
 
 _Noreturn void fail_at(const char *place, const char *format, ...) __attribute__((format(printf, 2, 3)));

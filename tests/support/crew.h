@@ -17,5 +17,5 @@ struct crew {
 void start_crew(struct crew *crew, int count, void (*work)(int index));
 void join_crew(struct crew *crew);
 
-/** Both of these. The caller makes no progress meanwhile. */
+/** Starts the threads and waits for them to end. The caller makes no progress meanwhile. */
 void run_crew(int count, void (*work)(int index));

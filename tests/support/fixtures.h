@@ -20,7 +20,7 @@ size_t pattern_mismatch(const void *data, size_t size, uint64_t seed);
 #define CHECK_PATTERN(data, size, seed) check_pattern(HERE, data, size, seed)
 void check_pattern(const char *place, const void *data, size_t size, uint64_t seed);
 
-/** Memory to free(), zeroed or patterned. */
+/** Return zeroed or patterned memory, which the caller frees. */
 void *new_zeroed(size_t size);
 void *new_pattern(size_t size, uint64_t seed);
 
@@ -57,14 +57,14 @@ void count_message(const struct btl_message *message, void *count);
 
 /** What an error handler has heard. */
 struct errors {
-    atomic_int count;    /* all but peers that closed in good order, which the rest describes the latest of */
-    atomic_int goodbyes; /* those peers */
+    atomic_int count;    /* errors, not counting goodbyes; the fields after `goodbyes` describe the latest */
+    atomic_int goodbyes; /* peers that closed in good order */
     int status, peer_lost;
     uint64_t proc;
     char text[512];
 };
 
-/** Sets an error handler on me.module, so that progress returns no errors, and returns its record. */
+/** Sets an error handler on me.module, so that progress returns no errors. Returns where it notes what it hears. */
 struct errors *record_errors(void);
 
 /** This process's resident bytes, and the entries of a folder such as /proc/self/fd. */

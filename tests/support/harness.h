@@ -27,13 +27,13 @@ enum start {
 
 /** How to run a body. Zero means default. */
 struct plan {
-    int ranks;                          /* 2 */
+    int ranks;                          /* default 2 */
     const char *params;                 /* "name=value name=value", for every rank */
-    const char *rank_params[MAX_RANKS]; /* more of them, for one rank */
+    const char *rank_params[MAX_RANKS]; /* further parameters, for one rank */
     uint64_t flags;                     /* of btl_options; a rank's proc is always its number */
     enum start start;
     uint64_t victims; /* bit r: rank r may be killed or stopped, and is killed when the others have ended */
-    int seconds;      /* the deadline, before TEST_SLOWNESS: 30 */
+    int seconds;      /* the deadline, default 30; TEST_SLOWNESS multiplies it */
     const void *data; /* for the body, as me.plan->data */
 };
 
@@ -80,10 +80,10 @@ int open_with(const char *params, uint64_t flags, uint64_t proc, btl_module **mo
 /** Opens me.module as the plan says, with `params` or NULL on top, and publishes its address. */
 void open_module(const char *params);
 
-/** Closes me.module, and returns what btl_close did. */
+/** Closes me.module, and returns the result of btl_close. */
 int close_module(void);
 
-/** The address that a rank published last. It waits for the first. */
+/** Returns the address that a rank published last, and waits if it has published none yet. */
 struct btl_address address_of(int rank);
 
 /** Adds a rank by that address, and fills in me.peers and me.next. */

@@ -1,8 +1,8 @@
-/* The insides of this rank's module. */
+/* Reads and changes the private state of this rank's module. */
 #pragma once
 #include <btl/btl.h>
 
-/** The channels, fragments and operations are those of me.context. */
+/** What the module holds at one moment. The channels, fragments and operations are those of me.context. */
 struct holdings {
     size_t channels, fragments, operations;
     size_t endpoints, strangers;
@@ -18,5 +18,5 @@ void set_peer_timeout(int milliseconds);
 /** Lets the provider work for a while, and make its connections, with nothing sent on them. */
 void poll_provider_for(int milliseconds);
 
-/** Frees me.module with no last progress, as close does for whatever arrives just too late. */
+/** Frees me.module without a last progress call, to imitate a packet that arrives just too late for btl_close. */
 void close_unheard(void);

@@ -70,7 +70,8 @@ void run_in_job(void (*body)(void))
         MUST(leave_our_job());
         return;
     }
-    /* After a death leaving waits for no one, and the others would take the goodbye for the failure. */
+    /* After a death, leaving the job waits for no one. Without this barrier a slower rank could see our goodbye and
+     * take it for the failure under test. */
     barrier();
     leave_our_job();
 }
@@ -93,7 +94,8 @@ void greet_everyone(void)
 void lose_rank(int victim)
 {
     barrier();
-    /* Once more without progress: shm cannot survive a death inside one of its locks. */
+    /* Meet once more without progress, so that the victim dies outside libfabric: shm cannot survive a death inside one
+     * of its locks. */
     quiet_barrier();
     if (me.rank == victim)
         raise(SIGKILL);

@@ -19,7 +19,7 @@ int try_join(btl_allgather_function gather, const char *format, ...) __attribute
 /** The harness's allgather, for try_join. */
 int gather_by_harness(const void *mine, void *all, size_t size, void *data);
 
-/** Returns what btl_job_leave does. */
+/** Leaves the job, and returns the result of btl_job_leave. */
 int leave_our_job(void);
 
 /** Joins, runs `body` and leaves, which must succeed unless the plan has victims. */
@@ -43,5 +43,5 @@ void greet_everyone(void);
 /** Kills a victim once every rank has come here, and returns when it is dead. */
 void lose_rank(int victim);
 
-/** Waits for a record of the job's context, and returns its status. */
+/** Waits for a completion on the job's context, and returns its status. */
 #define FINISH(completion) (note_place(HERE), btl_wait(me.context, completion, -1))

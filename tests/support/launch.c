@@ -38,7 +38,7 @@ static void launch(struct run *run, void (*body)(void))
     for (int rank = 0; rank < run->ranks; rank++) {
         pid_t pid = fork_rank();
         if (pid == 0) {
-            /* A group of its own, so that its children end with it. */
+            /* Each rank gets a process group of its own, so that its children can be killed with it. */
             setpgid(0, 0);
             prctl(PR_SET_PDEATHSIG, SIGKILL);
             be_rank(rank, run->ranks, body, run->plan);

@@ -18,7 +18,7 @@ struct stream {
     size_t size;
 };
 
-/** Returns what btl_send does for the stream's next note. */
+/** Tries to send the stream's next note, and returns the result of btl_send. */
 int try_note(struct stream *stream, unsigned flags);
 
 /** Sends `count` notes, making progress only when one is refused. */

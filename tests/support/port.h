@@ -1,4 +1,5 @@
 #pragma once
 
-/** A port on loopback that stays this process's without listening, so that a job's rank 0 can bind it too. */
+/** Returns a port on loopback that this process keeps bound without listening, so that a job's rank 0 can bind it
+ * too. */
 int reserve_port(void);

@@ -161,7 +161,7 @@ static void finish(void)
     board->seats[me.rank].finished = true;
     for (int rank = 0; rank < me.ranks; rank++)
         while (!board->seats[rank].finished && !is_victim(me.plan, rank)) {
-            /* The loss of a victim is no error. */
+            /* In a test with victims, the loss of one must not fail the surviving ranks. */
             if (me.plan->victims && me.context)
                 btl_progress(me.context);
             step(me.plan->victims ? NULL : me.context);

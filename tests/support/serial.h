@@ -1,4 +1,4 @@
-/* The plain loop that calc and the reductions are held against. */
+/* The plain loop that calc and the reductions are compared with. */
 #pragma once
 #include <btl/chain.h>
 #include <stdbool.h>
@@ -9,5 +9,6 @@ bool has_calc(enum btl_op op, enum btl_type type);
 /** Does a calc one element at a time. */
 void calc_serially(const struct btl_calc *calc);
 
-/** Integers of any bits; or small whole reals, which 16 ranks can add or multiply exactly in any order. */
+/** Fills elements with arbitrary integers, or with small whole reals that 16 ranks can add or multiply exactly in any
+ * order. */
 void fill_elements(void *data, size_t count, enum btl_type type, uint64_t seed);

@@ -1,4 +1,4 @@
-/* The linker sends the suite's calls here; see shortage.mk. */
+/* The linker redirects the suite's calls of malloc and its kin to this file; see shortage.mk. */
 #include "shortage.h"
 
 enum { MOST_LIVE = 1024 };
@@ -15,7 +15,7 @@ void __real_pages_free(void *pages, size_t size);
 
 static _Thread_local bool counting;
 static unsigned allocations, doomed;
-/* Inverted, so that LeakSanitizer does not take them for references. */
+/* The live allocations. Their addresses are inverted, so that LeakSanitizer does not take them for references. */
 static uintptr_t live[MOST_LIVE];
 static size_t live_count;
 
@@ -92,7 +92,7 @@ void *__wrap_aligned_alloc(size_t alignment, size_t size)
     return must_fail() ? NULL : remember(__real_aligned_alloc(alignment, size));
 }
 
-/* Not remembered, because libfabric frees the one in its hints. */
+/* The copy is not tracked as live, because libfabric frees the strings in its hints itself. */
 char *__wrap_strdup(const char *text)
 {
     return must_fail() ? NULL : __real_strdup(text);

@@ -3,16 +3,18 @@
 #pragma once
 #include "victim.h"
 
-/** A series of rounds, zeroed at first. It is over after one that made too few allocations for any to fail. */
+/** A series of rounds, in which round N fails allocation N. Start it zeroed. It is over after a round that made too few
+ * allocations for any to fail. */
 struct shortage {
     unsigned round, errors;
     bool over;
 };
 
-/** The allocation that has the round's number will fail. */
+/** Begins a round: the allocation that has the round's number will fail. */
 void shortage_begin(const struct shortage *shortage);
 
-/** The round must have given 0 or, after a failed allocation, -ENOMEM; and have freed all that it allocated. */
+/** Ends a round. Its status must be 0, or -ENOMEM if an allocation failed, and it must have freed all that it
+ * allocated. */
 void shortage_end(struct shortage *shortage, int status);
 
 /* Leaves the function with the result of a call that fails. */

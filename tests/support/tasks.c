@@ -47,7 +47,8 @@ static struct btl_completion *prepare(struct task *task)
     return &task->completion;
 }
 
-/* A refused task leaves its place as if it had succeeded, so that a callback for it is one too many. */
+/* Notes the result of posting a task. A refused task is marked as already called back, so that any callback for it
+ * counts as one too many. */
 static int account(struct tasks *tasks, struct task *task, int status)
 {
     CHECK_EQ(task->completion.pending, status == 0);

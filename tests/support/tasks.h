@@ -19,14 +19,15 @@ struct tasks {
     struct task all[MAX_TASKS];
 };
 
-/** Free them only after close, since the provider may hold their buffers until then. */
+/** Allocates the tasks for one peer. Free them only after close, since the provider may hold their buffers until
+ * then. */
 struct tasks *new_tasks(btl_endpoint *peer, const struct remote *remote);
 void free_tasks(struct tasks *tasks);
 
 /** Makes this rank a target of tasks: sets their handler, and returns a region that lasts until close. */
 struct remote accept_tasks(enum memory kind);
 
-/** Posts a task in a place that is new, or whose task has succeeded. Returns what the call did. */
+/** Posts a task in a slot that is new, or whose last task has succeeded. Returns the result of the call. */
 int try_task(struct tasks *tasks, enum task_kind kind);
 
 /** Fetches an announced payload as a task. */

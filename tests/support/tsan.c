@@ -8,7 +8,7 @@
 #endif
 
 #ifdef __SANITIZE_THREAD__
-/* A report ends the rank at once, so that it counts in a rank that is killed later, too. */
+/* A TSan report ends the rank at once, so that it fails the test even if that rank would be killed later. */
 const char *__tsan_default_options(void)
 {
     return "halt_on_error=1";

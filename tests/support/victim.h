@@ -21,11 +21,11 @@ void reap(pid_t child, int signal);
  * For a victim that has no module yet, and whose body never returns. */
 void leave_host(void);
 
-/** As kill_rank, for a rank that has done so. */
+/** As kill_rank, for a rank that has called leave_host. */
 void kill_remote_rank(int rank);
 
 /** Skips on shm, where a peer that is halted inside libfabric can hang or deafen the others. */
 void skip_if_halting_hangs_provider(void);
 
-/** Skips where only peer_timeout is sure to fail a dead peer on another host. */
+/** Skips the test on links where only peer_timeout is sure to reveal the death of a peer on another host. */
 void skip_unless_network_gives_evidence(void);

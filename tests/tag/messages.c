@@ -119,7 +119,7 @@ JOB_TEST(job_messages, are_not_lost_to_a_receive_that_timed_out, .ranks = 2)
     CHECK(now() - start >= 0.02);
     barrier();
 
-    /* With no time to wait, many of these end just as a message begins to move. */
+    /* With a timeout of 0, many receives expire just as their message begins to move. */
     char *data = new_zeroed(100 * KIB);
     for (size_t i = 0; i < 30; i++) {
         size_t size = 100 * KIB;

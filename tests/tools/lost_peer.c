@@ -1,4 +1,4 @@
-/* A tool whose peer is lost ends, and says which. */
+/* A tool that loses its peer must exit, and name that peer. */
 #include "support/port.h"
 #include "support/shell.h"
 #include "support/victim.h"

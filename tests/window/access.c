@@ -7,7 +7,7 @@ struct target {
     enum form form;
     int rank, segment;
     uint64_t place;
-    unsigned char *own; /* our own memory at that place, which one rank is aiming at */
+    unsigned char *own; /* our own memory at that place, which another rank or we ourselves target */
 };
 
 static void on_each_target(void (*try)(const struct target *target))
@@ -141,7 +141,7 @@ static union number number_of(enum btl_type type, unsigned value)
 
 static void every_atomic(const struct target *target)
 {
-    /* Each finds what the one before it left. */
+    /* Each operation finds the value that the one before it left. */
     static const struct {
         enum btl_op op;
         unsigned operand, leaves;
@@ -234,7 +234,7 @@ JOB_TEST(window_access, retries_when_the_pools_are_small, .params = SMALLEST_POO
     free(back);
 }
 
-/* Every call that names a place, for 8 bytes. */
+/* Checks that every call that names a place refuses 8 bytes at this one. */
 static void check_all_refuse(int rank, uint64_t place, int status, const char *words)
 {
     const struct btl_stride stride = {4, 2, 4, 4};

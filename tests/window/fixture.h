@@ -22,8 +22,8 @@ uint64_t place_in(int segment, size_t offset, bool by_address);
 /** What to pass as an operation's completion. */
 struct btl_completion *completion_for(enum form form);
 
-/** Waits in that form's way. */
+/** Waits for an operation to finish, in the way that `form` names. */
 void complete(enum form form, int rank);
 
-/** Makes all that any rank has posted visible to all. */
+/** Flushes and meets the other ranks, so that whatever any rank has posted is visible to all. */
 void settle_pane(void);

@@ -9,7 +9,7 @@ static int wait_until(const void *word, enum btl_type type, enum btl_condition c
 
 JOB_TEST(window_sync, compares_each_type_in_its_own_order, .ranks = 1)
 {
-    /* By condition, for a word below, at and above the value. */
+    /* For each condition: whether it holds for a word below, at and above the value. */
     static const bool holds[][3] = {[BTL_EQ] = {0, 1, 0}, [BTL_NE] = {1, 0, 1}, [BTL_LT] = {1, 0, 0},
                                     [BTL_LE] = {1, 1, 0}, [BTL_GT] = {0, 0, 1}, [BTL_GE] = {0, 1, 1}};
     const void *const ascending[] = {[BTL_INT32] = (int32_t[]){-1, 0, INT32_MAX},

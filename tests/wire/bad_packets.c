@@ -1,4 +1,4 @@
-/* Packets that are wrong as a whole, handed to a module's own hub as a link would hand them. */
+/* Packets that are wrong as a whole, handed to a module's own worker as a link would hand them. */
 #include "module/module.h"
 #include "support/harness.h"
 #include "support/notes.h"
@@ -25,7 +25,8 @@ static struct packet sound_packet(void)
                            .record = {.kind = RECORD_MESSAGE, .tag = NOTE_TAG, .body = sizeof(struct note)}};
 }
 
-/* From a block of just that size, so that ASan sees a read past it. Returns how many packets were dropped. */
+/* Delivers the packet from a block of exactly `size` bytes, so that ASan sees a read past it. Returns how many packets
+ * were dropped. */
 static uint64_t deliver(const struct packet *packet, size_t size)
 {
     uint64_t before = counters_of(me.module).packets_dropped;
@@ -82,7 +83,7 @@ RANKS_TEST(bad_packets, are_counted_and_dropped_and_harm_no_channel, .ranks = 2)
     UNTIL(inbox->total == 100);
 }
 
-/* Which shows that each of those is dropped for its own flaw. */
+/* The unchanged packet is delivered, which shows that each packet above is dropped for its own flaw. */
 RANKS_TEST(bad_packets, differ_in_one_way_from_one_that_is_delivered, .victims = 1 << 1, .params = "close_timeout=1ms")
 {
     struct inbox *inbox = open_inbox();

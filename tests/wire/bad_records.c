@@ -5,7 +5,7 @@
 
 enum { SIZE = 4096, TAG = 1, ATOMIC_TYPE_SHIFT = 3 };
 
-/* Rank 1 opens the middle of this. Nothing may change any of it. */
+/* Rank 1 registers the middle third of this memory. No bad record may change any of it. */
 static _Alignas(8) unsigned char memory[3 * SIZE];
 
 static struct channel *channel_to_target(void)
@@ -46,7 +46,7 @@ static int put(uint64_t region, uint64_t address)
     return send_record(LANE_OPERATION, record, &(struct record_target){region, address}, "damaged!", 0);
 }
 
-/* These two go through the library's own calls, with a key that claims more than the region has. */
+/* get and add below go through the library's own calls, with a key that claims more than the region has. */
 static struct key widened(struct key key)
 {
     key.access = ALL_ACCESS;
@@ -134,7 +134,7 @@ static void send_malformed(const struct key *key)
     CHECK_EQ(send_record(LANE_OPERATION, record, &target, "operand", 0), -EPROTO);
     record.tag = BTL_ADD | BTL_UINT64 << ATOMIC_TYPE_SHIFT;
     CHECK(send_record(LANE_OPERATION, record, &unaligned, "operand", 0) < 0);
-    /* The key is the receiver's own, not the sender's. */
+    /* A large send must carry its sender's key, and this one carries the receiver's own. */
     record = (struct record){.kind = RECORD_LARGE, .tag = TAG, .operation = 1, .head = sizeof *key};
     CHECK_EQ(send_record(LANE_REQUEST, record, key, NULL, 0), -EPROTO);
 }

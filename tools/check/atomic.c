@@ -67,7 +67,8 @@ static void step(struct worker *worker, struct atomic *atomic, unsigned char *mo
         combine(model, &atomic->operand, 1, type, atomic->op);
 }
 
-/* The first step swaps, since the filling is no sensible float. The cells around must stay as they were. */
+/* Runs a series of atomics on one cell. The first is a swap, since the cell's random bytes may be no sensible float.
+ * The cells around it must stay as they were. */
 void exercise_atomics(struct worker *worker, enum memory memory)
 {
     struct atomic atomic = {.type =

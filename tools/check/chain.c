@@ -30,7 +30,7 @@ static btl_chain *build(struct ring *ring)
     struct btl_calc again = {ring->op, ring->type, ring->count, NULL, ring->sum, ring->mine};
     struct btl_calc twice = {ring->op, ring->type, ring->count, NULL, ring->mine, ring->mine};
 
-    must(btl_chain_notify(chain, previous)); /* we have done with what it put last time */
+    must(btl_chain_notify(chain, previous)); /* it may overwrite what it put last time */
     must(btl_chain_send(chain, next, halves, COUNT_OF(halves)));
     must(btl_chain_wait(chain, next, NULL, 1));
     must(btl_chain_wait(chain, previous, &(struct iovec){ring->first, ring->size}, 1));

@@ -29,7 +29,7 @@ enum promise {
     PROMISES
 };
 
-/* A tag is a topic and the worker that began the exchange. */
+/* A message's tag combines one of these topics with the worker that began the exchange. */
 enum topic {
     PLAIN,
     ANNOUNCED,
@@ -81,7 +81,7 @@ struct worker {
     int index;
     btl_context *context;
     uint64_t random;
-    unsigned char *model, *buffer; /* a slice each */
+    unsigned char *model, *buffer; /* each of the size of a slice */
 };
 
 struct run {
@@ -113,7 +113,8 @@ int report_verdict(int status);
 void capture_start(void);
 bool capture_end(void);
 
-/* The first form blames the operation in hand. Handlers and callbacks, which have none, use the second. */
+/* VERIFY charges a failure to the thread's current operation. Handlers and callbacks have none, so they name the
+ * promise with VERIFY_FOR. */
 #define VERIFY(condition, ...) ((condition) ? count_check(PROMISES) : fail(__VA_ARGS__))
 #define VERIFY_FOR(promise, condition, ...) ((condition) ? count_check(promise) : fail_for(promise, __VA_ARGS__))
 
@@ -221,7 +222,7 @@ void atomics_audit(void);
 void errands_start(void);
 void exercise_errand(struct worker *worker);
 
-/* Those that all ranks do together, drawing from a sequence that they share. */
+/* The exercises that all ranks do together. They draw from a random sequence that all ranks share. */
 void exercise_signal(struct worker *worker, uint64_t *shared);
 void exercise_chain(struct worker *worker, uint64_t *shared);
 void exercise_collectives(struct worker *worker, uint64_t *shared);

@@ -192,7 +192,7 @@ void share(void *blocks, size_t size)
     keep_books((struct collective){.kind = ALLGATHER, .size = size, .result = blocks});
 }
 
-/* Block j goes to rank j, and is replaced by what that rank had for us. */
+/* Exchanges blocks: block j goes to rank j, and is replaced by what that rank had for us. */
 void trade(void *blocks, size_t size)
 {
     keep_books((struct collective){.kind = ALLTOALL, .size = size, .result = blocks});

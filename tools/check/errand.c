@@ -1,5 +1,5 @@
-/* Work done inside handlers and callbacks. A handler sends, calls progress, and gets a token from the requester's
- * mailbox; the get's callback puts a copy back; and the put's callback marks the errand as done. */
+/* Calls made from inside handlers and callbacks. A request's handler sends, calls progress, and gets a token from the
+ * requester's memory; the get's callback puts a copy back; and the put's callback marks the request as done. */
 #include "check.h"
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +43,8 @@ static void nested_progress(btl_context *context)
     VERIFY_FOR(HANDLERS, result >= 0, "progress inside a handler or callback: %s", btl_last_error());
 }
 
-/* One-sided operations need no handler at either end, so nested progress must make room for them. */
+/* Posts the request's next operation, and retries while it is refused. One-sided operations need no handler at either
+ * end, so nested progress must be enough to make room for them. */
 static void take_step(struct errand *errand, size_t field, void (*then)(struct btl_completion *))
 {
     int result = errand->record.status, rank = errand->rank;
@@ -80,7 +81,7 @@ static void on_errand(const struct btl_message *message, void *unused)
     struct errand *errand = allocate(1, sizeof *errand);
     *errand = (struct errand){.context = message->context, .rank = rank_of(message), .worker = worker_of(message)};
 
-    /* One postcard goes back: a plain send if there is room for it, and otherwise the reply. */
+    /* One acknowledgement goes back: by a plain send if there is room for it, and otherwise as the reply. */
     unsigned tag = tag_of(POSTCARD, errand->worker);
     int result = btl_send(message->context, message->source, tag, NULL, 0, 0);
     nested_progress(message->context);

@@ -97,7 +97,7 @@ static void exercise(struct worker *worker, enum exercise which, enum memory mem
     }
 }
 
-/* Every exercise on every kind of memory, in a shuffled order. */
+/* Runs every exercise on every kind of memory, in a shuffled order. */
 static void play_round(struct worker *worker, uint64_t round)
 {
     int deck[EXERCISES * MEMORIES];
@@ -135,7 +135,8 @@ static void *help(void *index)
     return NULL;
 }
 
-/* The first workers keep in step, for what all ranks do together. Rank 0's clock ends the run. */
+/* Runs a rank's first worker. The first workers of all ranks keep in step, because they do the collective exercises.
+ * Rank 0's clock ends the run. */
 static void lead(struct worker *worker)
 {
     uint64_t shared = mix(run.seed, UINT64_MAX), over = 0;
@@ -183,7 +184,7 @@ static void set_up(struct worker *worker)
     errands_start();
     strangers_start();
 
-    /* Under a launcher each rank has read its own clock. */
+    /* Under a launcher each rank has taken a default seed from its own clock, so all adopt rank 0's. */
     uint64_t seed = run.info.rank == 0 ? run.seed : 0;
     add_up(&seed, 1);
     run.seed = seed;

@@ -47,7 +47,8 @@ void exercise_misuse(struct worker *worker)
     VERIFY(!printed || !log_is_off(), "the library printed the text above");
 }
 
-/* Providers and launchers do catch signals, so what counts is whose code the handler is. */
+/* Checks that the library catches no signal. Providers and launchers do catch some, so we look at whose code each
+ * handler is. */
 void verify_signals(void)
 {
     Dl_info library = {0}, handler;

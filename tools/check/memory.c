@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 enum {
-    HOST_BUDGET = 40 << 20,  /* of each memory, over the ranks of a host */
+    HOST_BUDGET = 40 << 20,  /* bytes of each memory, summed over the ranks of a host */
     LARGEST_SLICE = 9 << 20, /* above the largest transfer of verbs */
     PAGE = 4096,
     ACCESS = BTL_READ | BTL_WRITE | BTL_ATOMIC,
@@ -17,7 +17,7 @@ struct question {
     uint64_t seed;
 };
 
-/* What the owner remembers of each worker. */
+/* What the owner of a memory remembers about each worker that uses it. */
 static struct guest {
     struct span filled;
     atomic_uint notices;
@@ -102,7 +102,7 @@ static void on_answer(const struct btl_message *message, void *unused)
     answers[worker_of(message)].ready = true;
 }
 
-/* A notification carries the digest that the span which was filled last must have now. */
+/* Handles the notification of a put. It carries the digest that the most recently filled span must now have. */
 static void on_notice(const struct btl_message *message, void *unused)
 {
     (void)unused;
@@ -145,7 +145,7 @@ void span_await_notice(struct worker *worker, const struct span *span)
     VERIFY(count == 1, "the handler ran %llu times", (unsigned long long)count);
 }
 
-/* The smallest that any host can afford. */
+/* Agrees on the size of a slice: the largest that every host can afford. */
 static void agree_on_slice_size(struct card *mine)
 {
     size_t affordable = HOST_BUDGET / run.info.local_count / stream_count(), least = 2 * run.attributes.max_eager;

@@ -19,11 +19,11 @@ struct shape {
     uint64_t seed; /* of the payload; the header's is one more */
 };
 
-/* Bytes that an operation is using, and what to make of them when it completes. */
+/* A send or fetch in flight: its bytes, and what is needed to check them when it completes. */
 struct parcel {
     struct btl_completion record;
     struct shape shape;
-    int worker; /* that sent it, or -1 for a fetch */
+    int worker; /* the worker that sent it, or -1 for a fetch */
     unsigned char bytes[];
 };
 
@@ -140,7 +140,7 @@ static void on_reply(const struct btl_message *message, void *unused)
     stream->replies_received++;
 }
 
-/* One attempt. A parcel goes with the calls that take a completion. */
+/* Makes one attempt to send. Only the calls that take a completion use `in_flight`. */
 static int try_send(struct worker *worker, const struct shape *shape, const void *header, struct parcel *parcel,
                     unsigned flags)
 {
@@ -188,7 +188,7 @@ static void send_next(struct worker *worker, int rank)
         must(result);
 }
 
-/* The burst is left in flight, beside whatever the worker does next. */
+/* Sends a burst of messages and leaves it in flight, so that it overlaps whatever the worker does next. */
 void exercise_messages(struct worker *worker)
 {
     int rank = (int)draw_below(&worker->random, (size_t)run.info.ranks);

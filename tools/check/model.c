@@ -21,8 +21,9 @@ size_t draw_below(uint64_t *random, size_t limit)
     return limit ? draw(random) % limit : 0;
 }
 
-/* Limits of providers and of the library lie at powers of two, less a header, or at max_eager. So sizes crowd there,
- * with every small one and a few from anywhere between. Large ones are rare, so that they do not take all the time. */
+/* Draws a size. The limits of providers and of the library lie at powers of two, less a header, or at max_eager, so
+ * most sizes fall near those. The rest are small, or anywhere between. Large sizes are rare, so that they do not take
+ * all the time. */
 size_t draw_size(uint64_t *random, size_t most)
 {
     if (most > USUAL && draw_below(random, 16) != 0)
@@ -133,7 +134,7 @@ bool is_real(enum btl_type type)
     return type == BTL_FLOAT || type == BTL_DOUBLE;
 }
 
-/* One of the operations that the type has, or `extra`. */
+/* Draws one of the operations that the type supports, or `extra`. */
 enum btl_op draw_op(uint64_t *random, enum btl_type type, enum btl_op extra)
 {
     const enum btl_op ops[] = {extra, BTL_ADD, BTL_MIN, BTL_MAX, BTL_AND, BTL_OR, BTL_XOR};

@@ -1,4 +1,4 @@
-/* The operation in hand, the count of checks, and the verdict, which rank 0 prints. */
+/* Each thread's current operation, the count of checks, and the verdict, which rank 0 prints. */
 #include "check.h"
 #include "common/launch.h"
 #include <pthread.h>
@@ -191,7 +191,8 @@ static void on_error(const struct btl_error *error, void *unused)
         fail_for(ORDER, "around operation %llu, %s: %s", in_hand.number, in_hand.text, error->text);
 }
 
-/* Our own waits run out of patience by themselves. This is for a call of the library's that never returns. */
+/* The watchdog thread, which catches a call of the library that never returns. The checker's own waits time out by
+ * themselves. */
 static void *watch(void *watched)
 {
     const struct operation *operation = watched;
@@ -235,7 +236,7 @@ void report_kept(unsigned promises)
             totals[promise] = sums[promise];
 }
 
-/* `status` tells whether the job ended well. */
+/* Prints the verdict and returns the exit status. `status` tells whether the job ended well. */
 int report_verdict(int status)
 {
     const struct complaint bad_end = {DELIVERY, "leaving the job, as told above"};

@@ -1,5 +1,5 @@
-/* Each rank opens a second module, which visits the next rank unannounced. It is greeted; floods a handler that does
- * not return; and closes with the flood still on its way. */
+/* Each rank opens a second module, which contacts the next rank without having been added there. That stranger is
+ * greeted, floods a handler that does not return, and closes with the flood still on its way. */
 #include "check.h"
 #include <pthread.h>
 #include <stdlib.h>
@@ -36,7 +36,8 @@ static void on_welcome(const struct btl_message *message, void *unused)
     visit.greeted = true;
 }
 
-/* Nested progress takes packets in, but handles none: the worst that a reader can do to its own memory. */
+/* Stays in the handler until the flood is over. Nested progress takes packets in but handles none, which is the worst
+ * case for the receiver's memory. */
 static void on_flood(const struct btl_message *message, void *unused)
 {
     (void)unused;
@@ -50,7 +51,8 @@ static void on_flood(const struct btl_message *message, void *unused)
     flood_received++;
 }
 
-/* Each message fills a packet, and packets are either within the peer's credits or in our backlog. */
+/* Sends until it is refused. Each message fills a packet, and an accepted packet is within either the peer's credits or
+ * our backlog, so those two bound the count. */
 static void flood(btl_context *context, btl_endpoint *host)
 {
     size_t size = run.attributes.max_eager;

@@ -171,7 +171,8 @@ static void run_batch(struct worker *worker, struct batch *batch)
         flush(worker, &batch->span);
 }
 
-/* One question settles the usual case. After a wrong answer, more of them find the transfer to blame. */
+/* Asks the owner about the whole span, which is usually enough. After a mismatch, further questions find the transfer
+ * that caused it. */
 static void verify_puts(struct worker *worker, const struct batch *batch, const char *how)
 {
     bool right = span_holds(worker, &batch->span, worker->model);

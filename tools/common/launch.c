@@ -30,8 +30,8 @@ void tool_fail(const char *format, ...)
     va_end(arguments);
     fflush(stdout);
     fprintf(stderr, "%s: %s\n", program_invocation_short_name, text);
-    /* Not exit: other threads may be inside libfabric, whose destructors would run under them. The shm provider
-     * removes its files on SIGTERM, and then passes the signal on to what was there before. */
+    /* We avoid exit, because it would run libfabric's destructors while other threads may be inside it. We raise
+     * SIGTERM first if the shm provider catches that: it removes its files, and then calls the previous handler. */
     struct sigaction action;
     if (sigaction(SIGTERM, NULL, &action) == 0 && (action.sa_flags & SA_SIGINFO))
         raise(SIGTERM);
@@ -74,7 +74,7 @@ void tool_pin(int index)
     hwloc_bitmap_free(allowed);
 }
 
-/* The library refuses those among these that it cannot talk to. */
+/* Returns whether any launcher started us. btl_job_join refuses the launchers that it cannot talk to. */
 static bool was_launched(void)
 {
     static const char *const signs[] = {"BTL_ROOT", "PMIX_RANK", "PMI_FD", "PMI_PORT", "OMPI_COMM_WORLD_SIZE"};
@@ -160,14 +160,15 @@ void tool_launch(const struct launch *launch, struct btl_job_info *info, btl_job
         .size = sizeof module, .flags = launch->one_thread ? BTL_OPEN_ONE_THREAD : 0, .params = settings.list};
     struct btl_job_options options = {.size = sizeof options, .module = &module};
     int status = btl_job_join(&options, job);
-    /* An RDMA NIC has no loopback interface. */
+    /* The provider may lack the preferred interface, as an RDMA NIC lacks loopback, so try again without the
+     * preference. */
     if (status == -ENODEV && prefers) {
         settings.list[--settings.count] = NULL;
         status = btl_job_join(&options, job);
     }
     if (holder >= 0)
         close(holder);
-    /* The parent meets the same error, and tells it once. */
+    /* A child exits in silence, because the parent meets the same error and reports it once. */
     if (is_child && (status == -ENODEV || status == -EINVAL))
         _exit(1);
     tool_check(status);

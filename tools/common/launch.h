@@ -6,11 +6,11 @@
 
 struct launch {
     const char *provider; /* or NULL */
-    int procs;            /* to fork, unless a launcher or a root has started us */
-    bool pin;             /* each forked process to a core of its own */
+    int procs;            /* how many processes to run, unless a launcher or a root has started us */
+    bool pin;             /* bind each forked process to a core of its own */
     bool one_thread;
     const char *const *params;
-    const char *root; /* to meet one other process at, as rank `root_rank`; or NULL */
+    const char *root; /* where to meet one other process, as rank `root_rank`; or NULL */
     int root_rank;
     const char *interface; /* preferred, if the provider has it; forked processes prefer loopback */
 };
@@ -21,7 +21,7 @@ void tool_launch(const struct launch *launch, struct btl_job_info *info, btl_job
 /* Leaves the job and reaps the children. Returns `status`, or 1 if either went wrong. */
 int tool_finish(btl_job *job, int status);
 
-/* Binds the calling thread to one of the cores that the process began with, counting round. */
+/* Binds the calling thread to core `index` of those that the process began with, wrapping around. */
 void tool_pin(int index);
 
 _Noreturn __attribute__((format(printf, 1, 2))) void tool_fail(const char *format, ...);

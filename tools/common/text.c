@@ -23,7 +23,7 @@ void tool_misuse(const char *format, ...)
 
 void tool_refuse_option(char **words)
 {
-    /* Inside a cluster of letters, getopt has yet to move on. */
+    /* Within a cluster of short options such as -ab, getopt has not yet advanced optind. */
     const char *word = words[optind];
     bool inside = optopt && word && word[0] == '-' && word[1] != '-' && strchr(word, optopt) &&
                   strcmp(words[optind - 1], (char[]){'-', (char)optopt, '\0'}) != 0;

@@ -4,7 +4,7 @@
 
 /* Prints the complaint and a pointer to --help, and exits with 2. */
 _Noreturn __attribute__((format(printf, 1, 2))) void tool_misuse(const char *format, ...);
-/* Likewise, for the word that getopt has just refused. */
+/* As tool_misuse, for the option that getopt has just refused. */
 _Noreturn void tool_refuse_option(char **words);
 
 /* A whole number, with k, m or g for powers of 1024. `option` names it in the complaint. */

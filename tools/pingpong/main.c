@@ -91,7 +91,7 @@ static void *serve(void *argument)
     btl_context *context = take_context(lane->index);
     tool_check(btl_expect(context, bench.peer, 1));
     while (!atomic_load_explicit(&bench.done, memory_order_relaxed)) {
-        /* With a limit, since another thread may be the one that hears of the end. */
+        /* The wait has a time limit, because another thread may be the one that receives the message to stop. */
         int result = bench.plan.sleeps ? btl_wait(context, NULL, 100) : btl_progress(context);
         tool_check(result == -ETIME ? 0 : result);
     }
@@ -144,7 +144,8 @@ static void open_lanes(void)
                                        .landing = touched_buffer(i < plan->threads && lands)};
 }
 
-/* Our own address on the way to HOST:PORT, which names the interface that can reach it. Nothing is sent. */
+/* Returns our own address on the route to HOST:PORT, which identifies the interface that can reach it. Nothing is
+ * sent. */
 static const char *address_toward(const char *place)
 {
     static char text[NI_MAXHOST];

@@ -11,7 +11,7 @@
 
 enum { KEPT = 1 << 15, SINGLES = 16 };
 
-/* The latest KEPT of them. */
+/* Measured times, of which the latest KEPT are kept. */
 struct samples {
     size_t count;
     double values[KEPT];
@@ -63,7 +63,8 @@ static double time_batch(struct lane *lane, const struct exercise *exercise, uin
     return (now() - start) / (double)steps;
 }
 
-/* In a collective, every rank does as the driver decides. */
+/* Returns the driver's value. In a collective all ranks must take the same number of steps, so they follow the
+ * driver. */
 static uint64_t agreed(const struct bench *bench, uint64_t value)
 {
     if (is_collective(&bench->plan))

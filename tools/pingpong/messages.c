@@ -1,11 +1,12 @@
-/* Sends. The last of a window is answered: with as many bytes when the window is 1, and otherwise with none. */
+/* Measures sends. The last message of each window is answered: with as many bytes when the window is 1, and otherwise
+ * with none. */
 #include "pingpong/pingpong.h"
 #include <string.h>
 
-/* So small a payload shares a cache line with a record's header. */
+/* A payload up to this size shares a cache line with its record's header, so the receiver reads it anyway. */
 enum { READ_ANYWAY = 64 };
 
-/* The header of a message that is large or checked. The plainest have none. */
+/* The header of a message that is large or checked. Other messages have no header. */
 struct label {
     uint32_t lane, slot;
     uint64_t round;
@@ -85,7 +86,7 @@ static void verify(struct lane *lane)
 
 const struct exercise send_exercise = {prepare, step, verify};
 
-/* At the server, when a window's large payloads have all landed. */
+/* Runs at the server when all of a window's large payloads have been fetched. */
 static void answer_window(struct btl_completion *fetched)
 {
     struct lane *lane = fetched->data;
@@ -122,7 +123,8 @@ static void take_labelled(const struct btl_message *message, struct bench *bench
         tool_check(btl_release(lane->context, &lane->fetched));
 }
 
-/* A handler that ignored its payload would not bring it to this core, and would flatter the sizes up to max_eager. */
+/* Copies the payload out. A handler that ignored it would not bring it into this core's cache, and would flatter the
+ * sizes up to max_eager. */
 static __attribute__((noinline)) void land(const struct btl_message *message)
 {
     static _Thread_local char landing[64 << 10];
@@ -141,7 +143,7 @@ static void on_ping(const struct btl_message *message, void *bench)
 static void on_last_ping(const struct btl_message *message, void *data)
 {
     struct bench *bench = data;
-    /* A window of 1 is read as it is sent back. */
+    /* With a window of 1 the reply below reads the payload, so it need not be read here. */
     if (message->header_size || bench->plan.window > 1)
         on_ping(message, bench);
     if (!message->payload)
@@ -149,7 +151,7 @@ static void on_last_ping(const struct btl_message *message, void *data)
                              bench->plan.window == 1 ? message->size : 0, 0));
 }
 
-/* Another thread may be the one that hears of it. */
+/* Marks the lane as answered, and wakes its thread, since the answer may have been handled by another. */
 static void mark_answered(struct lane *lane)
 {
     atomic_store_explicit(&lane->answered, true, memory_order_release);

@@ -29,7 +29,7 @@ static void put_prepare(struct lane *lane)
 static void put_step(struct lane *lane)
 {
     const struct bench *bench = lane->bench;
-    /* In locals, since the loop must cost less than the put. */
+    /* These values are copied into locals, because the loop must cost less than the put that it times. */
     btl_context *context = lane->context;
     btl_window *window = bench->window;
     const char *source = lane->source;

@@ -101,7 +101,8 @@ static inline bool is_collective(const struct plan *plan)
     return plan->op >= OP_BARRIER;
 }
 
-/* A window's operations use different bytes while that is cheap, and always when they are checked. */
+/* Returns how many slots a window uses. Its operations use different bytes while that is cheap, and always when they
+ * are checked. */
 static inline size_t slots_for(const struct plan *plan, size_t size)
 {
     enum { CHEAP = 64 << 10 };
@@ -113,7 +114,7 @@ static inline size_t slot_stride(const struct plan *plan, size_t size)
     return slots_for(plan, size) > 1 ? size : 0;
 }
 
-/* For a thread that has nothing to do until something arrives. */
+/* Passes the time in a thread that has nothing to do until something arrives. */
 static inline void idle(const struct bench *bench, btl_context *context)
 {
     tool_check(bench->plan.sleeps ? btl_wait(context, NULL, -1) : btl_progress(context));

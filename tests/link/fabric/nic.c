@@ -40,7 +40,7 @@ static bool run_on(int core)
 
 RANKS_TEST(unit_nic, the_nearest_wins_and_equals_take_turns, BARE_PROCESS)
 {
-    /* One is known by its PCI address alone, and one not at all. */
+    /* One NIC is known only by its PCI address, and another is not in the topology at all. */
     struct fi_bus_attr bus = {.bus_type = FI_BUS_PCI, .attr.pci.bus_id = 0x82};
     struct fi_domain_attr domains[] = {{.name = "unknown"}, {.name = "right0"}, {.name = "left"}, {.name = "by-bus"}};
     struct fi_info infos[] = {{.domain_attr = &domains[0]},

@@ -49,7 +49,8 @@ static bool fail_call(int number, int log)
 
     ssize_t length = pread(log, text, sizeof text - 1, logged);
     text[length > 0 ? length : 0] = '\0';
-    /* An open module may find another way for the put, and a failed registration may be taken for a lack of room. */
+    /* Two outcomes are excused from giving -EIO: an open module may find another way to do the put, and a failed
+     * registration may be reported as a lack of room. */
     bool excused = (opened && result == 0) || (strstr(text, "fi_mr_") && result == -ENOMEM);
     CHECK_THAT(excused || result == (length > 0 ? -EIO : 0), "got %d after call %d; %s", result, number, text);
     return length > 0;

@@ -1,4 +1,4 @@
-/* Each peer takes the local link or the fabric by itself. */
+/* The choice between the local link and the fabric is made separately for each peer. */
 #include "support/local_link.h"
 #include "support/victim.h"
 #include <sys/prctl.h>
@@ -61,7 +61,7 @@ static void add_on_both_links(void)
         MUST(btl_flush(me.context, NULL));
         for (size_t j = 0; j < COUNT_OF(before); j++)
             CHECK(before[j] < (uint64_t)me.ranks * ADDS && seen[before[j]]++ == 0);
-        /* In step, or those on the local link would be done before the others began. */
+        /* Keep the ranks in step, or those on the local link would finish before the others began. */
         barrier();
     }
     CHECK_LINK(0, me.rank == 2 ? "fabric" : "local");

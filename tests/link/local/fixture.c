@@ -69,7 +69,7 @@ void scribble(btl_endpoint *peer, enum damage damage, uint64_t seed)
     } else if (damage == DAMAGE_SLOT) {
         fill_pattern(route->slot, route->local->slot_size, seed);
     } else {
-        /* Bits are only added: one that is cleared loses another sender's call, which no reader could know of. */
+        /* We only set bits. Clearing one would erase another sender's notification, which no reader could detect. */
         for (size_t word = 0; word < INBOX_WORDS; word++)
             inbox->callers[word] |= next_random(&seed);
         inbox->sleeping = (unsigned)seed | 1;

@@ -1,4 +1,4 @@
-/* The shared memory through which this rank sends to a peer. The channel must exist. */
+/* Inspects and damages the shared memory through which this rank sends to a peer. The channel must exist. */
 #pragma once
 #include <btl/btl.h>
 #include <stdbool.h>

@@ -1,4 +1,5 @@
-/* Mapped memory, cross-memory attach, and the rings in its place. */
+/* Puts and gets on the local link: by mapped memory, by cross-memory attach, and through the rings when neither
+ * works. */
 #include "rcache/key.h"
 
 #include "support/local_link.h"
@@ -56,7 +57,7 @@ RANKS_TEST(unit_local, a_direct_pointer_stays_mapped_when_its_peer_dies, .params
     free(exposed.remotes);
 }
 
-/* Moves a pattern to rank 1 and back, and returns what the flush did. */
+/* Puts a pattern into rank 1 and gets it back. Returns the status of the flush. */
 static int put_and_get(const struct remote *remote, size_t offset)
 {
     static char out[SIZE], in[SIZE];
@@ -168,7 +169,7 @@ RANKS_TEST(unit_local, a_key_that_points_outside_the_heap_is_not_followed, .para
         CHECK(!btl_direct_pointer(me.context, me.next, key.base, &key));
         struct remote remote = {.address = key.base};
         memcpy(remote.key, &key, sizeof key);
-        /* It may still reach the region by another way. */
+        /* The transfer may succeed, because the library may still reach the region by another path. */
         int status = put_and_get(&remote, 0);
         CHECK(status == 0 || status == -EINVAL || status == -EACCES);
     }

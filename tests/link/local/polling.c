@@ -45,14 +45,14 @@ RANKS_TEST(unit_local, dormant_rings_are_not_polled_and_wake_with_the_next_messa
     send_one(&stream);
     for (int round = 0; round < 2; round++) {
         UNTIL(!is_polled_by(me.next));
-        /* With no flush and no progress, so that no later packet makes up for a lost call. */
+        /* Send with no flush and no progress, so that no later packet can make up for a lost notification. */
         MUST(try_note(&stream, BTL_NOW));
         QUIETLY_UNTIL(inbox->total == stream.sent);
     }
     MUST(btl_flush(me.context, NULL));
 }
 
-/* The poll does not wait, since the descriptor also has a timer. */
+/* The test polls without waiting, because the descriptor's timer would make it readable in the end anyway. */
 RANKS_TEST(unit_local, a_message_makes_the_descriptor_readable_at_once, .params = LOCAL)
 {
     struct inbox *inbox = open_inbox();
@@ -86,7 +86,7 @@ static void count_system_call(int signal)
     system_calls++;
 }
 
-/* The filter cannot be taken off, so the sender is a victim. */
+/* The sender's seccomp filter cannot be removed, so the sender is a victim, which is killed at the end. */
 RANKS_TEST(unit_local, a_sender_makes_a_system_call_only_for_a_sleeper, .params = LOCAL, .victims = RANK_BIT(1))
 {
     const int calls[] = {SYS_write, SYS_writev, SYS_futex, SYS_sendto, SYS_sendmsg, SYS_openat, SYS_kill};

@@ -1,4 +1,4 @@
-/* What an earlier lap left in a ring of the local link. */
+/* Bytes that an earlier lap left in a ring of the local link must not be taken for a new entry. */
 #include "link/local/ring.h"
 #include "support/harness.h"
 

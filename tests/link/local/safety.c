@@ -1,4 +1,5 @@
-/* What a broken peer, a killed one, and another user can do. The suite slow_kills kills one at seeded moments. */
+/* The local link must withstand a broken peer, a killed peer and another user. The suite slow_kills also kills a peer
+ * at seeded moments. */
 #include "fixture.h"
 #include "support/local_link.h"
 #include "support/notes.h"
@@ -41,7 +42,7 @@ static void read_beside_a_scribbler(void)
     UNTIL(inbox->next[HONEST] == 1 + NOTES);
     CHECK_EQ(inbox->next[SCRIBBLER], 1);
     UNTIL(vandalism->damage > DAMAGE_RECORDS || counters_of(me.module).packets_dropped);
-    /* It can still sleep, so the damage does not keep it spinning. */
+    /* The context must still be able to sleep, which shows that the damage does not keep it spinning. */
     UNTIL(btl_arm(me.context) == 0);
 }
 
@@ -86,7 +87,8 @@ static void check_sealed_and_private(const char *path)
 
 RANKS_TEST(unit_local, shared_files_are_nameless_private_and_cannot_be_cut_short, .params = LOCAL)
 {
-    /* A rank that looks at its peer's files, or attaches to it, holds a third for a moment. */
+    /* Only rank 0 looks, because a rank that opens its peer's files, or attaches to it, holds a third file for a
+     * moment. */
     if (me.rank == 0)
         CHECK_EQ(each_shared_file(1, check_sealed_and_private), 2);
     quiet_barrier();
@@ -125,7 +127,7 @@ RANKS_TEST(unit_local, another_user_cannot_open_our_memory_and_takes_the_fabric,
 RANKS_TEST(unit_local, nothing_is_ever_put_in_dev_shm_or_tmp, .params = LOCAL, .start = START_BARE)
 {
     static const char *const folders[] = {"/dev/shm", "/tmp"};
-    /* Once before, so that libraries are loaded while they can be seen. */
+    /* Open a module once beforehand, so that libraries are loaded before the mounts below can hide them. */
     open_module(NULL);
     MUST(close_module());
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
@@ -139,7 +141,7 @@ RANKS_TEST(unit_local, nothing_is_ever_put_in_dev_shm_or_tmp, .params = LOCAL, .
     add_rank(1);
     exchange_everything();
     CHECK_LINK(!me.rank, "local");
-    /* What is never there, no kill can leave behind. */
+    /* The folders are empty even during traffic, so a kill can leave nothing behind in them. */
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         CHECK_EQ(count_entries(folders[i]), 0);
         CHECK_EQ(umount2(folders[i], MNT_DETACH), 0);

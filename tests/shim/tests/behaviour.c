@@ -1,4 +1,4 @@
-/* The shim must be as awkward as it claims to be. */
+/* The shim must really refuse, delay and reorder as its profiles say. */
 #include "rig.h"
 #include <string.h>
 

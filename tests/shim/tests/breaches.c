@@ -1,4 +1,4 @@
-/* The shim must catch each breach, or passing under it would mean nothing. */
+/* The shim must catch each breach of a provider's rules, or passing under it would mean nothing. */
 #include "rig.h"
 #include <setjmp.h>
 #include <signal.h>

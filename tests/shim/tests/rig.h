@@ -34,10 +34,10 @@ extern struct rig rig;
 /* Runs `body` in a process of its own, with the rig open. */
 void with_rig(const char *profile, enum temper temper, void (*body)(void), const void *data);
 
-/* Registers, and binds and enables where the profile wants that. */
+/* Registers memory, and binds and enables the region if the profile requires that. */
 struct fid_mr *rig_register(void *address, size_t size, uint64_t access);
 
-/* Writes with delivery completion, and the first context. */
+/* Posts a write that asks for delivery completion, using the rig's first operation context. */
 ssize_t rig_write(const void *source, size_t size, uint64_t address, uint64_t key);
 
 /* Waits for the next entry. Its `err` is 0 for a success. */
