@@ -59,16 +59,16 @@ static void require(bool holds, const char *what)
 
 /* The tag-matching layer */
 
-static bool matches(struct envelope wanted, struct envelope offered)
+static bool matches(struct envelope wanted, struct envelope sent)
 {
-    return (wanted.rank == ANY || wanted.rank == offered.rank) && (wanted.tag == ANY || wanted.tag == offered.tag);
+    return (wanted.rank == ANY || wanted.rank == sent.rank) && (wanted.tag == ANY || wanted.tag == sent.tag);
 }
 
-/* Returns the link to the first receive that takes `offered`, or else the queue's end. */
-static struct request **find_posted(struct envelope offered)
+/* Returns the link to the first receive that takes `sent`, or else the queue's end. */
+static struct request **find_posted(struct envelope sent)
 {
     struct request **link = &posted;
-    while (*link && !matches((*link)->envelope, offered))
+    while (*link && !matches((*link)->envelope, sent))
         link = &(*link)->next;
     return link;
 }

@@ -112,7 +112,7 @@ static void meet_despite_stranger(void)
 }
 
 #define STRANGER_TEST(name, act)                                                                            \
-    Test(rendezvous_port, name)                                                                             \
+    Test(root_port, name)                                                                                   \
     {                                                                                                       \
         RUN_RANKS(meet_despite_stranger, .ranks = 3, .start = START_BARE, .data = &(struct stranger){act}); \
     }

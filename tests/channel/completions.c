@@ -61,7 +61,7 @@ RANKS_TEST(completions, finish_once_and_only_inside_progress, .ranks = 2)
     CHECK_EQ(calls, 2 * KINDS);
 }
 
-RANKS_TEST(completions, a_held_record_stays_open, .ranks = 2)
+RANKS_TEST(completions, a_held_completion_stays_open, .ranks = 2)
 {
     set_up(HEAP_MEMORY);
     int calls = 0;
@@ -82,19 +82,19 @@ RANKS_TEST(completions, a_held_record_stays_open, .ranks = 2)
     withdraw(&exposed);
 }
 
-static void free_record(struct btl_completion *completion)
+static void free_completion(struct btl_completion *completion)
 {
     count_callback(completion);
     free(completion);
 }
 
-RANKS_TEST(completions, a_callback_may_free_its_record, .ranks = 2)
+RANKS_TEST(completions, a_callback_may_free_its_completion, .ranks = 2)
 {
     set_up(HEAP_MEMORY);
     int calls = 0;
     for (int i = 0; i < 20 * KINDS; i++) {
         struct btl_completion *completion = new_zeroed(sizeof *completion);
-        *completion = (struct btl_completion){.callback = free_record, .data = &calls};
+        *completion = (struct btl_completion){.callback = free_completion, .data = &calls};
         RETRY(post(i, me.peers[i % 2], completion));
     }
     MUST(btl_flush(me.context, NULL));
@@ -110,7 +110,7 @@ static void post_next(struct btl_completion *completion)
         RETRY(post(2 + *left % (KINDS - 2), me.next, completion));
 }
 
-RANKS_TEST(completions, a_callback_may_reuse_its_record, .ranks = 2)
+RANKS_TEST(completions, a_callback_may_reuse_its_completion, .ranks = 2)
 {
     set_up(ALLOCATED_MEMORY);
     int left = 100;
@@ -121,7 +121,7 @@ RANKS_TEST(completions, a_callback_may_reuse_its_record, .ranks = 2)
     withdraw(&exposed);
 }
 
-RANKS_TEST(completions, a_refused_operation_leaves_the_record_alone, .params = "operations=2 credits=1 backlog=1")
+RANKS_TEST(completions, a_refused_operation_leaves_the_completion_alone, .params = "operations=2 credits=1 backlog=1")
 {
     set_up(HEAP_MEMORY);
     struct btl_completion done = {0};

@@ -9,7 +9,7 @@
 
 enum { SURVIVOR, VICTIM, BYSTANDER };
 enum moment { BEFORE_CONTACT, WHEN_IDLE, MID_FLOOD, MID_GET, MID_RENDEZVOUS };
-enum { OFFER_TAG = 11, OFFERS = 4, FLOOD = 2000, NOTES = 100, TIMEOUT_MS = 50 };
+enum { LARGE_TAG = 11, REQUESTS = 4, FLOOD = 2000, NOTES = 100, TIMEOUT_MS = 50 };
 
 struct fate {
     int signal;
@@ -22,21 +22,21 @@ struct shared {
     atomic_bool halt, between_calls;
 };
 
-struct offers {
-    btl_payload *payloads[OFFERS];
+struct rendezvous_requests {
+    btl_payload *payloads[REQUESTS];
     int count;
 };
 
-static void keep_offer(const struct btl_message *message, void *data)
+static void keep_request(const struct btl_message *message, void *data)
 {
-    struct offers *offers = data;
-    offers->payloads[offers->count++] = message->payload;
+    struct rendezvous_requests *requests = data;
+    requests->payloads[requests->count++] = message->payload;
 }
 
-static void send_offers(btl_endpoint *peer, const void *payload)
+static void send_large_messages(btl_endpoint *peer, const void *payload)
 {
-    for (int i = 0; i < OFFERS; i++)
-        RETRY(btl_send_any(me.context, peer, OFFER_TAG, NULL, 0, payload, TASK_SIZE, 0, NULL));
+    for (int i = 0; i < REQUESTS; i++)
+        RETRY(btl_send_any(me.context, peer, LARGE_TAG, NULL, 0, payload, TASK_SIZE, 0, NULL));
 }
 
 static _Noreturn void be_victim(const struct fate *fate, struct shared *shared)
@@ -44,7 +44,7 @@ static _Noreturn void be_victim(const struct fate *fate, struct shared *shared)
     static char payload[TASK_SIZE];
     struct stream stream = {me.context, me.peers[SURVIVOR], .id = VICTIM};
     if (fate->moment == MID_RENDEZVOUS)
-        send_offers(me.peers[SURVIVOR], payload);
+        send_large_messages(me.peers[SURVIVOR], payload);
     for (; !shared->halt; serve())
         for (int i = 0; fate->moment == MID_FLOOD && i < NOTES; i++)
             try_note(&stream, 0);
@@ -67,7 +67,8 @@ static void halt_victim(const struct fate *fate, struct shared *shared)
         kill_rank(VICTIM);
 }
 
-static void lead_up_to(enum moment moment, struct tasks *tasks, const struct inbox *inbox, struct offers *offers)
+static void lead_up_to(enum moment moment, struct tasks *tasks, const struct inbox *inbox,
+                       struct rendezvous_requests *requests)
 {
     struct stream stream = {me.context, tasks->peer, .id = SURVIVOR};
     if (moment == BEFORE_CONTACT)
@@ -83,10 +84,10 @@ static void lead_up_to(enum moment moment, struct tasks *tasks, const struct inb
         for (int i = 0; i < MAX_TASKS / 2; i++)
             RETRY(try_task(tasks, TASK_GET));
     } else if (moment == MID_RENDEZVOUS) {
-        send_offers(tasks->peer, tasks->source);
-        UNTIL(offers->count == OFFERS);
-        while (offers->count > OFFERS / 2)
-            MUST(try_fetch(tasks, offers->payloads[--offers->count], TASK_SIZE));
+        send_large_messages(tasks->peer, tasks->source);
+        UNTIL(requests->count == REQUESTS);
+        while (requests->count > REQUESTS / 2)
+            MUST(try_fetch(tasks, requests->payloads[--requests->count], TASK_SIZE));
     }
 }
 
@@ -103,14 +104,14 @@ static size_t post_one_of_each(struct tasks *tasks, int status)
     return refused;
 }
 
-static void check_calls_fail_at_once(struct tasks *tasks, struct offers *offers, int status)
+static void check_calls_fail_at_once(struct tasks *tasks, struct rendezvous_requests *requests, int status)
 {
     REFUSED(btl_endpoint_status(tasks->peer), status, "proc 1");
     for (enum task_kind kind = 0; kind < TASK_KINDS; kind++)
         REFUSED(try_task(tasks, kind), status, "proc 1");
     REFUSED(btl_flush(me.context, tasks->peer), status, "proc 1");
-    while (offers->count)
-        REFUSED(try_fetch(tasks, offers->payloads[--offers->count], TASK_SIZE), status, "proc 1");
+    while (requests->count)
+        REFUSED(try_fetch(tasks, requests->payloads[--requests->count], TASK_SIZE), status, "proc 1");
 }
 
 static void check_bystander_answers(const struct inbox *inbox)
@@ -127,12 +128,13 @@ static bool holds_only_the_bystander(void)
     return held.channels == 1 && held.endpoints == 2 && held.operations == 0 && held.fragments == 0;
 }
 
-static void survive(const struct fate *fate, struct shared *shared, const struct inbox *inbox, struct offers *offers)
+static void survive(const struct fate *fate, struct shared *shared, const struct inbox *inbox,
+                    struct rendezvous_requests *requests)
 {
     int status = fate->signal == SIGKILL ? -ECONNRESET : -ETIMEDOUT;
     struct errors *errors = record_errors();
     struct tasks *tasks = new_tasks(me.peers[VICTIM], &shared->remote);
-    lead_up_to(fate->moment, tasks, inbox, offers);
+    lead_up_to(fate->moment, tasks, inbox, requests);
     halt_victim(fate, shared);
     set_peer_timeout(fate->signal == SIGSTOP ? TIMEOUT_MS : 0);
     if (fate->moment == WHEN_IDLE && fate->signal == SIGKILL) {
@@ -148,7 +150,7 @@ static void survive(const struct fate *fate, struct shared *shared, const struct
     CHECK_EQ(errors->status, status);
     CHECK(errors->proc == VICTIM && errors->peer_lost);
     CHECK_CONTAINS(errors->text, "proc 1");
-    check_calls_fail_at_once(tasks, offers, status);
+    check_calls_fail_at_once(tasks, requests, status);
     set_peer_timeout(0);
     check_bystander_answers(inbox);
 
@@ -178,7 +180,7 @@ static void meet_fate(void)
 {
     const struct fate *fate = me.plan->data;
     struct shared *shared = me.scratch;
-    struct offers offers = {0};
+    struct rendezvous_requests requests = {0};
     if (fate->remote)
         skip_unless_network_gives_evidence();
     if (me.rank == VICTIM && fate->remote)
@@ -187,7 +189,7 @@ static void meet_fate(void)
     for (int rank = 0; rank < me.ranks; rank++)
         add_rank(rank);
     struct inbox *inbox = open_inbox();
-    MUST(btl_set_announce_handler(me.module, OFFER_TAG, keep_offer, &offers));
+    MUST(btl_set_announce_handler(me.module, LARGE_TAG, keep_request, &requests));
     if (me.rank == VICTIM)
         shared->remote = accept_tasks(HEAP_MEMORY);
     quiet_barrier();
@@ -197,7 +199,7 @@ static void meet_fate(void)
     else if (me.rank == BYSTANDER)
         look_on(inbox);
     else
-        survive(fate, shared, inbox, &offers);
+        survive(fate, shared, inbox, &requests);
 }
 
 #define FATE(suite, name, ...)                                                             \
@@ -235,7 +237,7 @@ RANKS_TEST(death, a_flush_outlives_an_error_handler_that_deletes_its_endpoint, .
     if (me.rank == VICTIM)
         sleep_for_ever();
     MUST(btl_set_error_handler(me.module, delete_the_lost, &deleted));
-    MUST(btl_send(me.context, me.next, OFFER_TAG, "x", 1, 0));
+    MUST(btl_send(me.context, me.next, LARGE_TAG, "x", 1, 0));
     kill_rank(VICTIM);
     REFUSED(btl_module_flush(me.module, me.next), -ECONNRESET, "proc 1");
     UNTIL(deleted);

@@ -32,7 +32,7 @@ RANKS_TEST(packing, a_burst_shares_packets, .ranks = 2)
     CHECK(packets_sent() - before <= 4);
 }
 
-RANKS_TEST(packing, a_lone_message_leaves_at_once, .ranks = 2)
+RANKS_TEST(packing, a_single_message_leaves_at_once, .ranks = 2)
 {
     if (link_is("sockets") || link_is_shimmed())
         SKIP("this provider may need the sender's progress for any packet");

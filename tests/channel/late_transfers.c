@@ -17,7 +17,7 @@ static void keep_payload(const struct btl_message *message, void *data)
 
 /* There are more sends than the `operations` parameter allows, and the first is fetched last. Each payload begins one
  * byte further into the source, so that no two are alike. */
-RANKS_TEST(paths_transfers, many_announced_sends_are_fetched_in_reverse, .params = "max_eager=1k")
+RANKS_TEST(late_transfers, many_announced_sends_are_fetched_in_reverse, .params = "max_eager=1k")
 {
     size_t size = me.attributes.max_eager + 1;
     char *source = new_pattern(size + ANNOUNCED, 1), *landed = new_zeroed(size * ANNOUNCED);
@@ -52,7 +52,7 @@ static void connect_all(void)
     quiet_barrier();
 }
 
-RANKS_TEST(paths_transfers, a_timed_flush_runs_out_and_cancels_nothing, .ranks = 2)
+RANKS_TEST(late_transfers, a_timed_flush_runs_out_and_cancels_nothing, .ranks = 2)
 {
     connect_all();
     if (me.rank == 0) {
@@ -66,7 +66,7 @@ RANKS_TEST(paths_transfers, a_timed_flush_runs_out_and_cancels_nothing, .ranks =
     UNTIL(me.rank == 0 || arrivals == me.ranks + 1);
 }
 
-RANKS_TEST(paths_transfers, a_flush_of_one_lost_peer_leaves_the_loss_of_another, .ranks = 3,
+RANKS_TEST(late_transfers, a_flush_of_one_lost_peer_leaves_the_loss_of_another, .ranks = 3,
            .victims = RANK_BIT(1) | RANK_BIT(2))
 {
     struct errors *errors = record_errors();
@@ -113,12 +113,12 @@ static void use_released_key(void)
     CHECK(!btl_direct_pointer(me.context, me.next, old.address, old.key));
 }
 
-Test(paths_transfers, the_key_of_a_released_allocation_is_refused)
+Test(late_transfers, the_key_of_a_released_allocation_is_refused)
 {
     RUN_RANKS(use_released_key, .data = &(unsigned){0});
 }
 
-Test(paths_transfers, the_key_of_a_released_revocable_allocation_is_refused)
+Test(late_transfers, the_key_of_a_released_revocable_allocation_is_refused)
 {
     RUN_RANKS(use_released_key, .data = &(unsigned){BTL_REVOCABLE});
 }
@@ -144,7 +144,7 @@ static void stop_sender(void)
     set_peer_timeout(50);
 }
 
-JOB_TEST(paths_transfers, a_blocking_receive_fails_when_its_sender_stops, SENDER_STOPS)
+JOB_TEST(late_transfers, a_blocking_receive_fails_when_its_sender_stops, SENDER_STOPS)
 {
     int from = 1;
     size_t size = 0;
@@ -158,7 +158,7 @@ JOB_TEST(paths_transfers, a_blocking_receive_fails_when_its_sender_stops, SENDER
     kill_rank(1);
 }
 
-JOB_TEST(paths_transfers, a_blocking_broadcast_fails_when_its_root_stops, SENDER_STOPS)
+JOB_TEST(late_transfers, a_blocking_broadcast_fails_when_its_root_stops, SENDER_STOPS)
 {
     prepare_to_stop_sender();
     uint64_t before = counters_of(me.module).packets_received;

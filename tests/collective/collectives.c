@@ -6,13 +6,13 @@
 /* An allreduce uses the ring algorithm from this many doubles for each rank. */
 #define RING_COUNT (2 * KIB)
 
-enum form { BLOCKING, WITH_RECORD, PERSISTENT, FORMS };
+enum form { BLOCKING, WITH_COMPLETION, PERSISTENT, FORMS };
 
 /* Runs the trial in one form. The forms that reuse what their first run built run twice. */
 static void try_form(struct trial trial, enum form form)
 {
     btl_chain *chain = NULL;
-    for (int run = 0; run < (form == WITH_RECORD ? 1 : 2); run++) {
+    for (int run = 0; run < (form == WITH_COMPLETION ? 1 : 2); run++) {
         struct btl_completion done = {0};
         load_trial(&trial, run);
         if (form == PERSISTENT && !chain)
@@ -46,7 +46,7 @@ static void try_everything(btl_team *team)
             trial.count = large_count(kind, ranks);
             try_form(trial, (ranks + kind + variant) % FORMS);
         }
-        try_form((struct trial){.team = team, .kind = kind}, WITH_RECORD);
+        try_form((struct trial){.team = team, .kind = kind}, WITH_COMPLETION);
     }
 }
 
@@ -90,7 +90,7 @@ JOB_TEST(collectives, reduce_every_type_with_every_op, .ranks = 3)
     for (enum btl_type type = BTL_INT8; type <= BTL_DOUBLE; type++)
         for (enum btl_op op = BTL_ADD; op <= BTL_PRODUCT; op++)
             if (has_calc(op, type))
-                try_form((struct trial){us.team, REDUCE + (type + op) % 2, 67, type, op, .root = 1}, WITH_RECORD);
+                try_form((struct trial){us.team, REDUCE + (type + op) % 2, 67, type, op, .root = 1}, WITH_COMPLETION);
 }
 
 JOB_TEST(collectives, pass_blocks_on_either_side_of_each_limit, .ranks = 3, .params = SMALLEST_POOLS)
@@ -98,7 +98,7 @@ JOB_TEST(collectives, pass_blocks_on_either_side_of_each_limit, .ranks = 3, .par
     size_t sizes[] = {1, 256, 257, me.attributes.max_eager, me.attributes.max_eager + 1};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         for (enum kind kind = BROADCAST; kind < KINDS; kind++)
-            try_form((struct trial){us.team, kind, sizes[i], BTL_UINT8, BTL_ADD, .in_place = i % 2}, WITH_RECORD);
+            try_form((struct trial){us.team, kind, sizes[i], BTL_UINT8, BTL_ADD, .in_place = i % 2}, WITH_COMPLETION);
 }
 
 JOB_TEST(collectives, a_barrier_holds_everyone_for_the_last, .ranks = 3)
@@ -248,7 +248,7 @@ JOB_TEST(threads_collectives, finish_while_every_rank_computes, .ranks = 3, .par
     free_trial(&trial);
 }
 
-JOB_TEST(threads_collectives, finish_their_records_too_with_progress_handlers, .ranks = 3,
+JOB_TEST(threads_collectives, finish_their_completions_too_with_progress_handlers, .ranks = 3,
          .params = "progress_thread=on progress_handlers=on")
 {
     struct trial trials[MIXED];

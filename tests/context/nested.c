@@ -20,9 +20,9 @@ static void run_in_handler(btl_handler handler, void *data)
 
 static void run_in_callback(btl_context *context, void (*callback)(struct btl_completion *), void *data)
 {
-    struct btl_completion record = {.callback = callback, .data = data};
-    MUST(btl_hold(context, &record));
-    MUST(btl_release(context, &record));
+    struct btl_completion completion = {.callback = callback, .data = data};
+    MUST(btl_hold(context, &completion));
+    MUST(btl_release(context, &completion));
     UNTIL_ON(context, nested);
 }
 
@@ -44,7 +44,7 @@ static void outlast_sender(const struct btl_message *message, void *data)
     nested++;
 }
 
-RANKS_TEST(paths_nested, a_handler_waits_while_its_sender_closes, .rank_params[1] = "close_timeout=50ms")
+RANKS_TEST(nested, a_handler_waits_while_its_sender_closes, .rank_params[1] = "close_timeout=50ms")
 {
     char note[64];
     record_errors();
@@ -64,9 +64,9 @@ RANKS_TEST(paths_nested, a_handler_waits_while_its_sender_closes, .rank_params[1
     *(atomic_int *)me.scratch = 1;
 }
 
-static void get_from_self(struct btl_completion *record)
+static void get_from_self(struct btl_completion *completion)
 {
-    btl_context *context = record->data;
+    btl_context *context = completion->data;
     struct btl_completion got = {0};
     static uint64_t word = 42;
     uint64_t copy = 0;
@@ -80,7 +80,7 @@ static void get_from_self(struct btl_completion *record)
     nested++;
 }
 
-RANKS_TEST(paths_nested, a_callback_on_a_second_context_gets_from_self, .ranks = 1)
+RANKS_TEST(nested, a_callback_on_a_second_context_gets_from_self, .ranks = 1)
 {
     btl_context *second;
     MUST(btl_set_handler(me.module, COUNTED, count_message, &counted));
@@ -102,7 +102,7 @@ static void flood_self(const struct btl_message *message, void *payload)
     nested++;
 }
 
-RANKS_TEST(paths_nested, a_handler_flushes_more_to_itself_than_a_ring_holds, .ranks = 1)
+RANKS_TEST(nested, a_handler_flushes_more_to_itself_than_a_ring_holds, .ranks = 1)
 {
     void *payload = new_zeroed(me.attributes.max_eager);
     run_in_handler(flood_self, payload);
@@ -118,7 +118,7 @@ static void flush_large_send(const struct btl_message *message, void *payload)
     nested++;
 }
 
-RANKS_TEST(paths_nested, a_flush_that_needs_a_handler_is_refused_and_cancels_nothing, .ranks = 1)
+RANKS_TEST(nested, a_flush_that_needs_a_handler_is_refused_and_cancels_nothing, .ranks = 1)
 {
     void *payload = new_zeroed(MIB);
     run_in_handler(flush_large_send, payload);
@@ -134,7 +134,7 @@ static void flush_module(const struct btl_message *message, void *data)
     nested++;
 }
 
-RANKS_TEST(paths_nested, a_handler_cannot_flush_a_module_of_several_contexts, .ranks = 1, .params = "receivers=2")
+RANKS_TEST(nested, a_handler_cannot_flush_a_module_of_several_contexts, .ranks = 1, .params = "receivers=2")
 {
     run_in_handler(flush_module, NULL);
     MUST(btl_module_flush(me.module, NULL));
@@ -153,7 +153,7 @@ static void answer(const struct btl_message *request, void *data)
     MUST(btl_reply(request, NESTING, NULL, 0, NULL, 0, 0));
 }
 
-RANKS_TEST(paths_nested, a_handler_cannot_destroy_its_context, .ranks = 1)
+RANKS_TEST(nested, a_handler_cannot_destroy_its_context, .ranks = 1)
 {
     btl_context *second;
     MUST(btl_set_handler(me.module, COUNTED, answer, NULL));
@@ -176,7 +176,7 @@ static void flush_second_context(const struct btl_message *message, void *second
     nested++;
 }
 
-RANKS_TEST(paths_nested, a_handler_flushes_a_second_context_to_self, .ranks = 1)
+RANKS_TEST(nested, a_handler_flushes_a_second_context_to_self, .ranks = 1)
 {
     btl_context *second;
     MUST(btl_context_create(me.module, BTL_CONTEXT_SHARED, &second));
@@ -192,7 +192,7 @@ static void make_progress(const struct btl_message *message, void *data)
     MUST(btl_progress(message->context));
 }
 
-RANKS_TEST(paths_nested, a_wait_ends_for_a_handler_that_made_progress, .ranks = 2)
+RANKS_TEST(nested, a_wait_ends_for_a_handler_that_made_progress, .ranks = 2)
 {
     MUST(btl_set_handler(me.module, NESTING, make_progress, NULL));
     quiet_barrier();

@@ -90,16 +90,16 @@ static void seed_record(enum lane lane, struct record record, const void *head, 
 
 static void seed_messages(const struct key *theirs)
 {
-    const uint64_t mail_key = 0;
+    const uint64_t match_tag = 0;
     for (unsigned tag = 0; tag <= ANNOUNCING_TAG; tag++) {
         seed_record(LANE_REQUEST, (struct record){RECORD_MESSAGE, tag, 1, 4, 4}, "head", "body");
         seed_record(LANE_REQUEST, (struct record){RECORD_LARGE, tag, 1, sizeof *theirs, 4}, theirs, "head");
     }
     seed_record(LANE_REPLY, (struct record){RECORD_MESSAGE, REPLYING_TAG, 0, 0, 4}, "", "body");
-    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_WHOLE, 0, 8, 4}, &mail_key, "body");
-    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_OFFER, 1, 8, sizeof *theirs}, &mail_key, theirs);
-    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_FAILURE, 0, 8, 8}, &mail_key, &(int64_t){-EIO});
-    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_RETRACTION, 0, 8, 8}, &mail_key, &(int64_t){1});
+    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_WHOLE, 0, 8, 4}, &match_tag, "body");
+    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_OFFER, 1, 8, sizeof *theirs}, &match_tag, theirs);
+    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_FAILURE, 0, 8, 8}, &match_tag, &(int64_t){-EIO});
+    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_RETRACTION, 0, 8, 8}, &match_tag, &(int64_t){1});
     seed_record(LANE_RESULT, (struct record){RECORD_MAIL_CREDIT, 0, 0, 8, 0}, &(uint64_t){MAIL_POSTAGE}, "");
 }
 
@@ -112,9 +112,9 @@ static void seed_operations(const struct scene *model)
     seed_record(LANE_OPERATION, (struct record){RECORD_GET, 0, 1, sizeof target, 8}, &target, &(uint64_t){8});
     seed_record(LANE_OPERATION, (struct record){RECORD_ATOMIC, add, 1, sizeof target, 8}, &target, &(uint64_t){1});
     seed_record(LANE_OPERATION, (struct record){RECORD_SHARE, 0, 1, sizeof model->theirs, 16}, &model->theirs,
-                (uint64_t[]){0, ids[PENDING_OFFER]});
+                (uint64_t[]){0, ids[PENDING_RENDEZVOUS]});
     seed_record(LANE_RESULT, (struct record){RECORD_RESULT, 0, ids[PENDING_GET], 0, 8}, "", "8 bytes");
-    seed_record(LANE_RESULT, (struct record){RECORD_RESULT, 0, ids[PENDING_OFFER], 0, 0}, "", "");
+    seed_record(LANE_RESULT, (struct record){RECORD_RESULT, 0, ids[PENDING_RENDEZVOUS], 0, 0}, "", "");
     seed_record(LANE_RESULT, (struct record){RECORD_FAULT, 0, ids[PENDING_ATOMIC], sizeof(struct fault), 0},
                 &(struct fault){-EACCES, 0, LANES}, "");
     seed_record(LANE_RESULT, (struct record){RECORD_FAULT, 0, ids[PENDING_SEND], sizeof(struct fault), 0},

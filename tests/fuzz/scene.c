@@ -3,7 +3,7 @@
 enum { CREDITS = 4 };
 
 /* Each buffer is an object of its own, so that ASan sees an access past either end. */
-static _Alignas(8) char writable[256], payload[PAYLOAD_SIZE], landing[PAYLOAD_SIZE];
+static _Alignas(8) char writable[256], payload[PAYLOAD_SIZE], buffer[PAYLOAD_SIZE];
 static const _Alignas(8) char read_only[64] = "a write here is a fault";
 static uint64_t got, fetched;
 
@@ -11,10 +11,10 @@ static void reply(const struct btl_message *message, void *data)
 {
     (void)data;
     if (message->payload) {
-        btl_fetch(message->payload, landing, min_u64(message->size, sizeof landing), NULL);
+        btl_fetch(message->payload, buffer, min_u64(message->size, sizeof buffer), NULL);
         return;
     }
-    memcpy(landing, message->data, message->size);
+    memcpy(buffer, message->data, message->size);
     if (message->can_reply)
         btl_reply(message, REPLYING_TAG, message->header, message->header_size, message->data, message->size, 0);
     btl_progress(message->context);
@@ -83,7 +83,7 @@ static void post_operations(struct scene *scene, const struct channel *channel)
     btl_context *context = context_of(scene->hub);
     struct btl_completion *completion = &scene->completion;
     const struct key *key = &scene->theirs;
-    EXPECT(btl_job_send(scene->job, PEER_PROC, "mail", 4) == 0);
+    EXPECT(btl_job_send(scene->job, PEER_PROC, "ping", 4) == 0);
     EXPECT(btl_send_any(context, scene->peer, 0, NULL, 0, payload, 8, 0, completion) == 0);
     EXPECT(btl_get(context, scene->peer, &got, sizeof got, key->base, key, 0, completion) == 0);
     EXPECT(btl_atomic(context, scene->peer, BTL_ADD, BTL_UINT64, &got, &fetched, key->base, key, 0, completion) == 0);
@@ -94,9 +94,9 @@ static void post_operations(struct scene *scene, const struct channel *channel)
         scene->operations[i] = operation->id;
 }
 
-static void note_mail(struct receipt *receipt, int status)
+static void ignore_result(struct receipt *receive, int status)
 {
-    (void)receipt, (void)status;
+    (void)receive, (void)status;
 }
 
 void scene_open(struct scene *scene)
@@ -107,8 +107,9 @@ void scene_open(struct scene *scene)
     EXPECT(btl_set_announce_handler(module, ANNOUNCING_TAG, reply, NULL) == 0);
     open_regions(scene, module);
     post_operations(scene, open_channel(scene));
-    scene->receipt = (struct receipt){.rank = PEER_PROC, .buffer = landing, .size = sizeof landing, .done = note_mail};
-    mail_receive(scene->job, &scene->receipt);
+    scene->posted_receive =
+        (struct receipt){.rank = PEER_PROC, .buffer = buffer, .size = sizeof buffer, .done = ignore_result};
+    mail_receive(scene->job, &scene->posted_receive);
 }
 
 void scene_close(struct scene *scene)
@@ -118,7 +119,7 @@ void scene_close(struct scene *scene)
         if (scene->hub->slots[i].channel)
             channel_fail(scene->hub->slots[i].channel, fail(-ECONNRESET, "the input is over"));
     endpoint_fail(scene->peer, -ECONNRESET);
-    while (btl_job_receive(scene->job, &(int){BTL_ANY_RANK}, landing, &(size_t){sizeof landing}, 0) == 0)
+    while (btl_job_receive(scene->job, &(int){BTL_ANY_RANK}, buffer, &(size_t){sizeof buffer}, 0) == 0)
         continue;
     btl_job_leave(scene->job);
     EXPECT(scene->completion.pending == 0);

@@ -7,7 +7,7 @@
 enum { REPLYING_TAG = 1, ANNOUNCING_TAG, PAYLOAD_SIZE = 256 << 10 };
 
 /* The pending operations, in the order in which they are posted. */
-enum pending { PENDING_SEND, PENDING_GET, PENDING_ATOMIC, PENDING_OFFER, PENDINGS };
+enum pending { PENDING_SEND, PENDING_GET, PENDING_ATOMIC, PENDING_RENDEZVOUS, PENDINGS };
 
 struct scene {
     btl_job *job;
@@ -17,7 +17,7 @@ struct scene {
     struct key ours, theirs;
     uint16_t operations[PENDINGS]; /* their ids on the wire */
     struct btl_completion completion;
-    struct receipt receipt;
+    struct receipt posted_receive;
 };
 
 void scene_open(struct scene *scene);

@@ -47,8 +47,7 @@ JOB_TEST(job, joins_by_the_callers_allgather, .ranks = 3, .rank_params = {[1] = 
     greet_everyone();
 }
 
-RANKS_TEST(job, joins_at_the_rendezvous_twice_over, .ranks = 3, .start = START_BARE,
-           .rank_params = {[2] = "receivers=2"})
+RANKS_TEST(job, joins_at_the_root_twice_over, .ranks = 3, .start = START_BARE, .rank_params = {[2] = "receivers=2"})
 {
     unsigned port = agree_on_port();
     for (int round = 0; round < 2; round++) {
@@ -61,7 +60,7 @@ RANKS_TEST(job, joins_at_the_rendezvous_twice_over, .ranks = 3, .start = START_B
     }
 }
 
-RANKS_TEST(unit_job, finds_the_rendezvous_in_the_environment_before_any_launcher, .start = START_BARE)
+RANKS_TEST(unit_job, finds_the_root_in_the_environment_before_any_launcher, .start = START_BARE)
 {
     char text[32];
     snprintf(text, sizeof text, "127.0.0.1:%u", agree_on_port());
@@ -127,7 +126,7 @@ RANKS_TEST(unit_job, refuses_pmix_without_its_server, BARE_PROCESS)
         __lsan_enable();
 }
 
-RANKS_TEST(unit_job, refuses_a_rendezvous_that_is_described_badly, BARE_PROCESS)
+RANKS_TEST(unit_job, refuses_a_root_that_is_described_badly, BARE_PROCESS)
 {
     REFUSED(try_join(NULL, "size=2 rank=0"), -EINVAL, "BTL_ROOT");
     REFUSED(try_join(NULL, "root=127.0.0.1:1 size=2"), -EINVAL, "BTL_RANK");

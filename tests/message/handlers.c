@@ -98,61 +98,61 @@ RANKS_TEST(handlers, nested_progress_runs_no_handler, .params = "credits=4 poste
 
 enum { BLOCK = 200000 };
 
-struct errand {
+struct task {
     struct exposed exposed;
     int runs;
 };
 
 /* Runs inside a handler or callback. Both ranks are in here together, so each must serve the other from nested
  * progress. */
-static void run_errand(struct errand *errand)
+static void run_task(struct task *task)
 {
-    const struct remote *remote = errand->exposed.next;
+    const struct remote *remote = task->exposed.next;
     struct btl_completion done = {0};
     uint64_t one = 1, before = 0;
-    char *out = new_pattern(BLOCK, errand->runs), *back = new_zeroed(BLOCK);
+    char *out = new_pattern(BLOCK, task->runs), *back = new_zeroed(BLOCK);
     barrier();
     for (size_t size = 8; size <= BLOCK; size *= BLOCK / 8) {
         RETRY(btl_put(me.context, me.next, out, size, remote->address + 8, remote->key, 0, &done));
         MUST(btl_wait(me.context, &done, -1));
         RETRY(btl_get(me.context, me.next, back, size, remote->address + 8, remote->key, 0, &done));
         MUST(btl_wait(me.context, &done, -1));
-        CHECK_PATTERN(back, size, errand->runs);
+        CHECK_PATTERN(back, size, task->runs);
     }
     RETRY(btl_atomic(me.context, me.next, BTL_ADD, BTL_UINT64, &one, &before, remote->address, remote->key, 0, &done));
     MUST(btl_wait(me.context, &done, -1));
-    CHECK_EQ(before, errand->runs++);
+    CHECK_EQ(before, task->runs++);
     MUST(btl_send(me.context, me.next, ANSWER, "", 0, 0));
     barrier();
     free(out);
     free(back);
 }
 
-static void errand_handler(const struct btl_message *message, void *errand)
+static void task_handler(const struct btl_message *message, void *task)
 {
     (void)message;
-    run_errand(errand);
+    run_task(task);
 }
 
-static void errand_callback(struct btl_completion *completion)
+static void task_callback(struct btl_completion *completion)
 {
-    run_errand(completion->data);
+    run_task(completion->data);
 }
 
 RANKS_TEST(handlers, and_callbacks_may_send_put_get_and_wait, .ranks = 2)
 {
-    struct errand errand = {expose(BLOCK + 8, ALL_ACCESS, HEAP_MEMORY), 0};
-    struct btl_completion trigger = {.callback = errand_callback, .data = &errand};
+    struct task task = {expose(BLOCK + 8, ALL_ACCESS, HEAP_MEMORY), 0};
+    struct btl_completion trigger = {.callback = task_callback, .data = &task};
     atomic_int answers = 0;
-    MUST(btl_set_handler(me.module, ASK, errand_handler, &errand));
+    MUST(btl_set_handler(me.module, ASK, task_handler, &task));
     MUST(btl_set_handler(me.module, ANSWER, count_message, &answers));
     RETRY(btl_send(me.context, btl_self(me.module), ASK, "", 0, 0));
     UNTIL(answers == 1);
     MUST(btl_hold(me.context, &trigger));
     MUST(btl_release(me.context, &trigger));
     UNTIL(answers == 2);
-    CHECK_EQ(errand.runs, 2);
-    withdraw(&errand.exposed);
+    CHECK_EQ(task.runs, 2);
+    withdraw(&task.exposed);
 }
 
 static void try_to_deadlock(const struct btl_message *message, void *data)

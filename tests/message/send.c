@@ -7,23 +7,23 @@
 #include <unistd.h>
 
 enum way { COPY, GATHER, FRAGMENT, ANY_SIZE, WAYS };
-enum { MAX_LETTERS = 2048 };
+enum { MAX_ENTRIES = 2048 };
 
-struct letter {
+struct entry {
     enum way way;
     size_t size, header_size;
     unsigned flags;
 };
 
 /* Every rank writes the same script, so that a receiver knows what must come next. */
-static struct letter script[MAX_LETTERS];
-static size_t letters, received[MAX_RANKS];
+static struct entry script[MAX_ENTRIES];
+static size_t entries, received[MAX_RANKS];
 
-static void add_letter(enum way way, size_t size, size_t header_size, unsigned flags)
+static void add_entry(enum way way, size_t size, size_t header_size, unsigned flags)
 {
-    CHECK(letters < MAX_LETTERS);
+    CHECK(entries < MAX_ENTRIES);
     if (way == ANY_SIZE || size <= me.attributes.max_eager)
-        script[letters++] = (struct letter){way, size, way == GATHER || way == ANY_SIZE ? header_size : 0, flags};
+        script[entries++] = (struct entry){way, size, way == GATHER || way == ANY_SIZE ? header_size : 0, flags};
 }
 
 static uint64_t seed_of(uint64_t sender, size_t number)
@@ -31,13 +31,13 @@ static uint64_t seed_of(uint64_t sender, size_t number)
     return sender << 32 | number;
 }
 
-static void read_letter(const struct btl_message *message, void *data)
+static void check_message(const struct btl_message *message, void *data)
 {
     (void)data;
     uint64_t sender = btl_endpoint_proc(message->source);
     CHECK(sender < (uint64_t)me.ranks && message->source == me.peers[sender]);
     size_t number = received[sender]++;
-    CHECK(number < letters);
+    CHECK(number < entries);
     CHECK_EQ(message->tag, number % BTL_TAGS);
     CHECK_EQ(message->size, script[number].size);
     CHECK_EQ(message->header_size, script[number].header_size);
@@ -53,35 +53,35 @@ static void spoil_and_free(void *data, size_t size)
     free(data);
 }
 
-struct loan {
+struct send_buffer {
     struct btl_completion completion;
     char *block;
     size_t size;
 };
 
-static void end_loan(struct btl_completion *completion)
+static void free_send_buffer(struct btl_completion *completion)
 {
-    struct loan *loan = completion->data;
+    struct send_buffer *buffer = completion->data;
     CHECK_EQ(completion->status, 0);
-    spoil_and_free(loan->block, loan->size);
-    free(loan);
+    spoil_and_free(buffer->block, buffer->size);
+    free(buffer);
 }
 
-static void post_letter(btl_endpoint *to, size_t number)
+static void send_entry(btl_endpoint *to, size_t number)
 {
-    const struct letter *letter = &script[number];
-    size_t size = letter->size, skew = number % 8, third = size / 3;
-    unsigned tag = number % BTL_TAGS, flags = letter->flags;
-    char *header = new_pattern(letter->header_size, ~seed_of(me.rank, number));
+    const struct entry *entry = &script[number];
+    size_t size = entry->size, skew = number % 8, third = size / 3;
+    unsigned tag = number % BTL_TAGS, flags = entry->flags;
+    char *header = new_pattern(entry->header_size, ~seed_of(me.rank, number));
     char *block = new_zeroed(size + skew), *data = block + skew;
     fill_pattern(data, size, seed_of(me.rank, number));
 
-    if (letter->way == COPY) {
+    if (entry->way == COPY) {
         RETRY(btl_send(me.context, to, tag, data, size, flags));
-    } else if (letter->way == GATHER) {
+    } else if (entry->way == GATHER) {
         struct iovec pieces[] = {{data, third}, {NULL, 0}, {data + third, size - third}};
-        RETRY(btl_sendv(me.context, to, tag, header, letter->header_size, pieces, COUNT_OF(pieces), flags, NULL));
-    } else if (letter->way == FRAGMENT) {
+        RETRY(btl_sendv(me.context, to, tag, header, entry->header_size, pieces, COUNT_OF(pieces), flags, NULL));
+    } else if (entry->way == FRAGMENT) {
         struct btl_fragment *fragment;
         RETRY(btl_fragment_alloc(me.context, &fragment));
         memcpy(fragment->data, data, size);
@@ -89,41 +89,41 @@ static void post_letter(btl_endpoint *to, size_t number)
         RETRY(btl_fragment_send(me.context, to, tag, fragment, size, flags, NULL));
         MUST(btl_fragment_free(fragment));
     } else {
-        struct loan *loan = new_zeroed(sizeof *loan);
-        *loan = (struct loan){{.callback = end_loan, .data = loan}, block, size + skew};
-        RETRY(btl_send_any(me.context, to, tag, header, letter->header_size, data, size, flags, &loan->completion));
+        struct send_buffer *buffer = new_zeroed(sizeof *buffer);
+        *buffer = (struct send_buffer){{.callback = free_send_buffer, .data = buffer}, block, size + skew};
+        RETRY(btl_send_any(me.context, to, tag, header, entry->header_size, data, size, flags, &buffer->completion));
     }
-    if (letter->way != ANY_SIZE)
+    if (entry->way != ANY_SIZE)
         spoil_and_free(block, size + skew);
-    spoil_and_free(header, letter->header_size);
+    spoil_and_free(header, entry->header_size);
 }
 
 /* Everyone sends the script to everyone, oneself included. */
 static void play_script(void)
 {
     for (unsigned tag = 0; tag < BTL_TAGS; tag++)
-        MUST(btl_set_handler(me.module, tag, read_letter, NULL));
+        MUST(btl_set_handler(me.module, tag, check_message, NULL));
     barrier();
-    for (size_t number = 0; number < letters; number++)
+    for (size_t number = 0; number < entries; number++)
         for (int rank = 0; rank < me.ranks; rank++)
-            post_letter(me.peers[rank], number);
+            send_entry(me.peers[rank], number);
     MUST(btl_flush(me.context, NULL));
     for (int rank = 0; rank < me.ranks; rank++)
-        UNTIL(received[rank] == letters);
+        UNTIL(received[rank] == entries);
 }
 
 static void add_sizes_around(size_t threshold)
 {
     for (size_t size = threshold - 1; size <= threshold + 1; size++)
         for (enum way way = 0; way < WAYS; way++)
-            add_letter(way, size, size % 2 ? me.attributes.max_header : 0, 0);
+            add_entry(way, size, size % 2 ? me.attributes.max_header : 0, 0);
 }
 
 RANKS_TEST(send, every_way_at_every_threshold, .ranks = 2)
 {
     /* Try every small size, because the providers' inject limits, less our headers, lie in this range. */
     for (size_t size = 0; size < 270; size++)
-        add_letter(size % WAYS, size, size % 11, 0);
+        add_entry(size % WAYS, size, size % 11, 0);
     for (size_t threshold = 1; threshold <= MIB; threshold *= 2)
         add_sizes_around(threshold);
     add_sizes_around(me.attributes.max_eager);
@@ -133,14 +133,14 @@ RANKS_TEST(send, every_way_at_every_threshold, .ranks = 2)
 static void play_random_script(void)
 {
     uint64_t random = 7;
-    while (letters < 600) {
+    while (entries < 600) {
         size_t limit = (size_t)1 << next_random(&random) % 18;
         size_t size = next_random(&random) % limit;
         size_t header_size = next_random(&random) % (me.attributes.max_header + 1);
         unsigned flags = next_random(&random) % 4 ? 0 : BTL_LOCAL;
         if (next_random(&random) % 32 == 0 && size <= me.attributes.max_eager)
             flags |= BTL_NOW;
-        add_letter(next_random(&random) % WAYS, size, header_size, flags);
+        add_entry(next_random(&random) % WAYS, size, header_size, flags);
     }
     play_script();
 }

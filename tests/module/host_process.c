@@ -32,13 +32,13 @@ static long printed_by_a_life(const char *params)
     return lseek(file, 0, SEEK_END);
 }
 
-RANKS_TEST(manners, prints_only_when_asked, .start = START_BARE)
+RANKS_TEST(host_process, prints_only_when_asked, .start = START_BARE)
 {
     CHECK_EQ(printed_by_a_life("log_level=off"), 0);
     CHECK(printed_by_a_life("log_level=debug") > 0);
 }
 
-RANKS_TEST(manners, leaves_signals_alone, .start = START_BARE)
+RANKS_TEST(host_process, leaves_signals_alone, .start = START_BARE)
 {
     struct sigaction before[NSIG] = {0}, after;
     sigset_t mask;
@@ -63,7 +63,7 @@ RANKS_TEST(manners, leaves_signals_alone, .start = START_BARE)
     }
 }
 
-RANKS_TEST(unit_manners, links_to_nothing_that_ends_the_process_or_catches_signals, BARE_PROCESS)
+RANKS_TEST(unit_host_process, links_to_nothing_that_ends_the_process_or_catches_signals, BARE_PROCESS)
 {
     static const char *const banned[] = {"exit",   "_exit",     "_Exit",  "abort", "__assert_fail", "err",   "errx",
                                          "signal", "sigaction", "printf", "puts",  "perror",        "stdout"};
@@ -76,7 +76,7 @@ RANKS_TEST(unit_manners, links_to_nothing_that_ends_the_process_or_catches_signa
     }
 }
 
-RANKS_TEST(unit_manners, exports_only_its_own_names, BARE_PROCESS)
+RANKS_TEST(unit_host_process, exports_only_its_own_names, BARE_PROCESS)
 {
     CHECK_CONTAINS(SHELL(0, "nm -D --defined-only \"$BUILD/lib/libbtlofi.so\""), " btl_open@@");
     SHELL(1, "{ nm -D --defined-only \"$BUILD/lib/libbtlofi.so\"; nm -g --defined-only \"$BUILD/lib/libbtlofi.a\"; } |"

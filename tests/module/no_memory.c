@@ -3,7 +3,7 @@
 #include "support/victim.h"
 #include <string.h>
 
-enum { CLIENT, SERVER, ECHO_TAG = 1, LANDING_TAG, ANNOUNCED_TAG, SIZE = 200 << 10, PIECES = 40, SEED = 7 };
+enum { CLIENT, SERVER, ECHO_TAG = 1, LARGE_ECHO_TAG, ANNOUNCED_TAG, SIZE = 200 << 10, PIECES = 40, SEED = 7 };
 
 struct client {
     btl_endpoint *server;
@@ -36,7 +36,7 @@ static int start(struct client *client)
     if (!(me.context = btl_context_current(me.module)))
         return -ENOMEM;
     MUST(btl_set_error_handler(me.module, note_trouble, client));
-    MUST(btl_set_handler(me.module, LANDING_TAG, take_echo, client));
+    MUST(btl_set_handler(me.module, LARGE_ECHO_TAG, take_echo, client));
     MUST(btl_set_announce_handler(me.module, ANNOUNCED_TAG, take_echo, client));
     return btl_add_procs(me.module, 1, &address, &client->server, NULL);
 }
@@ -61,7 +61,7 @@ static int ask_for_echo(struct client *client, uint64_t tag)
 
 static int use_messages(struct client *client)
 {
-    TRY(ask_for_echo(client, LANDING_TAG));
+    TRY(ask_for_echo(client, LARGE_ECHO_TAG));
     TRY(ask_for_echo(client, ANNOUNCED_TAG));
     memset(buffer, 0, SIZE);
     TRY(btl_fetch(client->payload, buffer, SIZE, NULL));

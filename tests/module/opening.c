@@ -12,7 +12,7 @@ static int load_one(struct params *params, const char *setting)
     return params_load(params, (const char *const[]){setting, NULL});
 }
 
-RANKS_TEST(unit_paths_opening, times_may_have_fractions, BARE_PROCESS)
+RANKS_TEST(unit_opening, times_may_have_fractions, BARE_PROCESS)
 {
     struct params params;
     MUST(load_one(&params, "spin=0.5s"));
@@ -21,7 +21,7 @@ RANKS_TEST(unit_paths_opening, times_may_have_fractions, BARE_PROCESS)
     CHECK_EQ(params.spin, 1500000);
 }
 
-RANKS_TEST(unit_paths_opening, bad_times_are_refused, BARE_PROCESS)
+RANKS_TEST(unit_opening, bad_times_are_refused, BARE_PROCESS)
 {
     static const char *const settings[] = {"spin=1.5.2s",    "spin=-0.5s", "spin=.s",
                                            "spin=1.5 weeks", "spin=nans",  "spin=99999999999999999999.5s"};
@@ -30,7 +30,7 @@ RANKS_TEST(unit_paths_opening, bad_times_are_refused, BARE_PROCESS)
         CHECK_THAT(load_one(&params, settings[i]) == -EINVAL, "%s was not refused", settings[i]);
 }
 
-RANKS_TEST(unit_paths_opening, options_of_size_zero_are_refused, BARE_PROCESS)
+RANKS_TEST(unit_opening, options_of_size_zero_are_refused, BARE_PROCESS)
 {
     btl_module *module;
     btl_job *job;
@@ -38,7 +38,7 @@ RANKS_TEST(unit_paths_opening, options_of_size_zero_are_refused, BARE_PROCESS)
     REFUSED(btl_job_join(&(struct btl_job_options){0}, &job), -EINVAL, "size field");
 }
 
-RANKS_TEST(paths_opening, another_module_with_our_proc_is_refused, .ranks = 1)
+RANKS_TEST(opening, another_module_with_our_proc_is_refused, .ranks = 1)
 {
     btl_module *twin;
     btl_endpoint *endpoint;
@@ -51,14 +51,14 @@ RANKS_TEST(paths_opening, another_module_with_our_proc_is_refused, .ranks = 1)
     MUST(btl_close(twin));
 }
 
-RANKS_TEST(unit_paths_opening, too_many_receivers_for_a_small_packet_are_refused, BARE_PROCESS)
+RANKS_TEST(unit_opening, too_many_receivers_for_a_small_packet_are_refused, BARE_PROCESS)
 {
     btl_module *module;
     REFUSED(open_with(LOCAL " max_eager=256 receivers=24 contexts=24 posted_receives=2", 0, 0, &module), -EINVAL,
             "lower receivers");
 }
 
-RANKS_TEST(unit_paths_opening, a_low_limit_on_file_size_rules_out_the_local_link, BARE_PROCESS)
+RANKS_TEST(unit_opening, a_low_limit_on_file_size_rules_out_the_local_link, BARE_PROCESS)
 {
     btl_module *module;
     MUST(setrlimit(RLIMIT_FSIZE, &(struct rlimit){MIB, MIB}));
@@ -71,7 +71,7 @@ RANKS_TEST(unit_paths_opening, a_low_limit_on_file_size_rules_out_the_local_link
 }
 
 /* Ranks 1 and 2 both claim rank 1. The job stays incomplete until the one that is turned away joins again as rank 2. */
-RANKS_TEST(unit_paths_opening, a_rank_that_is_taken_is_refused, .ranks = 3, .start = START_BARE)
+RANKS_TEST(unit_opening, a_rank_that_is_taken_is_refused, .ranks = 3, .start = START_BARE)
 {
     int port = me.rank == 0 ? reserve_port() : 0;
     broadcast(0, &port, sizeof port);
@@ -84,7 +84,7 @@ RANKS_TEST(unit_paths_opening, a_rank_that_is_taken_is_refused, .ranks = 3, .sta
     MUST(leave_our_job());
 }
 
-RANKS_TEST(unit_paths_opening, a_root_that_is_not_a_rank_0_is_refused, .start = START_BARE)
+RANKS_TEST(unit_opening, a_root_that_is_not_a_rank_0_is_refused, .start = START_BARE)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     int listener = MUST(socket(AF_INET, SOCK_STREAM, 0));

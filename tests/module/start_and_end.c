@@ -163,15 +163,15 @@ RANKS_TEST(ending, close_gives_up_a_get_whose_answer_has_stopped_halfway, .ranks
     if (me.rank == 1)
         serve_for_ever();
     struct btl_completion done = {0};
-    char *landing = calloc(1, SIZE);
-    RETRY(btl_get(me.context, me.next, landing, SIZE, exposed.next->address, exposed.next->key, 0, &done));
-    UNTIL(landing[0]);
+    char *buffer = calloc(1, SIZE);
+    RETRY(btl_get(me.context, me.next, buffer, SIZE, exposed.next->address, exposed.next->key, 0, &done));
+    UNTIL(buffer[0]);
     stop_rank(1);
     close_module();
     CHECK(btl_done(&done));
     /* The get may have finished before the timeout, under the shim or with a quick peer. */
-    CHECK_THAT(done.status == -ETIMEDOUT || (done.status == 0 && landing[SIZE - 1]), "the get gave %d", done.status);
-    free(landing);
+    CHECK_THAT(done.status == -ETIMEDOUT || (done.status == 0 && buffer[SIZE - 1]), "the get gave %d", done.status);
+    free(buffer);
     free(exposed.memory);
     free(exposed.remotes);
 }

@@ -123,7 +123,7 @@ CACHE_TEST(unit_rcache, survives_more_unmappings_than_it_can_note, "cache_entrie
         CHECK_THAT(!hits(memory + i * PAGE, PAGE), "page %zu has a stale entry", i);
 }
 
-CACHE_TEST(unit_rcache, still_watches_pages_that_an_evicted_entry_shared, "cache_entries=2")
+CACHE_TEST(unit_rcache, still_monitors_pages_that_an_evicted_entry_shared, "cache_entries=2")
 {
     char *memory = map_at(NULL, SIZE);
     hits_with(memory, SIZE, BTL_READ);
@@ -152,7 +152,7 @@ CACHE_TEST(unit_rcache, tells_every_module, "")
     CHECK(!hits(memory, SIZE));
 }
 
-CACHE_TEST(unit_rcache, does_not_cache_what_it_cannot_watch, "")
+CACHE_TEST(unit_rcache, does_not_cache_what_it_cannot_monitor, "")
 {
     static const char constant[1 << 17] = {1};
     void *middle = (void *)(constant + sizeof constant / 2);

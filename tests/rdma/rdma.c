@@ -11,7 +11,7 @@ static void move_once(const struct exposed *exposed, size_t size, size_t turn)
     size_t offset = GUARD + turn % 17, skew = turn % 5;
     int target = me.ranks - 1;
     const struct remote *remote = &exposed->remotes[target];
-    struct btl_completion record = {0}, *done = turn % 2 ? &record : NULL;
+    struct btl_completion completion = {0}, *done = turn % 2 ? &completion : NULL;
     char *buffer = new_zeroed(size + skew + 1), *local = buffer + skew;
     if (me.rank == 0) {
         fill_pattern(local, size, turn);

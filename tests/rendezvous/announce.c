@@ -69,7 +69,7 @@ Test(announce, works_with_oneself)
     RUN_RANKS(fetch_later, .ranks = 1);
 }
 
-struct landing {
+struct fetches {
     struct btl_completion fetched;
     char *buffer;
     size_t count;
@@ -77,25 +77,25 @@ struct landing {
 
 static void fetch_at_once(const struct btl_message *message, void *data)
 {
-    struct landing *landing = data;
-    MUST(btl_fetch(message->payload, landing->buffer + landing->count++ * LARGE, LARGE, &landing->fetched));
+    struct fetches *fetches = data;
+    MUST(btl_fetch(message->payload, fetches->buffer + fetches->count++ * LARGE, LARGE, &fetches->fetched));
 }
 
 RANKS_TEST(announce, a_fetch_is_never_refused, .rank_params = {"", "operations=1 fragments=2 backlog=1"})
 {
     enum { COUNT = 40 };
-    struct landing landing = {.buffer = new_zeroed(COUNT * LARGE)};
+    struct fetches fetches = {.buffer = new_zeroed(COUNT * LARGE)};
     char *data = new_pattern(LARGE, 2);
-    MUST(btl_set_announce_handler(me.module, TAG, fetch_at_once, &landing));
+    MUST(btl_set_announce_handler(me.module, TAG, fetch_at_once, &fetches));
     barrier();
     for (int i = 0; i < COUNT; i++)
         RETRY(btl_send_any(me.context, me.next, TAG, NULL, 0, data, LARGE, 0, NULL));
     MUST(btl_flush(me.context, me.next));
-    UNTIL(landing.count == COUNT);
-    MUST(btl_wait(me.context, &landing.fetched, -1));
+    UNTIL(fetches.count == COUNT);
+    MUST(btl_wait(me.context, &fetches.fetched, -1));
     for (int i = 0; i < COUNT; i++)
-        CHECK_PATTERN(landing.buffer + i * LARGE, LARGE, 2);
-    free(landing.buffer);
+        CHECK_PATTERN(fetches.buffer + i * LARGE, LARGE, 2);
+    free(fetches.buffer);
     free(data);
 }
 

@@ -1,4 +1,4 @@
-/* Forks the ranks, watches them until the deadline, and cleans up after them. */
+/* Forks the ranks, supervises them until the deadline, and cleans up after them. */
 #include "board.h"
 #include <dirent.h>
 #include <signal.h>
@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { DEFAULT_RANKS = 2, DEFAULT_SECONDS = 30, WATCH_US = 2000 };
+enum { DEFAULT_RANKS = 2, DEFAULT_SECONDS = 30, POLL_US = 2000 };
 
 void __tsan_init(void) __attribute__((weak));
 
@@ -78,10 +78,10 @@ static void look_at(struct run *run, int rank)
     seat->ended = WIFEXITED(status) || WIFSIGNALED(status);
 }
 
-static void watch(struct run *run)
+static void supervise(struct run *run)
 {
     int seconds = (run->plan->seconds ? run->plan->seconds : DEFAULT_SECONDS) * slowness();
-    for (double deadline = now() + seconds; now() < deadline; usleep(WATCH_US)) {
+    for (double deadline = now() + seconds; now() < deadline; usleep(POLL_US)) {
         bool running = false;
         for (int rank = 0; rank < run->ranks; rank++) {
             look_at(run, rank);
@@ -137,7 +137,7 @@ void run_ranks(void (*body)(void), const struct plan *plan)
     export_link();
 
     launch(&run, body);
-    watch(&run);
+    supervise(&run);
     clean_up(&run);
 
     if (run.verdict == VERDICT_SKIPPED)

@@ -14,14 +14,14 @@ void *__real_pages_allocate(size_t size);
 void __real_pages_free(void *pages, size_t size);
 
 static _Thread_local bool counting;
-static unsigned allocations, doomed;
+static unsigned allocations, failing;
 /* The live allocations. Their addresses are inverted, so that LeakSanitizer does not take them for references. */
 static uintptr_t live[MOST_LIVE];
 static size_t live_count;
 
 void shortage_begin(const struct shortage *shortage)
 {
-    doomed = shortage->round;
+    failing = shortage->round;
     allocations = live_count = 0;
     counting = true;
 }
@@ -29,9 +29,9 @@ void shortage_begin(const struct shortage *shortage)
 void shortage_end(struct shortage *shortage, int status)
 {
     counting = false;
-    shortage->over = allocations <= doomed;
-    CHECK_THAT(status == 0 || (status == -ENOMEM && !shortage->over), "failing allocation %u gave %d", doomed, status);
-    CHECK_THAT(live_count == 0, "failing allocation %u leaked %zu", doomed, live_count);
+    shortage->over = allocations <= failing;
+    CHECK_THAT(status == 0 || (status == -ENOMEM && !shortage->over), "failing allocation %u gave %d", failing, status);
+    CHECK_THAT(live_count == 0, "failing allocation %u leaked %zu", failing, live_count);
     shortage->errors += status != 0;
     shortage->round++;
     CHECK(!shortage->over || shortage->errors > 0);
@@ -39,7 +39,7 @@ void shortage_end(struct shortage *shortage, int status)
 
 static bool must_fail(void)
 {
-    if (!counting || allocations++ != doomed)
+    if (!counting || allocations++ != failing)
         return false;
     errno = ENOMEM;
     return true;

@@ -17,9 +17,9 @@ static void on_each_target(void (*try)(const struct target *target))
         int segment = i % 2;
         try(&(struct target){i / 4, rank_ahead(i / 2 % 2), segment, place_in(segment, 8, i % 3),
                              pane.segments[segment] + 8});
-        settle_pane();
+        flush_pane();
         memset(pane.segments[segment], 0, ROOM);
-        settle_pane();
+        flush_pane();
     }
     close_pane();
 }
@@ -63,7 +63,7 @@ static void put_and_get_strided(const struct target *target)
                                     completion_for(target->form)));
         complete(target->form, target->rank);
         memset(data, 0, span);
-        settle_pane();
+        flush_pane();
         MUST(btl_window_get_strided(me.context, pane.window, target->rank, target->place + start, data, stride,
                                     completion_for(target->form)));
         complete(target->form, target->rank);
@@ -113,7 +113,7 @@ static void put_with_signal(const struct target *target)
         complete(target->form, target->rank);
         free(data);
     }
-    settle_pane();
+    flush_pane();
     CHECK_EQ(*signal, count);
     *signal = 0;
 }
@@ -169,7 +169,7 @@ static void every_atomic(const struct target *target)
             CHECK_EQ(found.wide, number_of(type, 2).wide);
         }
     }
-    settle_pane();
+    flush_pane();
     for (enum btl_type type = BTL_INT32; type <= BTL_DOUBLE; type++)
         CHECK_EQ(((uint64_t *)target->own)[type], number_of(type, type < BTL_FLOAT ? 52 : 14).wide);
 }
@@ -221,11 +221,11 @@ JOB_TEST(window_access, retries_when_the_pools_are_small, .params = SMALLEST_POO
         MUST(btl_window_atomic(me.context, pane.window, !me.rank, BTL_AT(counter), BTL_ADD, BTL_UINT64, &(uint64_t){1},
                                NULL, completion));
     }
-    settle_pane();
+    flush_pane();
     for (size_t i = 0; i < COUNT; i++)
         MUST(btl_window_get(me.context, pane.window, !me.rank, place_in(1, i * SIZE, true), back + i * SIZE, SIZE,
                             NULL));
-    settle_pane();
+    flush_pane();
     for (size_t i = 0; i < COUNT; i++)
         CHECK_PATTERN(back + i * SIZE, SIZE, 1);
     CHECK_EQ(*counter, COUNT + COUNT / 4);
@@ -258,13 +258,13 @@ static void check_all_refuse(int rank, uint64_t place, int status, const char *w
             REFUSED(btl_window_put_all(context, window, place, &ones, 8, done), status, words);
     }
     REFUSED(btl_window_prepare(context, window, rank, place, 8), status, words);
-    CHECK_EQ(completion_for(BY_RECORD)->pending, 0);
+    CHECK_EQ(completion_for(BY_COMPLETION)->pending, 0);
     CHECK_EQ(result, 5);
 }
 
 static void check_untouched(void)
 {
-    settle_pane();
+    flush_pane();
     CHECK(all_zero(pane.segments[0], pane.size) && all_zero(pane.segments[1], pane.size));
 }
 

@@ -28,13 +28,13 @@ JOB_TEST(window, spans_every_kind_of_memory, .ranks = 3)
     memset(stack, 0, SIZE);
     MUST(btl_window_create(us.team, segments, COUNT_OF(segments), &pane.window));
     CHECK(segments[1].base == zeroed && all_zero(segments[0].base, SIZE) && all_zero(segments[7].base, SIZE));
-    settle_pane();
+    flush_pane();
     for (size_t i = 0; i < COUNT_OF(segments); i++) {
         fill_pattern(data, SIZE, 100 * me.rank + i);
         MUST(
             btl_window_put(me.context, pane.window, rank_ahead(1), BTL_AT(segments[i].base), data, SIZE, BTL_BLOCKING));
     }
-    settle_pane();
+    flush_pane();
     for (size_t i = 0; i < COUNT_OF(segments); i++) {
         CHECK_PATTERN(segments[i].base, SIZE, 100 * rank_ahead(-1) + i);
         MUST(btl_window_get(me.context, pane.window, rank_ahead(2), i * SIZE, data, SIZE, BTL_BLOCKING));
@@ -58,7 +58,7 @@ JOB_TEST(window, lays_sixteen_segments_of_unlike_sizes_end_to_end, .ranks = 3)
     MUST(btl_window_create(us.team, segments, 16, &pane.window));
     for (int i = 0; i < 16; i++)
         fill_pattern(segments[i].base, segments[i].size, i);
-    settle_pane();
+    flush_pane();
     int rank = rank_ahead(1);
     uint64_t start = 0;
     for (int i = 0; i < 16; start += uneven_size(rank, i++)) {
@@ -127,10 +127,10 @@ JOB_TEST(window, made_again_has_fresh_memory_and_keys, .ranks = 2)
     for (uint64_t round = 1; round <= 10; round++) {
         open_pane(4 * KIB * (round % 3 + 1));
         CHECK(all_zero(pane.segments[0], pane.size));
-        settle_pane();
+        flush_pane();
         for (int segment = 0; segment < 2; segment++)
             MUST(btl_window_put(me.context, pane.window, !me.rank, place_in(segment, 8, true), &round, 8, NULL));
-        settle_pane();
+        flush_pane();
         for (int segment = 0; segment < 2; segment++)
             CHECK_EQ(((uint64_t *)pane.segments[segment])[1], round);
         close_pane();
@@ -153,11 +153,11 @@ JOB_TEST(window, leaves_a_large_heap_untouched_until_it_is_prepared, .ranks = 2)
 
     if (madvise(heap.base, 1, MADV_POPULATE_WRITE) < 0)
         SKIP("this kernel cannot fault pages in ahead of use");
-    settle_pane();
+    flush_pane();
     int rank = link_is("local") ? !me.rank : me.rank;
     MUST(btl_window_prepare(me.context, pane.window, !me.rank, 0, 0));
     MUST(btl_window_prepare(me.context, pane.window, rank, BTL_AT(start + 1), span - 1));
-    settle_pane();
+    flush_pane();
     MUST(mincore(start, span, pages));
     for (size_t i = 0; i < sizeof pages; i++)
         CHECK(pages[i] & 1);
@@ -206,7 +206,7 @@ JOB_TEST(window_objects, stand_at_the_same_places_and_never_overlap, .ranks = 2)
         CHECK_EQ((uintptr_t)objects[slot].start % (alignment ? alignment : 16), 0);
         fill_pattern(objects[slot].start, objects[slot].size, slot);
     }
-    settle_pane();
+    flush_pane();
     for (size_t slot = 0; slot < SLOTS; slot++) {
         MUST(btl_window_get(me.context, pane.window, !me.rank, BTL_AT(objects[slot].start), data, objects[slot].size,
                             BTL_BLOCKING));

@@ -2,7 +2,7 @@
 
 struct pane pane;
 
-static struct btl_completion record;
+static struct btl_completion completion;
 
 void open_pane(size_t size)
 {
@@ -30,18 +30,18 @@ uint64_t place_in(int segment, size_t offset, bool by_address)
 
 struct btl_completion *completion_for(enum form form)
 {
-    return form == BY_RECORD ? &record : form == BY_QUIET ? NULL : BTL_BLOCKING;
+    return form == BY_COMPLETION ? &completion : form == BY_QUIET ? NULL : BTL_BLOCKING;
 }
 
 void complete(enum form form, int rank)
 {
-    if (form == BY_RECORD)
-        MUST(FINISH(&record));
+    if (form == BY_COMPLETION)
+        MUST(FINISH(&completion));
     else if (form == BY_QUIET)
         MUST(btl_window_quiet(me.context, pane.window, rank));
 }
 
-void settle_pane(void)
+void flush_pane(void)
 {
     MUST(btl_window_quiet(me.context, pane.window, BTL_ANY_RANK));
     MUST(btl_barrier(us.team, NULL));

@@ -3,7 +3,7 @@
 #include "support/joined.h"
 
 /** The ways to learn that an operation has finished. */
-enum form { BY_RECORD, BY_QUIET, BY_BLOCKING, FORMS };
+enum form { BY_COMPLETION, BY_QUIET, BY_BLOCKING, FORMS };
 
 /** Two zeroed segments of `size` bytes: one that the library allocated, and then one from the heap. */
 extern struct pane {
@@ -26,4 +26,4 @@ struct btl_completion *completion_for(enum form form);
 void complete(enum form form, int rank);
 
 /** Flushes and meets the other ranks, so that whatever any rank has posted is visible to all. */
-void settle_pane(void);
+void flush_pane(void);

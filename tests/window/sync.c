@@ -94,7 +94,7 @@ JOB_TEST(window_sync, a_fence_keeps_a_flag_behind_its_data, .ranks = 2)
                                NULL));
         MUST(wait_until(flag, BTL_UINT64, BTL_EQ, &round, -1));
         CHECK_PATTERN(pane.segments[segment], size, round);
-        settle_pane();
+        flush_pane();
         free(data);
     }
     close_pane();
@@ -111,7 +111,7 @@ JOB_TEST(window_sync, a_handler_may_wait_for_a_get, .ranks = 2)
     uint64_t result = 0;
     open_pane(8);
     *(uint64_t *)pane.segments[1] = 10 + me.rank;
-    settle_pane();
+    flush_pane();
     MUST(btl_set_handler(me.module, 1, fetch_in_handler, &result));
     RETRY(btl_send(me.context, btl_self(me.module), 1, NULL, 0, 0));
     UNTIL(result);

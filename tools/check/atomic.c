@@ -18,19 +18,19 @@ struct atomic {
     uint64_t operand, expected, result; /* room for an element each */
 };
 
-static int try_atomic(btl_context *context, struct atomic *a, void *result, struct btl_completion *record)
+static int try_atomic(btl_context *context, struct atomic *a, void *result, struct btl_completion *completion)
 {
     int rank = a->cell.rank;
     uint64_t address = address_of(&a->cell);
     if (in_window(&a->cell))
-        return a->compares
-                   ? btl_window_compare_swap(context, run.window, rank, address, a->type, &a->expected, &a->operand,
-                                             result, record)
-                   : btl_window_atomic(context, run.window, rank, address, a->op, a->type, &a->operand, result, record);
+        return a->compares ? btl_window_compare_swap(context, run.window, rank, address, a->type, &a->expected,
+                                                     &a->operand, result, completion)
+                           : btl_window_atomic(context, run.window, rank, address, a->op, a->type, &a->operand, result,
+                                               completion);
     return a->compares ? btl_compare_swap(context, run.endpoints[rank], a->type, &a->expected, &a->operand, result,
-                                          address, key_of(&a->cell), 0, record)
+                                          address, key_of(&a->cell), 0, completion)
                        : btl_atomic(context, run.endpoints[rank], a->op, a->type, &a->operand, result, address,
-                                    key_of(&a->cell), 0, record);
+                                    key_of(&a->cell), 0, completion);
 }
 
 static void describe(const struct atomic *atomic)
@@ -40,10 +40,10 @@ static void describe(const struct atomic *atomic)
           memory_name(atomic->cell.memory), atomic->cell.rank);
 }
 
-static void post(struct worker *worker, struct atomic *atomic, bool fetch, struct btl_completion *record)
+static void post(struct worker *worker, struct atomic *atomic, bool fetch, struct btl_completion *completion)
 {
     describe(atomic);
-    POST(worker->context, try_atomic(worker->context, atomic, fetch ? &atomic->result : NULL, record));
+    POST(worker->context, try_atomic(worker->context, atomic, fetch ? &atomic->result : NULL, completion));
 }
 
 static void step(struct worker *worker, struct atomic *atomic, unsigned char *model, bool first)
@@ -56,9 +56,9 @@ static void step(struct worker *worker, struct atomic *atomic, unsigned char *mo
     memcpy(&atomic->expected, draw_below(random, 2) ? (void *)model : &atomic->operand, type_size(type));
 
     bool fetch = draw_below(random, 4) != 0;
-    struct btl_completion record = {0};
-    post(worker, atomic, fetch, &record);
-    await_record(worker->context, &record);
+    struct btl_completion completion = {0};
+    post(worker, atomic, fetch, &completion);
+    await_completion(worker->context, &completion);
     if (fetch)
         verify_bytes(&atomic->result, model, type_size(type));
     if (first || (atomic->compares && memcmp(model, &atomic->expected, type_size(type)) == 0))
@@ -97,13 +97,13 @@ void exercise_counters(struct worker *worker, enum memory memory, int rank)
     enum btl_type type = counter_types[counter];
     struct span cell = {rank, memory, offsetof(struct arena, counters) + counter * sizeof(uint64_t), type_size(type)};
     struct atomic adds[TICKETS], swap = {.cell = cell, .type = type, .compares = true};
-    struct btl_completion record = {0};
+    struct btl_completion completion = {0};
     for (int i = 0; i < TICKETS; i++) {
         adds[i] = (struct atomic){.cell = cell, .type = type, .op = BTL_ADD};
         store_number(&adds[i].operand, type, 1);
-        post(worker, &adds[i], true, &record);
+        post(worker, &adds[i], true, &completion);
     }
-    await_record(worker->context, &record);
+    await_completion(worker->context, &completion);
     int64_t highest = -1;
     for (int i = 0; i < TICKETS; i++) {
         int64_t ticket = load_number(&adds[i].result, type);
@@ -116,8 +116,8 @@ void exercise_counters(struct worker *worker, enum memory memory, int rank)
         return;
     store_number(&swap.expected, type, highest + 1);
     store_number(&swap.operand, type, highest + 2);
-    post(worker, &swap, true, &record);
-    await_record(worker->context, &record);
+    post(worker, &swap, true, &completion);
+    await_completion(worker->context, &completion);
     if (swap.result == swap.expected)
         tally(&swap, counter);
 }

@@ -76,9 +76,9 @@ void exercise_chain(struct worker *worker, uint64_t *shared)
     for (size_t runs = 1 + draw_below(shared, MAX_RUNS); runs > 0; runs--) {
         uint64_t seed = draw(shared);
         fill_as(0, ring.mine, &ring, seed);
-        struct btl_completion record = {0};
-        must(btl_chain_start(chain, &record));
-        await_record(run.info.context, &record);
+        struct btl_completion completion = {0};
+        must(btl_chain_start(chain, &completion));
+        await_completion(run.info.context, &completion);
         verify_run(worker, &ring, seed);
     }
     must(btl_chain_destroy(chain));

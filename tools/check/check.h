@@ -22,7 +22,7 @@ enum promise {
     BOUNDS,
     HANDLERS,
     DELIVERY,
-    MANNERS,
+    MISUSE,
     WINDOWS,
     CHAINS,
     COLLECTIVES,
@@ -37,8 +37,8 @@ enum topic {
     QUESTION,
     ANSWER,
     NOTICE,
-    ERRAND,
-    POSTCARD,
+    REQUEST,
+    REQUEST_ACK,
     GREETING,
     FLOOD,
     COMPLAINT,
@@ -52,10 +52,10 @@ struct arena {
     uint64_t counters[COUNTERS];
     uint64_t signal, entered;
     _Atomic uint64_t flood_over;
-    struct mailbox {
+    struct request_slot {
         uint64_t token, copy;
         _Atomic uint64_t done;
-    } mailboxes[MAX_THREADS];
+    } request_slots[MAX_THREADS];
     _Alignas(64) unsigned char slices[];
 };
 
@@ -126,7 +126,7 @@ void describe_parameter(const char *name, struct btl_param *param);
 uint64_t parameter(const char *name);
 void listen_to(enum topic topic, btl_handler handler);
 void wait_a_little(btl_context *context, double since, const char *what);
-void await_record(btl_context *context, struct btl_completion *record);
+void await_completion(btl_context *context, struct btl_completion *completion);
 btl_module *open_stranger(int rank, uint64_t proc, btl_endpoint **endpoint);
 
 #define AWAIT(context, condition, what)        \
@@ -208,7 +208,7 @@ static inline bool in_window(const struct span *span)
 /* The exercises of one worker. */
 void messages_start(void);
 void exercise_messages(struct worker *worker);
-void messages_settle(struct worker *worker);
+void messages_flush(struct worker *worker);
 void messages_audit(struct worker *worker);
 void exercise_put(struct worker *worker, enum memory memory);
 void exercise_get(struct worker *worker, enum memory memory);
@@ -219,8 +219,8 @@ void atomics_start(void);
 void exercise_atomics(struct worker *worker, enum memory memory);
 void exercise_counters(struct worker *worker, enum memory memory, int rank);
 void atomics_audit(void);
-void errands_start(void);
-void exercise_errand(struct worker *worker);
+void handlers_start(void);
+void exercise_handlers(struct worker *worker);
 
 /* The exercises that all ranks do together. They draw from a random sequence that all ranks share. */
 void exercise_signal(struct worker *worker, uint64_t *shared);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 enum kind { BARRIER, BROADCAST, REDUCE, ALLREDUCE, ALLGATHER, ALLTOALL, KINDS };
-enum form { BLOCKING, WITH_RECORD, PERSISTENT, FORMS };
+enum form { BLOCKING, WITH_COMPLETION, PERSISTENT, FORMS };
 
 struct collective {
     enum kind kind;
@@ -19,37 +19,37 @@ struct collective {
     unsigned char *source, *result;
 };
 
-static int call(const struct collective *c, struct btl_completion *record, btl_chain **chain)
+static int call(const struct collective *c, struct btl_completion *completion, btl_chain **chain)
 {
     switch (c->kind) {
     case BARRIER:
-        return chain ? btl_barrier_chain(c->team, chain) : btl_barrier(c->team, record);
+        return chain ? btl_barrier_chain(c->team, chain) : btl_barrier(c->team, completion);
     case BROADCAST:
         return chain ? btl_broadcast_chain(c->team, c->result, c->size, c->root, chain)
-                     : btl_broadcast(c->team, c->result, c->size, c->root, record);
+                     : btl_broadcast(c->team, c->result, c->size, c->root, completion);
     case REDUCE:
         return chain ? btl_reduce_chain(c->team, c->source, c->result, c->count, c->type, c->op, c->root, chain)
-                     : btl_reduce(c->team, c->source, c->result, c->count, c->type, c->op, c->root, record);
+                     : btl_reduce(c->team, c->source, c->result, c->count, c->type, c->op, c->root, completion);
     case ALLREDUCE:
         return chain ? btl_allreduce_chain(c->team, c->source, c->result, c->count, c->type, c->op, chain)
-                     : btl_allreduce(c->team, c->source, c->result, c->count, c->type, c->op, record);
+                     : btl_allreduce(c->team, c->source, c->result, c->count, c->type, c->op, completion);
     case ALLGATHER:
         return chain ? btl_allgather_chain(c->team, c->source, c->result, c->size, chain)
-                     : btl_allgather(c->team, c->source, c->result, c->size, record);
+                     : btl_allgather(c->team, c->source, c->result, c->size, completion);
     default:
         return chain ? btl_alltoall_chain(c->team, c->source, c->result, c->size, chain)
-                     : btl_alltoall(c->team, c->source, c->result, c->size, record);
+                     : btl_alltoall(c->team, c->source, c->result, c->size, completion);
     }
 }
 
 static void perform(const struct collective *c)
 {
-    struct btl_completion record = {0};
+    struct btl_completion completion = {0};
     btl_chain *chain = NULL;
-    must(call(c, c->form == WITH_RECORD ? &record : NULL, c->form == PERSISTENT ? &chain : NULL));
+    must(call(c, c->form == WITH_COMPLETION ? &completion : NULL, c->form == PERSISTENT ? &chain : NULL));
     if (chain)
-        must(btl_chain_start(chain, &record));
-    await_record(run.info.context, &record);
+        must(btl_chain_start(chain, &completion));
+    await_completion(run.info.context, &completion);
     if (chain)
         must(btl_chain_destroy(chain));
 }
@@ -170,7 +170,7 @@ static void keep_books(struct collective c)
 {
     begin(COLLECTIVES, "meeting the other ranks");
     c.team = run.info.team;
-    c.form = WITH_RECORD;
+    c.form = WITH_COMPLETION;
     c.source = c.result;
     perform(&c);
 }

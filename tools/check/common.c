@@ -79,14 +79,14 @@ void wait_a_little(btl_context *context, double since, const char *what)
     keep_patience(since, what);
 }
 
-void await_record(btl_context *context, struct btl_completion *record)
+void await_completion(btl_context *context, struct btl_completion *completion)
 {
     double since = now();
     int result;
-    while ((result = btl_wait(context, record, 1000)) == -ETIME)
+    while ((result = btl_wait(context, completion, 1000)) == -ETIME)
         keep_patience(since, "the completion");
     must(result);
-    if (!btl_done(record))
+    if (!btl_done(completion))
         fail("the wait ended with operations pending");
 }
 

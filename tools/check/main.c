@@ -104,8 +104,8 @@ static void play_round(struct worker *worker, uint64_t round)
     shuffle(&worker->random, deck, COUNT_OF(deck));
     for (size_t i = 0; i < COUNT_OF(deck); i++)
         exercise(worker, (enum exercise)(deck[i] / MEMORIES), (enum memory)(deck[i] % MEMORIES), round);
-    exercise_errand(worker);
-    messages_settle(worker);
+    exercise_handlers(worker);
+    messages_flush(worker);
 }
 
 static void worker_start(struct worker *worker)
@@ -181,7 +181,7 @@ static void set_up(struct worker *worker)
     report_start();
     messages_start();
     atomics_start();
-    errands_start();
+    handlers_start();
     strangers_start();
 
     /* Under a launcher each rank has taken a default seed from its own clock, so all adopt rank 0's. */

@@ -20,8 +20,8 @@ struct shape {
 };
 
 /* A send or fetch in flight: its bytes, and what is needed to check them when it completes. */
-struct parcel {
-    struct btl_completion record;
+struct in_flight {
+    struct btl_completion completion;
     struct shape shape;
     int worker; /* the worker that sent it, or -1 for a fetch */
     unsigned char bytes[];
@@ -80,26 +80,26 @@ static void verify_arrival(const struct shape *shape, const struct btl_message *
         verify_payload(shape, message->data, message->size);
 }
 
-static void on_parcel_done(struct btl_completion *record)
+static void on_in_flight_done(struct btl_completion *completion)
 {
-    struct parcel *parcel = record->data;
-    if (record->status != 0)
-        fail_shape(DELIVERY, &parcel->shape, "it completed with errno", (size_t)-record->status);
+    struct in_flight *in_flight = completion->data;
+    if (completion->status != 0)
+        fail_shape(DELIVERY, &in_flight->shape, "it completed with errno", (size_t)-completion->status);
     count_check(DELIVERY);
-    if (parcel->worker < 0)
-        verify_payload(&parcel->shape, parcel->bytes, parcel->shape.size);
+    if (in_flight->worker < 0)
+        verify_payload(&in_flight->shape, in_flight->bytes, in_flight->shape.size);
     /* If the library still reads these bytes, the receiver will notice. */
-    explicit_bzero(parcel->bytes, parcel->shape.size);
-    --*(parcel->worker < 0 ? &fetches_pending : &sends_pending[parcel->worker]);
-    free(parcel);
+    explicit_bzero(in_flight->bytes, in_flight->shape.size);
+    --*(in_flight->worker < 0 ? &fetches_pending : &sends_pending[in_flight->worker]);
+    free(in_flight);
 }
 
-static struct parcel *parcel_new(const struct shape *shape, int worker)
+static struct in_flight *in_flight_new(const struct shape *shape, int worker)
 {
-    struct parcel *parcel = allocate(1, sizeof *parcel + shape->size);
-    *parcel = (struct parcel){{.callback = on_parcel_done, .data = parcel}, *shape, worker};
+    struct in_flight *in_flight = allocate(1, sizeof *in_flight + shape->size);
+    *in_flight = (struct in_flight){{.callback = on_in_flight_done, .data = in_flight}, *shape, worker};
     ++*(worker < 0 ? &fetches_pending : &sends_pending[worker]);
-    return parcel;
+    return in_flight;
 }
 
 static void reply(const struct btl_message *request, int rank)
@@ -124,8 +124,8 @@ static void on_message(const struct btl_message *message, void *unused)
     if (shape.wants_reply)
         reply(message, rank);
     if (message->payload) {
-        struct parcel *parcel = parcel_new(&shape, -1);
-        must(btl_fetch(message->payload, parcel->bytes, shape.size, &parcel->record));
+        struct in_flight *in_flight = in_flight_new(&shape, -1);
+        must(btl_fetch(message->payload, in_flight->bytes, shape.size, &in_flight->completion));
     }
     stream->received++;
 }
@@ -141,7 +141,7 @@ static void on_reply(const struct btl_message *message, void *unused)
 }
 
 /* Makes one attempt to send. Only the calls that take a completion use `in_flight`. */
-static int try_send(struct worker *worker, const struct shape *shape, const void *header, struct parcel *parcel,
+static int try_send(struct worker *worker, const struct shape *shape, const void *header, struct in_flight *in_flight,
                     unsigned flags)
 {
     btl_context *context = worker->context;
@@ -150,19 +150,19 @@ static int try_send(struct worker *worker, const struct shape *shape, const void
     if (shape->call == SEND)
         return btl_send(context, peer, tag, worker->buffer, shape->size, flags);
     if (shape->call == SEND_ANY)
-        return btl_send_any(context, peer, tag, header, shape->header_size, parcel->bytes, shape->size, flags,
-                            &parcel->record);
+        return btl_send_any(context, peer, tag, header, shape->header_size, in_flight->bytes, shape->size, flags,
+                            &in_flight->completion);
     if (shape->call == SENDV) {
         size_t cut = shape->seed % (shape->size + 1);
         struct iovec pieces[] = {{worker->buffer, cut}, {worker->buffer + cut, shape->size - cut}};
-        return btl_sendv(context, peer, tag, header, shape->header_size, pieces, 2, flags, &parcel->record);
+        return btl_sendv(context, peer, tag, header, shape->header_size, pieces, 2, flags, &in_flight->completion);
     }
     struct btl_fragment *fragment;
     int result = btl_fragment_alloc(context, &fragment);
     if (result < 0)
         return result;
     memcpy(fragment->data, worker->buffer, shape->size);
-    result = btl_fragment_send(context, peer, tag, fragment, shape->size, flags, &parcel->record);
+    result = btl_fragment_send(context, peer, tag, fragment, shape->size, flags, &in_flight->completion);
     must(btl_fragment_free(fragment));
     return result;
 }
@@ -174,16 +174,16 @@ static void send_next(struct worker *worker, int rank)
     begin(ORDER, "%s number %llu to rank %d, of %zu + %zu bytes", call_names[shape.call], shape.number, rank,
           shape.header_size, shape.size);
     unsigned char header[MAX_HEADER];
-    struct parcel *parcel = shape.call == SEND ? NULL : parcel_new(&shape, worker->index);
+    struct in_flight *in_flight = shape.call == SEND ? NULL : in_flight_new(&shape, worker->index);
     fill(header, shape.header_size, shape.seed + 1);
-    fill(shape.call == SEND_ANY ? parcel->bytes : worker->buffer, shape.size, shape.seed);
+    fill(shape.call == SEND_ANY ? in_flight->bytes : worker->buffer, shape.size, shape.seed);
     stream->replies_due += shape.wants_reply;
 
     unsigned flags = draw_below(&worker->random, 4) == 0 ? BTL_LOCAL : 0;
     int result =
-        draw_below(&worker->random, 8) == 0 ? try_send(worker, &shape, header, parcel, flags | BTL_NOW) : -EAGAIN;
+        draw_below(&worker->random, 8) == 0 ? try_send(worker, &shape, header, in_flight, flags | BTL_NOW) : -EAGAIN;
     if (result == -EAGAIN)
-        POST(worker->context, try_send(worker, &shape, header, parcel, flags));
+        POST(worker->context, try_send(worker, &shape, header, in_flight, flags));
     else
         must(result);
 }
@@ -196,7 +196,7 @@ void exercise_messages(struct worker *worker)
         send_next(worker, rank);
 }
 
-void messages_settle(struct worker *worker)
+void messages_flush(struct worker *worker)
 {
     begin(DELIVERY, "flushing all messages");
     must(btl_flush(worker->context, NULL));

@@ -18,7 +18,7 @@ static const char *const titles[PROMISES] = {
     [BOUNDS] = "5. a slow reader holds its sender back",
     [HANDLERS] = "6. handlers may send, put, get and progress, and always reply",
     [DELIVERY] = "7. what was accepted is delivered, even at close",
-    [MANNERS] = "8. the library does not exit, catch signals or print",
+    [MISUSE] = "8. the library does not exit, catch signals or print",
     [WINDOWS] = "windows",
     [CHAINS] = "chains",
     [COLLECTIVES] = "collectives",
@@ -193,9 +193,9 @@ static void on_error(const struct btl_error *error, void *unused)
 
 /* The watchdog thread, which catches a call of the library that never returns. The checker's own waits time out by
  * themselves. */
-static void *watch(void *watched)
+static void *run_watchdog(void *argument)
 {
-    const struct operation *operation = watched;
+    const struct operation *operation = argument;
     unsigned long long seen;
     do {
         seen = operation->number;
@@ -207,7 +207,7 @@ static void *watch(void *watched)
 void report_start(void)
 {
     pthread_t watchdog;
-    if (pthread_create(&watchdog, NULL, watch, &in_hand) != 0)
+    if (pthread_create(&watchdog, NULL, run_watchdog, &in_hand) != 0)
         fail("cannot start a thread");
     pthread_detach(watchdog);
     listen_to(COMPLAINT, on_complaint);

@@ -6,7 +6,7 @@
 
 enum { MAX_BATCH = 6, MAX_PIECES = 8, MAX_GAP = 24, SLACK = MAX_PIECES * MAX_GAP, MAX_SKEW = 16 };
 enum form { WHOLE, STRIDED, VECTORED };
-enum ending { RECORD, FLUSH, LOCAL_THEN_FLUSH, ENDINGS };
+enum ending { COMPLETION, FLUSH, LOCAL_THEN_FLUSH, ENDINGS };
 
 /* Blocks that lie `stride.remote_stride` apart in `span`, and side by side at `local`. */
 struct transfer {
@@ -99,18 +99,19 @@ static void list_pieces(const struct transfer *transfer, struct btl_piece *piece
                                        address_of(&transfer->span) + i * stride->remote_stride, stride->block};
 }
 
-static int post_on_window(btl_context *context, const struct transfer *t, struct btl_completion *record)
+static int post_on_window(btl_context *context, const struct transfer *t, struct btl_completion *completion)
 {
     int rank = t->span.rank;
     uint64_t place = address_of(&t->span);
     if (t->form == STRIDED)
-        return t->put ? btl_window_put_strided(context, run.window, rank, place, t->local, &t->stride, record)
-                      : btl_window_get_strided(context, run.window, rank, place, t->local, &t->stride, record);
-    return t->put ? btl_window_put(context, run.window, rank, place, t->local, t->stride.block, record)
-                  : btl_window_get(context, run.window, rank, place, t->local, t->stride.block, record);
+        return t->put ? btl_window_put_strided(context, run.window, rank, place, t->local, &t->stride, completion)
+                      : btl_window_get_strided(context, run.window, rank, place, t->local, &t->stride, completion);
+    return t->put ? btl_window_put(context, run.window, rank, place, t->local, t->stride.block, completion)
+                  : btl_window_get(context, run.window, rank, place, t->local, t->stride.block, completion);
 }
 
-static int post_on_region(btl_context *context, const struct transfer *t, unsigned flags, struct btl_completion *record)
+static int post_on_region(btl_context *context, const struct transfer *t, unsigned flags,
+                          struct btl_completion *completion)
 {
     btl_endpoint *peer = run.endpoints[t->span.rank];
     uint64_t address = address_of(&t->span);
@@ -118,32 +119,32 @@ static int post_on_region(btl_context *context, const struct transfer *t, unsign
     if (t->form == VECTORED) {
         struct btl_piece pieces[MAX_PIECES];
         list_pieces(t, pieces);
-        return (t->put ? btl_putv : btl_getv)(context, peer, pieces, t->stride.count, key, flags, record);
+        return (t->put ? btl_putv : btl_getv)(context, peer, pieces, t->stride.count, key, flags, completion);
     }
     if (t->form == STRIDED)
-        return t->put ? btl_put_strided(context, peer, t->local, &t->stride, address, key, flags, record)
-                      : btl_get_strided(context, peer, t->local, &t->stride, address, key, flags, record);
-    return t->put ? btl_put(context, peer, t->local, t->stride.block, address, key, flags, record)
-                  : btl_get(context, peer, t->local, t->stride.block, address, key, flags, record);
+        return t->put ? btl_put_strided(context, peer, t->local, &t->stride, address, key, flags, completion)
+                      : btl_get_strided(context, peer, t->local, &t->stride, address, key, flags, completion);
+    return t->put ? btl_put(context, peer, t->local, t->stride.block, address, key, flags, completion)
+                  : btl_get(context, peer, t->local, t->stride.block, address, key, flags, completion);
 }
 
 static void post(struct worker *worker, const struct transfer *transfer, enum ending ending,
-                 struct btl_completion *record)
+                 struct btl_completion *completion)
 {
     btl_context *context = worker->context;
     describe(transfer, ending_name(ending));
     if (ending == FLUSH)
-        record = NULL;
+        completion = NULL;
     if (in_window(&transfer->span)) {
         bool blocking = ending == LOCAL_THEN_FLUSH || (!transfer->put && draw_below(&worker->random, 4) == 0);
-        must(post_on_window(context, transfer, blocking ? BTL_BLOCKING : record));
+        must(post_on_window(context, transfer, blocking ? BTL_BLOCKING : completion));
         return;
     }
     unsigned flags = ending == LOCAL_THEN_FLUSH ? BTL_LOCAL : 0;
     bool at_once = transfer->form == WHOLE && draw_below(&worker->random, 4) == 0;
-    int result = at_once ? post_on_region(context, transfer, flags | BTL_NOW, record) : -EAGAIN;
+    int result = at_once ? post_on_region(context, transfer, flags | BTL_NOW, completion) : -EAGAIN;
     if (result == -EAGAIN || result == -EMSGSIZE)
-        POST(context, post_on_region(context, transfer, flags, record));
+        POST(context, post_on_region(context, transfer, flags, completion));
     else
         must(result);
 }
@@ -159,15 +160,15 @@ static void flush(struct worker *worker, const struct span *span)
 
 static void run_batch(struct worker *worker, struct batch *batch)
 {
-    struct btl_completion record = {0};
-    must(btl_hold(worker->context, &record));
+    struct btl_completion completion = {0};
+    must(btl_hold(worker->context, &completion));
     for (size_t i = 0; i < batch->count; i++)
-        post(worker, &batch->transfers[i], batch->ending, &record);
-    must(btl_release(worker->context, &record));
-    await_record(worker->context, &record);
+        post(worker, &batch->transfers[i], batch->ending, &completion);
+    must(btl_release(worker->context, &completion));
+    await_completion(worker->context, &completion);
     for (size_t i = 0; batch->ending == LOCAL_THEN_FLUSH && i < batch->count; i++)
         memset(batch->transfers[i].local, 0, batch->transfers[i].span.size);
-    if (batch->ending != RECORD)
+    if (batch->ending != COMPLETION)
         flush(worker, &batch->span);
 }
 
@@ -244,10 +245,10 @@ void exercise_notify(struct worker *worker, enum memory memory)
     struct btl_piece pieces[MAX_PIECES];
     list_pieces(put, pieces);
     uint64_t value = digest(worker->model, batch.span.size);
-    struct btl_completion record = {0};
+    struct btl_completion completion = {0};
     POST(worker->context, btl_put_notify(worker->context, run.endpoints[put->span.rank], pieces, put->stride.count,
-                                         key_of(&put->span), tag_of(NOTICE, worker->index), value, 0, &record));
-    await_record(worker->context, &record);
+                                         key_of(&put->span), tag_of(NOTICE, worker->index), value, 0, &completion));
+    await_completion(worker->context, &completion);
     span_await_notice(worker, &batch.span);
     batch_end(&batch);
 }

@@ -8,9 +8,9 @@ void exercise_put_all(struct worker *worker, enum memory memory)
     struct span span = draw_span(worker, memory, draw_size(&worker->random, run.slice_size), 1);
     begin(WINDOWS, "btl_window_put_all of %zu bytes at offset %zu of %s", span.size, span.offset, memory_name(memory));
     fill(worker->buffer, span.size, draw(&worker->random));
-    struct btl_completion record = {0};
-    must(btl_window_put_all(worker->context, run.window, address_of(&span), worker->buffer, span.size, &record));
-    await_record(worker->context, &record);
+    struct btl_completion completion = {0};
+    must(btl_window_put_all(worker->context, run.window, address_of(&span), worker->buffer, span.size, &completion));
+    await_completion(worker->context, &completion);
     for (int i = 0; i < SAMPLES; i++) {
         span.rank = (int)draw_below(&worker->random, (size_t)run.info.ranks);
         VERIFY(span_holds(worker, &span, worker->buffer), "it has completed, but rank %d holds other bytes", span.rank);

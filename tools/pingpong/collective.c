@@ -22,13 +22,13 @@ static void allreduce_prepare(struct lane *lane)
 
 static void allreduce_step(struct lane *lane)
 {
-    tool_check(btl_allreduce(lane->bench->info.team, lane->source, lane->landing, lane->size / sizeof(double),
+    tool_check(btl_allreduce(lane->bench->info.team, lane->source, lane->destination, lane->size / sizeof(double),
                              BTL_DOUBLE, BTL_ADD, NULL));
 }
 
 static void allreduce_verify(struct lane *lane)
 {
-    const double *sums = (const void *)lane->landing, ranks = lane->bench->info.ranks;
+    const double *sums = (const void *)lane->destination, ranks = lane->bench->info.ranks;
     for (size_t i = 0; i < lane->size / sizeof *sums; i++) {
         double expected = ranks * term(lane, i) + ranks * (ranks - 1) / 2;
         if (sums[i] != expected)

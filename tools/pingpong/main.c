@@ -135,13 +135,13 @@ static void open_lanes(void)
         bytes = size * slots_for(plan, size) > bytes ? size * slots_for(plan, size) : bytes;
     bench.lane_bytes = (bytes + 4095) & ~(size_t)4095;
     bool drives = bench.info.rank == bench.driver || is_collective(plan);
-    bool lands = plan->op == OP_SEND ? drives || bench.info.rank == bench.server : drives && plan->op != OP_PUT;
+    bool receives = plan->op == OP_SEND ? drives || bench.info.rank == bench.server : drives && plan->op != OP_PUT;
     for (uint32_t i = 0; i < MOST_THREADS; i++)
         bench.lanes[i] = (struct lane){.bench = &bench,
                                        .index = i,
                                        .remote = i * bench.lane_bytes,
                                        .source = touched_buffer(i < plan->threads && drives),
-                                       .landing = touched_buffer(i < plan->threads && lands)};
+                                       .destination = touched_buffer(i < plan->threads && receives)};
 }
 
 /* Returns our own address on the route to HOST:PORT, which identifies the interface that can reach it. Nothing is
@@ -225,7 +225,7 @@ int main(int argc, char **argv)
     int status = tool_finish(bench.job, 0);
     for (size_t i = 0; i < MOST_THREADS; i++) {
         free(bench.lanes[i].source);
-        free(bench.lanes[i].landing);
+        free(bench.lanes[i].destination);
     }
     return status;
 }

@@ -81,7 +81,7 @@ static void step(struct lane *lane)
 static void verify(struct lane *lane)
 {
     if (is_large(lane) && lane->bench->plan.window == 1)
-        pattern_verify(lane->landing, lane->size, seed_of((struct label){0, 0, lane->round}), "an answer");
+        pattern_verify(lane->destination, lane->size, seed_of((struct label){0, 0, lane->round}), "an answer");
 }
 
 const struct exercise send_exercise = {prepare, step, verify};
@@ -94,10 +94,10 @@ static void answer_window(struct btl_completion *fetched)
     if (fetched->status < 0)
         tool_fail("a payload could not be fetched: error %d", fetched->status);
     for (uint32_t slot = 0; plan->check && slot < plan->window; slot++)
-        pattern_verify(lane->landing + slot * lane->size, lane->size, seed_of((struct label){0, slot, lane->round}),
+        pattern_verify(lane->destination + slot * lane->size, lane->size, seed_of((struct label){0, slot, lane->round}),
                        "a message");
     POST(lane, btl_send_any(lane->context, lane->bench->peer, TAG_PONG, &(struct label){lane->index, 0, lane->round},
-                            sizeof(struct label), lane->landing, plan->window == 1 ? lane->size : 0, 0, NULL));
+                            sizeof(struct label), lane->destination, plan->window == 1 ? lane->size : 0, 0, NULL));
 }
 
 static void take_labelled(const struct btl_message *message, struct bench *bench)
@@ -117,7 +117,7 @@ static void take_labelled(const struct btl_message *message, struct bench *bench
         lane->fetched = (struct btl_completion){.callback = answer_window, .data = lane};
         tool_check(btl_hold(lane->context, &lane->fetched));
     }
-    tool_check(btl_fetch(message->payload, lane->landing + label.slot * slot_stride(&bench->plan, lane->size),
+    tool_check(btl_fetch(message->payload, lane->destination + label.slot * slot_stride(&bench->plan, lane->size),
                          lane->size, &lane->fetched));
     if (message->tag == TAG_LAST_PING)
         tool_check(btl_release(lane->context, &lane->fetched));
@@ -125,11 +125,11 @@ static void take_labelled(const struct btl_message *message, struct bench *bench
 
 /* Copies the payload out. A handler that ignored it would not bring it into this core's cache, and would flatter the
  * sizes up to max_eager. */
-static __attribute__((noinline)) void land(const struct btl_message *message)
+static __attribute__((noinline)) void copy_payload(const struct btl_message *message)
 {
-    static _Thread_local char landing[64 << 10];
-    memcpy(landing, message->data, message->size);
-    __asm__ volatile("" : : "r"(landing) : "memory");
+    static _Thread_local char buffer[64 << 10];
+    memcpy(buffer, message->data, message->size);
+    __asm__ volatile("" : : "r"(buffer) : "memory");
 }
 
 static void on_ping(const struct btl_message *message, void *bench)
@@ -137,7 +137,7 @@ static void on_ping(const struct btl_message *message, void *bench)
     if (__builtin_expect(message->header_size != 0, 0))
         take_labelled(message, bench);
     else if (__builtin_expect(message->size > READ_ANYWAY, 0))
-        land(message);
+        copy_payload(message);
 }
 
 static void on_last_ping(const struct btl_message *message, void *data)
@@ -159,7 +159,7 @@ static void mark_answered(struct lane *lane)
         btl_wake(lane->context);
 }
 
-static void answer_landed(struct btl_completion *fetched)
+static void on_answer_fetched(struct btl_completion *fetched)
 {
     if (fetched->status < 0)
         tool_fail("an answer could not be fetched: error %d", fetched->status);
@@ -170,14 +170,14 @@ static void on_pong(const struct btl_message *message, void *data)
 {
     struct lane *lane = lane_of(data, message);
     if (message->payload) {
-        lane->fetched = (struct btl_completion){.callback = answer_landed, .data = lane};
-        tool_check(btl_fetch(message->payload, lane->landing, message->size, &lane->fetched));
+        lane->fetched = (struct btl_completion){.callback = on_answer_fetched, .data = lane};
+        tool_check(btl_fetch(message->payload, lane->destination, message->size, &lane->fetched));
         return;
     }
     if (message->header_size)
         pattern_verify(message->data, message->size, seed_of(*(const struct label *)message->header), "an answer");
     else if (message->size > READ_ANYWAY)
-        land(message);
+        copy_payload(message);
     mark_answered(lane);
 }
 

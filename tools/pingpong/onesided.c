@@ -61,7 +61,7 @@ static void on_verify(const struct btl_message *message, void *data)
 
 static void get_prepare(struct lane *lane)
 {
-    pattern_fill(lane->landing, window_bytes(lane), UINT64_MAX);
+    pattern_fill(lane->destination, window_bytes(lane), UINT64_MAX);
 }
 
 static void get_step(struct lane *lane)
@@ -71,9 +71,9 @@ static void get_step(struct lane *lane)
     for (uint64_t left = bench->plan.window, at = 0; left; left--, at += stride) {
         if (bench->window)
             tool_check(btl_window_get(lane->context, bench->window, bench->server, lane->remote + at,
-                                      lane->landing + at, size, NULL));
+                                      lane->destination + at, size, NULL));
         else
-            POST(lane, btl_get(lane->context, bench->peer, lane->landing + at, size,
+            POST(lane, btl_get(lane->context, bench->peer, lane->destination + at, size,
                                bench->target.address + lane->remote + at, bench->target.key, 0, NULL));
     }
     flush(lane);
@@ -81,7 +81,7 @@ static void get_step(struct lane *lane)
 
 static void get_verify(struct lane *lane)
 {
-    pattern_verify(lane->landing, window_bytes(lane), lane->index, "a window of gets");
+    pattern_verify(lane->destination, window_bytes(lane), lane->index, "a window of gets");
 }
 
 static void fadd_step(struct lane *lane)
@@ -92,9 +92,9 @@ static void fadd_step(struct lane *lane)
     for (uint64_t left = bench->plan.window, at = 0; left; left--, at += stride) {
         if (bench->window)
             tool_check(btl_window_atomic(lane->context, bench->window, bench->server, lane->remote, BTL_ADD, BTL_UINT64,
-                                         &one, lane->landing + at, NULL));
+                                         &one, lane->destination + at, NULL));
         else
-            POST(lane, btl_atomic(lane->context, bench->peer, BTL_ADD, BTL_UINT64, &one, lane->landing + at,
+            POST(lane, btl_atomic(lane->context, bench->peer, BTL_ADD, BTL_UINT64, &one, lane->destination + at,
                                   bench->target.address + lane->remote, bench->target.key, 0, NULL));
     }
     flush(lane);
@@ -108,7 +108,7 @@ static int ascending(const void *a, const void *b)
 /* The additions of one window may land in any order. */
 static void fadd_verify(struct lane *lane)
 {
-    uint64_t *fetched = (void *)lane->landing;
+    uint64_t *fetched = (void *)lane->destination;
     qsort(fetched, lane->bench->plan.window, sizeof *fetched, ascending);
     for (size_t i = 0; i < lane->bench->plan.window; i++, lane->tally++)
         if (fetched[i] != lane->tally)

@@ -103,7 +103,7 @@ static void read_option(struct options *options, int option)
     }
 }
 
-static void settle_sizes(struct plan *plan, bool given)
+static void check_and_set_sizes(struct plan *plan, bool given)
 {
     if (plan->op == OP_FADD && given && (plan->least_size != 8 || plan->most_size != 8))
         tool_misuse("--op fadd adds to a word of 8 bytes, so --size can only be 8");
@@ -131,6 +131,6 @@ struct options read_options(int argc, char **argv)
         tool_misuse("--listen and --connect go on different hosts");
     if (is_collective(&options.plan) && (options.plan.threads > 1 || options.plan.window > 1))
         tool_misuse("a collective takes neither --threads nor --window");
-    settle_sizes(&options.plan, sized);
+    check_and_set_sizes(&options.plan, sized);
     return options;
 }

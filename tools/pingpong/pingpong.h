@@ -31,7 +31,7 @@ struct lane {
     size_t size;
     uint64_t round;
     uint64_t tally; /* of additions at the driver, and of labelled messages at the server */
-    char *source, *landing;
+    char *source, *destination;
     size_t remote; /* where its slots begin in the server's memory */
     struct btl_completion sent, fetched;
     atomic_bool answered;

@@ -56,7 +56,7 @@ static bool fail_call(int number, int log)
     return length > 0;
 }
 
-RANKS_TEST(strict, each_setup_call_may_fail, BARE_PROCESS)
+RANKS_TEST(fabric_setup, each_setup_call_may_fail, BARE_PROCESS)
 {
     int (*open_objects)(void) = dlsym(RTLD_DEFAULT, "shim_open_objects");
     if (!open_objects)

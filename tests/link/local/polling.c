@@ -17,19 +17,19 @@ static void send_one(struct stream *stream)
 RANKS_TEST(unit_local, rings_are_made_on_first_use_and_given_back, .ranks = 5, .params = LOCAL,
            .victims = RANK_BIT(2) | RANK_BIT(3))
 {
-    enum { READER, WATCHER, KILLED, CLOSING, SILENT };
+    enum { READER, OBSERVER, KILLED, CLOSING, SILENT };
     open_inbox();
     record_errors();
     if (me.rank != READER && me.rank != SILENT)
         send_one(&(struct stream){me.context, me.peers[READER], .id = me.rank});
     barrier();
-    CHECK(me.rank != WATCHER || slots_taken_at(me.peers[READER]) == 3);
+    CHECK(me.rank != OBSERVER || slots_taken_at(me.peers[READER]) == 3);
     barrier();
     if (me.rank == CLOSING)
         MUST(close_module());
     if (me.rank == CLOSING || me.rank == KILLED)
         sleep_for_ever();
-    if (me.rank == WATCHER) {
+    if (me.rank == OBSERVER) {
         kill_rank(KILLED);
         UNTIL(slots_taken_at(me.peers[READER]) == 1);
     }

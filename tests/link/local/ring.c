@@ -4,7 +4,7 @@
 
 enum { RING_SIZE = 4 * CACHE_LINE };
 
-RANKS_TEST(unit_paths_ring, an_old_payload_does_not_pass_for_a_stamp, BARE_PROCESS)
+RANKS_TEST(unit_ring, an_old_payload_does_not_pass_for_a_stamp, BARE_PROCESS)
 {
     _Alignas(CACHE_LINE) char bytes[RING_SIZE] = {0};
     atomic_uint freed = 0;

@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
-#define REFUSES(call, status) (begin(MANNERS, "%s", #call), verify_refusal(call, status))
+#define REFUSES(call, status) (begin(MISUSE, "%s", #call), verify_refusal(call, status))
 
 static void verify_refusal(int result, int status)
 {
@@ -43,7 +43,7 @@ void exercise_misuse(struct worker *worker)
     REFUSES(btl_window_put(context, run.window, run.info.ranks, 0, &word, sizeof word, NULL), -EINVAL);
     REFUSES(btl_window_put(context, run.window, 0, UINT64_C(1) << 62, &word, sizeof word, NULL), -ERANGE);
     bool printed = capture_end();
-    begin(MANNERS, "calls that were refused");
+    begin(MISUSE, "calls that were refused");
     VERIFY(!printed || !log_is_off(), "the library printed the text above");
 }
 
@@ -57,7 +57,7 @@ void verify_signals(void)
         struct sigaction action;
         if (sigaction(number, NULL, &action) != 0)
             continue;
-        begin(MANNERS, "looking at signal %d", number);
+        begin(MISUSE, "looking at signal %d", number);
         VERIFY(!dladdr((void *)action.sa_handler, &handler) || handler.dli_fbase != library.dli_fbase,
                "its handler is the library's");
     }
