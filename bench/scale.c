@@ -4,7 +4,7 @@
  *   progress   an idle progress call with 10 procs and with 100,000
  * The many procs are copies of our own address under other ids, and nothing is sent to them. Times are the best of
  * several runs, in processor time. */
-#include "endpoint/address.h"
+#include "wire/address.h"
 #include <btl/btl.h>
 #include <malloc.h>
 #include <stdlib.h>

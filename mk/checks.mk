@@ -31,7 +31,7 @@ lint-headers: $(SHARED) $(STATIC)
 	@nm -g --defined-only $(STATIC) | sed -n 's/.* . //p' | sort | diff $(BUILD)/declared -
 
 lint-floors: $(OBJECTS)
-	@scripts/floors $(BUILD)
+	@scripts/floors $(BUILD) $(SOURCE_FLAGS)
 
 # mk/openmpi.mk is read after this file, so its variables are expanded a second time.
 lint-plugin: $$(PLUGIN_OBJECTS)

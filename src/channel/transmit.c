@@ -99,8 +99,9 @@ static ALWAYS_INLINE int hand_to_link(struct channel *channel, struct fragment *
 int transmit_control(struct channel *channel, struct fragment *fragment, unsigned form, size_t size)
 {
     /* The failure of an inject names no peer, so on an RDMA NIC only a real send lets a probe bring evidence. */
-    fragment->sending = (struct sending){.form = (uint8_t)form,
-                                         .awaited = form == PACKET_HELLO && !channel->route->port->link->target_polls};
+    fragment_begin_sending(
+        fragment, (struct sending){.form = (uint8_t)form,
+                                   .awaited = form == PACKET_HELLO && !channel->route->port->link->target_polls});
     int status = hand_to_link(channel, fragment, 1, size);
     if (status != 0)
         fragment_release(fragment);
@@ -186,7 +187,7 @@ static ALWAYS_INLINE void append(struct channel *channel, enum lane lane, struct
     channel->transmit.queued++;
     queue->cursor = (uintptr_t)fragment_records(fragment) + span;
     queue->end = max_u64(queue->cursor, (uintptr_t)fragment->packet + most);
-    fragment->sending = (struct sending){.sequence = queue->made++, .form = (uint8_t)lane};
+    fragment_begin_sending(fragment, (struct sending){.sequence = queue->made++, .form = (uint8_t)lane});
     channel_mark_unflushed(channel);
 }
 

@@ -68,6 +68,11 @@ static inline struct fragment *fragment_take(struct fragment_pool *pool)
     return fragment;
 }
 
+static inline void fragment_begin_sending(struct fragment *fragment, struct sending sending)
+{
+    fragment->sending = sending;
+}
+
 static inline struct fragment *fragment_hold(struct fragment *fragment)
 {
     fragment->users++;

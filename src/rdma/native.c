@@ -127,7 +127,7 @@ static int choose_buffer(struct native *native, const struct piece *piece)
         if (take_bounce(native, piece->size) < 0)
             return -ENOMEM;
         if (piece->writes)
-            memcpy(native->bounce->packet, piece->local, piece->size);
+            memcpy(native->transfer.local, piece->local, piece->size);
         else
             land_in(native, piece->local, native->bounce->packet, piece->size);
         return 0;
@@ -168,7 +168,7 @@ int native_atomic(struct channel *channel, const struct link_atomic *atomic, str
         return status;
     if (take_bounce(native, sizeof operands) < 0)
         return operation_cancel(&native->operation, -ENOMEM);
-    const struct link_operands *values = memcpy(native->bounce->packet, &operands, sizeof operands);
+    const struct link_operands *values = memcpy(native->transfer.local, &operands, sizeof operands);
     if (result)
         land_in(native, result, &values->result, size);
     status =

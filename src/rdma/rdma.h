@@ -9,12 +9,12 @@ enum { PUT_WHEN_COPIED = 1 << 16 };
 
 /* What this floor keeps in a channel. */
 struct rma_state {
+    bool unmappable;
     char *heap; /* the peer's allocated regions, once they are mapped */
     size_t heap_size;
     uint64_t fence_mark; /* what could overtake a record waits until the packets before this are acknowledged */
     unsigned flying;     /* transfers and atomics that the link has */
-    bool fenced;         /* those packets may still be unacknowledged */
-    bool unmappable;
+    unsigned fenced;     /* those packets may still be unacknowledged */
 };
 
 static ALWAYS_INLINE struct rma_state *rma_of(struct channel *channel)
@@ -102,7 +102,9 @@ static inline bool generation_matches(const char *base, const struct key *key)
 
 static inline bool heap_holds(size_t heap_size, const struct key *key)
 {
-    return key->heap_offset && key->heap_offset % CACHE_LINE == 0 && within(key->heap_offset, key->size, 0, heap_size);
+    uint64_t end;
+    return key->heap_offset && key->heap_offset % CACHE_LINE == 0 &&
+           !__builtin_add_overflow(key->heap_offset, key->size, &end) && end <= heap_size;
 }
 
 /* The fast path to mapped memory. Returns NULL if a fence, a queue or a failure needs a closer look. */
@@ -111,8 +113,8 @@ static ALWAYS_INLINE char *mapped_at_once(const struct worker *worker, const str
 {
     struct channel *channel = channel_peek(worker, endpoint);
     const struct rma_state *rma = rma_of(channel);
-    if (channel->endpoint != endpoint || !heap_holds(rma->heap_size, key) || rma->fenced ||
-        channel->operations.queue.first || load_relaxed(&endpoint->status))
+    if (channel->endpoint != endpoint || !heap_holds(rma->heap_size, key) ||
+        (((unsigned)load_relaxed(&endpoint->status) | rma->fenced) | (uintptr_t)channel->operations.queue.first))
         return NULL;
     char *base = rma->heap + key->heap_offset;
     return likely(generation_matches(base, key)) ? base + (address - key->base) : NULL;

@@ -1,8 +1,8 @@
 /* Strangers at the port where rank 0 waits for rank 1. The third process plays them, before rank 1 comes. */
-#include "job/root.h"
-#include "frag/packet.h"
+#include "bootstrap/root.h"
 #include "support/harness.h"
 #include "support/port.h"
+#include "wire/packet.h"
 #include <netinet/in.h>
 #include <unistd.h>
 

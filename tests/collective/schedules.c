@@ -22,7 +22,7 @@ struct script {
     int ready, last_send; /* numbers of steps */
 };
 
-/* A stand-in for a job. It has no context; the chains use only its list of free tasks. */
+/* A stand-in for a job. Building a chain needs nothing of it. */
 static struct btl_job job;
 
 static struct script script_of(struct collective collective, int rank, int ranks)

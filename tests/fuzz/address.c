@@ -23,7 +23,7 @@ static int add(const void *bytes, size_t size)
     EXPECT(btl_delete_procs(target, 1, &endpoint, NULL) == 0);
     while (btl_progress(context) != 0)
         continue;
-    EXPECT(target->node.peers.count == 1);
+    EXPECT(target->shared.peers.count == 1);
     return 0;
 }
 
@@ -31,7 +31,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
 {
     (void)count, (void)arguments;
     open_module(false);
-    union address_bytes peer = peer_address(&target->node.peers.self->address, PEER_PROC);
+    union address_bytes peer = peer_address(&target->shared.peers.self->address, PEER_PROC);
     for (int receivers = 1; receivers <= 3; receivers++) {
         EXPECT(add(&peer, peer.head.size) == 0);
         seed(&peer, peer.head.size);

@@ -26,13 +26,13 @@ static void reseal(char *at, const char *end)
 /* Fills in what a real peer would know. The input's channel and sequence number are offsets from the right ones. */
 static void fill_in(struct packet_header *header, size_t size)
 {
-    header->token = scene.hub->token;
+    header->token = scene.worker->token;
     header->version = WIRE_VERSION;
     if (header->channel != NO_CHANNEL)
         header->channel += scene.channel;
-    const struct channel *channel = channel_by_id(scene.hub, header->channel);
+    const struct channel *channel = channel_by_id(scene.worker, header->channel);
     if (channel && (header->form & PACKET_TYPE) < LANES)
-        header->sequence += channel->inlets[header->form & PACKET_TYPE].expected;
+        header->sequence += channel->receive.lanes[header->form & PACKET_TYPE].next_to_arrive;
     if ((header->form & PACKET_TYPE) == PACKET_HELLO && size >= sizeof *header + sizeof(struct greeting))
         ((struct greeting *)(header + 1))->token = header->token;
     reseal((char *)(header + 1), (char *)header + size);
@@ -48,10 +48,10 @@ static void play(const uint8_t *data, size_t size)
         void *packet = copy_of(data, step.size);
         if (!(step.flags & RAW) && step.size >= sizeof(struct packet_header))
             fill_in(packet, step.size);
-        hub_deliver(scene.hub, packet, step.size);
+        worker_deliver(scene.worker, packet, step.size);
         free(packet);
         if (!(step.flags & NO_PROGRESS))
-            btl_progress(context_of(scene.hub));
+            btl_progress(context_of(scene.worker));
     }
 }
 
@@ -74,16 +74,17 @@ static void seed_packet(unsigned form, uint32_t channel, const void *body, size_
     memcpy(mempcpy(mempcpy(input, &step, sizeof step), &header, sizeof header), body, size);
     seed(input, sizeof step + step.size);
     scene_open(&scene);
-    uint64_t before = scene.hub->counters.packets_received;
+    uint64_t before = worker_counted(scene.worker, COUNT_packets_received);
     play(input, sizeof step + step.size);
-    EXPECT(scene.hub->counters.packets_received == before + 1 && scene.hub->counters.packets_dropped == 0);
+    EXPECT(worker_counted(scene.worker, COUNT_packets_received) == before + 1 &&
+           worker_counted(scene.worker, COUNT_packets_dropped) == 0);
     scene_close(&scene);
 }
 
 static void seed_record(enum lane lane, struct record record, const void *head, const void *body)
 {
     _Alignas(8) char bytes[256];
-    record_write(bytes, record, head, body);
+    record_write(bytes, RECORD_PARTS(record, head, body));
     seed_packet(lane, 0, bytes, record_span(record.head, record.body));
     reached[lane][record.kind] = true;
 }
@@ -93,14 +94,14 @@ static void seed_messages(const struct key *theirs)
     const uint64_t match_tag = 0;
     for (unsigned tag = 0; tag <= ANNOUNCING_TAG; tag++) {
         seed_record(LANE_REQUEST, (struct record){RECORD_MESSAGE, tag, 1, 4, 4}, "head", "body");
-        seed_record(LANE_REQUEST, (struct record){RECORD_LARGE, tag, 1, sizeof *theirs, 4}, theirs, "head");
+        seed_record(LANE_REQUEST, (struct record){RECORD_RENDEZVOUS, tag, 1, sizeof *theirs, 4}, theirs, "head");
     }
     seed_record(LANE_REPLY, (struct record){RECORD_MESSAGE, REPLYING_TAG, 0, 0, 4}, "", "body");
-    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_WHOLE, 0, 8, 4}, &match_tag, "body");
-    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_OFFER, 1, 8, sizeof *theirs}, &match_tag, theirs);
-    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_FAILURE, 0, 8, 8}, &match_tag, &(int64_t){-EIO});
-    seed_record(LANE_OPERATION, (struct record){RECORD_MAIL, MAIL_RETRACTION, 0, 8, 8}, &match_tag, &(int64_t){1});
-    seed_record(LANE_RESULT, (struct record){RECORD_MAIL_CREDIT, 0, 0, 8, 0}, &(uint64_t){MAIL_POSTAGE}, "");
+    seed_record(LANE_OPERATION, (struct record){RECORD_TAGGED, TAGGED_WHOLE, 0, 8, 4}, &match_tag, "body");
+    seed_record(LANE_OPERATION, (struct record){RECORD_RENDEZVOUS, 0, 1, sizeof *theirs, 8}, theirs, &match_tag);
+    seed_record(LANE_OPERATION, (struct record){RECORD_TAGGED, TAGGED_FAILURE, 0, 8, 8}, &match_tag, &(int64_t){-EIO});
+    seed_record(LANE_OPERATION, (struct record){RECORD_TAGGED, TAGGED_RETRACTION, 0, 8, 8}, &match_tag, &(int64_t){1});
+    seed_record(LANE_RESULT, (struct record){RECORD_TAG_CREDIT, 0, 0, 8, 0}, &(uint64_t){TAG_OVERHEAD}, "");
 }
 
 static void seed_operations(const struct scene *model)
@@ -146,7 +147,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
     seed_controls(&model.peer->address);
     for (enum lane lane = 0; lane < LANES; lane++)
         for (unsigned kind = 0; kind < RECORD_KINDS; kind++)
-            EXPECT(reached[lane][kind] == (model.hub->node->readers[lane][kind] != NULL));
+            EXPECT(reached[lane][kind] == (model.worker->shared->upcalls.readers[lane][kind] != NULL));
     scene_close(&model);
     return 0;
 }

@@ -1,5 +1,5 @@
 /* An input is what one side sends when ranks meet at the root: a rank's request and address, or the root's answer. */
-#include "job/root.h"
+#include "bootstrap/root.h"
 #include "support.h"
 #include <stdlib.h>
 
@@ -46,7 +46,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
 {
     (void)count, (void)arguments;
     open_module(false);
-    ours = &target->node.peers.self->address;
+    ours = &target->shared.peers.self->address;
 
     uint8_t bytes[sizeof(struct root_request) + ADDRESS_ROOM];
     struct root_request request = {ROOT_MAGIC, WIRE_VERSION, PEER_PROC, RANKS, ours->size, "sesame"};

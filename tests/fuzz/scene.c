@@ -43,44 +43,44 @@ static btl_module *join(struct scene *scene)
         btl_job_join(&(struct btl_job_options){sizeof(struct btl_job_options), &options, gather_with_peer, .ranks = 2},
                      &scene->job) == 0);
     EXPECT(btl_job_describe(scene->job, &info) == 0 && btl_job_endpoint(scene->job, PEER_PROC, &scene->peer) == 0);
-    scene->hub = &info.context->hub;
+    scene->worker = &info.context->worker;
     return info.module;
 }
 
 static void open_regions(struct scene *scene, btl_module *module)
 {
     btl_region *region;
-    module->node.registry.random = 0; /* so that ids are the same in every run */
+    module->shared.registry.random = 0; /* so that ids are the same in every run */
     EXPECT(btl_register(module, (void *)read_only, sizeof read_only, BTL_READ, &region) == 0);
     EXPECT(btl_register(module, writable, sizeof writable, BTL_READ | BTL_WRITE | BTL_ATOMIC, &region) == 0);
     scene->ours = scene->theirs = region->key;
     scene->theirs.size = PAYLOAD_SIZE;
     scene->theirs.ways |= WAY_CROSS_MEMORY;
-    scene->theirs.grant.witness = 0;
+    scene->theirs.grant.generation = 0;
     scene->theirs.seal = key_seal(&scene->theirs, scene->peer->owner);
 }
 
 static struct channel *open_channel(struct scene *scene)
 {
     struct channel *channel;
-    EXPECT(channel_home(scene->hub, scene->peer, &channel) == 0);
+    EXPECT(channel_home(scene->worker, scene->peer, &channel) == 0);
     struct {
         struct packet_header header;
         struct greeting greeting;
-    } welcome = {.header = {.token = scene->hub->token,
+    } welcome = {.header = {.token = scene->worker->token,
                             .channel = channel->id,
                             .version = WIRE_VERSION,
                             .form = PACKET_WELCOME,
                             .flow.limit = {CREDITS, CREDITS, CREDITS, CREDITS}}};
-    hub_deliver(scene->hub, &welcome, sizeof welcome);
-    EXPECT(channel->open);
+    worker_deliver(scene->worker, &welcome, sizeof welcome);
+    EXPECT(channel_is_open(channel));
     scene->channel = channel->id;
     return channel;
 }
 
 static void post_operations(struct scene *scene, const struct channel *channel)
 {
-    btl_context *context = context_of(scene->hub);
+    btl_context *context = context_of(scene->worker);
     struct btl_completion *completion = &scene->completion;
     const struct key *key = &scene->theirs;
     EXPECT(btl_job_send(scene->job, PEER_PROC, "ping", 4) == 0);
@@ -88,13 +88,13 @@ static void post_operations(struct scene *scene, const struct channel *channel)
     EXPECT(btl_get(context, scene->peer, &got, sizeof got, key->base, key, 0, completion) == 0);
     EXPECT(btl_atomic(context, scene->peer, BTL_ADD, BTL_UINT64, &got, &fetched, key->base, key, 0, completion) == 0);
     EXPECT(btl_send_any(context, scene->peer, 0, NULL, 0, payload, sizeof payload, 0, completion) == 0);
-    EXPECT(btl_progress(context) >= 0 && channel->operation_count == PENDINGS);
-    const struct operation *operation = channel->operations;
+    EXPECT(btl_progress(context) >= 0 && channel->operations.count == PENDINGS);
+    const struct operation *operation = channel->operations.all;
     for (size_t i = 0; i < PENDINGS; i++, operation = operation->next)
         scene->operations[i] = operation->id;
 }
 
-static void ignore_result(struct receipt *receive, int status)
+static void ignore_result(struct tag_receive *receive, int status)
 {
     (void)receive, (void)status;
 }
@@ -107,17 +107,16 @@ void scene_open(struct scene *scene)
     EXPECT(btl_set_announce_handler(module, ANNOUNCING_TAG, reply, NULL) == 0);
     open_regions(scene, module);
     post_operations(scene, open_channel(scene));
-    scene->posted_receive =
-        (struct receipt){.rank = PEER_PROC, .buffer = buffer, .size = sizeof buffer, .done = ignore_result};
-    mail_receive(scene->job, &scene->posted_receive);
+    tag_receive(&scene->job->matcher, &scene->posted_receive,
+                &(struct tag_wish){.rank = PEER_PROC, .buffer = buffer, .size = sizeof buffer, .done = ignore_result});
 }
 
 void scene_close(struct scene *scene)
 {
     /* Fail every channel first, so that nothing below waits for a peer. */
-    for (uint32_t i = 0; i < scene->hub->slot_count; i++)
-        if (scene->hub->slots[i].channel)
-            channel_fail(scene->hub->slots[i].channel, fail(-ECONNRESET, "the input is over"));
+    struct channel *channel;
+    IDS_FOREACH(&scene->worker->channels.by_index, channel)
+        channel_fail(channel, fail(-ECONNRESET, "the input is over"));
     endpoint_fail(scene->peer, -ECONNRESET);
     while (btl_job_receive(scene->job, &(int){BTL_ANY_RANK}, buffer, &(size_t){sizeof buffer}, 0) == 0)
         continue;

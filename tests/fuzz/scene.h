@@ -1,8 +1,9 @@
 /* The state that the packet fuzzer feeds: rank 0 of a job, with operations of every kind pending on a channel to rank
  * 1. */
 #pragma once
-#include "job/mailbox.h"
+#include "job/job.h"
 #include "support.h"
+#include "tag/peer.h"
 
 enum { REPLYING_TAG = 1, ANNOUNCING_TAG, PAYLOAD_SIZE = 256 << 10 };
 
@@ -11,13 +12,13 @@ enum pending { PENDING_SEND, PENDING_GET, PENDING_ATOMIC, PENDING_RENDEZVOUS, PE
 
 struct scene {
     btl_job *job;
-    struct hub *hub;
+    struct worker *worker;
     btl_endpoint *peer;
     uint32_t channel;
     struct key ours, theirs;
     uint16_t operations[PENDINGS]; /* their ids on the wire */
     struct btl_completion completion;
-    struct receipt posted_receive;
+    struct tag_receive posted_receive;
 };
 
 void scene_open(struct scene *scene);

@@ -4,30 +4,29 @@
 
 struct holdings holdings(void)
 {
-    const struct hub *hub = &me.context->hub;
-    const struct peers *peers = &hub->node->peers;
-    struct holdings held = {.channels = hub->channel_count,
-                            .fragments = hub->fragments.in_use - (hub->reserve != NULL),
-                            .operations = hub->operations,
+    const struct worker *worker = &me.context->worker;
+    const struct peers *peers = &worker->shared->peers;
+    const struct channel *channel;
+    struct holdings held = {.channels = ids_count(&worker->channels.by_index),
+                            .fragments = worker->transmit.fragments.in_use - (worker->transmit.reserve != NULL),
+                            .operations = worker->operations.in_use,
                             .endpoints = peers->count,
                             .strangers = peers->strangers,
                             .stranger_credits = peers->stranger_credits};
-    for (uint32_t i = 0; i < hub->slot_count; i++) {
-        const struct channel *channel = hub->slots[i].channel;
-        if (channel && !channel->status && !channel->refusal)
-            held.credits_given += channel->window;
-    }
+    IDS_FOREACH(&worker->channels.by_index, channel)
+        if (channel->connection.state < CONNECTION_REFUSING)
+            held.credits_given += channel->receive.window;
     return held;
 }
 
 void set_peer_timeout(int milliseconds)
 {
-    me.module->node.params.peer_timeout = (uint64_t)milliseconds * slowness() * MILLISECOND;
+    me.module->shared.params.peer_timeout = (uint64_t)milliseconds * slowness() * MILLISECOND;
 }
 
 void poll_provider_for(int milliseconds)
 {
-    struct link_port *port = me.context->hub.ports[LINK_FABRIC];
+    struct link_port *port = me.context->worker.ports.of[LINK_FABRIC];
     for (double end = now() + milliseconds * 1e-3 * slowness(); now() < end; step(NULL))
         port->ops->poll(port);
 }
@@ -37,4 +36,15 @@ void close_unheard(void)
     MUST(module_destroy(me.module));
     me.module = NULL;
     me.context = NULL;
+}
+
+/* A sound record of the same span is packed first, and then overwritten. */
+void send_raw_record(btl_endpoint *peer, unsigned lane, const void *bytes, size_t span)
+{
+    struct channel *channel = channel_peek(&me.context->worker, peer);
+    struct record placeholder = {.body = (uint16_t)(span - sizeof placeholder)};
+    MUST(channel_post(channel, lane, RECORD_PARTS(placeholder, NULL, bytes), POST_FORCED | POST_LATER, NULL));
+    CHECK(channel->transmit.lanes[lane].cursor);
+    memcpy((char *)channel->transmit.lanes[lane].cursor - span, bytes, span);
+    channel_transmit(channel, lane);
 }

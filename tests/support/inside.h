@@ -1,6 +1,7 @@
 /* Reads and changes the private state of this rank's module. */
 #pragma once
 #include <btl/btl.h>
+#include <btl/types.h>
 
 /** What the module holds at one moment. The channels, fragments and operations are those of me.context. */
 struct holdings {
@@ -20,3 +21,6 @@ void poll_provider_for(int milliseconds);
 
 /** Frees me.module without a last progress call, to imitate a packet that arrives just too late for btl_close. */
 void close_unheard(void);
+
+/** Sends `span` bytes, a multiple of 8, as if they were one record. The channel to the peer must exist. */
+void send_raw_record(btl_endpoint *peer, unsigned lane, const void *bytes, size_t span);

@@ -14,14 +14,14 @@ struct packet {
 /* What rank 1 would send next, were it to send a note to rank 0. */
 static struct packet sound_packet(void)
 {
-    const struct hub *hub = &me.context->hub;
-    const struct channel *channel = channel_peek(hub, me.next);
-    return (struct packet){.header = {.token = hub->token,
+    const struct worker *worker = &me.context->worker;
+    const struct channel *channel = channel_peek(worker, me.next);
+    return (struct packet){.header = {.token = worker->token,
                                       .channel = channel->id,
-                                      .sequence = channel->inlets[LANE_REQUEST].expected,
+                                      .sequence = channel->receive.lanes[LANE_REQUEST].next_to_arrive,
                                       .version = WIRE_VERSION,
                                       .form = LANE_REQUEST,
-                                      .flow = channel->theirs},
+                                      .flow = channel->transmit.theirs},
                            .record = {.kind = RECORD_MESSAGE, .tag = NOTE_TAG, .body = sizeof(struct note)}};
 }
 
@@ -32,7 +32,7 @@ static uint64_t deliver(const struct packet *packet, size_t size)
     uint64_t before = counters_of(me.module).packets_dropped;
     void *copy = new_zeroed(size);
     memcpy(copy, packet, min_u64(size, sizeof *packet));
-    hub_deliver(&me.context->hub, copy, size);
+    worker_deliver(&me.context->worker, copy, size);
     free(copy);
     MUST(btl_progress(me.context));
     return counters_of(me.module).packets_dropped - before;
@@ -57,9 +57,9 @@ static void deliver_bad_packets(void)
     DROPPED(whole, packet.header.version++);
     DROPPED(whole, packet.header.channel = NO_CHANNEL);
     DROPPED(whole, packet.header.channel += 100);
-    DROPPED(whole, packet.header.channel += 1U << SLOT_BITS);
+    DROPPED(whole, packet.header.channel += 1U << CHANNEL_INDEX_BITS);
     DROPPED(whole, packet.header.sequence--);
-    DROPPED(whole, packet.header.sequence += me.module->node.params.credits);
+    DROPPED(whole, packet.header.sequence += me.module->shared.params.credits);
     for (enum lane lane = 0; lane < LANES; lane++)
         DROPPED(whole, packet.header.flow.received[lane] += 100);
     for (unsigned type = PACKET_GOODBYE + 1; type <= PACKET_TYPE; type++)

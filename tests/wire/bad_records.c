@@ -1,6 +1,7 @@
 /* Records that the library's calls would refuse, sent over a real channel by a peer that skips those checks. */
 #include "atomics/atomics.h"
 #include "support/harness.h"
+#include "support/inside.h"
 #include "support/notes.h"
 
 enum { SIZE = 4096, TAG = 1, ATOMIC_TYPE_SHIFT = 3 };
@@ -10,23 +11,20 @@ static _Alignas(8) unsigned char memory[3 * SIZE];
 
 static struct channel *channel_to_target(void)
 {
-    return channel_peek(&me.context->hub, me.next);
+    return channel_peek(&me.context->worker, me.next);
 }
 
 /* Sends a record alone, cut to `span` if that is not 0, and returns what the target said of it. */
 static int send_record(enum lane lane, struct record record, const void *head, const void *body, size_t span)
 {
     _Alignas(8) char bytes[256] = {0};
-    char *at;
     if (span) {
         memcpy(bytes, &record, sizeof record);
     } else {
-        record_write(bytes, record, head, body);
+        record_write(bytes, RECORD_PARTS(record, head, body));
         span = record_span(record.head, record.body);
     }
-    RETRY(channel_claim(channel_to_target(), lane, span, 0, &at));
-    memcpy(at, bytes, span);
-    MUST(channel_commit(channel_to_target(), lane, 0, NULL));
+    send_raw_record(me.next, lane, bytes, span);
     return btl_flush(me.context, me.next);
 }
 
@@ -135,7 +133,7 @@ static void send_malformed(const struct key *key)
     record.tag = BTL_ADD | BTL_UINT64 << ATOMIC_TYPE_SHIFT;
     CHECK(send_record(LANE_OPERATION, record, &unaligned, "operand", 0) < 0);
     /* A large send must carry its sender's key, and this one carries the receiver's own. */
-    record = (struct record){.kind = RECORD_LARGE, .tag = TAG, .operation = 1, .head = sizeof *key};
+    record = (struct record){.kind = RECORD_RENDEZVOUS, .tag = TAG, .operation = 1, .head = sizeof *key};
     CHECK_EQ(send_record(LANE_REQUEST, record, key, NULL, 0), -EPROTO);
 }
 
@@ -177,11 +175,10 @@ RANKS_TEST(bad_records, that_announce_more_than_max_message_allocate_nothing, .p
         struct operation *operation = NULL;
         struct key key = {.stamp = KEY_STAMP, .access = BTL_READ, .size = sizes[i]};
         key.seal = key_seal(&key, btl_self(me.module)->owner);
-        CHECK(operation_create(channel_to_target(), &record_operation, NULL, NULL, &operation) == 0);
-        operation_await(operation, NULL, 0);
-        RETRY(channel_post_for(channel_to_target(), LANE_REQUEST,
-                               (struct record){.kind = RECORD_LARGE, .tag = TAG, .head = sizeof key}, &key, NULL, 0,
-                               operation));
+        struct record record = {.kind = RECORD_RENDEZVOUS, .tag = TAG, .head = sizeof key};
+        CHECK(operation_create(channel_to_target(), &record_operation, (struct report_to){0}, &operation) == 0);
+        operation_await_result(operation, NULL, 0);
+        MUST(channel_post(channel_to_target(), LANE_REQUEST, RECORD_PARTS(record, &key, NULL), POST_FORCED, operation));
         REFUSED(btl_flush(me.context, me.next), -EMSGSIZE, "max_message");
     }
     barrier();

@@ -28,7 +28,7 @@ void heap_open(struct local_link *local, size_t size)
         return;
     }
     local->heap = mapping;
-    local->extents.size = size;
+    local->extents = (struct extents){.size = size};
 }
 
 static void drop(struct local_link *local, struct far_heap *heap)

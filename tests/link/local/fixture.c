@@ -2,13 +2,14 @@
 #include "link/local/local.h"
 #include "module/module.h"
 #include "support/harness.h"
+#include "support/inside.h"
 
 enum { ENTRIES = 12, NOISE = 96 };
 
 static struct channel *channel_to(btl_endpoint *peer)
 {
-    struct channel *channel = channel_peek(&me.context->hub, peer);
-    CHECK(channel->route && channel->route->port == me.context->hub.ports[LINK_LOCAL]);
+    struct channel *channel = channel_peek(&me.context->worker, peer);
+    CHECK(channel->route && channel->route->port == me.context->worker.ports.of[LINK_LOCAL]);
     return channel;
 }
 
@@ -45,16 +46,14 @@ static void write_sizes(struct ring *ring, uint64_t seed)
     ring_publish(ring, last[seed % COUNT_OF(last)], CACHE_LINE);
 }
 
-static void write_records(struct channel *channel, uint64_t random)
+static void write_records(btl_endpoint *peer, uint64_t random)
 {
     for (int i = 0; i < ENTRIES; i++) {
         enum lane lane = next_random(&random) % LANE_RESULT;
-        char *at;
-        MUST(channel_claim(channel, lane, NOISE, SEND_FORCED, &at));
-        fill_pattern(at, NOISE, random);
-        at[0] = (char)(next_random(&random) % RECORD_KINDS);
-        MUST(channel_commit(channel, lane, 0, NULL));
-        channel_pump(channel, lane);
+        char noise[NOISE];
+        fill_pattern(noise, NOISE, random);
+        noise[0] = (char)(next_random(&random) % RECORD_KINDS);
+        send_raw_record(peer, lane, noise, NOISE);
     }
 }
 
@@ -65,7 +64,7 @@ void scribble(btl_endpoint *peer, enum damage damage, uint64_t seed)
     if (damage == DAMAGE_SIZES) {
         write_sizes(&route->rings[seed % LINK_STREAMS], seed);
     } else if (damage == DAMAGE_RECORDS) {
-        write_records(channel_to(peer), seed);
+        write_records(peer, seed);
     } else if (damage == DAMAGE_SLOT) {
         fill_pattern(route->slot, route->local->slot_size, seed);
     } else {

@@ -1,6 +1,6 @@
 /* Puts and gets on the local link: by mapped memory, by cross-memory attach, and through the rings when neither
  * works. */
-#include "rcache/key.h"
+#include "wire/key.h"
 
 #include "support/local_link.h"
 #include <linux/seccomp.h>
