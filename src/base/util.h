@@ -58,6 +58,14 @@ static inline bool overlap(uintptr_t a, size_t a_size, uintptr_t b, size_t b_siz
     return a < b + b_size && b < a + a_size && a_size && b_size;
 }
 
+/* Spares the caller of an inlined function its test for NULL. */
+static ALWAYS_INLINE char *never_null(char *pointer)
+{
+    if (!pointer)
+        __builtin_unreachable();
+    return pointer;
+}
+
 /* Adds to a counter that one thread writes and any may read. */
 static inline void tally(_Atomic uint64_t *counter, uint64_t amount)
 {

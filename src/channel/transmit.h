@@ -82,9 +82,7 @@ static ALWAYS_INLINE char *tx_claim(struct tx_queue *queue, size_t span)
     if (unlikely(at + span > queue->end))
         return NULL;
     queue->cursor = at + span;
-    if (!at)
-        __builtin_unreachable();
-    return (char *)at;
+    return never_null((char *)at);
 }
 
 /* POST_ASKING, for the record that was claimed last. */

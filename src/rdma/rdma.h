@@ -102,9 +102,8 @@ static inline bool generation_matches(const char *base, const struct key *key)
 
 static inline bool heap_holds(size_t heap_size, const struct key *key)
 {
-    uint64_t end;
-    return key->heap_offset && key->heap_offset % CACHE_LINE == 0 &&
-           !__builtin_add_overflow(key->heap_offset, key->size, &end) && end <= heap_size;
+    return key->heap_offset - 1 < heap_size && key->size <= heap_size - key->heap_offset &&
+           key->heap_offset % CACHE_LINE == 0;
 }
 
 /* The fast path to mapped memory. Returns NULL if a fence, a queue or a failure needs a closer look. */
@@ -117,7 +116,7 @@ static ALWAYS_INLINE char *mapped_at_once(const struct worker *worker, const str
         (((unsigned)load_relaxed(&endpoint->status) | rma->fenced) | (uintptr_t)channel->operations.queue.first))
         return NULL;
     char *base = rma->heap + key->heap_offset;
-    return likely(generation_matches(base, key)) ? base + (address - key->base) : NULL;
+    return likely(generation_matches(base, key)) ? never_null(base + (address - key->base)) : NULL;
 }
 
 static inline void count_transfer(struct worker *worker, bool writes, size_t size)
@@ -131,7 +130,9 @@ static ALWAYS_INLINE void mapped_copy(struct worker *worker, bool writes, char *
 {
     void *to = writes ? place : local;
     const void *from = writes ? local : place;
-    if (is_small(size))
+    if (likely(size - 8 <= 8))
+        COPY_ENDS((char *)to, (const char *)from, size, 8);
+    else if (is_small(size))
         copy_small(to, from, size);
     else if (size)
         memmove(to, from, size);
