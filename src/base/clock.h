@@ -20,7 +20,7 @@ static inline uint64_t clock_now(void)
     return clock_read(CLOCK_MONOTONIC);
 }
 
-/* A few milliseconds behind clock_now, and cheap enough for a polling loop. */
+/* Runs up to a few milliseconds behind clock_now, but is cheap enough for a polling loop. */
 static inline uint64_t clock_coarse(void)
 {
     return clock_read(CLOCK_MONOTONIC_COARSE);

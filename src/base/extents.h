@@ -1,4 +1,4 @@
-/* First-fit allocation of offsets. Its books stand apart from the memory, which stays untouched. */
+/* First-fit allocation of offsets in a range. The bookkeeping is kept elsewhere, so the range is never touched. */
 #pragma once
 #include "base/util.h"
 
@@ -6,13 +6,13 @@ struct extent;
 
 struct extents {
     size_t size;
-    struct extent *taken; /* ascending */
+    struct extent *taken; /* in the order of their offsets */
 };
 
-/* `alignment` is a power of two. -ENOSPC when there is no gap. */
+/* Allocates `size` bytes at a multiple of `alignment`, a power of two. Returns -ENOSPC if no gap is large enough. */
 int extents_take(struct extents *extents, size_t size, size_t alignment, size_t *offset);
 
-/* Returns the size that was taken at `offset`, or 0 if none was. */
+/* Frees the extent that starts at `offset`. Returns its size, or 0 if there is none. */
 size_t extents_give(struct extents *extents, size_t offset);
 
 void extents_clear(struct extents *extents);

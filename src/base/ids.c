@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include <stdlib.h>
 
-/* The free list is empty whenever the table grows, so both arrays can share one block. */
+/* Both arrays share one block. The table grows only while its free list is empty, so that list need not be moved. */
 static int grow(struct id_table *table, uint32_t limit)
 {
     uint32_t capacity = (uint32_t)min_u64(table->capacity + table->capacity / 4 + UINT64_C(16), limit);

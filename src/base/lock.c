@@ -21,7 +21,7 @@ void lock_destroy(struct lock *lock)
 
 void lock_adopt(struct lock *lock)
 {
-    /* Without the barrier there is no owner, and everyone takes the mutex. */
+    /* If the kernel has no membarrier, the lock gets no owner, and every thread takes the mutex. */
     if (lock->needed && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED))
         store_relaxed(&lock->owner, this_thread());
 }
@@ -62,7 +62,7 @@ enum hold lock_visit(struct lock *lock, bool wait)
         atomic_store(&lock->claimed, true);
         membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
     }
-    /* The owner may finish what it began before the claim. */
+    /* The owner may have entered before our claim, so wait until it has left. */
     while (lock->visits == 0 && load_acquire(&lock->inside)) {
         if (!wait) {
             pthread_mutex_unlock(&lock->mutex);

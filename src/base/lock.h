@@ -1,8 +1,8 @@
-/* A recursive lock that costs its owner no atomic instruction.
+/* A recursive lock that is biased toward one thread, its owner, which takes it with no atomic instruction.
  *
- * The owner marks itself inside and then looks for a claim; any other thread takes the mutex, claims, and then looks
- * whether the owner is inside. The visitor's membarrier stands in for the fence that the owner leaves out. A claim
- * stays until the owner next comes by, so a run of visits pays for one barrier. */
+ * The owner sets `inside` and then reads `claimed`. Any other thread, a visitor, takes the mutex, sets `claimed`, and
+ * then reads `inside`. Each side needs a fence between its store and its load, and the visitor's membarrier supplies
+ * both. `claimed` stays set until the owner next takes the lock, so a run of visits pays for one barrier. */
 #pragma once
 #include "base/util.h"
 #include <pthread.h>
@@ -10,29 +10,34 @@
 struct lock {
     bool needed;
     atomic_bool claimed;
-    atomic_uint inside; /* how deep the owner is */
+    atomic_uint inside; /* how many times the owner holds the lock */
     void *_Atomic owner;
-    atomic_bool contended; /* several threads use it all the time, so the claim stays */
-    unsigned visits;       /* how deep the mutex is held */
+    atomic_bool contended; /* threads share the lock, so the owner too takes the mutex */
+    unsigned visits;       /* how many times the mutex is held */
     pthread_mutex_t mutex;
 };
 
 /* How a lock was taken, which is how it must be left. */
-enum hold { HOLD_NONE, HOLD_FREE, HOLD_OWNER, HOLD_MUTEX };
+enum hold {
+    HOLD_NONE,  /* not taken: another thread has it */
+    HOLD_FREE,  /* no locking is needed */
+    HOLD_OWNER, /* by the owner, without the mutex */
+    HOLD_MUTEX, /* by a visitor */
+};
 
 void lock_init(struct lock *lock, bool needed);
 void lock_destroy(struct lock *lock);
 
 /* Makes the calling thread the owner. There must be no owner yet. */
 void lock_adopt(struct lock *lock);
-/* Called by each user that leaves; the lock has no owner afterwards if this was it. */
+/* Each thread calls this when it stops using the lock. If that thread was the owner, the lock then has none. */
 void lock_abandon(struct lock *lock);
 void lock_set_contended(struct lock *lock, bool contended);
 
 enum hold lock_visit(struct lock *lock, bool wait);
 void lock_end_visit(struct lock *lock);
 
-/* No other thread may be using the lock. */
+/* Turns locking on or off. No other thread may be using the lock meanwhile. */
 static inline void lock_set_needed(struct lock *lock, bool needed)
 {
     lock->needed = needed;
@@ -68,7 +73,8 @@ static ALWAYS_INLINE enum hold lock_take(struct lock *lock)
     return lock_enter_as_owner(lock) ? HOLD_OWNER : lock_visit(lock, true);
 }
 
-/* For a hot path that has a slower one to fall back on: these two make no call. */
+/* This pair makes no function call. If taking the lock fails, the hot path must fall back on one that uses
+ * lock_take. */
 static ALWAYS_INLINE bool lock_take_quickly(struct lock *lock)
 {
     return !lock->needed || lock_enter_as_owner(lock);
@@ -80,7 +86,7 @@ static ALWAYS_INLINE void lock_leave_quickly(struct lock *lock)
         lock_leave_as_owner(lock);
 }
 
-/* HOLD_NONE when another thread has it. It does not look at `needed`, which is the users' to change. */
+/* Returns HOLD_NONE if another thread holds the lock. It ignores `needed`, which the lock's users may be changing. */
 static inline enum hold lock_try(struct lock *lock)
 {
     return lock_enter_as_owner(lock) ? HOLD_OWNER : lock_visit(lock, false);
@@ -94,7 +100,7 @@ static ALWAYS_INLINE void lock_leave(struct lock *lock, enum hold hold)
         lock_end_visit(lock);
 }
 
-/* A plain mutex that a module opened for one thread leaves alone. */
+/* A plain mutex, which is skipped in a module that was opened for one thread. */
 struct guard {
     bool needed;
     pthread_mutex_t mutex;

@@ -28,7 +28,7 @@ struct kind {
         letter "ib", 1ULL << (shift)                          \
     }
 
-/* The first unit of each factor is the one that is printed. */
+/* A value is printed in the first unit that divides it, so the order matters. */
 static const struct unit size_units[] = {
     MULTIPLE("t", 40), MULTIPLE("g", 30), MULTIPLE("m", 20), MULTIPLE("k", 10), {"", 1}, {"b", 1}, {0}};
 static const struct unit time_units[] = {{"s", SECOND},        {"ms", MILLISECOND}, {"us", MICROSECOND}, {"ns", 1},
@@ -62,7 +62,7 @@ static const struct row {
 #undef X
 };
 
-/* Keeps a deadline made from any time far from wrapping. */
+/* The limit for a row that names none. Adding such a time to the clock cannot overflow. */
 #define LONGEST_TIME (UINT64_C(1) << 62)
 
 static bool trim(char *to, const char *from, size_t length)
@@ -98,7 +98,8 @@ static bool parse_synonym(const char *text, uint64_t *value)
     return true;
 }
 
-/* By hand, because strtod follows the locale and takes signs, hexadecimal and "nan". */
+/* Parses a decimal number and its unit. strtod will not do: it follows the locale, and accepts signs, hexadecimal and
+ * "nan". */
 static bool parse_number(const struct unit *units, const char *text, uint64_t *value)
 {
     uint64_t digits = 0, divisor = 1;

@@ -28,7 +28,7 @@ static hwloc_obj_t find_nic(hwloc_topology_t topology, const struct nic_place *n
     return device;
 }
 
-/* The cores under the smallest part of the machine that holds both the NIC and the process. */
+/* A NIC's distance is the number of CPUs in the smallest part of the machine that holds both it and the process. */
 static unsigned distance(hwloc_topology_t topology, const struct nic_place *nic, hwloc_const_cpuset_t process)
 {
     hwloc_obj_t part = find_nic(topology, nic);
@@ -52,7 +52,7 @@ void topology_distances(const struct nic_place *nics, size_t count, unsigned *di
         hwloc_topology_destroy(topology);
 }
 
-/* Kept for the life of the process, and only on a machine that has more than one memory shared. */
+/* This topology is loaded only on a machine with several NUMA nodes, and is kept for the life of the process. */
 static hwloc_topology_t memory_topology;
 
 static void load_memory_topology(void)

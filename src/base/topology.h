@@ -1,4 +1,5 @@
-/* What is near, by hwloc. Loading a topology takes milliseconds, so it is done only when the answer can matter. */
+/* Which NICs, cores and memory are near each other, from hwloc. Loading a topology takes milliseconds, so it is done
+ * only when the answer can matter. */
 #pragma once
 #include "base/util.h"
 #include <pthread.h>

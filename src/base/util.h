@@ -21,14 +21,15 @@
 #define store_relaxed(place, value) atomic_store_explicit(place, value, memory_order_relaxed)
 #define store_release(place, value) atomic_store_explicit(place, value, memory_order_release)
 
-/* Whether loads, and stores after an atomic, can pass one another. */
+/* Whether the processor may reorder a load with a load, or a store with an earlier atomic. Some paths then need an
+ * extra fence. */
 #ifdef __x86_64__
 enum { WEAK_ORDER = 0 };
 #else
 enum { WEAK_ORDER = 1 };
 #endif
 
-/* Two lines, because processors fetch them in pairs. */
+/* Data that different threads write is kept two cache lines APART, because processors fetch lines in pairs. */
 enum { CACHE_LINE = 64, APART = 2 * CACHE_LINE };
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
@@ -70,14 +71,14 @@ static ALWAYS_INLINE char *never_null(char *pointer)
 static inline void tally(_Atomic uint64_t *counter, uint64_t amount)
 {
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-    /* Compilers make three instructions of what follows. */
+    /* One instruction, where compilers make three of the portable form below. */
     __asm__("addq %1, %0" : "+m"(*counter) : "er"(amount) : "cc");
 #else
     store_relaxed(counter, load_relaxed(counter) + amount);
 #endif
 }
 
-/* A size that copy_small takes. */
+/* Whether copy_small can copy this size: from 1 byte to a cache line. */
 static inline bool is_small(size_t size)
 {
     return size - 1 < CACHE_LINE;
@@ -92,7 +93,7 @@ static inline bool is_small(size_t size)
         memcpy((to) + (size) - (unit), last, unit);   \
     } while (0)
 
-/* memmove with no call, so that a hot path need save no registers. */
+/* A memmove for small sizes that makes no call, so that a hot path need not save registers. */
 static ALWAYS_INLINE void copy_small(char *to, const char *from, size_t size)
 {
     if (likely(size - 8 <= 8))
@@ -109,7 +110,7 @@ static ALWAYS_INLINE void copy_small(char *to, const char *from, size_t size)
         *to = *from;
 }
 
-/* memcpy, without the call for the sizes that set the message rate, and with no objection to NULL and 0. */
+/* A memcpy that makes no call for 8 to 16 bytes, the sizes that set the message rate. With size 0, NULL is allowed. */
 static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t size)
 {
     if (likely(size - 8 <= 8)) {
@@ -124,7 +125,7 @@ static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t size)
 static inline void prefetch_for_writing(const void *line)
 {
 #ifdef __x86_64__
-    __asm__("prefetchw (%0)" : : "r"(line)); /* which the builtin uses only with -mprfchw */
+    __asm__("prefetchw (%0)" : : "r"(line)); /* the builtin emits this only with -mprfchw */
 #else
     __builtin_prefetch(line, 1);
 #endif
@@ -141,7 +142,7 @@ static inline void full_fence(void)
 #endif
 }
 
-/* FNV-1a; it tells damage, not malice. */
+/* FNV-1a. It detects accidental damage, but is no defence against forgery. */
 static inline uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed)
 {
     uint64_t hash = seed ^ 0xcbf29ce484222325;
@@ -150,7 +151,7 @@ static inline uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed)
     return hash ^ hash >> 32;
 }
 
-/* The next of a sequence that looks random (SplitMix64). */
+/* Returns the next pseudo-random number of a sequence (SplitMix64). */
 static inline uint64_t next_random(uint64_t *state)
 {
     uint64_t z = *state += 0x9e3779b97f4a7c15;

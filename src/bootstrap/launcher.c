@@ -43,7 +43,7 @@ static int gather(const struct launcher *launcher, const void *mine, void *all, 
     return result == 0 ? 0 : fail(result < 0 ? result : -EIO, "the caller's allgather returned %d", result);
 }
 
-/* Sizes first, since addresses differ in length. A size of 0 is from a rank that could not open its module. */
+/* Addresses differ in length, so their sizes are gathered first. A rank that could not open its module sends 0. */
 static int agree_on_stride(struct launcher *launcher, uint32_t size)
 {
     uint32_t *sizes = calloc(max_u64((size_t)launcher->ranks, 1), sizeof *sizes), most = 0;
@@ -75,7 +75,7 @@ static int exchange_by_callback(struct launcher *launcher, const struct address 
 static const struct launcher_ops alone = {.name = "alone", .exchange = exchange_alone};
 static const struct launcher_ops callback = {.name = "callback", .exchange = exchange_by_callback};
 
-/* Going on would make each of the launcher's processes a job of its own. */
+/* Fails under a launcher that we cannot talk to. Otherwise each of its processes would run as a job of one. */
 static int refuse_unknown_launcher(void)
 {
     static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "FLUX_JOB_SIZE",

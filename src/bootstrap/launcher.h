@@ -8,20 +8,20 @@ enum { LARGEST_ADDRESS = BTL_MAX_ADDRESS_SIZE, MOST_RANKS = 1 << 24 };
 struct launcher {
     const struct launcher_ops *ops;
     int rank, ranks;
-    /* Every rank's address, `stride` bytes apart, where the exchange brings them all at once. */
+    /* Every rank's address, `stride` bytes apart. It is NULL for a launcher that has `look_up`. */
     char *table;
     size_t stride;
     struct btl_job_options options;
     const struct params *params;
-    unsigned exchange; /* counts this process's jobs, for a launcher whose keys can be written only once */
+    unsigned exchange; /* numbers this process's jobs, since a launcher's keys can be written only once */
     bool joined;
 };
 
 struct launcher_ops {
     const char *name;
-    /* Publishes our address, and waits until every rank has. NULL tells the others that we cannot join. */
+    /* Publishes our address, and waits until every rank has. A NULL address says that this rank cannot join. */
     int (*exchange)(struct launcher *launcher, const struct address *address, uint64_t deadline);
-    /* Where there is no table: gives one address's size, and the address in LARGEST_ADDRESS bytes of room. */
+    /* For a launcher with no table: writes a rank's address, at most LARGEST_ADDRESS bytes, and returns its size. */
     int (*look_up)(struct launcher *launcher, int rank, char *address);
     /* Sets a flag for each rank on this host, or returns false. May be NULL. */
     bool (*find_neighbours)(struct launcher *launcher, bool *is_local);
@@ -29,11 +29,11 @@ struct launcher_ops {
     void (*close)(struct launcher *launcher);
 };
 
-/* Tells from the options, parameters and environment which to use, and learns the rank and size. */
+/* Chooses the launcher from the options, parameters and environment, and learns our rank and the job's size. */
 int launcher_open(struct launcher *launcher, const struct btl_job_options *options, const struct params *params);
 void launcher_close(struct launcher *launcher);
 
-/* Only a rank that has joined says goodbye to its launcher. Otherwise the launcher ends the other ranks. */
+/* Only a rank that has joined finalises with its launcher. If one exits without that, the launcher ends the others. */
 static inline void launcher_note_joined(struct launcher *launcher)
 {
     launcher->joined = true;
@@ -41,7 +41,7 @@ static inline void launcher_note_joined(struct launcher *launcher)
 
 int launcher_allocate_table(struct launcher *launcher, size_t stride);
 
-/* States which ranks did not come in time, and returns -ETIMEDOUT. */
+/* States which ranks did not join in time, and returns -ETIMEDOUT. */
 int launcher_name_missing(struct launcher *launcher, bool (*has_come)(void *data, int rank), void *data);
 
 int root_open(struct launcher *launcher);

@@ -7,7 +7,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-/* Hydra cuts a value at a space or at 1,023 characters without a word, so addresses go as hexadecimal, in parts. */
+/* Hydra silently cuts a value at a space or at 1,023 characters, so an address is sent as hexadecimal, in parts. */
 enum { LINE_SIZE = 2048, PART_BYTES = 256 };
 
 /* The process has one connection, which cannot be opened again once it has been finalised. */
@@ -19,7 +19,7 @@ static struct {
     char store[256];
 } pmi = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
-/* Hydra and Slurm put the fields in different orders. */
+/* Fields are found by name, because Hydra and Slurm put them in different orders. */
 static bool find_field(const char *line, const char *name, char *value, size_t room)
 {
     size_t length = strlen(name);
@@ -44,7 +44,7 @@ static int read_line(char line[LINE_SIZE], uint64_t deadline)
     return -EPROTO;
 }
 
-/* -ENOENT when the launcher answers with an error code. */
+/* Sends one request and reads its answer. Returns -ENOENT if the launcher answers with an error code. */
 static PRINTF(3) int converse(char answer[LINE_SIZE], uint64_t deadline, const char *format, ...)
 {
     char request[LINE_SIZE], code[16];
@@ -77,7 +77,7 @@ static int get(const struct launcher *launcher, const char *key, char value[LINE
     return status;
 }
 
-/* The last part is the one that is not full. A dot ends each, so that none is empty. */
+/* Publishes an address in parts, of which only the last is not full. A dot ends each, so that no value is empty. */
 static int publish(const struct launcher *launcher, const uint8_t *bytes, size_t size)
 {
     char answer[LINE_SIZE], text[2 * PART_BYTES + 1];

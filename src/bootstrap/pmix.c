@@ -16,7 +16,7 @@ static void name_key(const struct launcher *launcher, pmix_key_t key)
     snprintf(key, sizeof(pmix_key_t), "btlofi.address.%u", launcher->exchange);
 }
 
-/* NULL if there is none of that type. `immediate` does not wait for a rank that has yet to publish. */
+/* Returns NULL if the key has no value of that type. With `immediate` it does not wait for the rank to publish. */
 static pmix_value_t *get(pmix_rank_t rank, const char *key, pmix_data_type_t type, bool immediate)
 {
     pmix_proc_t proc = self;
@@ -50,7 +50,7 @@ struct roll_call {
     bool *is_local;
 };
 
-/* Our server knows only of its own ranks. */
+/* Our PMIx server knows only the ranks on this host, so the others are taken to have joined. */
 static bool has_come(void *data, int rank)
 {
     const struct roll_call *call = data;
@@ -76,7 +76,7 @@ static int name_missing(struct launcher *launcher)
     return status;
 }
 
-/* Static, because a fence that we have given up on may still end. */
+/* The status is static, because a fence that we have given up on may still call fence_ended. */
 static atomic_int fence_status;
 enum { FENCE_PENDING = 1 };
 
@@ -86,7 +86,7 @@ static void fence_ended(pmix_status_t status, void *data)
     atomic_store(&fence_status, status);
 }
 
-/* Nothing is collected: an address is fetched when it is first needed. */
+/* The fence collects no data: look_up fetches each address when it is first needed. */
 static int exchange(struct launcher *launcher, const struct address *address, uint64_t deadline)
 {
     pmix_key_t key;
@@ -124,7 +124,8 @@ static int look_up(struct launcher *launcher, int rank, char *address)
     return (int)size;
 }
 
-/* A rank that failed to join does not finalise, so that the launcher ends the others, unless it joins later. */
+/* A rank that failed to join does not finalise, so that the launcher ends the others. If it joins a later job, it makes
+ * up for the calls that it left out. */
 static void close_pmix(struct launcher *launcher)
 {
     static atomic_uint unfinished;

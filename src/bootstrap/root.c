@@ -1,4 +1,4 @@
-/* The rendezvous, as a rank other than 0 sees it. */
+/* The bootstrap through the root, as a rank other than 0 sees it. */
 #include "bootstrap/root.h"
 #include "base/clock.h"
 #include "base/host.h"
@@ -11,7 +11,8 @@
 
 #define LONGEST_RETRY (200 * MILLISECOND)
 
-/* Debian's /etc/hosts gives a machine's own name the address 127.0.1.1, which no other host can reach. */
+/* Debian's /etc/hosts gives a machine's own name the address 127.0.1.1, which no other host can reach. For such a name
+ * the root listens on every interface. */
 static void widen_own_name(const char *host, struct addrinfo *places)
 {
     for (struct addrinfo *place = places; place && !inet_aton(host, &(struct in_addr){0}); place = place->ai_next) {
@@ -22,7 +23,7 @@ static void widen_own_name(const char *host, struct addrinfo *places)
     }
 }
 
-/* HOST:PORT, or [HOST]:PORT for an IPv6 address. */
+/* Resolves HOST:PORT, or [HOST]:PORT for an IPv6 address. */
 static int resolve(const char *root, bool to_listen, struct addrinfo **places)
 {
     char host[PARAM_TEXT_SIZE], *end = NULL;
@@ -53,7 +54,7 @@ static int connect_once(const struct addrinfo *place, uint64_t deadline)
     int error = 0, connection = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (connection < 0)
         return -errno;
-    /* So that our end, if it has the root's port, does not keep rank 0 from listening. */
+    /* Our end may happen to get the root's port, and must not keep rank 0 from listening there. */
     setsockopt(connection, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     if (connect(connection, place->ai_addr, place->ai_addrlen) < 0 && errno != EINPROGRESS)
         error = errno;
@@ -76,7 +77,8 @@ int root_check_answer(struct root_answer *answer)
     return answer->status ? fail(status_from_wire(answer->status), "%s", answer->cause) : 0;
 }
 
-/* -EAGAIN when rank 0 hung up without a word, as one of a killed launch does. */
+/* Sends our address to rank 0 and reads the table. Returns -EAGAIN if rank 0 hangs up without an answer, as one that is
+ * left from a killed launch does. */
 static int ask(struct launcher *launcher, int connection, const struct address *address)
 {
     const struct params *params = launcher->params;
@@ -84,11 +86,11 @@ static int ask(struct launcher *launcher, int connection, const struct address *
     struct root_request request = {ROOT_MAGIC,    WIRE_VERSION, (uint32_t)launcher->rank, (uint32_t)launcher->ranks,
                                    address->size, {0}};
     memcpy(request.key, params->job_key, strlen(params->job_key));
-    /* Rank 0's time runs out before this, and it is the one that knows who is missing. */
+    /* We wait a second longer than rank 0, because only its answer can say which ranks are missing. */
     uint64_t deadline = clock_now() + params->job_timeout + SECOND;
     int status = stream_write(connection, &request, sizeof request, deadline);
     if (status == 0)
-        stream_write(connection, address, address->size, deadline); /* if it is refused, the answer says why */
+        stream_write(connection, address, address->size, deadline); /* if this fails, the answer says why */
     if (status == 0)
         status = stream_read(connection, &answer, sizeof answer, deadline);
     if (status < 0)

@@ -1,4 +1,4 @@
-/* The rendezvous: each rank tells rank 0 its address over TCP, and gets back everyone's. */
+/* The bootstrap through the root: each rank sends rank 0 its address over TCP, and gets back everyone's. */
 #pragma once
 #include "base/error.h"
 #include "bootstrap/launcher.h"
@@ -22,10 +22,10 @@ struct root_answer {
     char cause[ERROR_TEXT_SIZE / 2];
 };
 
-/* Checks a request from outside, and then the address that came after it, against our own job. */
+/* These check a request from the network, and then the address that follows it, against our own job. */
 int root_check_request(const struct launcher *launcher, const struct root_request *request);
 int root_check_address(const struct address *ours, const struct root_request *request, const void *address);
-/* Checks an answer from outside, and gives its status. */
+/* Checks an answer from the network, and returns its status. */
 int root_check_answer(struct root_answer *answer);
 
 int root_serve(struct launcher *launcher, const struct addrinfo *places, const struct address *address,

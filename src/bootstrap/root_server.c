@@ -1,4 +1,4 @@
-/* The rendezvous, as rank 0 holds it. No connection is ever waited for alone, so a stranger cannot stall the job. */
+/* The root: rank 0's side of the bootstrap. It polls all clients together, so a silent one cannot stall the job. */
 #include "base/clock.h"
 #include "base/host.h"
 #include "bootstrap/root.h"
@@ -7,7 +7,8 @@
 #include <poll.h>
 #include <stdlib.h>
 
-/* Connections that have yet to say who they are, beyond one for each rank. When there are more, the oldest goes. */
+/* Slots for clients that have yet to say who they are, beyond one for each rank. When all are taken, the oldest such
+ * client is dropped. */
 enum { SPARE_SEATS = 64 };
 
 struct guest {
@@ -71,14 +72,14 @@ static struct root_answer answer_of(int status, size_t stride)
     return answer;
 }
 
-/* With an error it first says why, as far as that needs no waiting. */
+/* Closes a client's connection. If `status` is an error, the client is first told why, unless that would block. */
 static void dismiss(struct meeting *meeting, size_t seat, int status)
 {
     struct guest *guest = &meeting->guests[seat];
     int *connection = &meeting->files[seat].fd;
     if (status < 0 && *connection >= 0) {
         struct root_answer answer = answer_of(status, 0);
-        char unread[4096]; /* closing on it would reset the connection, and might undo the answer */
+        char unread[4096]; /* closing with unread input resets the connection, and can lose the answer */
         recv(*connection, unread, sizeof unread, MSG_DONTWAIT);
         stream_write(*connection, &answer, sizeof answer, 0);
     }
@@ -103,7 +104,8 @@ static size_t oldest_unknown(const struct meeting *meeting)
     return oldest;
 }
 
-/* An empty seat has the oldest arrival of all. */
+/* Accepts a client into an empty slot, whose `arrival` of 0 is the oldest, or else in place of the oldest client that
+ * has not been admitted. */
 static int seat_newcomer(struct meeting *meeting)
 {
     int connection = accept4(meeting->files[meeting->seats].fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -139,7 +141,7 @@ static int admit(struct meeting *meeting, struct guest *guest)
     return 0;
 }
 
-/* A rank that hangs up before the end gives its place to the next that claims it. */
+/* Reads more of a client's request. If an admitted client hangs up, its rank is free for the next that claims it. */
 static void listen_to(struct meeting *meeting, size_t seat)
 {
     struct guest *guest = &meeting->guests[seat];
@@ -185,7 +187,8 @@ static int gather_guests(struct meeting *meeting, uint64_t deadline)
     return status;
 }
 
-/* A rank that has died meanwhile is found out like any other, when it is first needed. */
+/* Sends every rank the table of addresses. A failed write is ignored: that rank's death is noticed like any other, when
+ * the rank is first needed. */
 static int tell_guests(struct meeting *meeting)
 {
     struct launcher *launcher = meeting->launcher;
@@ -229,7 +232,7 @@ static int hold(struct meeting *meeting, int listener, uint64_t deadline)
     for (size_t seat = 0; seat <= meeting->seats; seat++)
         meeting->files[seat] = (struct pollfd){.fd = seat < meeting->seats ? -1 : listener, .events = POLLIN};
     int status = gather_guests(meeting, deadline);
-    /* Before anyone is let go, so that a rank that joins its next job at once does not find this listener. */
+    /* The listener closes before any rank is answered, so that one which joins its next job at once cannot reach it. */
     close_descriptor(&listener);
     if (status == 0)
         status = tell_guests(meeting);

@@ -1,12 +1,12 @@
-/* Sockets with deadlines, for the rendezvous and PMI-1. These return a negative errno and state no cause. */
+/* Sockets with deadlines, for the root and PMI-1. These return a negative errno and state no cause. */
 #pragma once
 #include "base/util.h"
 #include <sys/types.h>
 
-/* 0 when the socket is ready for `events`, or -ETIMEDOUT. */
+/* Returns 0 when the socket is ready for `events`, or -ETIMEDOUT. */
 int stream_wait(int socket, short events, uint64_t deadline);
 int stream_write(int socket, const void *bytes, size_t size, uint64_t deadline);
-/* -ECONNRESET when the other end closes first. */
+/* Returns -ECONNRESET if the other end closes before `size` bytes have come. */
 int stream_read(int socket, void *bytes, size_t size, uint64_t deadline);
 
 /* The time left, as poll takes it. */

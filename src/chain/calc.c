@@ -1,6 +1,6 @@
 #include "chain/calc.h"
 
-/* Each formula serves whole vectors and, as a vector of one element, the tail, so that both give the same bits. */
+/* The tail of an array is computed with the same formulas, on vectors of one element, so it gets the same bits. */
 #define SELECT(mask, a, b) ((__typeof__(a))(((mask) & (__typeof__(mask))(a)) | (~(mask) & (__typeof__(mask))(b))))
 #define FORMULA_ADD(a, b) ((a) + (b))
 #define FORMULA_PRODUCT(a, b) ((a) * (b))
@@ -28,7 +28,7 @@
         LOOP(op, element, sizeof(element))                                                                 \
     }
 
-/* Signed integers add, multiply and combine bits as unsigned ones do, and those may wrap. */
+/* Signed integers use the unsigned kernels except for min and max: the bits are the same, and overflow is defined. */
 // clang-format off
 #define EACH_INTEGER_OP(X, width, bits) \
     X(width, ADD, uint##bits##_t) X(width, PRODUCT, uint##bits##_t) X(width, AND, uint##bits##_t) \

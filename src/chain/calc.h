@@ -9,8 +9,8 @@ typedef void (*calc_kernel)(void *result, const void *left, const void *right, s
 
 enum calc_width calc_widest(void);
 
-/* NULL when the type has no such operation. `width` is at most calc_widest. */
+/* Returns NULL if the type has no such operation. `width` must not exceed calc_widest(). */
 calc_kernel calc_find(enum calc_width width, enum btl_op op, enum btl_type type);
 
-/* `type` is in range. */
+/* The size of one element. The caller has checked `type`. */
 size_t type_size(enum btl_type type);

@@ -3,7 +3,7 @@
 #include <btl/collective.h>
 #include <stdlib.h>
 
-/* A team's latest blocking collective, since the next is often the same. */
+/* The chain of a team's latest blocking collective is kept, because the next one is often the same. */
 struct cached {
     struct team_cache cache;
     struct collective collective;
@@ -76,7 +76,8 @@ static int refresh_cache(struct btl_team *team, const struct collective *collect
     return build(team, collective, team_tag(team, FOR_BLOCKING_COLLECTIVE, 0), &cached->chain);
 }
 
-/* A run that has failed may be held up by the provider. It then ends by itself, at close at the latest. */
+/* A failed chain may still be running, because the provider holds one of its buffers. It then leaves the cache and
+ * frees itself when it ends, at close at the latest. */
 static COLD void let_go(struct btl_context *context, struct cached *cached)
 {
     enum hold hold = lock_take(&context->lock);
@@ -90,7 +91,7 @@ static COLD void let_go(struct btl_context *context, struct cached *cached)
 static int run_blocking(struct btl_team *team, const struct collective *collective)
 {
     struct btl_completion completion = {0};
-    /* Before the cache is touched: a handler may have interrupted the chain that is in it. */
+    /* This check comes before the cache is touched, because a handler may have interrupted the cached chain. */
     int status = team ? job_may_block(team->job) : fail(-EINVAL, "team is NULL");
     if (status < 0)
         return status;

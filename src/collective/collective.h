@@ -22,8 +22,8 @@ void schedule_alltoall(struct btl_chain *chain, const struct collective *collect
 void schedule_reduce(struct btl_chain *chain, const struct collective *collective);
 void schedule_allreduce(struct btl_chain *chain, const struct collective *collective);
 
-/* In a binomial tree whose root has place 0, the parent is this far back, and the children are nearer powers of two
- * ahead. */
+/* Returns the distance back to the parent of `place`, in a binomial tree whose root has place 0. Its children stand
+ * ahead of it, at each smaller power of two. */
 static inline int tree_reach(const struct btl_team *team, int place)
 {
     int reach = 1;

@@ -15,7 +15,7 @@ static void combine(struct btl_chain *chain, const struct collective *collective
     chain_calc(chain, &(struct btl_calc){collective->op, collective->type, count, result, left, right});
 }
 
-/* Up a binomial tree. */
+/* Partial results are combined up a binomial tree. */
 void schedule_reduce(struct btl_chain *chain, const struct collective *collective)
 {
     const struct btl_team *team = chain->team;
@@ -81,7 +81,7 @@ static struct share share_behind(const struct btl_team *team, const struct colle
                           bytes_of(collective, count)};
 }
 
-/* Each share goes round once to be summed, and once more to be spread: the fewest bytes that any schedule can send. */
+/* Each share goes round the ring once to be reduced, and once more to be spread. No schedule sends fewer bytes. */
 static void allreduce_by_ring(struct btl_chain *chain, const struct collective *collective)
 {
     const struct btl_team *team = chain->team;

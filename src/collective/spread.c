@@ -1,7 +1,7 @@
 /* The collectives that only move bytes. */
 #include "collective/collective.h"
 
-/* Up to this size of block, all-to-all saves more by fewer messages than it loses by sending blocks on. */
+/* Up to this size of block, all-to-all gains more from fewer messages than it loses by forwarding blocks. */
 enum { SMALL_BLOCK = 256 };
 
 struct allgather {
@@ -19,14 +19,14 @@ static void add_step(void *data, const struct allgather_step *step)
         chain_wait(allgather->chain, step->peer, start, step->size);
 }
 
-/* An allgather of no bytes: after the round at distance d, a rank has heard from the 2d - 1 that follow it. */
+/* A barrier is an allgather of no bytes. After the round at distance d, a rank has heard from the next 2d - 1. */
 void schedule_barrier(struct btl_chain *chain, const struct collective *collective)
 {
     (void)collective;
     team_plan_allgather(chain->team, 0, add_step, &(struct allgather){.chain = chain});
 }
 
-/* Down a binomial tree, the largest subtree first. */
+/* The bytes go down a binomial tree, to the largest subtree first. */
 void schedule_broadcast(struct btl_chain *chain, const struct collective *collective)
 {
     const struct btl_team *team = chain->team;
@@ -73,7 +73,8 @@ static void alltoall_directly(struct btl_chain *chain, const struct collective *
     }
 }
 
-/* Bruck's: a block that has d ranks to go makes one hop for each bit of d. `blocks[d]` is where ours stands now. */
+/* Bruck's algorithm: a block that has d ranks to go makes one hop for each bit of d. `blocks[d]` points to the block of
+ * distance d that this rank holds now. */
 static void alltoall_by_hops(struct btl_chain *chain, const struct collective *collective)
 {
     const struct btl_team *team = chain->team;

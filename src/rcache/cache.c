@@ -6,11 +6,12 @@
 #include <search.h>
 #include <stdlib.h>
 
-/* One lock for all caches, because they share the process's one watch on each page. The monitor never takes it. */
+/* One lock covers all caches, because they share the process's one userfaultfd watch on each page. The monitor's thread
+ * never takes it. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct cache *caches;
 
-/* Ranges that overlap compare as equal. An entry begins with its range. */
+/* Ranges that overlap compare as equal. An entry can be passed as a range, which is its first member. */
 static int compare(const void *left, const void *right)
 {
     const struct range *a = left, *b = right;
@@ -148,8 +149,8 @@ static bool make_room(struct cache *cache, size_t size)
     return true;
 }
 
-/* The range grows over the entries that it overlaps, which give way to it. Sharing a page is not enough, or each piece
- * of an unaligned buffer would register all the earlier ones again. */
+/* Removes the entries that overlap a range, and returns the range widened to cover them. Entries that only share a page
+ * with it stay, or each piece of an unaligned buffer would register all the earlier pieces again. */
 static struct range absorb(struct cache *cache, struct range range, unsigned access)
 {
     for (struct cache_entry *entry; (entry = find(&cache->trees[access], range)); unlist(cache, entry))
@@ -157,16 +158,16 @@ static struct range absorb(struct cache *cache, struct range range, unsigned acc
     return range;
 }
 
-/* NULL when the range cannot be cached, for whatever reason. */
+/* Registers a range and tries to cache it. After NULL the caller must register it without the cache. */
 static struct cache_entry *insert(struct cache *cache, struct range wanted, unsigned access)
 {
     struct range range = absorb(cache, wanted, access), pages = pages_of(range);
     struct cache_entry *entry = NULL;
-    /* Watched first: once libfabric's own monitor has a range, ours is refused. */
+    /* The pages are watched before they are registered: once libfabric's own monitor has them, ours is refused. */
     if (make_room(cache, pinned_size(range)) && (!cache->monitored || monitor_watch(pages))) {
         uint64_t evictions = load_relaxed(&cache->evictions);
         if (create(cache, pages, access, &entry) == 0) {
-            /* An eviction on the way may have unwatched pages that it shared with this range. */
+            /* If create had to evict an entry, that may have unwatched pages which it shared with this range. */
             bool watched = !cache->monitored || evictions == load_relaxed(&cache->evictions) || monitor_watch(pages);
             entry->range = range;
             entry->listed = watched && monitor_is_private(pages) && tsearch(entry, &cache->trees[access], compare);

@@ -9,7 +9,7 @@ struct cache_entry {
     unsigned access;
     unsigned users;
     bool listed;                     /* it stands in a tree and may be found again */
-    struct cache_entry *prev, *next; /* in `idle` */
+    struct cache_entry *prev, *next; /* in the cache's `idle` list */
     struct link_grant grant;         /* a copy, so that a hit touches nothing of the provider's */
 };
 
@@ -17,10 +17,10 @@ struct cache {
     struct link *fabric;
     bool on, monitored;
     uint64_t most_entries, most_bytes, entries, bytes;
-    uint64_t cursor;                /* in the monitor's log */
+    uint64_t cursor;                /* how far we have read the monitor's log */
     void *trees[LINK_ACCESS_KINDS]; /* for tsearch; the ranges in one tree never overlap */
-    struct cache_entry **shortcuts; /* `most_entries` of them */
-    struct cache_entry *idle;       /* the least recently used first */
+    struct cache_entry **shortcuts; /* a hash table by first page, with `most_entries` places */
+    struct cache_entry *idle;       /* entries with no user, the least recently used first */
     struct cache *prev, *next;
     _Atomic uint64_t hits, misses, evictions, invalidations;
 };
@@ -29,9 +29,9 @@ void cache_open(struct cache *cache, struct link *fabric, const struct params *p
 /* Every entry must have been released. */
 void cache_close(struct cache *cache);
 
-/* Gives a registration that covers the range. Without `may_keep` it is exact, and ends with its release. */
+/* Gives a registration that covers the range. Without `may_keep` it covers exactly that, and is not cached. */
 int cache_acquire(struct cache *cache, void *base, size_t size, unsigned access, bool may_keep,
                   struct cache_entry **entry);
 void cache_release(struct cache *cache, struct cache_entry *entry);
-/* Has an entry that the caller holds end with its last release. */
+/* Takes an entry that the caller holds out of the cache, so that its last release deregisters it. */
 void cache_forget(struct cache *cache, struct cache_entry *entry);

@@ -16,7 +16,7 @@ enum { LOG_SIZE = 1024 };
 static struct {
     _Atomic uint64_t end;
     struct {
-        _Atomic uint64_t number; /* its position plus one, once whole */
+        _Atomic uint64_t number; /* the entry's position plus one, once it is fully written */
         atomic_uintptr_t start, end;
     } entries[LOG_SIZE];
 } releases;
@@ -69,13 +69,14 @@ static void log_event(const struct uffd_msg *event)
                             event->arg.remove.end - event->arg.remove.start);
 }
 
-/* It allocates nothing and takes no lock: the thread that it releases may hold any. */
+/* The monitor's thread. It must not allocate or take a lock, because a thread that is blocked in munmap until we read
+ * its event may hold any lock, even malloc's. */
 static void *read_events(void *unused)
 {
     struct pollfd files[] = {{.fd = monitor.events, .events = POLLIN}, {.fd = monitor.stop, .events = POLLIN}};
     struct uffd_msg event;
     while (poll(files, COUNT_OF(files), -1) < 0 || !files[1].revents) {
-        /* munmap returns as soon as its event is read, so the flag must be up before that. */
+        /* munmap returns as soon as its event is read, before we have logged it, so the flag is set first. */
         atomic_store(&monitor.reading, true);
         while (read(files[0].fd, &event, sizeof event) == sizeof event)
             log_event(&event);
@@ -86,7 +87,8 @@ static void *read_events(void *unused)
 
 bool monitor_is_current(void)
 {
-    /* Another thread can map an address again before its event is even queued. This fails with EAGAIN meanwhile. */
+    /* Another thread can map an address again before the event for its unmapping is even queued. During that time this
+     * empty request fails with EAGAIN. */
     struct uffdio_writeprotect nothing = {0};
     if (ioctl(monitor.events, UFFDIO_WRITEPROTECT, &nothing) < 0 && errno == EAGAIN)
         return false;
@@ -131,7 +133,7 @@ void monitor_stop(void)
     monitor_forget();
 }
 
-/* Write-protect mode, with no page ever protected, brings the events and no faults. */
+/* We register in write-protect mode but never protect a page, so we get the unmap events and no page faults. */
 bool monitor_watch(struct range range)
 {
     struct uffdio_register request = {.range = {range.start, range.end - range.start}, .mode = UFFDIO_REGISTER_MODE_WP};
@@ -144,8 +146,8 @@ void monitor_unwatch(struct range range)
     ioctl(monitor.events, UFFDIO_UNREGISTER, &request);
 }
 
-/* A page that is absent passes: a provider that pins has made them all present, and one that does not cannot go stale.
- */
+/* An absent page counts as private. A provider that pins has made every page present, and the registration of one that
+ * does not pin cannot go stale. */
 static bool pages_are_private(int pagemap, struct range range)
 {
     const uint64_t file_or_shared = UINT64_C(1) << 61;

@@ -51,7 +51,7 @@ static _Atomic uint64_t *heap_generation(const struct key *key)
     return (_Atomic uint64_t *)(uintptr_t)key->base - 1;
 }
 
-/* Gives a draft its slot and its id, from which moment peers can reach it. */
+/* Gives a draft its slot and its id. From then on peers can reach the region. */
 static int publish(struct registry *registry, const struct btl_region *draft, struct btl_region **published)
 {
     begin_writing(registry);
@@ -87,7 +87,8 @@ static struct btl_region draft_of(const struct registry *registry, const void *a
                                        .size = size}};
 }
 
-/* Records pack and the provider's atomics do not, so those win only where they spare the target its progress. */
+/* Atomics by record can be packed and the provider's cannot. So by default the provider's are used only where they need
+ * no progress at the target, or where nothing would be packed anyway. */
 static bool wants_fabric_atomics(const struct registry *registry, const struct key *key)
 {
     const struct params *params = registry->params;
@@ -104,7 +105,7 @@ static int open_to_fabric(struct registry *registry, struct btl_region *draft)
     bool atomics = wants_fabric_atomics(registry, key);
     unsigned access = (atomics || (key->access & BTL_READ) ? LINK_REMOTE_READ : 0U) |
                       (atomics || (key->access & BTL_WRITE) ? LINK_REMOTE_WRITE : 0U);
-    /* No provider can be trusted to revoke, so it never hears of a revocable region. */
+    /* No provider can be trusted to revoke a key, so a revocable region is never registered with it. */
     if (!access || !key->size || (key->access & BTL_REVOCABLE))
         return 0;
     int status = cache_acquire(&registry->cache, (void *)(uintptr_t)key->base, key->size, access,

@@ -9,12 +9,12 @@ enum { REGION_SLOT_BITS = 24, REGION_CHUNK = 4096 };
 enum region_memory { MEMORY_CALLERS, MEMORY_PAGES, MEMORY_HEAP };
 
 struct btl_region {
-    struct key key; /* grant.id is 0 while the slot is free, and is itself the witness */
+    struct key key; /* grant.id is the region's generation word, and is 0 while the slot is free */
     struct registry *registry;
     struct cache_entry *entry;
     uint32_t slot;
     enum region_memory memory;
-    struct btl_region *prev, *next; /* among the free, or among those with the same method for atomics */
+    struct btl_region *prev, *next; /* in the registry's `free` list, or in one of `with_atomics` */
 };
 
 struct registry {
@@ -24,7 +24,7 @@ struct registry {
     uint64_t owner;
     bool threads;
 
-    /* Held to read while a record is applied, so that a region is out of use once it has been released. */
+    /* A reader holds this lock while it applies a record, so no record touches a region after its release. */
     pthread_rwlock_t lock;
     uint64_t random;
     uint32_t slots;
@@ -39,7 +39,7 @@ void registry_close(struct registry *registry);
 
 int region_register(struct registry *registry, void *address, size_t size, unsigned access, struct btl_region **region);
 int region_allocate(struct registry *registry, size_t size, unsigned access, struct btl_region **region);
-/* For the library's own transfers: if the provider will not take the memory, the peer reaches it by record. */
+/* Registers memory for the library's own transfers. If the provider refuses it, the peer reaches it by record. */
 int region_expose(struct registry *registry, const void *address, size_t size, unsigned access, bool by_fabric,
                   struct btl_region **region);
 void region_release(struct btl_region *region);
@@ -66,7 +66,7 @@ static inline const struct key *registry_find(const struct registry *registry, u
     return likely(key->grant.id == id && id) ? key : NULL;
 }
 
-/* Whether a record may do this to the region with this id. `access` is one right. */
+/* Returns 0 if a record may access this range of the region `id`, or else the error. `access` is one right. */
 static inline int registry_admit(const struct registry *registry, uint64_t id, unsigned access, uint64_t address,
                                  size_t size)
 {

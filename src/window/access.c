@@ -2,12 +2,12 @@
 #include "atomics/atomics.h"
 #include "window/window.h"
 
-/* Posts `call` until it is not refused. */
+/* Repeats `call` while it returns -EAGAIN, and makes progress in between. */
 #define RETRY(status, context, call)                                                           \
     while (((status) = (call)) == -EAGAIN && ((status) = context_wait_for_room(context)) == 0) \
     continue
 
-/* Stands in for BTL_BLOCKING. */
+/* The completion that a call uses: the caller's, or `own` if the caller passed BTL_BLOCKING. */
 struct block {
     struct btl_completion own, *completion;
 };
@@ -65,7 +65,7 @@ static NOINLINE int put_any(btl_context *context, btl_window *window, int rank, 
     return move_slowly(context, window, rank, place, source, size, completion, true);
 }
 
-/* One word with no record is the commonest put, and with those constants it needs few registers and no call. */
+/* The commonest put is one word with no completion. With those as constants, it needs few registers and no call. */
 int btl_window_put(btl_context *context, btl_window *window, int rank, uint64_t place, const void *source, size_t size,
                    struct btl_completion *completion)
 {
@@ -111,7 +111,8 @@ int btl_window_get_strided(btl_context *context, btl_window *window, int rank, u
     return set_error(move_strided(context, window, rank, place, target, stride, completion, false));
 }
 
-/* A call of several operations holds its record open. Once one is accepted, a later error goes to the record too. */
+/* A call of several operations holds its completion until all are posted. From here on an error goes to the completion,
+ * since earlier operations may be in flight. */
 static struct btl_completion *begin_several(struct btl_context *context, struct block *block,
                                             struct btl_completion *completion)
 {
@@ -146,7 +147,7 @@ int btl_window_put_all(btl_context *context, btl_window *window, uint64_t place,
         return set_error(status);
     bool blocks = completion == BTL_BLOCKING;
     completion = begin_several(context, &block, completion);
-    /* Each rank starts at its neighbour, so that they do not all fall on rank 0. One failed rank spares the rest. */
+    /* Each rank starts at its neighbour, so that not all start at rank 0. A failed rank does not stop the loop. */
     for (int i = 1; i <= ranks; i++) {
         if ((status = window_locate(context, window, (window->team->rank + i) % ranks, place, size, &spot)) == 0)
             status = move_to(context, &spot, true, (void *)source, size, blocks, completion);

@@ -4,7 +4,7 @@
 #include "window/window.h"
 #include <sys/mman.h>
 
-/* A store to mapped memory, or a NIC's, wakes no one. */
+/* A store to mapped memory, or a NIC's write, wakes no sleeper, so a wait checks its word at least this often. */
 #define LOOK_AGAIN MILLISECOND
 
 struct condition {
@@ -123,7 +123,7 @@ int btl_window_prepare(btl_context *context, btl_window *window, int rank, uint6
     lock_leave(&context->lock, hold);
     char *start = status < 0 ? NULL : pointer_to(context, window, rank, &spot);
     size_t lead = (uintptr_t)start % host_page_size();
-    /* Only a hint: kernels before 5.14 refuse it. */
+    /* This is only a hint, so its failure is ignored. Kernels before 5.14 refuse it. */
     if (start && size)
         madvise(start - lead, size + lead, MADV_POPULATE_WRITE);
     return set_error(status);

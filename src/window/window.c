@@ -5,7 +5,7 @@
 
 enum { ALL_RIGHTS = BTL_READ | BTL_WRITE | BTL_ATOMIC, USUAL_ALIGNMENT = 16, LARGEST_ALIGNMENT = 4096 };
 
-/* What the ranks agree on before keys are exchanged. */
+/* Each rank tells the others this before keys are exchanged, so that all fail if one does. */
 struct verdict {
     int32_t status;
     uint32_t count;
@@ -87,7 +87,7 @@ int btl_window_create(btl_team *team, struct btl_segment *segments, size_t count
     /* A rank with bad arguments takes part too, so that the others do not wait for it. */
     int prepared = created ? prepare(team, segments, count, &window) : fail(-EINVAL, "window is NULL");
     status = agree(team, prepared, count);
-    /* A death may have reached only some ranks, and the others go on to the keys. */
+    /* Some ranks may not have heard of the failure, and go on to exchange keys. They must not wait for us. */
     if (status < 0)
         team_fail_exchange(team, sizeof(struct key), status);
     if (prepared < 0 || status < 0 || (status = exchange_keys(window)) < 0) {

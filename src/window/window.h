@@ -16,21 +16,21 @@ struct btl_window {
     struct btl_team *team;
     const struct btl_endpoint *told_failure;
 
-    struct guard guard; /* for the objects */
+    struct guard guard; /* protects each segment's `objects` */
     struct {
         struct btl_region *region;
-        struct extents objects; /* of size 0 in the caller's own memory */
+        struct extents objects; /* btl_window_alloc's; of size 0 if the memory is the caller's */
     } segments[MOST_SEGMENTS];
 };
 
-/* Where an access goes. */
+/* The peer, key and remote address to which an access goes. */
 struct spot {
     struct btl_endpoint *endpoint;
     const struct key *key;
     uint64_t address;
 };
 
-/* False for all that needs a second look: an error, or a rank that has not been used yet. */
+/* The fast path of window_locate. Returns false for a bad rank or range, and for a rank that has not been used yet. */
 static ALWAYS_INLINE bool window_locate_known(const struct btl_window *window, int rank, uint64_t place, size_t size,
                                               struct spot *spot)
 {

@@ -11,7 +11,7 @@ static int copy(const struct local_route *route, bool writes, void *local, uint6
     return (size_t)copied == size ? 0 : -EFAULT;
 }
 
-/* -EACCES unless the peer's word at `address` is `expected`. */
+/* Reads the peer's word at `address`, and returns -EACCES unless that equals `expected`. */
 static int check_word(const struct local_route *route, uint64_t address, uint64_t expected)
 {
     uint64_t word = 0;
@@ -24,7 +24,8 @@ bool cross_memory_works(const struct local_route *route)
     return check_word(route, route->facts.nonce_address, route->facts.nonce) == 0;
 }
 
-/* The witness shows that the region is still registered, and that the pid has not passed to another process. */
+/* The region's generation word is read first. If it matches, the region is still registered, and the pid has not passed
+ * to another process. */
 static int transfer_by_kernel(struct link_route *base, bool writes, const struct link_transfer *transfer)
 {
     const struct local_route *route = local_route_of(base);
@@ -41,7 +42,7 @@ static int transfer_by_kernel(struct link_route *base, bool writes, const struct
     case -ESRCH:
         return fail(-ECONNRESET, "its process has exited");
     default:
-        /* Forbidden after all. The next try goes through the rings. */
+        /* The kernel forbids the copy, though it allowed one at connect. The caller's next try goes by record. */
         base->transfers = false;
         return -EAGAIN;
     }

@@ -1,4 +1,4 @@
-/* Nameless files, and reaching those of another process. */
+/* Anonymous shared files, and opening those of another process through /proc. */
 #include "base/host.h"
 #include "link/local/local.h"
 #include <fcntl.h>
@@ -20,14 +20,14 @@ void *shared_file_map(int descriptor, size_t offset, size_t size)
     void *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, descriptor, (off_t)offset);
     if (mapping == MAP_FAILED)
         return NULL;
-    /* A core dump would otherwise fill in every hole. */
+    /* Without this, a core dump would allocate every untouched page of the sparse file. */
     madvise(mapping, size, MADV_DONTDUMP);
     return mapping;
 }
 
 int shared_file_create(const char *name, size_t size, struct far_file *file, void **mapping)
 {
-    /* Sealed, so that no peer can shrink it under us and cause a SIGBUS. */
+    /* The file is sealed, so that no peer can shrink it under us and cause a SIGBUS. */
     int descriptor = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (descriptor >= 0 && fchmod(descriptor, S_IRUSR | S_IWUSR) == 0 && ftruncate(descriptor, (off_t)size) == 0 &&
         fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
@@ -39,7 +39,7 @@ int shared_file_create(const char *name, size_t size, struct far_file *file, voi
     return status;
 }
 
-/* With a size it must be sealed memory of at least that size, and with 0 a pipe. */
+/* Whether this is the file that the peer named: a regular one of at least `size` bytes, or a pipe if `size` is 0. */
 static bool is_expected(const struct stat *facts, const struct far_file *file, size_t size)
 {
     return facts->st_ino == file->inode && facts->st_uid == geteuid() &&
@@ -51,10 +51,11 @@ int far_file_open(const struct far_file *file, size_t size)
     char path[64];
     struct stat facts;
     snprintf(path, sizeof path, "/proc/%d/fd/%d", file->pid, file->descriptor);
-    /* Before, since opening a stranger's device could act on it; and after, since the number may have been reused. */
+    /* The file is checked before it is opened, because opening an unknown device could act on it. It is checked again
+     * afterwards, because the peer may have reused the descriptor in between. */
     if (stat(path, &facts) < 0 || !is_expected(&facts, file, size))
         return -1;
-    /* A pipe that we could also read never raises SIGPIPE. */
+    /* A pipe is opened for reading too, so that writing to it never raises SIGPIPE. */
     int descriptor = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (descriptor < 0)
         return -1;

@@ -6,17 +6,18 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-/* Shared by all routes to one peer, so that a direct pointer is the same from every context. */
+/* Our mapping of a peer's heap. All routes to that peer share it, so a direct pointer is the same from every
+ * context. */
 struct far_heap {
     uint64_t nonce;
     char *base;
     size_t size;
     unsigned routes;
-    bool for_good;
+    bool for_good; /* the program may hold a direct pointer, so the mapping stays until close */
     struct far_heap *next;
 };
 
-/* Without a heap, allocated regions are ordinary memory. */
+/* Failure is no error here: without a heap, allocated regions are ordinary memory. */
 void heap_open(struct local_link *local, size_t size)
 {
     void *mapping;

@@ -48,7 +48,7 @@ static const struct link_ops ops = {
 
 int local_link_open(const struct params *params, size_t max_packet, bool threads, struct link **link)
 {
-    /* Passing the limit would raise SIGXFSZ. */
+    /* Growing a file past RLIMIT_FSIZE would raise SIGXFSZ. */
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_FSIZE, &limit);
     if (limit.rlim_cur < LARGEST_INBOX)

@@ -1,7 +1,10 @@
 /* The local link's inner parts.
  *
- * Each port has an inbox, a nameless file that peers open through /proc/PID/fd: only the same user can, and nothing is
- * left behind. A sender claims a slot there, which holds a ring for each stream. */
+ * Each port has an inbox, an anonymous file that peers open through /proc/PID/fd. Only the same user can do that, and a
+ * crash leaves no file behind. A sender claims a slot in the inbox, which holds a ring for each stream.
+ *
+ * The owner polls only the slots that were used lately. The sender of any other slot must call, by setting its bit in
+ * `callers`. If the owner sleeps, a sender wakes it by writing to its bell, which is a pipe. */
 #pragma once
 #include "base/error.h"
 #include "base/extents.h"
@@ -22,10 +25,10 @@ struct local_name {
     uint64_t nonce;
 };
 
-/* What an inbox's owner writes once, before anyone has its name. */
+/* The inbox's owner writes these once, before any peer has the inbox's name. */
 struct inbox_facts {
-    uint64_t nonce; /* the link's */
-    uint64_t nonce_address;
+    uint64_t nonce;         /* the owner's random number, which identifies its link */
+    uint64_t nonce_address; /* a peer reads the nonce there, to test cross-memory attach */
     uint64_t ring_size;
     uint64_t heap_size;
     struct far_file bell, heap;
@@ -36,13 +39,13 @@ struct inbox {
     atomic_uint closed;
     _Alignas(APART) atomic_uint sleeping;            /* not 0 while the owner sleeps, and different for each sleep */
     _Alignas(APART) atomic_uint called;              /* some bit of `callers` is set */
-    _Atomic uint64_t callers[INBOX_WORDS];           /* slots that ask to be polled */
+    _Atomic uint64_t callers[INBOX_WORDS];           /* a bit for each slot that asks to be polled */
     _Alignas(APART) atomic_int senders[INBOX_SLOTS]; /* each slot's pid, or 0 */
 };
 
 /* A slot's first page; its rings follow. */
 struct slot {
-    atomic_uint polled; /* the owner is looking at these rings, so the sender need not call */
+    atomic_uint polled; /* the owner polls these rings, so the sender need not call */
     atomic_uint closed;
     struct {
         _Alignas(APART) atomic_uint position;
@@ -57,7 +60,7 @@ struct local_link {
 
     struct far_file heap_file;
     char *heap;
-    struct guard guard; /* for what follows */
+    struct guard guard; /* protects the fields below */
     struct extents extents;
     struct far_heap *far_heaps;
 };
@@ -93,7 +96,7 @@ static inline size_t slot_offset(const struct local_link *local, size_t index)
 /* link.c */
 void slot_rings(const struct local_link *local, struct slot *slot, struct ring rings[LINK_STREAMS]);
 
-/* file.c: shared_file_create gives a file of a fixed size, and maps it. The others return -1 or NULL on failure. */
+/* file.c. shared_file_create makes a file of a fixed size and maps it. The others return -1 or NULL on failure. */
 int shared_file_create(const char *name, size_t size, struct far_file *file, void **mapping);
 int far_file_describe(int descriptor, struct far_file *file);
 int far_file_open(const struct far_file *file, size_t size);

@@ -8,7 +8,7 @@
 
 enum {
     BURST = 8,        /* packets from one ring in one poll, so that no sender starves another */
-    EXIT_CHECKS = 16, /* senders that one tidy looks for */
+    EXIT_CHECKS = 16, /* senders whose process one local_tidy checks */
 };
 
 struct reader {
@@ -23,7 +23,7 @@ struct local_port {
     struct inbox *inbox;
     unsigned active_count;
     unsigned depth;
-    unsigned sleeps; /* how many there have been */
+    unsigned sleeps; /* how often the port has been armed */
     bool armed;
     unsigned next_check;
     int bell; /* the writing end of the pipe whose other end is the port's descriptor */
@@ -173,7 +173,7 @@ static COLD int wake_and_read(struct local_port *port)
     return read_from(port, 0);
 }
 
-/* Finding nothing, it makes no call. */
+/* A poll that finds nothing makes no function call, which keeps idle progress cheap. */
 int local_poll(struct link_port *base)
 {
     struct local_port *port = local_port_of(base);

@@ -7,7 +7,7 @@
 #pragma once
 #include "base/util.h"
 
-/* In place of a size: the next entry stands at the start of the ring. */
+/* A stamp with this size says that the next entry stands at the start of the ring. */
 #define RING_WRAP UINT32_MAX
 
 /* One side's private view. Positions count bytes, and wrap at 2^32. */
@@ -15,9 +15,9 @@ struct ring {
     char *bytes;
     uint32_t size; /* a power of two, at least twice the largest entry */
     uint32_t position;
-    uint32_t freed;            /* the writer's latest sight of `shared_freed` */
-    uint32_t reading;          /* how many packets the reader has lent out */
-    atomic_uint *shared_freed; /* the reader is done with all before this position */
+    uint32_t freed;            /* the writer's last reading of `shared_freed` */
+    uint32_t reading;          /* packets being delivered now; their space must not be freed */
+    atomic_uint *shared_freed; /* the reader is done with everything before this position */
 };
 
 static inline _Atomic uint64_t *ring_stamp(const struct ring *ring, uint32_t position)
@@ -25,7 +25,7 @@ static inline _Atomic uint64_t *ring_stamp(const struct ring *ring, uint32_t pos
     return (_Atomic uint64_t *)(void *)(ring->bytes + (position & (ring->size - 1)));
 }
 
-/* Never 0, which is what a fresh ring holds. */
+/* A position as a stamp holds it. It is never 0, so the zeros of a fresh ring do not pass for a stamp. */
 static inline uint32_t ring_mark(uint32_t position)
 {
     return position | 1;
@@ -41,7 +41,8 @@ static inline uint32_t ring_to_end(const struct ring *ring)
     return ring->size - (ring->position & (ring->size - 1));
 }
 
-/* Publishes `span` bytes. The line after them may hold an old packet's bytes, which must not pass for a stamp. */
+/* Publishes an entry of `span` bytes. The line after it may hold an old packet's bytes, which are cleared first if they
+ * would pass for the next stamp. */
 static ALWAYS_INLINE void ring_publish(struct ring *ring, uint32_t size, uint32_t span)
 {
     uint32_t next = ring->position + span;
@@ -49,10 +50,10 @@ static ALWAYS_INLINE void ring_publish(struct ring *ring, uint32_t size, uint32_
         store_relaxed(ring_stamp(ring, next), 0);
     store_release(ring_stamp(ring, ring->position), (uint64_t)ring_mark(ring->position) << 32 | size);
     ring->position = next;
-    __builtin_prefetch(ring_stamp(ring, next + CACHE_LINE)); /* for the look above, next time */
+    __builtin_prefetch(ring_stamp(ring, next + CACHE_LINE)); /* the next call checks this line */
 }
 
-/* One line always stays free, for ring_publish to look at. */
+/* One cache line always stays free, because ring_publish checks the line after each entry. */
 static ALWAYS_INLINE bool ring_has_room(struct ring *ring, uint32_t span)
 {
     if (likely(ring->position + span - ring->freed < ring->size))
@@ -61,13 +62,13 @@ static ALWAYS_INLINE bool ring_has_room(struct ring *ring, uint32_t span)
     return ring->position + span - ring->freed < ring->size;
 }
 
-/* The short way for a packet, of whole words, that fits one line. False if it must take the long one. */
+/* The fast path for a packet of whole words that fits one cache line. After false the caller must use ring_write. */
 static ALWAYS_INLINE bool ring_write_line(struct ring *ring, const void *packet, size_t size)
 {
     enum { WORD = sizeof(uint64_t), HEAD = 5 * WORD };
     if (size - HEAD > CACHE_LINE - HEAD || ring->position + CACHE_LINE - ring->freed >= ring->size)
         return false;
-    /* Word by word, as they were stored just now: a wider load would wait for those stores to finish. */
+    /* The copy goes word by word, as the caller has just stored them. A wider load would wait for those stores. */
     const volatile uint64_t *from = packet;
     uint64_t *to = (uint64_t *)ring_stamp(ring, ring->position);
     to[1] = from[1], to[2] = from[2], to[3] = from[3], to[4] = from[4];
@@ -92,7 +93,7 @@ static ALWAYS_INLINE bool ring_write(struct ring *ring, const void *packet, size
     return true;
 }
 
-/* Whether an entry stands at the reader's position. Its size is the writer's word, and has yet to be checked. */
+/* Whether an entry stands at the reader's position. `size` comes from the peer, so the caller must check it. */
 static ALWAYS_INLINE bool ring_peek(const struct ring *ring, uint32_t *size)
 {
     uint64_t stamp = load_acquire(ring_stamp(ring, ring->position));

@@ -73,7 +73,8 @@ void local_disconnect(struct link_route *base)
     free(route);
 }
 
-/* A peer that closed before it read our hello has said no goodbye, and its process may live on. */
+/* A peer that closed before reading our hello sends no goodbye, and its process may live on. Only its inbox shows that
+ * it is gone. */
 int local_probe(struct link_route *base, bool stalled)
 {
     (void)stalled;
@@ -87,7 +88,8 @@ static COLD void call(struct local_route *route)
     full_fence();
 }
 
-/* Rings before it clears the flag: were it killed in between the other way round, no later sender would ring. */
+/* The bell is written before `sleeping` is cleared. In the other order, a sender that was killed in between would leave
+ * the reader asleep, and no later sender would wake it. */
 static COLD void wake(struct local_route *route, unsigned sleep)
 {
     if (route->bell < 0)
@@ -106,7 +108,8 @@ static COLD int alert(struct local_route *route)
     return 0;
 }
 
-/* The reader lowers a flag and then looks at the rings; we do the reverse, so one of us sees the other. */
+/* Makes sure that the reader notices a new entry. The reader changes `polled` or `sleeping` and then checks the rings.
+ * We write the ring and then check those flags, so at least one side sees the other's store. */
 static ALWAYS_INLINE int announce(struct local_route *route, unsigned stream)
 {
     const struct ring *ring = &route->rings[stream];
