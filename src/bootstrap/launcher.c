@@ -12,13 +12,13 @@ int launcher_allocate_table(struct launcher *launcher, size_t stride)
     return launcher->table ? 0 : fail_memory();
 }
 
-int launcher_name_missing(struct launcher *launcher, bool (*has_come)(void *data, int rank), void *data)
+int launcher_name_missing(struct launcher *launcher, bool (*has_joined)(void *data, int rank), void *data)
 {
     enum { NAMED = 8 };
     char list[NAMED * 12] = "";
     int missing = 0;
     for (int rank = 0; rank < launcher->ranks && missing <= NAMED; rank++)
-        if (!has_come(data, rank) && missing++ < NAMED)
+        if (!has_joined(data, rank) && missing++ < NAMED)
             snprintf(list + strlen(list), sizeof list - strlen(list), "%s%d", missing > 1 ? ", " : "", rank);
     if (!missing)
         return fail(-ETIMEDOUT, "a rank on another host did not join within job_timeout; see whether all %d started",

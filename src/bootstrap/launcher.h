@@ -42,7 +42,7 @@ static inline void launcher_note_joined(struct launcher *launcher)
 int launcher_allocate_table(struct launcher *launcher, size_t stride);
 
 /* States which ranks did not join in time, and returns -ETIMEDOUT. */
-int launcher_name_missing(struct launcher *launcher, bool (*has_come)(void *data, int rank), void *data);
+int launcher_name_missing(struct launcher *launcher, bool (*has_joined)(void *data, int rank), void *data);
 
 int root_open(struct launcher *launcher);
 int pmi1_open(struct launcher *launcher);

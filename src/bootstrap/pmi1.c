@@ -63,7 +63,7 @@ static PRINTF(3) int converse(char answer[LINE_SIZE], uint64_t deadline, const c
     return 0;
 }
 
-static uint64_t patience(const struct launcher *launcher)
+static uint64_t answer_deadline(const struct launcher *launcher)
 {
     return clock_now() + launcher->params->job_timeout;
 }
@@ -71,7 +71,7 @@ static uint64_t patience(const struct launcher *launcher)
 static int get(const struct launcher *launcher, const char *key, char value[LINE_SIZE])
 {
     char answer[LINE_SIZE];
-    int status = converse(answer, patience(launcher), "cmd=get kvsname=%s key=%s\n", pmi.store, key);
+    int status = converse(answer, answer_deadline(launcher), "cmd=get kvsname=%s key=%s\n", pmi.store, key);
     if (status == 0 && !find_field(answer, "value", value, LINE_SIZE))
         status = fail(-ENOENT, "the launcher has no value for %s", key);
     return status;
@@ -86,8 +86,8 @@ static int publish(const struct launcher *launcher, const uint8_t *bytes, size_t
         text[0] = '\0';
         for (size_t i = 0; i < PART_BYTES && start + i < size; i++)
             snprintf(&text[2 * i], 3, "%02x", bytes[start + i]);
-        status = converse(answer, patience(launcher), "cmd=put kvsname=%s key=btl-%u-%d-%zu value=%s.\n", pmi.store,
-                          launcher->exchange, launcher->rank, start / PART_BYTES, text);
+        status = converse(answer, answer_deadline(launcher), "cmd=put kvsname=%s key=btl-%u-%d-%zu value=%s.\n",
+                          pmi.store, launcher->exchange, launcher->rank, start / PART_BYTES, text);
     }
     return status;
 }
@@ -173,7 +173,7 @@ static void close_pmi(struct launcher *launcher)
     pthread_mutex_lock(&pmi.mutex);
     /* A rank that failed to join does not finalise, so that the launcher ends the others. */
     if (--pmi.users == 0 && !pmi.ended && launcher->joined) {
-        converse(answer, patience(launcher), "cmd=finalize\n");
+        converse(answer, answer_deadline(launcher), "cmd=finalize\n");
         pmi.ended = true;
     }
     pthread_mutex_unlock(&pmi.mutex);
@@ -196,8 +196,8 @@ static int greet(const struct launcher *launcher)
     if (*pmi.store)
         return 0;
     pmi.socket = number_in("PMI_FD");
-    if (converse(answer, patience(launcher), "cmd=init pmi_version=1 pmi_subversion=1\n") < 0 ||
-        converse(answer, patience(launcher), "cmd=get_my_kvsname\n") < 0)
+    if (converse(answer, answer_deadline(launcher), "cmd=init pmi_version=1 pmi_subversion=1\n") < 0 ||
+        converse(answer, answer_deadline(launcher), "cmd=get_my_kvsname\n") < 0)
         return fail(-ENOTSUP, "PMI_FD is set, but %s", error_cause());
     return find_field(answer, "kvsname", pmi.store, sizeof pmi.store)
                ? 0

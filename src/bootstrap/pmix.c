@@ -45,19 +45,19 @@ static bool find_neighbours(struct launcher *launcher, bool *is_local)
     return is_local[launcher->rank];
 }
 
-struct roll_call {
+struct missing_search {
     struct launcher *launcher;
     bool *is_local;
 };
 
 /* Our PMIx server knows only the ranks on this host, so the others are taken to have joined. */
-static bool has_come(void *data, int rank)
+static bool has_joined(void *data, int rank)
 {
-    const struct roll_call *call = data;
+    const struct missing_search *search = data;
     pmix_key_t key;
-    if (!call->is_local[rank])
+    if (!search->is_local[rank])
         return true;
-    name_key(call->launcher, key);
+    name_key(search->launcher, key);
     pmix_value_t *value = get((pmix_rank_t)rank, key, PMIX_BYTE_OBJECT, true);
     bool found = value;
     if (value)
@@ -67,12 +67,12 @@ static bool has_come(void *data, int rank)
 
 static int name_missing(struct launcher *launcher)
 {
-    struct roll_call call = {launcher, calloc((size_t)launcher->ranks, sizeof *call.is_local)};
-    if (!call.is_local)
+    struct missing_search search = {launcher, calloc((size_t)launcher->ranks, sizeof *search.is_local)};
+    if (!search.is_local)
         return fail_memory();
-    find_neighbours(launcher, call.is_local);
-    int status = launcher_name_missing(launcher, has_come, &call);
-    free(call.is_local);
+    find_neighbours(launcher, search.is_local);
+    int status = launcher_name_missing(launcher, has_joined, &search);
+    free(search.is_local);
     return status;
 }
 

@@ -9,9 +9,9 @@
 
 /* Slots for clients that have yet to say who they are, beyond one for each rank. When all are taken, the oldest such
  * client is dropped. */
-enum { SPARE_SEATS = 64 };
+enum { SPARE_SLOTS = 64 };
 
-struct guest {
+struct client {
     uint64_t arrival;
     size_t received;
     struct root_request request;
@@ -19,14 +19,14 @@ struct guest {
     bool admitted;
 };
 
-struct meeting {
+struct server {
     struct launcher *launcher;
     const struct address *ours;
-    size_t seats;
-    struct pollfd *files; /* one for each seat, and then the listener */
-    struct guest *guests;
-    struct guest **by_rank;
-    int present;
+    size_t slots;
+    struct pollfd *files; /* one for each slot, and then the listener */
+    struct client *clients;
+    struct client **by_rank;
+    int joined;
     uint64_t arrivals;
 };
 
@@ -43,7 +43,7 @@ static bool key_matches(const char *ours, const char theirs[PARAM_TEXT_SIZE])
 int root_check_request(const struct launcher *launcher, const struct root_request *request)
 {
     if (request->magic != ROOT_MAGIC || request->version != WIRE_VERSION)
-        return fail(-EPROTO, "rank 0 speaks version %d of the rendezvous; use one release of libbtlofi throughout",
+        return fail(-EPROTO, "rank 0 speaks version %d of the bootstrap; use one release of libbtlofi throughout",
                     WIRE_VERSION);
     if (!key_matches(launcher->params->job_key, request->key))
         return fail(-EACCES, "rank 0 has another job_key");
@@ -73,142 +73,143 @@ static struct root_answer answer_of(int status, size_t stride)
 }
 
 /* Closes a client's connection. If `status` is an error, the client is first told why, unless that would block. */
-static void dismiss(struct meeting *meeting, size_t seat, int status)
+static void drop_client(struct server *server, size_t slot, int status)
 {
-    struct guest *guest = &meeting->guests[seat];
-    int *connection = &meeting->files[seat].fd;
+    struct client *client = &server->clients[slot];
+    int *connection = &server->files[slot].fd;
     if (status < 0 && *connection >= 0) {
         struct root_answer answer = answer_of(status, 0);
         char unread[4096]; /* closing with unread input resets the connection, and can lose the answer */
         recv(*connection, unread, sizeof unread, MSG_DONTWAIT);
         stream_write(*connection, &answer, sizeof answer, 0);
     }
-    if (guest->admitted) {
-        meeting->by_rank[guest->request.rank] = NULL;
-        meeting->present--;
+    if (client->admitted) {
+        server->by_rank[client->request.rank] = NULL;
+        server->joined--;
     }
     close_descriptor(connection);
-    char *address = guest->address;
-    memset(guest, 0, sizeof *guest);
+    char *address = client->address;
+    memset(client, 0, sizeof *client);
     free(address);
 }
 
-static size_t oldest_unknown(const struct meeting *meeting)
+static size_t oldest_unadmitted(const struct server *server)
 {
-    size_t oldest = meeting->seats;
-    for (size_t seat = 0; seat < meeting->seats; seat++) {
-        const struct guest *guest = &meeting->guests[seat];
-        if (!guest->admitted && (oldest == meeting->seats || guest->arrival < meeting->guests[oldest].arrival))
-            oldest = seat;
+    size_t oldest = server->slots;
+    for (size_t slot = 0; slot < server->slots; slot++) {
+        const struct client *client = &server->clients[slot];
+        if (!client->admitted && (oldest == server->slots || client->arrival < server->clients[oldest].arrival))
+            oldest = slot;
     }
     return oldest;
 }
 
 /* Accepts a client into an empty slot, whose `arrival` of 0 is the oldest, or else in place of the oldest client that
  * has not been admitted. */
-static int seat_newcomer(struct meeting *meeting)
+static int accept_client(struct server *server)
 {
-    int connection = accept4(meeting->files[meeting->seats].fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int connection = accept4(server->files[server->slots].fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (connection < 0 && errno != EMFILE && errno != ENFILE)
         return 0;
     if (connection < 0) {
-        for (size_t seat = 0; seat < meeting->seats; seat++) {
-            if (meeting->files[seat].fd >= 0 && !meeting->guests[seat].admitted) {
-                dismiss(meeting, seat, 0);
+        for (size_t slot = 0; slot < server->slots; slot++) {
+            if (server->files[slot].fd >= 0 && !server->clients[slot].admitted) {
+                drop_client(server, slot, 0);
                 return 0;
             }
         }
         return fail(-EMFILE, "rank 0 needs a descriptor for each of the %d ranks; raise its ulimit -n",
-                    meeting->launcher->ranks);
+                    server->launcher->ranks);
     }
-    size_t seat = oldest_unknown(meeting);
-    dismiss(meeting, seat, 0);
-    meeting->files[seat].fd = connection;
-    meeting->guests[seat].arrival = ++meeting->arrivals;
+    size_t slot = oldest_unadmitted(server);
+    drop_client(server, slot, 0);
+    server->files[slot].fd = connection;
+    server->clients[slot].arrival = ++server->arrivals;
     return 0;
 }
 
-static int admit(struct meeting *meeting, struct guest *guest)
+static int admit(struct server *server, struct client *client)
 {
-    int status = root_check_address(meeting->ours, &guest->request, guest->address);
+    int status = root_check_address(server->ours, &client->request, client->address);
     if (status < 0)
         return status;
-    if (meeting->by_rank[guest->request.rank])
-        return fail(-EEXIST, "another process has joined as rank %u already", guest->request.rank);
-    meeting->by_rank[guest->request.rank] = guest;
-    meeting->present++;
-    guest->admitted = true;
+    if (server->by_rank[client->request.rank])
+        return fail(-EEXIST, "another process has joined as rank %u already", client->request.rank);
+    server->by_rank[client->request.rank] = client;
+    server->joined++;
+    client->admitted = true;
     return 0;
 }
 
 /* Reads more of a client's request. If an admitted client hangs up, its rank is free for the next that claims it. */
-static void listen_to(struct meeting *meeting, size_t seat)
+static void read_client(struct server *server, size_t slot)
 {
-    struct guest *guest = &meeting->guests[seat];
-    const size_t head = sizeof guest->request;
-    size_t wanted = (guest->address ? head + guest->request.address_size : head) - guest->received;
-    char *to = guest->address ? guest->address + (guest->received - head) : (char *)&guest->request + guest->received;
-    ssize_t count = guest->admitted ? 0 : recv(meeting->files[seat].fd, to, wanted, MSG_DONTWAIT);
+    struct client *client = &server->clients[slot];
+    const size_t head = sizeof client->request;
+    size_t wanted = (client->address ? head + client->request.address_size : head) - client->received;
+    char *to =
+        client->address ? client->address + (client->received - head) : (char *)&client->request + client->received;
+    ssize_t count = client->admitted ? 0 : recv(server->files[slot].fd, to, wanted, MSG_DONTWAIT);
     if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR))
-        dismiss(meeting, seat, 0);
+        drop_client(server, slot, 0);
     if (count <= 0)
         return;
-    guest->received += (size_t)count;
+    client->received += (size_t)count;
     if ((size_t)count < wanted)
         return;
-    int status = guest->address ? admit(meeting, guest) : root_check_request(meeting->launcher, &guest->request);
-    if (status == 0 && !guest->address && !(guest->address = malloc(guest->request.address_size)))
+    int status = client->address ? admit(server, client) : root_check_request(server->launcher, &client->request);
+    if (status == 0 && !client->address && !(client->address = malloc(client->request.address_size)))
         status = fail_memory();
     if (status < 0)
-        dismiss(meeting, seat, status);
+        drop_client(server, slot, status);
 }
 
-static bool has_come(void *data, int rank)
+static bool has_joined(void *data, int rank)
 {
-    return rank == 0 || ((struct meeting *)data)->by_rank[rank];
+    return rank == 0 || ((struct server *)data)->by_rank[rank];
 }
 
-static int gather_guests(struct meeting *meeting, uint64_t deadline)
+static int gather_addresses(struct server *server, uint64_t deadline)
 {
     int status = 0;
-    while (meeting->present < meeting->launcher->ranks && status == 0) {
+    while (server->joined < server->launcher->ranks && status == 0) {
         if (clock_now() >= deadline)
-            return launcher_name_missing(meeting->launcher, has_come, meeting);
-        if (poll(meeting->files, meeting->seats + 1, milliseconds_until(deadline)) < 0) {
+            return launcher_name_missing(server->launcher, has_joined, server);
+        if (poll(server->files, server->slots + 1, milliseconds_until(deadline)) < 0) {
             status = errno == EINTR ? 0 : fail_errno("waiting for the ranks (is ulimit -n above their number?)");
             continue;
         }
-        for (size_t seat = 0; seat < meeting->seats; seat++)
-            if (meeting->files[seat].revents)
-                listen_to(meeting, seat);
-        if (meeting->files[meeting->seats].revents)
-            status = seat_newcomer(meeting);
+        for (size_t slot = 0; slot < server->slots; slot++)
+            if (server->files[slot].revents)
+                read_client(server, slot);
+        if (server->files[server->slots].revents)
+            status = accept_client(server);
     }
     return status;
 }
 
 /* Sends every rank the table of addresses. A failed write is ignored: that rank's death is noticed like any other, when
  * the rank is first needed. */
-static int tell_guests(struct meeting *meeting)
+static int send_table(struct server *server)
 {
-    struct launcher *launcher = meeting->launcher;
-    size_t stride = meeting->ours->size, ranks = (size_t)launcher->ranks;
+    struct launcher *launcher = server->launcher;
+    size_t stride = server->ours->size, ranks = (size_t)launcher->ranks;
     for (size_t rank = 1; rank < ranks; rank++)
-        stride = max_u64(stride, meeting->by_rank[rank]->request.address_size);
+        stride = max_u64(stride, server->by_rank[rank]->request.address_size);
     int status = launcher_allocate_table(launcher, stride);
     if (status < 0)
         return status;
-    memcpy(launcher->table, meeting->ours, meeting->ours->size);
+    memcpy(launcher->table, server->ours, server->ours->size);
     for (size_t rank = 1; rank < ranks; rank++)
-        memcpy(launcher->table + rank * stride, meeting->by_rank[rank]->address,
-               meeting->by_rank[rank]->request.address_size);
+        memcpy(launcher->table + rank * stride, server->by_rank[rank]->address,
+               server->by_rank[rank]->request.address_size);
 
     struct root_answer answer = answer_of(0, stride);
     uint64_t deadline = clock_now() + launcher->params->job_timeout;
-    for (size_t seat = 0; seat < meeting->seats; seat++)
-        if (meeting->guests[seat].admitted &&
-            stream_write(meeting->files[seat].fd, &answer, sizeof answer, deadline) == 0)
-            stream_write(meeting->files[seat].fd, launcher->table, stride * ranks, deadline);
+    for (size_t slot = 0; slot < server->slots; slot++)
+        if (server->clients[slot].admitted &&
+            stream_write(server->files[slot].fd, &answer, sizeof answer, deadline) == 0)
+            stream_write(server->files[slot].fd, launcher->table, stride * ranks, deadline);
     return 0;
 }
 
@@ -227,37 +228,37 @@ static int open_listener(const struct addrinfo *places, const char *root)
     return fail(-error, "rank 0 cannot listen at %s: %s", root, strerror(error));
 }
 
-static int hold(struct meeting *meeting, int listener, uint64_t deadline)
+static int serve(struct server *server, int listener, uint64_t deadline)
 {
-    for (size_t seat = 0; seat <= meeting->seats; seat++)
-        meeting->files[seat] = (struct pollfd){.fd = seat < meeting->seats ? -1 : listener, .events = POLLIN};
-    int status = gather_guests(meeting, deadline);
+    for (size_t slot = 0; slot <= server->slots; slot++)
+        server->files[slot] = (struct pollfd){.fd = slot < server->slots ? -1 : listener, .events = POLLIN};
+    int status = gather_addresses(server, deadline);
     /* The listener closes before any rank is answered, so that one which joins its next job at once cannot reach it. */
     close_descriptor(&listener);
     if (status == 0)
-        status = tell_guests(meeting);
-    for (size_t seat = 0; seat < meeting->seats; seat++)
-        dismiss(meeting, seat, meeting->guests[seat].admitted ? status : 0);
+        status = send_table(server);
+    for (size_t slot = 0; slot < server->slots; slot++)
+        drop_client(server, slot, server->clients[slot].admitted ? status : 0);
     return status;
 }
 
 int root_serve(struct launcher *launcher, const struct addrinfo *places, const struct address *address,
                uint64_t deadline)
 {
-    size_t seats = (size_t)launcher->ranks + SPARE_SEATS;
-    struct meeting meeting = {.launcher = launcher,
-                              .ours = address,
-                              .seats = seats,
-                              .files = calloc(seats + 1, sizeof *meeting.files),
-                              .guests = calloc(seats, sizeof *meeting.guests),
-                              .by_rank = calloc((size_t)launcher->ranks, sizeof *meeting.by_rank),
-                              .present = 1};
-    int status = meeting.files && meeting.guests && meeting.by_rank ? open_listener(places, launcher->params->root)
-                                                                    : fail_memory();
+    size_t slots = (size_t)launcher->ranks + SPARE_SLOTS;
+    struct server server = {.launcher = launcher,
+                            .ours = address,
+                            .slots = slots,
+                            .files = calloc(slots + 1, sizeof *server.files),
+                            .clients = calloc(slots, sizeof *server.clients),
+                            .by_rank = calloc((size_t)launcher->ranks, sizeof *server.by_rank),
+                            .joined = 1};
+    int status = server.files && server.clients && server.by_rank ? open_listener(places, launcher->params->root)
+                                                                  : fail_memory();
     if (status >= 0)
-        status = hold(&meeting, status, deadline);
-    free(meeting.files);
-    free(meeting.guests);
-    free(meeting.by_rank);
+        status = serve(&server, status, deadline);
+    free(server.files);
+    free(server.clients);
+    free(server.by_rank);
     return status;
 }

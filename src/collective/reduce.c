@@ -93,11 +93,11 @@ static void allreduce_by_ring(struct btl_chain *chain, const struct collective *
         struct share out = share_behind(team, collective, step % team->size);
         struct share in = share_behind(team, collective, (step + 1) % team->size);
         bool sums = step < team->size - 1;
-        void *landing = sums && in_place ? scratch : in.result;
+        void *incoming = sums && in_place ? scratch : in.result;
         chain_send(chain, next, step ? out.result : out.source, out.size);
-        chain_wait(chain, previous, landing, in.size);
+        chain_wait(chain, previous, incoming, in.size);
         if (sums)
-            combine(chain, collective, in.count, in.result, landing, in.source);
+            combine(chain, collective, in.count, in.result, incoming, in.source);
     }
 }
 

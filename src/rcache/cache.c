@@ -256,7 +256,7 @@ static bool evict_for_link(void *cache)
     return evicted;
 }
 
-static void start_afresh(void)
+static void reset_in_child(void)
 {
     mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (struct cache *cache = caches; cache; cache = cache->next)
@@ -265,9 +265,9 @@ static void start_afresh(void)
     monitor_forget();
 }
 
-static void mind_forks(void)
+static void install_fork_hook(void)
 {
-    pthread_atfork(NULL, NULL, start_afresh);
+    pthread_atfork(NULL, NULL, reset_in_child);
 }
 
 void cache_open(struct cache *cache, struct link *fabric, const struct params *params)
@@ -278,7 +278,7 @@ void cache_open(struct cache *cache, struct link *fabric, const struct params *p
         return;
     if (!(cache->shortcuts = calloc(cache->most_entries, sizeof *cache->shortcuts)))
         return;
-    pthread_once(&once, mind_forks);
+    pthread_once(&once, install_fork_hook);
     pthread_mutex_lock(&mutex);
     cache->monitored = params->cache_monitor && monitor_start();
     cache->on = cache->monitored || !params->cache_monitor;

@@ -11,7 +11,7 @@ static void begin_writing(struct registry *registry)
         pthread_rwlock_wrlock(&registry->lock);
 }
 
-static struct btl_region **peers_in_method(struct registry *registry, const struct key *key, bool same)
+static struct btl_region **regions_by_method(struct registry *registry, const struct key *key, bool same)
 {
     return &registry->with_atomics[((key->ways & WAY_FABRIC_ATOMICS) != 0) == same];
 }
@@ -21,7 +21,7 @@ static int check_method(struct registry *registry, const struct key *key)
     const struct btl_region *other;
     if (!(key->access & BTL_ATOMIC))
         return 0;
-    DL_FOREACH(*peers_in_method(registry, key, false), other)
+    DL_FOREACH(*regions_by_method(registry, key, false), other)
         if (overlap(key->base, key->size, other->key.base, other->key.size))
             return fail(-EEXIST, "the range overlaps a region whose atomics are done the other way, by the provider or "
                                  "by the CPU; register both alike, or set atomics=cpu");
@@ -66,7 +66,7 @@ static int publish(struct registry *registry, const struct btl_region *draft, st
         if (key->ways & WAY_MAPPED)
             store_release(heap_generation(key), key->grant.id);
         if (key->access & BTL_ATOMIC)
-            DL_APPEND(*peers_in_method(registry, key, true), region);
+            DL_APPEND(*regions_by_method(registry, key, true), region);
         *published = region;
     }
     registry_end(registry);
@@ -184,7 +184,7 @@ void region_release(struct btl_region *region)
     struct btl_region former = *region;
     region->key.grant.id = 0;
     if (former.key.access & BTL_ATOMIC)
-        DL_DELETE(*peers_in_method(registry, &former.key, true), region);
+        DL_DELETE(*regions_by_method(registry, &former.key, true), region);
     region->next = registry->free;
     registry->free = region;
     registry_end(registry);

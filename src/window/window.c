@@ -6,7 +6,7 @@
 enum { ALL_RIGHTS = BTL_READ | BTL_WRITE | BTL_ATOMIC, USUAL_ALIGNMENT = 16, LARGEST_ALIGNMENT = 4096 };
 
 /* Each rank tells the others this before keys are exchanged, so that all fail if one does. */
-struct verdict {
+struct rank_status {
     int32_t status;
     uint32_t count;
 };
@@ -56,7 +56,7 @@ static int agree(struct btl_team *team, int own_status, size_t count)
 {
     struct saved_error own;
     error_save(&own, own_status);
-    struct verdict mine = {own_status, (uint32_t)count}, *all = calloc((size_t)team->size, sizeof *all);
+    struct rank_status mine = {own_status, (uint32_t)count}, *all = calloc((size_t)team->size, sizeof *all);
     int status = team_exchange(team, &mine, all, sizeof mine, NEVER);
     for (int rank = 0; rank < team->size && status == 0 && all; rank++)
         if (all[rank].status)

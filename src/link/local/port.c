@@ -195,8 +195,8 @@ static bool has_packets(const struct reader *reader)
 int local_arm(struct link_port *base)
 {
     struct local_port *port = local_port_of(base);
-    char rings[256];
-    while (read(base->descriptor, rings, sizeof rings) == sizeof rings)
+    char wakeups[256];
+    while (read(base->descriptor, wakeups, sizeof wakeups) == sizeof wakeups)
         continue;
     port->armed = true;
     store_relaxed(&port->inbox->sleeping, ++port->sleeps << 1 | 1);
