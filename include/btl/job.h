@@ -63,6 +63,23 @@ BTL_API int btl_job_join(const struct btl_job_options *options, btl_job **job);
  * Errors: those of btl_close; -ETIMEDOUT when not every rank came in time; the status of a rank that failed. */
 BTL_API int btl_job_leave(btl_job *job);
 
+/** Ends the whole job, for an error that no rank can recover from.
+ *
+ * Under PMIx or PMI-1 it asks the launcher to kill every rank and to exit with `code`, so it may not return. Otherwise,
+ * and until the launcher acts, every call of every rank that needs another rank fails with -ECANCELED, and
+ * btl_last_error gives `code` and `reason`, which may be NULL. Each rank then calls btl_job_leave and exits.
+ *
+ * It waits at most a second for the other ranks to hear. A handler or callback may call it. */
+BTL_API int btl_job_abort(btl_job *job, int code, const char *reason);
+
+/** Lists the ranks that this one knows to have failed.
+ *
+ * The first `room` of them go to `ranks`, in ascending order. Ranks hear of a failure in their progress calls, each in
+ * its own time, so two may differ for a moment: btl_team_shrink gives all the same answer. It makes no progress.
+ *
+ * Returns how many there are, which may exceed `room`. */
+BTL_API int btl_job_lost(btl_job *job, int *ranks, size_t room);
+
 /** What a rank knows of its job. The pointers last as long as the job. */
 struct btl_job_info {
     size_t size;
@@ -141,5 +158,26 @@ BTL_API int btl_team_rank(const btl_team *team);
  *
  * Returns the number, or -EINVAL for NULL. */
 BTL_API int btl_team_size(const btl_team *team);
+
+/** Gives the rank in the job of a team's member.
+ *
+ * Returns that rank, or -EINVAL when the team has no member `rank`. */
+BTL_API int btl_team_member(const btl_team *team, int rank);
+
+/** Makes a team of the members that are still there, together with them.
+ *
+ * Every living member calls it, after an error on `team` or at any other time, and it blocks until all have. All get
+ * the same team, in the order of the old one, even if more ranks fail meanwhile. Members that have failed or are
+ * leaving the job are left out. One that fails at the last moment may still be in it: the new team then fails in its
+ * turn, and can be shrunk again. The old team stays, to be destroyed as usual.
+ *
+ * Errors: -ECONNRESET when the others have given this rank up; -ECANCELED after btl_job_abort; -EMSGSIZE when a bit for
+ * each member does not fit `max_eager`; -EDEADLK inside a handler or callback.
+ *
+ * Example:
+ *     while (btl_allreduce(team, &mine, &sum, 1, BTL_INT64, BTL_ADD, NULL) < 0 && btl_team_shrink(team, &team) == 0)
+ *         printf("going on with %d ranks\n", btl_team_size(team));
+ */
+BTL_API int btl_team_shrink(btl_team *team, btl_team **survivors);
 
 #endif

@@ -98,6 +98,8 @@ struct btl_counters {
     uint64_t cache_hits, cache_misses, cache_evictions, cache_invalidations;
     uint64_t endpoints; /* held now, strangers included */
     uint64_t peers_failed;
+    uint64_t reconnections;  /* connections that broke or lost packets, and were taken up again */
+    uint64_t packets_resent; /* also counted in packets_sent */
 };
 
 /** Reads a module's counters.

@@ -1,4 +1,6 @@
 #include "base/error.h"
+#include "base/host.h"
+#include "base/log.h"
 #include <btl/types.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -24,9 +26,21 @@ void error_state(const char *constant_cause)
     latest.cause = constant_cause;
 }
 
-void error_name(const char *call)
+void error_name(const char *call, int status)
 {
     latest.call = call;
+    /* These are no failures: they mean "try again", "not yet", and the end of a list. */
+    if (status != -EAGAIN && status != -ETIME && status != -ENOENT)
+        log_print(LOG_ERROR, "%s: %s", call, error_cause());
+}
+
+int error_check_descriptors(int status)
+{
+    if (status == -EAGAIN || (status != -EMFILE && status != -ENFILE && !descriptors_have_run_out()))
+        return status;
+    if (!strstr(error_cause(), "ulimit -n"))
+        error_format("%s; the process has run out of descriptors, so raise ulimit -n", error_cause());
+    return -EMFILE;
 }
 
 const char *error_cause(void)

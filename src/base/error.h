@@ -8,7 +8,9 @@ enum { ERROR_TEXT_SIZE = 512 };
 
 COLD PRINTF(1) void error_format(const char *format, ...);
 void error_state(const char *constant_cause);
-COLD void error_name(const char *call);
+COLD void error_name(const char *call, int status);
+/* Adds advice to the stated cause if the process has no descriptor left. Returns -EMFILE then, or else `status`. */
+COLD int error_check_descriptors(int status);
 const char *error_cause(void);
 
 /* Each states a cause and yields a status. They are macros so that static analysers see the value. */
@@ -22,27 +24,27 @@ const char *error_cause(void);
 static inline int error_from_errno(const char *what)
 {
     int number = errno;
-    error_format("%s: %m", what);
+    error_format("%s: %m%s", what, number == EMFILE || number == ENFILE ? "; raise ulimit -n" : "");
     return number > 0 ? -number : -EIO;
 }
 
 static inline int set_error_in(const char *call, int result)
 {
     if (unlikely(result < 0))
-        error_name(call);
+        error_name(call, result);
     return result;
 }
 
 #define set_error(result) set_error_in(__func__, result)
 
 /* Leaves a public call with -EINVAL unless the condition holds. */
-#define REQUIRE(condition, cause)     \
-    do {                              \
-        if (unlikely(!(condition))) { \
-            error_state(cause);       \
-            error_name(__func__);     \
-            return -EINVAL;           \
-        }                             \
+#define REQUIRE(condition, cause)          \
+    do {                                   \
+        if (unlikely(!(condition))) {      \
+            error_state(cause);            \
+            error_name(__func__, -EINVAL); \
+            return -EINVAL;                \
+        }                                  \
     } while (0)
 
 #define REQUIRE_GIVEN(argument) REQUIRE(argument, #argument " is NULL")
@@ -50,7 +52,7 @@ static inline int set_error_in(const char *call, int result)
 /* A failure that is kept with its cause until a call can report it. A status of 0 means that there is none. */
 struct saved_error {
     int status;
-    char cause[ERROR_TEXT_SIZE / 2];
+    char cause[ERROR_TEXT_SIZE];
 };
 
 /* Saves `status` with the stated cause. */

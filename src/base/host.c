@@ -2,9 +2,13 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/topology.h"
+#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -19,7 +23,7 @@ uint64_t host_id(void)
     ssize_t size = file < 0 ? 0 : read(file, boot, sizeof boot);
     close_descriptor(&file);
     /* Without /proc nothing proves that a pid means the same to a peer. */
-    if (size <= 0 || stat("/proc/self/ns/pid", &pids) < 0)
+    if (size <= 0 || stat("/proc/thread-self/ns/pid", &pids) < 0)
         return host_random();
     return hash_bytes(boot, (size_t)size, pids.st_ino);
 }
@@ -38,14 +42,50 @@ size_t host_page_size(void)
     return (size_t)getpagesize();
 }
 
+/* A process whose main thread has exited shows as a zombie too, but has other threads. */
+static bool is_zombie(pid_t pid)
+{
+    char path[32], line[512] = "", state = 0;
+    long threads = 0;
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    const char *fields = file >= 0 && read(file, line, sizeof line - 1) > 0 ? strrchr(line, ')') : NULL;
+    close_descriptor(&file);
+    if (fields)
+        sscanf(fields, ") %c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld", &state, &threads);
+    return (state == 'Z' || state == 'X') && threads <= 1;
+}
+
 bool process_has_exited(pid_t pid)
 {
+    int state = cancellation_hold();
     struct pollfd process = {.fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN};
-    if (process.fd < 0)
-        return pid > 0 && kill(pid, 0) < 0 && errno == ESRCH;
-    bool exited = poll(&process, 1, 0) == 1;
-    close(process.fd);
+    bool exited = process.fd >= 0 ? poll(&process, 1, 0) == 1
+                                  : pid > 0 && ((kill(pid, 0) < 0 && errno == ESRCH) || is_zombie(pid));
+    close_descriptor(&process.fd);
+    cancellation_resume(state);
     return exited;
+}
+
+pid_t process_other_thread(pid_t pid)
+{
+    char path[32];
+    pid_t found = 0;
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    for (const struct dirent *entry; threads && (!found || found == pid) && (entry = readdir(threads));)
+        found = (pid_t)strtol(entry->d_name, NULL, 10);
+    if (threads)
+        closedir(threads);
+    return found ? found : pid;
+}
+
+bool descriptors_have_run_out(void)
+{
+    int trial = eventfd(0, EFD_CLOEXEC);
+    bool none = trial < 0 && (errno == EMFILE || errno == ENFILE);
+    close_descriptor(&trial);
+    return none;
 }
 
 void *pages_allocate(size_t size)
@@ -78,7 +118,9 @@ int thread_start(pthread_t *thread, const char *name, void *(*body)(void *), voi
 
 void close_descriptor(int *descriptor)
 {
+    int state = cancellation_hold();
     if (*descriptor >= 0)
         close(*descriptor);
+    cancellation_resume(state);
     *descriptor = -1;
 }

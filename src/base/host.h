@@ -2,6 +2,7 @@
 #pragma once
 #include "base/util.h"
 #include <pthread.h>
+#include <sys/single_threaded.h>
 #include <sys/types.h>
 
 /* Equal in two processes when they share a kernel and see each other's pids. */
@@ -12,6 +13,27 @@ size_t host_page_size(void);
 
 /* True only on certain evidence; a process that its parent has yet to reap counts as exited. */
 bool process_has_exited(pid_t pid);
+
+/* Once a process's main thread has exited, its memory and descriptors can be reached only through another thread.
+ * Returns the id of one, or `pid` if there is none. */
+pid_t process_other_thread(pid_t pid);
+
+bool descriptors_have_run_out(void);
+
+/* Holds off pthread_cancel, around system calls that are made under a lock. Returns what cancellation_resume takes. */
+static inline int cancellation_hold(void)
+{
+    int state = PTHREAD_CANCEL_DISABLE;
+    if (!__libc_single_threaded)
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+static inline void cancellation_resume(int state)
+{
+    if (state == PTHREAD_CANCEL_ENABLE)
+        pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, &state);
+}
 
 /* Zeroed pages that are placed near the calling thread, or NULL. */
 void *pages_allocate(size_t size);

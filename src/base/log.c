@@ -1,4 +1,5 @@
 #include "base/log.h"
+#include "base/host.h"
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -21,5 +22,7 @@ void log_print(enum log_level level, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    int state = cancellation_hold();
     fprintf(stderr, "btlofi[%d] %s: %s\n", getpid(), log_level_names[level], text);
+    cancellation_resume(state);
 }

@@ -47,6 +47,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(progress_core, AUTO_SIZE, 0, 65535, "auto", "The core, by hwloc's logical index, to bind that thread to; auto leaves it unbound.") \
     X(progress_handlers, SWITCH, 0, 0, "off", "Let that thread run the program's handlers and callbacks too.") \
     X(peer_timeout, TIME, 0, 0, "0", "Fail a peer that owes an answer for this long; 0 never does.") \
+    X(reconnect_timeout, TIME, 0, 0, "30s", "How long to try to reach a peer again after its connection breaks; 0 gives up at once.") \
     X(close_timeout, TIME, 0, 0, "5s", "How long close waits for peers to confirm.") \
     X(close_parallel, SIZE, 1, 1 << 20, "64", "Peers that close says goodbye to at once.") \
     X(root, TEXT, 0, 0, "", "HOST:PORT at which rank 0 meets the other ranks of a job.") \

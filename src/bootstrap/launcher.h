@@ -27,6 +27,8 @@ struct launcher_ops {
     bool (*find_neighbours)(struct launcher *launcher, bool *is_local);
     /* May be NULL. */
     void (*close)(struct launcher *launcher);
+    /* Asks the launcher to end every rank. May be NULL. */
+    void (*abort)(int code, const char *reason);
 };
 
 /* Chooses the launcher from the options, parameters and environment, and learns our rank and the job's size. */
@@ -37,6 +39,12 @@ void launcher_close(struct launcher *launcher);
 static inline void launcher_note_joined(struct launcher *launcher)
 {
     launcher->joined = true;
+}
+
+static inline void launcher_abort(const struct launcher *launcher, int code, const char *reason)
+{
+    if (launcher->ops->abort)
+        (*launcher->ops->abort)(code, reason);
 }
 
 int launcher_allocate_table(struct launcher *launcher, size_t stride);

@@ -179,6 +179,18 @@ static void close_pmi(struct launcher *launcher)
     pthread_mutex_unlock(&pmi.mutex);
 }
 
+/* The launcher sends no answer. */
+static void abort_job(int code, const char *reason)
+{
+    char request[64];
+    (void)reason;
+    int length = snprintf(request, sizeof request, "cmd=abort exitcode=%d\n", code);
+    pthread_mutex_lock(&pmi.mutex);
+    stream_write(pmi.socket, request, (size_t)length, clock_now() + SECOND);
+    pmi.ended = true;
+    pthread_mutex_unlock(&pmi.mutex);
+}
+
 static int number_in(const char *variable)
 {
     const char *text = getenv(variable);
@@ -206,7 +218,7 @@ static int greet(const struct launcher *launcher)
 
 int pmi1_open(struct launcher *launcher)
 {
-    static const struct launcher_ops ops = {"pmi1", exchange, look_up, find_neighbours, close_pmi};
+    static const struct launcher_ops ops = {"pmi1", exchange, look_up, find_neighbours, close_pmi, abort_job};
     launcher->rank = number_in("PMI_RANK");
     launcher->ranks = number_in("PMI_SIZE");
     if (launcher->rank < 0 || launcher->ranks < 0)

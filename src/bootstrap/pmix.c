@@ -134,9 +134,14 @@ static void close_pmix(struct launcher *launcher)
         PMIx_Finalize(NULL, 0);
 }
 
+static void abort_job(int code, const char *reason)
+{
+    PMIx_Abort(code, reason, NULL, 0);
+}
+
 int pmix_open(struct launcher *launcher)
 {
-    static const struct launcher_ops ops = {"pmix", exchange, look_up, find_neighbours, close_pmix};
+    static const struct launcher_ops ops = {"pmix", exchange, look_up, find_neighbours, close_pmix, abort_job};
     pmix_status_t status = PMIx_Init(&self, NULL, 0);
     pmix_value_t *size = status == PMIX_SUCCESS ? get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32, false) : NULL;
     if (!size) {

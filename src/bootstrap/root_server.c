@@ -23,7 +23,9 @@ struct server {
     struct launcher *launcher;
     const struct address *ours;
     size_t slots;
-    struct pollfd *files; /* one for each slot, and then the listener */
+    size_t reach;            /* the slots beyond this were never used; poll refuses a list longer than ulimit -n */
+    struct pollfd *listener; /* stands just before `files` */
+    struct pollfd *files;    /* one for each slot */
     struct client *clients;
     struct client **by_rank;
     int joined;
@@ -108,7 +110,7 @@ static size_t oldest_unadmitted(const struct server *server)
  * has not been admitted. */
 static int accept_client(struct server *server)
 {
-    int connection = accept4(server->files[server->slots].fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int connection = accept4(server->listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (connection < 0 && errno != EMFILE && errno != ENFILE)
         return 0;
     if (connection < 0) {
@@ -124,6 +126,7 @@ static int accept_client(struct server *server)
     size_t slot = oldest_unadmitted(server);
     drop_client(server, slot, 0);
     server->files[slot].fd = connection;
+    server->reach = max_u64(server->reach, slot + 1);
     server->clients[slot].arrival = ++server->arrivals;
     return 0;
 }
@@ -175,14 +178,14 @@ static int gather_addresses(struct server *server, uint64_t deadline)
     while (server->joined < server->launcher->ranks && status == 0) {
         if (clock_now() >= deadline)
             return launcher_name_missing(server->launcher, has_joined, server);
-        if (poll(server->files, server->slots + 1, milliseconds_until(deadline)) < 0) {
-            status = errno == EINTR ? 0 : fail_errno("waiting for the ranks (is ulimit -n above their number?)");
+        if (poll(server->listener, server->reach + 1, milliseconds_until(deadline)) < 0) {
+            status = errno == EINTR ? 0 : fail_errno("waiting for the ranks");
             continue;
         }
         for (size_t slot = 0; slot < server->slots; slot++)
             if (server->files[slot].revents)
                 read_client(server, slot);
-        if (server->files[server->slots].revents)
+        if (server->listener->revents)
             status = accept_client(server);
     }
     return status;
@@ -230,8 +233,10 @@ static int open_listener(const struct addrinfo *places, const char *root)
 
 static int serve(struct server *server, int listener, uint64_t deadline)
 {
-    for (size_t slot = 0; slot <= server->slots; slot++)
-        server->files[slot] = (struct pollfd){.fd = slot < server->slots ? -1 : listener, .events = POLLIN};
+    server->files = server->listener + 1;
+    *server->listener = (struct pollfd){.fd = listener, .events = POLLIN};
+    for (size_t slot = 0; slot < server->slots; slot++)
+        server->files[slot] = (struct pollfd){.fd = -1, .events = POLLIN};
     int status = gather_addresses(server, deadline);
     /* The listener closes before any rank is answered, so that one which joins its next job at once cannot reach it. */
     close_descriptor(&listener);
@@ -249,15 +254,15 @@ int root_serve(struct launcher *launcher, const struct addrinfo *places, const s
     struct server server = {.launcher = launcher,
                             .ours = address,
                             .slots = slots,
-                            .files = calloc(slots + 1, sizeof *server.files),
+                            .listener = calloc(slots + 1, sizeof *server.listener),
                             .clients = calloc(slots, sizeof *server.clients),
                             .by_rank = calloc((size_t)launcher->ranks, sizeof *server.by_rank),
                             .joined = 1};
-    int status = server.files && server.clients && server.by_rank ? open_listener(places, launcher->params->root)
-                                                                  : fail_memory();
+    int status = server.listener && server.clients && server.by_rank ? open_listener(places, launcher->params->root)
+                                                                     : fail_memory();
     if (status >= 0)
         status = serve(&server, status, deadline);
-    free(server.files);
+    free(server.listener);
     free(server.clients);
     free(server.by_rank);
     return status;

@@ -51,6 +51,7 @@ void chain_let_go(struct btl_chain *chain)
 {
     team_release(chain->team);
     chain->team = NULL;
+    job_end_wait(chain->job, &chain->wait);
     chain->completion = NULL;
     chain->frees_itself = true;
 }

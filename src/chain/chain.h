@@ -50,6 +50,9 @@ struct btl_chain {
     struct saved_error flaw; /* why it cannot be started */
     bool frees_itself;       /* at the end of its run */
 
+    bool is_ordered; /* it is a collective that all members start in the same order */
+
+    struct rank_wait wait;
     bool running, advancing;
     struct task *next;    /* to start */
     struct task *waiting; /* the wait that holds up the rest */
@@ -69,6 +72,11 @@ void chain_calc(struct btl_chain *chain, const struct btl_calc *calc);
 void chain_copy(struct btl_chain *chain, void *to, const void *from, size_t size);
 /* Returns the chain's flaw, with its cause stated, or 0. */
 int chain_check(const struct btl_chain *chain);
+
+static inline void chain_mark_ordered(struct btl_chain *chain)
+{
+    chain->is_ordered = true;
+}
 
 /* Has the chain free itself at the end of its next run. */
 static inline void chain_free_after_run(struct btl_chain *chain)

@@ -5,6 +5,12 @@
 
 static void advance(struct btl_chain *chain);
 
+/* Once a team has failed, its ranks need not stay in step, and they hear of the failure by the job's notices. */
+static bool team_has_failed(const struct btl_chain *chain)
+{
+    return !chain->team || load_relaxed(&chain->team->failure);
+}
+
 /* A task of NULL stands for the whole chain. */
 static COLD void fail_run(struct btl_chain *chain, const struct task *task, int status)
 {
@@ -14,12 +20,14 @@ static COLD void fail_run(struct btl_chain *chain, const struct task *task, int 
         error_format("task %u of the chain failed: %s", task->number, error_cause());
     error_save(&chain->failure, status);
     if (chain->waiting && chain->waiting->receive.state == RECEIVE_POSTED) {
-        tag_withdraw(&chain->waiting->receive, status);
+        tag_withdraw(&chain->waiting->receive, team_has_failed(chain) ? 0 : status);
         chain->waiting = NULL;
     }
     for (const struct task *sent = chain->flying; sent; sent = sent->out.next)
         if (sent->out.lent)
             tag_retract(&chain->job->matcher, sent->rank, sent->out.lent, &sent->out.completion, status);
+    if (task && chain->team && error_restate(&chain->failure) == -ESHUTDOWN)
+        team_note_failure(chain->team, task->rank, status);
 }
 
 /* The run cannot end while the provider holds a buffer, but whoever waits for it should hear now. */
@@ -45,13 +53,13 @@ static void arrived(struct tag_receive *receive, int status)
 static void start_wait(struct task *task)
 {
     struct btl_chain *chain = task->chain;
-    struct tag_wish wish = {.rank = task->rank,
-                            .tag = chain->tag,
-                            .buffer = task->output.iov_base,
-                            .size = task->output.iov_len,
-                            .done = arrived};
+    struct tag_match match = {.rank = task->rank,
+                              .tag = chain->tag,
+                              .buffer = task->output.iov_base,
+                              .size = task->output.iov_len,
+                              .done = arrived};
     chain->waiting = task;
-    tag_receive(&chain->job->matcher, &task->receive, &wish);
+    tag_receive(&chain->job->matcher, &task->receive, &match);
 }
 
 static void landed(struct btl_completion *completion);
@@ -184,6 +192,8 @@ static void start_task(struct task *task)
 static COLD void skip_task(const struct task *task)
 {
     const struct btl_chain *chain = task->chain;
+    if (team_has_failed(chain))
+        return;
     if (task->kind == TASK_WAIT)
         tag_skip(&chain->job->matcher, task->rank, chain->tag, chain->failure.status);
     else if (task->kind == TASK_SEND || task->kind == TASK_PUT)
@@ -194,6 +204,8 @@ static void end_run(struct btl_chain *chain)
 {
     struct worker *worker = &chain->job->context->worker;
     chain->running = false;
+    if (chain->team)
+        job_end_wait(chain->job, &chain->wait);
     if (chain->completion)
         completion_end(worker, chain->completion, error_restate(&chain->failure));
     if (chain->frees_itself)
@@ -220,6 +232,25 @@ static void advance(struct btl_chain *chain)
         end_run(chain);
 }
 
+/* A run that has failed already is in the middle of ending, further up the stack or when its sends come back. */
+static void interrupt(struct rank_wait *wait, int status)
+{
+    struct btl_chain *chain = CONTAINER_OF(wait, struct btl_chain, wait);
+    if (chain->failure.status)
+        return;
+    fail_run(chain, chain->waiting, status);
+    advance(chain);
+}
+
+static int awaited_rank(const struct rank_wait *wait, bool *blocks)
+{
+    const struct btl_chain *chain = CONTAINER_OF(wait, struct btl_chain, wait);
+    *blocks = chain->completion == chain->job->context->awaited;
+    if (chain->waiting)
+        return chain->waiting->receive.state == RECEIVE_POSTED ? chain->waiting->rank : ANY_RANK;
+    return chain->flying && chain->flying->out.lent ? chain->flying->rank : ANY_RANK;
+}
+
 int chain_start(struct btl_chain *chain, struct btl_completion *completion)
 {
     struct btl_context *context = chain->job->context;
@@ -233,6 +264,11 @@ int chain_start(struct btl_chain *chain, struct btl_completion *completion)
         error_forget(&chain->failure);
         chain->completion = completion;
         completion_add(completion, 1);
+        chain->advancing = true; /* so that an interrupt in the next call does not end the run under us */
+        job_begin_wait(
+            chain->job, &chain->wait,
+            (struct rank_wait){chain->team, chain->is_ordered, .interrupt = interrupt, .awaited = awaited_rank});
+        chain->advancing = false;
         advance(chain);
         context_rouse(context, false);
     }

@@ -33,16 +33,23 @@ struct channel {
     uint32_t id;
     struct connection connection;
     struct transmit transmit;
+    struct resend resend;
     struct receive_side receive;
     struct channel_operations operations;
     struct channel_lists lists;
     struct keepalive keepalive;
     struct flush flush;
-    FLOOR_STATE(5) rma;        /* see rdma/rdma.h */
+    FLOOR_STATE(7) rma;        /* see rdma/rdma.h */
     FLOOR_STATE(2) rendezvous; /* see rendezvous/rendezvous.h */
 };
 
-/* Whether we know the peer's id for the channel, and may send it records. */
+/* Whether we know the peer's id for the channel. */
+static inline bool channel_knows_peer(const struct channel *channel)
+{
+    return channel->transmit.header.channel != NO_CHANNEL;
+}
+
+/* Whether records may be sent now. */
 static inline bool channel_is_open(const struct channel *channel)
 {
     return channel->connection.state == CONNECTION_OPEN || channel->connection.state == CONNECTION_CLOSING;

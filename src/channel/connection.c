@@ -9,7 +9,8 @@
 enum {
     /* Beyond this many refusals under way, a hello gets no answer at all, and its sender asks again. */
     MOST_REFUSING = 64,
-    HELLO_RETRIES = 2,
+    /* No provider's queue is full with fewer packets than this. */
+    FEW_PACKETS = 64,
 };
 
 static void set_state(struct channel *channel, enum connection_state state)
@@ -22,7 +23,9 @@ static int connect_by(struct worker *worker, enum link_kind kind, const struct p
                       struct link_route **route)
 {
     struct link_port *port = worker->ports.of[kind];
+    int state = cancellation_hold();
     int status = port->ops->connect(port, names->bytes[kind], names->sizes[kind], route);
+    cancellation_resume(state);
     worker->ports.fabric_routes += status == 0 && kind == LINK_FABRIC;
     return status;
 }
@@ -32,7 +35,9 @@ static void disconnect(struct worker *worker, struct link_route *route)
     if (!route)
         return;
     worker->ports.fabric_routes -= !route_is_local(route);
+    int state = cancellation_hold();
     route->ops->disconnect(route);
+    cancellation_resume(state);
 }
 
 /* Each side picks the link for its own packets, so the two directions of a channel may differ. */
@@ -108,14 +113,69 @@ int connection_open(struct worker *worker, struct btl_endpoint *endpoint, struct
     return endpoint_check(endpoint);
 }
 
-static void become_open(struct channel *channel, const struct packet_header *header, uint32_t far_id)
+struct greeting connection_greeting(struct channel *channel, bool hello)
 {
-    channel->transmit.header.channel = far_id;
+    struct connection *connection = &channel->connection;
+    struct greeting greeting = {.token = channel->transmit.header.token,
+                                .channel = channel->id,
+                                .refusal = connection->refusal,
+                                .context = (uint16_t)channel->worker->index,
+                                .broken = hello && connection->state == CONNECTION_REOPENING,
+                                .serial = hello ? ++connection->hellos : connection->their_hello};
+    for (enum lane lane = 0; lane < LANES; lane++) {
+        greeting.sent[lane] = hello ? channel->transmit.sent.received[lane] : connection->their_sent[lane];
+        greeting.arrived[lane] = channel->receive.lanes[lane].next_to_arrive;
+    }
+    return greeting;
+}
+
+static void become_open(struct channel *channel)
+{
+    channel->connection.break_status = 0;
     channel->transmit.pending &= (uint8_t)~SEND_HELLO;
-    if (channel->connection.state == CONNECTION_OPENING)
-        set_state(channel, CONNECTION_OPEN);
-    channel_take_flow(channel, header);
+    set_state(channel, CONNECTION_OPEN);
     channel_mark_busy(channel);
+}
+
+static void learn_id(struct channel *channel, uint32_t far_id)
+{
+    if (channel->connection.state != CONNECTION_OPENING)
+        return;
+    channel->transmit.header.channel = far_id;
+    become_open(channel);
+}
+
+bool connection_take_probe(struct channel *channel, const struct packet_header *header, const struct greeting *hello)
+{
+    struct connection *connection = &channel->connection;
+    if (!channel_take_flow(channel, header))
+        return false;
+    if (hello->serial > connection->their_hello) {
+        connection->their_hello = hello->serial;
+        memcpy(connection->their_sent, hello->sent, sizeof hello->sent);
+    }
+    /* The peer's broken connection may have swallowed packets of ours too, so we ask in turn. */
+    channel_send_soon(channel, hello->broken && channel->transmit.kept ? SEND_WELCOME | SEND_HELLO : SEND_WELCOME);
+    return true;
+}
+
+/* A welcome on a channel that has been open: it ends a break, and says which packets are missing. */
+static void resume(struct channel *channel, const struct greeting *welcome)
+{
+    struct connection *connection = &channel->connection;
+    if (welcome->serial <= connection->stale_hello)
+        return;
+    unsigned missing = resend_take_report(channel, welcome);
+    bool was_broken = connection->state == CONNECTION_REOPENING;
+    if (channel_has_failed(channel) || (!missing && !was_broken))
+        return;
+    connection->stale_hello = connection->hellos;
+    if (was_broken)
+        become_open(channel);
+    channel_send_soon(channel, SEND_STATUS);
+    worker_count(channel->worker, COUNT_reconnections, 1);
+    log_print(LOG_WARN, "reconnected to proc %" PRIu64 ", and sending %u packets again",
+              channel->endpoint->address.proc, missing);
 }
 
 static void refuse_hello(struct worker *worker, const struct hello *hello, int refusal)
@@ -155,12 +215,14 @@ static void accept_hello(struct worker *worker, const struct packet_header *head
         endpoint_release(endpoint);
     else if (create(worker, endpoint, hello->greeting.context, &hello->names, &channel) < 0)
         return;
-    if (channel_is_open(channel) && channel->transmit.header.channel != hello->greeting.channel) {
+    if (channel_knows_peer(channel) && channel->transmit.header.channel != hello->greeting.channel) {
         channel_fail(channel, fail(-ECONNRESET, "it has given up on us and begun anew"));
         return;
     }
-    become_open(channel, header, hello->greeting.channel);
-    channel_send_soon(channel, SEND_WELCOME);
+    if (channel_has_failed(channel))
+        return;
+    learn_id(channel, hello->greeting.channel);
+    connection_take_probe(channel, header, &hello->greeting);
 }
 
 void connection_take_hello(struct worker *worker, const struct packet_header *header, const struct hello *hello)
@@ -181,10 +243,12 @@ bool connection_take_welcome(struct channel *channel, const struct packet_header
         channel_fail(channel, fail(-ESHUTDOWN, "it is closing"));
     else if (greeting->refusal)
         channel_fail(channel, fail(-ECONNRESET, "it has given up on us, or knows another module by our proc"));
+    else if (greeting->channel == NO_CHANNEL || !channel_take_flow(channel, header))
+        return false;
     else if (channel->connection.state == CONNECTION_OPENING)
-        become_open(channel, header, greeting->channel);
+        learn_id(channel, greeting->channel);
     else
-        return channel_take_flow(channel, header);
+        resume(channel, greeting);
     return true;
 }
 
@@ -242,26 +306,51 @@ void channel_fail(struct channel *channel, int status)
     channel_mark_busy(channel);
 }
 
-static bool is_reset(int status)
+/* These errors say that the request or this process is at fault, and not the way to the peer. */
+static bool is_our_fault(int status)
 {
-    return status == -ECANCELED || status == -ECONNRESET || status == -ENOTCONN || status == -ECONNABORTED ||
-           status == -EPIPE;
+    return status == -ENOMEM || status == -EINVAL || status == -EMSGSIZE || status == -ENOSYS || status == -EMFILE;
 }
 
-void channel_fail_link(struct channel *channel, int status)
+void connection_break(struct channel *channel, int status)
 {
+    struct connection *connection = &channel->connection;
     const struct btl_endpoint *endpoint = channel->endpoint;
-    bool broken = is_reset(status) || status == -ECONNREFUSED || status == -ENOENT || status == -EHOSTUNREACH ||
-                  (endpoint_shares_host(endpoint) && process_has_exited(endpoint->address.pid));
-    channel_fail(channel, broken ? -ECONNRESET : status == -ENOMEM ? status : -EIO);
+    /* When two peers connect at once, tcp may keep the connection that the other side has dropped. So a first hello is
+     * said again even where reconnect_timeout is 0. */
+    bool may_retry = channel->transmit.keeps && (channel->worker->shared->params.reconnect_timeout ||
+                                                 (connection->state == CONNECTION_OPENING && connection->hellos <= 2));
+    if (channel_has_failed(channel))
+        return;
+    status = error_check_descriptors(status);
+    if (is_our_fault(status)) {
+        channel_fail(channel, status == -ENOMEM || status == -EMFILE ? status : -EIO);
+    } else if (!may_retry) {
+        bool exited = endpoint_shares_host(endpoint) && process_has_exited(endpoint->address.pid);
+        channel_fail(channel, status == -EIO && !exited ? -EIO : -ECONNRESET);
+    } else if (connection->state < CONNECTION_CLOSING) {
+        connection->break_status = status;
+        connection->break_cause = worker_save_cause(channel->worker, status);
+        if (connection->state != CONNECTION_OPEN)
+            return;
+        log_print(LOG_INFO, "the connection to proc %" PRIu64 " has broken: %s", endpoint->address.proc, error_cause());
+        connection->stale_hello = connection->hellos;
+        set_state(channel, CONNECTION_REOPENING);
+        channel_send_soon(channel, SEND_HELLO);
+    }
 }
 
-/* When two peers connect at once, tcp may keep the connection that the other side has dropped. Only a first hello can
- * be on that one. The keepalive repeats the hello later, because at once it would meet the same connection. */
-void connection_lose_packet(struct channel *channel, const struct packet_header *header, int status)
+void connection_note_refusal(struct channel *channel, int status)
 {
-    if (header->channel != NO_CHANNEL || !is_reset(status) || channel->connection.lost_hellos++ >= HELLO_RETRIES)
-        channel_fail_link(channel, status);
+    const struct transmit *transmit = &channel->transmit;
+    bool has_sent =
+        transmit->lanes[0].sent | transmit->lanes[1].sent | transmit->lanes[2].sent | transmit->lanes[3].sent;
+    if (status != -EAGAIN)
+        connection_break(channel, status);
+    /* The TCP providers report no reset that meets only injected packets. They just begin to connect again. */
+    else if (channel->route->link->stalls_to_connect && channel->connection.state == CONNECTION_OPEN && has_sent &&
+             !transmit->posted && transmit->kept < FEW_PACKETS && channel->worker->shared->params.reconnect_timeout)
+        connection_break(channel, fail(-ECONNRESET, "its connection was reset"));
 }
 
 bool connection_clean_up(struct channel *channel)
@@ -270,7 +359,7 @@ bool connection_clean_up(struct channel *channel)
     if (channel->connection.state == CONNECTION_CLOSED)
         return false;
     set_state(channel, CONNECTION_CLOSED);
-    channel_bequeath_error(channel);
+    channel_pass_error_to_worker(channel);
     operations_fail(channel);
     transmit_drop_packets(channel);
     receive_drop_packets(channel, false);

@@ -13,19 +13,29 @@ struct worker;
 
 /* The order matters: channel.h tells groups of states apart by comparison. */
 enum connection_state {
-    CONNECTION_OPENING,  /* we have said hello, and records wait for the peer's id for the channel */
-    CONNECTION_OPEN,     /* records flow both ways */
-    CONNECTION_CLOSING,  /* we have said goodbye, and take no more records */
-    CONNECTION_REFUSING, /* the channel exists only to tell a peer why its hello is refused */
-    CONNECTION_FAILED,   /* the peer is lost or has closed; the next worker_serve cleans up */
-    CONNECTION_CLOSED,   /* cleaned up; the channel is freed once nothing refers to it */
+    CONNECTION_OPENING,   /* we have said hello, and records wait for the peer's id for the channel */
+    CONNECTION_REOPENING, /* the link has failed us; records wait for the welcome to a new hello */
+    CONNECTION_OPEN,      /* records flow both ways */
+    CONNECTION_CLOSING,   /* we have said goodbye, and take no more records */
+    CONNECTION_REFUSING,  /* the channel exists only to tell a peer why its hello is refused */
+    CONNECTION_FAILED,    /* the peer is lost or has closed; the next worker_serve cleans up */
+    CONNECTION_CLOSED,    /* cleaned up; the channel is freed once nothing refers to it */
 };
 
 struct connection {
     enum connection_state state;
     int refusal; /* what CONNECTION_REFUSING tells the peer */
     uint16_t far_context;
-    uint8_t lost_hellos;
+
+    int break_status;     /* the link's latest error, until the connection is open again; or 0 */
+    uint32_t break_cause; /* see worker_save_cause */
+    uint64_t hellos;      /* how many we have said, which numbers them */
+    uint64_t stale_hello; /* the welcomes to hellos up to this one tell of a time before the latest break or resend */
+
+    /* What our next welcome repeats of the peer's latest hello. */
+    uint64_t their_hello;
+    uint16_t their_sent[LANES];
+
     uint64_t close_deadline;      /* NEVER until our module's close has come to this channel */
     struct link_route *rma_route; /* for the provider's RMA and atomics, where the channel's route will not do */
 };
@@ -40,8 +50,12 @@ struct hello {
 /* Opens the channel that this worker's requests to an endpoint take. */
 COLD int connection_open(struct worker *worker, struct btl_endpoint *endpoint, struct channel **channel);
 
+/* What our next hello or welcome says, apart from the address and names. */
+struct greeting connection_greeting(struct channel *channel, bool hello);
+
 /* What each control packet does to a connection. Those that return false have found the packet malformed. */
 void connection_take_hello(struct worker *worker, const struct packet_header *header, const struct hello *hello);
+bool connection_take_probe(struct channel *channel, const struct packet_header *header, const struct greeting *hello);
 bool connection_take_welcome(struct channel *channel, const struct packet_header *header,
                              const struct greeting *greeting);
 bool connection_take_goodbye(struct channel *channel, const struct packet_header *header);
@@ -53,10 +67,11 @@ void connection_close(struct channel *channel, uint64_t now, bool last_chance);
 
 /* Fails a channel and its endpoint, for the stated cause. It only marks them, so it is safe at any depth. */
 COLD void channel_fail(struct channel *channel, int status);
-/* Does channel_fail for an error of the link's. */
-COLD void channel_fail_link(struct channel *channel, int status);
-/* The link could not send a packet, for the stated cause. */
-COLD void connection_lose_packet(struct channel *channel, const struct packet_header *header, int status);
+/* Takes an error of the link's, with its cause stated. The connection is made again if that may help, and otherwise
+ * the channel fails. */
+COLD void connection_break(struct channel *channel, int status);
+/* Takes the error, or the -EAGAIN, with which the link has refused a packet. */
+COLD void connection_note_refusal(struct channel *channel, int status);
 
 /* Ends the operations of a failed channel and drops its packets. Returns false if that was done already. */
 bool connection_clean_up(struct channel *channel);

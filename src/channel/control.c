@@ -2,14 +2,11 @@
 #include "channel/channel.h"
 #include <stdlib.h>
 
-static size_t write_greeting(const struct channel *channel, char *body, bool hello)
+static size_t write_greeting(struct channel *channel, char *body, bool hello)
 {
     const struct address *address = &channel->worker->shared->peers.self->address;
     struct port_names names = worker_names(channel->worker);
-    struct greeting greeting = {.token = channel->transmit.header.token,
-                                .channel = channel->id,
-                                .refusal = channel->connection.refusal,
-                                .context = (uint16_t)channel->worker->index};
+    struct greeting greeting = connection_greeting(channel, hello);
     char *end = body + sizeof greeting;
     if (hello) {
         greeting.address_size = address->size;
@@ -37,7 +34,8 @@ static bool send_one(struct channel *channel, enum pending_control which, unsign
     char *body = fragment_records(fragment);
     size_t size =
         which & SEND_GREETINGS ? write_greeting(channel, body, which == SEND_HELLO) : write_status(channel, body);
-    if (transmit_control(channel, fragment, form, sizeof(struct packet_header) + size) < 0)
+    /* A packet that meets a broken connection is dropped. The keepalive sends another in good time. */
+    if (transmit_unqueued(channel, fragment, form, 0, sizeof(struct packet_header) + size) == -EAGAIN)
         return false;
     channel->transmit.pending &= (uint8_t)~which;
     return true;
@@ -52,7 +50,7 @@ void channel_send_pending(struct channel *channel)
         return;
     if (*pending & SEND_GOODBYE)
         send_one(channel, SEND_GOODBYE, PACKET_GOODBYE);
-    else if (*pending)
+    else if (*pending & ~SEND_GREETINGS) /* a status, which may be a question too */
         send_one(channel, SEND_QUESTION, *pending & SEND_QUESTION ? PACKET_STATUS | PACKET_ASKS : PACKET_STATUS);
 }
 
@@ -88,10 +86,9 @@ static bool take_hello(struct worker *worker, struct channel *channel, const str
                        const char *body, size_t size)
 {
     struct hello hello;
-    if (channel) {
-        channel_send_soon(channel, SEND_ANSWER);
-        return channel_take_flow(channel, header);
-    }
+    if (channel)
+        return size >= sizeof hello.greeting &&
+               connection_take_probe(channel, header, memcpy(&hello.greeting, body, sizeof hello.greeting));
     char *copy = size >= sizeof hello.greeting ? malloc(size) : NULL;
     bool sound = copy && parse_hello(worker, memcpy(copy, body, size), size, &hello);
     if (sound)
@@ -117,10 +114,10 @@ static bool take_status(struct channel *channel, const struct packet_header *hea
     memcpy(sent, body, sizeof sent);
     for (enum lane lane = 0; lane < LANES; lane++) {
         struct rx_queue *queue = &channel->receive.lanes[lane];
-        if ((int16_t)(sent[lane] - queue->next_to_arrive) > 0)
+        if (sequence_before(queue->next_to_arrive, sent[lane]))
             queue->overtaken = (uint16_t)(sent[lane] - queue->next_to_arrive);
     }
-    channel_send_soon(channel, SEND_ANSWER);
+    channel_send_soon(channel, SEND_STATUS);
     return true;
 }
 
@@ -129,6 +126,7 @@ void control_arrived(struct worker *worker, struct channel *channel, const struc
 {
     unsigned type = header->form & PACKET_TYPE;
     bool taken = false;
+    struct link_port *fabric = worker->ports.of[LINK_FABRIC];
     if (type == PACKET_HELLO)
         taken = take_hello(worker, channel, header, body, size);
     else if (channel && type == PACKET_WELCOME)
@@ -139,4 +137,6 @@ void control_arrived(struct worker *worker, struct channel *channel, const struc
         taken = connection_take_goodbye(channel, header);
     if (!taken)
         worker_count(worker, COUNT_packets_dropped, 1);
+    else if ((type == PACKET_HELLO || type == PACKET_WELCOME) && worker->ports.fabric_routes && fabric->ops->greeted)
+        fabric->ops->greeted(fabric);
 }

@@ -9,12 +9,10 @@ struct worker;
 enum pending_control {
     SEND_HELLO = 1 << 0,
     SEND_WELCOME = 1 << 1,
-    SEND_STATUS = 1 << 2,   /* our acknowledgements and credits are due */
+    SEND_STATUS = 1 << 2,   /* our acknowledgements and credits are due; a packet of any kind will do */
     SEND_QUESTION = 1 << 3, /* a status with PACKET_ASKS */
-    SEND_ANSWER = 1 << 4,   /* the peer has asked, so our next packet carries PACKET_ANSWERS */
-    SEND_GOODBYE = 1 << 5,
-    SEND_GREETINGS = SEND_HELLO | SEND_WELCOME,     /* these may leave before the channel is open */
-    SENT_BY_ANY_PACKET = SEND_STATUS | SEND_ANSWER, /* every header carries these */
+    SEND_GOODBYE = 1 << 4,
+    SEND_GREETINGS = SEND_HELLO | SEND_WELCOME, /* these may leave before the channel is open */
 };
 
 /* Sends the pending control packets, as far as the link takes them. */

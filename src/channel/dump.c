@@ -20,7 +20,7 @@ static const char *state_of(const struct channel *channel)
 {
     if (channel_has_failed(channel))
         return strerror(-load_acquire(&channel->endpoint->status));
-    return channel_is_open(channel) ? "open" : "connecting";
+    return channel_is_open(channel) ? "open" : channel_knows_peer(channel) ? "reconnecting" : "connecting";
 }
 
 static void dump_channel(const struct channel *channel, FILE *stream)
@@ -35,7 +35,7 @@ static void dump_channel(const struct channel *channel, FILE *stream)
         [OPERATION_AWAITING_CHILDREN] = "awaits its pieces",
     };
     fprintf(stream, "  proc %" PRIu64 " context %u, %s link: %s%s, silent for %" PRIu64 " ms\n",
-            channel->endpoint->address.proc, channel->connection.far_context, channel->route->port->link->name,
+            channel->endpoint->address.proc, channel->connection.far_context, channel->route->link->name,
             state_of(channel), channel->transmit.stalled ? ", the link refuses" : "",
             (channel->worker->clock.now - channel->keepalive.quiet_since) / MILLISECOND);
     for (enum lane lane = 0; lane < LANES; lane++)

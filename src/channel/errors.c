@@ -1,3 +1,4 @@
+#include "base/log.h"
 #include "channel/channel.h"
 #include <stdlib.h>
 
@@ -45,6 +46,20 @@ void worker_report(struct worker *worker, struct btl_endpoint *endpoint, int sta
         worker_keep_unreported(worker, status);
     }
     worker_add_events(worker, 1);
+}
+
+void worker_note_port_status(struct worker *worker, enum link_kind kind, int status)
+{
+    const uint64_t episode = 10 * SECOND;
+    struct worker_errors *errors = &worker->errors;
+    if (status < 0 && (!errors->port_failed_at[kind] || worker->clock.now - errors->port_failed_at[kind] > episode)) {
+        log_print(LOG_ERROR, "%s", error_cause());
+        error_save(&errors->port_error, status);
+    }
+    if (status < 0)
+        errors->port_failed_at[kind] = worker->clock.now;
+    if (errors->port_error.status && worker->turn.may_handle)
+        worker_report(worker, worker->shared->peers.self, error_take(&errors->port_error), false);
 }
 
 void worker_report_lost_peers(struct worker *worker)
@@ -95,7 +110,7 @@ static int take_channel_error(struct channel *channel)
     return channel->flush.error ? error_take(channel->flush.error) : fail(status, "an operation has failed");
 }
 
-void channel_bequeath_error(struct channel *channel)
+void channel_pass_error_to_worker(struct channel *channel)
 {
     if (channel_is_unconfirmed(channel)) {
         int status = endpoint_explain(channel->endpoint);

@@ -70,7 +70,7 @@ static uint64_t first_blocked(const struct channel *channel, enum lane lane)
     /* A local ring stays full while a handler is reading from it. */
     if (transmit->stalled && route_is_local(channel->route))
         return sent;
-    return channel_is_open(channel) ? sent + (uint16_t)(transmit->theirs.limit[lane] - (uint16_t)sent) : UINT64_MAX;
+    return channel_knows_peer(channel) ? sent + (uint16_t)(transmit->theirs.limit[lane] - (uint16_t)sent) : UINT64_MAX;
 }
 
 static bool needs_handler(const struct operation *operation)

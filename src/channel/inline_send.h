@@ -2,21 +2,13 @@
 #pragma once
 #include "channel/channel.h"
 
-/* Up to this size a packet is built on the stack. */
-enum { INLINE_PACKET = 128 };
-
-/* The form of the next packet, which also answers any question of the peer's. */
-static ALWAYS_INLINE unsigned transmit_form(const struct transmit *transmit, unsigned form)
-{
-    return transmit->pending & SEND_ANSWER ? form | PACKET_ANSWERS : form;
-}
-
 /* Books a packet of any kind that the link has taken. */
 static ALWAYS_INLINE void transmit_note_packet(struct channel *channel)
 {
     struct transmit *transmit = &channel->transmit;
     transmit->stalled = false;
-    transmit->pending &= (uint8_t)~SENT_BY_ANY_PACKET;
+    transmit->spoke = true;
+    transmit->pending &= (uint8_t)~SEND_STATUS;
     memcpy(transmit->told, transmit->header.flow.limit, sizeof transmit->told);
     worker_count(channel->worker, COUNT_packets_sent, 1);
 }
@@ -53,9 +45,8 @@ static ALWAYS_INLINE bool channel_send_inline(struct channel *channel, enum lane
 
     bool asks = (flags & POST_ASKING) && !queue->bursts;
     record_write(packet.records, parts);
-    packet_stamp(&packet.header, &transmit->header, transmit->sent.received[lane],
-                 transmit_form(transmit, lane | (asks ? PACKET_ASKS : 0U)));
-    if (unlikely(channel->route->ops->inject(channel->route, !lane_has_handlers(lane), &packet, size) != 0))
+    packet_stamp(&packet.header, &transmit->header, transmit->sent.received[lane], lane | (asks ? PACKET_ASKS : 0U));
+    if (unlikely(transmit->inject(transmit->injector, !lane_has_handlers(lane), &packet, size) != 0))
         return false;
     queue->made++;
     queue->round = channel->worker->turn.round;

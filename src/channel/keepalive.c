@@ -6,14 +6,18 @@
 #define LONGEST_GAP SECOND    /* between probes of a peer that owes an answer */
 #define IDLE_GAP (2 * SECOND) /* between the first probes of a peer that does not */
 #define LONGEST_IDLE_GAP (30 * SECOND)
-#define REFUSAL_TIME SECOND
-#define LOSS_TIME (3 * SECOND)
+#define WATCH_TIME (3 * SECOND)
+#define REFUSAL_TIME SECOND /* how long a channel in CONNECTION_REFUSING lasts */
+/* A firewall may refuse for a moment, but a port that refuses for this long has no process behind it. */
+#define DEAD_PORT_TIME (3 * SECOND)
 
-enum { CHECKS_PER_CALL = 256, LOSS_ANSWERS = 5, GOODBYE_CHECKS = 5 };
+enum { CHECKS_PER_CALL = 256, GOODBYE_CHECKS = 5, SUSPECT_CHECKS = 2 };
 
 void keepalive_init(struct channel *channel)
 {
-    channel->keepalive.quiet_since = channel->keepalive.probed_at = channel->worker->clock.now;
+    uint64_t now = channel->worker->clock.now;
+    channel->keepalive =
+        (struct keepalive){.quiet_since = now, .probed_at = now, .absent_since = NEVER, .refusing_since = NEVER};
 }
 
 uint64_t worker_keepalive_period(const struct worker *worker)
@@ -22,12 +26,21 @@ uint64_t worker_keepalive_period(const struct worker *worker)
     return timeout ? min_u64(PERIOD, max_u64(timeout / 4, MILLISECOND)) : PERIOD;
 }
 
-/* A packet that is merely unacknowledged does not count: the peer may hold its acknowledgement until it has traffic. */
+void keepalive_watch(struct channel *channel, bool owes)
+{
+    channel->keepalive.watched_until = channel->worker->clock.now + WATCH_TIME;
+    if (owes)
+        channel->keepalive.owed_until = channel->worker->clock.now + 3 * PERIOD;
+}
+
+/* A packet that is merely unacknowledged does not count: the peer may hold its acknowledgement until it has traffic.
+ * Nor do a job's notices that wait for a first welcome, since they go to ranks that may be computing. */
 static bool peer_owes_answer(const struct channel *channel)
 {
-    if (!channel_is_open(channel) || channel->operations.all || channel->keepalive.expecting)
+    if (channel->operations.all || channel->keepalive.expecting ||
+        channel->worker->clock.now < channel->keepalive.owed_until)
         return true;
-    for (enum lane lane = 0; lane < LANES; lane++) {
+    for (enum lane lane = 0; lane < (channel_knows_peer(channel) ? LANES : LANE_RESULT); lane++) {
         const struct tx_queue *queue = &channel->transmit.lanes[lane];
         if (queue->queued || channel_acknowledged(channel, lane) < max_u64(queue->asked, channel->flush.marks[lane]))
             return true;
@@ -35,26 +48,56 @@ static bool peer_owes_answer(const struct channel *channel)
     return false;
 }
 
-/* A peer that answers again and again without acknowledging a packet never got it. Returns whether any is overdue. */
-static bool check_for_loss(struct channel *channel)
+/* Whether some packet has stayed unacknowledged since the last check. */
+static bool has_overdue_packet(struct channel *channel)
 {
-    uint64_t now = channel->worker->clock.now;
     bool any = false;
     for (enum lane lane = 0; lane < LANES; lane++) {
-        struct overdue_packet *overdue = &channel->keepalive.overdue[lane];
-        uint64_t number = channel_acknowledged(channel, lane) + 1;
-        if (number > channel->transmit.lanes[lane].sent)
-            number = 0;
-        if (!number || number != overdue->number) {
-            *overdue = (struct overdue_packet){.number = number, .since = now};
-            continue;
-        }
-        any = true;
-        overdue->answers += (channel->keepalive.heard & PACKET_ANSWERS) != 0;
-        if (overdue->answers >= LOSS_ANSWERS && now - overdue->since >= LOSS_TIME)
-            channel_fail(channel, fail(-EIO, "the provider has lost a packet on the way to it"));
+        uint64_t acknowledged = channel_acknowledged(channel, lane);
+        uint64_t oldest = acknowledged < channel->transmit.lanes[lane].sent ? acknowledged + 1 : 0;
+        any |= oldest && oldest == channel->keepalive.oldest[lane];
+        channel->keepalive.oldest[lane] = oldest;
     }
     return any;
+}
+
+/* Keeps `*since` at the time from which a condition has held without a break, and returns for how long that is. */
+static uint64_t time_of(bool holds, uint64_t *since, uint64_t now)
+{
+    *since = holds ? min_u64(*since, now) : NEVER;
+    return holds ? now - *since : 0;
+}
+
+/* Asks the link what it can find out about the peer, and gives up on one that has been out of reach for too long. */
+static void weigh_link_evidence(struct channel *channel)
+{
+    struct keepalive *keepalive = &channel->keepalive;
+    struct link_route *route = channel->route;
+    uint64_t now = channel->worker->clock.now, patience = channel->worker->shared->params.reconnect_timeout;
+    int broken = channel->connection.break_status;
+    bool stalled = channel->transmit.stalled && (keepalive->was_owed || !channel_is_open(channel));
+    /* A peer on this host that is merely silent needs no closer look, because its pid shows that it lives. */
+    bool silent = keepalive->checks_silent >= SUSPECT_CHECKS && !endpoint_shares_host(channel->endpoint);
+    enum link_evidence evidence = route->ops->probe(route, !keepalive->heard && (stalled || silent || broken));
+    if (evidence == LINK_UNKNOWN && broken) {
+        worker_restate(channel->worker, channel->connection.break_cause, broken);
+        evidence =
+            !keepalive->heard && (broken == -ECONNREFUSED || broken == -ENOENT) ? LINK_REFUSED : LINK_UNREACHABLE;
+    }
+
+    bool absent = evidence == LINK_REFUSED || evidence == LINK_UNREACHABLE;
+    uint64_t refusing = time_of(evidence == LINK_REFUSED, &keepalive->refusing_since, now);
+    uint64_t away = time_of(absent, &keepalive->absent_since, now);
+    if (evidence == LINK_CLOSED && !keepalive->heard && keepalive->checks_gone++)
+        channel_fail(channel, -ESHUTDOWN);
+    else if (evidence == LINK_NO_DESCRIPTORS && (stalled || !channel_is_open(channel)))
+        channel_fail(channel, -EMFILE);
+    else if (refusing >= DEAD_PORT_TIME || (evidence == LINK_REFUSED && !patience))
+        channel_fail(channel, -ECONNRESET);
+    else if (absent && away >= max_u64(patience, broken ? 0 : DEAD_PORT_TIME))
+        channel_fail(channel,
+                     fail(-ECONNRESET, "it could not be reached for %" PRIu64 " ms, which is reconnect_timeout (%s)",
+                          patience / MILLISECOND, error_cause()));
 }
 
 /* A sign that the peer is gone counts only at a later check, so that what it sent before it went is read first. */
@@ -62,34 +105,52 @@ static void seek_evidence(struct channel *channel)
 {
     const struct btl_endpoint *endpoint = channel->endpoint;
     struct keepalive *keepalive = &channel->keepalive;
-    struct link_route *route = channel->route;
-    int status;
-    if (load_acquire(&endpoint->status)) {
+    if (!keepalive->heard && load_acquire(&endpoint->status)) {
         if (++keepalive->checks_gone > GOODBYE_CHECKS)
             channel_fail(channel, endpoint_explain(endpoint));
-    } else if (endpoint_shares_host(endpoint) && process_has_exited(endpoint->address.pid)) {
+    } else if (!keepalive->heard && endpoint_shares_host(endpoint) && process_has_exited(endpoint->address.pid)) {
         if (keepalive->checks_gone++)
             channel_fail(channel, fail(-ECONNRESET, "its process, %d, has exited", endpoint->address.pid));
-    } else if (route->ops->probe &&
-               (status = route->ops->probe(route, channel->transmit.stalled && keepalive->was_owed)) < 0) {
-        if (status != -ESHUTDOWN || keepalive->checks_gone++)
-            channel_fail(channel, status);
+    } else {
+        weigh_link_evidence(channel);
     }
 }
 
-static void probe(struct channel *channel, bool urgent)
+/* The first probe is a question, which is short. A hello follows if that brings no answer or no acknowledgement: it
+ * finds out which packets are missing, and whether the peer still has the channel. */
+static void probe(struct channel *channel, bool urgent, bool suspects_loss)
 {
     struct keepalive *keepalive = &channel->keepalive;
+    const struct transmit *transmit = &channel->transmit;
     uint64_t now = channel->worker->clock.now;
     uint64_t least = urgent ? worker_keepalive_period(channel->worker) : IDLE_GAP;
     keepalive->probe_gap = min_u64(max_u64(keepalive->probe_gap, least), urgent ? LONGEST_GAP : LONGEST_IDLE_GAP);
-    /* A send that the link still holds will itself bring evidence, and a stopped peer must not make probes pile up. */
-    if (now - keepalive->probed_at < keepalive->probe_gap || (channel->transmit.posted && !keepalive->heard))
+    if (now - keepalive->probed_at < keepalive->probe_gap)
+        return;
+    bool again = keepalive->probing;
+    keepalive->probing = true;
+    /* A stopped peer must not make probes pile up in the provider. But where a connection can be reset on one side
+     * alone, only a probe finds that out while a get is waiting. */
+    if (!keepalive->heard && (transmit->keeps ? transmit->posted_controls : transmit->posted))
         return;
     keepalive->probed_at = now;
     keepalive->probe_gap *= 2;
-    channel_send_soon(channel,
-                      channel_is_open(channel) && keepalive->probe_gap <= 2 * least ? SEND_QUESTION : SEND_HELLO);
+    channel_send_soon(channel, channel_is_open(channel) && !again && !suspects_loss ? SEND_QUESTION : SEND_HELLO);
+}
+
+/* The peer may see nothing of bytes that reach us or that we move by RDMA, so it hears of them at least at each check.
+ * Otherwise a long transfer would look like silence to its peer_timeout. */
+static void show_life(struct channel *channel)
+{
+    struct keepalive *keepalive = &channel->keepalive;
+    uint16_t arrived = 0;
+    for (enum lane lane = 0; lane < LANES; lane++)
+        arrived = (uint16_t)(arrived + channel->receive.lanes[lane].next_to_arrive);
+    if ((arrived != keepalive->arrived || keepalive->transferred) && !channel->transmit.spoke &&
+        !route_is_local(channel->route))
+        channel_send_soon(channel, SEND_STATUS);
+    keepalive->arrived = arrived;
+    keepalive->transferred = channel->transmit.spoke = false;
 }
 
 static void check(struct channel *channel)
@@ -102,32 +163,37 @@ static void check(struct channel *channel)
             channel_fail(channel, fail(-ECONNREFUSED, "it was refused"));
         return;
     }
-    bool owed = peer_owes_answer(channel), overdue = check_for_loss(channel);
+    bool owed = peer_owes_answer(channel), overdue = has_overdue_packet(channel);
     if (keepalive->heard) {
-        keepalive->probe_gap = keepalive->checks_gone = 0;
-        keepalive->probed_at = overdue ? keepalive->probed_at : now;
-        if (channel->route->ops->probe)
-            channel->route->ops->probe(channel->route, false);
-    } else {
-        seek_evidence(channel);
+        keepalive->probe_gap = keepalive->checks_gone = keepalive->checks_silent = 0;
+        keepalive->probing = false;
+        keepalive->probed_at = overdue || !channel_is_open(channel) ? keepalive->probed_at : now;
     }
+    keepalive->checks_silent += keepalive->probing;
+    seek_evidence(channel);
     if (keepalive->heard || !owed || !keepalive->was_owed)
         keepalive->quiet_since = now;
     else if (params->peer_timeout && now - keepalive->quiet_since >= params->peer_timeout)
         channel_fail(channel, fail(-ETIMEDOUT, "it has owed an answer for %" PRIu64 " ms, which is peer_timeout",
                                    params->peer_timeout / MILLISECOND));
+    if (channel_has_failed(channel))
+        return;
+
+    bool urgent = owed || overdue || !channel_is_open(channel);
     /* An idle peer on this host needs no probe, because its pid tells whether it lives. */
-    if (!channel_has_failed(channel) && (owed || overdue || !endpoint_shares_host(channel->endpoint)))
-        probe(channel, owed || overdue);
+    if (urgent || !endpoint_shares_host(channel->endpoint))
+        probe(channel, urgent || now < keepalive->watched_until, overdue && (owed || channel->transmit.keeps));
+    show_life(channel);
     if (channel->receive.window < params->credits || channel->receive.borrowed)
         receive_widen(channel);
-    keepalive->heard = 0;
+    keepalive->heard = false;
     keepalive->was_owed = owed;
 }
 
 void worker_keepalive(struct worker *worker, uint64_t elapsed)
 {
     const struct id_table *channels = &worker->channels.by_index;
+    const struct upcalls *upcalls = &worker->shared->upcalls;
     /* The time in which we did not listen does not count against a peer. */
     worker->clock.now += min_u64(elapsed, 5 * PERIOD);
     for (uint32_t i = 0, checks = 0; i < channels->end && checks < CHECKS_PER_CALL; i++) {
@@ -137,7 +203,8 @@ void worker_keepalive(struct worker *worker, uint64_t elapsed)
             checks++;
         }
     }
-    struct link_port *local = worker->ports.of[LINK_LOCAL];
-    if (local)
-        local->ops->tidy(local);
+    for (size_t kind = 0; kind < LINK_KINDS && worker->ports.of[kind]; kind++)
+        worker_note_port_status(worker, kind, worker->ports.of[kind]->ops->tidy(worker->ports.of[kind]));
+    if (upcalls->job_tick)
+        upcalls->job_tick(worker);
 }

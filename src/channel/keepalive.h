@@ -1,28 +1,26 @@
-/* The keepalive: each channel is checked a few times a second for evidence that its peer is gone. */
+/* The keepalive. Each channel is checked a few times a second: for packets that seem lost, for evidence that its peer
+ * is gone, and against the timeouts. */
 #pragma once
 #include "wire/packet.h"
 
 struct channel;
 struct worker;
 
-/* Set in `heard` by any sign of life. The other bits are those of the packets' forms. */
-enum { HEARD = 0x80 };
-
-/* The oldest packet of a lane that the peer has not acknowledged. */
-struct overdue_packet {
-    uint64_t number; /* its sequence number plus one; 0 if there is none */
-    uint64_t since;
-    unsigned answers; /* checks at which the peer had answered without acknowledging it */
-};
-
 struct keepalive {
-    uint8_t heard;        /* since the last check */
-    bool was_owed;        /* at the last check we were waiting for an answer from the peer */
-    unsigned expecting;   /* waits for a message from the peer; see btl_expect */
-    unsigned checks_gone; /* checks at which the peer has been seen to be gone */
-    uint64_t quiet_since; /* when the peer last spoke, or last owed us nothing */
+    bool heard;             /* the peer has shown a sign of life since the last check */
+    bool transferred;       /* a native operation has ended since the last check */
+    bool was_owed;          /* at the last check we were waiting for an answer from the peer */
+    bool probing;           /* we have probed, and heard nothing since */
+    uint16_t arrived;       /* the sum of the lanes' arrivals at the last check */
+    unsigned expecting;     /* waits for a message from the peer; see btl_expect */
+    unsigned checks_gone;   /* checks at which the peer has been seen to be gone */
+    unsigned checks_silent; /* checks since a probe went unanswered */
+    uint64_t quiet_since;   /* when the peer last spoke, or last owed us nothing */
     uint64_t probed_at, probe_gap;
-    struct overdue_packet overdue[LANES];
+    uint64_t watched_until, owed_until;
+    uint64_t absent_since;   /* since when the peer cannot be reached, or NEVER */
+    uint64_t refusing_since; /* since when its host has said that nobody listens, or NEVER */
+    uint64_t oldest[LANES];  /* at the last check, the first unacknowledged packet's number plus one; 0 for none */
 };
 
 struct keepalive_clock {
@@ -36,9 +34,13 @@ void keepalive_init(struct channel *channel);
 void worker_keepalive(struct worker *worker, uint64_t elapsed);
 uint64_t worker_keepalive_period(const struct worker *worker);
 
-static ALWAYS_INLINE void keepalive_hear(struct keepalive *keepalive, unsigned form)
+/* For the next moments, probes the peer as often as one that owes an answer. peer_timeout applies only if it `owes`. */
+void keepalive_watch(struct channel *channel, bool owes);
+
+/* Bytes have moved by RDMA, which is as good a sign of life as a packet. */
+static inline void keepalive_note_transfer(struct keepalive *keepalive)
 {
-    keepalive->heard |= (uint8_t)(form | HEARD);
+    keepalive->heard = keepalive->transferred = true;
 }
 
 /* Begins or ends a wait for a message. Meanwhile the peer owes an answer. An end with no wait begun does nothing. */

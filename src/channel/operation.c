@@ -191,6 +191,17 @@ void operation_enqueue_later(struct operation *operation)
     channel_mark_busy(operation->channel);
 }
 
+void operation_requeue_first(struct operation *operation)
+{
+    struct operation_queue *queue = &operation->channel->operations.queue;
+    operation->state = OPERATION_QUEUED;
+    operation->borrows = false;
+    operation->behind = queue->first;
+    queue->last = queue->first ? queue->last : operation;
+    queue->first = operation;
+    channel_mark_busy(operation->channel);
+}
+
 void operation_enqueue(struct operation *operation)
 {
     struct channel *channel = operation->channel;

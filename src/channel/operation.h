@@ -31,7 +31,7 @@ struct operation_kind {
     void (*release)(struct operation *operation);
     /* Called when the peer is lost but the operation cannot end, because the provider holds a buffer. May be NULL. */
     void (*stuck)(struct operation *operation);
-    bool needs_handler; /* it ends only after a handler of the peer's has run */
+    bool needs_handler; /* the peer can answer it only in a turn that may run handlers */
     bool escapes_flush; /* it waits for the peer's program, and is not the caller's own */
     bool unlimited;     /* the `operations` parameter does not count it, since the peer may be waiting for this one */
     bool silent;        /* it carries no data, so its failure is not reported */
@@ -155,6 +155,8 @@ void operations_fail(struct channel *channel);
 
 /* Puts an operation in the queue, where the next worker_serve finds it. */
 void operation_enqueue_later(struct operation *operation);
+/* For an operation that the link has given back undone: puts it at the head of the queue, before any fence. */
+void operation_requeue_first(struct operation *operation);
 /* Puts an operation in the queue, and starts it now if nothing is ahead. */
 void operation_enqueue(struct operation *operation);
 /* Starts the operations at the head of the queue. */

@@ -41,6 +41,8 @@ void receive_init(struct channel *channel)
 static NOINLINE void act_on_flow(struct channel *channel)
 {
     struct ack_hold *holds = channel->receive.ack_holds;
+    if (channel->transmit.kept)
+        resend_release(channel, false);
     for (enum lane lane = 0; lane < LANES; lane++) {
         struct operation_queue *waiting = &channel->transmit.lanes[lane].await_ack;
         while (waiting->first && waiting->first->sequence < channel_acknowledged(channel, lane))
@@ -65,8 +67,8 @@ static ALWAYS_INLINE bool take_flow(struct channel *channel, const struct packet
     if (unlikely(((flow_words)(transmit->sent.all - theirs))[0] & 0x8000800080008000))
         return false;
     transmit->theirs.all = theirs;
-    keepalive_hear(&channel->keepalive, header->form);
-    if ((uintptr_t)channel->operations.all | transmit->queued | channel->receive.ack_holds->until)
+    channel->keepalive.heard = true;
+    if ((uintptr_t)channel->operations.all | (transmit->queued | transmit->kept) | channel->receive.ack_holds->until)
         act_on_flow(channel);
     return true;
 }
@@ -116,7 +118,7 @@ static ALWAYS_INLINE void consume(struct channel *channel, enum lane lane, bool 
 static NOINLINE bool hold(struct channel *channel, enum lane lane, uint16_t sequence, const char *at, const char *end)
 {
     struct held_packet **place = &channel->receive.lanes[lane].held;
-    while (*place && (int16_t)((*place)->sequence - sequence) < 0)
+    while (*place && sequence_before((*place)->sequence, sequence))
         place = &(*place)->next;
     if (*place && (*place)->sequence == sequence)
         return false;
@@ -166,7 +168,7 @@ static ALWAYS_INLINE void take_records(struct channel *channel, enum lane lane, 
         asks = true;
     }
     if (asks)
-        channel_send_soon(channel, SEND_ANSWER);
+        channel_send_soon(channel, SEND_STATUS);
     if (unlikely(header->sequence != queue->next_to_read || queue->held ||
                  (handlers && !channel->worker->turn.may_handle))) {
         set_aside(channel, lane, header->sequence, at, end);
@@ -286,7 +288,7 @@ void receive_drop_packets(struct channel *channel, bool all)
     for (enum lane lane = 0; lane < LANES; lane++) {
         struct rx_queue *queue = &channel->receive.lanes[lane];
         struct held_packet **place = &queue->held;
-        while (*place && !all && lane_has_handlers(lane) && (int16_t)((*place)->sequence - queue->next_to_arrive) < 0)
+        while (*place && !all && lane_has_handlers(lane) && sequence_before((*place)->sequence, queue->next_to_arrive))
             place = &(*place)->next;
         while (*place) {
             struct held_packet *packet = *place;

@@ -38,7 +38,7 @@ void channel_fault(struct channel *channel, enum lane lane, uint16_t operation, 
     if (!latest->until)
         memcpy(latest->received, channel->transmit.header.flow.received, sizeof latest->received);
     for (struct ack_hold *hold = holds; hold <= latest; hold++)
-        if ((int16_t)(hold->received[lane] - sequence) > 0)
+        if (sequence_before(sequence, hold->received[lane]))
             hold->received[lane] = sequence;
     /* Posting may send packets, so the hold begins before we know which packet will carry the fault. */
     latest->until = UINT64_MAX;

@@ -3,15 +3,15 @@
 #include "base/log.h"
 #include "channel/results.h"
 
-int shared_open(struct shared_state *shared, const struct fabric_wish *wish, struct fabric_facts *facts)
+int shared_open(struct shared_state *shared, const struct fabric_wish *match, struct fabric_facts *facts)
 {
     const struct params *params = &shared->params;
-    shared->params = *wish->params;
-    shared->threads = wish->threads;
+    shared->params = *match->params;
+    shared->threads = match->threads;
     shared->token = host_random();
     results_register(shared);
 
-    int status = fabric_link_open(wish, &shared->links[LINK_FABRIC], facts);
+    int status = fabric_link_open(match, &shared->links[LINK_FABRIC], facts);
     if (status < 0)
         return status;
     size_t max_packet = shared->links[LINK_FABRIC]->max_packet;

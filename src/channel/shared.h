@@ -5,6 +5,7 @@
 #include <btl/message.h>
 
 struct channel;
+struct worker;
 
 /* Takes as many records of its own kind from `at` as it likes, and returns where it stopped. It returns `at` itself to
  * be called again later, or NULL for a malformed record. Only on the lanes with handlers may it run the program's code.
@@ -14,8 +15,12 @@ typedef const char *(*record_reader)(struct channel *channel, enum lane lane, co
 /* The one way in which a channel reaches the floors above it. */
 struct upcalls {
     record_reader readers[LANES][RECORD_KINDS];
+
+    struct matcher *matcher;
     void (*channel_lost)(struct channel *channel); /* runs once, after the channel's operations have failed */
-    void *listener;                                /* belongs to whoever set `channel_lost` */
+
+    struct btl_job *job;
+    void (*job_tick)(struct worker *worker); /* runs after each round of keepalive checks, and when an endpoint fails */
 };
 
 struct handler {
@@ -37,7 +42,7 @@ struct shared_state {
 };
 
 /* Opens the links. After an error, shared_close still has to be called. */
-int shared_open(struct shared_state *shared, const struct fabric_wish *wish, struct fabric_facts *facts);
+int shared_open(struct shared_state *shared, const struct fabric_wish *match, struct fabric_facts *facts);
 void shared_close(struct shared_state *shared);
 
 static inline void shared_set_reader(struct shared_state *shared, enum lane lane, enum record_kind kind,
@@ -46,11 +51,17 @@ static inline void shared_set_reader(struct shared_state *shared, enum lane lane
     shared->upcalls.readers[lane][kind] = reader;
 }
 
-static inline void shared_set_listener(struct shared_state *shared, void (*channel_lost)(struct channel *channel),
-                                       void *listener)
+static inline void shared_set_matcher(struct shared_state *shared, struct matcher *matcher,
+                                      void (*channel_lost)(struct channel *channel))
 {
+    shared->upcalls.matcher = matcher;
     shared->upcalls.channel_lost = channel_lost;
-    shared->upcalls.listener = listener;
+}
+
+static inline void shared_set_job(struct shared_state *shared, struct btl_job *job, void (*tick)(struct worker *worker))
+{
+    shared->upcalls.job = job;
+    shared->upcalls.job_tick = tick;
 }
 
 static inline void shared_set_handler(struct shared_state *shared, unsigned tag, struct handler handler, bool announces)

@@ -3,9 +3,12 @@
 
 void transmit_init(struct channel *channel)
 {
-    const struct link *link = channel->route->port->link;
+    const struct link *link = channel->route->link;
     const struct shared_state *shared = channel->worker->shared;
     struct transmit *transmit = &channel->transmit;
+    transmit->keeps = link->loses_packets;
+    transmit->inject = transmit->keeps ? resend_inject : link->ops->inject;
+    transmit->injector = transmit->keeps ? (void *)channel : channel->route;
     transmit->max_inject = link->max_inject;
     transmit->gather = shared->params.packing ? link->gather : 0;
     if (link->target_polls && shared->params.packing)
@@ -37,8 +40,7 @@ static ALWAYS_INLINE void stamp(const struct channel *channel, struct fragment *
 {
     struct packet_header *header = fragment_header(fragment);
     const struct ack_hold *hold = channel->receive.ack_holds;
-    packet_stamp(header, &channel->transmit.header, (uint16_t)fragment->sending.sequence,
-                 transmit_form(&channel->transmit, fragment->sending.form));
+    packet_stamp(header, &channel->transmit.header, (uint16_t)fragment->sending.sequence, fragment->sending.form);
     if (unlikely(channel_holds_acks(channel)))
         memcpy(header->flow.received, hold->received, sizeof hold->received);
 }
@@ -61,14 +63,22 @@ static void finish_leaving(struct tx_queue *queue, uint64_t sequence)
     }
 }
 
+static bool is_control(const struct fragment *fragment)
+{
+    return (fragment->sending.form & PACKET_TYPE) >= LANES;
+}
+
+/* A packet that the link failed to send counts as having left too, because it is kept and will be sent again. */
 static void packet_left(struct link_request *request, int status)
 {
     struct fragment *fragment = CONTAINER_OF(request, struct fragment, request);
     const struct sending *sending = &fragment->sending;
     struct channel *channel = sending->channel;
     if (unlikely(status))
-        connection_lose_packet(channel, fragment_header(fragment), status);
-    else if (sending->awaited && (sending->form & PACKET_TYPE) < LANES)
+        connection_break(channel, status);
+    if (is_control(fragment))
+        channel->transmit.posted_controls--;
+    else if (sending->awaited && (status == 0 || !channel_has_failed(channel)))
         finish_leaving(&channel->transmit.lanes[sending->form & PACKET_TYPE], sending->sequence);
     channel_request_ended(channel);
     fragment_release(fragment);
@@ -90,18 +100,18 @@ static ALWAYS_INLINE int hand_to_link(struct channel *channel, struct fragment *
         status = route->ops->send(route, fragment->packet, size, fragment->memory,
                                   request_calling(&fragment->request, packet_left));
     }
+    if (unlikely(status < 0))
+        connection_note_refusal(channel, status);
     channel_request_posted(channel, status);
-    if (unlikely(status < 0) && status != -EAGAIN)
-        channel_fail_link(channel, status);
+    channel->transmit.posted_controls += status == 0 && is_control(fragment);
     return status;
 }
 
-int transmit_control(struct channel *channel, struct fragment *fragment, unsigned form, size_t size)
+int transmit_unqueued(struct channel *channel, struct fragment *fragment, unsigned form, uint16_t sequence, size_t size)
 {
     /* The failure of an inject names no peer, so on an RDMA NIC only a real send lets a probe bring evidence. */
-    fragment_begin_sending(
-        fragment, (struct sending){.form = (uint8_t)form,
-                                   .awaited = form == PACKET_HELLO && !channel->route->port->link->target_polls});
+    bool awaited = form == PACKET_HELLO && !channel->route->link->target_polls;
+    fragment_begin_sending(fragment, (struct sending){.sequence = sequence, .form = (uint8_t)form, .awaited = awaited});
     int status = hand_to_link(channel, fragment, 1, size);
     if (status != 0)
         fragment_release(fragment);
@@ -124,9 +134,17 @@ unsigned channel_transmit(struct channel *channel, enum lane lane)
     unsigned count = 0;
     for (; queue->first && may_send(channel, lane); count++) {
         struct fragment *fragment = queue->first;
-        int status = hand_to_link(channel, fragment, !lane_has_handlers(lane), size_of(queue, fragment));
+        size_t size = size_of(queue, fragment);
+        bool keeps = channel->transmit.keeps;
+        if (keeps && unlikely(!resend_prepare(&channel->worker->transmit.kept))) {
+            channel->transmit.stalled = true;
+            break;
+        }
+        int status = hand_to_link(channel, fragment, !lane_has_handlers(lane), size);
         if (unlikely(status < 0))
             break;
+        if (keeps)
+            resend_keep(channel, fragment->packet, size, fragment);
         transmit_note_records(channel, lane, fragment->sending.form & PACKET_ASKS);
         queue->queued--;
         channel->transmit.queued--;
@@ -333,7 +351,8 @@ int channel_post_fragment(struct channel *channel, struct record record, struct 
         operation_cancel(release, status);
         return operation ? operation_cancel(operation, status) : status;
     }
-    if (fragment->users > 1)
+    /* The packet is the lane's last. Unless it was injected, it is still queued or the link has it. */
+    if (channel->transmit.lanes[LANE_REQUEST].first || fragment->sending.channel)
         await_leaving(channel, fragment, release);
     else
         operation_finish(release, 0);
@@ -357,4 +376,5 @@ void transmit_drop_packets(struct channel *channel)
         }
     }
     channel->transmit.queued = channel->transmit.pending = 0;
+    resend_release(channel, true);
 }

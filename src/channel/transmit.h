@@ -1,7 +1,7 @@
 /* The sending side of a channel: records are packed into packets, which leave as credits allow. */
 #pragma once
 #include "channel/queue.h"
-#include "frag/fragment.h"
+#include "channel/resend.h"
 
 struct channel;
 struct worker;
@@ -25,20 +25,27 @@ struct transmit {
     union flow theirs;           /* the newest counts from the peer's headers */
     union flow sent;             /* what `theirs.received` will be once the peer has had all that we sent */
     uint16_t told[LANES];        /* the limits that we last sent */
+    link_injector inject;        /* for inline sends: the link's own, or resend_inject */
+    void *injector;              /* its first argument */
     size_t max_inject;
     size_t gather;       /* the size up to which a packet takes more records */
     size_t packed_rdma;  /* puts and gets up to this size go by record even where the link could do them */
     size_t inline_limit; /* the largest packet that may be sent inline now */
     unsigned queued;     /* packets on all lanes that have yet to leave */
+    unsigned kept;       /* packets that have left, and are kept for resending */
     unsigned posted;     /* requests of any kind that the link has yet to give back */
-    uint8_t pending;     /* enum pending_control */
-    bool stalled;        /* the link refused the latest thing that we tried */
+    unsigned posted_controls;
+    bool stalled;    /* the link refused the latest thing that we tried */
+    bool spoke;      /* a packet has left since the last keepalive check */
+    uint8_t pending; /* enum pending_control */
+    bool keeps;      /* the link can lose packets */
 };
 
 /* A worker's fragments. */
 struct transmit_pool {
     unsigned answer_room; /* requests and operations wait while this many packets of answers do; 0 with no reserve */
     struct fragment_pool fragments;
+    struct kept_pool kept;
     struct fragment *reserve; /* for an answer when memory has run out */
 };
 
@@ -66,8 +73,9 @@ void channel_await_leaving(struct channel *channel, enum lane lane, struct opera
 
 /* Sends what is queued on a lane, as far as credits and the link allow. Returns how many packets left. */
 unsigned channel_transmit(struct channel *channel, enum lane lane);
-/* Sends a control packet, and releases its fragment. */
-int transmit_control(struct channel *channel, struct fragment *fragment, unsigned form, size_t size);
+/* Sends a control packet, or a copy of one that was lost, and releases the fragment. */
+int transmit_unqueued(struct channel *channel, struct fragment *fragment, unsigned form, uint16_t sequence,
+                      size_t size);
 
 /* Call it after each change to the connection's state or to a hold on our acknowledgements. */
 void transmit_update_inline_limit(struct channel *channel);

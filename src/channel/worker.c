@@ -32,7 +32,9 @@ struct port_names worker_names(const struct worker *worker)
 
 static unsigned transmit_all(struct channel *channel)
 {
-    unsigned count = 0;
+    unsigned count = unlikely(channel->resend.missing) ? resend_missing(channel) : 0;
+    if (unlikely(channel->resend.missing))
+        return count;
     for (enum lane lane = LANES; channel->transmit.queued && lane-- > 0;)
         if (channel->transmit.lanes[lane].first)
             count += channel_transmit(channel, lane);
@@ -61,6 +63,7 @@ static bool serve(struct channel *channel, bool *moved)
     transmit->stalled |= stalled;
     *moved |= channel->operations.yielded;
     return transmit->stalled || channel_has_failed(channel) || channel->operations.yielded ||
+           (channel->resend.missing && channel_is_open(channel)) ||
            (transmit->pending & (channel_is_open(channel) ? UINT8_MAX : SEND_GREETINGS));
 }
 
@@ -105,6 +108,8 @@ void worker_notice_failures(struct worker *worker)
         if (status && status != -ESHUTDOWN)
             channel_fail(channel, status);
     }
+    if (worker->shared->upcalls.job_tick)
+        worker->shared->upcalls.job_tick(worker);
 }
 
 void worker_begin_closing(struct worker *worker)
@@ -137,6 +142,7 @@ void worker_close(struct worker *worker)
     IDS_FOREACH(&worker->channels.by_index, channel)
         connection_destroy(channel);
     operations_free(&worker->operations);
+    kept_pool_destroy(&worker->transmit.kept);
     fragment_pool_destroy(&worker->transmit.fragments);
     table_destroy(&worker->channels);
 }

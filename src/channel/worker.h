@@ -12,7 +12,7 @@
 #define WORKER_COUNTERS(X) \
     X(messages_sent) X(bytes_sent) X(messages_received) X(bytes_received) X(packets_sent) X(packets_received) \
     X(packets_dropped) X(puts) X(bytes_put) X(gets) X(bytes_got) X(atomics) X(native_operations) \
-    X(refused_credits) X(refused_fragments) X(refused_operations) X(refused_link)
+    X(refused_credits) X(refused_fragments) X(refused_operations) X(refused_link) X(reconnections) X(packets_resent)
 
 enum counter {
 #define X(name) COUNT_##name,

@@ -73,7 +73,9 @@ static int refresh_cache(struct btl_team *team, const struct collective *collect
         return fail_memory();
     *cached = (struct cached){.cache.drop = drop_cache, .collective = *collective};
     team_set_cache(team, &cached->cache);
-    return build(team, collective, team_tag(team, FOR_BLOCKING_COLLECTIVE, 0), &cached->chain);
+    if ((status = build(team, collective, team_tag(team, FOR_BLOCKING_COLLECTIVE, 0), &cached->chain)) == 0)
+        chain_mark_ordered(cached->chain);
+    return status;
 }
 
 /* A failed chain may still be running, because the provider holds one of its buffers. It then leaves the cache and
@@ -115,6 +117,7 @@ static int run(struct btl_team *team, struct collective collective, struct btl_c
     int status = build_own(team, &collective, &chain);
     if (status < 0)
         return status;
+    chain_mark_ordered(chain);
     chain_free_after_run(chain);
     return chain_start(chain, completion);
 }

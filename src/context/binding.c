@@ -161,6 +161,18 @@ static COLD struct btl_context *bind_thread(struct pool *pool)
     return context;
 }
 
+bool pool_has_one_user(const struct pool *pool)
+{
+    unsigned others = 0;
+    for (unsigned i = 0; i < load_acquire(&pool->count); i++) {
+        enum context_use use = load_relaxed(&pool->contexts[i]->use);
+        others += use == CONTEXT_SHARED || use == CONTEXT_PRIVATE ? 1 : load_relaxed(&pool->contexts[i]->users);
+    }
+    for (const struct binding *binding = bindings; binding; binding = binding->next)
+        others -= binding->pool_serial == pool->serial;
+    return pool->one_thread || others == 0;
+}
+
 struct btl_context *pool_current(struct pool *pool)
 {
     if (!pool->shared->threads)

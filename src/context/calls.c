@@ -52,7 +52,7 @@ const char *btl_link_name(btl_context *context, btl_endpoint *endpoint)
     }
     enum hold hold = lock_take(&context->lock);
     const char *name =
-        set_error(channel_home(&context->worker, endpoint, &channel)) < 0 ? NULL : channel->route->port->link->name;
+        set_error(channel_home(&context->worker, endpoint, &channel)) < 0 ? NULL : channel->route->link->name;
     lock_leave(&context->lock, hold);
     return name;
 }

@@ -1,6 +1,7 @@
 /* A context: a worker, the lock around it, and the means to wait on it. */
 #pragma once
 #include "base/clock.h"
+#include "base/host.h"
 #include "channel/operation.h"
 #include <btl/context.h>
 
@@ -38,6 +39,7 @@ struct btl_context {
     unsigned turns, skipped_waits, clock_skips;
     uint64_t now, checked_at, fabric_heard_at; /* by the coarse clock */
     bool fabric_is_live;
+    const struct btl_completion *awaited; /* some thread waits for this one with no time limit */
     struct news news;
     struct sleeper sleeper;
 
@@ -136,6 +138,8 @@ void pool_start_binding(struct pool *pool);
 void pool_stop_binding(struct pool *pool);
 /* Frees this thread's bindings to contexts whose modules have closed. */
 void forget_closed_pools(void);
+/* Whether no thread but the caller is known to use the pool. The progress thread does not count. */
+bool pool_has_one_user(const struct pool *pool);
 struct btl_context *pool_current(struct pool *pool);
 
 /* progress.c. Each is called with the context's lock held. */
@@ -159,6 +163,7 @@ struct wait {
     uint64_t deadline;
     uint64_t longest_sleep; /* for a condition that can change with no wake-up; 0 for none */
     unsigned turn;          /* 0 means TURN_USUAL */
+    bool cancellable;       /* pthread_cancel ends it */
     bool wakeable;          /* btl_wake ends it */
     int events;
     uint64_t idle; /* for how long nothing has happened, as last seen */
@@ -181,7 +186,9 @@ bool context_take_foreign_news(struct btl_context *context);
 int sleeper_open(struct sleeper *sleeper);
 void sleeper_close(struct sleeper *sleeper);
 /* Sleeps for at most `longest`, with the lock let go meanwhile. */
-void context_sleep(struct btl_context *context, enum hold *hold, uint64_t longest, uint64_t idle_for, bool wakeable);
+void context_sleep(struct btl_context *context, enum hold *hold, uint64_t longest, const struct wait *wait);
+/* Yields the processor, with the lock let go meanwhile. */
+void context_pause(struct btl_context *context, enum hold *hold, const struct wait *wait);
 /* Wakes another waiting thread, which then sleeps on the links in our place. */
 void context_stop_waiting(struct btl_context *context);
 /* Tells those who sleep that a progress call has passed, and whether it brought news. */

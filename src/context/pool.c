@@ -13,6 +13,8 @@ static void free_context(struct btl_context *context)
 int pool_grow(struct pool *pool, enum context_use use, struct btl_context **grown)
 {
     unsigned index = load_relaxed(&pool->count);
+    if (index && pool->contexts[0]->worker.closing)
+        return fail(-ESHUTDOWN, "the module is closing");
     if (index == LINK_MAX_PORTS)
         return fail(-EMFILE, "a module has at most %d contexts; destroy one, or share them", LINK_MAX_PORTS);
     struct btl_context *context = pages_allocate(sizeof *context);
@@ -27,6 +29,7 @@ int pool_grow(struct pool *pool, enum context_use use, struct btl_context **grow
     if (status == 0)
         status = worker_open(&context->worker, pool->shared, index);
     if (status < 0) {
+        status = error_check_descriptors(status);
         worker_close_ports(&context->worker);
         free_context(context);
         return status;
@@ -48,21 +51,33 @@ int pool_open(struct pool *pool, struct shared_state *shared, bool one_thread)
     return status;
 }
 
+/* Returns whether there were any, since a callback may finish another completion on any context. */
+static bool finish_completions(struct pool *pool)
+{
+    bool any = false;
+    for (unsigned i = 0; i < load_relaxed(&pool->count); i++) {
+        struct worker *worker = &pool->contexts[i]->worker;
+        any |= worker->finished.inner.first || worker->finished.programs.first;
+        completions_finish(worker, &worker->finished.inner);
+        completions_finish(worker, &worker->finished.programs);
+    }
+    return any;
+}
+
 int pool_close(struct pool *pool)
 {
     unsigned count = load_relaxed(&pool->count);
     struct saved_error first = {0};
-    for (unsigned i = count; i-- > 0;)
+    for (unsigned i = count; i-- > 0;) {
         worker_close_ports(&pool->contexts[i]->worker);
+        store_relaxed(&pool->contexts[i]->turning, this_thread()); /* the callbacks below must not close again */
+    }
     for (unsigned i = 0; i < count; i++)
         worker_abandon(&pool->contexts[i]->worker);
-    for (unsigned i = 0; i < count; i++) {
-        struct worker *worker = &pool->contexts[i]->worker;
-        error_save_first(&first, worker_take_flush_error(worker, NULL));
-        while (worker->finished.inner.first || worker->finished.programs.first)
-            completions_finish(worker,
-                               worker->finished.inner.first ? &worker->finished.inner : &worker->finished.programs);
-    }
+    for (unsigned i = 0; i < count; i++)
+        error_save_first(&first, worker_take_flush_error(&pool->contexts[i]->worker, NULL));
+    while (finish_completions(pool))
+        continue;
     for (unsigned i = 0; i < count; i++)
         free_context(pool->contexts[i]);
     return error_take(&first);

@@ -1,4 +1,7 @@
-/* Progress: one turn of a context. */
+/* Progress: one turn of a context.
+ *
+ * The Makefile builds this file without unwind tables. So a C++ exception that leaves a handler or callback ends in
+ * std::terminate, and does not leave a turn half done. */
 #include "context/context.h"
 #include <poll.h>
 
@@ -47,12 +50,14 @@ static NOINLINE unsigned keep_time(struct btl_context *context, unsigned turn)
     if (now == context->now)
         return 0;
     context->now = now;
+    int cancellation = cancellation_hold();
     unsigned moved = (unsigned)poll_fabric(context);
     context->fabric_is_live = !worker->ports.of[LINK_LOCAL] || now - context->fabric_heard_at < FABRIC_AFTERGLOW;
     if (now - context->checked_at >= worker_keepalive_period(worker)) {
         worker_keepalive(worker, now - context->checked_at);
         context->checked_at = now;
     }
+    cancellation_resume(cancellation);
     if (turn & TURN_OWN)
         context->turns |= NEIGHBOUR_TURNS - 1;
     return moved;
@@ -153,7 +158,12 @@ bool context_has_sleeper(const struct btl_context *context)
     if (load_relaxed(&sleeper->asleep))
         return true;
     /* A program that armed the descriptor may have woken since, for something else. */
-    return load_acquire(&sleeper->armed) && poll(&(struct pollfd){.fd = sleeper->epoll, .events = POLLIN}, 1, 0) == 0;
+    if (!load_acquire(&sleeper->armed))
+        return false;
+    int cancellation = cancellation_hold();
+    bool quiet = poll(&(struct pollfd){.fd = sleeper->epoll, .events = POLLIN}, 1, 0) == 0;
+    cancellation_resume(cancellation);
+    return quiet;
 }
 
 static bool wants_service(struct btl_context *other, uint64_t now)

@@ -45,13 +45,19 @@ void sleeper_close(struct sleeper *sleeper)
     close_descriptor(&sleeper->signal);
 }
 
+/* Unlike eventfd_write, the bare system call is no cancellation point. */
+static void signal_sleeper(const struct sleeper *sleeper)
+{
+    syscall(SYS_write, sleeper->signal, &(eventfd_t){1}, sizeof(eventfd_t));
+}
+
 /* Any turn undoes the links' arming, so whoever sleeps on them must come and arm again. */
 void context_rouse(struct btl_context *context, bool news)
 {
     struct sleeper *sleeper = &context->sleeper;
     if (load_relaxed(&sleeper->armed)) {
         store_relaxed(&sleeper->armed, false);
-        eventfd_write(sleeper->signal, 1);
+        signal_sleeper(sleeper);
     }
     if (news && load_relaxed(&sleeper->waiting))
         futex_wake(&sleeper->bell);
@@ -107,40 +113,103 @@ static void list_files(const struct btl_context *context, struct pollfd files[SL
     }
 }
 
-static void sleep_behind_another(struct btl_context *context, enum hold *hold, uint64_t longest, bool wakeable)
+/* A thread that has let go of its context's lock in a wait, and what it must undo when it comes back. */
+struct absence {
+    struct btl_context *context;
+    enum hold *hold;
+    enum { ONLY_PAUSES, SLEEPS_ON_LINKS, SLEEPS_ON_BELL } how;
+    bool was_asleep; /* an outer wait, or another thread's, was sleeping on the links already */
+};
+
+static void come_back(const struct absence *absence)
+{
+    struct sleeper *sleeper = &absence->context->sleeper;
+    *absence->hold = lock_take(&absence->context->lock);
+    if (absence->how == SLEEPS_ON_BELL) {
+        atomic_fetch_sub(&sleeper->waiting, 1);
+    } else if (absence->how == SLEEPS_ON_LINKS) {
+        store_relaxed(&sleeper->asleep, absence->was_asleep);
+        store_relaxed(&sleeper->armed, absence->was_asleep);
+    }
+}
+
+static void end_cancelled_wait(void *data)
+{
+    const struct absence *absence = data;
+    come_back(absence);
+    absence->context->awaited = NULL;
+    context_stop_waiting(absence->context);
+    lock_leave(&absence->context->lock, *absence->hold);
+}
+
+/* Polls, and lets pthread_cancel act meanwhile. With no files it only looks for a cancellation. */
+static void poll_cancellably(struct absence *absence, struct pollfd *files, const struct timespec *timeout)
+{
+    int state;
+    pthread_cleanup_push(end_cancelled_wait, absence);
+    pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, &state);
+    if (files)
+        ppoll(files, SLEEP_FILES, timeout, NULL);
+    else
+        pthread_testcancel();
+    pthread_setcancelstate(state, &state);
+    pthread_cleanup_pop(0);
+}
+
+static bool may_be_cancelled(const struct btl_context *context, const struct wait *wait)
+{
+    return wait->cancellable && !pool_is_calling_back(context->pool);
+}
+
+void context_pause(struct btl_context *context, enum hold *hold, const struct wait *wait)
+{
+    struct absence absence = {context, hold, ONLY_PAUSES, false};
+    lock_leave(&context->lock, *hold);
+    sched_yield();
+    if (may_be_cancelled(context, wait))
+        poll_cancellably(&absence, NULL, NULL);
+    come_back(&absence);
+}
+
+static void sleep_behind_another(struct btl_context *context, enum hold *hold, uint64_t longest,
+                                 const struct wait *wait)
 {
     struct sleeper *sleeper = &context->sleeper;
+    struct absence absence = {context, hold, SLEEPS_ON_BELL, true};
     atomic_fetch_add(&sleeper->waiting, 1);
     unsigned bell = atomic_load(&sleeper->bell);
     /* We need not arm the links: our turns have woken the thread that sleeps on them, and it arms them again. */
     lock_leave(&context->lock, *hold);
-    if (!wakeable || !atomic_load(&sleeper->woken))
+    if (!wait->wakeable || !atomic_load(&sleeper->woken))
         futex_wait(&sleeper->bell, bell, min_u64(longest, SECOND));
-    *hold = lock_take(&context->lock);
-    atomic_fetch_sub(&sleeper->waiting, 1);
+    if (may_be_cancelled(context, wait))
+        poll_cancellably(&absence, NULL, NULL);
+    come_back(&absence);
 }
 
-void context_sleep(struct btl_context *context, enum hold *hold, uint64_t longest, uint64_t idle_for, bool wakeable)
+void context_sleep(struct btl_context *context, enum hold *hold, uint64_t longest, const struct wait *wait)
 {
     struct sleeper *sleeper = &context->sleeper;
+    struct absence absence = {context, hold, SLEEPS_ON_LINKS, load_relaxed(&sleeper->asleep)};
     struct pollfd files[SLEEP_FILES];
     /* Inside a handler the lock stays held, so no other thread could do the waking. */
-    if (load_relaxed(&sleeper->asleep) && context->worker.turn.depth == 0) {
-        sleep_behind_another(context, hold, longest, wakeable);
+    if (absence.was_asleep && context->worker.turn.depth == 0) {
+        sleep_behind_another(context, hold, longest, wait);
         return;
     }
-    bool another = load_relaxed(&sleeper->asleep);
-    struct timespec timeout = timespec_of(min_u64(longest, arm(context, idle_for)));
+    struct timespec timeout = timespec_of(min_u64(longest, arm(context, wait->idle)));
     if (!load_relaxed(&sleeper->armed))
         return;
     list_files(context, files);
     store_relaxed(&sleeper->asleep, true);
     lock_leave(&context->lock, *hold);
-    if (!wakeable || !atomic_load(&sleeper->woken))
+    if (wait->wakeable && atomic_load(&sleeper->woken))
+        timeout = timespec_of(0);
+    if (may_be_cancelled(context, wait))
+        poll_cancellably(&absence, files, &timeout);
+    else
         ppoll(files, SLEEP_FILES, &timeout, NULL);
-    *hold = lock_take(&context->lock);
-    store_relaxed(&sleeper->asleep, another);
-    store_relaxed(&sleeper->armed, another);
+    come_back(&absence);
     /* The provider may be at work on a peer's put or get, of which no counter tells. */
     if (files[1 + LINK_FABRIC].revents)
         sleeper->active_at = clock_now();
@@ -157,7 +226,7 @@ int btl_wake(btl_context *context)
     REQUIRE_GIVEN(context);
     struct sleeper *sleeper = &context->sleeper;
     atomic_store(&sleeper->woken, true);
-    eventfd_write(sleeper->signal, 1);
+    signal_sleeper(sleeper);
     if (atomic_load(&sleeper->waiting))
         futex_wake(&sleeper->bell);
     return 0;
@@ -214,8 +283,10 @@ static int arm_descriptor(struct btl_context *context)
 int btl_arm(btl_context *context)
 {
     REQUIRE_GIVEN(context);
+    int cancellation = cancellation_hold();
     enum hold hold = lock_take(&context->lock);
     int status = arm_descriptor(context);
     lock_leave(&context->lock, hold);
+    cancellation_resume(cancellation);
     return set_error(status);
 }

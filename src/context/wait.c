@@ -32,11 +32,9 @@ static NOINLINE bool rest(struct btl_context *context, struct wait *wait, enum h
         uint64_t longest = wait->deadline - now;
         if (wait->longest_sleep)
             longest = min_u64(longest, min_u64(wait->longest_sleep, idle / 8 + MICROSECOND));
-        context_sleep(context, hold, longest, idle, wait->wakeable);
+        context_sleep(context, hold, longest, wait);
     } else if (idle >= YIELD_AFTER || *hold == HOLD_MUTEX) {
-        lock_leave(&context->lock, *hold);
-        sched_yield();
-        *hold = lock_take(&context->lock);
+        context_pause(context, hold, wait);
     }
     return true;
 }
@@ -45,8 +43,10 @@ int context_wait(struct btl_context *context, struct wait *wait)
 {
     unsigned turn = wait->turn ? wait->turn : TURN_USUAL, moved = 0;
     bool slept = wait->deadline != NEVER;
-    int result;
+    int result, cancellation = cancellation_hold();
     enum hold hold = lock_take(&context->lock);
+    /* Inside a handler the thread holds more than this wait could let go of. */
+    wait->cancellable &= cancellation == PTHREAD_CANCEL_ENABLE && context->worker.turn.depth == 0;
     for (unsigned spins = 1;; spins++) {
         wait->events += context_turn(context, turn, &moved);
         if ((result = wait->check(context, wait)))
@@ -67,6 +67,7 @@ int context_wait(struct btl_context *context, struct wait *wait)
     if (unlikely(load_relaxed(&context->sleeper.waiting)))
         context_stop_waiting(context);
     lock_leave(&context->lock, hold);
+    cancellation_resume(cancellation);
     return result < 0 ? result : 0;
 }
 
@@ -87,6 +88,7 @@ static int check_completion(struct btl_context *context, struct wait *wait)
 {
     const struct btl_completion *completion = wait->data;
     const struct worker *worker = &context->worker;
+    context->awaited = completion->pending && wait->deadline == NEVER ? completion : NULL;
     if (completion->pending == 0 || unlikely(completion_is_stuck(completion)))
         return unlikely(completion->status < 0) ? completion_explain(worker, completion) : 1;
     if (is_nested(context, wait) &&
@@ -185,8 +187,10 @@ static int wait_for_event(struct btl_context *context, uint64_t deadline)
     lock_leave(&context->lock, hold);
     if (nested)
         return deadlock();
-    struct wait wait = {
-        .check = refused ? check_event_or_room : check_any_event, .deadline = deadline, .wakeable = true};
+    struct wait wait = {.check = refused ? check_event_or_room : check_any_event,
+                        .deadline = deadline,
+                        .wakeable = true,
+                        .cancellable = true};
     int status = refused ? wait_for_room(context, &wait) : context_wait(context, &wait);
     return status < 0 ? status : wait.events;
 }
@@ -195,7 +199,10 @@ int btl_wait(btl_context *context, struct btl_completion *completion, int timeou
 {
     REQUIRE_GIVEN(context);
     uint64_t deadline = deadline_after_ms(timeout_ms);
-    return set_error(completion ? context_wait_for(context, completion, deadline) : wait_for_event(context, deadline));
+    if (!__libc_single_threaded && !completion && !pool_is_calling_back(context->pool))
+        pthread_testcancel(); /* a loop of waits that each find an event never rests */
+    struct wait wait = {.check = check_completion, .deadline = deadline, .cancellable = true, .data = completion};
+    return set_error(completion ? context_wait(context, &wait) : wait_for_event(context, deadline));
 }
 
 static int check_flushed(struct btl_context *context, struct wait *wait)

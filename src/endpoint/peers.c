@@ -68,7 +68,7 @@ static void fail_locked(struct btl_endpoint *endpoint, int status)
     store_release(&endpoint->status, status);
     if (!endpoint->listed)
         return;
-    log_print(status == -ESHUTDOWN ? LOG_DEBUG : LOG_WARN, "proc %" PRIu64 ": %s", endpoint->address.proc,
+    log_print(status == -ESHUTDOWN ? LOG_DEBUG : LOG_ERROR, "proc %" PRIu64 " is lost: %s", endpoint->address.proc,
               error_cause());
     if (!load_relaxed(&endpoint->kept))
         unlist(endpoint);
@@ -78,11 +78,9 @@ static void fail_locked(struct btl_endpoint *endpoint, int status)
     /* A peer that closed is not counted, so its other channels stay open until each hears its own goodbye, which may
      * confirm what is still in flight there. */
     if (status != -ESHUTDOWN) {
+        endpoint->is_lost = true;
         tally(&peers->failed, 1);
-        if (endpoint->address.proc < peers->members && load_relaxed(&endpoint->kept)) {
-            endpoint->users++; /* keeps it until close, even if the program deletes it */
-            store_release(&peers->failed_member, endpoint);
-        }
+        endpoint->users += endpoint->address.proc < peers->members; /* keeps a rank until close, for its job to find */
         atomic_fetch_add(&peers->failures, 1);
     }
 }
@@ -184,6 +182,29 @@ struct btl_endpoint *peers_next_lost(struct peers *peers)
         store_relaxed(&peers->lost, endpoint->next_lost);
     guard_leave(&peers->guard);
     return endpoint;
+}
+
+int peers_visit_failed_members(struct peers *peers, int (*visit)(void *data, const struct btl_endpoint *endpoint),
+                               void *data)
+{
+    const struct btl_endpoint *endpoint;
+    int status = 0;
+    guard_take(&peers->guard);
+    IDS_FOREACH(&peers->all, endpoint)
+        if (status == 0 && endpoint->is_lost && endpoint->address.proc < peers->members && endpoint != peers->self)
+            status = visit(data, endpoint);
+    guard_leave(&peers->guard);
+    return status;
+}
+
+void peers_fail_members(struct peers *peers, uint64_t first, uint64_t count, int status)
+{
+    struct btl_endpoint *endpoint;
+    guard_take(&peers->guard);
+    IDS_FOREACH(&peers->all, endpoint)
+        if (endpoint->listed && endpoint->address.proc - first < count && endpoint != peers->self)
+            fail_locked(endpoint, status);
+    guard_leave(&peers->guard);
 }
 
 unsigned peers_lend_credits(struct peers *peers, unsigned wanted)

@@ -20,6 +20,7 @@ struct btl_endpoint {
     atomic_bool kept;
     bool listed; /* it is the one that the table has for its proc */
     bool stranger;
+    bool is_lost; /* it failed while it was listed, and other than by closing */
     UT_hash_handle hh;
     struct address address; /* its names follow */
 };
@@ -43,7 +44,6 @@ struct peers {
     uint64_t members; /* procs below this belong to our job, and are never strangers */
     uint64_t strangers, stranger_credits;
     _Atomic uint64_t count, failed;
-    struct btl_endpoint *_Atomic failed_member; /* the rank that failed last, other than by leaving */
 };
 
 int peers_open(struct peers *peers, const struct params *params, const struct address *ours, uint64_t members,
@@ -60,6 +60,13 @@ int peers_meet_briefly(struct peers *peers, const struct address *address, struc
 
 /* The next failed endpoint to report, held for the caller; or NULL. */
 struct btl_endpoint *peers_next_lost(struct peers *peers);
+
+/* Calls `visit`, under the guard, for each of a job's ranks that has failed other than by closing. It stops at an
+ * error, which it returns. */
+int peers_visit_failed_members(struct peers *peers, int (*visit)(void *data, const struct btl_endpoint *endpoint),
+                               void *data);
+/* Fails the endpoints, other than our own, of `count` procs from `first` on, for the stated cause. */
+void peers_fail_members(struct peers *peers, uint64_t first, uint64_t count, int status);
 
 /* Takes up to `wanted` credits from the pool that strangers share, and returns how many it got. */
 unsigned peers_lend_credits(struct peers *peers, unsigned wanted);

@@ -30,6 +30,7 @@ struct fragment {
 struct fragment_pool {
     struct fragment *free;
     size_t in_use, limit;
+    size_t kept; /* of those in use, how many are kept for resending; credits bound these, and the limit does not */
     struct fragment *_Atomic returned; /* given back by other threads */
     struct link *fabric;
     size_t packet_size;
@@ -50,10 +51,10 @@ void fragment_return(struct fragment *fragment);
  */
 static inline bool fragment_pool_is_spent(struct fragment_pool *pool)
 {
-    if (likely(pool->in_use < pool->limit))
+    if (likely(pool->in_use - pool->kept < pool->limit))
         return false;
     fragment_pool_collect(pool);
-    return pool->in_use >= pool->limit;
+    return pool->in_use - pool->kept >= pool->limit;
 }
 
 /* Returns NULL, with the cause stated, when memory has run out. */
@@ -87,6 +88,18 @@ static inline void fragment_release(struct fragment *fragment)
     fragment->next = pool->free;
     pool->free = fragment;
     pool->in_use--;
+}
+
+static inline struct fragment *fragment_keep(struct fragment *fragment)
+{
+    fragment->pool->kept++;
+    return fragment_hold(fragment);
+}
+
+static inline void fragment_release_kept(struct fragment *fragment)
+{
+    fragment->pool->kept--;
+    fragment_release(fragment);
 }
 
 static inline struct packet_header *fragment_header(struct fragment *fragment)

@@ -26,65 +26,113 @@ void team_plan_allgather(const struct btl_team *team, size_t size, allgather_vis
     }
 }
 
+/* Each round of the largest job sends at most two messages. */
+enum { MOST_SENDS = 2 * 24 };
+
 struct exchange {
-    struct btl_team *team;
-    uint64_t deadline;
+    struct receive_terms terms;
+    uint64_t tag;
     char *blocks;
-    struct btl_completion sent;
     struct saved_error failure;
     bool stuck; /* the provider may still write to `blocks` */
+    unsigned send_count;
+    struct blocking_send sends[MOST_SENDS];
 };
 
-/* After a failure the steps go on, so that it is passed on and no message is left to meet a later exchange. */
+/* After a failure the steps go on, so that it is passed on and no message is left to meet a later exchange. A team that
+ * has failed has no later exchange, and its members hear by notices. */
 static void take_step(void *data, const struct allgather_step *step)
 {
     struct exchange *exchange = data;
-    struct btl_job *job = exchange->team->job;
-    int rank = team_job_rank(exchange->team, step->peer), failure = exchange->failure.status;
-    uint64_t tag = team_tag(exchange->team, FOR_EXCHANGE, 0);
-    if (failure) {
+    struct btl_team *team = exchange->terms.team;
+    struct btl_job *job = team->job;
+    int rank = team_job_rank(team, step->peer), status = exchange->failure.status;
+    if (status) {
         enum hold hold = lock_take(&job->context->lock);
-        (step->sends ? tag_send_failure : tag_skip)(&job->matcher, rank, tag, failure);
+        if (!load_relaxed(&team->failure))
+            (step->sends ? tag_send_failure : tag_skip)(&job->matcher, rank, exchange->tag, status);
         lock_leave(&job->context->lock, hold);
     } else if (step->sends) {
-        struct btl_completion *sent = exchange->deadline == NEVER ? &exchange->sent : NULL;
-        error_save_first(&exchange->failure,
-                         job_begin_send(job, rank, tag, exchange->blocks + step->offset, step->size, sent));
+        status = job_begin_send(job, &exchange->sends[exchange->send_count], rank, exchange->tag,
+                                exchange->blocks + step->offset, step->size);
+        exchange->send_count += status == 0;
     } else {
-        struct tag_wish wish = {
-            .rank = rank, .tag = tag, .buffer = exchange->blocks + step->offset, .size = step->size};
-        error_save_first(&exchange->failure, job_receive(job, &wish, exchange->deadline, &exchange->stuck));
+        struct tag_match match = {rank, exchange->tag, exchange->blocks + step->offset, .size = step->size};
+        status = job_receive(job, &match, &exchange->terms, &exchange->stuck);
     }
+    error_save_first(&exchange->failure, status);
+}
+
+/* `status`, unless 0, is a failure to pass on in place of our bytes. */
+static int run(struct receive_terms terms, char *blocks, size_t size, int status, bool *stuck)
+{
+    struct btl_team *team = terms.team;
+    struct btl_context *context = team->job->context;
+    struct exchange exchange = {terms, team_tag(team, terms.is_leaving ? FOR_LEAVING : FOR_EXCHANGE, 0),
+                                .blocks = blocks};
+    error_save_first(&exchange.failure, status);
+    enum hold hold = lock_take(&context->lock);
+    const struct failure *failure = load_relaxed(&team->failure);
+    error_save_first(&exchange.failure, failure ? failure_explain(failure) : 0);
+    team->exchanges += !terms.is_leaving;
+    lock_leave(&context->lock, hold);
+
+    team_plan_allgather(team, size, take_step, &exchange);
+    for (struct blocking_send *send = exchange.sends; send < exchange.sends + exchange.send_count; send++) {
+        /* Leaving has a deadline, and close sees to its sends. */
+        if (terms.is_leaving)
+            context_finish_blocking(context, &send->completion, -ETIME);
+        else
+            error_save_first(&exchange.failure, job_finish_send(send, team));
+    }
+    *stuck = exchange.stuck;
+    return error_take(&exchange.failure);
 }
 
 void team_fail_exchange(struct btl_team *team, size_t size, int status)
 {
-    struct exchange exchange = {.team = team};
-    error_save(&exchange.failure, status);
-    team_plan_allgather(team, size, take_step, &exchange);
-    error_restate(&exchange.failure);
+    run((struct receive_terms){team, .deadline = NEVER}, NULL, size, status, &(bool){false});
 }
 
-int team_exchange(struct btl_team *team, const void *mine, void *all, size_t size, uint64_t deadline)
+int team_exchange(struct btl_team *team, const void *mine, void *all, size_t size)
 {
     struct btl_job *job = team->job;
-    struct deferred_free *memory = all || !size ? malloc(sizeof *memory + (size_t)team->size * size) : NULL;
+    struct deferred_free *memory = all ? malloc(sizeof *memory + (size_t)team->size * size) : NULL;
     if (!memory) {
         team_fail_exchange(team, size, fail_memory());
         return -ENOMEM;
     }
-    struct exchange exchange = {.team = team, .deadline = deadline, .blocks = (char *)(memory + 1)};
-    copy_bytes(exchange.blocks + (size_t)team->rank * size, mine, size);
-    team_plan_allgather(team, size, take_step, &exchange);
-    error_save_first(&exchange.failure, context_finish_blocking(job->context, &exchange.sent, 0));
-    if (!exchange.failure.status)
-        copy_bytes(all, exchange.blocks, (size_t)team->size * size);
+    char *blocks = (char *)(memory + 1);
+    bool stuck;
+    memcpy(blocks + (size_t)team->rank * size, mine, size);
+    int status = run((struct receive_terms){team, .deadline = NEVER}, blocks, size, 0, &stuck);
+    if (status == 0)
+        memcpy(all, blocks, (size_t)team->size * size);
 
     enum hold hold = lock_take(&job->context->lock);
-    if (exchange.stuck)
+    if (stuck)
         job_defer_free(job, memory);
     else
         free(memory);
     lock_leave(&job->context->lock, hold);
-    return error_take(&exchange.failure);
+    return status;
+}
+
+int team_meet_to_destroy(struct btl_team *team)
+{
+    job_park(team->job, team, PARKED_DESTROYING);
+    int status = run((struct receive_terms){team, .deadline = NEVER}, "", 0, 0, &(bool){false});
+    job_park(team->job, team, 0);
+    return status;
+}
+
+int job_meet_to_leave(struct btl_job *job, uint64_t deadline)
+{
+    job_park(job, &job->everyone, PARKED_LEAVING);
+    int status = run((struct receive_terms){&job->everyone, deadline, true}, "", 0, 0, &(bool){false});
+    job_park(job, &job->everyone, 0);
+    enum hold hold = lock_take(&job->context->lock);
+    job->failures.is_over = true;
+    lock_leave(&job->context->lock, hold);
+    return status;
 }

@@ -34,6 +34,9 @@ int job_make_endpoint(struct btl_job *job, int rank, struct btl_endpoint **endpo
     guard_take(&job->guard);
     int status = job_read_address(job, rank, &head, endpoint);
     if (status == 0) {
+        const struct failure *known = load_acquire(&job->failures.abort);
+        if (known || (known = load_acquire(&job->failures.ranks[rank].lost)))
+            endpoint_fail(*endpoint, failure_explain(known));
         endpoint_hold(*endpoint); /* keeps it until close, even if the program deletes it */
         store_release(&job->endpoints[rank], *endpoint);
     }
@@ -60,8 +63,10 @@ static int open_module(struct btl_job *job, struct btl_options *options)
     guard_init(&job->guard, job->module->shared.threads);
     job->endpoints[job->launcher.rank] = job->module->shared.peers.self;
     job->context = job->module->pool.contexts[0];
-    if ((status = matcher_open(&job->matcher, job->context, job->launcher.ranks, find_endpoint)) < 0)
+    if ((status = matcher_open(&job->matcher, job->context, job->launcher.ranks, find_endpoint)) < 0 ||
+        (status = failures_open(job)) < 0)
         return status;
+    team_enter(&job->everyone);
     /* The first thread to ask is bound to the job's context, whose lock then costs that thread nothing. */
     return pool_current(&job->module->pool) ? 0 : -ENOMEM;
 }
@@ -78,7 +83,7 @@ static int meet(struct btl_job *job, struct btl_options *options)
         return error_take(&cause);
     }
     if ((status = launcher->ops->exchange(launcher, &job->module->shared.peers.self->address, deadline)) < 0 ||
-        (status = job_find_neighbours(job)) < 0)
+        (status = job_find_local_ranks(job)) < 0)
         return status;
     launcher_note_joined(launcher);
     return job->params.progress_thread ? background_start(&job->module->pool) : 0;
@@ -88,6 +93,7 @@ static int meet(struct btl_job *job, struct btl_options *options)
 static void free_job(struct btl_job *job)
 {
     teams_close(job);
+    failures_close(job);
     matcher_close(&job->matcher);
     while (job->deferred_frees) {
         struct deferred_free *deferred = job->deferred_frees;
@@ -116,7 +122,7 @@ int btl_job_join(const struct btl_job_options *given, btl_job **joined)
     if (status == 0)
         return 0;
     struct saved_error cause;
-    error_save(&cause, status);
+    error_save(&cause, error_check_descriptors(status));
     if (job->module)
         module_destroy(job->module);
     free_job(job);
@@ -149,7 +155,7 @@ int btl_job_leave(btl_job *job)
     /* Each rank flushes before the barrier, so that none closes while another's traffic is on its way there. */
     for (unsigned i = 0; i < load_acquire(&pool->count); i++)
         error_save_first(&first, explain_lateness(context_flush(pool->contexts[i], NULL, deadline)));
-    error_save_first(&first, explain_lateness(team_exchange(&job->everyone, NULL, NULL, 0, deadline)));
+    error_save_first(&first, explain_lateness(job_meet_to_leave(job, deadline)));
     /* Unless a handler has posted more, only the exchange itself can be unconfirmed now. The goodbye that confirms it
      * is lost when a rank that was slow to run finds the connection reset. */
     bool flushed = count_posts(job->module) == posts;

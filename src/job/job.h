@@ -1,8 +1,8 @@
 /* A job, and its teams. All of a job's own traffic runs on its module's first context, under that context's lock. */
 #pragma once
 #include "bootstrap/launcher.h"
+#include "job/failure.h"
 #include "module/module.h"
-#include "tag/tag.h"
 
 struct btl_team {
     struct btl_job *job;
@@ -10,7 +10,11 @@ struct btl_team {
     int *ranks;           /* in the job; NULL where they are the same */
     uint64_t id;          /* equal on all members, and different for each team */
     uint64_t collectives; /* how many have been given a tag of their own */
-    atomic_uint users;    /* windows and chains */
+    uint64_t exchanges;   /* how many this rank has begun */
+    uint64_t shrinks;
+    const struct failure *_Atomic failure; /* why nothing more can be done on the team, or NULL */
+    struct btl_team *prev, *next;
+    atomic_uint users; /* windows and chains */
     struct team_cache *cache;
 };
 
@@ -34,18 +38,21 @@ struct btl_job {
     size_t local_count;
     struct guard guard; /* for making endpoints and teams, and these two */
     pid_t *local_pids;  /* 0 until looked up; our own for one that is out of sight */
-    size_t next_neighbour;
+    size_t next_local;
+    atomic_uint next_watched;
     _Atomic uint64_t next_look;
     struct btl_endpoint *_Atomic *endpoints;
     struct team_kind *team_kinds;
 
     struct matcher matcher;
-    const struct btl_endpoint *told_failure; /* the failed rank that btl_job_receive reported last */
+    struct btl_team *teams;
+    struct failures failures;
+    const struct failure *_Atomic told_failure; /* the one that btl_job_receive reported last */
     struct deferred_free *deferred_frees;
 };
 
 /* What a tagged message is for. With the team and a number it makes the tag, which is never PROGRAM_TAG. */
-enum purpose { FOR_EXCHANGE = 1, FOR_CHAIN, FOR_COLLECTIVE, FOR_BLOCKING_COLLECTIVE };
+enum purpose { FOR_EXCHANGE = 1, FOR_LEAVING, FOR_SHRINK, FOR_CHAIN, FOR_COLLECTIVE, FOR_BLOCKING_COLLECTIVE };
 
 static inline uint64_t team_tag(const struct btl_team *team, enum purpose purpose, uint64_t number)
 {
@@ -102,23 +109,60 @@ static inline int job_endpoint(struct btl_job *job, int rank, struct btl_endpoin
     return likely(*endpoint = load_acquire(&job->endpoints[rank])) ? 0 : job_make_endpoint(job, rank, endpoint);
 }
 
-/* neighbours.c */
-int job_find_neighbours(struct btl_job *job);
-/* For the check of a wait that any rank could end. Returns the status of the rank that failed last, unless `*told`
- * shows that the waiter has heard of that one. */
-int job_take_failure(struct btl_job *job, struct btl_context *context, const struct btl_endpoint **told);
+static inline int job_check_abort(const struct btl_job *job)
+{
+    const struct failure *abort = load_acquire(&job->failures.abort);
+    return unlikely(abort) ? failure_explain(abort) : 0;
+}
+
+/* watch.c */
+int job_find_local_ranks(struct btl_job *job);
+
+/* A wait that any member of a team could end. */
+struct any_rank_wait {
+    const struct btl_team *team;
+    const struct failure *_Atomic *told; /* the failure that such waits reported last; each is reported once */
+    bool fails_with_team;                /* and not only with a lost rank */
+    unsigned looks, deserted_looks;
+};
+
+/* For the check of such a wait, on any context. Returns an error if it should end. */
+int job_check_any_rank(struct btl_context *context, const struct wait *wait, struct any_rank_wait *any);
 
 /* team.c */
+/* A team of no members yet, with room for `most`. */
+struct btl_team *team_allocate(struct btl_job *job, size_t most);
+/* Makes a finished team known to its job. It takes the context's lock itself. */
+void team_enter(struct btl_team *team);
+/* The member that a rank of the job is, or -1. */
+int team_find(const struct btl_team *team, int rank);
 void teams_close(struct btl_job *job);
 /* Drops the team's present cache, and keeps this one, which may be NULL. */
 void team_set_cache(struct btl_team *team, struct team_cache *cache);
 
 /* messages.c */
-int job_begin_send(struct btl_job *job, int rank, uint64_t tag, const void *data, size_t size,
-                   struct btl_completion *completion);
-/* Blocks until a message has come, whose rank and size it puts into `wish`. It sets `*stuck` if the provider may still
+struct blocking_send {
+    struct btl_job *job;
+    int rank;
+    uint16_t lent; /* see tag_send */
+    struct btl_completion completion;
+    struct rank_wait wait;
+};
+
+/* Unless it fails, job_finish_send must follow. `team`, which may be NULL, is the one that the send fails with. */
+int job_begin_send(struct btl_job *job, struct blocking_send *send, int rank, uint64_t tag, const void *data,
+                   size_t size);
+int job_finish_send(struct blocking_send *send, struct btl_team *team);
+
+struct receive_terms {
+    struct btl_team *team; /* the receive fails with it; may be NULL */
+    uint64_t deadline;
+    bool is_leaving;
+};
+
+/* Blocks until a message has come, whose rank and size it puts into `match`. It sets `*stuck` if the provider may still
  * write to the buffer. */
-int job_receive(struct btl_job *job, struct tag_wish *wish, uint64_t deadline, bool *stuck);
+int job_receive(struct btl_job *job, struct tag_match *match, const struct receive_terms *terms, bool *stuck);
 
 /* exchange.c */
 struct allgather_step {
@@ -131,7 +175,10 @@ typedef void (*allgather_visitor)(void *data, const struct allgather_step *step)
 
 /* Visits this rank's sends and receives in an allgather of `size` bytes from each rank. With 0 it is a barrier. */
 void team_plan_allgather(const struct btl_team *team, size_t size, allgather_visitor visit, void *data);
-/* Carries out that plan, and blocks. Only a barrier may have a deadline. A failure reaches every member. */
-int team_exchange(struct btl_team *team, const void *mine, void *all, size_t size, uint64_t deadline);
+/* Carries out that plan, and blocks. A failure reaches every member. */
+int team_exchange(struct btl_team *team, const void *mine, void *all, size_t size);
+/* The barriers that end a window and a job. A member that waits for this rank in some other call gets an error. */
+int team_meet_to_destroy(struct btl_team *team);
+int job_meet_to_leave(struct btl_job *job, uint64_t deadline);
 /* Takes a member's part in an exchange by passing on a failure, whose cause stays stated. */
 void team_fail_exchange(struct btl_team *team, size_t size, int status);

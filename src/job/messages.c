@@ -1,11 +1,19 @@
 /* Blocking sends and receives between ranks. */
 #include "job/job.h"
 
+/* How long leaving goes on after a failure. A rank that seems lost may only have closed, having seen that every rank
+ * has come, and then our own wait is about to end too. */
+#define LEAVE_GRACE (500 * MILLISECOND)
+
 struct blocking_receive {
     struct tag_receive receive;
+    struct rank_wait wait;
     struct btl_job *job;
+    const struct receive_terms *terms;
+    struct any_rank_wait any;
     bool over, delivered;
-    struct saved_error outcome;
+    struct saved_error outcome, interruption;
+    uint64_t give_up_at;
 };
 
 static void received(struct tag_receive *receive, int status)
@@ -15,7 +23,25 @@ static void received(struct tag_receive *receive, int status)
     blocking->delivered = status == 0;
     if (status < 0)
         error_save(&blocking->outcome, status);
+    if (status < 0 && blocking->wait.team)
+        team_note_failure(blocking->wait.team, receive->match.rank, status);
     context_rouse(blocking->job->context, true);
+}
+
+static void interrupt_receive(struct rank_wait *wait, int status)
+{
+    struct blocking_receive *blocking = CONTAINER_OF(wait, struct blocking_receive, wait);
+    error_save(&blocking->interruption, status);
+    blocking->give_up_at = blocking->terms->is_leaving && wait->is_interrupted ? clock_coarse() + LEAVE_GRACE : 0;
+    context_rouse(blocking->job->context, true);
+}
+
+static int sender_of(const struct rank_wait *wait, bool *blocks)
+{
+    const struct blocking_receive *blocking = CONTAINER_OF(wait, struct blocking_receive, wait);
+    *blocks = blocking->terms->deadline == NEVER;
+    return blocking->receive.state == RECEIVE_POSTED && !blocking->terms->is_leaving ? blocking->receive.match.rank
+                                                                                     : ANY_RANK;
 }
 
 static int check_received(struct btl_context *context, struct wait *wait)
@@ -23,21 +49,34 @@ static int check_received(struct btl_context *context, struct wait *wait)
     struct blocking_receive *blocking = wait->data;
     if (blocking->over)
         return blocking->outcome.status ? error_take(&blocking->outcome) : 1;
-    return blocking->receive.wish.rank == ANY_RANK
-               ? job_take_failure(blocking->job, context, &blocking->job->told_failure)
-               : 0;
+    if (blocking->receive.state != RECEIVE_POSTED)
+        return 0;
+    if (unlikely(blocking->interruption.status) && clock_coarse() >= blocking->give_up_at)
+        return error_restate(&blocking->interruption);
+    return blocking->receive.match.rank == ANY_RANK ? job_check_any_rank(context, wait, &blocking->any) : 0;
 }
 
-/* Once the bytes have begun to move, the deadline no longer counts. */
-int job_receive(struct btl_job *job, struct tag_wish *wish, uint64_t deadline, bool *stuck)
+/* Once the bytes have begun to move, neither the deadline nor an interruption counts. */
+int job_receive(struct btl_job *job, struct tag_match *match, const struct receive_terms *terms, bool *stuck)
 {
     struct btl_context *context = job->context;
-    struct blocking_receive blocking = {.job = job};
+    struct blocking_receive blocking; /* not zeroed as a whole, because its texts are long */
     struct tag_receive *receive = &blocking.receive;
-    struct wait wait = {.check = check_received, .deadline = deadline, .data = &blocking};
+    struct wait wait = {.check = check_received, .deadline = terms->deadline, .data = &blocking};
+    blocking.job = job;
+    blocking.terms = terms;
+    blocking.any = (struct any_rank_wait){.team = &job->everyone, .told = &job->told_failure};
+    blocking.over = blocking.delivered = false;
+    error_forget(&blocking.outcome);
+    error_forget(&blocking.interruption);
+
     enum hold hold = lock_take(&context->lock);
-    tag_receive(&job->matcher, receive,
-                &(struct tag_wish){wish->rank, wish->tag, wish->buffer, wish->size, wish->leaves_oversized, received});
+    job_begin_wait(
+        job, &blocking.wait,
+        (struct rank_wait){terms->team, .is_ordered = true, .interrupt = interrupt_receive, .awaited = sender_of});
+    tag_receive(
+        &job->matcher, receive,
+        &(struct tag_match){match->rank, match->tag, match->buffer, match->size, match->leaves_oversized, received});
     int status;
     do {
         lock_leave(&context->lock, hold);
@@ -48,39 +87,74 @@ int job_receive(struct btl_job *job, struct tag_wish *wish, uint64_t deadline, b
     /* A message may have come just after some rank's failure ended the wait. The next call then reports that failure.
      */
     if (status < 0 && blocking.delivered) {
-        job->told_failure = NULL;
+        store_relaxed(&job->told_failure, NULL);
         status = 0;
     }
     if (receive->state == RECEIVE_POSTED)
         tag_withdraw(receive, 0);
     else if (receive->state == RECEIVE_GETTING)
         tag_abandon(receive);
+    job_end_wait(job, &blocking.wait);
     lock_leave(&context->lock, hold);
     if (blocking.over)
-        *wish = receive->wish;
+        *match = receive->match;
     *stuck |= receive->stuck;
     return status;
 }
 
-int job_begin_send(struct btl_job *job, int rank, uint64_t tag, const void *data, size_t size,
-                   struct btl_completion *completion)
+int job_begin_send(struct btl_job *job, struct blocking_send *send, int rank, uint64_t tag, const void *data,
+                   size_t size)
 {
     struct iovec piece = {(void *)data, size};
+    *send = (struct blocking_send){.job = job, .rank = rank};
     enum hold hold = lock_take(&job->context->lock);
-    int result = tag_send(&job->matcher, &(struct tag_send){rank, tag, &piece, 1, size, NULL}, completion, NULL);
+    int result =
+        tag_send(&job->matcher, &(struct tag_send){rank, tag, &piece, 1, size, NULL}, &send->completion, &send->lent);
     lock_leave(&job->context->lock, hold);
     return result < 0 ? result : 0;
+}
+
+static void interrupt_send(struct rank_wait *wait, int status)
+{
+    struct blocking_send *send = CONTAINER_OF(wait, struct blocking_send, wait);
+    if (!send->lent || !send->completion.pending)
+        return;
+    completion_fail(&send->job->context->worker, &send->completion, status);
+    tag_retract(&send->job->matcher, send->rank, send->lent, &send->completion, status);
+}
+
+static int receiver_of(const struct rank_wait *wait, bool *blocks)
+{
+    const struct blocking_send *send = CONTAINER_OF(wait, struct blocking_send, wait);
+    *blocks = true;
+    return send->lent && send->completion.pending ? send->rank : ANY_RANK;
+}
+
+int job_finish_send(struct blocking_send *send, struct btl_team *team)
+{
+    struct btl_context *context = send->job->context;
+    if (btl_done(&send->completion) && !send->completion.status)
+        return 0;
+    enum hold hold = lock_take(&context->lock);
+    job_begin_wait(send->job, &send->wait,
+                   (struct rank_wait){team, .is_ordered = true, .interrupt = interrupt_send, .awaited = receiver_of});
+    lock_leave(&context->lock, hold);
+    int status = context_finish_blocking(context, &send->completion, 0);
+    hold = lock_take(&context->lock);
+    job_end_wait(send->job, &send->wait);
+    lock_leave(&context->lock, hold);
+    return status;
 }
 
 int btl_job_send(btl_job *job, int rank, const void *data, size_t size)
 {
     REQUIRE_GIVEN(job);
     REQUIRE(data || !size, "data is NULL");
-    struct btl_completion sent = {0};
+    struct blocking_send send;
     int status = team_check_rank(&job->everyone, rank);
-    if (status == 0 && (status = job_may_block(job)) == 0)
-        status =
-            context_finish_blocking(job->context, &sent, job_begin_send(job, rank, PROGRAM_TAG, data, size, &sent));
+    if (status == 0 && (status = job_may_block(job)) == 0 && (status = job_check_abort(job)) == 0 &&
+        (status = job_begin_send(job, &send, rank, PROGRAM_TAG, data, size)) == 0)
+        status = job_finish_send(&send, NULL);
     return set_error(status);
 }
 
@@ -91,12 +165,13 @@ int btl_job_receive(btl_job *job, int *rank, void *buffer, size_t *size, int tim
     REQUIRE_GIVEN(rank);
     REQUIRE_GIVEN(size);
     REQUIRE(buffer || !*size, "buffer is NULL");
-    struct tag_wish wish = {
+    struct tag_match match = {
         .rank = *rank, .tag = PROGRAM_TAG, .buffer = buffer, .size = *size, .leaves_oversized = true};
     int status = *rank == BTL_ANY_RANK ? 0 : team_check_rank(&job->everyone, *rank);
     if (status == 0 && (status = job_may_block(job)) == 0)
-        status = job_receive(job, &wish, deadline_after_ms(timeout_ms), &(bool){false});
-    *rank = wish.rank;
-    *size = wish.size;
+        status = job_receive(job, &match, &(struct receive_terms){.deadline = deadline_after_ms(timeout_ms)},
+                             &(bool){false});
+    *rank = match.rank;
+    *size = match.size;
     return set_error(status);
 }

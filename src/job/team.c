@@ -43,6 +43,31 @@ static bool take_id(struct btl_job *job, struct btl_team *team)
     return kind;
 }
 
+struct btl_team *team_allocate(struct btl_job *job, size_t most)
+{
+    struct btl_team *team = malloc(sizeof *team + most * sizeof *team->ranks);
+    if (team)
+        *team = (struct btl_team){.job = job, .ranks = (int *)(team + 1)};
+    return team;
+}
+
+void team_enter(struct btl_team *team)
+{
+    struct btl_job *job = team->job;
+    enum hold hold = lock_take(&job->context->lock);
+    store_release(&team->failure, failure_of_team(team));
+    DL_APPEND(job->teams, team);
+    lock_leave(&job->context->lock, hold);
+}
+
+int team_find(const struct btl_team *team, int rank)
+{
+    for (int member = 0; team->ranks && member < team->size; member++)
+        if (team->ranks[member] == rank)
+            return member;
+    return team->ranks ? -1 : rank;
+}
+
 int btl_team_create(btl_job *job, const int *ranks, size_t count, btl_team **created)
 {
     REQUIRE_GIVEN(job);
@@ -51,14 +76,17 @@ int btl_team_create(btl_job *job, const int *ranks, size_t count, btl_team **cre
     int self = find_self(job, ranks, count);
     if (self < 0)
         return set_error(self);
-    struct btl_team *team = malloc(sizeof *team + count * sizeof *ranks);
-    if (team)
-        *team = (struct btl_team){
-            .job = job, .rank = self, .size = (int)count, .ranks = memcpy(team + 1, ranks, count * sizeof *ranks)};
+    struct btl_team *team = team_allocate(job, count);
+    if (team) {
+        team->rank = self;
+        team->size = (int)count;
+        memcpy(team->ranks, ranks, count * sizeof *ranks);
+    }
     if (!team || !take_id(job, team)) {
         free(team);
         return set_error(fail_memory());
     }
+    team_enter(team);
     *created = team;
     return 0;
 }
@@ -77,6 +105,9 @@ int btl_team_destroy(btl_team *team)
     team_set_cache(team, NULL);
     if (atomic_load(&team->users))
         return set_error(fail(-EBUSY, "a window or chain still uses the team"));
+    enum hold hold = lock_take(&team->job->context->lock);
+    DL_DELETE(team->job->teams, team);
+    lock_leave(&team->job->context->lock, hold);
     free(team);
     return 0;
 }
@@ -91,6 +122,13 @@ int btl_team_size(const btl_team *team)
 {
     REQUIRE_GIVEN(team);
     return team->size;
+}
+
+int btl_team_member(const btl_team *team, int rank)
+{
+    REQUIRE_GIVEN(team);
+    int status = team_check_rank(team, rank);
+    return status < 0 ? set_error(status) : team_job_rank(team, rank);
 }
 
 void teams_close(struct btl_job *job)

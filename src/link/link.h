@@ -1,8 +1,8 @@
 /* A link moves packets and RMA: libfabric, or shared memory to a peer on this host.
  *
  * It promises little. A packet arrives whole or not at all, in any order; a write that completes is visible. Order,
- * flow control, and the checking of keys are built above. A port and its routes belong to one context; the link's own
- * calls are safe from any thread. */
+ * resending, flow control, and the checking of keys are built above. A port and its routes belong to one context; the
+ * link's own calls are safe from any thread. */
 #pragma once
 #include "base/params.h"
 #include "base/util.h"
@@ -79,6 +79,8 @@ struct link {
     bool needs_descriptors; /* local buffers must be registered */
     bool admits;            /* only our own user can send to it, so a packet's first word, its token, is left out */
     bool unsafe_reads;      /* gets must go by record */
+    bool loses_packets;     /* a connection can break, and then what was on its way is gone */
+    bool stalls_to_connect; /* unless its queues are full, it says -EAGAIN only while it has no connection */
     bool pins;
     bool single_target; /* port 0 is the target of all RMA */
     unsigned atomics;   /* the BTL_ATOMIC_* types for which it has every operation */
@@ -130,14 +132,27 @@ static inline void port_set_receiver(struct link_port *port, link_receiver deliv
 /* The way from a port to one port of a peer. */
 struct link_route {
     const struct link_ops *ops;
-    struct link_port *port;
-    bool transfers; /* it can write and read the peer's memory */
-    char *heap;     /* the peer's allocated regions, once `map` has succeeded */
+    const struct link *link;
+    struct link_port *port; /* it closes before its routes do */
+    bool transfers;         /* it can write and read the peer's memory */
+    char *heap;             /* the peer's allocated regions, once `map` has succeeded */
     size_t heap_size;
     /* Where the next packet of each stream will be stored, if in memory. Asking for that cache line as soon as an
      * answer is likely hides the time that it takes to make one. */
     const void *next_place[LINK_STREAMS];
 };
+
+/* What a link can find out about a peer. All but the first two come with a stated cause. */
+enum link_evidence {
+    LINK_UNKNOWN,
+    LINK_ALIVE,          /* its port is open, though it may not be polling */
+    LINK_UNREACHABLE,    /* its host does not answer */
+    LINK_REFUSED,        /* its host, or a firewall, says that nobody listens */
+    LINK_CLOSED,         /* it has closed its module */
+    LINK_NO_DESCRIPTORS, /* one side has none left for a connection */
+};
+
+typedef int (*link_injector)(void *route, unsigned stream, const void *packet, size_t size);
 
 /* Sends and transfers return 0, -EAGAIN, or an error with its cause stated. */
 struct link_ops {
@@ -150,18 +165,19 @@ struct link_ops {
     int (*poll)(struct link_port *port);
     /* 0 when it is safe to sleep on the descriptor, and otherwise -EAGAIN. */
     int (*arm)(struct link_port *port);
-    /* Housekeeping, a few times a second. May be NULL. */
-    void (*tidy)(struct link_port *port);
+    /* Housekeeping, a few times a second. An error says that the port cannot take new peers. */
+    int (*tidy)(struct link_port *port);
+    /* A greeting has come, so there may be a new connection to look after. May be NULL. */
+    void (*greeted)(struct link_port *port);
 
     int (*connect)(struct link_port *port, const void *name, size_t name_size, struct link_route **route);
     /* No request may be in flight. */
     void (*disconnect)(struct link_route *route);
-    /* Looks for hard evidence that the peer is gone. `stalled` says that the route has been refusing packets.
-     * May be NULL. */
-    int (*probe)(struct link_route *route, bool stalled);
+    /* Called at each keepalive check. It does costly things only while the peer is `suspect`. */
+    enum link_evidence (*probe)(struct link_route *route, bool suspect);
 
     /* Up to max_inject bytes, which are free on return and need no more from this process. */
-    int (*inject)(struct link_route *route, unsigned stream, const void *packet, size_t size);
+    link_injector inject;
     /* May be NULL where max_inject is max_packet. */
     int (*send)(struct link_route *route, const void *packet, size_t size, struct link_memory *memory,
                 struct link_request *request);
@@ -175,7 +191,7 @@ struct link_ops {
     void (*deregister_memory)(struct link_memory *memory);
     void (*grant)(const struct link_memory *memory, struct link_grant *grant);
 
-    /* The local link alone has these. The word before an allocation is the caller's, for a witness. */
+    /* The local link alone has these. The word before an allocation is the caller's, for its generation. */
     int (*allocate)(struct link *link, size_t size, void **address, uint64_t *heap_offset);
     void (*release)(struct link *link, void *address, size_t size);
     /* With `for_good`, the mapping outlasts the route. */

@@ -1,4 +1,5 @@
 /* Running the handlers of messages that came whole. */
+#include "base/log.h"
 #include "message/message.h"
 #include <inttypes.h>
 
@@ -9,6 +10,7 @@ void message_turn_away(struct channel *channel, unsigned tag, int status)
         error_format("proc %" PRIu64 " sent a message with tag %u, which has no handler", proc, tag);
     else
         error_format("a message from proc %" PRIu64 " with tag %u was turned away: %s", proc, tag, error_cause());
+    log_print(LOG_ERROR, "%s", error_cause());
     worker_report(channel->worker, channel->endpoint, status, false);
 }
 

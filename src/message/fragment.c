@@ -60,8 +60,10 @@ int btl_fragment_send(btl_context *context, btl_endpoint *endpoint, unsigned tag
     struct record record = {.kind = RECORD_MESSAGE, .tag = (uint8_t)tag, .body = (uint16_t)size};
     enum hold hold = lock_take(&context->lock);
     if ((status = channel_home(worker, endpoint, &channel)) == 0) {
-        /* A fragment is sent in place only by its own context, and only once at a time, since it has one header. */
-        if (size > COPY_LIMIT && fragment->pool == &worker->transmit.fragments && fragment->users == 1)
+        /* A fragment is sent in place only by its own context, and only once at a time, since it has one header.
+         * With BTL_LOCAL the program may change the bytes while they could still be needed for resending. */
+        if (size > COPY_LIMIT && !((flags & BTL_LOCAL) && channel->transmit.keeps) &&
+            fragment->pool == &worker->transmit.fragments && fragment->users == 1)
             status = send_in_place(channel, record, fragment, flags, completion);
         else
             status = message_post(channel, RECORD_PARTS(record, NULL, record_head(fragment_records(fragment))), flags,

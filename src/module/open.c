@@ -111,11 +111,14 @@ int module_open(const struct btl_options *options, const struct params *params, 
     int status = build(module, options, params, members);
     if (status == 0 && params->progress_thread && !members)
         status = background_start(&module->pool);
-    if (status < 0)
-        module_destroy(module);
-    else
+    if (status == 0) {
         *opened = module;
-    return status;
+        return 0;
+    }
+    struct saved_error error;
+    error_save(&error, error_check_descriptors(status));
+    module_destroy(module);
+    return error_restate(&error);
 }
 
 int btl_open(const struct btl_options *given, btl_module **module)

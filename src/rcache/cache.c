@@ -214,6 +214,7 @@ int cache_acquire(struct cache *cache, void *base, size_t size, unsigned access,
         atomic_fetch_add_explicit(&cache->misses, 1, memory_order_relaxed);
         return create(cache, exact, access, entry);
     }
+    int state = cancellation_hold();
     pthread_mutex_lock(&mutex);
     bool trusted = may_keep && (!cache->monitored || monitor_is_current());
     drop_released(cache);
@@ -221,6 +222,7 @@ int cache_acquire(struct cache *cache, void *base, size_t size, unsigned access,
     tally(&cache->misses, !trusted);
     int status = *entry ? 0 : create(cache, exact, access, entry);
     pthread_mutex_unlock(&mutex);
+    cancellation_resume(state);
     return status;
 }
 

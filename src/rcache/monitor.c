@@ -166,7 +166,7 @@ static bool pages_are_private(int pagemap, struct range range)
 
 static bool mappings_are_private(struct range range)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
+    FILE *maps = fopen("/proc/thread-self/maps", "re");
     uintptr_t start, end, inode;
     bool all = maps != NULL;
     while (all &&
@@ -181,7 +181,7 @@ static bool mappings_are_private(struct range range)
 bool monitor_is_private(struct range range)
 {
     /* The page map is quick, but closed to a process that has changed its user. */
-    int pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    int pagemap = open("/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC);
     bool private = pagemap >= 0 ? pages_are_private(pagemap, range) : mappings_are_private(range);
     close_descriptor(&pagemap);
     return private;

@@ -1,12 +1,20 @@
 /* Native operations: the puts, gets and atomics that the link carries out by itself. */
 #include "rdma/rdma.h"
+#include <inttypes.h>
 
 enum {
     /* Up to this size a copy is cheaper than a registration, and leaves the caller's buffer free. */
     BOUNCE_ALWAYS = 1024,
     /* How many native operations one channel gives the provider at once. */
     MOST_FLYING = 64,
+    FIRST_WINDOW = 256 << 10,
+    SMALLEST_WINDOW = 64 << 10,
+    LARGEST_WINDOW = 256 << 20,
+    PIECES_PER_WINDOW = 4,
 };
+
+/* How long a window's bytes may take, unless peer_timeout asks for less. */
+#define WINDOW_TIME (250 * MILLISECOND)
 
 struct native {
     struct operation operation;
@@ -15,28 +23,116 @@ struct native {
     struct link_transfer transfer;
     struct fragment *bounce;   /* stands in for the caller's buffer */
     struct cache_entry *entry; /* or registers that buffer */
-    const void *landed;        /* if not NULL, `size` bytes in `bounce` that go to `result` at the end */
+    const void *fetched;       /* if not NULL, `size` bytes in `bounce` that go to `result` at the end */
     void *result;
     size_t size;
+    bool is_flying; /* a fence must wait for it */
+
+    /* For the window. */
+    uint64_t posted_at;
+    size_t ahead; /* the window's use when it was posted, its own bytes included */
+
+    /* For doing it again by record, after its connection broke. */
+    enum { NATIVE_PUT, NATIVE_GET, NATIVE_ATOMIC } what;
+    uint64_t region;
+    size_t redone;
 };
 
 _Static_assert(sizeof(struct native) <= OPERATION_SIZE, "it must fit the pool");
 
+/* Hardware needs no window: it is fast, and must get all of a transfer at once to work while the program computes. */
+static bool has_window(const struct channel *channel)
+{
+    return channel->transmit.keeps && channel->route->link->target_polls;
+}
+
+static struct rma_window *window_of(struct channel *channel)
+{
+    struct rma_window *window = &rma_of(channel)->window;
+    if (unlikely(!window->size))
+        window->size = FIRST_WINDOW;
+    return window;
+}
+
+size_t native_piece_size(struct channel *channel)
+{
+    size_t most = channel->route->link->max_transfer;
+    return has_window(channel) ? min_u64(most, window_of(channel)->size / PIECES_PER_WINDOW & ~(size_t)4095) : most;
+}
+
+/* The window grows by each piece that ends in good time, and otherwise shrinks to what would have. */
+static void adjust_window(struct channel *channel, const struct native *native)
+{
+    struct rma_window *window = window_of(channel);
+    uint64_t timeout = channel->worker->shared->params.peer_timeout, took = clock_coarse() - native->posted_at;
+    uint64_t allowed = timeout ? min_u64(WINDOW_TIME, timeout / 4) : WINDOW_TIME;
+    if (took > allowed)
+        window->size = min_u64(window->size, max_u64(native->ahead * allowed / took, SMALLEST_WINDOW));
+    else if (took < allowed / 2 && native->ahead >= window->size / (2 * PIECES_PER_WINDOW))
+        window->size = min_u64(window->size + native->transfer.size, LARGEST_WINDOW);
+}
+
 static void release(struct operation *operation)
 {
     struct native *native = (struct native *)operation;
+    rma_of(operation->channel)->flying -= native->is_flying;
     if (native->bounce)
         fragment_release(native->bounce);
     if (native->entry)
         cache_release(&operation->channel->worker->shared->registry.cache, native->entry);
 }
 
-static const struct operation_kind native_operation = {.name = "native transfer", .release = release};
+/* Does a put or get again after its connection broke. Records suit that in three ways. They take the new connection,
+ * which the peer accepts only once the old one can write no more. They are applied once. And a dead key, for which a
+ * provider may have dropped the connection, gets an error from the target and not another drop. */
+static int redo_by_record(struct operation *operation)
+{
+    struct native *native = (struct native *)operation;
+    const struct link_transfer *transfer = &native->transfer;
+    struct key key = {.grant.id = native->region};
+    char *local = native->fetched ? native->result : transfer->local;
+    while (native->redone < transfer->size && !operation->status) {
+        struct piece piece = {
+            .writes = native->what == NATIVE_PUT,
+            .flags = POST_QUIETLY | POST_LATER,
+            .local = local + native->redone,
+            .size = min_u64(transfer->size - native->redone, operation->channel->worker->shared->max_eager),
+            .address = transfer->address + native->redone,
+            .key = &key,
+            .report.parent = operation};
+        int status =
+            operation->children < MOST_FLYING ? piece_start(operation->channel, METHOD_RECORD, &piece) : START_BLOCKED;
+        if (status < 0)
+            return status;
+        native->redone += piece.size;
+    }
+    return 0;
+}
 
-/* Only these errors are known to leave the connection whole. */
-static bool spares_channel(int status)
+static const struct operation_kind native_operation = {"native transfer", .start = redo_by_record, .release = release};
+
+/* These errors are the operation's own. If the provider drops the connection for one too, the packets will show that.
+ */
+static bool is_own_error(int status)
 {
     return status == -EACCES || status == -EFAULT;
+}
+
+/* Returns the operation's error, or 0 if it will be done again. */
+static COLD int recover(struct native *native, int status)
+{
+    struct channel *channel = native->operation.channel;
+    connection_break(channel, status);
+    if (channel_has_failed(channel))
+        return endpoint_explain(channel->endpoint);
+    if (native->what == NATIVE_ATOMIC)
+        return fail(-ECONNRESET,
+                    "the connection to proc %" PRIu64 " broke under an atomic of the provider's, which may or "
+                    "may not have been applied; with atomics=cpu they survive that",
+                    channel->endpoint->address.proc);
+    native->redone = 0;
+    operation_requeue_first(&native->operation);
+    return 0;
 }
 
 static void done(struct link_request *request, int status)
@@ -44,24 +140,32 @@ static void done(struct link_request *request, int status)
     struct native *native = CONTAINER_OF(request, struct native, request);
     struct operation *operation = &native->operation;
     struct channel *channel = operation->channel;
-    rma_of(channel)->flying--;
-    if (unlikely(status) && !spares_channel(status)) {
-        channel_fail_link(channel, status);
-        status = endpoint_explain(channel->endpoint);
+    rma_of(channel)->window.used -= native->transfer.size;
+    if (likely(status == 0)) {
+        if (operation->status == 0 && native->fetched)
+            copy_bytes(native->result, native->fetched, native->size);
+        if (has_window(channel))
+            adjust_window(channel, native);
+        keepalive_note_transfer(&channel->keepalive);
     }
-    if (status == 0 && operation->status == 0 && native->landed)
-        copy_bytes(native->result, native->landed, native->size);
-    if (status == 0)
-        keepalive_hear(&channel->keepalive, 0);
+    bool again = unlikely(status) && !is_own_error(status) && (status = recover(native, status)) == 0;
     channel_request_ended(channel);
-    operation_finish(operation, status);
+    if (!again)
+        operation_finish(operation, status);
+}
+
+static bool has_room(struct channel *channel, size_t size)
+{
+    const struct rma_window *window = window_of(channel);
+    return rma_of(channel)->flying < MOST_FLYING &&
+           (!has_window(channel) || !window->used || window->used + size <= window->size);
 }
 
 static int create(struct channel *channel, const struct piece *piece, bool by_fabric, struct native **created)
 {
     struct link_route *route = channel->route;
     struct operation *operation;
-    if (by_fabric && rma_of(channel)->flying >= MOST_FLYING)
+    if (by_fabric && !has_room(channel, piece->size))
         return START_BLOCKED;
     int status = by_fabric ? channel_rma_route(channel, &route) : 0;
     if (status < 0 || (status = operation_admit(channel, &native_operation, piece->report, &operation)) < 0)
@@ -71,7 +175,10 @@ static int create(struct channel *channel, const struct piece *piece, bool by_fa
     native->transfer = (struct link_transfer){piece->local, piece->size, NULL, piece->address, &piece->key->grant};
     native->bounce = NULL;
     native->entry = NULL;
-    native->landed = NULL;
+    native->fetched = NULL;
+    native->is_flying = false;
+    native->what = piece->writes ? NATIVE_PUT : NATIVE_GET;
+    native->region = piece->key->grant.id;
     return 0;
 }
 
@@ -84,9 +191,9 @@ static int posted(struct native *native, int result, bool is_over)
     channel_request_posted(channel, result);
     if (result == -EAGAIN)
         return operation_cancel(operation, START_BLOCKED);
-    if (result < 0 && result != -ENOMEM && !spares_channel(result)) {
-        channel_fail_link(channel, result);
-        result = endpoint_explain(channel->endpoint);
+    if (result < 0 && result != -ENOMEM && !is_own_error(result)) {
+        connection_break(channel, result);
+        result = channel_has_failed(channel) ? endpoint_explain(channel->endpoint) : START_BLOCKED;
     }
     if (result < 0)
         return operation_cancel(operation, result);
@@ -96,6 +203,9 @@ static int posted(struct native *native, int result, bool is_over)
         return 0;
     }
     rma_of(channel)->flying++;
+    native->is_flying = true;
+    native->ahead = rma_of(channel)->window.used += native->transfer.size;
+    native->posted_at = has_window(channel) ? clock_coarse() : 0;
     operation_await_link(operation, !native->bounce);
     if (is_over)
         operation_detach(operation);
@@ -111,9 +221,9 @@ static int take_bounce(struct native *native, size_t size)
     return 0;
 }
 
-static void land_in(struct native *native, void *result, const void *landed, size_t size)
+static void copy_out_at_end(struct native *native, void *result, const void *fetched, size_t size)
 {
-    native->landed = landed;
+    native->fetched = fetched;
     native->result = result;
     native->size = size;
 }
@@ -129,7 +239,7 @@ static int choose_buffer(struct native *native, const struct piece *piece)
         if (piece->writes)
             memcpy(native->transfer.local, piece->local, piece->size);
         else
-            land_in(native, piece->local, native->bounce->packet, piece->size);
+            copy_out_at_end(native, piece->local, native->bounce->packet, piece->size);
         return 0;
     }
     if (!fabric->needs_descriptors)
@@ -168,9 +278,10 @@ int native_atomic(struct channel *channel, const struct link_atomic *atomic, str
         return status;
     if (take_bounce(native, sizeof operands) < 0)
         return operation_cancel(&native->operation, -ENOMEM);
+    native->what = NATIVE_ATOMIC;
     const struct link_operands *values = memcpy(native->transfer.local, &operands, sizeof operands);
     if (result)
-        land_in(native, result, &values->result, size);
+        copy_out_at_end(native, result, &values->result, size);
     status =
         native->route->ops->atomic(native->route, atomic, &native->transfer, request_calling(&native->request, done));
     return posted(native, status, !result && (where->flags & BTL_LOCAL));

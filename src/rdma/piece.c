@@ -20,15 +20,17 @@ enum method method_for(struct channel *channel, const struct key *key, bool writ
         return METHOD_MAPPED;
     if (!route->transfers || !(key->ways & (route_is_local(route) ? WAY_CROSS_MEMORY : WAY_FABRIC)))
         return METHOD_RECORD;
-    return size <= channel->transmit.packed_rdma || (!writes && route->port->link->unsafe_reads) ? METHOD_RECORD
-                                                                                                 : METHOD_NATIVE;
+    return size <= channel->transmit.packed_rdma || (!writes && route->link->unsafe_reads) ? METHOD_RECORD
+                                                                                           : METHOD_NATIVE;
 }
 
-size_t method_limit(const struct channel *channel, enum method method)
+size_t method_limit(struct channel *channel, enum method method, unsigned flags)
 {
     if (method == METHOD_MAPPED)
         return SIZE_MAX;
-    return method == METHOD_RECORD ? channel->worker->shared->max_eager : channel->route->port->link->max_transfer;
+    if (method == METHOD_RECORD)
+        return channel->worker->shared->max_eager;
+    return flags & BTL_NOW ? channel->route->link->max_transfer : native_piece_size(channel);
 }
 
 /* Records need not wait for a fence, because they keep their order. The provider's RMA also needs an open channel. */

@@ -8,7 +8,15 @@
 enum { PUT_WHEN_COPIED = 1 << 16 };
 
 /* What this floor keeps in a channel. */
+/* How many bytes of native operations the provider is given at once. On a provider that is a stream, keepalives wait
+ * behind those bytes, so the window follows the link's speed and holds only a fraction of a second of them. */
+struct rma_window {
+    size_t size; /* 0 until the first use */
+    size_t used;
+};
+
 struct rma_state {
+    struct rma_window window;
     bool unmappable;
     char *heap; /* the peer's allocated regions, once they are mapped */
     size_t heap_size;
@@ -60,7 +68,8 @@ struct notice {
 /* Whether we can reach a region by loads and stores. The first call maps the peer's heap. */
 bool can_map(struct channel *channel, const struct key *key);
 enum method method_for(struct channel *channel, const struct key *key, bool writes, size_t size);
-size_t method_limit(const struct channel *channel, enum method method);
+/* The size of the pieces into which a transfer is cut. With BTL_NOW in `flags`, the largest that the link takes. */
+size_t method_limit(struct channel *channel, enum method method, unsigned flags);
 /* Whether a fence lets an operation of this method start, once nothing is queued ahead of it. */
 bool method_may_start(struct channel *channel, enum method method);
 /* Starts a piece of at most the method's limit, or takes nothing. -ENOBUFS says that the buffer cannot be registered,
@@ -73,6 +82,7 @@ int rma_post_record(struct channel *channel, const struct record_parts *parts, u
 int mapped_place(struct channel *channel, const struct key *key, uint64_t address, char **place);
 
 /* native.c */
+size_t native_piece_size(struct channel *channel);
 int native_start(struct channel *channel, const struct piece *piece);
 /* Has the provider do an atomic. `result` may be NULL. */
 int native_atomic(struct channel *channel, const struct link_atomic *atomic, struct link_operands operands,

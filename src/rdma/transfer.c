@@ -36,7 +36,7 @@ static int64_t start_next(struct transfer *transfer, struct btl_piece block)
     enum method method = method_for(channel, &transfer->key, transfer->writes, block.size);
     if (!method_may_start(channel, method) || transfer->operation.children >= MOST_CHILDREN)
         return START_BLOCKED;
-    size_t limit = min_u64(method_limit(channel, transfer->bounces ? METHOD_RECORD : method), COPY_SHARE);
+    size_t limit = min_u64(method_limit(channel, transfer->bounces ? METHOD_RECORD : method, 0), COPY_SHARE);
     struct piece piece = {.writes = transfer->writes,
                           .flags = POST_QUIETLY | POST_LATER | (transfer->notifies ? 0 : transfer->shape.flags),
                           .local = (char *)block.local + transfer->offset,
@@ -152,7 +152,7 @@ int rdma_move(struct channel *channel, const struct piece *piece)
         return 0;
     }
     enum method method = method_for(channel, piece->key, piece->writes, piece->size);
-    bool whole = piece->size <= method_limit(channel, method);
+    bool whole = piece->size <= method_limit(channel, method, piece->flags);
     int status = likely(whole && !channel->operations.queue.first && method_may_start(channel, method))
                      ? piece_start(channel, method, piece)
                      : START_BLOCKED;

@@ -3,7 +3,8 @@
 #include "tag/tag.h"
 
 /* The tag byte of a RECORD_TAGGED, whose head is the message's tag, or for a retraction the sender's operation.
- * A rendezvous request is a RECORD_RENDEZVOUS on the operation lane, with the message's tag as its header. */
+ * A rendezvous request is a RECORD_RENDEZVOUS on the operation lane, with the message's tag as its header, so the last
+ * form never stands on the wire. */
 enum tagged_form { TAGGED_WHOLE, TAGGED_FAILURE, TAGGED_RETRACTION, TAGGED_RENDEZVOUS };
 
 /* Each whole message costs its size and TAG_OVERHEAD, out of TAG_BUDGET. */
@@ -20,12 +21,12 @@ struct tag_peer {
 
 static inline struct matcher *matcher_of(const struct channel *channel)
 {
-    return channel->worker->shared->upcalls.listener;
+    return channel->worker->shared->upcalls.matcher;
 }
 
 /* Gives a rank's state and the channel to it. */
 int tag_peer_reach(struct matcher *matcher, int rank, struct tag_peer **peer, struct channel **channel);
-/* Returns NULL unless the channel joins the matchers' contexts of two ranks. */
+/* Returns NULL where matcher_rank_on gives no rank. */
 struct tag_peer *tag_peer_on(struct channel *channel);
 
 const char *read_tag_credit(struct channel *channel, enum lane lane, const char *at, const char *end);

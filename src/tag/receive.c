@@ -46,13 +46,13 @@ static void recycle(struct matcher *matcher, struct unexpected *message)
 static void finish(struct tag_receive *receive, int status)
 {
     receive->state = RECEIVE_IDLE;
-    receive->wish.done(receive, status);
+    receive->match.done(receive, status);
 }
 
 static void got(struct btl_completion *get)
 {
     struct tag_receive *receive = CONTAINER_OF(get, struct tag_receive, get);
-    DL_DELETE(receive->matcher->peers[receive->wish.rank]->getting, receive);
+    DL_DELETE(receive->matcher->peers[receive->match.rank]->getting, receive);
     receive->stuck = false;
     finish(receive, get->status ? completion_explain(&receive->matcher->context->worker, get) : 0);
 }
@@ -72,7 +72,7 @@ static void return_budget(struct tag_peer *peer, size_t size)
 static int begin_get(struct tag_peer *peer, const struct rendezvous_request *request, struct tag_receive *receive)
 {
     receive->get = completion_inner(got);
-    int status = rendezvous_get(peer->channel, request, receive->wish.buffer, receive->wish.size, &receive->get);
+    int status = rendezvous_get(peer->channel, request, receive->match.buffer, receive->match.size, &receive->get);
     if (status == 0) {
         receive->state = RECEIVE_GETTING;
         DL_APPEND(peer->getting, receive);
@@ -83,9 +83,9 @@ static int begin_get(struct tag_peer *peer, const struct rendezvous_request *req
 /* Gives a receive the rank and size of its message, and says whether it can take that. */
 static int check_fit(const struct unexpected *message, struct tag_receive *receive)
 {
-    size_t room = receive->wish.size;
-    receive->wish.rank = message->rank;
-    receive->wish.size = message->size;
+    size_t room = receive->match.size;
+    receive->match.rank = message->rank;
+    receive->match.size = message->size;
     if (receive->skip_status)
         return receive->skip_status;
     if (message->form == TAGGED_FAILURE)
@@ -101,7 +101,7 @@ static void hand_over(struct tag_peer *peer, const struct unexpected *message, s
     int status = check_fit(message, receive);
     if (message->form == TAGGED_WHOLE) {
         if (status == 0)
-            copy_bytes(receive->wish.buffer, message->bytes, message->size);
+            copy_bytes(receive->match.buffer, message->bytes, message->size);
         return_budget(peer, message->size);
     } else if (message->form == TAGGED_RENDEZVOUS) {
         const struct rendezvous_request *request = message->bytes;
@@ -117,17 +117,17 @@ static void hand_over(struct tag_peer *peer, const struct unexpected *message, s
 
 static bool stays_queued(const struct unexpected *message, const struct tag_receive *receive)
 {
-    return receive->wish.leaves_oversized && message->form != TAGGED_FAILURE && message->size > receive->wish.size;
+    return receive->match.leaves_oversized && message->form != TAGGED_FAILURE && message->size > receive->match.size;
 }
 
 static void unpost(struct matcher *matcher, struct tag_receive *receive)
 {
     receive->state = RECEIVE_IDLE;
-    if (receive->wish.rank == ANY_RANK) {
+    if (receive->match.rank == ANY_RANK) {
         DL_DELETE(matcher->any_posted, receive);
         return;
     }
-    struct tag_peer *peer = matcher->peers[receive->wish.rank];
+    struct tag_peer *peer = matcher->peers[receive->match.rank];
     DL_DELETE(peer->posted, receive);
     if (!receive->skip_status && peer->channel)
         keepalive_expect(&peer->channel->keepalive, false);
@@ -137,12 +137,12 @@ static int post(struct matcher *matcher, struct tag_receive *receive)
 {
     struct tag_peer *peer;
     struct channel *channel;
-    if (receive->wish.rank == ANY_RANK) {
+    if (receive->match.rank == ANY_RANK) {
         DL_APPEND(matcher->any_posted, receive);
         return 0;
     }
     /* A rank that has said goodbye on another channel may still have a message on its way on this one. */
-    int status = tag_peer_reach(matcher, receive->wish.rank, &peer, &channel);
+    int status = tag_peer_reach(matcher, receive->match.rank, &peer, &channel);
     if (status == -ESHUTDOWN && peer->channel)
         channel = peer->channel;
     else if (status < 0)
@@ -157,9 +157,9 @@ static int post(struct matcher *matcher, struct tag_receive *receive)
 static void match_or_post(struct matcher *matcher, struct tag_receive *receive)
 {
     struct unexpected *message = matcher->unexpected;
-    if (receive->wish.rank != ANY_RANK) {
-        const struct tag_peer *peer = matcher->peers[receive->wish.rank];
-        DL_SEARCH_SCALAR(peer ? peer->unexpected : NULL, message, tag, receive->wish.tag);
+    if (receive->match.rank != ANY_RANK) {
+        const struct tag_peer *peer = matcher->peers[receive->match.rank];
+        DL_SEARCH_SCALAR(peer ? peer->unexpected : NULL, message, tag, receive->match.tag);
     }
     if (!message) {
         int status = post(matcher, receive);
@@ -180,9 +180,9 @@ static void match_or_post(struct matcher *matcher, struct tag_receive *receive)
     }
 }
 
-void tag_receive(struct matcher *matcher, struct tag_receive *receive, const struct tag_wish *wish)
+void tag_receive(struct matcher *matcher, struct tag_receive *receive, const struct tag_match *match)
 {
-    receive->wish = *wish;
+    receive->match = *match;
     receive->matcher = matcher;
     receive->stuck = false;
     receive->skip_status = 0;
@@ -201,7 +201,7 @@ static struct tag_receive *new_skip(struct matcher *matcher, int rank, uint64_t 
     struct tag_receive *skip = malloc(sizeof *skip);
     const struct tag_peer *peer = matcher->peers[rank];
     if (skip)
-        *skip = (struct tag_receive){.wish = {.rank = rank, .tag = tag, .done = skipped},
+        *skip = (struct tag_receive){.match = {.rank = rank, .tag = tag, .done = skipped},
                                      .state = RECEIVE_POSTED,
                                      .skip_status = status,
                                      .matcher = matcher};
@@ -220,16 +220,16 @@ void tag_skip(struct matcher *matcher, int rank, uint64_t tag, int status)
 void tag_withdraw(struct tag_receive *receive, int status)
 {
     struct matcher *matcher = receive->matcher;
-    struct tag_receive *skip = status ? new_skip(matcher, receive->wish.rank, receive->wish.tag, status) : NULL;
+    struct tag_receive *skip = status ? new_skip(matcher, receive->match.rank, receive->match.tag, status) : NULL;
     if (skip)
-        DL_PREPEND_ELEM(matcher->peers[receive->wish.rank]->posted, receive, skip);
+        DL_PREPEND_ELEM(matcher->peers[receive->match.rank]->posted, receive, skip);
     unpost(matcher, receive);
 }
 
 void tag_abandon(struct tag_receive *receive)
 {
     completion_disown(&receive->matcher->context->worker, &receive->get);
-    DL_DELETE(receive->matcher->peers[receive->wish.rank]->getting, receive);
+    DL_DELETE(receive->matcher->peers[receive->match.rank]->getting, receive);
 }
 
 static bool keep_unexpected(struct matcher *matcher, struct tag_peer *peer, const struct unexpected *arrived)
@@ -257,7 +257,7 @@ static void arrive(struct channel *channel, struct tag_peer *peer, struct unexpe
     peer->channel = channel;
     for (;;) {
         struct tag_receive *receive;
-        DL_SEARCH_SCALAR(peer->posted, receive, wish.tag, message->tag);
+        DL_SEARCH_SCALAR(peer->posted, receive, match.tag, message->tag);
         if (!receive && message->tag == PROGRAM_TAG)
             receive = matcher->any_posted;
         if (!receive)
@@ -356,7 +356,7 @@ static void lose_channel(struct channel *channel)
     DL_FOREACH(peer->getting, receive) {
         if (completion_is_stuck(&receive->get)) {
             receive->stuck = true;
-            receive->wish.done(receive, endpoint_explain(channel->endpoint));
+            receive->match.done(receive, endpoint_explain(channel->endpoint));
         }
     }
 }
@@ -369,7 +369,7 @@ int matcher_open(struct matcher *matcher, struct btl_context *context, int ranks
     if (!peers)
         return fail_memory();
     *matcher = (struct matcher){.context = context, .ranks = ranks, .find_endpoint = find_endpoint, .peers = peers};
-    shared_set_listener(shared, lose_channel, matcher);
+    shared_set_matcher(shared, matcher, lose_channel);
     shared_set_reader(shared, LANE_OPERATION, RECORD_TAGGED, read_tagged);
     shared_set_reader(shared, LANE_OPERATION, RECORD_RENDEZVOUS, read_tagged_request);
     shared_set_reader(shared, LANE_RESULT, RECORD_TAG_CREDIT, read_tag_credit);

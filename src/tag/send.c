@@ -9,12 +9,17 @@ static struct tag_peer *peer_of(struct matcher *matcher, int rank)
     return matcher->peers[rank];
 }
 
+int matcher_rank_on(const struct channel *channel)
+{
+    uint64_t proc = channel->endpoint->address.proc;
+    bool ours = channel->worker->index == 0 && channel->connection.far_context == 0;
+    return ours && proc < (uint64_t)matcher_of(channel)->ranks ? (int)proc : -1;
+}
+
 struct tag_peer *tag_peer_on(struct channel *channel)
 {
-    struct matcher *matcher = matcher_of(channel);
-    uint64_t proc = channel->endpoint->address.proc;
-    bool ours = channel->worker->index == 0 && channel->connection.far_context == 0 && proc < (uint64_t)matcher->ranks;
-    return ours ? peer_of(matcher, (int)proc) : NULL;
+    int rank = matcher_rank_on(channel);
+    return rank < 0 ? NULL : peer_of(matcher_of(channel), rank);
 }
 
 int tag_peer_reach(struct matcher *matcher, int rank, struct tag_peer **peer, struct channel **channel)

@@ -28,7 +28,7 @@ struct matcher {
 struct tag_receive;
 
 /* What to receive, and where. */
-struct tag_wish {
+struct tag_match {
     int rank; /* or ANY_RANK */
     uint64_t tag;
     void *buffer;
@@ -40,7 +40,7 @@ struct tag_wish {
 };
 
 struct tag_receive {
-    struct tag_wish wish; /* once a message has matched, `rank` and `size` are the message's */
+    struct tag_match match; /* once a message has matched, `rank` and `size` are the message's */
     enum { RECEIVE_IDLE, RECEIVE_POSTED, RECEIVE_GETTING } state;
     bool stuck;
     int skip_status; /* not 0 if the receive only drops its message; see tag_skip */
@@ -65,6 +65,9 @@ int matcher_open(struct matcher *matcher, struct btl_context *context, int ranks
 /* Call it after the module has closed, which ends every receive. */
 void matcher_close(struct matcher *matcher);
 
+/* The rank at the far end, or -1 unless the channel joins the matchers' contexts of two ranks. */
+int matcher_rank_on(const struct channel *channel);
+
 /* Returns an enum tag_sent or an error. With TAG_LENT, `*operation` is what tag_retract takes. */
 int tag_send(struct matcher *matcher, const struct tag_send *send, struct btl_completion *completion,
              uint16_t *operation);
@@ -73,7 +76,7 @@ void tag_send_failure(struct matcher *matcher, int rank, uint64_t tag, int statu
 /* Turns a lent message into a failure, unless the receiver has begun to get it. Its completion tells which. */
 void tag_retract(struct matcher *matcher, int rank, uint16_t id, const struct btl_completion *completion, int status);
 
-void tag_receive(struct matcher *matcher, struct tag_receive *receive, const struct tag_wish *wish);
+void tag_receive(struct matcher *matcher, struct tag_receive *receive, const struct tag_match *match);
 /* Takes back a posted receive. With an error, the message that it would have had is dropped as by tag_skip. */
 void tag_withdraw(struct tag_receive *receive, int status);
 /* Drops the next message with this tag. If that was lent, its sender is given `status`. */

@@ -8,7 +8,7 @@
 #define LOOK_AGAIN MILLISECOND
 
 struct condition {
-    struct btl_window *window;
+    struct any_rank_wait any;
     const void *word;
     enum btl_type type;
     enum btl_condition relation;
@@ -31,9 +31,7 @@ static int check_condition(struct btl_context *context, struct wait *wait)
                           [BTL_NE] = word != value,
                           [BTL_LT] = word<value, [BTL_LE] = word <= value, [BTL_GT] = word> value,
                           [BTL_GE] = word >= value};
-    return holds[condition->relation]
-               ? 1
-               : job_take_failure(condition->window->team->job, context, &condition->window->told_failure);
+    return holds[condition->relation] ? 1 : job_check_any_rank(context, wait, &condition->any);
 }
 
 int btl_window_wait_until(btl_context *context, btl_window *window, const void *word, enum btl_type type,
@@ -49,7 +47,11 @@ int btl_window_wait_until(btl_context *context, btl_window *window, const void *
     int status = window_locate(context, window, window->team->rank, BTL_AT(word), atomic_size(type), &spot);
     if (status < 0)
         return set_error(status);
-    struct condition until = {window, word, type, condition, ordered(atomic_operand(value, type), type)};
+    struct condition until = {{window->team, &window->told_failure, .fails_with_team = true},
+                              word,
+                              type,
+                              condition,
+                              ordered(atomic_operand(value, type), type)};
     struct wait wait = {.check = check_condition,
                         .deadline = deadline_after_ms(timeout_ms),
                         .longest_sleep = LOOK_AGAIN,
@@ -107,7 +109,7 @@ void *btl_window_pointer(btl_context *context, btl_window *window, int rank, uin
     void *pointer =
         window_locate(context, window, rank, place, 1, &spot) < 0 ? NULL : pointer_to(context, window, rank, &spot);
     if (!pointer)
-        error_name(__func__);
+        error_name(__func__, -ENOENT);
     return pointer;
 }
 

@@ -57,7 +57,7 @@ static int agree(struct btl_team *team, int own_status, size_t count)
     struct saved_error own;
     error_save(&own, own_status);
     struct rank_status mine = {own_status, (uint32_t)count}, *all = calloc((size_t)team->size, sizeof *all);
-    int status = team_exchange(team, &mine, all, sizeof mine, NEVER);
+    int status = team_exchange(team, &mine, all, sizeof mine);
     for (int rank = 0; rank < team->size && status == 0 && all; rank++)
         if (all[rank].status)
             status = fail(-EREMOTEIO, "rank %d could not make its part of the window: %s", rank,
@@ -74,7 +74,7 @@ static int exchange_keys(struct btl_window *window)
     struct key mine[MOST_SEGMENTS];
     for (size_t i = 0; i < window->count; i++)
         mine[i] = window->segments[i].region->key;
-    return team_exchange(window->team, mine, window->keys, window->count * sizeof *mine, NEVER);
+    return team_exchange(window->team, mine, window->keys, window->count * sizeof *mine);
 }
 
 int btl_window_create(btl_team *team, struct btl_segment *segments, size_t count, btl_window **created)
@@ -110,7 +110,7 @@ int btl_window_destroy(btl_window *window)
     if (status < 0)
         return set_error(status);
     error_save_first(&first, btl_module_flush(team->job->module, NULL));
-    error_save_first(&first, team_exchange(team, NULL, NULL, 0, NEVER));
+    error_save_first(&first, team_meet_to_destroy(team));
     free_window(window);
     team_release(team);
     return set_error(error_take(&first));

@@ -14,7 +14,7 @@ struct btl_window {
     struct btl_endpoint *_Atomic *endpoints; /* each set once its rank's keys have been checked */
     const struct key *own_keys;
     struct btl_team *team;
-    const struct btl_endpoint *told_failure;
+    const struct failure *_Atomic told_failure;
 
     struct guard guard; /* protects each segment's `objects` */
     struct {

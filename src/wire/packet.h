@@ -22,8 +22,7 @@ enum {
     PACKET_WELCOME,
     PACKET_GOODBYE,
     PACKET_TYPE = 0x0f,
-    PACKET_ASKS = 0x10,    /* the receiver must acknowledge this packet at once, and not wait for traffic of its own */
-    PACKET_ANSWERS = 0x20, /* set on the first packet that is sent after one with PACKET_ASKS arrived */
+    PACKET_ASKS = 0x10, /* the receiver must acknowledge this packet at once, and not wait for traffic of its own */
 };
 
 /* A packet is aligned only to 8, and only a typedef can lower a vector's alignment. */
@@ -37,6 +36,12 @@ union flow {
     };
     flow_vector all;
 };
+
+/* Sequence numbers wrap, and no two that are compared lie half their range apart. */
+static inline bool sequence_before(uint16_t a, uint16_t b)
+{
+    return (int16_t)(a - b) < 0;
+}
 
 #define NO_CHANNEL UINT32_MAX
 
@@ -57,7 +62,10 @@ struct greeting {
     uint16_t context;
     uint16_t address_size;
     uint8_t name_sizes[2];
-    uint16_t unused;
+    uint16_t broken;         /* in a hello: not 0 if the sender's connection has broken */
+    uint64_t serial;         /* a hello's number, which the welcome repeats */
+    uint16_t sent[LANES];    /* the packets sent before the hello, which the welcome repeats */
+    uint16_t arrived[LANES]; /* in a welcome: the packets that have arrived, applied or not */
 };
 
 enum record_kind {
@@ -71,6 +79,7 @@ enum record_kind {
     RECORD_TAGGED,
     RECORD_TAG_CREDIT,
     RECORD_SHARE,
+    RECORD_NOTICE,
     RECORD_KINDS,
 };
 

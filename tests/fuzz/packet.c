@@ -101,6 +101,9 @@ static void seed_messages(const struct key *theirs)
     seed_record(LANE_OPERATION, (struct record){RECORD_RENDEZVOUS, 0, 1, sizeof *theirs, 8}, theirs, &match_tag);
     seed_record(LANE_OPERATION, (struct record){RECORD_TAGGED, TAGGED_FAILURE, 0, 8, 8}, &match_tag, &(int64_t){-EIO});
     seed_record(LANE_OPERATION, (struct record){RECORD_TAGGED, TAGGED_RETRACTION, 0, 8, 8}, &match_tag, &(int64_t){1});
+    for (enum notice_kind kind = NOTICE_LOST; kind <= NOTICE_DECISION; kind++)
+        seed_record(LANE_RESULT, (struct record){RECORD_NOTICE, kind, 0, sizeof(struct notice_head), 1},
+                    &(struct notice_head){.id = 1, .number = 2, .status = -EIO}, "x");
     seed_record(LANE_RESULT, (struct record){RECORD_TAG_CREDIT, 0, 0, 8, 0}, &(uint64_t){TAG_OVERHEAD}, "");
 }
 

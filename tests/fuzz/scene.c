@@ -108,7 +108,7 @@ void scene_open(struct scene *scene)
     open_regions(scene, module);
     post_operations(scene, open_channel(scene));
     tag_receive(&scene->job->matcher, &scene->posted_receive,
-                &(struct tag_wish){.rank = PEER_PROC, .buffer = buffer, .size = sizeof buffer, .done = ignore_result});
+                &(struct tag_match){.rank = PEER_PROC, .buffer = buffer, .size = sizeof buffer, .done = ignore_result});
 }
 
 void scene_close(struct scene *scene)

@@ -42,7 +42,7 @@ static int connect_route(struct link_port *port, const void *name, size_t name_s
         return fail(-EINVAL, "the name does not fit");
     if (!(*route = malloc(sizeof **route)))
         return fail_memory();
-    **route = (struct link_route){.ops = port->ops, .port = port, .transfers = true};
+    **route = (struct link_route){.ops = port->ops, .link = port->link, .port = port, .transfers = true};
     return 0;
 }
 
@@ -51,7 +51,19 @@ static void disconnect(struct link_route *route)
     free(route);
 }
 
-static int inject(struct link_route *route, unsigned stream, const void *packet, size_t size)
+static int tidy(struct link_port *port)
+{
+    (void)port;
+    return 0;
+}
+
+static enum link_evidence probe(struct link_route *route, bool suspect)
+{
+    (void)route, (void)suspect;
+    return LINK_UNKNOWN;
+}
+
+static int inject(void *route, unsigned stream, const void *packet, size_t size)
 {
     (void)route, (void)stream;
     if (size > PACKET)
@@ -99,6 +111,8 @@ static const struct link_ops ops = {
     .arm = find_nothing,
     .connect = connect_route,
     .disconnect = disconnect,
+    .tidy = tidy,
+    .probe = probe,
     .inject = inject,
     .write = write_away,
     .read = read_zeroes,
@@ -116,6 +130,7 @@ int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct 
                            .name = "fabric",
                            .max_packet = PACKET,
                            .max_inject = PACKET,
+                           .loses_packets = true,
                            .max_transfer = LARGEST_TRANSFER,
                            .gather = PACKET,
                            .target_polls = true};

@@ -1,12 +1,14 @@
 /* The fabric link's inner parts. */
 #pragma once
 #include "base/error.h"
+#include "base/host.h"
 #include "base/lock.h"
 #include "link/fabric/quirks.h"
 #include "link/link.h"
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
+#include <sys/socket.h>
 
 #define FABRIC_API FI_VERSION(1, 17)
 
@@ -37,6 +39,7 @@ struct fabric_link {
     struct guard guard; /* for what follows */
     bool closing;       /* the first port has closed, so addresses are left to go with the vector */
     uint64_t key_state;
+    int spare; /* a descriptor that is given up to refuse connections when all others are in use, or -1 */
 
     struct vector vectors[LINK_MAX_PORTS]; /* the first serves all ports, unless each needs its own */
 };
@@ -53,6 +56,13 @@ struct fabric_port {
     struct fid_cq *cq;
     struct vector *vector;
     unsigned index;
+    struct guard *key_guard; /* see PROGRESSING; usually NULL */
+    bool makes_system_calls; /* so pthread_cancel could strike inside the provider */
+
+    /* For the TCP providers; see sockets.h. */
+    int listener;
+    bool sockets_are_new;
+    uint64_t next_adoption;
 
     /* Completions that were read but not handled. They stand here so that a nested poll goes on from the same place. */
     unsigned next, count;
@@ -68,6 +78,13 @@ struct fabric_port {
     struct binding *bindings; /* registrations bound to this endpoint; under the guard */
 };
 
+/* A connection of our own to a peer's port. */
+struct probe {
+    int socket; /* or -1 */
+    int error;  /* of the last try */
+    uint64_t began_at;
+};
+
 struct fabric_route {
     struct link_route route;
     struct fid_ep *tx;
@@ -75,8 +92,9 @@ struct fabric_route {
     struct fabric_link *fabric;
     struct vector *vector;
     struct av_entry *entry;
-    bool stalled; /* at the latest probe */
-    int probe;    /* a socket of our own to the peer's port, or -1 */
+    bool suspect; /* at the latest probe */
+    bool makes_system_calls;
+    struct probe probe;
 };
 
 static inline struct fabric_link *fabric_link_of(struct link *link)
@@ -106,6 +124,15 @@ static inline int fabric_posted(const char *call, ssize_t result)
 {
     return result == -FI_EAGAIN ? -EAGAIN : fabric_check(call, result);
 }
+
+/* Makes a call of the provider's. A thread that was cancelled inside it would leave the provider's lock held. */
+#define UNCANCELLED(owner, call)                                                                 \
+    __extension__({                                                                              \
+        int state_ = (owner)->makes_system_calls ? cancellation_hold() : PTHREAD_CANCEL_DISABLE; \
+        ssize_t result_ = (call);                                                                \
+        cancellation_resume(state_);                                                             \
+        result_;                                                                                 \
+    })
 
 static inline void fabric_close_fid(struct fid *fid)
 {
@@ -139,7 +166,17 @@ int fabric_arm(struct link_port *base);
 int fabric_open_vector(struct fabric_link *fabric, struct vector *vector);
 int fabric_connect(struct link_port *port, const void *name, size_t name_size, struct link_route **connected);
 void fabric_disconnect(struct link_route *base);
-int fabric_probe(struct link_route *base, bool stalled);
+enum link_evidence fabric_probe(struct link_route *base, bool suspect);
+/* Whether a port has a route to this address. */
+bool fabric_knows_address(struct fabric_port *port, const struct sockaddr *address);
+
+/* probe.c */
+enum link_evidence probe_peer(struct probe *probe, const struct sockaddr *peer);
+void probe_end(struct probe *probe);
+
+/* upkeep.c */
+void fabric_greeted(struct link_port *base);
+int fabric_tidy(struct link_port *base);
 
 /* memory.c */
 int fabric_register(struct link *link, void *base, size_t size, unsigned access, struct link_memory **registered);
@@ -155,7 +192,7 @@ void fabric_unbind_memory(struct fabric_port *port);
 /* transfer.c */
 int fabric_prepare(struct link_route *base, struct link_memory *memory, struct link_request *request,
                    void **descriptor);
-int fabric_inject(struct link_route *base, unsigned stream, const void *packet, size_t size);
+int fabric_inject(void *base, unsigned stream, const void *packet, size_t size);
 int fabric_send(struct link_route *base, const void *packet, size_t size, struct link_memory *memory,
                 struct link_request *request);
 int fabric_write(struct link_route *base, const struct link_transfer *transfer, struct link_request *request);

@@ -2,6 +2,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "link/fabric/fabric.h"
+#include "link/fabric/sockets.h"
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
 
@@ -24,6 +25,7 @@ static void close_link(struct link *link)
     FABRIC_CLOSE(fabric->domain);
     FABRIC_CLOSE(fabric->fabric);
     fi_freeinfo(fabric->info);
+    close_descriptor(&fabric->spare);
     free(fabric);
 }
 
@@ -33,6 +35,8 @@ static const struct link_ops ops = {
     .close_port = fabric_close_port,
     .poll = fabric_poll,
     .arm = fabric_arm,
+    .tidy = fabric_tidy,
+    .greeted = fabric_greeted,
     .connect = fabric_connect,
     .disconnect = fabric_disconnect,
     .probe = fabric_probe,
@@ -68,6 +72,8 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
         .target_polls = quirks->software,
         .needs_descriptors = info->domain_attr->mr_mode & FI_MR_LOCAL,
         .unsafe_reads = quirks->torn_reads && fi_version() < FI_VERSION(1, 18),
+        .loses_packets = !quirks->host_only,
+        .stalls_to_connect = quirks->tcp_listener && !quirks->lazy_inject,
         .pins = features & BTL_PINS_MEMORY,
         .single_target = info->domain_attr->mr_mode & FI_MR_ENDPOINT,
         .atomics_poll = !quirks->nic_atomics,
@@ -145,6 +151,7 @@ int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct 
         return fail_memory();
     guard_init(&fabric->guard, wish->threads);
     fabric->key_state = host_random();
+    fabric->spare = spare_descriptor();
 
     int status = fabric_choose(wish, &fabric->info);
     if (status == 0) {

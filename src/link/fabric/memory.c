@@ -88,6 +88,8 @@ int fabric_register_for(struct fabric_port *port, void *base, size_t size, unsig
 
 int fabric_register(struct link *link, void *base, size_t size, unsigned access, struct link_memory **registered)
 {
+    if (fabric_link_of(link)->closing)
+        return fail(-ESHUTDOWN, "the module has closed");
     return fabric_register_for(fabric_link_of(link)->target, base, size, access, registered);
 }
 

@@ -57,13 +57,25 @@ static void spend(struct fabric_port *port, struct receive *receive)
     port->spent = receive;
 }
 
+/* Reading the queue or posting a receive may serve a peer's put or get. A provider that then looks for the key while
+ * another thread registers can miss it, and drops the connection; so there these calls exclude registration. */
+#define PROGRESSING(port, call)                 \
+    __extension__({                             \
+        if ((port)->key_guard)                  \
+            guard_take((port)->key_guard);      \
+        ssize_t got_ = UNCANCELLED(port, call); \
+        if ((port)->key_guard)                  \
+            guard_leave((port)->key_guard);     \
+        got_;                                   \
+    })
+
 /* A receive that the provider will not take now stays on the list for the next poll. */
 static int refill(struct fabric_port *port)
 {
     while (port->spent) {
         struct receive *receive = port->spent;
-        ssize_t result =
-            fi_recv(port->rx, receive->packet, port->port.link->max_packet, port->descriptor, FI_ADDR_UNSPEC, receive);
+        ssize_t result = PROGRESSING(port, fi_recv(port->rx, receive->packet, port->port.link->max_packet,
+                                                   port->descriptor, FI_ADDR_UNSPEC, receive));
         if (unlikely(result != 0))
             return fabric_posted("fi_recv", result);
         port->spent = receive->next;
@@ -112,6 +124,10 @@ int fabric_open_port(struct link *link, unsigned index, struct link_port **opene
         return fail_memory();
     port->port = (struct link_port){.ops = link->ops, .link = link, .descriptor = -1};
     port->index = index;
+    port->listener = -1;
+    if (fabric->quirks->unlocked_keys && fi_version() < FI_VERSION(1, 19) && fabric->guard.needed)
+        port->key_guard = &fabric->guard;
+    port->makes_system_calls = fabric->quirks->over_sockets;
     port->vector = &fabric->vectors[fabric->quirks->private_vector ? index : 0];
 
     bool paired = index < fabric->scalable_ports;
@@ -133,6 +149,7 @@ int fabric_open_port(struct link *link, unsigned index, struct link_port **opene
     }
     if (index == 0)
         fabric->target = port;
+    fabric_greeted(&port->port);
     *opened = &port->port;
     return 0;
 }
@@ -163,7 +180,7 @@ static COLD int take_error(struct fabric_port *port)
 {
     struct fi_cq_err_entry entry = {0};
     char words[128] = "";
-    if (fi_cq_readerr(port->cq, &entry, 0) != 1)
+    if (UNCANCELLED(port, fi_cq_readerr(port->cq, &entry, 0)) != 1)
         return 0;
     const char *detail =
         entry.prov_errno ? fi_cq_strerror(port->cq, entry.prov_errno, entry.err_data, words, sizeof words) : NULL;
@@ -194,7 +211,7 @@ int fabric_poll(struct link_port *base)
             refill(port);
         if (unlikely(port->unread))
             fabric_retry_reads(port);
-        ssize_t count = fi_cq_read(port->cq, port->batch, FABRIC_BATCH);
+        ssize_t count = PROGRESSING(port, fi_cq_read(port->cq, port->batch, FABRIC_BATCH));
         if (count <= 0)
             return unlikely(count == -FI_EAVAIL) ? take_error(port) : 0;
         port->next = 0;

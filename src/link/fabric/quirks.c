@@ -18,19 +18,19 @@ static const struct quirks table[] = {
     {"psm2", .preference = 60, .packet = 8 << 10, .software = true},
     /* tcp claims automatic progress but needs polling. A dead peer shows only as -FI_EAGAIN for ever. */
     {"tcp", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .sleeps = true,
-     .tcp_listener = true},
+     .over_sockets = true, .tcp_listener = true, .unlocked_keys = true},
     /* tcp's name in 1.17, where its descriptor is always ready after the first message. */
-    {"net", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .tcp_listener = true},
+    {"net", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .over_sockets = true, .tcp_listener = true, .unlocked_keys = true},
     /* Above 16 KiB rxm starts a rendezvous of its own. */
     {"tcp;ofi_rxm", .preference = 40, .packet = 16 << 10, .software = true, .honest_delivery = true, .sleeps = true,
-     .tcp_listener = true, .torn_reads = true},
+     .over_sockets = true, .tcp_listener = true, .torn_reads = true},
     {"net;ofi_rxm", .preference = 35, .packet = 16 << 10, .software = true, .honest_delivery = true,
-     .tcp_listener = true, .torn_reads = true},
+     .over_sockets = true, .tcp_listener = true, .torn_reads = true},
     /* psm3 offers itself on any Ethernet interface, where tcp is better tried. */
     {"psm3", .preference = 30, .packet = 8 << 10, .software = true},
     /* With manual progress it has no descriptor; with automatic progress a round trip takes tens of milliseconds. */
     {"sockets", .preference = 20, .packet = STREAM_PACKET, .software = true, .honest_delivery = true,
-     .lazy_inject = true, .eio_is_reset = true},
+     .over_sockets = true, .tcp_listener = true, .lazy_inject = true, .eio_is_reset = true},
     /* Above 4 KiB a send waits for the receiver, in a queue that one stopped peer blocks for all. Whatever meets
      * a new peer touches every endpoint of the vector, even one that another thread has yet to enable, and crashes. */
     {"shm", .preference = 10, .packet = 4 << 10, .software = true, .honest_delivery = true, .private_vector = true,
@@ -60,6 +60,8 @@ static void set_environment(void)
     setenv("FI_TCP_MAX_RX_SIZE", "256", 0);
     /* rxm otherwise posts 70 to 135 MB of receives for each endpoint; our credits need far fewer. */
     setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0);
+    /* sockets otherwise sleeps for ten seconds inside a send, between its tries to connect; we do the trying. */
+    setenv("FI_SOCKETS_MAX_CONN_RETRY", "1", 0);
 }
 
 void quirks_set_environment(void)

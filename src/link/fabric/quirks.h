@@ -12,10 +12,12 @@ struct quirks {
     bool honest_delivery; /* FI_DELIVERY_COMPLETE on a write means visible */
     bool sleeps;          /* its wait descriptor is quiet when idle and wakes for all traffic */
     bool lazy_inject;     /* an inject leaves only with more progress from the sender */
+    bool over_sockets;    /* it runs on the kernel's sockets */
     bool tcp_listener;    /* its name is a TCP port that is open for as long as the endpoint is */
     bool private_vector;  /* endpoints cannot share an address vector */
     bool eio_is_reset;    /* FI_EIO is how it tells of a broken connection */
     bool torn_reads;      /* before 1.18, it crashes if it is closed with a read half answered */
+    bool unlocked_keys;   /* before 1.19, it looks keys up with no lock against fi_mr_reg and fi_close */
     bool closes_dry;      /* it can crash if it is closed with an arrival unread */
     bool host_only;
 };

@@ -1,11 +1,9 @@
-/* Routes, the address vector behind them, and the search for evidence that a peer is gone. */
+/* Routes, and the address vector behind them. */
 #include "base/host.h"
 #include "base/table.h"
 #include "link/fabric/fabric.h"
-#include <netinet/in.h>
-#include <poll.h>
+#include "link/fabric/sockets.h"
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 /* Counted, because providers differ on inserting an address twice, and shm crashes if it is then removed once. */
@@ -94,13 +92,14 @@ int fabric_connect(struct link_port *port, const void *name, size_t name_size, s
         return status;
     }
     *route = (struct fabric_route){
-        .route = {.ops = port->ops, .port = port, .transfers = true},
+        .route = {.ops = port->ops, .link = port->link, .port = port, .transfers = true},
         .tx = fabric_port_of(port)->tx,
         .address = fi_rx_addr(entry->address, bytes[0], FABRIC_RX_BITS),
         .fabric = fabric,
         .vector = vector,
         .entry = entry,
-        .probe = -1,
+        .makes_system_calls = fabric->quirks->over_sockets,
+        .probe.socket = -1,
     };
     *connected = &route->route;
     return 0;
@@ -115,42 +114,32 @@ void fabric_disconnect(struct link_route *base)
     if (--entry->users == 0) {
         /* shm in 1.17 gives a removed place to the next address with the old ids, so bytes go to the wrong process. */
         if (!fabric->closing &&
-            !(fabric->quirks->private_vector && (route->stalled || fi_version() < FI_VERSION(2, 0))))
+            !(fabric->quirks->private_vector && (route->suspect || fi_version() < FI_VERSION(2, 0))))
             fi_av_remove(route->vector->av, &entry->address, 1, 0);
         HASH_DEL(route->vector->entries, entry);
         free(entry);
     }
     guard_leave(&fabric->guard);
-    close_descriptor(&route->probe);
+    probe_end(&route->probe);
     free(route);
 }
 
-/* The provider answers -FI_EAGAIN alike for a peer that is not polling and for one that is dead. A connection of our
- * own to its port tells them apart. It stays open, so that a slow peer is not sent one after another. */
-int fabric_probe(struct link_route *base, bool stalled)
+enum link_evidence fabric_probe(struct link_route *base, bool suspect)
 {
     struct fabric_route *route = fabric_route_of(base);
-    const struct sockaddr *peer = (const void *)route->entry->name;
-    route->stalled = stalled;
-    if (!stalled || !route->fabric->quirks->tcp_listener) {
-        close_descriptor(&route->probe);
-        return 0;
-    }
-    int error = 0;
-    if (route->probe < 0) {
-        route->probe = socket(peer->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        if (route->probe < 0)
-            return 0;
-        if (connect(route->probe, peer, (socklen_t)route->entry->size) < 0 && errno != EINPROGRESS)
-            error = errno;
-    }
-    if (!error) {
-        if (poll(&(struct pollfd){.fd = route->probe, .events = POLLIN}, 1, 0) != 1)
-            return 0;
-        getsockopt(route->probe, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-    }
-    close_descriptor(&route->probe);
-    if (error == ECONNREFUSED || error == EHOSTUNREACH || error == ENETUNREACH || error == ETIMEDOUT)
-        return fail(-ECONNRESET, "connecting to it failed: %s", strerror(error));
-    return 0;
+    route->suspect = suspect;
+    if (suspect && route->fabric->quirks->tcp_listener)
+        return probe_peer(&route->probe, (const void *)route->entry->name);
+    probe_end(&route->probe);
+    return LINK_UNKNOWN;
+}
+
+bool fabric_knows_address(struct fabric_port *port, const struct sockaddr *address)
+{
+    struct fabric_link *fabric = fabric_link_of(port->port.link);
+    struct av_entry *entry;
+    guard_take(&fabric->guard);
+    HASH_FIND(hh, port->vector->entries, address, sockaddr_size(address), entry);
+    guard_leave(&fabric->guard);
+    return entry;
 }

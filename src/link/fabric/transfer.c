@@ -5,11 +5,11 @@
 /* A write that is to be read back keeps here what the read needs. ROUTE is 0 in every other request. */
 enum note { ROUTE, LAST_BYTE, KEY, NEXT_UNREAD };
 
-int fabric_inject(struct link_route *base, unsigned stream, const void *packet, size_t size)
+int fabric_inject(void *base, unsigned stream, const void *packet, size_t size)
 {
     struct fabric_route *route = fabric_route_of(base);
     (void)stream;
-    return fabric_posted("fi_inject", fi_inject(route->tx, packet, size, route->address));
+    return fabric_posted("fi_inject", UNCANCELLED(route, fi_inject(route->tx, packet, size, route->address)));
 }
 
 int fabric_prepare(struct link_route *base, struct link_memory *memory, struct link_request *request, void **descriptor)
@@ -26,7 +26,8 @@ int fabric_send(struct link_route *base, const void *packet, size_t size, struct
     int status = fabric_prepare(base, memory, request, &descriptor);
     if (status < 0)
         return status;
-    return fabric_posted("fi_send", fi_send(route->tx, packet, size, descriptor, route->address, request));
+    return fabric_posted("fi_send",
+                         UNCANCELLED(route, fi_send(route->tx, packet, size, descriptor, route->address, request)));
 }
 
 int fabric_write(struct link_route *base, const struct link_transfer *transfer, struct link_request *request)
@@ -55,7 +56,7 @@ int fabric_write(struct link_route *base, const struct link_transfer *transfer, 
         if (!route->fabric->quirks->honest_delivery)
             level = FI_TRANSMIT_COMPLETE;
     }
-    return fabric_posted("fi_writemsg", fi_writemsg(route->tx, &message, FI_COMPLETION | level));
+    return fabric_posted("fi_writemsg", UNCANCELLED(route, fi_writemsg(route->tx, &message, FI_COMPLETION | level)));
 }
 
 int fabric_read(struct link_route *base, const struct link_transfer *transfer, struct link_request *request)
@@ -65,16 +66,18 @@ int fabric_read(struct link_route *base, const struct link_transfer *transfer, s
     int status = fabric_prepare(base, transfer->memory, request, &descriptor);
     if (status < 0)
         return status;
-    return fabric_posted("fi_read", fi_read(route->tx, transfer->local, transfer->size, descriptor, route->address,
-                                            transfer->address - transfer->grant->fabric_origin,
-                                            transfer->grant->fabric_key, request));
+    return fabric_posted("fi_read",
+                         UNCANCELLED(route, fi_read(route->tx, transfer->local, transfer->size, descriptor,
+                                                    route->address, transfer->address - transfer->grant->fabric_origin,
+                                                    transfer->grant->fabric_key, request)));
 }
 
 static void read_back(struct fabric_port *port, struct link_request *request)
 {
     const struct fabric_route *route = (const void *)(uintptr_t)request->notes[ROUTE];
-    int status = fabric_posted("fi_read", fi_read(route->tx, port->buffers, 1, port->descriptor, route->address,
-                                                  request->notes[LAST_BYTE], request->notes[KEY], request));
+    int status = fabric_posted("fi_read",
+                               UNCANCELLED(route, fi_read(route->tx, port->buffers, 1, port->descriptor, route->address,
+                                                          request->notes[LAST_BYTE], request->notes[KEY], request)));
     if (status == -EAGAIN) {
         request->notes[NEXT_UNREAD] = (uintptr_t)port->unread;
         port->unread = request;

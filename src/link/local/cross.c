@@ -1,25 +1,30 @@
 /* Cross-memory attach: the kernel copies between two processes, with no help from the peer. */
+#include "base/host.h"
 #include "link/local/local.h"
 #include <sys/uio.h>
 
-static int copy(const struct local_route *route, bool writes, void *local, uint64_t address, size_t size)
+static int copy(struct local_route *route, bool writes, void *local, uint64_t address, size_t size)
 {
     struct iovec here = {local, size}, there = {(void *)(uintptr_t)address, size};
-    ssize_t copied = (writes ? process_vm_writev : process_vm_readv)(route->pid, &here, 1, &there, 1, 0);
+    ssize_t copied = (writes ? process_vm_writev : process_vm_readv)(route->thread, &here, 1, &there, 1, 0);
+    if (copied < 0 && errno == ESRCH) {
+        route->thread = process_other_thread(route->pid);
+        copied = (writes ? process_vm_writev : process_vm_readv)(route->thread, &here, 1, &there, 1, 0);
+    }
     if (copied < 0)
         return -errno;
     return (size_t)copied == size ? 0 : -EFAULT;
 }
 
 /* Reads the peer's word at `address`, and returns -EACCES unless that equals `expected`. */
-static int check_word(const struct local_route *route, uint64_t address, uint64_t expected)
+static int check_word(struct local_route *route, uint64_t address, uint64_t expected)
 {
     uint64_t word = 0;
     int status = copy(route, false, &word, address, sizeof word);
     return status == -EFAULT || (status == 0 && word != expected) ? -EACCES : status;
 }
 
-bool cross_memory_works(const struct local_route *route)
+bool cross_memory_works(struct local_route *route)
 {
     return check_word(route, route->facts.nonce_address, route->facts.nonce) == 0;
 }
@@ -28,10 +33,12 @@ bool cross_memory_works(const struct local_route *route)
  * to another process. */
 static int transfer_by_kernel(struct link_route *base, bool writes, const struct link_transfer *transfer)
 {
-    const struct local_route *route = local_route_of(base);
+    struct local_route *route = local_route_of(base);
     int status = check_word(route, transfer->grant->generation, transfer->grant->id);
     if (status == 0)
         status = copy(route, writes, transfer->local, transfer->address, transfer->size);
+    if (status == -ESRCH && process_has_exited(route->pid))
+        return fail(-ECONNRESET, "its process has exited");
     switch (status) {
     case 0:
         return LINK_DONE;
@@ -39,8 +46,6 @@ static int transfer_by_kernel(struct link_route *base, bool writes, const struct
         return fail(-EACCES, "the key's region has been released");
     case -EFAULT:
         return fail(-EFAULT, "the buffer, or the peer's region, is not mapped for this access");
-    case -ESRCH:
-        return fail(-ECONNRESET, "its process has exited");
     default:
         /* The kernel forbids the copy, though it allowed one at connect. The caller's next try goes by record. */
         base->transfers = false;

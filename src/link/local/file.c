@@ -46,11 +46,11 @@ static bool is_expected(const struct stat *facts, const struct far_file *file, s
            (size ? S_ISREG(facts->st_mode) && (size_t)facts->st_size >= size : S_ISFIFO(facts->st_mode));
 }
 
-int far_file_open(const struct far_file *file, size_t size)
+static int open_through(pid_t thread, const struct far_file *file, size_t size)
 {
     char path[64];
     struct stat facts;
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", file->pid, file->descriptor);
+    snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", file->pid, thread, file->descriptor);
     /* The file is checked before it is opened, because opening an unknown device could act on it. It is checked again
      * afterwards, because the peer may have reused the descriptor in between. */
     if (stat(path, &facts) < 0 || !is_expected(&facts, file, size))
@@ -62,5 +62,15 @@ int far_file_open(const struct far_file *file, size_t size)
     int seals = size ? fcntl(descriptor, F_GET_SEALS) : F_SEAL_SHRINK;
     if (fstat(descriptor, &facts) < 0 || !is_expected(&facts, file, size) || seals < 0 || !(seals & F_SEAL_SHRINK))
         close_descriptor(&descriptor);
+    return descriptor;
+}
+
+int far_file_open(const struct far_file *file, size_t size)
+{
+    int state = cancellation_hold();
+    int descriptor = open_through(file->pid, file, size);
+    if (descriptor < 0)
+        descriptor = open_through(process_other_thread(file->pid), file, size);
+    cancellation_resume(state);
     return descriptor;
 }

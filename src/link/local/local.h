@@ -75,6 +75,7 @@ struct local_route {
     struct local_link *local;
     struct inbox_facts facts; /* our copy, which the peer cannot change */
     pid_t pid;
+    pid_t thread; /* through which we reach its memory: the main one, for as long as that runs */
     struct far_heap *far_heap;
 };
 
@@ -107,16 +108,16 @@ int local_open_port(struct link *link, unsigned index, struct link_port **opened
 void local_close_port(struct link_port *base);
 int local_poll(struct link_port *base);
 int local_arm(struct link_port *base);
-void local_tidy(struct link_port *base);
+int local_tidy(struct link_port *base);
 
 /* route.c */
 int local_connect(struct link_port *port, const void *name, size_t name_size, struct link_route **connected);
 void local_disconnect(struct link_route *base);
-int local_probe(struct link_route *base, bool stalled);
-int local_inject(struct link_route *base, unsigned stream, const void *packet, size_t size);
+enum link_evidence local_probe(struct link_route *base, bool suspect);
+int local_inject(void *base, unsigned stream, const void *packet, size_t size);
 
 /* cross.c */
-bool cross_memory_works(const struct local_route *route);
+bool cross_memory_works(struct local_route *route);
 int local_write(struct link_route *base, const struct link_transfer *transfer, struct link_request *request);
 int local_read(struct link_route *base, const struct link_transfer *transfer, struct link_request *request);
 

@@ -250,11 +250,12 @@ static void reclaim_slots(struct local_port *port)
     }
 }
 
-void local_tidy(struct link_port *base)
+int local_tidy(struct link_port *base)
 {
     struct local_port *port = local_port_of(base);
-    if (port->depth)
-        return;
-    retire_silent(port);
-    reclaim_slots(port);
+    if (port->depth == 0) {
+        retire_silent(port);
+        reclaim_slots(port);
+    }
+    return 0;
 }

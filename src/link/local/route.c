@@ -46,8 +46,11 @@ int local_connect(struct link_port *port, const void *name, size_t name_size, st
     struct local_route *route = malloc(sizeof *route);
     if (!route)
         return fail_memory();
-    *route = (struct local_route){
-        .route = {.ops = port->ops, .port = port}, .bell = -1, .local = local, .pid = peer.inbox.pid};
+    *route = (struct local_route){.route = {.ops = port->ops, .link = port->link, .port = port},
+                                  .bell = -1,
+                                  .local = local,
+                                  .pid = peer.inbox.pid,
+                                  .thread = peer.inbox.pid};
 
     int file = far_file_open(&peer.inbox, slot_offset(local, INBOX_SLOTS));
     int status = attach(route, &peer, file);
@@ -75,10 +78,13 @@ void local_disconnect(struct link_route *base)
 
 /* A peer that closed before reading our hello sends no goodbye, and its process may live on. Only its inbox shows that
  * it is gone. */
-int local_probe(struct link_route *base, bool stalled)
+enum link_evidence local_probe(struct link_route *base, bool suspect)
 {
-    (void)stalled;
-    return load_acquire(&local_route_of(base)->inbox->closed) ? fail(-ESHUTDOWN, "it has closed") : 0;
+    (void)suspect;
+    if (!load_acquire(&local_route_of(base)->inbox->closed))
+        return LINK_ALIVE;
+    error_state("it has closed");
+    return LINK_CLOSED;
 }
 
 static COLD void call(struct local_route *route)
@@ -92,10 +98,12 @@ static COLD void call(struct local_route *route)
  * the reader asleep, and no later sender would wake it. */
 static COLD void wake(struct local_route *route, unsigned sleep)
 {
+    int state = cancellation_hold();
     if (route->bell < 0)
         route->bell = far_file_open(&route->facts.bell, 0);
     if (route->bell >= 0 && write(route->bell, "", 1) == 1)
         atomic_compare_exchange_strong(&route->inbox->sleeping, &sleep, 0);
+    cancellation_resume(state);
 }
 
 static COLD int alert(struct local_route *route)
@@ -123,7 +131,7 @@ static NOINLINE int inject_any(struct local_route *route, unsigned stream, const
     return ring_write(&route->rings[stream], packet, size) ? announce(route, stream) : -EAGAIN;
 }
 
-int local_inject(struct link_route *base, unsigned stream, const void *packet, size_t size)
+int local_inject(void *base, unsigned stream, const void *packet, size_t size)
 {
     struct local_route *route = local_route_of(base);
     return ring_write_line(&route->rings[stream], packet, size) ? announce(route, stream)

@@ -1,0 +1,121 @@
+/* How a job deals with ranks that will not come.
+ *
+ * notices.c  spreads a failure, so that it reaches ranks that never talked to the failed one
+ * waits.c    ends the waits that a failure, or a rank that is leaving, would make endless
+ * shrink.c   lets the survivors agree on who is gone
+ *
+ * All of it runs under the lock of the job's context, unless a comment says otherwise. */
+#pragma once
+#include "tag/tag.h"
+
+struct btl_job;
+struct btl_team;
+
+/* The tag byte of a RECORD_NOTICE. The first three are passed on by every rank that hears them. */
+enum notice_kind {
+    NOTICE_LOST,    /* `rank` has failed with `status` */
+    NOTICE_REVOKED, /* the team `id` cannot go on, because of `rank` */
+    NOTICE_ABORTED, /* `rank` has called btl_job_abort */
+    NOTICE_PARKED,  /* the sender is blocked in exchange `number` of the team `id`; `status` is enum parking */
+    NOTICE_REPORT,  /* these two belong to an agreement; see shrink.c */
+    NOTICE_DECISION,
+};
+
+/* The head of a RECORD_NOTICE. The body is the failure's text, or an agreement's bitmap. */
+struct notice_head {
+    uint64_t id, number;
+    int32_t rank, status;
+};
+
+/* A failure that the whole job hears of. It never changes, and lasts as long as the job, so any thread may read it. */
+struct failure {
+    struct failure *next;
+    enum notice_kind kind;
+    struct notice_head head;
+    char text[200];
+};
+
+enum parking {
+    PARKED_DESTROYING = 1 << 0, /* in btl_window_destroy */
+    PARKED_LEAVING = 1 << 1,    /* in btl_job_leave, so it will send no more tagged messages */
+    PARKED_ALONE = 1 << 2,      /* and it has no other thread that could */
+};
+
+/* A rank is parked while it waits for the others to destroy a window or to leave. */
+struct parked {
+    unsigned how; /* enum parking, or 0 */
+    uint64_t team, exchange;
+};
+
+/* What we know of a rank, and what it knows from us. */
+struct standing {
+    const struct failure *_Atomic lost;
+    const struct failure *told; /* the last of our list that we have sent it */
+    struct parked parked;
+    uint64_t told_parking; /* which of our own parkings it has heard of */
+};
+
+/* A wait for other ranks, which ends with an error when they will not come. */
+struct rank_wait {
+    struct btl_team *team; /* the wait fails with the team; may be NULL */
+    bool is_ordered;       /* all members make this call in the same order as their window calls */
+    bool is_interrupted;
+    /* Ends the wait, for the stated cause. It may call job_end_wait. */
+    void (*interrupt)(struct rank_wait *wait, int status);
+    /* Returns a rank that the wait needs, or ANY_RANK. `*blocks` says whether a thread is blocked on the wait with no
+     * time limit. May be NULL. */
+    int (*awaited)(const struct rank_wait *wait, bool *blocks);
+    struct rank_wait *prev, *next;
+};
+
+struct failures {
+    struct standing *ranks;
+    struct failure *first, *last;         /* in the order in which we learnt of them */
+    const struct failure *_Atomic latest; /* the latest lost rank, or the abort */
+    const struct failure *_Atomic abort;
+    uint64_t aborted_at;
+    unsigned endpoints_failed; /* the peer table's count, when we last looked */
+
+    struct rank_wait *waits;
+    struct parked parked;
+    uint64_t parkings, parked_at; /* how often this rank has been parked, and since when */
+    struct agreement *agreements;
+    bool is_over; /* this rank is closing, and takes those that vanish to be closing too */
+};
+
+/* notices.c */
+int failures_open(struct btl_job *job);
+void failures_close(struct btl_job *job);
+/* States a failure's text, and returns its status. */
+int failure_explain(const struct failure *failure);
+/* Fails a team on all of its members, for the stated cause. */
+void team_revoke(struct btl_team *team, int rank, int status);
+/* The failure, if any, that a team with these members and this id has suffered. */
+const struct failure *failure_of_team(const struct btl_team *team);
+/* Whether a rank has failed or closed. */
+bool rank_is_gone(const struct btl_job *job, int rank);
+int notice_send(struct btl_job *job, int rank, enum notice_kind kind, const struct notice_head *head, const void *body,
+                size_t size);
+/* The job's neighbours are the ranks that we pass failures on to, and watch while any rank could end a wait.
+ * Returns neighbour `index`, which may be this rank or repeat another; or -1 past the last. */
+int job_neighbour(const struct btl_job *job, unsigned index, bool skips_gone);
+
+/* waits.c */
+/* The wait is interrupted during this call if its team has failed already. */
+void job_begin_wait(struct btl_job *job, struct rank_wait *wait, struct rank_wait terms);
+void job_end_wait(struct btl_job *job, struct rank_wait *wait);
+/* Call it when a wait on a team has failed for one rank, with the cause stated. If that rank has closed, the other
+ * members must hear, since this one may now stop taking part. */
+void team_note_failure(struct btl_team *team, int rank, int status);
+/* Takes the context's lock itself. `how` is enum parking, or 0 at the end. */
+void job_park(struct btl_job *job, const struct btl_team *team, unsigned how);
+void waits_interrupt_failed(struct btl_job *job);
+void waits_tick(struct btl_job *job);
+/* Whether every other member is parked in a way that lets it send nothing more. */
+bool team_is_deserted(const struct btl_team *team);
+
+/* shrink.c */
+bool agreement_take(struct btl_job *job, int sender, enum notice_kind kind, const struct notice_head *head,
+                    const void *bitmap, size_t size);
+void agreements_tick(struct btl_job *job);
+void agreements_free(struct btl_job *job);

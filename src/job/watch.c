@@ -1,0 +1,116 @@
+/* Watching ranks that we have never talked to, during a wait that any rank could end. */
+#include "base/host.h"
+#include "job/job.h"
+#include <stdlib.h>
+#include <unistd.h>
+
+#define LOOK_PERIOD (100 * MILLISECOND)
+
+/* Handlers of a rank that is parked may still answer what we sent, so a deserted wait goes on for this long. */
+#define DESERTED_TIME SECOND
+
+enum { LOOKS = 16, WATCHES = 4 };
+
+static int list_local_ranks(struct btl_job *job, bool *is_local)
+{
+    struct launcher *launcher = &job->launcher;
+    bool known = launcher->ops->find_neighbours && launcher->ops->find_neighbours(launcher, is_local);
+    size_t count = 0;
+    for (int rank = 0; rank < launcher->ranks; rank++) {
+        struct address head;
+        int status = known ? 0 : job_read_address(job, rank, &head, NULL);
+        if (status < 0)
+            return status;
+        if (!known)
+            is_local[rank] = head.host == job->module->shared.peers.self->address.host;
+        count += is_local[rank];
+    }
+    if (!(job->local_ranks = calloc(max_u64(count, 1), sizeof *job->local_ranks)) ||
+        !(job->local_pids = calloc(max_u64(count, 1), sizeof *job->local_pids)))
+        return fail_memory();
+    for (int rank = 0; rank < launcher->ranks; rank++)
+        if (is_local[rank])
+            job->local_ranks[job->local_count++] = rank;
+    return 0;
+}
+
+int job_find_local_ranks(struct btl_job *job)
+{
+    bool *is_local = calloc((size_t)job->launcher.ranks, sizeof *is_local);
+    int status = is_local ? list_local_ranks(job, is_local) : fail_memory();
+    free(is_local);
+    job->next_look = clock_coarse() + LOOK_PERIOD;
+    return status;
+}
+
+/* Looks at the next rank of this host, and returns its rank if its process is gone, or else -1. It makes no endpoint,
+ * because most of those ranks are never talked to. */
+static int next_dead_local(struct btl_job *job)
+{
+    struct address head;
+    guard_take(&job->guard);
+    size_t index = job->next_local++ % job->local_count;
+    pid_t *pid = &job->local_pids[index];
+    if (!*pid && job_read_address(job, job->local_ranks[index], &head, NULL) == 0)
+        *pid = head.host == job->module->shared.peers.self->address.host ? head.pid : getpid();
+    bool dead = *pid && process_has_exited(*pid);
+    guard_leave(&job->guard);
+    return dead ? job->local_ranks[index] : -1;
+}
+
+/* The keepalive checks only peers that have a channel. */
+static void watch(struct btl_job *job, struct btl_context *context, int rank)
+{
+    struct btl_endpoint *endpoint;
+    struct channel *channel;
+    if (rank != job->everyone.rank && !rank_is_gone(job, rank) && job_endpoint(job, rank, &endpoint) == 0 &&
+        channel_home(&context->worker, endpoint, &channel) == 0)
+        keepalive_watch(channel, false);
+}
+
+/* On this host a pid tells, so only the dead get a channel. Beyond it each rank watches its neighbours. A wait
+ * that has lasted does that on one host too, because only over a channel does it hear that a rank is parked. */
+static COLD void look_around(struct btl_job *job, struct btl_context *context, bool has_lasted)
+{
+    store_relaxed(&job->next_look, context->now + LOOK_PERIOD);
+    for (size_t i = 0; i < min_u64(job->local_count, LOOKS); i++) {
+        int rank = next_dead_local(job);
+        if (rank >= 0)
+            watch(job, context, rank);
+    }
+    for (int i = 0; i < WATCHES && (has_lasted || job->local_count < (size_t)job->everyone.size); i++) {
+        int rank = job_neighbour(job, atomic_fetch_add(&job->next_watched, 1), false);
+        if (rank >= 0)
+            watch(job, context, rank);
+        else
+            store_relaxed(&job->next_watched, 0);
+    }
+}
+
+/* The job's context is only tried, since the waiter may hold another. */
+static bool is_deserted(const struct btl_team *team)
+{
+    struct btl_context *context = team->job->context;
+    enum hold hold = pool_has_one_user(&team->job->module->pool) ? context_visit(context) : HOLD_NONE;
+    bool deserted = hold != HOLD_NONE && team_is_deserted(team);
+    lock_leave(&context->lock, hold);
+    return deserted;
+}
+
+int job_check_any_rank(struct btl_context *context, const struct wait *wait, struct any_rank_wait *any)
+{
+    struct btl_job *job = any->team->job;
+    if (unlikely(context->now >= load_relaxed(&job->next_look))) {
+        look_around(job, context, any->looks++ > 0);
+        if (wait->deadline != NEVER || !is_deserted(any->team))
+            any->deserted_looks = 0;
+        else if (any->deserted_looks++ >= DESERTED_TIME / LOOK_PERIOD)
+            return fail(-ESHUTDOWN, "every other rank is leaving, or destroying a window, so none will end this wait");
+    }
+    const struct failure *failure = load_acquire(&job->failures.latest);
+    if (!failure && any->fails_with_team)
+        failure = load_acquire(&any->team->failure);
+    if (likely(!failure) || (failure->kind != NOTICE_ABORTED && atomic_exchange(any->told, failure) == failure))
+        return 0;
+    return failure_explain(failure);
+}
