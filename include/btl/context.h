@@ -163,6 +163,39 @@ BTL_API int btl_expect(btl_context *context, btl_endpoint *endpoint, int expecti
  * Returns the constant string "fabric" or "local"; or NULL after an error, such as a failed peer. */
 BTL_API const char *btl_link_name(btl_context *context, btl_endpoint *endpoint);
 
+/** How a rail to a peer stands. */
+enum btl_rail_state {
+    BTL_RAIL_UNPROVEN, /* the peer has never answered on it; it may not have been tried */
+    BTL_RAIL_ACTIVE,   /* it carries traffic */
+    BTL_RAIL_STANDBY,  /* it works, and takes over if an active one fails */
+    BTL_RAIL_DOWN,     /* it has worked, and is being tried again */
+};
+
+/** One way from a NIC of ours to one of a peer's. */
+struct btl_rail {
+    size_t size;
+    char nic[64];          /* our NIC's name */
+    char address[64];      /* its IP address, or its number where it has none */
+    char peer_address[64]; /* likewise, with the peer's port */
+    uint64_t bytes;        /* that the provider has put and got on it for this context, large receives included */
+    enum btl_rail_state state;
+};
+
+/** Describes the rail at `index`, counted from 0, among this context's to a peer. The best come first.
+ *
+ * Set `rail->size` first. Like a send, the call begins to connect if the context has not talked to the peer. A peer on
+ * the local link has no rails.
+ *
+ * Errors: -ENOENT past the last rail; the status of a failed peer.
+ *
+ * Example:
+ *     struct btl_rail rail = {.size = sizeof rail};
+ *     for (size_t i = 0; btl_describe_rail(context, peer, i, &rail) == 0; i++)
+ *         if (rail.state == BTL_RAIL_ACTIVE)
+ *             printf("%s to %s\n", rail.nic, rail.peer_address);
+ */
+BTL_API int btl_describe_rail(btl_context *context, btl_endpoint *endpoint, size_t index, struct btl_rail *rail);
+
 /** Wakes a thread that waits for any event on a context.
  *
  * The call ends the current or next btl_wait with a NULL completion, and makes the descriptor of btl_descriptor

@@ -159,11 +159,15 @@ struct btl_provider {
     const char *refusal; /* why it cannot or may not be used, or NULL */
     int chosen;          /* nonzero for the one that btl_open would take */
     uint64_t features;
+    const char *addresses; /* the NIC's IP addresses, with spaces between; may be empty */
+    uint64_t speed;        /* in bits a second, or 0 if that is unknown or was not asked */
+    unsigned order;        /* from 1, its place among the NICs that btl_open would take as rails; or 0 */
+    const char *reason;    /* why it stands before the next in that order; NULL where `order` is 0 */
 };
 
 typedef void (*btl_provider_visitor)(const struct btl_provider *provider, void *data);
 
-/** Calls `visit` for each provider and NIC that libfabric offers.
+/** Calls `visit` for each provider and NIC that libfabric offers, beginning with those that btl_open would take.
  *
  * `options` is as for btl_open, and may be NULL; no module is opened. `visit` gets `data`, and runs during the call.
  *

@@ -18,8 +18,9 @@ struct kind {
     const char *accepts;
     const char *const *words;
     const struct unit *units;
-    bool switches; /* yes, true and 1 stand for on; no, false and 0 for off */
-    bool automatic;
+    bool switches;     /* yes, true and 1 stand for on; no, false and 0 for off */
+    const char *unset; /* the word for PARAM_UNSET, or NULL */
+    bool is_range;
 };
 
 #define MULTIPLE(letter, shift)                               \
@@ -41,7 +42,10 @@ static const char *const delivery_words[] = {"auto", "trust", "read", NULL};
 
 static const struct kind TEXT = {.accepts = "text of at most 255 characters"};
 static const struct kind SIZE = {.accepts = "a number, which may end in k, m, g or t", .units = size_units};
-static const struct kind AUTO_SIZE = {.accepts = "auto or a number", .units = size_units, .automatic = true};
+static const struct kind AUTO_SIZE = {.accepts = "auto or a number", .units = size_units, .unset = "auto"};
+static const struct kind COUNT = {.accepts = "all or a number", .units = size_units, .unset = "all"};
+static const struct kind PORTS = {
+    .accepts = "any, or a range such as 40000-40099", .units = size_units, .unset = "any", .is_range = true};
 static const struct kind TIME = {.accepts = "a time such as 5s, 0.5, 20 ms or 100us", .units = time_units};
 static const struct kind SWITCH = {.accepts = "on or off", .words = switch_words, .switches = true};
 static const struct kind TRISTATE = {.accepts = "auto, on or off", .words = tristate_words, .switches = true};
@@ -123,6 +127,21 @@ static bool parse_number(const struct unit *units, const char *text, uint64_t *v
     return digits % divisor == 0;
 }
 
+/* A single port is a range too. */
+static bool parse_ports(const char *text, uint64_t *value)
+{
+    static const struct unit none[] = {{"", 1}, {0}};
+    char first_text[PARAM_TEXT_SIZE], last_text[PARAM_TEXT_SIZE];
+    uint64_t first, last;
+    size_t length = strcspn(text, "-:");
+    const char *rest = text[length] ? text + length + 1 : text;
+    if (!trim(first_text, text, length) || !trim(last_text, rest, strlen(rest)) ||
+        !parse_number(none, first_text, &first) || !parse_number(none, last_text, &last))
+        return false;
+    *value = first << 16 | last;
+    return first >= 1 && first <= last && last <= UINT16_MAX;
+}
+
 static void print_number(const struct unit *units, uint64_t value, char *text, size_t size)
 {
     while (value % units->factor)
@@ -138,10 +157,12 @@ static bool parse(const struct row *row, const char *text, void *field)
         return parse_word(kind->words, text, value) || (kind->switches && parse_synonym(text, value));
     if (!kind->units)
         return memcpy(field, text, strlen(text) + 1);
-    if (kind->automatic && strcasecmp(text, "auto") == 0) {
+    if (kind->unset && strcasecmp(text, kind->unset) == 0) {
         *value = PARAM_UNSET;
         return true;
     }
+    if (kind->is_range)
+        return parse_ports(text, value);
     return parse_number(kind->units, text, value) && *value >= row->least &&
            *value <= (row->most ? row->most : LONGEST_TIME);
 }
@@ -201,7 +222,9 @@ static void print_value(const struct params *params, const struct row *row, char
     else if (!row->kind->units)
         snprintf(text, size, "%s", (const char *)field);
     else if (*value == PARAM_UNSET)
-        snprintf(text, size, "auto");
+        snprintf(text, size, "%s", row->kind->unset);
+    else if (row->kind->is_range)
+        snprintf(text, size, "%u-%u", (uint16_t)(*value >> 16), (uint16_t)*value);
     else
         print_number(row->kind->units, *value, text, size);
 }

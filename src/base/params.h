@@ -11,12 +11,15 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
 
 #define PARAM_UNSET UINT64_MAX
 
-/* X(name, kind, least, most, default, help). Times are held in nanoseconds; "auto" is PARAM_UNSET. */
+/* X(name, kind, least, most, default, help). Times are held in nanoseconds; "auto", "all" and
+ * "any" are PARAM_UNSET; a range of ports is its first times 65536 plus its last. */
 // clang-format off
 #define PARAM_TABLE(X) \
     X(log_level, LEVEL, 0, 0, "off", "What to print on standard error.") \
     X(provider, TEXT, 0, 0, "", "Providers to choose from, with commas between; after a leading ^, those to avoid.") \
-    X(interface, TEXT, 0, 0, "", "The network interface or libfabric domain to use; empty takes the nearest.") \
+    X(interface, TEXT, 0, 0, "", "NICs to use, best first, by name, address or subnet, with commas between; after a ^, those to avoid.") \
+    X(rails, COUNT, 1, 8, "1", "NICs that carry one peer's large transfers at once.") \
+    X(ports, PORTS, 0, 0, "any", "The TCP ports on which contexts listen: one for each context and address.") \
     X(provider_defaults, SWITCH, 0, 0, "on", "Before libfabric starts, set the FI_* variables that suit us, unless they are set.") \
     X(local, TRISTATE, 0, 0, "auto", "Use the local link to peers on this host; auto does unless a provider is named.") \
     X(cross_memory, SWITCH, 0, 0, "on", "Let the local link use cross-memory attach.") \
@@ -59,7 +62,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
 
 typedef char param_TEXT[PARAM_TEXT_SIZE];
 typedef uint64_t param_SIZE, param_AUTO_SIZE, param_TIME, param_SWITCH, param_TRISTATE, param_LEVEL, param_ATOMICS,
-    param_DELIVERY;
+    param_DELIVERY, param_COUNT, param_PORTS;
 
 struct params {
 #define X(name, kind, ...) param_##kind name;

@@ -4,6 +4,7 @@
 #include "channel/connection.h"
 #include "channel/control.h"
 #include "channel/flush.h"
+#include "channel/path.h"
 #include "channel/receive.h"
 
 /* Something of a higher floor's that refers to a channel, and keeps it from being freed. */
@@ -20,18 +21,13 @@ struct channel_lists {
     struct channel_ref *refs;
 };
 
-/* Zeroed room for a struct that a higher floor declares, and alone reads and writes. */
-#define FLOOR_STATE(words)              \
-    struct __attribute__((may_alias)) { \
-        uint64_t opaque[words];         \
-    }
-
 struct channel {
     struct btl_endpoint *endpoint;
     struct worker *worker;
-    struct link_route *route;
+    struct link_route *route; /* the primary path's */
     uint32_t id;
     struct connection connection;
+    struct paths paths;
     struct transmit transmit;
     struct resend resend;
     struct receive_side receive;
@@ -39,7 +35,7 @@ struct channel {
     struct channel_lists lists;
     struct keepalive keepalive;
     struct flush flush;
-    FLOOR_STATE(7) rma;        /* see rdma/rdma.h */
+    FLOOR_STATE(5) rma;        /* see rdma/rdma.h */
     FLOOR_STATE(2) rendezvous; /* see rendezvous/rendezvous.h */
 };
 
@@ -65,6 +61,18 @@ static inline bool channel_takes_records(const struct channel *channel)
 static inline bool channel_has_failed(const struct channel *channel)
 {
     return channel->connection.state >= CONNECTION_FAILED;
+}
+
+static inline struct path *channel_primary(const struct channel *channel)
+{
+    return &channel->paths.all[channel->paths.primary];
+}
+
+/* Whether the provider's RMA can take the channel's own routes. On some providers only port 0 is a target. */
+static inline bool channel_has_direct_rma(const struct channel *channel)
+{
+    return !route_is_local(channel->route) &&
+           (!channel->route->link->single_target || channel->connection.far_context == 0);
 }
 
 static inline bool channel_holds_acks(const struct channel *channel)

@@ -19,69 +19,18 @@ static void set_state(struct channel *channel, enum connection_state state)
     transmit_update_inline_limit(channel);
 }
 
-static int connect_by(struct worker *worker, enum link_kind kind, const struct port_names *names,
-                      struct link_route **route)
-{
-    struct link_port *port = worker->ports.of[kind];
-    int state = cancellation_hold();
-    int status = port->ops->connect(port, names->bytes[kind], names->sizes[kind], route);
-    cancellation_resume(state);
-    worker->ports.fabric_routes += status == 0 && kind == LINK_FABRIC;
-    return status;
-}
-
-static void disconnect(struct worker *worker, struct link_route *route)
-{
-    if (!route)
-        return;
-    worker->ports.fabric_routes -= !route_is_local(route);
-    int state = cancellation_hold();
-    route->ops->disconnect(route);
-    cancellation_resume(state);
-}
-
-/* Each side picks the link for its own packets, so the two directions of a channel may differ. */
-static int connect_best(struct worker *worker, const struct btl_endpoint *endpoint, const struct port_names *names,
-                        struct link_route **route)
-{
-    if (worker->ports.of[LINK_LOCAL] && endpoint_shares_host(endpoint)) {
-        int status = connect_by(worker, LINK_LOCAL, names, route);
-        if (status != -EHOSTUNREACH)
-            return status;
-        log_print(LOG_INFO, "proc %" PRIu64 " takes the fabric: %s", endpoint->address.proc, error_cause());
-    }
-    return connect_by(worker, LINK_FABRIC, names, route);
-}
-
-int channel_rma_route(struct channel *channel, struct link_route **route)
-{
-    struct connection *connection = &channel->connection;
-    const struct link *fabric = channel->worker->shared->links[LINK_FABRIC];
-    int status = 0;
-    if (!route_is_local(channel->route) && (!fabric->single_target || connection->far_context == 0)) {
-        *route = channel->route;
-        return 0;
-    }
-    if (!connection->rma_route) {
-        struct port_names names = address_names(&channel->endpoint->address, 0);
-        status = connect_by(channel->worker, LINK_FABRIC, &names, &connection->rma_route);
-    }
-    *route = connection->rma_route;
-    return status;
-}
-
 /* Makes a channel in CONNECTION_OPENING. It takes over the caller's hold on the endpoint, whatever the result. */
 static int create(struct worker *worker, struct btl_endpoint *endpoint, unsigned far_context,
-                  const struct port_names *names, struct channel **created)
+                  const struct port_names *names, const struct hello *hello, struct channel **created)
 {
     struct channel *channel = calloc(1, sizeof *channel);
-    int status = channel ? connect_best(worker, endpoint, names, &channel->route) : fail_memory();
-    if (status == 0) {
+    int status = channel ? 0 : fail_memory();
+    if (channel) {
         channel->endpoint = endpoint;
         channel->worker = worker;
         channel->connection = (struct connection){.far_context = (uint16_t)far_context, .close_deadline = NEVER};
-        if ((status = table_add(&worker->channels, channel)) < 0)
-            disconnect(worker, channel->route);
+        if ((status = paths_open(channel, names, hello)) < 0 || (status = table_add(&worker->channels, channel)) < 0)
+            paths_close(channel);
     }
     if (status != 0) {
         free(channel);
@@ -107,23 +56,30 @@ int connection_open(struct worker *worker, struct btl_endpoint *endpoint, struct
     unsigned far_context = worker->index % endpoint->address.receivers;
     struct port_names names = address_names(&endpoint->address, far_context);
     endpoint_hold(endpoint);
-    if ((status = create(worker, endpoint, far_context, &names, channel)) < 0)
-        return status;
-    channel_send_now(*channel, SEND_HELLO);
+    if ((status = create(worker, endpoint, far_context, &names, NULL, channel)) < 0)
+        return fail(status, "proc %" PRIu64 ": %s", endpoint->address.proc, error_cause());
+    path_greet(*channel, 0, SEND_HELLO);
+    channel_send_pending(*channel);
     return endpoint_check(endpoint);
 }
 
-struct greeting connection_greeting(struct channel *channel, bool hello)
+struct greeting connection_greeting(struct channel *channel, const struct path *path, bool hello)
 {
     struct connection *connection = &channel->connection;
     struct greeting greeting = {.token = channel->transmit.header.token,
                                 .channel = channel->id,
                                 .refusal = connection->refusal,
                                 .context = (uint16_t)channel->worker->index,
-                                .broken = hello && connection->state == CONNECTION_REOPENING,
-                                .serial = hello ? ++connection->hellos : connection->their_hello};
+                                .way = hello ? path->way : path->their_way,
+                                .serial = hello ? ++connection->hellos : path->their_hello};
+    if (hello) {
+        bool waits = channel->keepalive.was_owed || channel->transmit.kept;
+        greeting.flags =
+            (connection->state == CONNECTION_REOPENING ? GREETING_BROKEN : 0U) | (waits ? GREETING_WAITS : 0U);
+        greeting.abandoned = paths_abandoned(channel);
+    }
     for (enum lane lane = 0; lane < LANES; lane++) {
-        greeting.sent[lane] = hello ? channel->transmit.sent.received[lane] : connection->their_sent[lane];
+        greeting.sent[lane] = hello ? channel->transmit.sent.received[lane] : path->their_sent[lane];
         greeting.arrived[lane] = channel->receive.lanes[lane].next_to_arrive;
     }
     return greeting;
@@ -131,45 +87,43 @@ struct greeting connection_greeting(struct channel *channel, bool hello)
 
 static void become_open(struct channel *channel)
 {
-    channel->connection.break_status = 0;
-    channel->transmit.pending &= (uint8_t)~SEND_HELLO;
+    channel_primary(channel)->pending &= (uint8_t)~SEND_HELLO;
     set_state(channel, CONNECTION_OPEN);
     channel_mark_busy(channel);
 }
 
+/* Some path is up by now. */
 static void learn_id(struct channel *channel, uint32_t far_id)
 {
     if (channel->connection.state != CONNECTION_OPENING)
         return;
     channel->transmit.header.channel = far_id;
+    channel_primary(channel)->asked_at = NEVER;
     become_open(channel);
+    paths_try_spare_rails(channel);
 }
 
-bool connection_take_probe(struct channel *channel, const struct packet_header *header, const struct greeting *hello)
+bool connection_take_probe(struct channel *channel, const struct packet_header *header, const struct hello *hello)
 {
-    struct connection *connection = &channel->connection;
     if (!channel_take_flow(channel, header))
         return false;
-    if (hello->serial > connection->their_hello) {
-        connection->their_hello = hello->serial;
-        memcpy(connection->their_sent, hello->sent, sizeof hello->sent);
-    }
+    paths_take_hello(channel, hello);
+    learn_id(channel, hello->greeting.channel);
     /* The peer's broken connection may have swallowed packets of ours too, so we ask in turn. */
-    channel_send_soon(channel, hello->broken && channel->transmit.kept ? SEND_WELCOME | SEND_HELLO : SEND_WELCOME);
+    if ((hello->greeting.flags & GREETING_BROKEN) && channel->transmit.kept)
+        path_greet(channel, channel->paths.primary, SEND_HELLO);
     return true;
 }
 
-/* A welcome on a channel that has been open: it ends a break, and says which packets are missing. */
+/* A fresh welcome on the primary path of a channel that has been open. It ends a break, and says what is missing. */
 static void resume(struct channel *channel, const struct greeting *welcome)
 {
-    struct connection *connection = &channel->connection;
-    if (welcome->serial <= connection->stale_hello)
-        return;
     unsigned missing = resend_take_report(channel, welcome);
-    bool was_broken = connection->state == CONNECTION_REOPENING;
+    bool was_broken = channel->connection.state == CONNECTION_REOPENING;
     if (channel_has_failed(channel) || (!missing && !was_broken))
         return;
-    connection->stale_hello = connection->hellos;
+    /* The welcomes to the hellos that are under way would report the same packets again. */
+    channel_primary(channel)->stale_hello = channel->connection.hellos;
     if (was_broken)
         become_open(channel);
     channel_send_soon(channel, SEND_STATUS);
@@ -184,13 +138,13 @@ static void refuse_hello(struct worker *worker, const struct hello *hello, int r
     struct channel *channel;
     if (worker->ports.refusing >= MOST_REFUSING ||
         peers_meet_briefly(&worker->shared->peers, hello->address, &endpoint) < 0 ||
-        create(worker, endpoint, hello->greeting.context, &hello->names, &channel) < 0)
+        create(worker, endpoint, hello->greeting.context, &hello->names, hello, &channel) < 0)
         return;
     worker->ports.refusing++;
     set_state(channel, CONNECTION_REFUSING);
     channel->connection.refusal = refusal;
     channel->transmit.header.channel = hello->greeting.channel;
-    channel_send_soon(channel, SEND_WELCOME);
+    paths_take_hello(channel, hello);
 }
 
 /* When memory is short the hello gets no answer, and the peer says it again. */
@@ -213,16 +167,14 @@ static void accept_hello(struct worker *worker, const struct packet_header *head
                       lists.sibling);
     if (channel)
         endpoint_release(endpoint);
-    else if (create(worker, endpoint, hello->greeting.context, &hello->names, &channel) < 0)
+    else if (create(worker, endpoint, hello->greeting.context, &hello->names, hello, &channel) < 0)
         return;
     if (channel_knows_peer(channel) && channel->transmit.header.channel != hello->greeting.channel) {
         channel_fail(channel, fail(-ECONNRESET, "it has given up on us and begun anew"));
         return;
     }
-    if (channel_has_failed(channel))
-        return;
-    learn_id(channel, hello->greeting.channel);
-    connection_take_probe(channel, header, &hello->greeting);
+    if (!channel_has_failed(channel))
+        connection_take_probe(channel, header, hello);
 }
 
 void connection_take_hello(struct worker *worker, const struct packet_header *header, const struct hello *hello)
@@ -245,6 +197,8 @@ bool connection_take_welcome(struct channel *channel, const struct packet_header
         channel_fail(channel, fail(-ECONNRESET, "it has given up on us, or knows another module by our proc"));
     else if (greeting->channel == NO_CHANNEL || !channel_take_flow(channel, header))
         return false;
+    else if (!paths_take_welcome(channel, greeting))
+        return true;
     else if (channel->connection.state == CONNECTION_OPENING)
         learn_id(channel, greeting->channel);
     else
@@ -312,45 +266,47 @@ static bool is_our_fault(int status)
     return status == -ENOMEM || status == -EINVAL || status == -EMSGSIZE || status == -ENOSYS || status == -EMFILE;
 }
 
-void connection_break(struct channel *channel, int status)
+void connection_break(struct channel *channel, unsigned path, int status)
 {
     struct connection *connection = &channel->connection;
     const struct btl_endpoint *endpoint = channel->endpoint;
+    bool is_primary = path == channel->paths.primary, has_others = channel->paths.count > 1;
     /* When two peers connect at once, tcp may keep the connection that the other side has dropped. So a first hello is
      * said again even where reconnect_timeout is 0. */
-    bool may_retry = channel->transmit.keeps && (channel->worker->shared->params.reconnect_timeout ||
-                                                 (connection->state == CONNECTION_OPENING && connection->hellos <= 2));
+    bool may_retry =
+        channel->transmit.keeps &&
+        (channel->worker->shared->params.reconnect_timeout || !is_primary ||
+         (connection->state == CONNECTION_OPENING && (has_others || channel->paths.all[path].break_status == 0)));
     if (channel_has_failed(channel))
         return;
     status = error_check_descriptors(status);
-    if (is_our_fault(status)) {
+    if (is_our_fault(status) && (channel->paths.all[path].state == PATH_UP || !has_others)) {
         channel_fail(channel, status == -ENOMEM || status == -EMFILE ? status : -EIO);
     } else if (!may_retry) {
         bool exited = endpoint_shares_host(endpoint) && process_has_exited(endpoint->address.pid);
         channel_fail(channel, status == -EIO && !exited ? -EIO : -ECONNRESET);
     } else if (connection->state < CONNECTION_CLOSING) {
-        connection->break_status = status;
-        connection->break_cause = worker_save_cause(channel->worker, status);
-        if (connection->state != CONNECTION_OPEN)
-            return;
-        log_print(LOG_INFO, "the connection to proc %" PRIu64 " has broken: %s", endpoint->address.proc, error_cause());
-        connection->stale_hello = connection->hellos;
-        set_state(channel, CONNECTION_REOPENING);
-        channel_send_soon(channel, SEND_HELLO);
+        if (is_primary && connection->state == CONNECTION_OPEN)
+            set_state(channel, CONNECTION_REOPENING);
+        path_break(channel, path, status);
     }
 }
 
-void connection_note_refusal(struct channel *channel, int status)
+void connection_note_refusal(struct channel *channel, unsigned index, int status)
 {
     const struct transmit *transmit = &channel->transmit;
+    const struct path *path = &channel->paths.all[index];
     bool has_sent =
         transmit->lanes[0].sent | transmit->lanes[1].sent | transmit->lanes[2].sent | transmit->lanes[3].sent;
+    bool queues_have_room = index == channel->paths.primary
+                                ? !transmit->posted && transmit->kept < FEW_PACKETS && has_sent
+                                : !path->posted_transfers && path->bytes;
     if (status != -EAGAIN)
-        connection_break(channel, status);
+        connection_break(channel, index, status);
     /* The TCP providers report no reset that meets only injected packets. They just begin to connect again. */
-    else if (channel->route->link->stalls_to_connect && channel->connection.state == CONNECTION_OPEN && has_sent &&
-             !transmit->posted && transmit->kept < FEW_PACKETS && channel->worker->shared->params.reconnect_timeout)
-        connection_break(channel, fail(-ECONNRESET, "its connection was reset"));
+    else if (path->route->link->stalls_to_connect && path->state == PATH_UP && queues_have_room &&
+             channel->worker->shared->params.reconnect_timeout)
+        connection_break(channel, index, fail(-ECONNRESET, "its connection was reset"));
 }
 
 bool connection_clean_up(struct channel *channel)
@@ -396,8 +352,7 @@ void connection_destroy(struct channel *channel)
         channel->lists.refs->drop(channel->lists.refs);
     table_remove(&worker->channels, channel);
     worker->ports.refusing -= channel->connection.refusal != 0;
-    disconnect(worker, channel->connection.rma_route);
-    disconnect(worker, channel->route);
+    paths_close(channel);
     peers_return_credits(&worker->shared->peers, channel->receive.borrowed);
     endpoint_release(channel->endpoint);
     free(channel->flush.error);

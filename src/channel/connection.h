@@ -9,6 +9,7 @@
 
 struct btl_endpoint;
 struct channel;
+struct path;
 struct worker;
 
 /* The order matters: channel.h tells groups of states apart by comparison. */
@@ -26,18 +27,8 @@ struct connection {
     enum connection_state state;
     int refusal; /* what CONNECTION_REFUSING tells the peer */
     uint16_t far_context;
-
-    int break_status;     /* the link's latest error, until the connection is open again; or 0 */
-    uint32_t break_cause; /* see worker_save_cause */
-    uint64_t hellos;      /* how many we have said, which numbers them */
-    uint64_t stale_hello; /* the welcomes to hellos up to this one tell of a time before the latest break or resend */
-
-    /* What our next welcome repeats of the peer's latest hello. */
-    uint64_t their_hello;
-    uint16_t their_sent[LANES];
-
-    uint64_t close_deadline;      /* NEVER until our module's close has come to this channel */
-    struct link_route *rma_route; /* for the provider's RMA and atomics, where the channel's route will not do */
+    uint32_t hellos;         /* how many we have said, which numbers them */
+    uint64_t close_deadline; /* NEVER until our module's close has come to this channel */
 };
 
 /* A hello whose sizes and address have been checked. */
@@ -51,11 +42,11 @@ struct hello {
 COLD int connection_open(struct worker *worker, struct btl_endpoint *endpoint, struct channel **channel);
 
 /* What our next hello or welcome says, apart from the address and names. */
-struct greeting connection_greeting(struct channel *channel, bool hello);
+struct greeting connection_greeting(struct channel *channel, const struct path *path, bool hello);
 
 /* What each control packet does to a connection. Those that return false have found the packet malformed. */
 void connection_take_hello(struct worker *worker, const struct packet_header *header, const struct hello *hello);
-bool connection_take_probe(struct channel *channel, const struct packet_header *header, const struct greeting *hello);
+bool connection_take_probe(struct channel *channel, const struct packet_header *header, const struct hello *hello);
 bool connection_take_welcome(struct channel *channel, const struct packet_header *header,
                              const struct greeting *greeting);
 bool connection_take_goodbye(struct channel *channel, const struct packet_header *header);
@@ -67,11 +58,11 @@ void connection_close(struct channel *channel, uint64_t now, bool last_chance);
 
 /* Fails a channel and its endpoint, for the stated cause. It only marks them, so it is safe at any depth. */
 COLD void channel_fail(struct channel *channel, int status);
-/* Takes an error of the link's, with its cause stated. The connection is made again if that may help, and otherwise
- * the channel fails. */
-COLD void connection_break(struct channel *channel, int status);
+/* Takes an error of the link's on a path, with its cause stated. The connection is made again if that may help, and
+ * otherwise the channel fails. */
+COLD void connection_break(struct channel *channel, unsigned path, int status);
 /* Takes the error, or the -EAGAIN, with which the link has refused a packet. */
-COLD void connection_note_refusal(struct channel *channel, int status);
+COLD void connection_note_refusal(struct channel *channel, unsigned path, int status);
 
 /* Ends the operations of a failed channel and drops its packets. Returns false if that was done already. */
 bool connection_clean_up(struct channel *channel);
@@ -80,6 +71,3 @@ bool connection_retire(struct channel *channel);
 /* After the ports have closed: fails the channel, and ends even the operations that the link never gave back. */
 void connection_abandon(struct channel *channel);
 void connection_destroy(struct channel *channel);
-
-/* Gives the route on which the provider reaches the peer's registered memory. */
-int channel_rma_route(struct channel *channel, struct link_route **route);

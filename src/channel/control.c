@@ -2,11 +2,11 @@
 #include "channel/channel.h"
 #include <stdlib.h>
 
-static size_t write_greeting(struct channel *channel, char *body, bool hello)
+static size_t write_greeting(struct channel *channel, const struct path *path, char *body, bool hello)
 {
     const struct address *address = &channel->worker->shared->peers.self->address;
     struct port_names names = worker_names(channel->worker);
-    struct greeting greeting = connection_greeting(channel, hello);
+    struct greeting greeting = connection_greeting(channel, path, hello);
     char *end = body + sizeof greeting;
     if (hello) {
         greeting.address_size = address->size;
@@ -25,33 +25,52 @@ static size_t write_status(const struct channel *channel, char *body)
     return sizeof channel->transmit.sent.received;
 }
 
-/* Returns false when the link will not take the packet now. */
-static bool send_one(struct channel *channel, enum pending_control which, unsigned form)
+/* Sends a packet if it is pending. Returns false when the link will not take it now. One that meets a broken connection
+ * is dropped, and the keepalive sends another in good time. */
+static bool send_if_pending(struct channel *channel, unsigned path, uint8_t *pending, unsigned which, unsigned form)
 {
+    if (!(*pending & which))
+        return true;
     struct fragment *fragment = fragment_take(&channel->worker->transmit.fragments);
     if (!fragment)
         return false;
     char *body = fragment_records(fragment);
-    size_t size =
-        which & SEND_GREETINGS ? write_greeting(channel, body, which == SEND_HELLO) : write_status(channel, body);
-    /* A packet that meets a broken connection is dropped. The keepalive sends another in good time. */
-    if (transmit_unqueued(channel, fragment, form, 0, sizeof(struct packet_header) + size) == -EAGAIN)
-        return false;
-    channel->transmit.pending &= (uint8_t)~which;
-    return true;
+    size_t size = which & (SEND_HELLO | SEND_WELCOME)
+                      ? write_greeting(channel, &channel->paths.all[path], body, which == SEND_HELLO)
+                      : write_status(channel, body);
+    /* It is cleared first, because a break that this very packet meets may make it pending again. */
+    *pending &= (uint8_t)~which;
+    if (transmit_unqueued(channel, path, fragment, form, 0, sizeof(struct packet_header) + size) != -EAGAIN)
+        return true;
+    *pending |= (uint8_t)which;
+    return false;
+}
+
+/* The link refuses a greeting until it has a connection, so a path is tried at each turn while something waits for it
+ * or its greeting is fresh. After that only the keepalive's checks try it. */
+static void send_greetings(struct channel *channel)
+{
+    bool again = false;
+    channel->transmit.pending &= (uint8_t)~SEND_GREETINGS;
+    for (unsigned i = 0; i < channel->paths.count && !channel_has_failed(channel); i++) {
+        struct path *path = &channel->paths.all[i];
+        bool sent = send_if_pending(channel, i, &path->pending, SEND_WELCOME, PACKET_WELCOME) &&
+                    send_if_pending(channel, i, &path->pending, SEND_HELLO, PACKET_HELLO);
+        again |= !sent && (i == channel->paths.primary || path->greeted_at == channel->worker->clock.now);
+    }
+    if (again)
+        channel->transmit.pending |= SEND_GREETINGS;
 }
 
 void channel_send_pending(struct channel *channel)
 {
-    const uint8_t *pending = &channel->transmit.pending;
-    if ((*pending & SEND_WELCOME) && !send_one(channel, SEND_WELCOME, PACKET_WELCOME))
-        return;
-    if (((*pending & SEND_HELLO) && !send_one(channel, SEND_HELLO, PACKET_HELLO)) || !channel_is_open(channel))
-        return;
-    if (*pending & SEND_GOODBYE)
-        send_one(channel, SEND_GOODBYE, PACKET_GOODBYE);
-    else if (*pending & ~SEND_GREETINGS) /* a status, which may be a question too */
-        send_one(channel, SEND_QUESTION, *pending & SEND_QUESTION ? PACKET_STATUS | PACKET_ASKS : PACKET_STATUS);
+    uint8_t *pending = &channel->transmit.pending;
+    unsigned primary = channel->paths.primary;
+    if (*pending & SEND_GREETINGS)
+        send_greetings(channel);
+    if (channel_is_open(channel) && send_if_pending(channel, primary, pending, SEND_GOODBYE, PACKET_GOODBYE) &&
+        send_if_pending(channel, primary, pending, SEND_QUESTION, PACKET_STATUS | PACKET_ASKS))
+        send_if_pending(channel, primary, pending, SEND_STATUS, PACKET_STATUS);
 }
 
 void channel_send_now(struct channel *channel, unsigned packets)
@@ -60,6 +79,12 @@ void channel_send_now(struct channel *channel, unsigned packets)
     channel_send_pending(channel);
     if (channel->transmit.pending)
         channel_mark_busy(channel);
+}
+
+static bool is_a_way(struct link_way way)
+{
+    return (way.ours < LINK_MAX_RAILS && way.theirs < LINK_MAX_RAILS) ||
+           (way.ours == LINK_NO_RAIL && way.theirs == LINK_NO_RAIL);
 }
 
 /* `body` is our own copy, which a local peer can no longer change. */
@@ -76,7 +101,7 @@ static bool parse_hello(const struct worker *worker, const char *body, size_t si
     }
     hello->address = (const void *)(body + sizeof *greeting);
     return at == size && greeting->token == worker->token && greeting->context < LINK_MAX_PORTS &&
-           greeting->channel != NO_CHANNEL &&
+           greeting->channel != NO_CHANNEL && is_a_way(greeting->way) &&
            address_parse(&worker->shared->peers.self->address, hello->address, greeting->address_size, &head) == 0;
 }
 
@@ -86,12 +111,11 @@ static bool take_hello(struct worker *worker, struct channel *channel, const str
                        const char *body, size_t size)
 {
     struct hello hello;
-    if (channel)
-        return size >= sizeof hello.greeting &&
-               connection_take_probe(channel, header, memcpy(&hello.greeting, body, sizeof hello.greeting));
     char *copy = size >= sizeof hello.greeting ? malloc(size) : NULL;
     bool sound = copy && parse_hello(worker, memcpy(copy, body, size), size, &hello);
-    if (sound)
+    if (sound && channel)
+        sound = connection_take_probe(channel, header, &hello);
+    else if (sound)
         connection_take_hello(worker, header, &hello);
     free(copy);
     return sound;
@@ -126,7 +150,6 @@ void control_arrived(struct worker *worker, struct channel *channel, const struc
 {
     unsigned type = header->form & PACKET_TYPE;
     bool taken = false;
-    struct link_port *fabric = worker->ports.of[LINK_FABRIC];
     if (type == PACKET_HELLO)
         taken = take_hello(worker, channel, header, body, size);
     else if (channel && type == PACKET_WELCOME)
@@ -137,6 +160,4 @@ void control_arrived(struct worker *worker, struct channel *channel, const struc
         taken = connection_take_goodbye(channel, header);
     if (!taken)
         worker_count(worker, COUNT_packets_dropped, 1);
-    else if ((type == PACKET_HELLO || type == PACKET_WELCOME) && worker->ports.fabric_routes && fabric->ops->greeted)
-        fabric->ops->greeted(fabric);
 }

@@ -7,12 +7,12 @@ struct worker;
 
 /* The control packets that a channel has yet to send. */
 enum pending_control {
-    SEND_HELLO = 1 << 0,
-    SEND_WELCOME = 1 << 1,
-    SEND_STATUS = 1 << 2,   /* our acknowledgements and credits are due; a packet of any kind will do */
-    SEND_QUESTION = 1 << 3, /* a status with PACKET_ASKS */
-    SEND_GOODBYE = 1 << 4,
-    SEND_GREETINGS = SEND_HELLO | SEND_WELCOME, /* these may leave before the channel is open */
+    SEND_STATUS = 1 << 0,   /* our acknowledgements and credits are due; a packet of any kind will do */
+    SEND_QUESTION = 1 << 1, /* a status with PACKET_ASKS */
+    SEND_GOODBYE = 1 << 2,
+    SEND_GREETINGS = 1 << 3, /* some path has one of the following pending; they may leave before the channel is open */
+    SEND_HELLO = 1 << 4,
+    SEND_WELCOME = 1 << 5,
 };
 
 /* Sends the pending control packets, as far as the link takes them. */

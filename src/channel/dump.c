@@ -16,6 +16,15 @@ static void dump_lane(const struct channel *channel, enum lane lane, FILE *strea
             rx->held && !unread ? ", and later ones that came early" : "");
 }
 
+static void dump_path(const struct path *path, FILE *stream)
+{
+    static const char *const states[] = {"untried", "being tried", "up", "broken", "being given up", "down"};
+    char nic[LINK_TEXT_SIZE], ours[LINK_TEXT_SIZE], theirs[LINK_TEXT_SIZE];
+    path->route->ops->describe(path->route, nic, ours, theirs);
+    fprintf(stream, "    on %s from %s to %s: %s\n", nic, ours, theirs,
+            path->is_active ? "active" : states[path->state]);
+}
+
 static const char *state_of(const struct channel *channel)
 {
     if (channel_has_failed(channel))
@@ -38,6 +47,8 @@ static void dump_channel(const struct channel *channel, FILE *stream)
             channel->endpoint->address.proc, channel->connection.far_context, channel->route->link->name,
             state_of(channel), channel->transmit.stalled ? ", the link refuses" : "",
             (channel->worker->clock.now - channel->keepalive.quiet_since) / MILLISECOND);
+    for (unsigned i = 0; i < channel->paths.count && channel->paths.count > 1; i++)
+        dump_path(&channel->paths.all[i], stream);
     for (enum lane lane = 0; lane < LANES; lane++)
         dump_lane(channel, lane, stream);
     const struct operation *oldest = channel->operations.all;

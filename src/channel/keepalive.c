@@ -72,19 +72,12 @@ static uint64_t time_of(bool holds, uint64_t *since, uint64_t now)
 static void weigh_link_evidence(struct channel *channel)
 {
     struct keepalive *keepalive = &channel->keepalive;
-    struct link_route *route = channel->route;
     uint64_t now = channel->worker->clock.now, patience = channel->worker->shared->params.reconnect_timeout;
-    int broken = channel->connection.break_status;
+    int broken = channel_primary(channel)->break_status;
     bool stalled = channel->transmit.stalled && (keepalive->was_owed || !channel_is_open(channel));
     /* A peer on this host that is merely silent needs no closer look, because its pid shows that it lives. */
     bool silent = keepalive->checks_silent >= SUSPECT_CHECKS && !endpoint_shares_host(channel->endpoint);
-    enum link_evidence evidence = route->ops->probe(route, !keepalive->heard && (stalled || silent || broken));
-    if (evidence == LINK_UNKNOWN && broken) {
-        worker_restate(channel->worker, channel->connection.break_cause, broken);
-        evidence =
-            !keepalive->heard && (broken == -ECONNREFUSED || broken == -ENOENT) ? LINK_REFUSED : LINK_UNREACHABLE;
-    }
-
+    enum link_evidence evidence = paths_probe(channel, !keepalive->heard && (stalled || silent || broken));
     bool absent = evidence == LINK_REFUSED || evidence == LINK_UNREACHABLE;
     uint64_t refusing = time_of(evidence == LINK_REFUSED, &keepalive->refusing_since, now);
     uint64_t away = time_of(absent, &keepalive->absent_since, now);
@@ -117,11 +110,12 @@ static void seek_evidence(struct channel *channel)
 }
 
 /* The first probe is a question, which is short. A hello follows if that brings no answer or no acknowledgement: it
- * finds out which packets are missing, and whether the peer still has the channel. */
+ * finds out which packets are missing, whether the peer still has the channel, and which path works. */
 static void probe(struct channel *channel, bool urgent, bool suspects_loss)
 {
     struct keepalive *keepalive = &channel->keepalive;
     const struct transmit *transmit = &channel->transmit;
+    struct path *path = channel_primary(channel);
     uint64_t now = channel->worker->clock.now;
     uint64_t least = urgent ? worker_keepalive_period(channel->worker) : IDLE_GAP;
     keepalive->probe_gap = min_u64(max_u64(keepalive->probe_gap, least), urgent ? LONGEST_GAP : LONGEST_IDLE_GAP);
@@ -131,11 +125,16 @@ static void probe(struct channel *channel, bool urgent, bool suspects_loss)
     keepalive->probing = true;
     /* A stopped peer must not make probes pile up in the provider. But where a connection can be reset on one side
      * alone, only a probe finds that out while a get is waiting. */
-    if (!keepalive->heard && (transmit->keeps ? transmit->posted_controls : transmit->posted))
+    if (!keepalive->heard && (transmit->keeps ? path->posted_controls : transmit->posted)) {
+        path->asked_at = min_u64(path->asked_at, now);
         return;
+    }
     keepalive->probed_at = now;
     keepalive->probe_gap *= 2;
-    channel_send_soon(channel, channel_is_open(channel) && !again && !suspects_loss ? SEND_QUESTION : SEND_HELLO);
+    if (channel_is_open(channel) && !again && !suspects_loss && channel->paths.count == 1)
+        channel_send_soon(channel, SEND_QUESTION);
+    else
+        path_greet(channel, channel->paths.primary, SEND_HELLO);
 }
 
 /* The peer may see nothing of bytes that reach us or that we move by RDMA, so it hears of them at least at each check.
@@ -183,6 +182,7 @@ static void check(struct channel *channel)
     /* An idle peer on this host needs no probe, because its pid tells whether it lives. */
     if (urgent || !endpoint_shares_host(channel->endpoint))
         probe(channel, urgent || now < keepalive->watched_until, overdue && (owed || channel->transmit.keeps));
+    paths_check(channel);
     show_life(channel);
     if (channel->receive.window < params->credits || channel->receive.borrowed)
         receive_widen(channel);

@@ -58,7 +58,7 @@ int resend_inject(void *sender, unsigned stream, const void *packet, size_t size
     if (likely(status == 0))
         resend_keep(channel, packet, size, NULL);
     else
-        connection_note_refusal(channel, status);
+        connection_note_refusal(channel, channel->paths.primary, status);
     return status;
 }
 
@@ -124,7 +124,7 @@ static bool send_again(struct channel *channel, enum lane lane, struct kept_pack
     if (!copy)
         return false;
     memcpy(fragment_header(copy), kept->fragment ? kept->fragment->packet : kept->copy, kept->size);
-    if (transmit_unqueued(channel, copy, lane | PACKET_ASKS, kept->sequence, kept->size) < 0)
+    if (transmit_unqueued(channel, channel->paths.primary, copy, lane | PACKET_ASKS, kept->sequence, kept->size) < 0)
         return false;
     kept->is_missing = false;
     channel->resend.missing--;

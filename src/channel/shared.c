@@ -19,7 +19,7 @@ int shared_open(struct shared_state *shared, const struct fabric_wish *match, st
     if (params->local == TRI_OFF || (params->local == TRI_AUTO && fabric_provider_is_named(params)))
         return 0;
     status = local_link_open(params, max_packet, shared->threads, &shared->links[LINK_LOCAL]);
-    if (status != -ENOTSUP || params->local == TRI_ON)
+    if (status == 0 || params->local == TRI_ON)
         return status;
     log_print(LOG_WARN, "no local link: %s", error_cause());
     return 0;

@@ -75,9 +75,9 @@ static void packet_left(struct link_request *request, int status)
     const struct sending *sending = &fragment->sending;
     struct channel *channel = sending->channel;
     if (unlikely(status))
-        connection_break(channel, status);
+        connection_break(channel, sending->path, status);
     if (is_control(fragment))
-        channel->transmit.posted_controls--;
+        channel->paths.all[sending->path].posted_controls--;
     else if (sending->awaited && (status == 0 || !channel_has_failed(channel)))
         finish_leaving(&channel->transmit.lanes[sending->form & PACKET_TYPE], sending->sequence);
     channel_request_ended(channel);
@@ -85,9 +85,10 @@ static void packet_left(struct link_request *request, int status)
 }
 
 /* Gives a packet to the link. Returns LINK_DONE when the link is already done with the fragment. */
-static ALWAYS_INLINE int hand_to_link(struct channel *channel, struct fragment *fragment, unsigned stream, size_t size)
+static ALWAYS_INLINE int hand_to_link(struct channel *channel, unsigned path, struct fragment *fragment,
+                                      unsigned stream, size_t size)
 {
-    struct link_route *route = channel->route;
+    struct link_route *route = channel->paths.all[path].route;
     int status;
     stamp(channel, fragment);
     /* A provider may queue an inject and never say when it left, so a packet that is awaited gets a real send. */
@@ -97,28 +98,33 @@ static ALWAYS_INLINE int hand_to_link(struct channel *channel, struct fragment *
             return LINK_DONE;
     } else {
         fragment->sending.channel = channel;
+        fragment->sending.path = (uint8_t)path;
         status = route->ops->send(route, fragment->packet, size, fragment->memory,
                                   request_calling(&fragment->request, packet_left));
     }
     if (unlikely(status < 0))
-        connection_note_refusal(channel, status);
+        connection_note_refusal(channel, path, status);
     channel_request_posted(channel, status);
-    channel->transmit.posted_controls += status == 0 && is_control(fragment);
+    channel->paths.all[path].posted_controls += status == 0 && is_control(fragment);
     return status;
 }
 
-int transmit_unqueued(struct channel *channel, struct fragment *fragment, unsigned form, uint16_t sequence, size_t size)
+int transmit_unqueued(struct channel *channel, unsigned path, struct fragment *fragment, unsigned form,
+                      uint16_t sequence, size_t size)
 {
     /* The failure of an inject names no peer, so on an RDMA NIC only a real send lets a probe bring evidence. */
     bool awaited = form == PACKET_HELLO && !channel->route->link->target_polls;
     fragment_begin_sending(fragment, (struct sending){.sequence = sequence, .form = (uint8_t)form, .awaited = awaited});
-    int status = hand_to_link(channel, fragment, 1, size);
+    bool was_stalled = channel->transmit.stalled;
+    int status = hand_to_link(channel, path, fragment, 1, size);
     if (status != 0)
         fragment_release(fragment);
-    if (status < 0)
-        return status;
-    transmit_note_packet(channel);
-    return 0;
+    /* What happens on another path says nothing of the primary, and may never reach the peer. */
+    if (path != channel->paths.primary)
+        channel->transmit.stalled = was_stalled;
+    else if (status >= 0)
+        transmit_note_packet(channel);
+    return status < 0 ? status : 0;
 }
 
 static size_t size_of(const struct tx_queue *queue, const struct fragment *fragment)
@@ -140,7 +146,7 @@ unsigned channel_transmit(struct channel *channel, enum lane lane)
             channel->transmit.stalled = true;
             break;
         }
-        int status = hand_to_link(channel, fragment, !lane_has_handlers(lane), size);
+        int status = hand_to_link(channel, channel->paths.primary, fragment, !lane_has_handlers(lane), size);
         if (unlikely(status < 0))
             break;
         if (keeps)

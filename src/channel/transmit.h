@@ -34,11 +34,10 @@ struct transmit {
     unsigned queued;     /* packets on all lanes that have yet to leave */
     unsigned kept;       /* packets that have left, and are kept for resending */
     unsigned posted;     /* requests of any kind that the link has yet to give back */
-    unsigned posted_controls;
-    bool stalled;    /* the link refused the latest thing that we tried */
-    bool spoke;      /* a packet has left since the last keepalive check */
-    uint8_t pending; /* enum pending_control */
-    bool keeps;      /* the link can lose packets */
+    bool stalled;        /* the link refused the latest thing that we tried */
+    bool spoke;          /* a packet has left since the last keepalive check */
+    uint8_t pending;     /* enum pending_control */
+    bool keeps;          /* the link can lose packets */
 };
 
 /* A worker's fragments. */
@@ -74,8 +73,8 @@ void channel_await_leaving(struct channel *channel, enum lane lane, struct opera
 /* Sends what is queued on a lane, as far as credits and the link allow. Returns how many packets left. */
 unsigned channel_transmit(struct channel *channel, enum lane lane);
 /* Sends a control packet, or a copy of one that was lost, and releases the fragment. */
-int transmit_unqueued(struct channel *channel, struct fragment *fragment, unsigned form, uint16_t sequence,
-                      size_t size);
+int transmit_unqueued(struct channel *channel, unsigned path, struct fragment *fragment, unsigned form,
+                      uint16_t sequence, size_t size);
 
 /* Call it after each change to the connection's state or to a hold on our acknowledgements. */
 void transmit_update_inline_limit(struct channel *channel);

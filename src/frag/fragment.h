@@ -11,6 +11,7 @@ struct sending {
     uint64_t sequence;
     uint32_t size;
     uint8_t form;
+    uint8_t path; /* on which the link has it */
     bool awaited; /* some operation waits for the packet to leave */
 };
 

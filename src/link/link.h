@@ -11,6 +11,13 @@
 enum {
     LINK_NAME_MAX = 255,
     LINK_MAX_PORTS = 256,
+    /* A rail is one address of one NIC, and a way leads from a rail of ours to one of a peer's. */
+    LINK_MAX_RAILS = 8,
+    LINK_MAX_WAYS = 12,
+    LINK_NO_RAIL = 0xff,
+    /* Where the provider chooses keys, a key has room for those of this many rails beyond the first. */
+    LINK_RAIL_KEYS = 3,
+    LINK_TEXT_SIZE = 64,
     /* A packet that a handler is reading may hold up its own stream, but not the other. */
     LINK_STREAMS = 2,
     /* A transfer's result when it needed no request. */
@@ -46,7 +53,14 @@ struct __attribute__((packed, may_alias)) link_grant {
     uint64_t id;
     uint64_t generation; /* the address of a word in the owner that equals `id` while the region lives */
     uint64_t fabric_key;
-    uint64_t fabric_origin; /* the virtual address that the provider calls 0 */
+    uint64_t fabric_origin;             /* the virtual address that the provider calls 0 */
+    uint32_t rails;                     /* a bit for each of the owner's rails that has the region */
+    uint32_t rail_keys[LINK_RAIL_KEYS]; /* from the second rail on; where we choose keys, `fabric_key` serves all */
+};
+
+/* The numbers of two rails. The local link has no rails, and says LINK_NO_RAIL. */
+struct link_way {
+    uint8_t ours, theirs;
 };
 
 struct link_transfer {
@@ -133,9 +147,10 @@ static inline void port_set_receiver(struct link_port *port, link_receiver deliv
 struct link_route {
     const struct link_ops *ops;
     const struct link *link;
-    struct link_port *port; /* it closes before its routes do */
-    bool transfers;         /* it can write and read the peer's memory */
-    char *heap;             /* the peer's allocated regions, once `map` has succeeded */
+    struct link_port *port;     /* it closes before its routes do */
+    uint8_t our_nic, their_nic; /* each side numbers its NICs, since one NIC may have several rails */
+    bool transfers;             /* it can write and read the peer's memory */
+    char *heap;                 /* the peer's allocated regions, once `map` has succeeded */
     size_t heap_size;
     /* Where the next packet of each stream will be stored, if in memory. Asking for that cache line as soon as an
      * answer is likely hides the time that it takes to make one. */
@@ -167,14 +182,21 @@ struct link_ops {
     int (*arm)(struct link_port *port);
     /* Housekeeping, a few times a second. An error says that the port cannot take new peers. */
     int (*tidy)(struct link_port *port);
-    /* A greeting has come, so there may be a new connection to look after. May be NULL. */
-    void (*greeted)(struct link_port *port);
 
-    int (*connect)(struct link_port *port, const void *name, size_t name_size, struct link_route **route);
+    /* Gives the ways to a port that are worth trying, best first, and returns how many. The fabric alone has it. */
+    int (*list_ways)(struct link_port *port, const void *name, size_t name_size, struct link_way ways[LINK_MAX_WAYS]);
+    int (*connect)(struct link_port *port, const void *name, size_t name_size, struct link_way way,
+                   struct link_route **route);
     /* No request may be in flight. */
     void (*disconnect)(struct link_route *route);
     /* Called at each keepalive check. It does costly things only while the peer is `suspect`. */
     enum link_evidence (*probe)(struct link_route *route, bool suspect);
+
+    /* The fabric alone has these. The peer has `answered` on a new connection. After `cut`, the route's connection
+     * carries nothing more, and its requests end with an error. `describe` writes LINK_TEXT_SIZE bytes at most. */
+    void (*answered)(struct link_route *route);
+    void (*cut)(struct link_route *route);
+    void (*describe)(const struct link_route *route, char *nic, char *ours, char *theirs);
 
     /* Up to max_inject bytes, which are free on return and need no more from this process. */
     link_injector inject;
@@ -184,7 +206,7 @@ struct link_ops {
     int (*write)(struct link_route *route, const struct link_transfer *transfer, struct link_request *request);
     int (*read)(struct link_route *route, const struct link_transfer *transfer, struct link_request *request);
 
-    /* The fabric alone has these. `grant` gets its two fabric fields. */
+    /* The fabric alone has these. `grant` gets its fabric fields. */
     int (*atomic)(struct link_route *route, const struct link_atomic *atomic, const struct link_transfer *transfer,
                   struct link_request *request);
     int (*register_memory)(struct link *link, void *base, size_t size, unsigned access, struct link_memory **memory);
@@ -224,8 +246,15 @@ struct fabric_wish {
 int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct fabric_facts *facts);
 int fabric_link_list(const struct fabric_wish *wish, btl_provider_visitor visit, void *data);
 
+/* A number that stands for a provider in addresses; the name behind one, or NULL; and whether it reaches one host
+ * alone.
+ */
+uint32_t fabric_family_of(const char *provider);
+const char *fabric_family_name(uint32_t family);
+bool fabric_family_is_host_only(uint32_t family);
+
 /* Whether the program or its environment has named a provider, as opposed to avoiding some. */
 bool fabric_provider_is_named(const struct params *params);
 
-/* -ENOTSUP where the system does not allow one. */
+/* It also opens the first port, so that any error shows while the caller can still do without the link. */
 int local_link_open(const struct params *params, size_t max_packet, bool threads, struct link **link);

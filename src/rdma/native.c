@@ -7,14 +7,7 @@ enum {
     BOUNCE_ALWAYS = 1024,
     /* How many native operations one channel gives the provider at once. */
     MOST_FLYING = 64,
-    FIRST_WINDOW = 256 << 10,
-    SMALLEST_WINDOW = 64 << 10,
-    LARGEST_WINDOW = 256 << 20,
-    PIECES_PER_WINDOW = 4,
 };
-
-/* How long a window's bytes may take, unless peer_timeout asks for less. */
-#define WINDOW_TIME (250 * MILLISECOND)
 
 struct native {
     struct operation operation;
@@ -27,10 +20,7 @@ struct native {
     void *result;
     size_t size;
     bool is_flying; /* a fence must wait for it */
-
-    /* For the window. */
-    uint64_t posted_at;
-    size_t ahead; /* the window's use when it was posted, its own bytes included */
+    struct stripe stripe;
 
     /* For doing it again by record, after its connection broke. */
     enum { NATIVE_PUT, NATIVE_GET, NATIVE_ATOMIC } what;
@@ -39,38 +29,6 @@ struct native {
 };
 
 _Static_assert(sizeof(struct native) <= OPERATION_SIZE, "it must fit the pool");
-
-/* Hardware needs no window: it is fast, and must get all of a transfer at once to work while the program computes. */
-static bool has_window(const struct channel *channel)
-{
-    return channel->transmit.keeps && channel->route->link->target_polls;
-}
-
-static struct rma_window *window_of(struct channel *channel)
-{
-    struct rma_window *window = &rma_of(channel)->window;
-    if (unlikely(!window->size))
-        window->size = FIRST_WINDOW;
-    return window;
-}
-
-size_t native_piece_size(struct channel *channel)
-{
-    size_t most = channel->route->link->max_transfer;
-    return has_window(channel) ? min_u64(most, window_of(channel)->size / PIECES_PER_WINDOW & ~(size_t)4095) : most;
-}
-
-/* The window grows by each piece that ends in good time, and otherwise shrinks to what would have. */
-static void adjust_window(struct channel *channel, const struct native *native)
-{
-    struct rma_window *window = window_of(channel);
-    uint64_t timeout = channel->worker->shared->params.peer_timeout, took = clock_coarse() - native->posted_at;
-    uint64_t allowed = timeout ? min_u64(WINDOW_TIME, timeout / 4) : WINDOW_TIME;
-    if (took > allowed)
-        window->size = min_u64(window->size, max_u64(native->ahead * allowed / took, SMALLEST_WINDOW));
-    else if (took < allowed / 2 && native->ahead >= window->size / (2 * PIECES_PER_WINDOW))
-        window->size = min_u64(window->size + native->transfer.size, LARGEST_WINDOW);
-}
 
 static void release(struct operation *operation)
 {
@@ -82,15 +40,17 @@ static void release(struct operation *operation)
         cache_release(&operation->channel->worker->shared->registry.cache, native->entry);
 }
 
-/* Does a put or get again after its connection broke. Records suit that in three ways. They take the new connection,
- * which the peer accepts only once the old one can write no more. They are applied once. And a dead key, for which a
- * provider may have dropped the connection, gets an error from the target and not another drop. */
+/* Does a put or get again after its connection broke, once that can write no more. It goes by record, so that it takes
+ * whichever path works and is applied once. And a dead key, for which a provider may have dropped the connection, then
+ * gets an error from the target and not another drop. */
 static int redo_by_record(struct operation *operation)
 {
     struct native *native = (struct native *)operation;
     const struct link_transfer *transfer = &native->transfer;
     struct key key = {.grant.id = native->region};
     char *local = native->fetched ? native->result : transfer->local;
+    if (!paths_are_fenced(operation->channel))
+        return START_BLOCKED;
     while (native->redone < transfer->size && !operation->status) {
         struct piece piece = {
             .writes = native->what == NATIVE_PUT,
@@ -122,7 +82,7 @@ static bool is_own_error(int status)
 static COLD int recover(struct native *native, int status)
 {
     struct channel *channel = native->operation.channel;
-    connection_break(channel, status);
+    connection_break(channel, native->stripe.path, status);
     if (channel_has_failed(channel))
         return endpoint_explain(channel->endpoint);
     if (native->what == NATIVE_ATOMIC)
@@ -140,12 +100,10 @@ static void done(struct link_request *request, int status)
     struct native *native = CONTAINER_OF(request, struct native, request);
     struct operation *operation = &native->operation;
     struct channel *channel = operation->channel;
-    rma_of(channel)->window.used -= native->transfer.size;
+    stripe_end(channel, &native->stripe, status == 0);
     if (likely(status == 0)) {
         if (operation->status == 0 && native->fetched)
             copy_bytes(native->result, native->fetched, native->size);
-        if (has_window(channel))
-            adjust_window(channel, native);
         keepalive_note_transfer(&channel->keepalive);
     }
     bool again = unlikely(status) && !is_own_error(status) && (status = recover(native, status)) == 0;
@@ -154,24 +112,21 @@ static void done(struct link_request *request, int status)
         operation_finish(operation, status);
 }
 
-static bool has_room(struct channel *channel, size_t size)
-{
-    const struct rma_window *window = window_of(channel);
-    return rma_of(channel)->flying < MOST_FLYING &&
-           (!has_window(channel) || !window->used || window->used + size <= window->size);
-}
-
 static int create(struct channel *channel, const struct piece *piece, bool by_fabric, struct native **created)
 {
     struct link_route *route = channel->route;
     struct operation *operation;
-    if (by_fabric && !has_room(channel, piece->size))
+    int path = stripe_choose(channel, piece->key);
+    if (path == NO_PATH)
+        return fail(-ENOTSUP, "the region is not registered on the rail that reaches it; set atomics=cpu at its owner");
+    if (by_fabric && (rma_of(channel)->flying >= MOST_FLYING || !stripe_has_room(channel, (unsigned)path, piece->size)))
         return START_BLOCKED;
-    int status = by_fabric ? channel_rma_route(channel, &route) : 0;
+    int status = by_fabric ? channel_rma_route(channel, (unsigned)path, &route) : 0;
     if (status < 0 || (status = operation_admit(channel, &native_operation, piece->report, &operation)) < 0)
         return status;
     struct native *native = *created = (struct native *)operation;
     native->route = route;
+    native->stripe.path = (unsigned)path;
     native->transfer = (struct link_transfer){piece->local, piece->size, NULL, piece->address, &piece->key->grant};
     native->bounce = NULL;
     native->entry = NULL;
@@ -189,10 +144,8 @@ static int posted(struct native *native, int result, bool is_over)
     struct operation *operation = &native->operation;
     struct channel *channel = operation->channel;
     channel_request_posted(channel, result);
-    if (result == -EAGAIN)
-        return operation_cancel(operation, START_BLOCKED);
     if (result < 0 && result != -ENOMEM && !is_own_error(result)) {
-        connection_break(channel, result);
+        connection_note_refusal(channel, native->stripe.path, result);
         result = channel_has_failed(channel) ? endpoint_explain(channel->endpoint) : START_BLOCKED;
     }
     if (result < 0)
@@ -204,8 +157,7 @@ static int posted(struct native *native, int result, bool is_over)
     }
     rma_of(channel)->flying++;
     native->is_flying = true;
-    native->ahead = rma_of(channel)->window.used += native->transfer.size;
-    native->posted_at = has_window(channel) ? clock_coarse() : 0;
+    native->stripe = stripe_begin(channel, native->stripe.path, native->transfer.size);
     operation_await_link(operation, !native->bounce);
     if (is_over)
         operation_detach(operation);

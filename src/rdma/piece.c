@@ -18,19 +18,20 @@ enum method method_for(struct channel *channel, const struct key *key, bool writ
     const struct link_route *route = channel->route;
     if (can_map(channel, key))
         return METHOD_MAPPED;
-    if (!route->transfers || !(key->ways & (route_is_local(route) ? WAY_CROSS_MEMORY : WAY_FABRIC)))
+    if (!route->transfers || !(key->ways & (route_is_local(route) ? WAY_CROSS_MEMORY : WAY_FABRIC)) ||
+        stripe_choose(channel, key) == NO_PATH)
         return METHOD_RECORD;
     return size <= channel->transmit.packed_rdma || (!writes && route->link->unsafe_reads) ? METHOD_RECORD
                                                                                            : METHOD_NATIVE;
 }
 
-size_t method_limit(struct channel *channel, enum method method, unsigned flags)
+size_t method_limit(struct channel *channel, enum method method, const struct key *key, unsigned flags)
 {
     if (method == METHOD_MAPPED)
         return SIZE_MAX;
     if (method == METHOD_RECORD)
         return channel->worker->shared->max_eager;
-    return flags & BTL_NOW ? channel->route->link->max_transfer : native_piece_size(channel);
+    return flags & BTL_NOW ? channel->route->link->max_transfer : stripe_piece_size(channel, key);
 }
 
 /* Records need not wait for a fence, because they keep their order. The provider's RMA also needs an open channel. */

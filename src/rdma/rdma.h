@@ -8,15 +8,7 @@
 enum { PUT_WHEN_COPIED = 1 << 16 };
 
 /* What this floor keeps in a channel. */
-/* How many bytes of native operations the provider is given at once. On a provider that is a stream, keepalives wait
- * behind those bytes, so the window follows the link's speed and holds only a fraction of a second of them. */
-struct rma_window {
-    size_t size; /* 0 until the first use */
-    size_t used;
-};
-
 struct rma_state {
-    struct rma_window window;
     bool unmappable;
     char *heap; /* the peer's allocated regions, once they are mapped */
     size_t heap_size;
@@ -69,7 +61,7 @@ struct notice {
 bool can_map(struct channel *channel, const struct key *key);
 enum method method_for(struct channel *channel, const struct key *key, bool writes, size_t size);
 /* The size of the pieces into which a transfer is cut. With BTL_NOW in `flags`, the largest that the link takes. */
-size_t method_limit(struct channel *channel, enum method method, unsigned flags);
+size_t method_limit(struct channel *channel, enum method method, const struct key *key, unsigned flags);
 /* Whether a fence lets an operation of this method start, once nothing is queued ahead of it. */
 bool method_may_start(struct channel *channel, enum method method);
 /* Starts a piece of at most the method's limit, or takes nothing. -ENOBUFS says that the buffer cannot be registered,
@@ -81,8 +73,26 @@ int rma_post_record(struct channel *channel, const struct record_parts *parts, u
 /* Where `address` stands in our own mapping, for METHOD_MAPPED. */
 int mapped_place(struct channel *channel, const struct key *key, uint64_t address, char **place);
 
+/* stripe.c */
+enum { NO_PATH = -1 };
+
+/* The path that the next piece under a key should take, or NO_PATH if the key is good on none that is active. */
+int stripe_choose(struct channel *channel, const struct key *key);
+size_t stripe_piece_size(struct channel *channel, const struct key *key);
+bool stripe_has_room(struct channel *channel, unsigned path, size_t size);
+
+/* What a path's window needs to know of a piece that is in flight. */
+struct stripe {
+    uint64_t posted_at;
+    size_t size;
+    size_t ahead; /* the window's use when the piece was posted, its own bytes included */
+    unsigned path;
+};
+
+struct stripe stripe_begin(struct channel *channel, unsigned path, size_t size);
+void stripe_end(struct channel *channel, const struct stripe *stripe, bool succeeded);
+
 /* native.c */
-size_t native_piece_size(struct channel *channel);
 int native_start(struct channel *channel, const struct piece *piece);
 /* Has the provider do an atomic. `result` may be NULL. */
 int native_atomic(struct channel *channel, const struct link_atomic *atomic, struct link_operands operands,

@@ -5,6 +5,8 @@
 
 enum {
     MOST_CHILDREN = 256,
+    LEAST_STRIPED_BLOCK = 2 << 10,
+    LEAST_STRIPED_LIST = 256 << 10,
     COPY_SHARE = 16 << 20, /* the bytes that one transfer may start in a turn, so that others get theirs */
 };
 
@@ -33,10 +35,14 @@ static struct btl_piece block_at(const struct shape *shape, size_t index)
 static int64_t start_next(struct transfer *transfer, struct btl_piece block)
 {
     struct channel *channel = transfer->operation.channel;
-    enum method method = method_for(channel, &transfer->key, transfer->writes, block.size);
+    /* Records take the primary path alone, so a long list is striped even where its blocks are small enough to pack. */
+    bool stripes = channel->paths.active > 1 && block.size >= LEAST_STRIPED_BLOCK &&
+                   transfer->shape.count >= LEAST_STRIPED_LIST / block.size;
+    enum method method = method_for(channel, &transfer->key, transfer->writes, stripes ? SIZE_MAX : block.size);
     if (!method_may_start(channel, method) || transfer->operation.children >= MOST_CHILDREN)
         return START_BLOCKED;
-    size_t limit = min_u64(method_limit(channel, transfer->bounces ? METHOD_RECORD : method, 0), COPY_SHARE);
+    size_t limit =
+        min_u64(method_limit(channel, transfer->bounces ? METHOD_RECORD : method, &transfer->key, 0), COPY_SHARE);
     struct piece piece = {.writes = transfer->writes,
                           .flags = POST_QUIETLY | POST_LATER | (transfer->notifies ? 0 : transfer->shape.flags),
                           .local = (char *)block.local + transfer->offset,
@@ -152,7 +158,7 @@ int rdma_move(struct channel *channel, const struct piece *piece)
         return 0;
     }
     enum method method = method_for(channel, piece->key, piece->writes, piece->size);
-    bool whole = piece->size <= method_limit(channel, method, piece->flags);
+    bool whole = piece->size <= method_limit(channel, method, piece->key, piece->flags);
     int status = likely(whole && !channel->operations.queue.first && method_may_start(channel, method))
                      ? piece_start(channel, method, piece)
                      : START_BLOCKED;

@@ -33,6 +33,12 @@ static bool names_fit(const struct address *head, const uint8_t *bytes)
     return head->receivers > 0 && at == head->size;
 }
 
+static const char *provider_in(const struct address *address)
+{
+    const char *name = fabric_family_name(address->family);
+    return name ? name : "a provider that this release has no name for";
+}
+
 int address_parse(const struct address *ours, const void *bytes, size_t size, struct address *head)
 {
     if (!bytes || size < sizeof *head)
@@ -49,12 +55,18 @@ int address_parse(const struct address *ours, const void *bytes, size_t size, st
     if (!names_fit(head, bytes) || head->checksum != checksum(bytes, head->size))
         return fail(-EINVAL, "the address is damaged");
     if (head->family != ours->family)
+        return fail(-EPROTO, "proc %" PRIu64 " uses %s, and proc %" PRIu64 " uses %s; name the same provider for both",
+                    head->proc, provider_in(head), ours->proc, provider_in(ours));
+    if (head->host != ours->host && fabric_family_is_host_only(ours->family))
         return fail(-EPROTO,
-                    "proc %" PRIu64 " uses another provider or kind of address; name the same provider for both",
-                    head->proc);
+                    "procs %" PRIu64 " and %" PRIu64 " are on different hosts, and %s reaches only its own; see the "
+                    "provider and interface parameters",
+                    head->proc, ours->proc, provider_in(ours));
     if (head->max_packet != ours->max_packet)
-        return fail(-EPROTO, "proc %" PRIu64 " has a max_eager of %" PRId64 " and ours is %u; set the same for both",
-                    head->proc, (int64_t)head->max_packet - PACKET_OVERHEAD, ours->max_packet - PACKET_OVERHEAD);
+        return fail(
+            -EPROTO,
+            "proc %" PRIu64 " has a max_eager of %" PRId64 ", and proc %" PRIu64 " of %u; set the same for both",
+            head->proc, (int64_t)head->max_packet - PACKET_OVERHEAD, ours->proc, ours->max_packet - PACKET_OVERHEAD);
     return 0;
 }
 

@@ -28,10 +28,11 @@ struct __attribute__((packed, may_alias)) key {
 
 static ALWAYS_INLINE uint64_t key_seal(const struct key *key, uint64_t owner)
 {
-    uint64_t first;
+    uint64_t first, rails[2];
     memcpy(&first, key, sizeof first);
-    return owner + first + key->base + key->size + key->heap_offset + key->grant.id + key->grant.generation +
-           key->grant.fabric_key + key->grant.fabric_origin;
+    memcpy(rails, (const char *)key + offsetof(struct key, grant.rails), sizeof rails);
+    return owner + first + rails[0] + rails[1] + key->base + key->size + key->heap_offset + key->grant.id +
+           key->grant.generation + key->grant.fabric_key + key->grant.fabric_origin;
 }
 
 /* Whether a key is sound, and grants one right over a range. */

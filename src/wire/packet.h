@@ -1,6 +1,6 @@
 /* The packet format. docs/wire.md describes it; change WIRE_VERSION with any change to it. */
 #pragma once
-#include "base/util.h"
+#include "link/link.h"
 #include <errno.h>
 #include <sys/uio.h>
 
@@ -43,6 +43,11 @@ static inline bool sequence_before(uint16_t a, uint16_t b)
     return (int16_t)(a - b) < 0;
 }
 
+static inline bool sequence_after(uint32_t a, uint32_t b)
+{
+    return (int32_t)(a - b) > 0;
+}
+
 #define NO_CHANNEL UINT32_MAX
 
 struct packet_header {
@@ -54,6 +59,11 @@ struct packet_header {
     union flow flow;
 };
 
+enum greeting_flag {
+    GREETING_BROKEN = 1 << 0, /* the sender's connection has broken, so the receiver's packets may be lost too */
+    GREETING_WAITS = 1 << 1,  /* the sender is waiting for something from the receiver */
+};
+
 /* After the header of a hello or a welcome. A hello goes on with the sender's address and its port's two names. */
 struct greeting {
     uint64_t token;   /* the receiver's token again, for a link that leaves out the header's */
@@ -62,8 +72,10 @@ struct greeting {
     uint16_t context;
     uint16_t address_size;
     uint8_t name_sizes[2];
-    uint16_t broken;         /* in a hello: not 0 if the sender's connection has broken */
-    uint64_t serial;         /* a hello's number, which the welcome repeats */
+    struct link_way way;     /* by which a hello travels, as its sender sees it; the welcome repeats it */
+    uint32_t serial;         /* a hello's number, which the welcome repeats */
+    uint32_t flags;          /* in a hello: enum greeting_flag */
+    uint64_t abandoned;      /* in a hello: a bit for each way that the receiver must cut before it answers */
     uint16_t sent[LANES];    /* the packets sent before the hello, which the welcome repeats */
     uint16_t arrived[LANES]; /* in a welcome: the packets that have arrived, applied or not */
 };

@@ -35,8 +35,28 @@ static int find_nothing(struct link_port *port)
     return 0;
 }
 
-static int connect_route(struct link_port *port, const void *name, size_t name_size, struct link_route **route)
+static int list_ways(struct link_port *port, const void *name, size_t name_size, struct link_way ways[LINK_MAX_WAYS])
 {
+    (void)port, (void)name, (void)name_size;
+    ways[0] = (struct link_way){0, 0};
+    return 1;
+}
+
+static void cut(struct link_route *route)
+{
+    (void)route;
+}
+
+static void describe(const struct link_route *route, char *nic, char *ours, char *theirs)
+{
+    (void)route;
+    *nic = *ours = *theirs = '\0';
+}
+
+static int connect_route(struct link_port *port, const void *name, size_t name_size, struct link_way way,
+                         struct link_route **route)
+{
+    (void)way;
     touch(name, name_size);
     if (name_size != port->name_size)
         return fail(-EINVAL, "the name does not fit");
@@ -112,6 +132,9 @@ static const struct link_ops ops = {
     .connect = connect_route,
     .disconnect = disconnect,
     .tidy = tidy,
+    .list_ways = list_ways,
+    .cut = cut,
+    .describe = describe,
     .probe = probe,
     .inject = inject,
     .write = write_away,
@@ -148,4 +171,15 @@ bool fabric_provider_is_named(const struct params *params)
 {
     (void)params;
     return true;
+}
+
+const char *fabric_family_name(uint32_t family)
+{
+    return family == 1 ? "void" : NULL;
+}
+
+bool fabric_family_is_host_only(uint32_t family)
+{
+    (void)family;
+    return false;
 }

@@ -49,7 +49,8 @@ int fabric_atomic(struct link_route *base, const struct link_atomic *atomic, con
     if (status < 0)
         return status;
     struct fi_ioc operand = {&values->operand, 1}, expected = {&values->expected, 1}, result = {&values->result, 1};
-    struct fi_rma_ioc remote = {transfer->address - transfer->grant->fabric_origin, 1, transfer->grant->fabric_key};
+    struct fi_rma_ioc remote = {transfer->address - transfer->grant->fabric_origin, 1,
+                                fabric_key_for(route, transfer->grant)};
     struct fi_msg_atomic message = {.msg_iov = &operand,
                                     .desc = &descriptor,
                                     .iov_count = 1,

@@ -3,20 +3,20 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "base/lock.h"
+#include "link/fabric/candidate.h"
 #include "link/fabric/quirks.h"
-#include "link/link.h"
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
-#include <sys/socket.h>
 
 #define FABRIC_API FI_VERSION(1, 17)
 
 enum {
     FABRIC_BATCH = 32,
-    /* A port's name is this byte, the index of its receive context, and then the provider's name for the endpoint. */
+    /* A rail's name is this byte, the index of its receive context, and then the provider's name for the endpoint. */
     FABRIC_NAME_PREFIX = 1,
     FABRIC_RX_BITS = 8,
+    RAIL_NAME_OVERHEAD = 2, /* what each rail adds to a name of several, beside its own name */
 };
 
 struct vector {
@@ -24,8 +24,23 @@ struct vector {
     struct av_entry *entries; /* under the link's guard */
 };
 
+/* One rail: a provider's domain on one address of a NIC. The first rail, the lead, is the link that the module sees. */
 struct fabric_link {
     struct link link;
+    struct fabric_link *lead;
+    uint8_t rail, nic;
+    union ip ip;
+    struct ip_interface interface;
+    uint64_t ports;      /* the parameter */
+    atomic_bool is_used; /* some peer has answered on it */
+
+    /* The lead alone has these. */
+    struct fabric_link *rails[LINK_MAX_RAILS];
+    unsigned rail_count;
+    bool registers_everywhere; /* and not only on the rails that are used */
+    struct guard rails_guard;  /* for `good_ways` and for adding rails to a registration; taken before a rail's guard */
+    struct good_way *good_ways;
+
     const struct quirks *quirks;
     struct fi_info *info;
     struct fid_fabric *fabric;
@@ -34,7 +49,8 @@ struct fabric_link {
     unsigned scalable_ports;
     unsigned receives;
     bool reads_back;            /* a write completes only after a read of its last byte */
-    struct fabric_port *target; /* port 0 */
+    struct fabric_port *target; /* port 0, which is opened with the rail to show that it works */
+    bool target_is_taken;
 
     struct guard guard; /* for what follows */
     bool closing;       /* the first port has closed, so addresses are left to go with the vector */
@@ -52,6 +68,13 @@ struct receive {
 
 struct fabric_port {
     struct link_port port;
+    struct fabric_port *siblings[LINK_MAX_RAILS]; /* on the lead: the same context's port on each rail, or NULL */
+    uint64_t all_polled_at, warmed_at;            /* see rails.c */
+    unsigned polls;
+    int queue_descriptor;
+    uint8_t own_name_size;
+    uint8_t own_name[LINK_NAME_MAX];
+
     struct fid_ep *tx, *rx; /* the same on a regular endpoint */
     struct fid_cq *cq;
     struct vector *vector;
@@ -92,7 +115,9 @@ struct fabric_route {
     struct fabric_link *fabric;
     struct vector *vector;
     struct av_entry *entry;
-    bool suspect; /* at the latest probe */
+    struct link_way way;
+    union ip peer; /* not set unless the provider has IP addresses */
+    bool suspect;  /* at the latest probe */
     bool makes_system_calls;
     struct probe probe;
 };
@@ -143,20 +168,30 @@ static inline void fabric_close_fid(struct fid *fid)
 /* Every libfabric object begins with its fid, and may be NULL here. */
 #define FABRIC_CLOSE(object) fabric_close_fid((struct fid *)(object))
 
-/* select.c */
-int fabric_choose(const struct fabric_wish *wish, struct fi_info **info);
-/* The same provider and domain with FI_ATOMIC, or NULL. */
-struct fi_info *fabric_with_atomics(const struct fabric_wish *wish, const struct fi_info *info);
-uint64_t fabric_features(const struct fi_info *info, unsigned atomics);
+extern const struct link_ops fabric_ops;
+int rail_open(const struct fabric_wish *wish, const struct candidate *candidate, struct fabric_link **opened);
 
-/* nic.c */
-bool fabric_nic_is_named(const struct fi_info *info, const char *name);
-bool fabric_same_source(const struct fi_info *a, const struct fi_info *b);
-bool fabric_nic_is_loopback(const struct fi_info *info);
-/* The index of the nearest; local processes take turns among equals. */
-size_t fabric_nearest_nic(struct fi_info *const *infos, size_t count, uint64_t spread);
+/* rails.c. Opens a context's ports on the other rails, and has the lead's port stand for them all. */
+void rails_join_ports(struct fabric_port *first, unsigned index);
+
+/* ways.c */
+struct far_rail {
+    const uint8_t *name;
+    size_t size; /* 0 if the port lacks this rail */
+    uint8_t nic;
+};
+
+void name_rails(struct fabric_port *first);
+/* Splits a port's name, and returns how many rails it lists. */
+size_t parse_rails(const void *name, size_t size, struct far_rail rails[LINK_MAX_RAILS]);
+/* A peer's address, as one of our rails must use it. */
+union ip ip_of_rail(const struct fabric_link *ours, const struct far_rail *theirs);
+int fabric_list_ways(struct link_port *port, const void *name, size_t name_size, struct link_way ways[LINK_MAX_WAYS]);
+void ways_note_answer(struct fabric_link *ours, const union ip *theirs);
+void ways_forget(struct fabric_link *lead);
 
 /* port.c */
+int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_port **opened);
 int fabric_open_port(struct link *link, unsigned index, struct link_port **opened);
 void fabric_close_port(struct link_port *base);
 int fabric_poll(struct link_port *base);
@@ -164,18 +199,22 @@ int fabric_arm(struct link_port *base);
 
 /* route.c */
 int fabric_open_vector(struct fabric_link *fabric, struct vector *vector);
-int fabric_connect(struct link_port *port, const void *name, size_t name_size, struct link_route **connected);
+int fabric_connect(struct link_port *port, const void *name, size_t name_size, struct link_way way,
+                   struct link_route **connected);
+void fabric_describe(const struct link_route *base, char *nic, char *ours, char *theirs);
 void fabric_disconnect(struct link_route *base);
 enum link_evidence fabric_probe(struct link_route *base, bool suspect);
 /* Whether a port has a route to this address. */
-bool fabric_knows_address(struct fabric_port *port, const struct sockaddr *address);
+bool fabric_knows_address(struct fabric_port *port, const union ip *address);
 
 /* probe.c */
-enum link_evidence probe_peer(struct probe *probe, const struct sockaddr *peer);
+enum link_evidence probe_peer(struct probe *probe, const union ip *ours, const union ip *peer);
 void probe_end(struct probe *probe);
 
 /* upkeep.c */
-void fabric_greeted(struct link_port *base);
+void fabric_adopt_sockets(struct fabric_port *port);
+void fabric_answered(struct link_route *base);
+void fabric_cut(struct link_route *base);
 int fabric_tidy(struct link_port *base);
 
 /* memory.c */
@@ -185,6 +224,8 @@ int fabric_register_for(struct fabric_port *port, void *base, size_t size, unsig
                         struct link_memory **registered);
 void fabric_deregister(struct link_memory *memory);
 void fabric_grant(const struct link_memory *memory, struct link_grant *grant);
+/* The key to use on a route, which leads to one of the owner's rails. */
+uint64_t fabric_key_for(const struct fabric_route *route, const struct link_grant *grant);
 int fabric_descriptor(struct link_memory *memory, struct fabric_port *port, void **descriptor);
 /* Closes every registration that is bound to a port's endpoint, which cannot close before they have. */
 void fabric_unbind_memory(struct fabric_port *port);

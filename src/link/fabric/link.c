@@ -1,6 +1,5 @@
-/* Opening and closing the fabric, domain and address vector. */
+/* Opening and closing one rail: its fabric, domain and address vector. */
 #include "base/host.h"
-#include "base/log.h"
 #include "link/fabric/fabric.h"
 #include "link/fabric/sockets.h"
 #include <rdma/fi_errno.h>
@@ -19,6 +18,11 @@ int fabric_failure(const char *call, ssize_t result)
 static void close_link(struct link *link)
 {
     struct fabric_link *fabric = fabric_link_of(link);
+    for (unsigned rail = 1; rail < fabric->rail_count; rail++)
+        close_link(&fabric->rails[rail]->link);
+    if (fabric->target && !fabric->target_is_taken)
+        fabric_close_port(&fabric->target->port);
+    ways_forget(fabric);
     FABRIC_CLOSE(fabric->scalable);
     for (size_t i = 0; i < COUNT_OF(fabric->vectors); i++)
         FABRIC_CLOSE(fabric->vectors[i].av);
@@ -29,17 +33,20 @@ static void close_link(struct link *link)
     free(fabric);
 }
 
-static const struct link_ops ops = {
+const struct link_ops fabric_ops = {
     .close = close_link,
     .open_port = fabric_open_port,
     .close_port = fabric_close_port,
     .poll = fabric_poll,
     .arm = fabric_arm,
     .tidy = fabric_tidy,
-    .greeted = fabric_greeted,
+    .list_ways = fabric_list_ways,
     .connect = fabric_connect,
     .disconnect = fabric_disconnect,
     .probe = fabric_probe,
+    .answered = fabric_answered,
+    .cut = fabric_cut,
+    .describe = fabric_describe,
     .inject = fabric_inject,
     .send = fabric_send,
     .write = fabric_write,
@@ -63,7 +70,7 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
 
     uint64_t features = fabric_features(info, 0);
     fabric->link = (struct link){
-        .ops = &ops,
+        .ops = &fabric_ops,
         .name = "fabric",
         .max_packet = packet,
         .max_inject = quirks->lazy_inject ? 0 : info->tx_attr->inject_size,
@@ -82,7 +89,8 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
         (unsigned)min_u64(params->posted_receives, info->rx_attr->size ? info->rx_attr->size : UINT64_MAX);
     fabric->reads_back =
         params->delivery == DELIVERY_AUTO ? !quirks->honest_delivery : params->delivery == DELIVERY_READ;
-    if (params->scalable && (features & BTL_SCALABLE_ENDPOINT) && !fabric->link.single_target)
+    if (params->scalable && params->ports == PARAM_UNSET && (features & BTL_SCALABLE_ENDPOINT) &&
+        !fabric->link.single_target)
         fabric->scalable_ports =
             (unsigned)min_u64(min_u64(info->domain_attr->max_ep_tx_ctx, info->domain_attr->max_ep_rx_ctx),
                               min_u64(max_u64(params->contexts, params->receivers), LINK_MAX_PORTS - 1));
@@ -119,55 +127,35 @@ static int open_objects(struct fabric_link *fabric)
     return status;
 }
 
-/* Whatever our own parameters say, a peer's key may ask for the provider's atomics. */
-static void add_atomics(struct fabric_link *fabric, const struct fabric_wish *wish)
-{
-    struct fi_info *richer = fabric_with_atomics(wish, fabric->info);
-    if (!richer)
-        return;
-    fi_freeinfo(fabric->info);
-    fabric->info = richer;
-}
-
-static struct fabric_facts facts_of(const struct fabric_link *fabric)
-{
-    const struct fi_info *info = fabric->info;
-    const char *provider = info->fabric_attr->prov_name;
-    uint64_t features = fabric_features(info, fabric->link.atomics);
-    return (struct fabric_facts){
-        .provider = provider,
-        .domain = info->domain_attr->name,
-        .major = FI_MAJOR(fi_version()),
-        .minor = FI_MINOR(fi_version()),
-        .features = fabric->scalable ? features : features & ~(uint64_t)BTL_SCALABLE_ENDPOINT,
-        .family = (uint32_t)hash_bytes(provider, strlen(provider), info->addr_format),
-    };
-}
-
-int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct fabric_facts *facts)
+int rail_open(const struct fabric_wish *wish, const struct candidate *candidate, struct fabric_link **opened)
 {
     struct fabric_link *fabric = calloc(1, sizeof *fabric);
     if (!fabric)
         return fail_memory();
     guard_init(&fabric->guard, wish->threads);
+    guard_init(&fabric->rails_guard, wish->threads);
+    fabric->lead = fabric->rails[fabric->rail_count++] = fabric;
+    fabric->ip = candidate->ip;
+    fabric->interface = candidate->interface;
+    fabric->ports = wish->params->ports;
     fabric->key_state = host_random();
-    fabric->spare = spare_descriptor();
+    fabric->quirks = quirks_of(provider_of(candidate->info));
+    fabric->spare = fabric->quirks->tcp_listener ? spare_descriptor() : -1;
+    /* Whatever our own parameters say, a peer's key may ask for the provider's atomics. */
+    if (!(fabric->info = fabric_with_atomics(wish, candidate->info)))
+        fabric->info = fi_dupinfo(candidate->info);
 
-    int status = fabric_choose(wish, &fabric->info);
-    if (status == 0) {
-        add_atomics(fabric, wish);
-        fabric->quirks = quirks_of(fabric->info->fabric_attr->prov_name);
-        status = set_limits(fabric, wish->params);
-    }
-    if (status == 0)
-        status = open_objects(fabric);
+    struct fabric_port *target = NULL;
+    int status = fabric->info ? set_limits(fabric, wish->params) : fail_memory();
+    if (status == 0 && (status = open_objects(fabric)) == 0)
+        status = rail_open_port(fabric, 0, &target);
     if (status < 0) {
         close_link(&fabric->link);
         return status;
     }
-    *facts = facts_of(fabric);
-    *link = &fabric->link;
-    log_print(LOG_INFO, "provider %s on %s, libfabric %u.%u", facts->provider, facts->domain, facts->major,
-              facts->minor);
+    fabric->target = target;
+    fabric->registers_everywhere =
+        !fabric->link.pins || wish->params->rails > 1 || wish->params->atomics == ATOMICS_NATIVE;
+    *opened = fabric;
     return 0;
 }

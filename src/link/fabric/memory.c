@@ -15,6 +15,9 @@ struct binding {
 struct link_memory {
     struct binding first; /* the one that peers reach */
     struct fabric_link *fabric;
+    struct link_memory
+        *_Atomic on_rail[LINK_MAX_RAILS]; /* of the lead's: the same memory on each other rail, or NULL */
+    unsigned granted;                     /* a bit for each of those that peers may use */
     void *base;
     size_t size;
     unsigned access;
@@ -37,13 +40,15 @@ static uint64_t fresh_key(struct fabric_link *fabric)
     return next_random(&fabric->key_state) >> (bytes && bytes < 8 ? 64 - 8 * bytes : 1);
 }
 
-static int bind_memory(struct link_memory *memory, unsigned access, struct fabric_port *port, struct binding *binding)
+/* `key` is the one to ask for, or NULL for any. */
+static int bind_memory(struct link_memory *memory, unsigned access, const uint64_t *key, struct fabric_port *port,
+                       struct binding *binding)
 {
     struct fabric_link *fabric = memory->fabric;
     int result = -FI_ENOKEY;
-    for (int tries = 0; tries < 8 && result == -FI_ENOKEY; tries++)
+    for (int tries = 0; tries < (key ? 1 : 8) && result == -FI_ENOKEY; tries++)
         result = fi_mr_reg(fabric->domain, memory->base, memory->size, fabric_access(fabric, access), 0,
-                           fresh_key(fabric), 0, &binding->mr, NULL);
+                           key ? *key : fresh_key(fabric), 0, &binding->mr, NULL);
     if (result != 0 || !fabric->link.single_target)
         return fabric_check("fi_mr_reg", result);
 
@@ -68,8 +73,8 @@ static void unbind(struct binding *binding)
     binding->port = NULL;
 }
 
-int fabric_register_for(struct fabric_port *port, void *base, size_t size, unsigned access,
-                        struct link_memory **registered)
+static int register_on(struct fabric_port *port, void *base, size_t size, unsigned access, const uint64_t *key,
+                       struct link_memory **registered)
 {
     struct fabric_link *fabric = fabric_link_of(port->port.link);
     struct link_memory *memory = malloc(sizeof *memory);
@@ -77,7 +82,7 @@ int fabric_register_for(struct fabric_port *port, void *base, size_t size, unsig
         return fail_memory();
     *memory = (struct link_memory){.fabric = fabric, .base = base, .size = size, .access = access};
     guard_take(&fabric->guard);
-    int status = bind_memory(memory, access, port, &memory->first);
+    int status = bind_memory(memory, access, key, port, &memory->first);
     guard_leave(&fabric->guard);
     if (status < 0)
         free(memory);
@@ -86,16 +91,57 @@ int fabric_register_for(struct fabric_port *port, void *base, size_t size, unsig
     return status;
 }
 
+int fabric_register_for(struct fabric_port *port, void *base, size_t size, unsigned access,
+                        struct link_memory **registered)
+{
+    return register_on(port, base, size, access, NULL, registered);
+}
+
+static bool chooses_keys(const struct fabric_link *fabric)
+{
+    return fabric->info->domain_attr->mr_mode & FI_MR_PROV_KEY;
+}
+
+static int add_rail(struct link_memory *memory, unsigned rail, unsigned access)
+{
+    struct link_memory *added = NULL;
+    uint64_t key = fi_mr_key(memory->first.mr);
+    bool shares_key = !chooses_keys(memory->fabric) && (access & (LINK_REMOTE_READ | LINK_REMOTE_WRITE));
+    int status = register_on(memory->fabric->rails[rail]->target, memory->base, memory->size, access,
+                             shares_key ? &key : NULL, &added);
+    store_release(&memory->on_rail[rail], added);
+    return status;
+}
+
+/* A peer that comes by a rail which lacks the region reaches it by record. So a rail that will not take it is no error,
+ * and where registering pins memory, rails that no peer has used yet are spared. */
+static void grant_on_other_rails(struct link_memory *memory)
+{
+    const struct fabric_link *lead = memory->fabric;
+    for (unsigned rail = 1; rail < lead->rail_count; rail++)
+        if ((lead->registers_everywhere || load_relaxed(&lead->rails[rail]->is_used)) &&
+            add_rail(memory, rail, memory->access) == 0 &&
+            (!chooses_keys(lead) || fi_mr_key(load_relaxed(&memory->on_rail[rail])->first.mr) <= UINT32_MAX))
+            memory->granted |= 1U << rail;
+}
+
 int fabric_register(struct link *link, void *base, size_t size, unsigned access, struct link_memory **registered)
 {
-    if (fabric_link_of(link)->closing)
+    struct fabric_link *lead = fabric_link_of(link);
+    if (lead->closing)
         return fail(-ESHUTDOWN, "the module has closed");
-    return fabric_register_for(fabric_link_of(link)->target, base, size, access, registered);
+    int status = fabric_register_for(lead->target, base, size, access, registered);
+    if (status == 0 && (access & (LINK_REMOTE_READ | LINK_REMOTE_WRITE)))
+        grant_on_other_rails(*registered);
+    return status;
 }
 
 void fabric_deregister(struct link_memory *memory)
 {
     struct binding *binding, *following;
+    for (unsigned rail = 1; rail < memory->fabric->rail_count; rail++)
+        if (load_relaxed(&memory->on_rail[rail]))
+            fabric_deregister(load_relaxed(&memory->on_rail[rail]));
     guard_take(&memory->fabric->guard);
     unbind(&memory->first);
     LL_FOREACH_SAFE2(memory->first.sibling, binding, following, sibling) {
@@ -119,6 +165,31 @@ void fabric_grant(const struct link_memory *memory, struct link_grant *grant)
 {
     grant->fabric_key = fi_mr_key(memory->first.mr);
     grant->fabric_origin = memory->fabric->info->domain_attr->mr_mode & FI_MR_VIRT_ADDR ? 0 : (uintptr_t)memory->base;
+    grant->rails = memory->granted | 1;
+    for (unsigned rail = 1; rail <= LINK_RAIL_KEYS; rail++) {
+        bool has_own = chooses_keys(memory->fabric) && (memory->granted >> rail & 1);
+        grant->rail_keys[rail - 1] = has_own ? (uint32_t)fi_mr_key(load_relaxed(&memory->on_rail[rail])->first.mr) : 0;
+    }
+}
+
+uint64_t fabric_key_for(const struct fabric_route *route, const struct link_grant *grant)
+{
+    unsigned rail = route->way.theirs;
+    return rail - 1 < LINK_RAIL_KEYS && chooses_keys(route->fabric) ? grant->rail_keys[rail - 1] : grant->fabric_key;
+}
+
+/* Gives the lead's registration as another rail has it, registering a local buffer there on first use. */
+static int find_on_rail(struct link_memory **memory, const struct fabric_link *rail)
+{
+    struct fabric_link *lead = rail->lead;
+    struct link_memory *_Atomic *place = &(*memory)->on_rail[rail->rail];
+    int status = 0;
+    while (!load_acquire(place) && (status == 0 || link_makes_room(&lead->link, status))) {
+        guard_take(&lead->rails_guard);
+        status = load_relaxed(place) ? 0 : add_rail(*memory, rail->rail, (*memory)->access & (LINK_SOURCE | LINK_SINK));
+        guard_leave(&lead->rails_guard);
+    }
+    return (*memory = load_acquire(place)) ? 0 : status;
 }
 
 static int sibling_descriptor(struct link_memory *memory, struct fabric_port *port, void **descriptor)
@@ -129,7 +200,7 @@ static int sibling_descriptor(struct link_memory *memory, struct fabric_port *po
     if (!binding) {
         if (!(binding = calloc(1, sizeof *binding)))
             return fail_memory();
-        int status = bind_memory(memory, memory->access & (LINK_SOURCE | LINK_SINK), port, binding);
+        int status = bind_memory(memory, memory->access & (LINK_SOURCE | LINK_SINK), NULL, port, binding);
         if (status < 0) {
             free(binding);
             return status;
@@ -142,15 +213,18 @@ static int sibling_descriptor(struct link_memory *memory, struct fabric_port *po
 
 int fabric_descriptor(struct link_memory *memory, struct fabric_port *port, void **descriptor)
 {
+    const struct fabric_link *rail = fabric_link_of(port->port.link);
+    int status = unlikely(memory && memory->fabric != rail) ? find_on_rail(&memory, rail) : 0;
+    if (unlikely(status < 0))
+        return status;
     if (!memory || !memory->first.port || memory->first.port == port) {
         *descriptor = memory ? fi_mr_desc(memory->first.mr) : NULL;
         return 0;
     }
-    int status;
     do {
         guard_take(&memory->fabric->guard);
         status = sibling_descriptor(memory, port, descriptor);
         guard_leave(&memory->fabric->guard);
-    } while (link_makes_room(&memory->fabric->link, status));
+    } while (link_makes_room(&rail->lead->link, status));
     return status;
 }

@@ -11,8 +11,9 @@ static int open_queue(struct fabric_link *fabric, struct fabric_port *port)
     struct fi_cq_attr attr = {.format = FI_CQ_FORMAT_MSG,
                               .wait_obj = fabric->quirks->sleeps ? FI_WAIT_FD : FI_WAIT_NONE};
     int status = fabric_check("fi_cq_open", fi_cq_open(fabric->domain, &attr, &port->cq, NULL));
-    if (status == 0 && fabric->quirks->sleeps && fi_control(&port->cq->fid, FI_GETWAIT, &port->port.descriptor) != 0)
-        port->port.descriptor = -1;
+    if (status == 0 && fabric->quirks->sleeps && fi_control(&port->cq->fid, FI_GETWAIT, &port->queue_descriptor) != 0)
+        port->queue_descriptor = -1;
+    port->port.descriptor = port->queue_descriptor;
     return status;
 }
 
@@ -25,7 +26,7 @@ static int bind_and_enable(struct fid_ep *ep, struct fid_cq *cq, uint64_t direct
 static int open_pair(struct fabric_link *fabric, struct fabric_port *port)
 {
     int index = (int)port->index;
-    port->port.name[0] = (uint8_t)index;
+    port->own_name[0] = (uint8_t)index;
     int status = fabric_check("fi_tx_context", fi_tx_context(fabric->scalable, index, NULL, &port->tx, NULL));
     if (status == 0)
         status = fabric_check("fi_rx_context", fi_rx_context(fabric->scalable, index, NULL, &port->rx, NULL));
@@ -43,11 +44,43 @@ static int open_regular(struct fabric_link *fabric, struct fabric_port *port)
     return status < 0 ? status : bind_and_enable(port->tx, port->cq, FI_TRANSMIT | FI_RECV);
 }
 
+static bool port_is_free(union ip ip)
+{
+    int trial = socket(ip.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool is_free = trial >= 0 && setsockopt(trial, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+                   bind(trial, &ip.any, ip_size(&ip)) == 0;
+    close_descriptor(&trial);
+    return is_free;
+}
+
+/* Tries the ports of the range from a random one on, since the host's other processes are doing the same. */
+static int open_in_range(struct fabric_link *fabric, struct fabric_port *port)
+{
+    unsigned first = (uint16_t)(fabric->ports >> 16), count = (uint16_t)fabric->ports - first + 1;
+    uint64_t start = host_random() % count;
+    union ip ip = fabric->ip;
+    int status = -EADDRINUSE;
+    for (unsigned i = 0; i < count && status == -EADDRINUSE; i++) {
+        ip_set_port(&ip, (uint16_t)(first + (start + i) % count));
+        if (!port_is_free(ip))
+            continue;
+        memcpy(fabric->info->src_addr, &ip, ip_size(&ip));
+        if ((status = open_regular(fabric, port)) == -EADDRINUSE) {
+            FABRIC_CLOSE(port->tx);
+            port->tx = port->rx = NULL;
+        }
+    }
+    return status == -EADDRINUSE
+               ? fail(status, "no port from %u to %u is free; widen the ports parameter", first, first + count - 1)
+               : status;
+}
+
 static int take_name(struct fabric_port *port, struct fid_ep *named)
 {
     size_t size = LINK_NAME_MAX - FABRIC_NAME_PREFIX;
-    int status = fabric_check("fi_getname", fi_getname(&named->fid, port->port.name + FABRIC_NAME_PREFIX, &size));
-    port->port.name_size = (uint8_t)(size + FABRIC_NAME_PREFIX);
+    int status = fabric_check("fi_getname", fi_getname(&named->fid, port->own_name + FABRIC_NAME_PREFIX, &size));
+    port->port.name_size = port->own_name_size = (uint8_t)(size + FABRIC_NAME_PREFIX);
+    memcpy(port->port.name, port->own_name, sizeof port->own_name);
     return status;
 }
 
@@ -93,7 +126,7 @@ static int post_receives(struct fabric_link *fabric, struct fabric_port *port)
         int status;
         do
             status = fabric_register_for(port, port->buffers, port->buffers_size, LINK_SINK, &port->memory);
-        while (link_makes_room(&fabric->link, status));
+        while (link_makes_room(&fabric->lead->link, status));
         if (status < 0 || (status = fabric_descriptor(port->memory, port, &port->descriptor)) < 0)
             return status;
     }
@@ -116,15 +149,21 @@ static void free_port(struct fabric_port *port)
     free(port);
 }
 
-int fabric_open_port(struct link *link, unsigned index, struct link_port **opened)
+int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_port **opened)
 {
-    struct fabric_link *fabric = fabric_link_of(link);
+    struct link *link = &fabric->link;
+    if (index == 0 && fabric->target) {
+        fabric->target_is_taken = true;
+        *opened = fabric->target;
+        return 0;
+    }
     struct fabric_port *port = calloc(1, sizeof *port);
     if (!port)
         return fail_memory();
     port->port = (struct link_port){.ops = link->ops, .link = link, .descriptor = -1};
     port->index = index;
-    port->listener = -1;
+    port->siblings[0] = port;
+    port->listener = port->queue_descriptor = -1;
     if (fabric->quirks->unlocked_keys && fi_version() < FI_VERSION(1, 19) && fabric->guard.needed)
         port->key_guard = &fabric->guard;
     port->makes_system_calls = fabric->quirks->over_sockets;
@@ -136,8 +175,11 @@ int fabric_open_port(struct link *link, unsigned index, struct link_port **opene
         status = open_queue(fabric, port);
     /* rxm's fi_av_insert walks the vector's endpoints without a lock, half-made ones too. */
     guard_take(&fabric->guard);
-    if (status == 0)
-        status = paired ? open_pair(fabric, port) : open_regular(fabric, port);
+    if (status == 0 && paired)
+        status = open_pair(fabric, port);
+    else if (status == 0)
+        status = fabric->ports != PARAM_UNSET && ip_is_set(&fabric->ip) ? open_in_range(fabric, port)
+                                                                        : open_regular(fabric, port);
     guard_leave(&fabric->guard);
     if (status == 0)
         status = take_name(port, paired ? fabric->scalable : port->tx);
@@ -147,9 +189,19 @@ int fabric_open_port(struct link *link, unsigned index, struct link_port **opene
         free_port(port);
         return status;
     }
-    if (index == 0)
-        fabric->target = port;
-    fabric_greeted(&port->port);
+    fabric_adopt_sockets(port);
+    *opened = port;
+    return 0;
+}
+
+int fabric_open_port(struct link *link, unsigned index, struct link_port **opened)
+{
+    struct fabric_port *port = NULL;
+    int status = rail_open_port(fabric_link_of(link), index, &port);
+    if (status < 0)
+        return status;
+    if (fabric_link_of(link)->rail_count > 1)
+        rails_join_ports(port, index);
     *opened = &port->port;
     return 0;
 }
@@ -237,7 +289,7 @@ int fabric_arm(struct link_port *base)
     struct fid *queue = &port->cq->fid;
     if (port->next != port->count || port->unread || refill(port) == -EAGAIN)
         return -EAGAIN;
-    if (base->descriptor < 0)
+    if (port->queue_descriptor < 0)
         return 0;
     return fi_trywait(fabric_link_of(base->link)->fabric, &queue, 1) == -FI_EAGAIN ? -EAGAIN : 0;
 }

@@ -21,14 +21,16 @@ void probe_end(struct probe *probe)
 }
 
 /* Returns 0, or the errno of a connection that failed at once. */
-static int begin(struct probe *probe, const struct sockaddr *peer)
+static int begin(struct probe *probe, const union ip *ours, const union ip *peer)
 {
-    probe->socket = socket(peer->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    probe->socket = socket(peer->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (probe->socket < 0)
         return errno;
     probe->began_at = clock_coarse();
     socket_keep_alive(probe->socket, IDLE_SECONDS, TRIES);
-    return connect(probe->socket, peer, sockaddr_size(peer)) < 0 && errno != EINPROGRESS ? errno : 0;
+    if (bind(probe->socket, &ours->any, ip_size(ours)) < 0)
+        return errno;
+    return connect(probe->socket, &peer->any, ip_size(peer)) < 0 && errno != EINPROGRESS ? errno : 0;
 }
 
 /* Returns 0 while the connection stands, EINPROGRESS while it is being made, and otherwise why it has ended. */
@@ -65,16 +67,16 @@ static enum link_evidence evidence_of(int error)
     case ETIMEDOUT:
     case EPERM:
     case EACCES:
-        error_format("connecting to it failed: %s", strerror(error));
+        error_format("%s", strerror(error));
         return error == ECONNREFUSED ? LINK_REFUSED : LINK_UNREACHABLE;
     default:
         return LINK_UNKNOWN;
     }
 }
 
-enum link_evidence probe_peer(struct probe *probe, const struct sockaddr *peer)
+enum link_evidence probe_peer(struct probe *probe, const union ip *ours, const union ip *peer)
 {
-    int error = probe->socket < 0 ? begin(probe, peer) : 0;
+    int error = probe->socket < 0 ? begin(probe, ours, peer) : 0;
     if (!error)
         error = look(probe);
     /* While a new try is under way, the result of the last one stands. */

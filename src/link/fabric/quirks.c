@@ -50,6 +50,24 @@ const struct quirks *quirks_of(const char *provider)
     return &unknown;
 }
 
+uint32_t fabric_family_of(const char *provider)
+{
+    return (uint32_t)hash_bytes(provider, strlen(provider), 0);
+}
+
+const char *fabric_family_name(uint32_t family)
+{
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        if (fabric_family_of(table[i].name) == family)
+            return table[i].name;
+    return NULL;
+}
+
+bool fabric_family_is_host_only(uint32_t family)
+{
+    return family == fabric_family_of("shm");
+}
+
 static void set_environment(void)
 {
     /* libfabric's cache keeps keys alive after fi_close, refuses read-only sources, and misses a raw munmap. cxi

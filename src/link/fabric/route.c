@@ -2,7 +2,6 @@
 #include "base/host.h"
 #include "base/table.h"
 #include "link/fabric/fabric.h"
-#include "link/fabric/sockets.h"
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -61,29 +60,36 @@ static int insert(const struct fabric_link *fabric, struct vector *vector, const
     return 0;
 }
 
-static bool name_fits(const struct fabric_link *fabric, const struct link_port *port, const uint8_t *name, size_t size)
+static bool name_fits(const struct fabric_link *fabric, const struct fabric_port *port, const struct far_rail *rail)
 {
-    if (size <= FABRIC_NAME_PREFIX || name[0] >= max_u64(fabric->info->domain_attr->max_ep_rx_ctx, 1))
+    if (rail->size <= FABRIC_NAME_PREFIX || rail->name[0] >= max_u64(fabric->info->domain_attr->max_ep_rx_ctx, 1))
         return false;
-    return fabric->info->addr_format == FI_ADDR_STR || size == port->name_size;
+    union ip ip = ip_of_rail(fabric, rail);
+    return fabric->info->addr_format == FI_ADDR_STR ||
+           (rail->size == port->own_name_size && ip.any.sa_family == fabric->ip.any.sa_family);
 }
 
-int fabric_connect(struct link_port *port, const void *name, size_t name_size, struct link_route **connected)
+int fabric_connect(struct link_port *first, const void *name, size_t name_size, struct link_way way,
+                   struct link_route **connected)
 {
-    struct fabric_link *fabric = fabric_link_of(port->link);
-    const uint8_t *bytes = name;
-    if (!name_fits(fabric, port, bytes, name_size))
+    struct far_rail rails[LINK_MAX_RAILS];
+    struct fabric_port *port = way.ours < LINK_MAX_RAILS ? fabric_port_of(first)->siblings[way.ours] : NULL;
+    struct fabric_link *fabric = port ? fabric_link_of(port->port.link) : NULL;
+    if (!port || way.theirs >= parse_rails(name, name_size, rails) || !name_fits(fabric, port, &rails[way.theirs]))
         return fail(-EINVAL, "the peer's fabric name does not fit this provider");
+    const struct far_rail *rail = &rails[way.theirs];
+    union ip peer = ip_of_rail(fabric, rail);
+    const void *address = ip_is_set(&peer) ? (const void *)&peer : rail->name + FABRIC_NAME_PREFIX;
     struct fabric_route *route = malloc(sizeof *route);
     if (!route)
         return fail_memory();
 
-    struct vector *vector = fabric_port_of(port)->vector;
+    struct vector *vector = port->vector;
     struct av_entry *entry;
-    size_t size = name_size - FABRIC_NAME_PREFIX;
+    size_t size = rail->size - FABRIC_NAME_PREFIX;
     guard_take(&fabric->guard);
-    HASH_FIND(hh, vector->entries, bytes + FABRIC_NAME_PREFIX, (unsigned)size, entry);
-    int status = entry ? 0 : insert(fabric, vector, bytes + FABRIC_NAME_PREFIX, size, &entry);
+    HASH_FIND(hh, vector->entries, address, (unsigned)size, entry);
+    int status = entry ? 0 : insert(fabric, vector, address, size, &entry);
     if (entry)
         entry->users++;
     guard_leave(&fabric->guard);
@@ -92,12 +98,19 @@ int fabric_connect(struct link_port *port, const void *name, size_t name_size, s
         return status;
     }
     *route = (struct fabric_route){
-        .route = {.ops = port->ops, .link = port->link, .port = port, .transfers = true},
-        .tx = fabric_port_of(port)->tx,
-        .address = fi_rx_addr(entry->address, bytes[0], FABRIC_RX_BITS),
+        .route = {.ops = &fabric_ops,
+                  .link = &fabric->link,
+                  .port = &port->port,
+                  .our_nic = fabric->nic,
+                  .their_nic = rail->nic,
+                  .transfers = true},
+        .tx = port->tx,
+        .address = fi_rx_addr(entry->address, rail->name[0], FABRIC_RX_BITS),
         .fabric = fabric,
         .vector = vector,
         .entry = entry,
+        .way = way,
+        .peer = peer,
         .makes_system_calls = fabric->quirks->over_sockets,
         .probe.socket = -1,
     };
@@ -129,17 +142,31 @@ enum link_evidence fabric_probe(struct link_route *base, bool suspect)
     struct fabric_route *route = fabric_route_of(base);
     route->suspect = suspect;
     if (suspect && route->fabric->quirks->tcp_listener)
-        return probe_peer(&route->probe, (const void *)route->entry->name);
+        return probe_peer(&route->probe, &route->fabric->ip, &route->peer);
     probe_end(&route->probe);
     return LINK_UNKNOWN;
 }
 
-bool fabric_knows_address(struct fabric_port *port, const struct sockaddr *address)
+bool fabric_knows_address(struct fabric_port *port, const union ip *address)
 {
     struct fabric_link *fabric = fabric_link_of(port->port.link);
     struct av_entry *entry;
     guard_take(&fabric->guard);
-    HASH_FIND(hh, port->vector->entries, address, sockaddr_size(address), entry);
+    HASH_FIND(hh, port->vector->entries, address, ip_size(address), entry);
     guard_leave(&fabric->guard);
     return entry;
+}
+
+void fabric_describe(const struct link_route *base, char *nic, char *ours, char *theirs)
+{
+    _Static_assert((size_t)IP_TEXT_SIZE <= LINK_TEXT_SIZE, "an address must fit");
+    const struct fabric_route *route = CONTAINER_OF(base, struct fabric_route, route);
+    snprintf(nic, LINK_TEXT_SIZE, "%s", route->fabric->info->domain_attr->name);
+    if (ip_is_set(&route->peer)) {
+        ip_print(&route->fabric->ip, ours);
+        ip_print(&route->peer, theirs);
+    } else {
+        snprintf(ours, LINK_TEXT_SIZE, "rail %u", route->way.ours);
+        snprintf(theirs, LINK_TEXT_SIZE, "rail %u", route->way.theirs);
+    }
 }

@@ -76,33 +76,60 @@ static void adopt(int socket, ino_t inode)
     adopted.inodes[socket] = inode;
 }
 
-static void consider(int socket, socket_filter is_ours, void *data)
+static bool passes(int socket, socket_filter filter, void *data)
+{
+    union ip near = {.v6 = {0}}, far = {.v6 = {0}};
+    int type = 0;
+    if (getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) < 0 || type != SOCK_STREAM ||
+        getsockname(socket, &near.any, &(socklen_t){sizeof near}) < 0)
+        return false;
+    bool connected = getpeername(socket, &far.any, &(socklen_t){sizeof far}) == 0;
+    return filter(data, socket, &near, connected ? &far : NULL);
+}
+
+static void adopt_if_new(int socket, socket_filter filter, void *data)
 {
     struct stat facts;
-    struct sockaddr_storage near = {0}, far = {0};
-    int type = 0;
-    if (fstat(socket, &facts) < 0 || !S_ISSOCK(facts.st_mode) || is_adopted(socket, &facts) ||
-        getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) < 0 || type != SOCK_STREAM ||
-        getsockname(socket, (struct sockaddr *)&near, &(socklen_t){sizeof near}) < 0)
-        return;
-    bool connected = getpeername(socket, (struct sockaddr *)&far, &(socklen_t){sizeof far}) == 0;
-    if (is_ours(data, socket, (struct sockaddr *)&near, connected ? (struct sockaddr *)&far : NULL))
+    if (fstat(socket, &facts) == 0 && S_ISSOCK(facts.st_mode) && !is_adopted(socket, &facts) &&
+        passes(socket, filter, data))
         adopt(socket, facts.st_ino);
+}
+
+/* Another thread may close a descriptor and open something else, so the check and the reset use a copy. Only sockets
+ * are copied, because closing a copy of a file would drop the program's locks on it. */
+static void reset_if_chosen(int socket, socket_filter filter, void *data)
+{
+    int copy = passes(socket, filter, data) ? fcntl(socket, F_DUPFD_CLOEXEC, 0) : -1;
+    if (copy >= 0 && passes(copy, filter, data))
+        (void)!connect(copy, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
+    close_descriptor(&copy);
+}
+
+static void each_descriptor(void (*visit)(int descriptor, socket_filter filter, void *data), socket_filter filter,
+                            void *data)
+{
+    int state = cancellation_hold();
+    DIR *descriptors = opendir("/proc/thread-self/fd");
+    for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));)
+        if (entry->d_name[0] != '.')
+            visit((int)strtol(entry->d_name, NULL, 10), filter, data);
+    if (descriptors)
+        closedir(descriptors);
+    cancellation_resume(state);
 }
 
 void sockets_adopt_new(socket_filter is_ours, void *data)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, mind_forks);
-    DIR *descriptors = opendir("/proc/thread-self/fd");
-    if (!descriptors)
-        return;
     lock_adopted();
-    for (const struct dirent *entry; (entry = readdir(descriptors));)
-        if (entry->d_name[0] != '.')
-            consider((int)strtol(entry->d_name, NULL, 10), is_ours, data);
+    each_descriptor(adopt_if_new, is_ours, data);
     unlock_adopted();
-    closedir(descriptors);
+}
+
+void sockets_reset(socket_filter is_chosen, void *data)
+{
+    each_descriptor(reset_if_chosen, is_chosen, data);
 }
 
 int spare_descriptor(void)
@@ -122,21 +149,4 @@ bool listener_refuse_if_exhausted(int listener, int *spare)
     }
     *spare = spare_descriptor();
     return true;
-}
-
-socklen_t sockaddr_size(const struct sockaddr *address)
-{
-    return address->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in);
-}
-
-bool sockaddr_equal(const struct sockaddr *a, const struct sockaddr *b)
-{
-    const struct sockaddr_in *a4 = (const void *)a, *b4 = (const void *)b;
-    const struct sockaddr_in6 *a6 = (const void *)a, *b6 = (const void *)b;
-    if (a->sa_family != b->sa_family)
-        return false;
-    if (a->sa_family == AF_INET)
-        return a4->sin_port == b4->sin_port && a4->sin_addr.s_addr == b4->sin_addr.s_addr;
-    return a->sa_family == AF_INET6 && a6->sin6_port == b6->sin6_port &&
-           IN6_ARE_ADDR_EQUAL(&a6->sin6_addr, &b6->sin6_addr);
 }

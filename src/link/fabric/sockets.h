@@ -4,18 +4,20 @@
  * notice a connection that was reset at the other end alone, and refuse a new one meanwhile. And when descriptors run
  * out, they leave connections waiting in silence. */
 #pragma once
-#include "base/util.h"
-#include <sys/socket.h>
+#include "link/fabric/ip.h"
 
 /* What a port that cannot accept a connection says on it before it hangs up. */
 #define NO_DESCRIPTORS_MARK "BTLF"
 
 /* Says whether a socket is the provider's. `far` is NULL for a socket that is not connected. */
-typedef bool (*socket_filter)(void *data, int socket, const struct sockaddr *near, const struct sockaddr *far);
+typedef bool (*socket_filter)(void *data, int socket, const union ip *near, const union ip *far);
 
 /* Finds the sockets that have not been seen before. Those that the filter accepts are closed in a child process from
  * now on, and get the kernel's keepalive. */
 void sockets_adopt_new(socket_filter is_ours, void *data);
+
+/* Resets each connected socket that the filter accepts, which drops what it has yet to send or to deliver. */
+void sockets_reset(socket_filter is_chosen, void *data);
 
 /* Has the kernel probe a silent connection after `idle` seconds, and reset it after `tries` seconds more. */
 void socket_keep_alive(int socket, int idle, int tries);
@@ -24,7 +26,3 @@ void socket_keep_alive(int socket, int idle, int tries);
  * and returns true. `*spare` is a descriptor that it closes to make room, and opens again. */
 bool listener_refuse_if_exhausted(int listener, int *spare);
 int spare_descriptor(void);
-
-socklen_t sockaddr_size(const struct sockaddr *address);
-/* Whether two IP addresses and their ports are equal. Scopes are not compared. */
-bool sockaddr_equal(const struct sockaddr *a, const struct sockaddr *b);

@@ -39,7 +39,7 @@ int fabric_write(struct link_route *base, const struct link_transfer *transfer, 
         return status;
     struct iovec local = {transfer->local, transfer->size};
     struct fi_rma_iov remote = {transfer->address - transfer->grant->fabric_origin, transfer->size,
-                                transfer->grant->fabric_key};
+                                fabric_key_for(route, transfer->grant)};
     struct fi_msg_rma message = {.msg_iov = &local,
                                  .desc = &descriptor,
                                  .iov_count = 1,
@@ -69,7 +69,7 @@ int fabric_read(struct link_route *base, const struct link_transfer *transfer, s
     return fabric_posted("fi_read",
                          UNCANCELLED(route, fi_read(route->tx, transfer->local, transfer->size, descriptor,
                                                     route->address, transfer->address - transfer->grant->fabric_origin,
-                                                    transfer->grant->fabric_key, request)));
+                                                    fabric_key_for(route, transfer->grant), request)));
 }
 
 static void read_back(struct fabric_port *port, struct link_request *request)

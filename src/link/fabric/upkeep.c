@@ -6,37 +6,59 @@
 /* A search goes through all descriptors, so searches take at most this share of the time. */
 enum { SEARCH_SHARE = 50 };
 
-static bool is_the_ports(void *data, int socket, const struct sockaddr *near, const struct sockaddr *far)
+static union ip listening_address(const struct fabric_port *port)
+{
+    return ip_from(port->own_name + FABRIC_NAME_PREFIX, port->own_name_size - (size_t)FABRIC_NAME_PREFIX);
+}
+
+static bool is_the_ports(void *data, int socket, const union ip *near, const union ip *far)
 {
     struct fabric_port *port = data;
-    struct sockaddr_storage name = {0};
+    union ip name = listening_address(port);
     int listens = 0;
-    memcpy(&name, port->port.name + FABRIC_NAME_PREFIX,
-           min_u64(port->port.name_size - FABRIC_NAME_PREFIX, sizeof name));
-    if (!sockaddr_equal(near, (struct sockaddr *)&name))
+    if (!ip_same_port(near, &name))
         return far && fabric_knows_address(port, far);
     if (getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) == 0 && listens)
         port->listener = socket;
     return true;
 }
 
-static void adopt_sockets(struct fabric_port *port)
+void fabric_adopt_sockets(struct fabric_port *port)
 {
     uint64_t start = clock_now();
-    if (start < port->next_adoption)
+    port->sockets_are_new = fabric_link_of(port->port.link)->quirks->tcp_listener;
+    if (!port->sockets_are_new || start < port->next_adoption)
         return;
-    int state = cancellation_hold();
     sockets_adopt_new(is_the_ports, port);
-    cancellation_resume(state);
     port->sockets_are_new = false;
     port->next_adoption = start + SEARCH_SHARE * (clock_now() - start);
 }
 
-void fabric_greeted(struct link_port *base)
+void fabric_answered(struct link_route *base)
 {
-    struct fabric_port *port = fabric_port_of(base);
-    if ((port->sockets_are_new = fabric_link_of(base->link)->quirks->tcp_listener))
-        adopt_sockets(port);
+    struct fabric_route *route = fabric_route_of(base);
+    ways_note_answer(route->fabric, &route->peer);
+    fabric_adopt_sockets(fabric_port_of(base->port));
+}
+
+/* A connection that the peer made comes from a port that we do not know. So all from its address are taken, and those
+ * of the other processes there, which share the dead link, connect again when that returns. */
+static bool is_the_routes(void *data, int socket, const union ip *near, const union ip *far)
+{
+    const struct fabric_route *route = data;
+    union ip name = listening_address(fabric_port_of(route->route.port));
+    (void)socket;
+    return far && ip_same_host(near, &name) && ip_same_host(far, &route->peer) &&
+           (ip_same_port(near, &name) || ip_same_port(far, &route->peer));
+}
+
+/* An RDMA NIC needs no help: it ends a connection that stays silent, and with it every request. */
+void fabric_cut(struct link_route *base)
+{
+    struct fabric_route *route = fabric_route_of(base);
+    if (route->fabric->quirks->tcp_listener)
+        sockets_reset(is_the_routes, route);
+    fabric_port_of(base->port)->warmed_at = clock_coarse();
 }
 
 int fabric_tidy(struct link_port *base)
@@ -44,7 +66,7 @@ int fabric_tidy(struct link_port *base)
     struct fabric_port *port = fabric_port_of(base);
     struct fabric_link *fabric = fabric_link_of(base->link);
     if (port->sockets_are_new)
-        adopt_sockets(port);
+        fabric_adopt_sockets(port);
     if (port->listener < 0)
         return 0;
     guard_take(&fabric->guard);

@@ -23,6 +23,8 @@ void slot_rings(const struct local_link *local, struct slot *slot, struct ring r
 static void close_link(struct link *link)
 {
     struct local_link *local = local_link_of(link);
+    if (local->first_port)
+        local_close_port(local->first_port);
     heap_close(local);
     explicit_bzero(&local->nonce, sizeof local->nonce);
     free(local);
@@ -72,6 +74,12 @@ int local_link_open(const struct params *params, size_t max_packet, bool threads
     local->inbox_size = round_up(sizeof(struct inbox), host_page_size());
     guard_init(&local->guard, threads);
     heap_open(local, min_u64(params->shared_heap, limit.rlim_cur) & ~(host_page_size() - 1));
-    *link = &local->link;
-    return 0;
+    struct link_port *port = NULL;
+    int status = local_open_port(&local->link, 0, &port);
+    local->first_port = port;
+    if (status < 0)
+        close_link(&local->link);
+    else
+        *link = &local->link;
+    return status;
 }

@@ -57,6 +57,7 @@ struct local_link {
     uint64_t nonce;
     size_t ring_size, slot_size, inbox_size;
     bool cross_memory;
+    struct link_port *first_port; /* until open_port hands it out */
 
     struct far_file heap_file;
     char *heap;
@@ -111,7 +112,8 @@ int local_arm(struct link_port *base);
 int local_tidy(struct link_port *base);
 
 /* route.c */
-int local_connect(struct link_port *port, const void *name, size_t name_size, struct link_route **connected);
+int local_connect(struct link_port *port, const void *name, size_t name_size, struct link_way way,
+                  struct link_route **connected);
 void local_disconnect(struct link_route *base);
 enum link_evidence local_probe(struct link_route *base, bool suspect);
 int local_inject(void *base, unsigned stream, const void *packet, size_t size);

@@ -73,8 +73,13 @@ static int open_inbox(struct local_link *local, struct local_port *port)
 int local_open_port(struct link *link, unsigned index, struct link_port **opened)
 {
     struct local_link *local = local_link_of(link);
-    struct local_port *port = pages_allocate(sizeof *port);
     (void)index;
+    if (local->first_port) {
+        *opened = local->first_port;
+        local->first_port = NULL;
+        return 0;
+    }
+    struct local_port *port = pages_allocate(sizeof *port);
     if (!port)
         return fail_memory();
     port->port = (struct link_port){.ops = link->ops, .link = link, .descriptor = -1};

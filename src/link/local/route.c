@@ -36,10 +36,12 @@ static int attach(struct local_route *route, const struct local_name *name, int 
     return 0;
 }
 
-int local_connect(struct link_port *port, const void *name, size_t name_size, struct link_route **connected)
+int local_connect(struct link_port *port, const void *name, size_t name_size, struct link_way way,
+                  struct link_route **connected)
 {
     struct local_link *local = local_link_of(port->link);
     struct local_name peer;
+    (void)way;
     if (name_size != sizeof peer)
         return fail(-EHOSTUNREACH, "it has no local link");
     memcpy(&peer, name, sizeof peer);

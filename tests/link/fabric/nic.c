@@ -38,6 +38,21 @@ static bool run_on(int core)
     return sched_setaffinity(0, sizeof set, &set) == 0;
 }
 
+/* The index of the NIC that a process would take first. All are on one network. */
+static size_t first_of(struct fi_info *const *nics, size_t count, uint64_t spread)
+{
+    static struct fi_fabric_attr network = {.name = "network", .prov_name = "provider"};
+    static const struct params params;
+    struct candidate candidates[4] = {0}, *order[4];
+    for (size_t i = 0; i < count; i++) {
+        nics[i]->fabric_attr = &network;
+        candidates[i].info = nics[i];
+        order[i] = &candidates[i];
+    }
+    candidates_order(&(struct fabric_wish){.params = &params, .spread = spread}, order, count);
+    return (size_t)(order[0] - candidates);
+}
+
 RANKS_TEST(unit_nic, the_nearest_wins_and_equals_take_turns, BARE_PROCESS)
 {
     /* One NIC is known only by its PCI address, and another is not in the topology at all. */
@@ -52,12 +67,11 @@ RANKS_TEST(unit_nic, the_nearest_wins_and_equals_take_turns, BARE_PROCESS)
     if (!run_on(1) || !run_on(0))
         SKIP("this process may not run on cores 0 and 1");
     use_machine(path);
-    size_t on_left[] = {fabric_nearest_nic(nics, 4, 0), fabric_nearest_nic(nics, 4, 1)};
+    size_t on_left[] = {first_of(nics, 4, 0), first_of(nics, 4, 1)};
     run_on(1);
-    size_t on_right[] = {fabric_nearest_nic(nics, 4, 0), fabric_nearest_nic(nics, 4, 1),
-                         fabric_nearest_nic(nics, 4, 2)};
+    size_t on_right[] = {first_of(nics, 4, 0), first_of(nics, 4, 1), first_of(nics, 4, 2)};
     setenv("OMPI_COMM_WORLD_LOCAL_RANK", "1", 1);
-    size_t by_launcher = fabric_nearest_nic(nics, 4, 0);
+    size_t by_launcher = first_of(nics, 4, 0);
     unlink(path);
 
     CHECK(on_left[0] == 2 && on_left[1] == 2);

@@ -1,0 +1,183 @@
+/* The timers of a channel's paths. A link that goes down gives no error, and a peer that computes is just as silent.
+ * So a silent path is given up only when the peer answers on another. */
+#include "base/log.h"
+#include "channel/channel.h"
+#include <inttypes.h>
+
+#define FIRST_TRY_TIME (100 * MILLISECOND) /* at first contact, each way gets this long before the next is tried too \
+                                            */
+#define TROUBLE_TIME (400 * MILLISECOND)   /* a path that has answered before gets this long */
+#define ABANDON_TIME (800 * MILLISECOND)
+/* A peer that comes back from computing answers on all paths at about the same time, but not in any order. */
+#define GRACE_TIME (200 * MILLISECOND)
+#define RETRY_TIME SECOND
+#define GIVE_UP_TIME (3 * SECOND)     /* for a way that has never answered, once another works */
+#define SPARE_RAIL_TIME (10 * SECOND) /* between tries of such a way, while more rails are wanted */
+
+static uint64_t time_since(const struct channel *channel, uint64_t moment)
+{
+    return moment == NEVER ? 0 : channel->worker->clock.now - moment;
+}
+
+/* A path that carries bytes needs no hello to show that it works. */
+static void note_movement(struct channel *channel)
+{
+    struct paths *paths = &channel->paths;
+    uint64_t acknowledged = 0;
+    for (enum lane lane = 0; lane < LANES; lane++)
+        acknowledged += channel_acknowledged(channel, lane);
+    paths->all[paths->primary].has_moved |= acknowledged != paths->acknowledged;
+    paths->acknowledged = acknowledged;
+    for (struct path *path = paths->all; path < paths->all + paths->count; path++) {
+        if (path->has_moved && path->state == PATH_UP) {
+            path->asked_at = path->outlived_at = NEVER;
+            path->answered_at = channel->worker->clock.now;
+        }
+    }
+}
+
+static bool is_in_trouble(const struct channel *channel, const struct path *path)
+{
+    if (path->state == PATH_TRYING)
+        return !channel->paths.active && time_since(channel, path->asked_at) >= FIRST_TRY_TIME;
+    /* If the primary leads to an open port, the peer is only busy, and other paths would find it so too. */
+    bool excused = path == &channel->paths.all[channel->paths.primary] && channel->paths.peer_is_there;
+    return (path->state == PATH_UP || path->state == PATH_BROKEN) && !excused &&
+           time_since(channel, path->asked_at) >= TROUBLE_TIME;
+}
+
+/* Whether a path should be sent a hello now. `trouble` is since when some path has been silent, or NEVER. */
+static bool is_due(const struct channel *channel, const struct path *path, uint64_t trouble)
+{
+    const struct paths *paths = &channel->paths;
+    uint64_t waited = time_since(channel, path->greeted_at);
+    bool is_busy = channel->transmit.spoke || trouble != NEVER;
+    if (path->posted_controls || (path->pending & SEND_HELLO))
+        return false;
+    switch (path->state) {
+    case PATH_UNTRIED:
+        return trouble != NEVER || (is_busy && paths->active < channel->worker->shared->params.rails &&
+                                    waited >= SPARE_RAIL_TIME && path_adds_nic(channel, path));
+    case PATH_UP:
+        if (path->asked_at != NEVER)
+            return waited >= RETRY_TIME;
+        return (trouble != NEVER && path->answered_at <= trouble) || (path->posted_transfers && !path->has_moved) ||
+               (path == &paths->all[paths->primary] && paths_abandoned(channel));
+    case PATH_BROKEN:
+        return waited >= GRACE_TIME;
+    case PATH_ABANDONED:
+        return false;
+    default:
+        return is_busy && waited >= RETRY_TIME;
+    }
+}
+
+static void abandon_if_outlived(struct channel *channel, struct path *path)
+{
+    const struct paths *paths = &channel->paths;
+    char nic[LINK_TEXT_SIZE], ours[LINK_TEXT_SIZE], theirs[LINK_TEXT_SIZE];
+    if ((path->state != PATH_UP && path->state != PATH_BROKEN) || path->asked_at == NEVER)
+        return;
+    for (const struct path *other = paths->all; other < paths->all + paths->count; other++)
+        if (other != path && other->state == PATH_UP && other->answered_at >= path->asked_at)
+            path->outlived_at = min_u64(path->outlived_at, channel->worker->clock.now);
+    if (time_since(channel, path->outlived_at) < GRACE_TIME || time_since(channel, path->asked_at) < ABANDON_TIME)
+        return;
+    path->route->ops->describe(path->route, nic, ours, theirs);
+    log_print(LOG_WARN, "proc %" PRIu64 " has fallen silent on %s, from %s to %s", channel->endpoint->address.proc, nic,
+              ours, theirs);
+    path_cut(channel, path, PATH_ABANDONED);
+    paths_choose(channel);
+    path_greet(channel, paths->primary, SEND_HELLO);
+}
+
+void paths_check(struct channel *channel)
+{
+    struct paths *paths = &channel->paths;
+    uint64_t trouble = NEVER;
+    if (paths->count == 1)
+        return;
+    note_movement(channel);
+    for (struct path *path = paths->all; path < paths->all + paths->count; path++) {
+        abandon_if_outlived(channel, path);
+        if (is_in_trouble(channel, path))
+            trouble = min_u64(trouble, path->asked_at);
+    }
+    bool has_tried_one = false;
+    for (unsigned i = 0; i < paths->count; i++) {
+        struct path *path = &paths->all[i];
+        bool is_first_try = path->state == PATH_UNTRIED && !channel_knows_peer(channel);
+        if (path->state == PATH_TRYING && paths->active && trouble == NEVER &&
+            time_since(channel, path->asked_at) >= GIVE_UP_TIME) {
+            path->state = PATH_UNTRIED;
+            path->asked_at = NEVER;
+            path->pending &= (uint8_t)~SEND_HELLO;
+        } else if (is_due(channel, path, trouble) && !(is_first_try && has_tried_one)) {
+            has_tried_one |= is_first_try;
+            path_greet(channel, i, SEND_HELLO);
+        } else if (path->pending) { /* the link has refused it so far */
+            channel_send_soon(channel, SEND_GREETINGS);
+        }
+        path->has_moved = false;
+    }
+}
+
+void paths_try_spare_rails(struct channel *channel)
+{
+    for (unsigned i = 0; i < channel->paths.count && channel->worker->shared->params.rails > 1; i++)
+        if (channel->paths.all[i].state == PATH_UNTRIED && path_adds_nic(channel, &channel->paths.all[i]))
+            path_greet(channel, i, SEND_HELLO);
+}
+
+/* A link that has no way to look at the peer's port leaves us the errors of our own packets. */
+static enum link_evidence probe_path(const struct channel *channel, const struct path *path, bool suspect)
+{
+    enum link_evidence evidence = path->route->ops->probe(path->route, suspect && path->state != PATH_UNTRIED);
+    if (evidence != LINK_UNKNOWN || !path->break_status)
+        return evidence;
+    int status = worker_restate(channel->worker, path->break_cause, path->break_status);
+    return suspect && (status == -ECONNREFUSED || status == -ENOENT) ? LINK_REFUSED : LINK_UNREACHABLE;
+}
+
+static void append_finding(char *findings, const struct path *path)
+{
+    char nic[LINK_TEXT_SIZE], ours[LINK_TEXT_SIZE], theirs[LINK_TEXT_SIZE];
+    size_t used = strlen(findings);
+    path->route->ops->describe(path->route, nic, ours, theirs);
+    snprintf(findings + used, ERROR_TEXT_SIZE - used, "%s%s by %s: %s", used ? "; " : "", theirs, nic, error_cause());
+}
+
+/* A way that has never answered may lead to another host or process. So what it says counts only where the ways that
+ * have answered say nothing against it. */
+enum link_evidence paths_probe(struct channel *channel, bool suspect)
+{
+    struct paths *paths = &channel->paths;
+    char findings[ERROR_TEXT_SIZE] = "";
+    unsigned seen[2] = {0}; /* a bit for each kind of evidence, by whether the path has answered */
+    for (const struct path *path = paths->all; path < paths->all + paths->count; path++) {
+        enum link_evidence evidence = probe_path(channel, path, suspect);
+        if (path == &paths->all[paths->primary])
+            paths->peer_is_there = evidence == LINK_ALIVE && path->has_answered;
+        if (evidence == LINK_CLOSED || (evidence == LINK_NO_DESCRIPTORS && path == &paths->all[paths->primary]))
+            return evidence;
+        if (path->state != PATH_UNTRIED)
+            seen[path->has_answered] |= 1U << evidence;
+        if (evidence == LINK_UNREACHABLE || evidence == LINK_REFUSED)
+            append_finding(findings, path);
+    }
+    if (*findings && seen[true])
+        error_format("%s", findings);
+    else if (*findings)
+        error_format("no address answers, so see the interface parameter (tried %s)", findings);
+    if (seen[true] & 1U << LINK_ALIVE)
+        return LINK_ALIVE;
+    if (seen[true] & 1U << LINK_REFUSED)
+        return LINK_REFUSED;
+    if (seen[false] & 1U << LINK_ALIVE)
+        return LINK_ALIVE;
+    if (!seen[true] && (seen[false] & 1U << LINK_REFUSED))
+        return LINK_REFUSED;
+    bool primary_is_absent = paths->all[paths->primary].state != PATH_UP || suspect;
+    return primary_is_absent && (seen[true] ? seen[true] : seen[false]) == 1U << LINK_UNREACHABLE ? LINK_UNREACHABLE
+                                                                                                  : LINK_UNKNOWN;
+}

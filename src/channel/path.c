@@ -1,0 +1,285 @@
+/* Making a channel's paths, and choosing among them. failover.c has their timers. */
+#include "base/host.h"
+#include "base/log.h"
+#include "channel/channel.h"
+#include <inttypes.h>
+#include <stdlib.h>
+
+static int connect_by(struct worker *worker, enum link_kind kind, const struct port_names *names, struct link_way way,
+                      struct link_route **route)
+{
+    struct link_port *port = worker->ports.of[kind];
+    int state = cancellation_hold();
+    int status = port->ops->connect(port, names->bytes[kind], names->sizes[kind], way, route);
+    cancellation_resume(state);
+    worker->ports.fabric_routes += status == 0 && kind == LINK_FABRIC;
+    return status;
+}
+
+static void disconnect(struct worker *worker, struct link_route *route)
+{
+    if (!route)
+        return;
+    worker->ports.fabric_routes -= !route_is_local(route);
+    int state = cancellation_hold();
+    route->ops->disconnect(route);
+    cancellation_resume(state);
+}
+
+static int add_path(struct channel *channel, enum link_kind kind, const struct port_names *names, struct link_way way)
+{
+    struct paths *paths = &channel->paths;
+    struct path *all = reallocarray(paths->all, paths->count + 1U, sizeof *all);
+    if (!all)
+        return fail_memory();
+    paths->all = all;
+    all[paths->count] = (struct path){.way = way, .asked_at = NEVER, .outlived_at = NEVER};
+    int status = connect_by(channel->worker, kind, names, way, &all[paths->count].route);
+    paths->count = (uint8_t)(paths->count + (status == 0));
+    return status;
+}
+
+/* A way as the peer sees it. */
+static struct link_way reverse(struct link_way way)
+{
+    return (struct link_way){way.theirs, way.ours};
+}
+
+static bool is_local_way(struct link_way way)
+{
+    return way.ours == LINK_NO_RAIL;
+}
+
+static int add_fabric_paths(struct channel *channel, const struct port_names *names, const struct hello *hello)
+{
+    struct link_port *port = channel->worker->ports.of[LINK_FABRIC];
+    struct link_way ways[LINK_MAX_WAYS];
+    int state = cancellation_hold();
+    int count = port->ops->list_ways(port, names->bytes[LINK_FABRIC], names->sizes[LINK_FABRIC], ways), status = count;
+    cancellation_resume(state);
+    for (int i = 0; i < count && status != -ENOMEM; i++)
+        status = add_path(channel, LINK_FABRIC, names, ways[i]);
+    /* The peer has found a way that we did not think of. */
+    if (!channel->paths.count && status != -ENOMEM && hello && !is_local_way(hello->greeting.way))
+        status = add_path(channel, LINK_FABRIC, names, reverse(hello->greeting.way));
+    return channel->paths.count ? 0 : status;
+}
+
+/* Each side picks the link for its own packets, so the two directions of a channel may differ. */
+int paths_open(struct channel *channel, const struct port_names *names, const struct hello *hello)
+{
+    const struct btl_endpoint *endpoint = channel->endpoint;
+    int status = -EHOSTUNREACH;
+    if (channel->worker->ports.of[LINK_LOCAL] && endpoint_shares_host(endpoint) &&
+        (status = add_path(channel, LINK_LOCAL, names, (struct link_way){LINK_NO_RAIL, LINK_NO_RAIL})) == -EHOSTUNREACH)
+        log_print(LOG_INFO, "proc %" PRIu64 " takes the fabric: %s", endpoint->address.proc, error_cause());
+    if (status == -EHOSTUNREACH)
+        status = add_fabric_paths(channel, names, hello);
+    if (status == 0)
+        channel->route = channel->paths.all[0].route;
+    return status;
+}
+
+void paths_close(struct channel *channel)
+{
+    disconnect(channel->worker, channel->paths.rma);
+    for (unsigned i = 0; i < channel->paths.count; i++)
+        disconnect(channel->worker, channel->paths.all[i].route);
+    free(channel->paths.all);
+}
+
+int channel_rma_route(struct channel *channel, unsigned index, struct link_route **route)
+{
+    struct paths *paths = &channel->paths;
+    int status = 0;
+    if (channel_has_direct_rma(channel)) {
+        *route = paths->all[index].route;
+        return 0;
+    }
+    if (!paths->rma) {
+        struct port_names names = address_names(&channel->endpoint->address, 0);
+        struct link_way way = route_is_local(channel->route) ? (struct link_way){0, 0} : paths->all[index].way;
+        status = connect_by(channel->worker, LINK_FABRIC, &names, way, &paths->rma);
+    }
+    *route = paths->rma;
+    return status;
+}
+
+void path_greet(struct channel *channel, unsigned index, unsigned greetings)
+{
+    struct path *path = &channel->paths.all[index];
+    path->pending |= (uint8_t)greetings;
+    path->greeted_at = channel->worker->clock.now;
+    if (greetings & SEND_HELLO) {
+        path->asked_at = min_u64(path->asked_at, path->greeted_at);
+        path->state = path->state == PATH_UNTRIED ? PATH_TRYING : path->state;
+    }
+    channel_send_soon(channel, SEND_GREETINGS);
+}
+
+bool path_adds_nic(const struct channel *channel, const struct path *path)
+{
+    bool ours_is_new = true, theirs_is_new = true;
+    for (const struct path *other = channel->paths.all; other < channel->paths.all + channel->paths.count; other++) {
+        ours_is_new &= !other->is_active || other->route->our_nic != path->route->our_nic;
+        theirs_is_new &= !other->is_active || other->route->their_nic != path->route->their_nic;
+    }
+    return ours_is_new || theirs_is_new;
+}
+
+static void change_primary(struct channel *channel, unsigned index)
+{
+    struct paths *paths = &channel->paths;
+    const struct path *former = &paths->all[paths->primary];
+    char nic[LINK_TEXT_SIZE], ours[LINK_TEXT_SIZE], theirs[LINK_TEXT_SIZE];
+    paths->primary = (uint8_t)index;
+    channel->route = paths->all[index].route;
+    channel_mark_busy(channel);
+    if (!former->has_answered)
+        return;
+    channel->route->ops->describe(channel->route, nic, ours, theirs);
+    log_print(former->state == PATH_UP ? LOG_INFO : LOG_WARN, "traffic to proc %" PRIu64 " moves to %s, from %s to %s",
+              channel->endpoint->address.proc, nic, ours, theirs);
+    /* A hello on the new path finds out which packets went down with the old one. */
+    if (former->state != PATH_UP) {
+        paths->all[index].stale_hello = channel->connection.hellos;
+        path_greet(channel, index, SEND_HELLO);
+    }
+}
+
+void paths_choose(struct channel *channel)
+{
+    struct paths *paths = &channel->paths;
+    uint64_t wanted = channel_has_direct_rma(channel) ? channel->worker->shared->params.rails : 1;
+    paths->active = 0;
+    for (unsigned i = 0; i < paths->count; i++)
+        paths->all[i].is_active = false;
+    for (unsigned i = 0; i < paths->count && paths->active < wanted; i++) {
+        struct path *path = &paths->all[i];
+        if (path->state != PATH_UP || !path_adds_nic(channel, path))
+            continue;
+        if (paths->active++ == 0 && i != paths->primary)
+            change_primary(channel, i);
+        path->is_active = true;
+    }
+    if (channel->operations.queue.first)
+        channel_mark_busy(channel);
+}
+
+static void come_up(struct channel *channel, struct path *path)
+{
+    if (path->state != PATH_UP && path->route->ops->answered)
+        path->route->ops->answered(path->route);
+    path->state = PATH_UP;
+    path->has_answered = true;
+    path->break_status = 0;
+    paths_choose(channel);
+}
+
+static struct path *find_path(const struct channel *channel, struct link_way way)
+{
+    for (struct path *path = channel->paths.all; path < channel->paths.all + channel->paths.count; path++)
+        if (path->way.ours == way.ours && path->way.theirs == way.theirs)
+            return path;
+    return NULL;
+}
+
+static uint64_t bit_of(struct link_way way)
+{
+    return is_local_way(way) ? 0 : UINT64_C(1) << (way.ours * LINK_MAX_RAILS + way.theirs);
+}
+
+uint64_t paths_abandoned(const struct channel *channel)
+{
+    uint64_t ways = 0;
+    for (unsigned i = 0; i < channel->paths.count; i++)
+        if (channel->paths.all[i].state == PATH_ABANDONED)
+            ways |= bit_of(channel->paths.all[i].way);
+    return ways;
+}
+
+bool paths_are_fenced(const struct channel *channel)
+{
+    for (unsigned i = 0; i < channel->paths.count; i++)
+        if (channel->paths.all[i].state == PATH_BROKEN || channel->paths.all[i].state == PATH_ABANDONED)
+            return false;
+    return true;
+}
+
+void path_cut(struct channel *channel, struct path *path, enum path_state state)
+{
+    path->route->ops->cut(path->route);
+    path->state = state;
+    path->pending = 0;
+    path->asked_at = path->outlived_at = NEVER;
+    path->stale_hello = channel->connection.hellos;
+}
+
+/* The path on which to answer a hello. One that came by the other link, or by a way that we cannot take, is answered on
+ * the primary. */
+static unsigned path_of_hello(struct channel *channel, const struct hello *hello)
+{
+    struct paths *paths = &channel->paths;
+    struct link_way way = reverse(hello->greeting.way);
+    if (is_local_way(way) || route_is_local(channel->route))
+        return paths->primary;
+    const struct path *path = find_path(channel, way);
+    if (path)
+        return (unsigned)(path - paths->all);
+    bool added = paths->count < 2 * LINK_MAX_WAYS && add_path(channel, LINK_FABRIC, &hello->names, way) == 0;
+    return added ? paths->count - 1U : paths->primary;
+}
+
+void paths_take_hello(struct channel *channel, const struct hello *hello)
+{
+    const struct greeting *greeting = &hello->greeting;
+    struct paths *paths = &channel->paths;
+    unsigned index = path_of_hello(channel, hello);
+    struct path *path = &paths->all[index];
+    if (sequence_after(greeting->serial, path->their_hello)) {
+        path->their_hello = greeting->serial;
+        path->their_way = greeting->way;
+        memcpy(path->their_sent, greeting->sent, sizeof greeting->sent);
+        for (struct path *other = paths->all; other < paths->all + paths->count; other++)
+            if (other != path && other->state != PATH_DOWN && (greeting->abandoned & bit_of(reverse(other->way))))
+                path_cut(channel, other, PATH_DOWN);
+    }
+    if (path->state == PATH_BROKEN || path->state == PATH_ABANDONED)
+        paths_choose(channel);
+    else
+        come_up(channel, path);
+    path_greet(channel, index, SEND_WELCOME);
+    /* The peer waits for something, and asks by another path than the one that our answers take. Ours may be dead. */
+    if ((greeting->flags & GREETING_WAITS) && index != paths->primary && paths->all[paths->primary].asked_at == NEVER)
+        path_greet(channel, paths->primary, SEND_HELLO);
+}
+
+bool paths_take_welcome(struct channel *channel, const struct greeting *welcome)
+{
+    struct paths *paths = &channel->paths;
+    struct path *path = find_path(channel, welcome->way);
+    if (!path || path->state == PATH_ABANDONED || !sequence_after(welcome->serial, path->stale_hello))
+        return false;
+    for (struct path *other = paths->all; other < paths->all + paths->count; other++)
+        if (other->state == PATH_ABANDONED && sequence_after(welcome->serial, other->stale_hello))
+            other->state = PATH_DOWN;
+    path->asked_at = path->outlived_at = NEVER;
+    path->answered_at = channel->worker->clock.now;
+    come_up(channel, path);
+    return path == &paths->all[paths->primary] && sequence_after(welcome->serial, path->stale_hello);
+}
+
+void path_break(struct channel *channel, unsigned index, int status)
+{
+    struct path *path = &channel->paths.all[index];
+    path->break_status = status;
+    path->break_cause = worker_save_cause(channel->worker, status);
+    if (path->state != PATH_UP)
+        return;
+    log_print(LOG_INFO, "a connection to proc %" PRIu64 " has broken: %s", channel->endpoint->address.proc,
+              error_cause());
+    path->state = PATH_BROKEN;
+    path->stale_hello = channel->connection.hellos;
+    path_greet(channel, index, SEND_HELLO);
+    paths_choose(channel);
+}

@@ -1,0 +1,212 @@
+/* A port's name, and the ways from our rails to those that a peer's name lists.
+ *
+ * With one rail the name is that rail's. With several it is NAME_OF_RAILS and then, for each rail, a byte that numbers
+ * its NIC, a byte of size, and its name. */
+#include "base/table.h"
+#include "link/fabric/fabric.h"
+#include <stdlib.h>
+
+/* A rail's own name begins with the index of its receive context, which is never this. */
+enum { NAME_OF_RAILS = 0xff };
+
+/* A pair of addresses between which some peer has answered. */
+struct good_way {
+    UT_hash_handle hh;
+    uint64_t id;
+};
+
+void name_rails(struct fabric_port *first)
+{
+    const struct fabric_link *lead = fabric_link_of(first->port.link);
+    uint8_t *end = first->port.name;
+    *end++ = NAME_OF_RAILS;
+    for (unsigned rail = 0; rail < lead->rail_count; rail++) {
+        const struct fabric_port *port = first->siblings[rail];
+        size_t room = (size_t)(first->port.name + LINK_NAME_MAX - end);
+        size_t size = port && room >= (size_t)RAIL_NAME_OVERHEAD + port->own_name_size ? port->own_name_size : 0;
+        if (room < RAIL_NAME_OVERHEAD)
+            break;
+        *end++ = lead->rails[rail]->nic;
+        *end++ = (uint8_t)size;
+        copy_bytes(end, port ? port->own_name : NULL, size);
+        end += size;
+    }
+    first->port.name_size = (uint8_t)(end - first->port.name);
+}
+
+size_t parse_rails(const void *name, size_t size, struct far_rail rails[LINK_MAX_RAILS])
+{
+    const uint8_t *at = name, *end = at + size;
+    size_t count = 0;
+    if (size && *at != NAME_OF_RAILS) {
+        rails[0] = (struct far_rail){at, size, 0};
+        return 1;
+    }
+    for (at++; count < LINK_MAX_RAILS && end - at >= RAIL_NAME_OVERHEAD && end - at - RAIL_NAME_OVERHEAD >= at[1];
+         at += RAIL_NAME_OVERHEAD + at[1])
+        rails[count++] = (struct far_rail){at + RAIL_NAME_OVERHEAD, at[1], at[0]};
+    return count;
+}
+
+union ip ip_of_rail(const struct fabric_link *ours, const struct far_rail *theirs)
+{
+    if (!ip_is_set(&ours->ip) || theirs->size <= FABRIC_NAME_PREFIX)
+        return ip_from(NULL, 0);
+    union ip ip = ip_from(theirs->name + FABRIC_NAME_PREFIX, theirs->size - FABRIC_NAME_PREFIX);
+    /* The scope of a link-local address is the number of an interface, and the peer's numbers are not ours. */
+    if (ip.any.sa_family == AF_INET6)
+        ip.v6.sin6_scope_id = ip_is_link_local(&ip) && ip_is_link_local(&ours->ip) ? ours->ip.v6.sin6_scope_id : 0;
+    return ip;
+}
+
+/* Ports are left out, so that what one rank of a host has taught us holds for the others. */
+static uint64_t id_of_way(const struct fabric_link *ours, union ip theirs)
+{
+    ip_set_port(&theirs, 0);
+    return hash_bytes(&theirs, ip_size(&theirs), ours->rail);
+}
+
+static bool is_good(struct fabric_link *lead, uint64_t id)
+{
+    struct good_way *known;
+    guard_take(&lead->rails_guard);
+    HASH_FIND(hh, lead->good_ways, &id, sizeof id, known);
+    guard_leave(&lead->rails_guard);
+    return known;
+}
+
+void ways_note_answer(struct fabric_link *ours, const union ip *theirs)
+{
+    struct fabric_link *lead = ours->lead;
+    uint64_t id = id_of_way(ours, *theirs);
+    store_relaxed(&ours->is_used, true);
+    struct good_way *way = ip_is_set(theirs) && !is_good(lead, id) ? malloc(sizeof *way) : NULL;
+    if (!way)
+        return;
+    way->id = id;
+    guard_take(&lead->rails_guard);
+    HASH_ADD(hh, lead->good_ways, id, sizeof id, way);
+    guard_leave(&lead->rails_guard);
+    if (!HASH_TOOK(way))
+        free(way);
+}
+
+void ways_forget(struct fabric_link *lead)
+{
+    struct good_way *way = lead->good_ways;
+    HASH_CLEAR(hh, lead->good_ways);
+    for (struct good_way *next; way; way = next) {
+        next = way->hh.next;
+        free(way);
+    }
+}
+
+/* How likely a way is to work. Within a class, the rails' own order decides. */
+enum way_class { WAY_DIRECT, WAY_ROUTED, WAY_LINK_LOCAL, WAY_UNROUTED, WAY_NONE };
+
+struct ranked_way {
+    struct link_way way;
+    unsigned cost;
+};
+
+struct search {
+    struct fabric_port *port;
+    struct fabric_link *lead;
+    struct ranked_way found[LINK_MAX_RAILS * LINK_MAX_RAILS];
+    size_t count;
+};
+
+static bool is_one_of_ours(const struct fabric_link *lead, const struct far_rail *theirs)
+{
+    for (unsigned rail = 0; rail < lead->rail_count; rail++) {
+        union ip ip = ip_of_rail(lead->rails[rail], theirs);
+        if (ip_same_host(&ip, &lead->rails[rail]->ip))
+            return true;
+    }
+    return false;
+}
+
+/* `source` is where the kernel would send from, if it has a route. */
+static enum way_class class_of(const struct fabric_link *ours, const union ip *theirs, const union ip *source)
+{
+    if (!ip_is_set(&ours->ip))
+        return WAY_DIRECT;
+    if (theirs->any.sa_family != ours->ip.any.sa_family || ip_is_link_local(theirs) != ip_is_link_local(&ours->ip))
+        return WAY_NONE;
+    if (ip_is_link_local(theirs))
+        return WAY_LINK_LOCAL;
+    if (ip_same_prefix(&ours->ip, theirs, ours->interface.prefix))
+        return WAY_DIRECT;
+    return ip_same_host(&ours->ip, source) ? WAY_ROUTED : WAY_UNROUTED;
+}
+
+/* Adds the ways to one of the peer's rails. Of those with no route it keeps one, since the route may come back. */
+static void add_ways_to(struct search *search, const struct far_rail *theirs, unsigned index)
+{
+    struct fabric_link *lead = search->lead;
+    union ip source = ip_from(NULL, 0), far = ip_of_rail(lead, theirs);
+    enum way_class best = WAY_NONE, classes[LINK_MAX_RAILS];
+    if (lead->rail_count > 1 && ip_is_set(&far) && !ip_is_link_local(&far))
+        ip_source_for(&far, &source);
+    for (unsigned rail = 0; rail < lead->rail_count; rail++) {
+        far = ip_of_rail(lead->rails[rail], theirs);
+        classes[rail] =
+            search->port->siblings[rail] && theirs->size ? class_of(lead->rails[rail], &far, &source) : WAY_NONE;
+        best = classes[rail] < best ? classes[rail] : best;
+    }
+    for (unsigned rail = 0; rail < lead->rail_count && best != WAY_NONE; rail++) {
+        const struct fabric_link *ours = lead->rails[rail];
+        if (classes[rail] != best && classes[rail] != WAY_ROUTED)
+            continue;
+        /* A routed way is as good as a direct one. Equal sums go to the rails of equal place, so that NICs pair up. */
+        unsigned class = classes[rail] == WAY_ROUTED ? WAY_DIRECT : classes[rail];
+        unsigned untried = !is_good(lead, id_of_way(ours, ip_of_rail(ours, theirs)));
+        unsigned cost = untried << 12 | class << 8 | (rail + index) << 4 | (rail > index ? rail - index : index - rail);
+        search->found[search->count++] = (struct ranked_way){{(uint8_t)rail, (uint8_t)index}, cost};
+        if (best == WAY_UNROUTED)
+            break;
+    }
+}
+
+static int compare_ways(const void *left, const void *right)
+{
+    const struct ranked_way *a = left, *b = right;
+    return a->cost != b->cost ? (a->cost > b->cost) - (a->cost < b->cost) : a->way.ours - b->way.ours;
+}
+
+static int explain_no_way(const struct fabric_link *lead, const struct far_rail *rails, size_t count)
+{
+    char text[IP_TEXT_SIZE];
+    error_state("no address of ours has a way to any of its own (it has");
+    for (size_t i = 0; i < count; i++) {
+        union ip ip = ip_of_rail(lead, &rails[i]);
+        error_format("%s %s", error_cause(), ip_print(&ip, text));
+    }
+    error_format("%s; we have", error_cause());
+    for (unsigned rail = 0; rail < lead->rail_count; rail++)
+        error_format("%s %s", error_cause(), ip_print(&lead->rails[rail]->ip, text));
+    return fail(-EHOSTUNREACH, "%s); see the interface parameter on both sides", error_cause());
+}
+
+int fabric_list_ways(struct link_port *port, const void *name, size_t name_size, struct link_way ways[LINK_MAX_WAYS])
+{
+    struct search search = {.port = fabric_port_of(port), .lead = fabric_link_of(port->link)};
+    struct far_rail rails[LINK_MAX_RAILS];
+    size_t count = parse_rails(name, name_size, rails), shared = 0;
+    if (count == 0)
+        return fail(-EINVAL, "the peer's fabric name does not fit this provider");
+    /* An address that we have too, such as that of a container bridge, leads back to this host. That is right only if
+     * the peer has no other, and so is on this host itself. */
+    for (size_t i = 0; i < count; i++)
+        shared += !rails[i].size || is_one_of_ours(search.lead, &rails[i]);
+    for (size_t i = 0; i < count; i++)
+        if (shared == count || !is_one_of_ours(search.lead, &rails[i]))
+            add_ways_to(&search, &rails[i], (unsigned)i);
+    if (search.count == 0)
+        return explain_no_way(search.lead, rails, count);
+    qsort(search.found, search.count, sizeof *search.found, compare_ways);
+    search.count = min_u64(search.count, LINK_MAX_WAYS);
+    for (size_t i = 0; i < search.count; i++)
+        ways[i] = search.found[i].way;
+    return (int)search.count;
+}
