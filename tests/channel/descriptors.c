@@ -1,0 +1,91 @@
+/* A process that has run out of descriptors says so, and so do the peers that cannot reach it. */
+#include "support/joined.h"
+#include "support/port.h"
+#include "support/shell.h"
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { STARVED, RANKS = 9, TAG = 1, LIMIT = 256 };
+
+#define ADVICE "ulimit -n"
+
+static int hoard[LIMIT], hoarded;
+
+static void limit_descriptors(rlim_t count)
+{
+    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &(struct rlimit){count, count}), 0);
+}
+
+static void use_up_descriptors(void)
+{
+    limit_descriptors(LIMIT);
+    while ((hoard[hoarded] = open("/dev/null", O_RDONLY)) >= 0)
+        hoarded++;
+    CHECK_EQ(errno, EMFILE);
+}
+
+/* Returns whether the message was refused, which it may be only for the lack of descriptors. */
+static bool is_refused(int rank)
+{
+    int status;
+    UNTIL((status = btl_send(me.context, me.peers[rank], TAG, "", 0, 0)) != -EAGAIN);
+    note_place(HERE);
+    if (status == 0)
+        status = btl_flush(me.context, me.peers[rank]);
+    if (status < 0)
+        REFUSED(status, -EMFILE, ADVICE);
+    return status < 0;
+}
+
+static void run_out(void)
+{
+    const bool *at_receiver = me.plan->data;
+    atomic_int *refused = me.scratch;
+    static atomic_int arrived;
+    if (link_is("shm"))
+        SKIP("the shm provider holds no descriptor for a peer");
+    struct errors *errors = record_errors();
+    MUST(btl_set_handler(me.module, TAG, count_message, &arrived));
+    if (me.rank == STARVED)
+        use_up_descriptors();
+    quiet_barrier();
+
+    if (*at_receiver && me.rank != STARVED)
+        *refused += is_refused(STARVED);
+    for (int rank = 1; !*at_receiver && me.rank == STARVED && rank < me.ranks; rank++)
+        *refused += is_refused(rank);
+    barrier();
+
+    /* Only the local link can do without a descriptor for each peer. */
+    CHECK(*refused || link_is("local"));
+    if (me.rank == STARVED && *at_receiver && *refused) {
+        UNTIL(errors->count && arrived == RANKS - 1 - *refused);
+        CHECK_EQ(errors->status, -EMFILE);
+        CHECK_CONTAINS(errors->text, ADVICE);
+    }
+    while (hoarded)
+        close(hoard[--hoarded]);
+    barrier();
+    close_module();
+}
+
+Test(descriptors, run_out_at_a_receiver)
+{
+    RUN_RANKS(run_out, .ranks = RANKS, .data = &(bool){true});
+}
+
+Test(descriptors, run_out_at_a_sender)
+{
+    RUN_RANKS(run_out, .ranks = RANKS, .data = &(bool){false});
+}
+
+RANKS_TEST(unit_descriptors, two_ranks_meet_at_the_root_with_32, .start = START_BARE)
+{
+    int port = me.rank == 0 ? reserve_port() : 0;
+    broadcast(0, &port, sizeof port);
+    limit_descriptors(32);
+    MUST(try_join(NULL, "root=127.0.0.1:%d rank=%d size=2", port, me.rank));
+    greet_everyone();
+    MUST(leave_our_job());
+}
