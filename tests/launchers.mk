@@ -1,6 +1,6 @@
 # make test-launchers   the tools and examples under Open MPI's and MPICH's launchers, and across network namespaces
 LAUNCHER_PACKAGES = openmpi-bin mpich libpmix-dev iproute2
-LAUNCHED_EXAMPLES = $(addprefix $(BUILD)/launched/,03-stencil 04-histogram 05-chain)
+LAUNCHED_EXAMPLES = $(addprefix $(BUILD)/launched/,03-stencil 04-histogram 05-chain 08-recover)
 
 .PHONY: test-launchers
 
@@ -8,7 +8,11 @@ $(LAUNCHED_EXAMPLES): $(BUILD)/launched/%: examples/%.c $(SHARED)
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -Wall -Wextra -Iinclude $(ALL_LDFLAGS) $< $(LINK_BTLOFI) -o $@
 
+$(BUILD)/launched/aborter: tests/job/programs/aborter.c $(SHARED)
+	@mkdir -p $(@D)
+	$(CC) $(PUBLIC_FLAGS) -Wall -Wextra $(ALL_LDFLAGS) $< $(LINK_BTLOFI) -o $@
+
 test-launchers:
 	@scripts/packages install $(BUILD_PACKAGES) $(LAUNCHER_PACKAGES)
-	@$(MAKE) -s -j$$(nproc) $(TOOLS) $(LAUNCHED_EXAMPLES)
+	@$(MAKE) -s -j$$(nproc) $(TOOLS) $(LAUNCHED_EXAMPLES) $(BUILD)/launched/aborter
 	@tests/launchers $(BUILD)
