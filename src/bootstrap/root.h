@@ -2,7 +2,7 @@
 #pragma once
 #include "base/error.h"
 #include "bootstrap/launcher.h"
-#include <netdb.h>
+#include "bootstrap/root_name.h"
 
 enum { ROOT_MAGIC = 0x524c5442 };
 
@@ -28,5 +28,5 @@ int root_check_address(const struct address *ours, const struct root_request *re
 /* Checks an answer from the network, and returns its status. */
 int root_check_answer(struct root_answer *answer);
 
-int root_serve(struct launcher *launcher, const struct addrinfo *places, const struct address *address,
+int root_serve(struct launcher *launcher, const struct root_name *name, const struct address *address,
                uint64_t deadline);

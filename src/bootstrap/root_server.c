@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/host.h"
 #include "bootstrap/root.h"
+#include "bootstrap/root_socket.h"
 #include "bootstrap/stream.h"
 #include "wire/packet.h"
 #include <poll.h>
@@ -216,21 +217,6 @@ static int send_table(struct server *server)
     return 0;
 }
 
-static int open_listener(const struct addrinfo *places, const char *root)
-{
-    int error = EADDRNOTAVAIL;
-    for (const struct addrinfo *place = places; place && error != EADDRINUSE; place = place->ai_next) {
-        int listener = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        /* A killed launch must not leave the port taken. */
-        if (listener >= 0 && setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-            bind(listener, place->ai_addr, place->ai_addrlen) == 0 && listen(listener, SOMAXCONN) == 0)
-            return listener;
-        error = errno;
-        close_descriptor(&listener);
-    }
-    return fail(-error, "rank 0 cannot listen at %s: %s", root, strerror(error));
-}
-
 static int serve(struct server *server, int listener, uint64_t deadline)
 {
     server->files = server->listener + 1;
@@ -247,7 +233,7 @@ static int serve(struct server *server, int listener, uint64_t deadline)
     return status;
 }
 
-int root_serve(struct launcher *launcher, const struct addrinfo *places, const struct address *address,
+int root_serve(struct launcher *launcher, const struct root_name *name, const struct address *address,
                uint64_t deadline)
 {
     size_t slots = (size_t)launcher->ranks + SPARE_SLOTS;
@@ -258,8 +244,7 @@ int root_serve(struct launcher *launcher, const struct addrinfo *places, const s
                             .clients = calloc(slots, sizeof *server.clients),
                             .by_rank = calloc((size_t)launcher->ranks, sizeof *server.by_rank),
                             .joined = 1};
-    int status = server.listener && server.clients && server.by_rank ? open_listener(places, launcher->params->root)
-                                                                     : fail_memory();
+    int status = server.listener && server.clients && server.by_rank ? root_listen(name) : fail_memory();
     if (status >= 0)
         status = serve(&server, status, deadline);
     free(server.listener);

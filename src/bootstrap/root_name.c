@@ -1,0 +1,71 @@
+#include "bootstrap/root_name.h"
+#include "base/error.h"
+#include <stdio.h>
+#include <stdlib.h>
+
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+enum { LONGEST_LABEL = 63 };
+
+/* Underscores are not allowed in DNS host names, but containers have them. Digits with dots are a mistyped address. */
+static bool may_be_host_name(const char *host)
+{
+    if (!*host || (strchr(host, '.') && !host[strspn(host, DIGITS ".")]))
+        return false;
+    while (*host) {
+        size_t length = strspn(host, LETTERS DIGITS "-_");
+        if (length == 0 || length > LONGEST_LABEL)
+            return false;
+        host += length + (host[length] == '.');
+    }
+    return true;
+}
+
+static bool lacks_scope(const struct addrinfo *place)
+{
+    const struct sockaddr_in6 *address = (const void *)place->ai_addr;
+    return place->ai_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->sin6_addr) && !address->sin6_scope_id;
+}
+
+static int classify_host(struct root_name *name)
+{
+    const char *host = name->host;
+    struct addrinfo *literal;
+    int error = getaddrinfo(host, NULL, &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &literal);
+    if (error == EAI_MEMORY)
+        return fail_memory();
+    name->is_fixed = !error || strcasecmp(host, "localhost") == 0;
+    if (!error) {
+        bool is_ambiguous = lacks_scope(literal);
+        freeaddrinfo(literal);
+        return is_ambiguous ? fail(-EINVAL, "root is link-local, so name its interface, as in [%s%%eth0]", host) : 0;
+    }
+    if (strchr(host, '%'))
+        return fail(-EINVAL, "root's host, \"%s\", is not a link-local address with an interface of this host", host);
+    return may_be_host_name(host) ? 0 : fail(-EINVAL, "root's host, \"%s\", is neither an address nor a name", host);
+}
+
+int root_name_parse(const char *root, struct root_name *name)
+{
+    const char *colon = strrchr(root, ':');
+    unsigned long port = colon && !colon[1 + strspn(colon + 1, DIGITS)] ? strtoul(colon + 1, NULL, 10) : 0;
+    if (colon == root || port == 0 || port > UINT16_MAX)
+        return fail(-EINVAL, "root is \"%s\", but must be HOST:PORT with a port from 1 to 65535", root);
+    int bracketed = root[0] == '[' && colon[-1] == ']';
+    snprintf(name->host, sizeof name->host, "%.*s", (int)(colon - root) - 2 * bracketed, root + bracketed);
+    name->port = (uint16_t)port;
+    return classify_host(name);
+}
+
+int root_name_resolve(const struct root_name *name, struct addrinfo **places)
+{
+    static const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    char port[sizeof "65535"];
+    snprintf(port, sizeof port, "%u", name->port);
+    int error = getaddrinfo(name->host, port, &hints, places);
+    if (!error)
+        return 0;
+    return fail(-EHOSTUNREACH, "%s cannot be resolved: %s", name->host,
+                error == EAI_SYSTEM ? strerror(errno) : gai_strerror(error));
+}
