@@ -12,7 +12,8 @@ int launcher_allocate_table(struct launcher *launcher, size_t stride)
     return launcher->table ? 0 : fail_memory();
 }
 
-int launcher_name_missing(struct launcher *launcher, bool (*has_joined)(void *data, int rank), void *data)
+int launcher_name_missing(struct launcher *launcher, bool (*has_joined)(void *data, int rank), void *data,
+                          const char *reason)
 {
     enum { NAMED = 8 };
     char list[NAMED * 12] = "";
@@ -23,9 +24,11 @@ int launcher_name_missing(struct launcher *launcher, bool (*has_joined)(void *da
     if (!missing)
         return fail(-ETIMEDOUT, "a rank on another host did not join within job_timeout; see whether all %d started",
                     launcher->ranks);
-    return fail(-ETIMEDOUT, "%s %s%s of %d did not join within job_timeout, %" PRIu64 " ms; see whether %s started",
+    if (!reason)
+        reason = missing > 1 ? "see whether they started" : "see whether it started";
+    return fail(-ETIMEDOUT, "%s %s%s of %d did not join within job_timeout, %" PRIu64 " ms; %s",
                 missing > 1 ? "ranks" : "rank", list, missing > NAMED ? " and more" : "", launcher->ranks,
-                launcher->params->job_timeout / MILLISECOND, missing > 1 ? "they" : "it");
+                launcher->params->job_timeout / MILLISECOND, reason);
 }
 
 static int exchange_alone(struct launcher *launcher, const struct address *address, uint64_t deadline)

@@ -49,8 +49,9 @@ static inline void launcher_abort(const struct launcher *launcher, int code, con
 
 int launcher_allocate_table(struct launcher *launcher, size_t stride);
 
-/* States which ranks did not join in time, and returns -ETIMEDOUT. */
-int launcher_name_missing(struct launcher *launcher, bool (*has_joined)(void *data, int rank), void *data);
+/* States which ranks did not join in time, and returns -ETIMEDOUT. `reason` is NULL unless the caller knows why. */
+int launcher_name_missing(struct launcher *launcher, bool (*has_joined)(void *data, int rank), void *data,
+                          const char *reason);
 
 int root_open(struct launcher *launcher);
 int pmi1_open(struct launcher *launcher);

@@ -71,7 +71,7 @@ static int name_missing(struct launcher *launcher)
     if (!search.is_local)
         return fail_memory();
     find_neighbours(launcher, search.is_local);
-    int status = launcher_name_missing(launcher, has_joined, &search);
+    int status = launcher_name_missing(launcher, has_joined, &search, NULL);
     free(search.is_local);
     return status;
 }

@@ -11,15 +11,6 @@
 #define LONGEST_RETRY (200 * MILLISECOND)
 #define LONGEST_CONNECT SECOND
 
-int root_check_answer(struct root_answer *answer)
-{
-    answer->cause[sizeof answer->cause - 1] = '\0';
-    if (answer->magic != ROOT_MAGIC ||
-        (answer->status == 0 && (answer->stride == 0 || answer->stride > LARGEST_ADDRESS)))
-        return fail(-EPROTO, "what listens at root is not rank 0 of a job; choose another port");
-    return answer->status ? fail(status_from_wire(answer->status), "%s", answer->cause) : 0;
-}
-
 /* Sends our address to rank 0 and reads its answer and the table. Returns -EAGAIN if rank 0 hangs up without an answer,
  * as one that is left from a killed launch does. */
 static int ask(struct launcher *launcher, int connection, const struct address *address, struct root_answer *answer)

@@ -1,10 +1,10 @@
 /* The root: rank 0's side of the bootstrap. It polls all clients together, so a silent one cannot stall the job. */
 #include "base/clock.h"
 #include "base/host.h"
+#include "base/log.h"
 #include "bootstrap/root.h"
 #include "bootstrap/root_socket.h"
 #include "bootstrap/stream.h"
-#include "wire/packet.h"
 #include <poll.h>
 #include <stdlib.h>
 
@@ -29,43 +29,11 @@ struct server {
     struct pollfd *files;    /* one for each slot */
     struct client *clients;
     struct client **by_rank;
+    /* For each rank, why a process that claimed it was last turned away, or NULL. Ranks out of range share entry 0. */
+    char **refusals;
     int joined;
     uint64_t arrivals;
 };
-
-/* In constant time, so that timing tells nothing of the key. */
-static bool key_matches(const char *ours, const char theirs[PARAM_TEXT_SIZE])
-{
-    size_t length = strlen(ours);
-    unsigned difference = 0;
-    for (size_t i = 0; i < PARAM_TEXT_SIZE; i++)
-        difference |= (unsigned char)(theirs[i] ^ (i < length ? ours[i] : 0));
-    return difference == 0;
-}
-
-int root_check_request(const struct launcher *launcher, const struct root_request *request)
-{
-    if (request->magic != ROOT_MAGIC || request->version != WIRE_VERSION)
-        return fail(-EPROTO, "rank 0 speaks version %d of the bootstrap; use one release of libbtlofi throughout",
-                    WIRE_VERSION);
-    if (!key_matches(launcher->params->job_key, request->key))
-        return fail(-EACCES, "rank 0 has another job_key");
-    if (request->ranks != (uint32_t)launcher->ranks || request->rank == 0 || request->rank >= request->ranks)
-        return fail(-EINVAL, "rank %u of size %u does not fit rank 0's job, of size %d", request->rank, request->ranks,
-                    launcher->ranks);
-    if (request->address_size < sizeof(struct address) || request->address_size > LARGEST_ADDRESS)
-        return fail(-EINVAL, "no address has %u bytes", request->address_size);
-    return 0;
-}
-
-int root_check_address(const struct address *ours, const struct root_request *request, const void *address)
-{
-    struct address head;
-    int status = address_parse(ours, address, request->address_size, &head);
-    if (status < 0)
-        return fail(status, "rank 0 says: %s", error_cause());
-    return head.proc == request->rank ? 0 : fail(-EINVAL, "the address is not that of rank %u", request->rank);
-}
 
 static struct root_answer answer_of(int status, size_t stride)
 {
@@ -132,13 +100,35 @@ static int accept_client(struct server *server)
     return 0;
 }
 
+/* Takes ownership of `cause`, which may be NULL. */
+static void set_refusal(struct server *server, uint32_t rank, char *cause)
+{
+    char **refusal = &server->refusals[rank < (uint32_t)server->launcher->ranks ? rank : 0];
+    free(*refusal);
+    *refusal = cause;
+}
+
+/* A refusal never ends the job. Even a client with our key may be left from an earlier launch, and the right process
+ * may yet come for its rank. So we log the cause now, and keep it for our own error in case the job stays incomplete.
+ */
+static void refuse_client(struct server *server, size_t slot, int status)
+{
+    const struct root_request *request = &server->clients[slot].request;
+    bool has_key = root_has_key(server->launcher, request);
+    log_print(has_key ? LOG_ERROR : LOG_INFO, "%s", error_cause());
+    if (has_key)
+        set_refusal(server, request->rank, strdup(error_cause()));
+    drop_client(server, slot, status);
+}
+
 static int admit(struct server *server, struct client *client)
 {
+    const struct client *holder = server->by_rank[client->request.rank];
     int status = root_check_address(server->ours, &client->request, client->address);
-    if (status < 0)
+    if (status < 0 ||
+        (status = root_check_free(&client->request, client->address, holder ? holder->address : NULL)) < 0)
         return status;
-    if (server->by_rank[client->request.rank])
-        return fail(-EEXIST, "another process has joined as rank %u already", client->request.rank);
+    set_refusal(server, client->request.rank, NULL);
     server->by_rank[client->request.rank] = client;
     server->joined++;
     client->admitted = true;
@@ -165,7 +155,7 @@ static void read_client(struct server *server, size_t slot)
     if (status == 0 && !client->address && !(client->address = malloc(client->request.address_size)))
         status = fail_memory();
     if (status < 0)
-        drop_client(server, slot, status);
+        refuse_client(server, slot, status);
 }
 
 static bool has_joined(void *data, int rank)
@@ -173,12 +163,25 @@ static bool has_joined(void *data, int rank)
     return rank == 0 || ((struct server *)data)->by_rank[rank];
 }
 
+/* Returns the refusal that best explains an incomplete job, which is that of a missing rank if there is one; or NULL.
+ */
+static const char *best_refusal(struct server *server)
+{
+    const char *other = NULL;
+    for (int rank = 0; rank < server->launcher->ranks; rank++) {
+        if (server->refusals[rank] && !has_joined(server, rank))
+            return server->refusals[rank];
+        other = other ? other : server->refusals[rank];
+    }
+    return other;
+}
+
 static int gather_addresses(struct server *server, uint64_t deadline)
 {
     int status = 0;
     while (server->joined < server->launcher->ranks && status == 0) {
         if (clock_now() >= deadline)
-            return launcher_name_missing(server->launcher, has_joined, server);
+            return launcher_name_missing(server->launcher, has_joined, server, best_refusal(server));
         if (poll(server->listener, server->reach + 1, milliseconds_until(deadline)) < 0) {
             status = errno == EINTR ? 0 : fail_errno("waiting for the ranks");
             continue;
@@ -243,10 +246,15 @@ int root_serve(struct launcher *launcher, const struct root_name *name, const st
                             .listener = calloc(slots + 1, sizeof *server.listener),
                             .clients = calloc(slots, sizeof *server.clients),
                             .by_rank = calloc((size_t)launcher->ranks, sizeof *server.by_rank),
+                            .refusals = calloc((size_t)launcher->ranks, sizeof *server.refusals),
                             .joined = 1};
-    int status = server.listener && server.clients && server.by_rank ? root_listen(name) : fail_memory();
+    int status =
+        server.listener && server.clients && server.by_rank && server.refusals ? root_listen(name) : fail_memory();
     if (status >= 0)
         status = serve(&server, status, deadline);
+    for (int rank = 0; server.refusals && rank < launcher->ranks; rank++)
+        free(server.refusals[rank]);
+    free(server.refusals);
     free(server.listener);
     free(server.clients);
     free(server.by_rank);
