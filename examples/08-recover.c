@@ -4,6 +4,7 @@
  *     mpirun --enable-recovery -n 4 ./08-recover
  *     mpiexec -disable-auto-cleanup -n 4 ./08-recover */
 #include <btl/collective.h>
+#include <signal.h>
 #include <stdlib.h>
 
 enum { STEPS = 100, MOST_NAMED = 8 };
@@ -44,6 +45,7 @@ static btl_team *recover(btl_team *team, int *step)
 int main(void)
 {
     int wrong = 0;
+    signal(SIGUSR1, SIG_IGN); /* MPICH's mpiexec sends it to the survivors */
     must(btl_job_join(NULL, &handle));
     must(btl_job_describe(handle, &job));
 
