@@ -3,6 +3,8 @@
 #include "support/shell.h"
 
 #define BTL_CHECK "\"$BUILD/bin/btl_check\" "
+#define WITH_SHIM "BTL_LOCAL=off LD_PRELOAD=\"$BUILD/tests/shim.so\" "
+#define LOSES_A_PACKET "SHIM_PROFILE=efa SHIM_LOSE=10"
 
 static void check_passes(void)
 {
@@ -48,8 +50,7 @@ struct fault {
 static void check_catches(void)
 {
     const struct fault *fault = me.plan->data;
-    const char *output = SHELL(
-        1, "%s BTL_LOCAL=off LD_PRELOAD=\"$BUILD/tests/shim.so\" " BTL_CHECK "--seconds 20 --seed 7", fault->settings);
+    const char *output = SHELL(1, "%s " WITH_SHIM BTL_CHECK "--seconds 20 --seed 7", fault->settings);
     CHECK_CONTAINS(output, "first wrong operation, with --seed 7: rank ");
     CHECK_CONTAINS(output, fault->words);
     CHECK_CONTAINS(output, " passed, 1 failed\n");
@@ -62,9 +63,19 @@ Test(unit_check, catches_an_early_completion)
     RUN_FAULT("SHIM_PROFILE=verbs BTL_DELIVERY=trust", "bytes");
 }
 
-Test(unit_check, catches_a_lost_packet)
+/* The log shows that a packet really was lost. */
+RANKS_TEST(unit_check, passes_though_a_packet_is_lost, BARE_PROCESS, .seconds = 90)
 {
-    RUN_FAULT("SHIM_PROFILE=efa SHIM_LOSE=10", "the provider has lost a packet");
+    const char *output = SHELL(
+        0, "BTL_PEER_TIMEOUT=%g BTL_LOG_LEVEL=warn " LOSES_A_PACKET " " WITH_SHIM BTL_CHECK "--seconds 0 --seed 7",
+        10.0 * slowness());
+    CHECK_CONTAINS(output, "packets again");
+    CHECK_CONTAINS(output, "\n11 passed, 0 failed\n");
+}
+
+Test(unit_check, catches_a_lost_packet_that_may_not_be_resent)
+{
+    RUN_FAULT("BTL_RECONNECT_TIMEOUT=0 " LOSES_A_PACKET, "the provider has lost a packet");
 }
 
 Test(unit_check, catches_a_flipped_byte_in_a_message)
