@@ -1,13 +1,21 @@
-# make model    checks local.pml with spin, and then that it finds the fault when any one safeguard is taken out
+# make model    checks each model with spin, and then that it finds the fault when any one safeguard is taken out
 MODEL_PACKAGES = spin
 
 # A writer that laps its ring; one whose reader sleeps and stops polling it; and two that share a reader that sleeps.
-MODEL_ring = -DWRITERS=1 -DPACKETS=4 -DLONGEST=2
-MODEL_sleep = -DWRITERS=1 -DPACKETS=2 -DLONGEST=1 -DSLEEPS -DRETIRES
-MODEL_pair = -DWRITERS=2 -DPACKETS=1 -DLONGEST=1 -DSLEEPS
+MODEL_ring = local -DWRITERS=1 -DPACKETS=4 -DLONGEST=2
+MODEL_sleep = local -DWRITERS=1 -DPACKETS=2 -DLONGEST=1 -DSLEEPS -DRETIRES
+MODEL_pair = local -DWRITERS=2 -DPACKETS=1 -DLONGEST=1 -DSLEEPS
+# Two sides that both send; two resets; a side that is slow to read and to notice; and duplicates beside an early probe.
+MODEL_both = resend -DFORTH=1 -DBACK=1 -DWINDOW=1 -DROOM=2 -DRESETS=1 -DDUPLICATES=0 -DPROBES=0 -DPROMPT
+MODEL_twice = resend -DFORTH=2 -DBACK=0 -DWINDOW=2 -DROOM=2 -DRESETS=2 -DDUPLICATES=0 -DPROBES=0 -DPROMPT
+MODEL_slow = resend -DFORTH=2 -DBACK=0 -DWINDOW=2 -DROOM=3 -DRESETS=1 -DDUPLICATES=0 -DPROBES=0
+MODEL_copies = resend -DFORTH=3 -DBACK=0 -DWINDOW=2 -DROOM=3 -DRESETS=0 -DDUPLICATES=1 -DPROBES=1
+MODEL_shrink = shrink -DRANKS=4 -DCRASHES=2
 MODEL_FAULTS = ring-NO_STAMP_RELEASE ring-NO_DECOY_CHECK sleep-NO_INJECT_FENCE sleep-NO_CALL_FENCE sleep-NO_ARM_FENCE \
-    sleep-NO_RETIRE_FENCE pair-NO_RINGING_FIRST
-MODEL_RUNS = $(addprefix model-,pair ring sleep $(MODEL_FAULTS))
+    sleep-NO_RETIRE_FENCE pair-NO_RINGING_FIRST \
+    both-NO_HELLO_AGAIN twice-NO_OVERDUE_PROBE twice-NO_STALE_CHECK copies-NO_DUPLICATE_CHECK copies-NO_ARRIVED_COUNT \
+    copies-NO_SENT_COUNT copies-NO_CREDIT_CHECK shrink-NO_ASKING_AROUND shrink-NO_ADOPTION shrink-NO_REPEAT
+MODEL_RUNS = $(addprefix model-,pair ring sleep both twice slow copies shrink $(MODEL_FAULTS))
 
 .PHONY: model $(MODEL_RUNS)
 
