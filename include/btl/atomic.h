@@ -7,7 +7,8 @@
  * visible at the peer and `result` holds the earlier value. `result` must stay valid until then.
  *
  * Errors: those of btl_put; -EINVAL for an address that is not aligned to the type; -ENOTSUP for an operation that the
- * type does not have. */
+ * type does not have. An atomic that the provider is carrying out when its connection breaks ends with -ECONNRESET, and
+ * may or may not have been applied. With `atomics=cpu` each is applied once. */
 #ifndef BTL_ATOMIC_H
 #define BTL_ATOMIC_H
 

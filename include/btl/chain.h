@@ -170,7 +170,8 @@ BTL_API int btl_chain_calc_put(btl_chain *chain, const struct btl_calc *calc, in
  * it finishes, the tasks' buffers are in use. After that the chain can be started again.
  *
  * A run that fails, because a rank did or an arrival did not fit, puts the error in the completion's `status`, passes
- * it on to the ranks that wait for it, and drops the arrivals that it had yet to take.
+ * it on to the ranks that wait for it, and drops the arrivals that it had yet to take. When any member of the team is
+ * lost, or leaves while it is waited for, this run and all later ones fail on every member.
  *
  * A restart allocates nothing for the chain. The link still may: to register a send above `max_eager` while the cache
  * is off, or to hold a packet that came out of order.

@@ -7,9 +7,10 @@
  * All ranks of the team make the same calls, in the same form and order, with the same sizes, type, operation and root.
  * `root` counts in the team. To work in place, pass `result` as the source.
  *
- * Errors: the status of a failed rank, on every rank whose result depends on it; -EDEADLK for a blocking call inside a
- * handler or callback. A call that gives -EINVAL or cannot be built for lack of memory has sent nothing, and the other
- * ranks still wait for it: call again, or leave the job. */
+ * Errors: the status of a failed member, or -ESHUTDOWN when one leaves instead of taking part. Either fails the team
+ * for good, on every member, though some may have finished this call first: see btl_team_shrink. Also -ECANCELED after
+ * btl_job_abort, and -EDEADLK for a blocking call inside a handler or callback. A call that gives -EINVAL or cannot be
+ * built for lack of memory has sent nothing, and the other ranks still wait for it: call again, or leave the job. */
 #ifndef BTL_COLLECTIVE_H
 #define BTL_COLLECTIVE_H
 

@@ -6,7 +6,10 @@
  *
  * In a module with threads, a context that its thread leaves unattended is served by the others, so handlers and
  * callbacks may run on any thread that calls progress. Those of one context never run at the same time. A call on
- * another context waits for that one's handler to return, so two handlers must not use each other's. */
+ * another context waits for that one's handler to return, so two handlers must not use each other's.
+ *
+ * A handler or callback must return. A C++ exception that leaves one ends in std::terminate, and its thread must not be
+ * cancelled or exit inside it. */
 #ifndef BTL_CONTEXT_H
 #define BTL_CONTEXT_H
 
@@ -31,7 +34,8 @@ enum btl_context_kind {
  * `*context` is the caller's until btl_context_destroy or btl_close. It receives replies, but no requests. Nothing else
  * makes progress on a private context, so its user must.
  *
- * Errors: -EMFILE beyond 256 contexts in the module; or the provider's error. */
+ * Errors: -EMFILE beyond 256 contexts in the module, or when descriptors have run out; -ESHUTDOWN during btl_close; or
+ * the provider's error. */
 BTL_API int btl_context_create(btl_module *module, enum btl_context_kind kind, btl_context **context);
 
 /** Flushes a context made by btl_context_create, and gives it back to the module whatever the flush returns.
@@ -55,6 +59,9 @@ BTL_API int btl_progress(btl_context *context);
  * `completion` must belong to `context`, and its callback must not free it. With a NULL `completion` the call waits for
  * any event or btl_wake, and after -EAGAIN also for room to try again. It polls for `spin` and then sleeps.
  * `timeout_ms` is in milliseconds, and a negative one means no limit.
+ *
+ * A signal does not end the wait. Outside handlers and callbacks the call is a cancellation point: the context stays
+ * usable, and the operations go on, so their buffers and `completion` must outlive the thread.
  *
  * When a peer fails while the provider holds the caller's buffer, the error returns at once with `pending` above zero:
  * keep the buffer and the completion until `pending` drops, which is at close at the latest.

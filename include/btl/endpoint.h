@@ -61,14 +61,17 @@ BTL_API uint64_t btl_endpoint_proc(const btl_endpoint *endpoint);
 
 /** Tells whether a peer has failed.
  *
- * The call sends nothing and makes no progress. A failed endpoint stays failed: delete it, and add the peer's new
- * address if it restarts.
+ * The call sends nothing and makes no progress. A broken connection is no failure while it is being made again. In a
+ * job, a peer also fails when another rank has lost it. A failed endpoint stays failed: delete it, and add the peer's
+ * new address if it restarts.
  *
  * Returns 0 while the peer is taken to be alive, or else its status, which is one of the errors below.
  *
- * Errors: -ESHUTDOWN, the peer closed; -ECONNRESET, it died, restarted or lost its connection; -ECONNREFUSED, it takes
- * no more strangers; -ETIMEDOUT, it owed an answer for `peer_timeout`; -EIO, the provider failed or lost a packet;
- * -EPROTO, it sent a malformed result; -ENOMEM, there was no memory to take in or answer what it sent. */
+ * Errors: -ESHUTDOWN, the peer closed; -ECONNRESET, it died, restarted, gave us up, or could not be reached for
+ * `reconnect_timeout`; -ECONNREFUSED, it takes no more strangers; -ETIMEDOUT, it owed an answer and gave no sign of
+ * life for `peer_timeout`; -EIO, the provider failed, or lost a packet that resending did not bring; -EMFILE, it or we
+ * ran out of descriptors; -ECANCELED, the job was aborted; -EPROTO, it sent a malformed result; -ENOMEM, there was no
+ * memory to take in or answer what it sent. */
 BTL_API int btl_endpoint_status(const btl_endpoint *endpoint);
 
 /** Gives the place in an endpoint where the caller may keep a pointer of its own.

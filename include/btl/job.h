@@ -2,7 +2,10 @@
  *
  * Any thread may make these calls.
  *
- * Errors: a call that blocks gives -EDEADLK inside a handler or callback. */
+ * Every rank hears of a rank that fails. The teams that have it then fail for good, and other teams carry on.
+ *
+ * Errors: a call that blocks gives -EDEADLK inside a handler or callback. After btl_job_abort, a call that needs
+ * another rank gives -ECANCELED. */
 #ifndef BTL_JOB_H
 #define BTL_JOB_H
 
@@ -42,7 +45,8 @@ struct btl_job_options {
  * barrier between setting handlers and sending.
  *
  * Errors: those of btl_open; -ETIMEDOUT after `job_timeout`, naming the missing ranks that the launcher tells of;
- * -EACCES for a wrong `job_key`; -ENOTSUP under a launcher that the library cannot talk to.
+ * -EACCES for a wrong `job_key`; -EMFILE when `ulimit -n` is too low; -ENOTSUP under a launcher that the library cannot
+ * talk to.
  *
  * Example:
  *     struct btl_job_info info = {.size = sizeof info};
@@ -58,7 +62,8 @@ BTL_API int btl_job_join(const struct btl_job_options *options, btl_job **job);
  *
  * Destroy windows, chains and teams first. The call flushes every context, and blocks for at most `job_timeout` before
  * it closes. A rank that has failed ends the wait for the living too: if they still use each other, let them meet first
- * on a team of their own. The job is freed after any error but -EDEADLK.
+ * on a team of their own. Ranks that wait for this one in another call get -ESHUTDOWN. The job is freed after any error
+ * but -EDEADLK.
  *
  * Errors: those of btl_close; -ETIMEDOUT when not every rank came in time; the status of a rank that failed. */
 BTL_API int btl_job_leave(btl_job *job);
@@ -108,10 +113,12 @@ BTL_API int btl_job_endpoint(btl_job *job, int rank, btl_endpoint **endpoint);
 
 /** Sends bytes to a rank's btl_job_receive.
  *
- * The call blocks until the `size` bytes at `data` are reusable and need no more from this process. That may be only
- * when the rank receives them, if they exceed `max_eager` or the rank is far behind. No handler or tag is involved.
+ * The call blocks until the `size` bytes at `data` are reusable and, unless the connection breaks, need no more from
+ * this process. That may be only when the rank receives them, if they exceed `max_eager` or the rank is far behind. No
+ * handler or tag is involved.
  *
- * Errors: -EINVAL for an unknown rank; the status of a failed rank. */
+ * Errors: -EINVAL for an unknown rank; the status of a failed rank; -ESHUTDOWN when the rank is leaving, and will not
+ * receive. */
 BTL_API int btl_job_send(btl_job *job, int rank, const void *data, size_t size);
 
 /** Receives the next message that a rank sent with btl_job_send.
@@ -121,8 +128,9 @@ BTL_API int btl_job_send(btl_job *job, int rank, const void *data, size_t size);
  * no longer counts once the bytes have begun to move.
  *
  * Errors: -ETIME when the time ran out; -EMSGSIZE when the message, which stays queued, needs more room; the status of
- * the rank when it has failed, or with BTL_ANY_RANK, once, of the latest to fail other than by leaving. That covers the
- * ranks on this host and those that this one has talked to.
+ * the rank when it has failed, or with BTL_ANY_RANK, once, of the latest to fail other than by leaving, on any host.
+ * With no time limit, also -ESHUTDOWN when the rank is leaving; or with BTL_ANY_RANK, in a module that one thread uses,
+ * when all others are.
  *
  * Example:
  *     char text[256];

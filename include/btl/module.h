@@ -24,10 +24,10 @@ struct btl_options {
  *
  * The parameters `provider` and `interface` choose them; btl_info(1) shows the choice. `options` may be NULL, and is
  * free on return. `*module` is the caller's until btl_close, or NULL after an error. A process may hold several
- * modules. A forked child must not use its parent's.
+ * modules. A forked child must not use its parent's, and does not keep their TCP sockets open.
  *
- * Errors: -EINVAL for an unknown parameter or a bad value; -ENODEV when no provider or NIC fits; or the provider's
- * error.
+ * Errors: -EINVAL for an unknown parameter or a bad value; -ENODEV when no provider or NIC fits; -EMFILE when
+ * descriptors have run out; or the provider's error.
  *
  * Example:
  *     const char *params[] = {"provider=tcp", "peer_timeout=30s", NULL};

@@ -70,7 +70,8 @@ BTL_API int btl_allocate(btl_module *module, size_t size, unsigned access, void 
  * that the provider carries out. For those it works, over whole pages and over regions of equal rights that were merged
  * with it, for as long as the registration stays cached: until the cache evicts it, the next registration after the
  * memory was unmapped, or close. With the cache off it is dead on return, unless libfabric's own cache is on. A
- * provider may answer a dead key by dropping the connection, which fails the endpoint.
+ * provider may answer a dead key by dropping the connection. A put or get then fails with -EACCES, and the connection
+ * is made again.
  *
  * Memory from btl_allocate is freed with its region. Memory given to btl_register stays the caller's. */
 BTL_API int btl_deregister(btl_region *region);

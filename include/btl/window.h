@@ -36,7 +36,8 @@ struct btl_segment {
  * until then.
  *
  * Errors: those of btl_register; -EREMOTEIO, naming the rank, on the others when one rank fails to create; -EINVAL when
- * the ranks' counts differ; the status of a failed rank; -EDEADLK inside a handler or callback.
+ * the ranks' counts differ; the status of a failed rank; -ESHUTDOWN when a rank is leaving instead; -EDEADLK inside a
+ * handler or callback.
  *
  * Example:
  *     struct btl_segment segment = {NULL, 1 << 20};
@@ -49,7 +50,8 @@ BTL_API int btl_window_create(btl_team *team, struct btl_segment *segments, size
  * The caller flushes its private contexts first. Segments that the library allocated are freed, with their objects. A
  * rank that has failed ends the wait, as for btl_job_leave. The window is freed after any error but -EDEADLK.
  *
- * Errors: those of btl_module_flush; the status of a failed rank; -EDEADLK inside a handler or callback. */
+ * Errors: those of btl_module_flush; the status of a failed rank; -ESHUTDOWN when a rank is leaving instead, or was
+ * waiting for this one in another call; -EDEADLK inside a handler or callback. */
 BTL_API int btl_window_destroy(btl_window *window);
 
 /** Allocates an object in the segments of a window that the library allocated.
@@ -80,7 +82,7 @@ BTL_API int btl_window_free(btl_window *window, void *object);
 /** Readies a range of a rank's memory, so that the first access is quick.
  *
  * The call connects `context` to `rank`, and faults in the pages of the `size` bytes at `place` where this process maps
- * them. No operation depends on it. It also lets btl_window_wait_until notice that the rank has failed. */
+ * them. No operation depends on it. */
 BTL_API int btl_window_prepare(btl_context *context, btl_window *window, int rank, uint64_t place, size_t size);
 
 /** Gives a pointer through which this process can load and store a place in a rank.
@@ -192,7 +194,9 @@ enum btl_condition { BTL_EQ, BTL_NE, BTL_LT, BTL_LE, BTL_GT, BTL_GE };
  * `*word condition *value` holds. `timeout_ms` is in milliseconds, and a negative one means no limit.
  *
  * Errors: -ETIME when the time ran out; once for each window, the status of the job's latest rank to fail other than by
- * leaving. That covers the ranks on this host, and those that this one has talked to or given to btl_window_prepare.
+ * leaving, on any host; -ECANCELED after btl_job_abort; -ESHUTDOWN when the team has failed because a rank left. With
+ * no time limit, in a module that one thread uses, also -ESHUTDOWN when every other rank is leaving or destroying a
+ * window.
  *
  * Example:
  *     void *word = btl_window_pointer(context, window, info.rank, 0);
