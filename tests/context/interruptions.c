@@ -179,6 +179,8 @@ RANKS_TEST(signals, may_call_btl_wake_in_the_middle_of_any_call, .params = SLEEP
 
 RANKS_TEST(unit_exceptions, from_a_handler_or_callback_end_in_terminate, BARE_PROCESS)
 {
+    if (sanitized())
+        SKIP("a sanitized library keeps its unwind tables, so an exception passes through it");
     CHECK_CONTAINS(SHELL(0, "\"$BUILD/tests/thrower\" handler"), "terminated");
     CHECK_CONTAINS(SHELL(0, "\"$BUILD/tests/thrower\" callback"), "terminated");
 }
