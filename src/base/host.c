@@ -80,6 +80,11 @@ pid_t process_other_thread(pid_t pid)
     return found ? found : pid;
 }
 
+int spare_descriptor(void)
+{
+    return eventfd(0, EFD_CLOEXEC);
+}
+
 bool descriptors_have_run_out(void)
 {
     int trial = eventfd(0, EFD_CLOEXEC);

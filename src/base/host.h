@@ -19,6 +19,8 @@ bool process_has_exited(pid_t pid);
 pid_t process_other_thread(pid_t pid);
 
 bool descriptors_have_run_out(void);
+/* A descriptor that is held only to be closed when the process has no other. */
+int spare_descriptor(void);
 
 /* Holds off pthread_cancel, around system calls that are made under a lock. Returns what cancellation_resume takes. */
 static inline int cancellation_hold(void)

@@ -1,5 +1,5 @@
 #include "base/host.h"
-#include "channel/channel.h"
+#include "channel/operation.h"
 #include <inttypes.h>
 
 #define PERIOD (100 * MILLISECOND)
@@ -11,7 +11,7 @@
 /* A firewall may refuse for a moment, but a port that refuses for this long has no process behind it. */
 #define DEAD_PORT_TIME (3 * SECOND)
 
-enum { CHECKS_PER_CALL = 256, GOODBYE_CHECKS = 5, SUSPECT_CHECKS = 2 };
+enum { CHECKS_PER_CALL = 256, GOODBYE_CHECKS = 5, SUSPECT_CHECKS = 2, VANISHED_CHECKS = 15 };
 
 void keepalive_init(struct channel *channel)
 {
@@ -83,7 +83,7 @@ static void weigh_link_evidence(struct channel *channel)
     uint64_t away = time_of(absent, &keepalive->absent_since, now);
     if (evidence == LINK_CLOSED && !keepalive->heard && keepalive->checks_gone++)
         channel_fail(channel, -ESHUTDOWN);
-    else if (evidence == LINK_NO_DESCRIPTORS && (stalled || !channel_is_open(channel)))
+    else if (evidence == LINK_NO_DESCRIPTORS && !channel_is_open(channel))
         channel_fail(channel, -EMFILE);
     else if (refusing >= DEAD_PORT_TIME || (evidence == LINK_REFUSED && !patience))
         channel_fail(channel, -ECONNRESET);
@@ -152,6 +152,20 @@ static void show_life(struct channel *channel)
     keepalive->transferred = channel->transmit.spoke = false;
 }
 
+/* A peer that keeps answering us has long served what the provider sent it before. */
+static void look_for_vanished_operation(struct channel *channel)
+{
+    struct keepalive *keepalive = &channel->keepalive;
+    const struct operation *operation = channel->transmit.posted ? channel->operations.all : NULL;
+    while (operation && !(operation->kind->may_vanish && operation->state == OPERATION_POSTED))
+        operation = operation->next;
+    keepalive->checks_passed = operation && operation->serial == keepalive->suspect ? keepalive->checks_passed + 1 : 0;
+    keepalive->suspect = operation ? operation->serial : 0;
+    if (keepalive->checks_passed >= VANISHED_CHECKS)
+        channel_fail(channel, fail(-ECONNRESET, "the provider has lost an atomic, which may or may not have been "
+                                                "applied; with atomics=cpu they survive a reset"));
+}
+
 static void check(struct channel *channel)
 {
     const struct params *params = &channel->worker->shared->params;
@@ -166,6 +180,7 @@ static void check(struct channel *channel)
     if (keepalive->heard) {
         keepalive->probe_gap = keepalive->checks_gone = keepalive->checks_silent = 0;
         keepalive->probing = false;
+        look_for_vanished_operation(channel);
         keepalive->probed_at = overdue || !channel_is_open(channel) ? keepalive->probed_at : now;
     }
     keepalive->checks_silent += keepalive->probing;

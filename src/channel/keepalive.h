@@ -15,6 +15,8 @@ struct keepalive {
     unsigned expecting;     /* waits for a message from the peer; see btl_expect */
     unsigned checks_gone;   /* checks at which the peer has been seen to be gone */
     unsigned checks_silent; /* checks since a probe went unanswered */
+    unsigned checks_passed; /* checks at which the peer has answered, while the provider kept `suspect` */
+    uint64_t suspect;       /* the serial of the oldest operation that may vanish */
     uint64_t quiet_since;   /* when the peer last spoke, or last owed us nothing */
     uint64_t probed_at, probe_gap;
     uint64_t watched_until, owed_until;

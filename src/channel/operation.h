@@ -34,6 +34,7 @@ struct operation_kind {
     bool needs_handler; /* the peer can answer it only in a turn that may run handlers */
     bool escapes_flush; /* it waits for the peer's program, and is not the caller's own */
     bool unlimited;     /* the `operations` parameter does not count it, since the peer may be waiting for this one */
+    bool may_vanish;    /* the provider carries it out by messages, and says nothing if a reset swallows one */
     bool silent;        /* it carries no data, so its failure is not reported */
 };
 

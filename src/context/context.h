@@ -170,6 +170,8 @@ struct wait {
     void *data;
 };
 int context_wait(struct btl_context *context, struct wait *wait);
+/* A cancellation point, unless a handler is running. It returns `result`, so that it can be a call's last act. */
+int context_allow_cancellation(const struct btl_context *context, int result);
 int context_wait_for(struct btl_context *context, struct btl_completion *completion, uint64_t deadline);
 /* Makes progress after -EAGAIN, until it is worth trying again. */
 int context_wait_for_room(struct btl_context *context);

@@ -210,6 +210,7 @@ int btl_progress(btl_context *context)
     int result = take_turn(context, TURN_USUAL, &moved);
     if (unlikely(context->worker.errors.unreported.status) && context->worker.turn.depth == 0)
         result = set_error(error_take(&context->worker.errors.unreported));
+    bool is_due = (uint8_t)context->turns == 0;
     lock_leave(&context->lock, hold);
-    return result;
+    return unlikely(is_due) ? context_allow_cancellation(context, result) : result;
 }

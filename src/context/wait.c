@@ -195,12 +195,19 @@ static int wait_for_event(struct btl_context *context, uint64_t deadline)
     return status < 0 ? status : wait.events;
 }
 
+int context_allow_cancellation(const struct btl_context *context, int result)
+{
+    if (!__libc_single_threaded && !pool_is_calling_back(context->pool))
+        pthread_testcancel();
+    return result;
+}
+
 int btl_wait(btl_context *context, struct btl_completion *completion, int timeout_ms)
 {
     REQUIRE_GIVEN(context);
     uint64_t deadline = deadline_after_ms(timeout_ms);
-    if (!__libc_single_threaded && !completion && !pool_is_calling_back(context->pool))
-        pthread_testcancel(); /* a loop of waits that each find an event never rests */
+    if (!completion)
+        context_allow_cancellation(context, 0); /* a loop of waits that each find an event never rests */
     struct wait wait = {.check = check_completion, .deadline = deadline, .cancellable = true, .data = completion};
     return set_error(completion ? context_wait(context, &wait) : wait_for_event(context, deadline));
 }

@@ -64,6 +64,8 @@ static void fail_locked(struct btl_endpoint *endpoint, int status)
     struct peers *peers = endpoint->peers;
     if (load_relaxed(&endpoint->status))
         return;
+    if (peers->abort && endpoint->address.proc < peers->members)
+        status = fail(-ECANCELED, "%s", peers->abort);
     endpoint->cause = strdup(error_cause());
     store_release(&endpoint->status, status);
     if (!endpoint->listed)
@@ -204,6 +206,13 @@ void peers_fail_members(struct peers *peers, uint64_t first, uint64_t count, int
     IDS_FOREACH(&peers->all, endpoint)
         if (endpoint->listed && endpoint->address.proc - first < count && endpoint != peers->self)
             fail_locked(endpoint, status);
+    guard_leave(&peers->guard);
+}
+
+void peers_note_abort(struct peers *peers, const char *cause)
+{
+    guard_take(&peers->guard);
+    peers->abort = cause;
     guard_leave(&peers->guard);
 }
 

@@ -43,12 +43,16 @@ struct peers {
     struct error_handler error_handler;
     uint64_t members; /* procs below this belong to our job, and are never strangers */
     uint64_t strangers, stranger_credits;
+    const char *abort;      /* once our job is aborted: the cause of each member's failure, whatever is noticed first */
+    atomic_bool is_outcast; /* a member has given us up, and will have told the others */
     _Atomic uint64_t count, failed;
 };
 
 int peers_open(struct peers *peers, const struct params *params, const struct address *ours, uint64_t members,
                bool threads);
 void peers_close(struct peers *peers);
+/* `cause` must last until the table closes. */
+void peers_note_abort(struct peers *peers, const char *cause);
 
 int peers_add(struct peers *peers, const void *bytes, size_t size, struct btl_endpoint **endpoint);
 void peers_delete(struct btl_endpoint *endpoint);

@@ -74,7 +74,8 @@ struct failures {
     const struct failure *_Atomic latest; /* the latest lost rank, or the abort */
     const struct failure *_Atomic abort;
     uint64_t aborted_at;
-    unsigned endpoints_failed; /* the peer table's count, when we last looked */
+    atomic_bool abort_has_spread; /* until then new endpoints are needed for its notices */
+    unsigned endpoints_failed;    /* the peer table's count, when we last looked */
 
     struct rank_wait *waits;
     struct parked parked;
@@ -88,6 +89,7 @@ int failures_open(struct btl_job *job);
 void failures_close(struct btl_job *job);
 /* States a failure's text, and returns its status. */
 int failure_explain(const struct failure *failure);
+bool failure_breaks(const struct failure *failure, const struct btl_team *team);
 /* Fails a team on all of its members, for the stated cause. */
 void team_revoke(struct btl_team *team, int rank, int status);
 /* The failure, if any, that a team with these members and this id has suffered. */

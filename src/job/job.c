@@ -34,7 +34,8 @@ int job_make_endpoint(struct btl_job *job, int rank, struct btl_endpoint **endpo
     guard_take(&job->guard);
     int status = job_read_address(job, rank, &head, endpoint);
     if (status == 0) {
-        const struct failure *known = load_acquire(&job->failures.abort);
+        const struct failure *known =
+            load_acquire(&job->failures.abort_has_spread) ? load_acquire(&job->failures.abort) : NULL;
         if (known || (known = load_acquire(&job->failures.ranks[rank].lost)))
             endpoint_fail(*endpoint, failure_explain(known));
         endpoint_hold(*endpoint); /* keeps it until close, even if the program deletes it */

@@ -50,10 +50,13 @@ int notice_send(struct btl_job *job, int rank, enum notice_kind kind, const stru
     return 0;
 }
 
-/* When a neighbour is gone the next rank takes its place, and is then sent all that we know. */
+/* When a neighbour is gone the next rank takes its place, and is then sent all that we know. An outcast keeps quiet,
+ * because the ranks that it has lost are healthy. */
 static void spread(struct btl_job *job)
 {
     struct failures *failures = &job->failures;
+    if (load_acquire(&job->module->shared.peers.is_outcast))
+        return;
     for (int rank, i = 0; !failures->is_over && (rank = job_neighbour(job, (unsigned)i, true)) >= 0; i++) {
         const struct failure **told = &failures->ranks[rank].told;
         while (rank != job->everyone.rank && *told != failures->last) {
@@ -65,7 +68,7 @@ static void spread(struct btl_job *job)
     }
 }
 
-static bool breaks(const struct failure *failure, const struct btl_team *team)
+bool failure_breaks(const struct failure *failure, const struct btl_team *team)
 {
     if (failure->kind == NOTICE_LOST)
         return team_find(team, failure->head.rank) >= 0;
@@ -75,7 +78,7 @@ static bool breaks(const struct failure *failure, const struct btl_team *team)
 const struct failure *failure_of_team(const struct btl_team *team)
 {
     const struct failure *failure = team->job->failures.first;
-    while (failure && !breaks(failure, team))
+    while (failure && !failure_breaks(failure, team))
         failure = failure->next;
     return failure;
 }
@@ -112,12 +115,13 @@ static int record_failure(struct btl_job *job, enum notice_kind kind, struct not
         store_release(&failures->ranks[head.rank].lost, failure);
     if (kind == NOTICE_ABORTED) {
         failures->aborted_at = clock_now();
+        peers_note_abort(&job->module->shared.peers, failure->text);
         store_release(&failures->abort, failure);
     }
     if (kind != NOTICE_REVOKED)
         store_release(&failures->latest, failure);
     DL_FOREACH(job->teams, team)
-        if (!load_relaxed(&team->failure) && breaks(failure, team))
+        if (!load_relaxed(&team->failure) && failure_breaks(failure, team))
             store_release(&team->failure, failure);
     return 0;
 }
@@ -162,8 +166,10 @@ static bool abort_has_spread(struct btl_job *job)
 static void fail_endpoints_after_abort(struct btl_job *job)
 {
     const struct failure *abort = load_relaxed(&job->failures.abort);
-    if (abort && abort_has_spread(job))
-        peers_fail_members(&job->module->shared.peers, 0, (uint64_t)job->everyone.size, failure_explain(abort));
+    if (!abort || !abort_has_spread(job))
+        return;
+    store_release(&job->failures.abort_has_spread, true);
+    peers_fail_members(&job->module->shared.peers, 0, (uint64_t)job->everyone.size, failure_explain(abort));
 }
 
 static void tick(struct worker *worker)

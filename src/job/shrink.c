@@ -177,7 +177,12 @@ static int check_decided(struct btl_context *context, struct wait *wait)
     const struct agreement *agreement = wait->data;
     const struct failure *abort = load_relaxed(&agreement->team->job->failures.abort);
     (void)context;
-    return abort ? failure_explain(abort) : agreement->is_final;
+    if (abort)
+        return failure_explain(abort);
+    if (load_acquire(&agreement->team->job->module->shared.peers.is_outcast) ||
+        (agreement->is_final && has(agreement->gone, agreement->own_rank)))
+        return fail(-ECONNRESET, "the other ranks have given this one up, and go on without it");
+    return agreement->is_final;
 }
 
 static int agree(struct btl_team *team, struct agreement **agreed)
@@ -214,9 +219,7 @@ int btl_team_shrink(btl_team *team, btl_team **survivors)
     int status = job_may_block(team->job);
     if (status == 0 && !(made = team_allocate(team->job, (size_t)team->size)))
         status = fail_memory();
-    if (status == 0 && (status = agree(team, &agreement)) == 0 && has(agreement->gone, team->rank))
-        status = fail(-ECONNRESET, "the other ranks have given this one up, and go on without it");
-    if (status != 0) {
+    if (status != 0 || (status = agree(team, &agreement)) != 0) {
         free(made);
         return set_error(status);
     }

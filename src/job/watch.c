@@ -108,8 +108,10 @@ int job_check_any_rank(struct btl_context *context, const struct wait *wait, str
             return fail(-ESHUTDOWN, "every other rank is leaving, or destroying a window, so none will end this wait");
     }
     const struct failure *failure = load_acquire(&job->failures.latest);
-    if (!failure && any->fails_with_team)
+    if (likely(!failure) || !failure_breaks(failure, any->team))
         failure = load_acquire(&any->team->failure);
+    if (failure && failure->kind == NOTICE_REVOKED && !any->fails_with_team)
+        return 0;
     if (likely(!failure) || (failure->kind != NOTICE_ABORTED && atomic_exchange(any->told, failure) == failure))
         return 0;
     return failure_explain(failure);

@@ -70,6 +70,7 @@ static int redo_by_record(struct operation *operation)
 }
 
 static const struct operation_kind native_operation = {"native transfer", .start = redo_by_record, .release = release};
+static const struct operation_kind atomic_operation = {"native atomic", .release = release, .may_vanish = true};
 
 /* These errors are the operation's own. If the provider drops the connection for one too, the packets will show that.
  */
@@ -82,6 +83,8 @@ static bool is_own_error(int status)
 static COLD int recover(struct native *native, int status)
 {
     struct channel *channel = native->operation.channel;
+    if (is_own_error(status))
+        return fail(status, "proc %" PRIu64 ": %s", channel->endpoint->address.proc, error_cause());
     connection_break(channel, native->stripe.path, status);
     if (channel_has_failed(channel))
         return endpoint_explain(channel->endpoint);
@@ -106,7 +109,7 @@ static void done(struct link_request *request, int status)
             copy_bytes(native->result, native->fetched, native->size);
         keepalive_note_transfer(&channel->keepalive);
     }
-    bool again = unlikely(status) && !is_own_error(status) && (status = recover(native, status)) == 0;
+    bool again = unlikely(status) && (status = recover(native, status)) == 0;
     channel_request_ended(channel);
     if (!again)
         operation_finish(operation, status);
@@ -231,6 +234,7 @@ int native_atomic(struct channel *channel, const struct link_atomic *atomic, str
     if (take_bounce(native, sizeof operands) < 0)
         return operation_cancel(&native->operation, -ENOMEM);
     native->what = NATIVE_ATOMIC;
+    native->operation.kind = &atomic_operation;
     const struct link_operands *values = memcpy(native->transfer.local, &operands, sizeof operands);
     if (result)
         copy_out_at_end(native, result, &values->result, size);

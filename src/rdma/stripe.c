@@ -32,10 +32,11 @@ static struct window *window_of(struct channel *channel, unsigned path)
 }
 
 /* A single RDMA NIC needs no window: it is fast, and must get all of a transfer at once to work while the program
- * computes. */
+ * computes. Only peer_timeout makes keepalives urgent there. */
 static bool has_windows(const struct channel *channel)
 {
-    return channel->paths.active > 1 || (channel->transmit.keeps && channel->route->link->target_polls);
+    return channel->paths.active > 1 || (channel->transmit.keeps && (channel->route->link->target_polls ||
+                                                                     channel->worker->shared->params.peer_timeout));
 }
 
 /* The path whose window is least full. */

@@ -45,6 +45,8 @@ static void run_out(void)
     static atomic_int arrived;
     if (link_is("shm"))
         SKIP("the shm provider holds no descriptor for a peer");
+    if (link_is("sockets") || link_is_shimmed())
+        SKIP("this provider hides its listener, so a peer just waits until there are descriptors again");
     struct errors *errors = record_errors();
     MUST(btl_set_handler(me.module, TAG, count_message, &arrived));
     if (me.rank == STARVED)

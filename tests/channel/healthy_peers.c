@@ -118,7 +118,7 @@ static void outlive_main_thread(void)
 {
     static struct plan plan; /* the original is on the main thread's stack */
     const struct exit *exit = me.plan->data;
-    if (link_is_shimmed() || link_is("shm"))
+    if (link_is("shm"))
         SKIP("this provider reads memory through the process id, which needs the main thread");
     if (exit->without_pidfd)
         filter_calls((int[]){SYS_pidfd_open}, 1, SECCOMP_RET_ERRNO | ENOSYS);

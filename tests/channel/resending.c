@@ -294,14 +294,15 @@ static void add_at_most_once(void)
 {
     uint64_t before[BATCH];
     struct btl_completion done[BATCH] = {0};
-    for (int i = 0; i < BATCH; i++)
-        RETRY(add_one(&before[i], &done[i]));
-    for (int i = 0; i < BATCH; i++) {
+    int status = 0, count = 0;
+    for (; count < BATCH && status == 0; count += status == 0)
+        UNTIL((status = add_one(&before[count], &done[count])) != -EAGAIN);
+    CHECK_THAT(status == 0 || status == -ECONNRESET, "an atomic was refused with %d", status);
+    for (int i = 0; i < count; i++) {
         UNTIL(btl_done(&done[i]));
         CHECK_THAT(done[i].status == 0 || done[i].status == -ECONNRESET, "an atomic gave %d", done[i].status);
         ++*(done[i].status ? &in_doubt : &added);
     }
-    MUST(btl_endpoint_status(me.next));
 }
 
 HOSTS_TEST(resending, never_repeats_an_atomic_of_the_provider, TWO_HOSTS, .start = START_BARE,
@@ -316,8 +317,18 @@ HOSTS_TEST(resending, never_repeats_an_atomic_of_the_provider, TWO_HOSTS, .start
     quiet_barrier();
     add_rank(!me.rank);
     exposed = expose(sizeof(struct layout), BTL_ATOMIC_64, HEAP_MEMORY);
-    work_through_faults(add_at_most_once);
+    record_errors();
+    add_at_most_once();
+    struct crew crew = {0};
+    quiet_barrier();
+    if (me.rank == 0)
+        start_crew(&crew, 1, make_faults);
+    /* A provider that loses an atomic in silence costs us the peer. */
+    for (; !shared->calm; shared->rounds[me.rank]++)
+        add_at_most_once();
+    join_crew(&crew);
+    barrier();
     CHECK(counters_of(me.module).native_operations > 0);
     check_counter(added, added + in_doubt);
-    withdraw(&exposed);
+    close_module();
 }

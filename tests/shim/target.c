@@ -77,7 +77,7 @@ static union element combine(const struct header *request, union element old)
 /* Copies as a device does: unseen by sanitizers, and without a fault where the program has unmapped the pages. */
 static void dma(void *to, const void *from, size_t size)
 {
-    syscall(SYS_process_vm_readv, getpid(), &(struct iovec){to, size}, 1, &(struct iovec){(void *)from, size}, 1, 0);
+    syscall(SYS_process_vm_readv, gettid(), &(struct iovec){to, size}, 1, &(struct iovec){(void *)from, size}, 1, 0);
 }
 
 /* Applies an atomic. It is atomic with the NIC's other atomics, but not with the CPU's. */

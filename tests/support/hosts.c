@@ -46,7 +46,8 @@ static bool run_list(int host, struct outcome *outcome, const char *format, va_l
         return false;
     for (size_t used = 0; fgets(script, sizeof script, shell); used = strlen(outcome->text)) {
         outcome->lines++;
-        strncat(outcome->text, script, sizeof outcome->text - used - 1);
+        snprintf(outcome->text + used, sizeof outcome->text - used, "%.*s", (int)(sizeof outcome->text - used - 1),
+                 script);
     }
     return pclose(shell) == 0;
 }

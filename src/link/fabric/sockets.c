@@ -6,7 +6,6 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -100,8 +99,11 @@ static void adopt_if_new(int socket, socket_filter filter, void *data)
 static void reset_if_chosen(int socket, socket_filter filter, void *data)
 {
     int copy = passes(socket, filter, data) ? fcntl(socket, F_DUPFD_CLOEXEC, 0) : -1;
-    if (copy >= 0 && passes(copy, filter, data))
+    if (copy >= 0 && passes(copy, filter, data)) {
         (void)!connect(copy, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
+        /* Only this makes the socket readable, without which the provider would never fail its requests. */
+        shutdown(copy, SHUT_RDWR);
+    }
     close_descriptor(&copy);
 }
 
@@ -130,11 +132,6 @@ void sockets_adopt_new(socket_filter is_ours, void *data)
 void sockets_reset(socket_filter is_chosen, void *data)
 {
     each_descriptor(reset_if_chosen, is_chosen, data);
-}
-
-int spare_descriptor(void)
-{
-    return eventfd(0, EFD_CLOEXEC);
 }
 
 bool listener_refuse_if_exhausted(int listener, int *spare)

@@ -25,4 +25,3 @@ void socket_keep_alive(int socket, int idle, int tries);
 /* If connections wait at the listener while the process has no descriptor left, refuses them with NO_DESCRIPTORS_MARK
  * and returns true. `*spare` is a descriptor that it closes to make room, and opens again. */
 bool listener_refuse_if_exhausted(int listener, int *spare);
-int spare_descriptor(void);

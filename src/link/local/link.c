@@ -26,6 +26,7 @@ static void close_link(struct link *link)
     if (local->first_port)
         local_close_port(local->first_port);
     heap_close(local);
+    close_descriptor(&local->spare);
     explicit_bzero(&local->nonce, sizeof local->nonce);
     free(local);
 }
@@ -67,6 +68,7 @@ int local_link_open(const struct params *params, size_t max_packet, bool threads
                                 .target_polls = true,
                                 .admits = true};
     local->nonce = host_random();
+    local->spare = spare_descriptor();
     local->cross_memory = params->cross_memory;
     for (local->ring_size = SMALLEST_RING; local->ring_size <= 2 * (size_t)ring_entry_size(max_packet);)
         local->ring_size *= 2;

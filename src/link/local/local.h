@@ -64,6 +64,7 @@ struct local_link {
     struct guard guard; /* protects the fields below */
     struct extents extents;
     struct far_heap *far_heaps;
+    int spare; /* gives way to a peer's inbox, so that we can answer though descriptors have run out */
 };
 
 struct local_route {

@@ -54,9 +54,13 @@ int local_connect(struct link_port *port, const void *name, size_t name_size, st
                                   .pid = peer.inbox.pid,
                                   .thread = peer.inbox.pid};
 
+    guard_take(&local->guard);
+    close_descriptor(&local->spare);
     int file = far_file_open(&peer.inbox, slot_offset(local, INBOX_SLOTS));
     int status = attach(route, &peer, file);
     close_descriptor(&file);
+    local->spare = spare_descriptor();
+    guard_leave(&local->guard);
     if (status < 0)
         local_disconnect(&route->route);
     else
