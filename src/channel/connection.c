@@ -6,6 +6,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* A goodbye that a reset swallows would make our close look like a death. So it is repeated, and a connection that is
+ * being made anew gets more time. */
+#define GOODBYE_GAP (GOODBYE_WAIT / 4)
+#define BROKEN_GOODBYE_WAIT (500 * MILLISECOND)
+
 enum {
     /* Beyond this many refusals under way, a hello gets no answer at all, and its sender asks again. */
     MOST_REFUSING = 64,
@@ -237,10 +242,19 @@ void connection_close(struct channel *channel, uint64_t now, bool last_chance)
         connection->close_deadline = now + GOODBYE_WAIT;
         channel_ask(channel, LANE_RESULT);
     }
+    bool is_broken = connection->state == CONNECTION_REOPENING ||
+                     (channel->transmit.keeps && channel->transmit.stalled && channel_knows_peer(channel));
+    if (is_broken && !is_self && !connection->close_is_extended) {
+        connection->close_is_extended = true;
+        connection->close_deadline += BROKEN_GOODBYE_WAIT;
+    }
     bool late = last_chance || now >= connection->close_deadline;
+    bool repeats = connection->state == CONNECTION_CLOSING && channel->transmit.keeps &&
+                   now - connection->goodbye_at >= GOODBYE_GAP;
     bool ready = !connection_has_work(channel) &&
                  channel_acknowledged(channel, LANE_RESULT) == channel->transmit.lanes[LANE_RESULT].made;
-    if (connection->state == CONNECTION_OPEN && (ready || late) && !is_self) {
+    if (repeats || (connection->state == CONNECTION_OPEN && (ready || late) && !is_self)) {
+        connection->goodbye_at = now;
         set_state(channel, CONNECTION_CLOSING);
         channel_send_now(channel, SEND_GOODBYE);
     }

@@ -27,7 +27,9 @@ struct connection {
     enum connection_state state;
     int refusal; /* what CONNECTION_REFUSING tells the peer */
     uint16_t far_context;
-    uint32_t hellos;         /* how many we have said, which numbers them */
+    uint32_t hellos; /* how many we have said, which numbers them */
+    bool close_is_extended;
+    uint64_t goodbye_at;     /* when we last said it */
     uint64_t close_deadline; /* NEVER until our module's close has come to this channel */
 };
 

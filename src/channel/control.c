@@ -156,8 +156,8 @@ void control_arrived(struct worker *worker, struct channel *channel, const struc
         taken = take_welcome(channel, header, body, size);
     else if (channel && type == PACKET_STATUS)
         taken = take_status(channel, header, body, size);
-    else if (channel && type == PACKET_GOODBYE)
-        taken = connection_take_goodbye(channel, header);
+    else if (type == PACKET_GOODBYE) /* it may be a repeat */
+        taken = !channel || connection_take_goodbye(channel, header);
     if (!taken)
         worker_count(worker, COUNT_packets_dropped, 1);
 }

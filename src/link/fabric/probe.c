@@ -30,6 +30,11 @@ static int begin(struct probe *probe, const union ip *ours, const union ip *peer
     socket_keep_alive(probe->socket, IDLE_SECONDS, TRIES);
     if (bind(probe->socket, &ours->any, ip_size(ours)) < 0)
         return errno;
+    /* If the kernel gives us the peer's own address, that was free; and the socket would connect to itself. */
+    union ip near = {.v6 = {0}};
+    if (getsockname(probe->socket, &near.any, &(socklen_t){sizeof near}) == 0 && ip_same_host(&near, peer) &&
+        ip_same_port(&near, peer))
+        return ECONNREFUSED;
     return connect(probe->socket, &peer->any, ip_size(peer)) < 0 && errno != EINPROGRESS ? errno : 0;
 }
 
