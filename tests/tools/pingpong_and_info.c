@@ -1,5 +1,5 @@
 /* btl_pingpong and btl_info, run as a user runs them. */
-#include "support/harness.h"
+#include "support/hosts.h"
 #include "support/port.h"
 #include "support/shell.h"
 #include <stdlib.h>
@@ -112,6 +112,32 @@ RANKS_TEST(pingpong, listens_and_connects, BARE_PROCESS)
     check_rows(rows, "put", 4096, 4096, 1);
 }
 
+RANKS_TEST(pingpong, names_its_rail_unless_the_link_is_local, BARE_PROCESS)
+{
+    bool has_rail = !link_is("local");
+    CHECK_EQ(strstr(SHELL(0, PINGPONG "--size 8:24 --iterations 3"), "\n# rail ") != NULL, has_rail);
+    CHECK_CONTAINS(SHELL(0, PINGPONG "--size 8 --iterations 3 --json"),
+                   has_rail ? "\"state\":\"active\"" : "\"rails\":[]");
+}
+
+static const struct network two_subnets = {.hosts = 2,
+                                           .nics = {{0, "front", 0, "192.0.2.1/24"},
+                                                    {1, "front", 0, "192.0.2.2/24"},
+                                                    {0, "back", 1, "198.51.100.1/24"},
+                                                    {1, "back", 1, "198.51.100.2/24"}}};
+
+HOSTS_TEST(unit_pingpong, names_each_rail_of_a_stripe, &two_subnets, .ranks = 2, .start = START_BARE)
+{
+    unsetenv("BTL_INTERFACE");
+    const char *row = SHELL(0, "BTL_RAILS=all " PINGPONG "%s 192.0.2.1:%d --op put --size 4m --iterations 20 --json",
+                            me.rank == 0 ? "--listen" : "--connect", ROOT_PORT);
+    if (me.rank == 0)
+        return;
+    CHECK_CONTAINS(row, "{\"nic\":\"front\",\"address\":\"192.0.2.2\",\"peer_address\":\"192.0.2.1:");
+    CHECK_CONTAINS(row, "{\"nic\":\"back\",\"address\":\"198.51.100.2\",\"peer_address\":\"198.51.100.1:");
+    CHECK(number(field(row, "rails"), "rdma_bytes") > 0);
+}
+
 static void refuse_arguments(const char *tool, const char *arguments, const char *words)
 {
     const char *output = SHELL(0, "%s %s; status=$?; [ $status = 1 ] || [ $status = 2 ]", tool, arguments);
@@ -158,6 +184,22 @@ RANKS_TEST(unit_info, lists_providers_and_the_choice, BARE_PROCESS)
     output = SHELL(0, INFO "--json");
     CHECK(output[0] == '{' || output[0] == '[');
     CHECK_CONTAINS(output, "\"sockets\"");
+}
+
+HOSTS_TEST(unit_info, shows_the_candidates_in_order_and_why, &two_subnets, .ranks = 1, .start = START_BARE)
+{
+    unsetenv("BTL_INTERFACE");
+    const char *output = SHELL(0, "BTL_INTERFACE=back,front " INFO);
+    CHECK_CONTAINS(output, "candidate 1: the interface parameter names it earlier\n    addresses: 198.51.100.1");
+    CHECK_CONTAINS(output, "candidate 2: it is the last that is usable\n    addresses: 192.0.2.1");
+
+    output = SHELL(0, "BTL_ROOT=192.0.2.2:%d " INFO "--json", ROOT_PORT);
+    CHECK(field_is(output, "domain", "front") && number(output, "order") == 1 && number(output, "bits_per_s") > 0);
+    CHECK(field_is(output, "reason", "its network reaches the root or the launcher"));
+    output = strchr(output, '\n');
+    CHECK(field_is(output, "domain", "back") && number(output, "order") == 2);
+
+    CHECK(!strstr(SHELL(1, "BTL_INTERFACE=nonesuch " INFO), "candidate"));
 }
 
 RANKS_TEST(unit_info, lists_parameters_and_stray_variables, BARE_PROCESS)

@@ -2,6 +2,7 @@
 #include "common/launch.h"
 #include "common/text.h"
 #include <getopt.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -10,6 +11,7 @@
 static const char usage[] =
     "usage: btl_info [-p PROVIDER] [--params] [--json]\n"
     "Lists each provider and NIC, which one would be chosen, why any is refused, and what is native or emulated.\n"
+    "The NICs that a module would use come first, in its order, each with the reason for its place.\n"
     "\n"
     "  -p, --provider NAME  as if the provider parameter were NAME\n"
     "      --params         list the parameters with their values instead\n"
@@ -41,6 +43,23 @@ static void print_features(const char *heading, uint64_t bits)
     printf("%s", json ? "]" : *separator ? "\n" : "nothing\n");
 }
 
+static void print_candidate(const struct btl_provider *provider)
+{
+    if (json) {
+        putchar(',');
+        json_field("addresses", provider->addresses);
+        printf(",\"bits_per_s\":%" PRIu64 ",\"order\":%u,", provider->speed, provider->order);
+        json_field("reason", provider->reason);
+        return;
+    }
+    if (provider->order)
+        printf("    candidate %u: %s\n", provider->order, provider->reason);
+    if (*provider->addresses)
+        printf("    addresses: %s\n", provider->addresses);
+    if (provider->speed)
+        printf("    speed: %" PRIu64 " Mbit/s\n", provider->speed / 1000000);
+}
+
 static void print_provider(const struct btl_provider *provider, void *any_chosen)
 {
     *(bool *)any_chosen |= provider->chosen;
@@ -60,6 +79,7 @@ static void print_provider(const struct btl_provider *provider, void *any_chosen
         if (provider->refusal)
             printf("    refused: %s\n", provider->refusal);
     }
+    print_candidate(provider);
     if (!provider->refusal) {
         print_features("native", provider->features);
         print_features("emulated", ~provider->features);

@@ -29,7 +29,7 @@ static void print_heading(void)
     printf("%12s %12s %12s %12s %12s\n", "bytes", "median us", "p99 us", "million/s", "GB/s");
 }
 
-static void print_row(size_t size)
+static void print_row(btl_context *context, size_t size)
 {
     const struct plan *plan = &bench.plan;
     double trips = plan->op == OP_SEND && plan->window == 1 ? 2 : 1, median = 0, p99 = 0, rate = 0;
@@ -43,10 +43,14 @@ static void print_row(size_t size)
         json_field("provider", attributes.provider);
         printf(",\"link\":\"%s\",\"size\":%zu,\"window\":%" PRIu64
                ",\"threads\":%u,\"latency_us\":%.6g,\"p99_us\":%.6g,"
-               "\"million_per_s\":%.6g,\"gb_per_s\":%.6g}\n",
+               "\"million_per_s\":%.6g,\"gb_per_s\":%.6g,",
                link_name, size, plan->window, plan->threads, median, p99, rate / 1e6, rate * (double)size / 1e9);
+        print_rails(context, bench.peer, true);
+        puts("}");
     } else {
         printf("%12zu %12.3f %12.3f %12.3f %12.3f\n", size, median, p99, rate / 1e6, rate * (double)size / 1e9);
+        if (size == plan->most_size)
+            print_rails(context, bench.peer, false);
     }
     fflush(stdout);
 }
@@ -79,7 +83,7 @@ static void *drive(void *argument)
         tool_check(btl_flush(lane->context, NULL));
         pthread_barrier_wait(&in_step);
         if (lane->index == 0 && bench.info.rank == bench.driver)
-            print_row(size);
+            print_row(lane->context, size);
     }
     tool_check(btl_expect(lane->context, bench.peer, 0));
     return NULL;
@@ -183,7 +187,9 @@ static void join(void)
         snprintf(root, sizeof root, "%s%s", any_address ? "0.0.0.0:" : "", place);
         launch.root = root;
         launch.root_rank = !options.listen;
-        launch.interface = strncmp(root, "0.0.0.0:", 8) == 0 ? NULL : address_toward(place);
+        /* One address would leave no second rail for someone who has asked for several. */
+        if (strncmp(root, "0.0.0.0:", 8) != 0 && !getenv("BTL_RAILS"))
+            launch.interface = address_toward(place);
     }
     tool_launch(&launch, &bench.info, &bench.job);
     if (bench.info.ranks < 2)

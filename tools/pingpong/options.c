@@ -27,7 +27,11 @@ static const char usage[] =
     "  -h, --help                print this help\n"
     "\n"
     "Latency is the time of one window, and half of that for a send with window 1. It is the median over batches of\n"
-    "about a millisecond; the 99th percentile is of windows timed one by one.\n";
+    "about a millisecond; the 99th percentile is of windows timed one by one.\n"
+    "\n"
+    "After the table, and in each JSON object, it names the rails that its first thread has used so far, with the\n"
+    "bytes of that thread's puts and gets on each. --listen ADDR:PORT and --connect use only the NIC that leads\n"
+    "there, unless BTL_RAILS or BTL_INTERFACE is set.\n";
 
 enum { OP = 256, SIZE, WINDOW, ITERATIONS, CHECK, JSON, THREADS, WAIT, MEMORY, LISTEN, CONNECT };
 

@@ -77,6 +77,9 @@ struct options read_options(int argc, char **argv);
 /* measure.c. In a collective, every rank calls it. */
 struct timing measure(struct lane *lane, const struct exercise *exercise);
 
+/* rails.c. Prints the rails that a context has used to a peer, as lines of text or as one field of a JSON object. */
+void print_rails(btl_context *context, btl_endpoint *peer, bool json);
+
 /* pattern.c */
 void pattern_fill(void *bytes, size_t size, uint64_t seed);
 /* Exits at the first wrong byte. */
