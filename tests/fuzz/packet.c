@@ -1,9 +1,10 @@
 /* An input is a series of packets from one peer, each after a step that gives its size. Unless the step says RAW, the
- * target fills in what a real peer would know: the token, the channel, the next sequence number, and seals. */
+ * target fills in what a real peer would know: the token, the channel, the next sequence number, and seals. The
+ * first step also says whether the link is a fabric. */
 #include "scene.h"
 #include <stdlib.h>
 
-enum { RAW = 1 << 0, NO_PROGRESS = 1 << 1, ATOMIC_TYPE_SHIFT = 3, ATOMIC_FETCHES = 0x80 };
+enum { RAW = 1 << 0, NO_PROGRESS = 1 << 1, FABRIC = 1 << 2, ATOMIC_TYPE_SHIFT = 3, ATOMIC_FETCHES = 0x80 };
 
 struct step {
     uint16_t size;
@@ -57,6 +58,7 @@ static void play(const uint8_t *data, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    void_link_is_fabric = size >= sizeof(struct step) && (data[offsetof(struct step, flags)] & FABRIC);
     scene_open(&scene);
     play(data, size);
     scene_close(&scene);
@@ -70,7 +72,7 @@ static void seed_packet(unsigned form, uint32_t channel, const void *body, size_
 {
     uint8_t input[512];
     struct packet_header header = {.channel = channel, .form = form};
-    struct step step = {.size = (uint16_t)(sizeof header + size)};
+    struct step step = {.size = (uint16_t)(sizeof header + size), .flags = void_link_is_fabric ? FABRIC : 0};
     memcpy(mempcpy(mempcpy(input, &step, sizeof step), &header, sizeof header), body, size);
     seed(input, sizeof step + step.size);
     scene_open(&scene);
@@ -125,25 +127,35 @@ static void seed_operations(const struct scene *model)
                 &(struct fault){-ENOMSG, 0, LANE_REQUEST}, "");
 }
 
+static void seed_hello(const struct address *peer, uint64_t proc, uint32_t channel, struct greeting greeting)
+{
+    _Alignas(8) char hello[256] = {0};
+    union address_bytes address = peer_address(peer, proc);
+    greeting.serial = 1;
+    greeting.address_size = peer->size;
+    greeting.name_sizes[LINK_FABRIC] = 1;
+    memcpy(mempcpy(hello, &greeting, sizeof greeting), &address, peer->size);
+    seed_packet(PACKET_HELLO, channel, hello, sizeof greeting + round_up(peer->size, 8) + 8);
+}
+
 static void seed_controls(const struct address *peer)
 {
     const uint16_t sent[LANES] = {1};
-    for (uint64_t proc = PEER_PROC; proc <= PEER_PROC + 1; proc++) {
-        _Alignas(8) char hello[256] = {0};
-        union address_bytes address = peer_address(peer, proc);
-        struct greeting greeting = {.context = 1, .address_size = peer->size, .name_sizes = {1}};
-        memcpy(mempcpy(hello, &greeting, sizeof greeting), &address, peer->size);
-        seed_packet(PACKET_HELLO, NO_CHANNEL, hello, sizeof greeting + round_up(peer->size, 8) + 8);
-    }
+    for (uint64_t proc = PEER_PROC; proc <= PEER_PROC + 1; proc++)
+        seed_hello(peer, proc, NO_CHANNEL, (struct greeting){.context = 1});
+    /* On the open channel: a hello by a way that we did not list, and one that gives up the primary for the second. */
+    seed_hello(peer, PEER_PROC, 0, (struct greeting){.way = {0, 1}, .flags = GREETING_WAITS});
+    seed_hello(peer, PEER_PROC, 0, (struct greeting){.way = {1, 1}, .flags = GREETING_BROKEN, .abandoned = 1});
+    seed_packet(PACKET_WELCOME, 0, &(struct greeting){.serial = 1}, sizeof(struct greeting));
     seed_packet(PACKET_WELCOME, 0, &(struct greeting){.refusal = -ECONNREFUSED}, sizeof(struct greeting));
     seed_packet(PACKET_STATUS | PACKET_ASKS, 0, sent, sizeof sent);
     seed_packet(PACKET_GOODBYE, 0, sent, sizeof sent);
 }
 
-int LLVMFuzzerInitialize(int *count, char ***arguments)
+static void seed_link(bool is_fabric)
 {
-    (void)count, (void)arguments;
     struct scene model;
+    void_link_is_fabric = is_fabric;
     scene_open(&model);
     seed_messages(&model.theirs);
     seed_operations(&model);
@@ -152,5 +164,12 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
         for (unsigned kind = 0; kind < RECORD_KINDS; kind++)
             EXPECT(reached[lane][kind] == (model.worker->shared->upcalls.readers[lane][kind] != NULL));
     scene_close(&model);
+}
+
+int LLVMFuzzerInitialize(int *count, char ***arguments)
+{
+    (void)count, (void)arguments;
+    seed_link(false);
+    seed_link(true);
     return 0;
 }

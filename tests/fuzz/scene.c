@@ -71,7 +71,8 @@ static struct channel *open_channel(struct scene *scene)
                             .channel = channel->id,
                             .version = WIRE_VERSION,
                             .form = PACKET_WELCOME,
-                            .flow.limit = {CREDITS, CREDITS, CREDITS, CREDITS}}};
+                            .flow.limit = {CREDITS, CREDITS, CREDITS, CREDITS}},
+                 .greeting = {.way = channel_primary(channel)->way, .serial = channel->connection.hellos}};
     worker_deliver(scene->worker, &welcome, sizeof welcome);
     EXPECT(channel_is_open(channel));
     scene->channel = channel->id;

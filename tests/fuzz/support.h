@@ -18,6 +18,9 @@ void *copy_of(const void *bytes, size_t size);
 void open_module(bool local);
 extern btl_module *target;
 
+/** Whether the next module's void link is taken for a fabric, which has paths, and not for the local link. */
+extern bool void_link_is_fabric;
+
 union address_bytes {
     struct address head;
     char bytes[ADDRESS_ROOM];

@@ -1,9 +1,12 @@
 /* A fabric that leads nowhere. It touches every local byte that it is given, so that ASan checks the ranges. */
 #include "base/error.h"
 #include "link/link.h"
+#include "support.h"
 #include <stdlib.h>
 
-enum { PACKET = 1024 + PACKET_OVERHEAD, LARGEST_TRANSFER = 64 << 10 };
+enum { PACKET = 1024 + PACKET_OVERHEAD, LARGEST_TRANSFER = 64 << 10, RAILS = 2 };
+
+bool void_link_is_fabric;
 
 static void touch(const void *bytes, size_t size)
 {
@@ -35,11 +38,13 @@ static int find_nothing(struct link_port *port)
     return 0;
 }
 
+/* The rails pair up, so the crossed ways are those that only a hello can add. */
 static int list_ways(struct link_port *port, const void *name, size_t name_size, struct link_way ways[LINK_MAX_WAYS])
 {
     (void)port, (void)name, (void)name_size;
-    ways[0] = (struct link_way){0, 0};
-    return 1;
+    for (unsigned rail = 0; rail < RAILS; rail++)
+        ways[rail] = (struct link_way){rail, rail};
+    return RAILS;
 }
 
 static void cut(struct link_route *route)
@@ -56,13 +61,17 @@ static void describe(const struct link_route *route, char *nic, char *ours, char
 static int connect_route(struct link_port *port, const void *name, size_t name_size, struct link_way way,
                          struct link_route **route)
 {
-    (void)way;
     touch(name, name_size);
-    if (name_size != port->name_size)
+    if (name_size != port->name_size || way.ours >= RAILS || way.theirs >= RAILS)
         return fail(-EINVAL, "the name does not fit");
     if (!(*route = malloc(sizeof **route)))
         return fail_memory();
-    **route = (struct link_route){.ops = port->ops, .link = port->link, .port = port, .transfers = true};
+    **route = (struct link_route){.ops = port->ops,
+                                  .link = port->link,
+                                  .port = port,
+                                  .our_nic = way.ours,
+                                  .their_nic = way.theirs,
+                                  .transfers = true};
     return 0;
 }
 
@@ -90,6 +99,14 @@ static int inject(void *route, unsigned stream, const void *packet, size_t size)
         abort();
     touch(packet, size);
     return 0;
+}
+
+/* Its presence marks a fabric. Every packet fits an injection, and no target awaits one's leaving. */
+static int send_never(struct link_route *route, const void *packet, size_t size, struct link_memory *memory,
+                      struct link_request *request)
+{
+    (void)route, (void)packet, (void)size, (void)memory, (void)request;
+    abort();
 }
 
 static int write_away(struct link_route *route, const struct link_transfer *transfer, struct link_request *request)
@@ -121,9 +138,10 @@ static void grant(const struct link_memory *memory, struct link_grant *grant)
 {
     (void)memory;
     grant->fabric_key = grant->fabric_origin = 0;
+    grant->rails = (1U << RAILS) - 1;
 }
 
-static const struct link_ops ops = {
+static struct link_ops ops = {
     .close = close_link,
     .open_port = open_port,
     .close_port = close_port,
@@ -147,6 +165,7 @@ static const struct link_ops ops = {
 int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct fabric_facts *facts)
 {
     (void)wish;
+    ops.send = void_link_is_fabric ? send_never : NULL;
     if (!(*link = malloc(sizeof **link)))
         return fail_memory();
     **link = (struct link){.ops = &ops,
