@@ -20,7 +20,7 @@ struct btl_options {
     const char *const *params;
 };
 
-/** Opens a module on the chosen provider and NIC.
+/** Opens a module on the chosen provider and its usable NICs.
  *
  * The parameters `provider` and `interface` choose them; btl_info(1) shows the choice. `options` may be NULL, and is
  * free on return. `*module` is the caller's until btl_close, or NULL after an error. A process may hold several
