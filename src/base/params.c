@@ -47,6 +47,8 @@ static const struct kind COUNT = {.accepts = "all or a number", .units = size_un
 static const struct kind PORTS = {
     .accepts = "any, or a range such as 40000-40099", .units = size_units, .unset = "any", .is_range = true};
 static const struct kind TIME = {.accepts = "a time such as 5s, 0.5, 20 ms or 100us", .units = time_units};
+static const struct kind AUTO_TIME = {
+    .accepts = "auto, or a time such as 5s or 20 ms", .units = time_units, .unset = "auto"};
 static const struct kind SWITCH = {.accepts = "on or off", .words = switch_words, .switches = true};
 static const struct kind TRISTATE = {.accepts = "auto, on or off", .words = tristate_words, .switches = true};
 static const struct kind LEVEL = {.accepts = "off, error, warn, info or debug", .words = log_level_names};

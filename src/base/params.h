@@ -50,7 +50,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(progress_core, AUTO_SIZE, 0, 65535, "auto", "The core, by hwloc's logical index, to bind that thread to; auto leaves it unbound.") \
     X(progress_handlers, SWITCH, 0, 0, "off", "Let that thread run the program's handlers and callbacks too.") \
     X(peer_timeout, TIME, 0, 0, "0", "Fail a peer that owes an answer for this long; 0 never does.") \
-    X(reconnect_timeout, TIME, 0, 0, "30s", "How long to try to reach a peer again after its connection breaks; 0 gives up at once.") \
+    X(reconnect_timeout, AUTO_TIME, 0, 0, "auto", "How long to try to reach a peer again after its connection breaks; 0 gives up at once, and auto is 30s over TCP and else 3s.") \
     X(close_timeout, TIME, 0, 0, "5s", "How long close waits for peers to confirm.") \
     X(close_parallel, SIZE, 1, 1 << 20, "64", "Peers that close says goodbye to at once.") \
     X(root, TEXT, 0, 0, "", "HOST:PORT at which rank 0 meets the other ranks of a job.") \
@@ -61,8 +61,8 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
 // clang-format on
 
 typedef char param_TEXT[PARAM_TEXT_SIZE];
-typedef uint64_t param_SIZE, param_AUTO_SIZE, param_TIME, param_SWITCH, param_TRISTATE, param_LEVEL, param_ATOMICS,
-    param_DELIVERY, param_COUNT, param_PORTS;
+typedef uint64_t param_SIZE, param_AUTO_SIZE, param_TIME, param_AUTO_TIME, param_SWITCH, param_TRISTATE, param_LEVEL,
+    param_ATOMICS, param_DELIVERY, param_COUNT, param_PORTS;
 
 struct params {
 #define X(name, kind, ...) param_##kind name;

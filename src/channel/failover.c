@@ -4,9 +4,10 @@
 #include "channel/channel.h"
 #include <inttypes.h>
 
-#define FIRST_TRY_TIME (100 * MILLISECOND) /* at first contact, each way gets this long before the next is tried too \
-                                            */
-#define TROUBLE_TIME (400 * MILLISECOND)   /* a path that has answered before gets this long */
+/* At first contact, each way gets this long before the next is tried too. */
+#define FIRST_TRY_TIME (100 * MILLISECOND)
+/* A path that has answered before gets this long. */
+#define TROUBLE_TIME (400 * MILLISECOND)
 #define ABANDON_TIME (800 * MILLISECOND)
 /* A peer that comes back from computing answers on all paths at about the same time, but not in any order. */
 #define GRACE_TIME (200 * MILLISECOND)
@@ -154,8 +155,10 @@ enum link_evidence paths_probe(struct channel *channel, bool suspect)
     struct paths *paths = &channel->paths;
     char findings[ERROR_TEXT_SIZE] = "";
     unsigned seen[2] = {0}; /* a bit for each kind of evidence, by whether the path has answered */
+    bool best_refuses = false;
     for (const struct path *path = paths->all; path < paths->all + paths->count; path++) {
         enum link_evidence evidence = probe_path(channel, path, suspect);
+        best_refuses |= path == paths->all && evidence == LINK_REFUSED;
         if (path == &paths->all[paths->primary])
             paths->peer_is_there = evidence == LINK_ALIVE && path->has_answered;
         if (evidence == LINK_CLOSED || (evidence == LINK_NO_DESCRIPTORS && path == &paths->all[paths->primary]))
@@ -175,9 +178,9 @@ enum link_evidence paths_probe(struct channel *channel, bool suspect)
         return LINK_REFUSED;
     if (seen[false] & 1U << LINK_ALIVE)
         return LINK_ALIVE;
-    if (!seen[true] && (seen[false] & 1U << LINK_REFUSED))
+    if (!seen[true] && best_refuses)
         return LINK_REFUSED;
+    unsigned kinds = seen[true] ? seen[true] : seen[false], absent = 1U << LINK_UNREACHABLE | 1U << LINK_REFUSED;
     bool primary_is_absent = paths->all[paths->primary].state != PATH_UP || suspect;
-    return primary_is_absent && (seen[true] ? seen[true] : seen[false]) == 1U << LINK_UNREACHABLE ? LINK_UNREACHABLE
-                                                                                                  : LINK_UNKNOWN;
+    return primary_is_absent && kinds && !(kinds & ~absent) ? LINK_UNREACHABLE : LINK_UNKNOWN;
 }

@@ -166,6 +166,14 @@ static void look_for_vanished_operation(struct channel *channel)
                                                 "applied; with atomics=cpu they survive a reset"));
 }
 
+static void time_out(struct channel *channel)
+{
+    uint64_t timeout = channel->worker->shared->params.peer_timeout;
+    bool is_absent = channel->keepalive.absent_since != NEVER && paths_probe(channel, true) == LINK_UNREACHABLE;
+    channel_fail(channel, fail(-ETIMEDOUT, "it has owed an answer for %" PRIu64 " ms, which is peer_timeout%s%s",
+                               timeout / MILLISECOND, is_absent ? "; " : "", is_absent ? error_cause() : ""));
+}
+
 static void check(struct channel *channel)
 {
     const struct params *params = &channel->worker->shared->params;
@@ -188,8 +196,7 @@ static void check(struct channel *channel)
     if (keepalive->heard || !owed || !keepalive->was_owed)
         keepalive->quiet_since = now;
     else if (params->peer_timeout && now - keepalive->quiet_since >= params->peer_timeout)
-        channel_fail(channel, fail(-ETIMEDOUT, "it has owed an answer for %" PRIu64 " ms, which is peer_timeout",
-                                   params->peer_timeout / MILLISECOND));
+        time_out(channel);
     if (channel_has_failed(channel))
         return;
 

@@ -94,6 +94,7 @@ struct link {
     bool admits;            /* only our own user can send to it, so a packet's first word, its token, is left out */
     bool unsafe_reads;      /* gets must go by record */
     bool loses_packets;     /* a connection can break, and then what was on its way is gone */
+    bool tells_death;       /* its probe can tell a dead peer from one that is out of reach */
     bool stalls_to_connect; /* unless its queues are full, it says -EAGAIN only while it has no connection */
     bool pins;
     bool single_target; /* port 0 is the target of all RMA */

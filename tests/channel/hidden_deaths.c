@@ -45,6 +45,8 @@ static void only_fork(void)
 static void die_and_leave_a_child(void)
 {
     const struct legacy *legacy = me.plan->data;
+    if (link_is_shimmed() && host_of(VICTIM) != host_of(SURVIVOR))
+        SKIP("the child inherits the shim's sockets, which the library does not know of");
     if (legacy->after_contact)
         warm_up();
     quiet_barrier();

@@ -25,8 +25,12 @@ EXPORT const char *__asan_default_options(void)
     return "verify_asan_link_order=0";
 }
 
+static _Thread_local int cancel_state;
+
 int lock(void)
 {
+    /* A NIC's driver makes no system call that a thread could be cancelled in, but the real provider beneath does. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&mutex);
     inside_shim = true;
     return 0;
@@ -37,6 +41,7 @@ void unlock(const int *unused)
     (void)unused;
     inside_shim = false;
     pthread_mutex_unlock(&mutex);
+    pthread_setcancelstate(cancel_state, NULL);
 }
 
 void breach(const char *format, ...)

@@ -249,8 +249,15 @@ static void skip_unless_sockets_can_be_destroyed(void)
     known = true;
 }
 
+static void skip_unless_resets_are_real(void)
+{
+    if (link_is_shimmed())
+        SKIP("under a reset the shim loses what it has completed, which no NIC does");
+}
+
 int reset_connections(int host)
 {
+    skip_unless_resets_are_real();
     skip_unless_sockets_can_be_destroyed();
     return on_host(host, "ss -HKtn state established sport != :%d and dport != :%d 2>/dev/null", ROOT_PORT, ROOT_PORT);
 }
@@ -262,6 +269,8 @@ void set_firewall(int host, enum firewall firewall)
                                            [FIREWALL_RESETS] = "reject with tcp reset",
                                            [FIREWALL_PROHIBITS] = "reject with icmpx type admin-prohibited"};
     struct outcome outcome;
+    if (firewall == FIREWALL_RESETS)
+        skip_unless_resets_are_real();
     if (!run(host, &outcome,
              "nft 'flush ruleset; add table inet wall; add chain inet wall in { type filter hook input priority 0; }; "
              "add rule inet wall in iifname != lo meta l4proto tcp %s'",

@@ -8,7 +8,8 @@ struct holdings holdings(void)
     const struct peers *peers = &worker->shared->peers;
     const struct channel *channel;
     struct holdings held = {.channels = ids_count(&worker->channels.by_index),
-                            .fragments = worker->transmit.fragments.in_use - worker->transmit.fragments.kept - (worker->transmit.reserve != NULL),
+                            .fragments = worker->transmit.fragments.in_use - worker->transmit.fragments.kept -
+                                         (worker->transmit.reserve != NULL),
                             .operations = worker->operations.in_use,
                             .endpoints = peers->count,
                             .strangers = peers->strangers,

@@ -44,10 +44,11 @@ static void add_rail(struct fabric_link *lead, struct fabric_link *rail)
     lead->link.atomics_poll = true;
 }
 
-/* Another NIC or provider would meet these too, and some providers crash on them. */
+/* Another NIC or provider would meet these too, and some providers crash on them. With no free port we would end up on
+ * loopback or shm, which peers cannot reach. */
 static bool is_hopeless(int status)
 {
-    return status == -EMFILE || status == -ENOMEM;
+    return status == -EMFILE || status == -ENOMEM || status == -EADDRINUSE;
 }
 
 static int open_rails(const struct fabric_wish *wish, struct candidate **chosen, size_t count,

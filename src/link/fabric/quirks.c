@@ -14,7 +14,7 @@ static const struct quirks table[] = {
     {"efa", .preference = 90, .packet = 8 << 10, .honest_delivery = true},
     {"opx", .preference = 80, .packet = 8 << 10, .software = true},
     /* rxm advertises delivery completion, which verbs beneath it does not have, and does atomics in software. */
-    {"verbs;ofi_rxm", .preference = 70, .packet = 16 << 10, .closes_dry = true, .connects = true},
+    {"verbs;ofi_rxm", .preference = 70, .packet = 16 << 10, .closes_dry = true},
     {"psm2", .preference = 60, .packet = 8 << 10, .software = true},
     /* tcp claims automatic progress but needs polling. A dead peer shows only as -FI_EAGAIN for ever. */
     {"tcp", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .sleeps = true,

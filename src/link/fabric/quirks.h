@@ -18,7 +18,6 @@ struct quirks {
     bool eio_is_reset;    /* FI_EIO is how it tells of a broken connection */
     bool torn_reads;      /* before 1.18, it crashes if it is closed with a read half answered */
     bool unlocked_keys;   /* before 1.19, it looks keys up with no lock against fi_mr_reg and fi_close */
-    bool connects;        /* it replaces a broken connection by itself, and says -FI_EAGAIN meanwhile */
     bool closes_dry;      /* it can crash if it is closed with an arrival unread */
     bool host_only;
 };

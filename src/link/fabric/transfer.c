@@ -78,10 +78,6 @@ static void read_back(struct fabric_port *port, struct link_request *request)
     int status = fabric_posted("fi_read",
                                UNCANCELLED(route, fi_read(route->tx, port->buffers, 1, port->descriptor, route->address,
                                                           request->notes[LAST_BYTE], request->notes[KEY], request)));
-    /* The write has just made room, so the provider is more likely connecting anew. A read over another connection
-     * would prove nothing of a write that was not known to have landed. */
-    if (status == -EAGAIN && route->fabric->quirks->connects)
-        status = fail(-ECONNRESET, "the connection may have been reset under a write");
     if (status == -EAGAIN) {
         request->notes[NEXT_UNREAD] = (uintptr_t)port->unread;
         port->unread = request;
