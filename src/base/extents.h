@@ -6,10 +6,13 @@ struct extent;
 
 struct extents {
     size_t size;
-    struct extent *taken; /* in the order of their offsets */
+    size_t tail; /* where the last extent ends */
+    struct extent *taken;
+    uint64_t random;
 };
 
-/* Allocates `size` bytes at a multiple of `alignment`, a power of two. Returns -ENOSPC if no gap is large enough. */
+/* Allocates `size` bytes, which is not 0, at a multiple of `alignment`, a power of two. Returns -ENOSPC if no gap is
+ * large enough. */
 int extents_take(struct extents *extents, size_t size, size_t alignment, size_t *offset);
 
 /* Frees the extent that starts at `offset`. Returns its size, or 0 if there is none. */
