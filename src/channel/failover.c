@@ -52,7 +52,7 @@ static bool is_due(const struct channel *channel, const struct path *path, uint6
 {
     const struct paths *paths = &channel->paths;
     uint64_t waited = time_since(channel, path->greeted_at);
-    bool is_busy = channel->transmit.spoke || trouble != NEVER;
+    bool is_busy = channel->transmit.spoke || trouble != NEVER || !paths->active;
     if (path->posted_controls || (path->pending & SEND_HELLO))
         return false;
     switch (path->state) {
@@ -101,6 +101,9 @@ void paths_check(struct channel *channel)
     note_movement(channel);
     for (struct path *path = paths->all; path < paths->all + paths->count; path++) {
         abandon_if_outlived(channel, path);
+        /* With no other path left to carry the news, only its own next welcome can show that the peer has cut it. */
+        if (path->state == PATH_ABANDONED && !paths->active)
+            path->state = PATH_BROKEN;
         if (is_in_trouble(channel, path))
             trouble = min_u64(trouble, path->asked_at);
     }

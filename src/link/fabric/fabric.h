@@ -48,6 +48,7 @@ struct fabric_link {
     struct fid_ep *scalable;
     unsigned scalable_ports;
     unsigned receives;
+    bool is_restricted;         /* the `interface` parameter is set */
     bool reads_back;            /* a write completes only after a read of its last byte */
     struct fabric_port *target; /* port 0, which is opened with the rail to show that it works */
     bool target_is_taken;

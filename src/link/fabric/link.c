@@ -88,6 +88,7 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
     };
     fabric->receives =
         (unsigned)min_u64(params->posted_receives, info->rx_attr->size ? info->rx_attr->size : UINT64_MAX);
+    fabric->is_restricted = *params->interface;
     fabric->reads_back =
         params->delivery == DELIVERY_AUTO ? !quirks->honest_delivery : params->delivery == DELIVERY_READ;
     if (params->scalable && params->ports == PARAM_UNSET && (features & BTL_SCALABLE_ENDPOINT) &&

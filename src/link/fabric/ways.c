@@ -107,6 +107,7 @@ enum way_class { WAY_DIRECT, WAY_ROUTED, WAY_LINK_LOCAL, WAY_UNROUTED, WAY_NONE 
 struct ranked_way {
     struct link_way way;
     unsigned cost;
+    bool is_detour; /* the kernel would send it through a NIC that `interface` has left out */
 };
 
 struct search {
@@ -162,7 +163,8 @@ static void add_ways_to(struct search *search, const struct far_rail *theirs, un
         unsigned class = classes[rail] == WAY_ROUTED ? WAY_DIRECT : classes[rail];
         unsigned untried = !is_good(lead, id_of_way(ours, ip_of_rail(ours, theirs)));
         unsigned cost = untried << 12 | class << 8 | (rail + index) << 4 | (rail > index ? rail - index : index - rail);
-        search->found[search->count++] = (struct ranked_way){{(uint8_t)rail, (uint8_t)index}, cost};
+        search->found[search->count++] = (struct ranked_way){
+            {(uint8_t)rail, (uint8_t)index}, cost, best == WAY_UNROUTED && ip_is_set(&source) && lead->is_restricted};
         if (best == WAY_UNROUTED)
             break;
     }
@@ -205,8 +207,10 @@ int fabric_list_ways(struct link_port *port, const void *name, size_t name_size,
     if (search.count == 0)
         return explain_no_way(search.lead, rails, count);
     qsort(search.found, search.count, sizeof *search.found, compare_ways);
-    search.count = min_u64(search.count, LINK_MAX_WAYS);
-    for (size_t i = 0; i < search.count; i++)
-        ways[i] = search.found[i].way;
-    return (int)search.count;
+    /* Detours stay where there is nothing better, since rules that route by source may keep them on our NICs. */
+    int taken = 0;
+    for (size_t i = 0; i < search.count && taken < LINK_MAX_WAYS; i++)
+        if (!search.found[i].is_detour || search.found[0].is_detour)
+            ways[taken++] = search.found[i].way;
+    return taken;
 }
