@@ -31,6 +31,8 @@ struct operation_kind {
     void (*release)(struct operation *operation);
     /* Called when the peer is lost but the operation cannot end, because the provider holds a buffer. May be NULL. */
     void (*stuck)(struct operation *operation);
+    /* Takes the peer's answer. If it is NULL, the bytes are copied to the operation's `result`. */
+    void (*take_result)(struct operation *operation, const char *bytes);
     bool needs_handler; /* the peer can answer it only in a turn that may run handlers */
     bool escapes_flush; /* it waits for the peer's program, and is not the caller's own */
     bool unlimited;     /* the `operations` parameter does not count it, since the peer may be waiting for this one */

@@ -57,7 +57,10 @@ static const char *read_results(struct channel *channel, enum lane lane, const c
         if (unlikely(!operation || operation->state != OPERATION_AWAITING_RESULT ||
                      operation->result_size != record.body))
             return NULL;
-        copy_bytes(operation->result, record_body(at, record), record.body);
+        if (unlikely(operation->kind->take_result))
+            operation->kind->take_result(operation, record_body(at, record));
+        else
+            copy_bytes(operation->result, record_body(at, record), record.body);
         operation_finish(operation, 0);
         at = next;
     } while (at < end && *at == RECORD_RESULT);

@@ -94,15 +94,19 @@ static int check_shape(const struct shape *shape, const struct key *key, uint64_
         int status = check_strides(shape, &extent, total);
         return status < 0 ? status : key_check(key, owner, access, shape->first.address, extent);
     }
-    *total = 0;
+    size_t sum = 0;
     for (size_t i = 0; i < shape->count; i++) {
         const struct btl_piece *piece = &shape->pieces[i];
+        sum += piece->size;
+        /* The key itself is checked with the first piece. */
+        if (likely(i > 0 && piece->local && within(piece->address, piece->size, key->base, key->size)))
+            continue;
         int status = !piece->local && piece->size ? fail(-EINVAL, "its local buffer is NULL")
                                                   : key_check(key, owner, access, piece->address, piece->size);
         if (status < 0)
             return fail(status, "piece %zu: %s", i, error_cause());
-        *total += piece->size;
     }
+    *total = sum;
     return 0;
 }
 
@@ -124,6 +128,7 @@ static int move_shape(struct btl_context *context, struct btl_endpoint *endpoint
     if (total == 0)
         shape = (struct shape){0};
     shape.flags = flags;
+    shape.total = total;
 
     struct worker *worker = &context->worker;
     enum hold hold = lock_take(&context->lock);

@@ -10,7 +10,8 @@ enum { PUT_WHEN_COPIED = 1 << 16 };
 /* What this floor keeps in a channel. */
 struct rma_state {
     bool unmappable;
-    char *heap; /* the peer's allocated regions, once they are mapped */
+    unsigned unannounced; /* see nudge_target */
+    char *heap;           /* the peer's allocated regions, once they are mapped */
     size_t heap_size;
     uint64_t fence_mark; /* what could overtake a record waits until the packets before this are acknowledged */
     unsigned flying;     /* transfers and atomics that the link has */
@@ -46,9 +47,18 @@ struct shape {
     size_t count;
     struct btl_piece first;
     size_t local_stride, remote_stride;
+    size_t total;   /* the bytes of all blocks, or 0 if nobody has counted them */
     bool later;     /* it starts only when its channel is next served */
     unsigned flags; /* BTL_LOCAL or 0 */
 };
+
+static ALWAYS_INLINE struct btl_piece shape_block(const struct shape *shape, size_t index)
+{
+    if (shape->pieces)
+        return shape->pieces[index];
+    return (struct btl_piece){(char *)shape->first.local + index * shape->local_stride,
+                              shape->first.address + index * shape->remote_stride, shape->first.size};
+}
 
 /* The message that follows a put once it is visible. */
 struct notice {
@@ -103,6 +113,14 @@ int native_atomic(struct channel *channel, const struct link_atomic *atomic, str
 int rdma_move(struct channel *channel, const struct piece *piece);
 int rdma_move_shape(struct channel *channel, bool writes, const struct shape *shape, const struct key *key,
                     const struct notice *notice, struct report_to report);
+
+/* run.c */
+/* How many blocks, from `first` on, can share a record. */
+size_t run_length(const struct channel *channel, const struct shape *shape, size_t first);
+/* `piece` is the first block. The shape must last as long as the piece's parent. */
+int run_start(struct channel *channel, const struct piece *piece, const struct shape *shape, size_t first,
+              size_t count);
+const char *run_read(struct channel *channel, enum lane lane, const char *at, const char *end);
 
 /* fence.c */
 int rdma_fence(struct channel *channel);

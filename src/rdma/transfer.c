@@ -23,14 +23,6 @@ struct transfer {
 
 _Static_assert(sizeof(struct transfer) <= OPERATION_SIZE, "it must fit the pool");
 
-static struct btl_piece block_at(const struct shape *shape, size_t index)
-{
-    if (shape->pieces)
-        return shape->pieces[index];
-    return (struct btl_piece){(char *)shape->first.local + index * shape->local_stride,
-                              shape->first.address + index * shape->remote_stride, shape->first.size};
-}
-
 /* Returns the size that it started, or an error. */
 static int64_t start_next(struct transfer *transfer, struct btl_piece block)
 {
@@ -50,7 +42,13 @@ static int64_t start_next(struct transfer *transfer, struct btl_piece block)
                           .address = block.address + transfer->offset,
                           .key = &transfer->key,
                           .report.parent = &transfer->operation};
-    int status = piece_start(channel, method, &piece);
+    size_t run = method == METHOD_RECORD && piece.size == block.size
+                     ? run_length(channel, &transfer->shape, transfer->index)
+                     : 1;
+    int status = run > 1 ? run_start(channel, &piece, &transfer->shape, transfer->index, run)
+                         : piece_start(channel, method, &piece);
+    if (status == 0) /* the run's last block then stands for this one, which is as large */
+        transfer->index += run - 1;
     if (status == -ENOBUFS && !transfer->bounces) {
         transfer->bounces = true;
         return 0;
@@ -62,7 +60,7 @@ static int start_pieces(struct transfer *transfer)
 {
     size_t share = 0;
     while (transfer->index < transfer->shape.count && transfer->operation.status == 0) {
-        struct btl_piece block = block_at(&transfer->shape, transfer->index);
+        struct btl_piece block = shape_block(&transfer->shape, transfer->index);
         if (transfer->offset == block.size) {
             transfer->index++;
             transfer->offset = 0;
@@ -142,10 +140,32 @@ static int enqueue(struct operation *operation, bool writes, const struct shape 
     return 0;
 }
 
+/* The fast path for a list on mapped memory, which needs no operation and no copy of the list. */
+static bool copy_at_once(struct channel *channel, bool writes, const struct shape *shape, const struct key *key)
+{
+    if (shape->total - 1 >= COPY_SHARE || shape->later || channel->operations.queue.first || !can_map(channel, key) ||
+        !method_may_start(channel, METHOD_MAPPED))
+        return false;
+    char *base = rma_of(channel)->heap + key->heap_offset;
+    if (!generation_matches(base, key))
+        return false;
+    const struct shape blocks = *shape; /* the copies below could otherwise change it, for all the compiler knows */
+    uint64_t origin = key->base;
+    for (size_t i = 0; i < blocks.count; i++) {
+        struct btl_piece block = shape_block(&blocks, i);
+        mapped_copy(channel->worker, writes, base + (block.address - origin), block.local, block.size);
+    }
+    return true;
+}
+
 int rdma_move_shape(struct channel *channel, bool writes, const struct shape *shape, const struct key *key,
                     const struct notice *notice, struct report_to report)
 {
     struct operation *operation;
+    if (!notice && copy_at_once(channel, writes, shape, key)) {
+        completion_pass(channel->worker, report.completion);
+        return 0;
+    }
     int status = operation_admit(channel, writes ? &put_operation : &get_operation, report, &operation);
     return status < 0 ? status : enqueue(operation, writes, shape, key, notice);
 }

@@ -92,6 +92,8 @@ enum record_kind {
     RECORD_TAG_CREDIT,
     RECORD_SHARE,
     RECORD_NOTICE,
+    RECORD_PUT_RUN,
+    RECORD_GET_RUN,
     RECORD_KINDS,
 };
 
@@ -107,6 +109,11 @@ struct record {
 /* The head of a put's, get's or atomic's record. */
 struct record_target {
     uint64_t region, address;
+};
+
+/* The head of a run's record. */
+struct run_head {
+    uint64_t region, block;
 };
 
 /* The head of a RECORD_FAULT: the packet in which a record could not be carried out, and why. */

@@ -116,6 +116,10 @@ static void seed_operations(const struct scene *model)
     unsigned add = BTL_ADD | BTL_UINT64 << ATOMIC_TYPE_SHIFT | ATOMIC_FETCHES;
     seed_record(LANE_OPERATION, (struct record){RECORD_PUT, 0, 0, sizeof target, 8}, &target, "8 bytes");
     seed_record(LANE_OPERATION, (struct record){RECORD_GET, 0, 1, sizeof target, 8}, &target, &(uint64_t){8});
+    struct run_head run = {target.region, 8};
+    seed_record(LANE_OPERATION, (struct record){RECORD_PUT_RUN, 0, 0, sizeof run, 16}, &run,
+                (uint64_t[]){target.address, 1});
+    seed_record(LANE_OPERATION, (struct record){RECORD_GET_RUN, 0, 1, sizeof run, 8}, &run, &target.address);
     seed_record(LANE_OPERATION, (struct record){RECORD_ATOMIC, add, 1, sizeof target, 8}, &target, &(uint64_t){1});
     seed_record(LANE_OPERATION, (struct record){RECORD_SHARE, 0, 1, sizeof model->theirs, 16}, &model->theirs,
                 (uint64_t[]){0, ids[PENDING_RENDEZVOUS]});

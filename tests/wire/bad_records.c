@@ -127,6 +127,11 @@ static void send_malformed(const struct key *key)
     }
     struct record record = {.kind = RECORD_GET, .head = sizeof target, .body = 8};
     CHECK_EQ(send_record(LANE_OPERATION, record, &target, &(uint64_t){UINT64_MAX}, 0), -EPROTO);
+    record.kind = RECORD_GET_RUN;
+    CHECK_EQ(send_record(LANE_OPERATION, record, &(struct run_head){target.region, UINT64_MAX}, &target.address, 0),
+             -EPROTO);
+    record.kind = RECORD_PUT_RUN; /* an address with no bytes after it */
+    CHECK_EQ(send_record(LANE_OPERATION, record, &(struct run_head){target.region, 8}, &target.address, 0), -EPROTO);
     record.kind = RECORD_ATOMIC;
     record.tag = BTL_ADD | BTL_INT8 << ATOMIC_TYPE_SHIFT;
     CHECK_EQ(send_record(LANE_OPERATION, record, &target, "operand", 0), -EPROTO);
