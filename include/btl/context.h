@@ -43,7 +43,21 @@ BTL_API int btl_context_create(btl_module *module, enum btl_context_kind kind, b
  * Errors: those of btl_flush; -EINVAL for a context of the pool. After -EDEADLK the context is still the caller's. */
 BTL_API int btl_context_destroy(btl_context *context);
 
+/** Sets `pack_delay` for one context, in nanoseconds, and sends what is packed there.
+ *
+ * Above 0, a packet of messages or puts stays open across btl_progress. It leaves when it is full, at any wait or flush
+ * on the context, or at the latest after the delay. The first record to a peer after a quiet spell still leaves at
+ * once, and nothing is delayed to a peer while some completion waits for it.
+ *
+ * A background thread keeps the deadline while the program makes no call. It cannot do so for a private context, nor in
+ * a BTL_OPEN_ONE_THREAD module that was opened with neither `pack_delay` nor `progress_thread`.
+ *
+ * Errors: -EINVAL for more than a minute; or why the thread could not start. */
+BTL_API int btl_set_pack_delay(btl_context *context, uint64_t nanoseconds);
+
 /** Sends what is packed, takes in what has arrived, and runs handlers and callbacks.
+ *
+ * With `pack_delay`, packets that have room stay open; see btl_set_pack_delay.
  *
  * The call never blocks. Inside a handler or callback of this context it completes operations and serves peers' puts,
  * gets and atomics, but runs no handler.

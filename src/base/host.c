@@ -4,6 +4,8 @@
 #include "base/topology.h"
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -128,4 +130,16 @@ void close_descriptor(int *descriptor)
         close(*descriptor);
     cancellation_resume(state);
     *descriptor = -1;
+}
+
+void futex_wait(atomic_uint *word, unsigned expected, uint64_t longest)
+{
+    struct timespec timeout = timespec_of(longest);
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, &timeout, NULL, 0);
+}
+
+void futex_wake(atomic_uint *word)
+{
+    atomic_fetch_add(word, 1);
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }

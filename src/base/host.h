@@ -18,6 +18,10 @@ bool process_has_exited(pid_t pid);
  * Returns the id of one, or `pid` if there is none. */
 pid_t process_other_thread(pid_t pid);
 
+void futex_wait(atomic_uint *word, unsigned expected, uint64_t longest);
+/* Changes the word, and wakes all who wait on it. */
+void futex_wake(atomic_uint *word);
+
 bool descriptors_have_run_out(void);
 /* A descriptor that is held only to be closed when the process has no other. */
 int spare_descriptor(void);

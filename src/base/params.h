@@ -10,6 +10,7 @@ enum atomics_choice { ATOMICS_AUTO, ATOMICS_NATIVE, ATOMICS_CPU };
 enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
 
 #define PARAM_UNSET UINT64_MAX
+#define LONGEST_PACK_DELAY UINT64_C(60000000000)
 
 /* X(name, kind, least, most, default, help). Times are held in nanoseconds; "auto", "all" and
  * "any" are PARAM_UNSET; a range of ports is its first times 65536 plus its last. */
@@ -30,6 +31,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(max_eager, AUTO_SIZE, 256, 60 << 10, "auto", "The largest payload that travels in a packet. Peers must agree on it.") \
     X(max_message, SIZE, 0, 1ULL << 62, "1g", "The largest payload that the library allocates room for.") \
     X(packing, SWITCH, 0, 0, "on", "Gather records that follow one another into one packet.") \
+    X(pack_delay, TIME, 0, LONGEST_PACK_DELAY, "0", "How long a packet may stay open across btl_progress; 0 sends it at the next call.") \
     X(packed_rdma_limit, SIZE, 0, 60 << 10, "32k", "The largest put or get that packs, on links whose target must poll anyway.") \
     X(fragments, SIZE, 2, 1 << 20, "256", "Fragments that a context may use, beyond those that keep each peer going.") \
     X(operations, SIZE, 1, 16384, "1k", "Operations that a context may have in flight to one peer, beside large sends.") \

@@ -1,5 +1,6 @@
 /* The part of a module that all of its contexts share. */
 #pragma once
+#include "channel/delay.h"
 #include "endpoint/peers.h"
 #include "rcache/region.h"
 #include <btl/message.h>
@@ -37,6 +38,7 @@ struct shared_state {
     struct handler handlers[BTL_TAGS];
     bool announces[BTL_TAGS];
     struct params params;
+    struct alarm alarm;
     struct peers peers;
     struct registry registry;
 };

@@ -315,6 +315,8 @@ static int commit(struct channel *channel, enum lane lane, unsigned flags, struc
         if (flags & BTL_NOW)
             return take_back(channel, lane, operation);
     }
+    if (unlikely(channel->worker->delay.length))
+        delay_start(channel->worker);
     channel_mark_busy(channel);
     return 0;
 }
@@ -330,6 +332,8 @@ int channel_post(struct channel *channel, enum lane lane, const struct record_pa
 {
     struct record_parts parts = *given;
     char *at;
+    if (unlikely(channel->worker->delay.length))
+        delay_note_record(channel->worker);
     if (operation)
         parts.record.operation = wire_id(operation, flags);
     if (!(flags & POST_LATER) && (!operation || operation->state == OPERATION_AWAITING_RESULT) &&

@@ -7,6 +7,7 @@ int worker_open(struct worker *worker, struct shared_state *shared, unsigned ind
     worker->index = index;
     worker->token = shared->token;
     worker->turn.round = 1;
+    worker_set_delay(worker, shared->params.pack_delay);
     /* One fragment more, because the reserve is not the program's to count on. */
     fragment_pool_init(&worker->transmit.fragments, shared->links[LINK_FABRIC], shared->params.fragments + 1);
     for (size_t kind = 0; kind < LINK_KINDS && shared->links[kind]; kind++) {
@@ -36,7 +37,8 @@ static unsigned transmit_all(struct channel *channel)
     if (unlikely(channel->resend.missing))
         return count;
     for (enum lane lane = LANES; channel->transmit.queued && lane-- > 0;)
-        if (channel->transmit.lanes[lane].first)
+        if (channel->transmit.lanes[lane].first &&
+            !(unlikely(channel->worker->delay.holds) && delay_holds_lane(channel, lane)))
             count += channel_transmit(channel, lane);
     return count;
 }
@@ -63,6 +65,7 @@ static bool serve(struct channel *channel, bool *moved)
     transmit->stalled |= stalled;
     *moved |= channel->operations.yielded;
     return transmit->stalled || channel_has_failed(channel) || channel->operations.yielded ||
+           (channel->worker->delay.holds && transmit->queued) ||
            (channel->resend.missing && channel_is_open(channel)) ||
            (transmit->pending & (channel_is_open(channel) ? UINT8_MAX : SEND_GREETINGS));
 }
@@ -93,6 +96,8 @@ bool worker_serve(struct worker *worker)
 
 bool worker_serve_between_turns(struct worker *worker)
 {
+    if (worker->delay.length)
+        delay_begin_turn(worker, false);
     worker->turn.depth++;
     bool moved = worker->lists.busy && worker_serve(worker);
     worker->turn.depth--;

@@ -63,6 +63,7 @@ struct worker {
     bool closing;
     _Atomic uint64_t counters[COUNTERS];
     struct turn_state turn;
+    struct delay delay;
     struct work_lists lists;
     struct finished finished;
     struct worker_ports ports;
@@ -119,7 +120,7 @@ static ALWAYS_INLINE unsigned worker_take_events(struct worker *worker)
 /* Lets the next record on each lane leave at once. */
 static ALWAYS_INLINE void worker_next_round(struct worker *worker)
 {
-    worker->turn.round++;
+    worker->turn.round += worker->delay.round_step;
 }
 
 /* Only an outermost turn may run handlers. Returns what worker_end_turn needs. */

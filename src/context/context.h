@@ -27,6 +27,7 @@ struct sleeper {
     atomic_bool asleep; /* a thread sleeps on them inside the library */
     atomic_uint bell;   /* a futex for any further threads that wait */
     atomic_uint waiting;
+    unsigned eager_yields;        /* waits yield at once, until this many more yields have found nobody else to run */
     uint64_t activity, active_at; /* a sum of counters, and when it last changed */
 };
 
@@ -36,7 +37,7 @@ struct btl_context {
     struct pool *pool;
     _Atomic uint64_t beats; /* progress calls by its own users */
     void *_Atomic turning;  /* the thread that is in a turn of it, if any */
-    unsigned turns, skipped_waits, clock_skips;
+    unsigned turns, skipped_waits, clock_skips, fabric_skips;
     uint64_t now, checked_at, fabric_heard_at; /* by the coarse clock */
     bool fabric_is_live;
     const struct btl_completion *awaited; /* some thread waits for this one with no time limit */
@@ -67,7 +68,7 @@ struct pool {
 
     pthread_t background;
     bool has_background;
-    atomic_uint background_stop;
+    atomic_bool background_stop;
 };
 
 static inline struct btl_context *context_of(struct worker *worker)
@@ -146,6 +147,7 @@ struct btl_context *pool_current(struct pool *pool);
 enum turn {
     TURN_OWN = 1 << 0,      /* by one of the context's users */
     TURN_HANDLERS = 1 << 1, /* it may run the program's code */
+    TURN_POLLS = 1 << 2,    /* nobody waits, so pack_delay may keep packets open */
     TURN_USUAL = TURN_OWN | TURN_HANDLERS,
 };
 /* Returns how many events there were, and adds to `*moved` if anything at all happened. */
@@ -195,9 +197,9 @@ void context_pause(struct btl_context *context, enum hold *hold, const struct wa
 void context_stop_waiting(struct btl_context *context);
 /* Tells those who sleep that a progress call has passed, and whether it brought news. */
 void context_rouse(struct btl_context *context, bool news);
-void futex_wait(atomic_uint *word, unsigned expected, uint64_t longest);
-void futex_wake(atomic_uint *word);
 
 /* background.c */
+bool background_is_wanted(const struct params *params);
+/* Does nothing if the thread is running. */
 int background_start(struct pool *pool);
 void background_stop(struct pool *pool);

@@ -165,6 +165,7 @@ int btl_context_destroy(btl_context *context)
     if (use == CONTEXT_PRIVATE)
         lock_set_needed(&context->lock, context->worker.shared->threads);
     hold = lock_take(&context->lock);
+    worker_set_delay(&context->worker, context->worker.shared->params.pack_delay);
     store_release(&context->use, CONTEXT_SPARE);
     lock_leave(&context->lock, hold);
     return set_error(status);

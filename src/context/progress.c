@@ -9,7 +9,7 @@
 #define UNATTENDED (10 * MILLISECOND)
 #define FABRIC_AFTERGLOW SECOND
 
-enum { DEEPEST_CALLBACK = 16, CLOCK_SKIPS = 31, NEIGHBOUR_TURNS = 16 };
+enum { DEEPEST_CALLBACK = 16, CLOCK_SKIPS = 31, NEIGHBOUR_TURNS = 16, FABRIC_SKIPS = 32, FABRIC_TURNS = 64 };
 
 bool context_can_call_back(const struct btl_context *context)
 {
@@ -32,8 +32,10 @@ static int poll_port(struct link_port *port)
 static int poll_fabric(struct btl_context *context)
 {
     int count = poll_port(context->worker.ports.of[LINK_FABRIC]);
-    if (count)
+    if (count) {
         context->fabric_heard_at = context->now;
+        context->fabric_skips = 0;
+    }
     return count;
 }
 
@@ -63,11 +65,24 @@ static NOINLINE unsigned keep_time(struct btl_context *context, unsigned turn)
     return moved;
 }
 
+/* A poll of the fabric may take as long as several local round trips. So while the fabric is quiet, the turns that
+ * follow a local arrival leave it out, except for one now and then. */
+static ALWAYS_INLINE bool may_skip_fabric(struct btl_context *context, unsigned local_arrivals)
+{
+    if (local_arrivals && context->fabric_heard_at != context->now)
+        context->fabric_skips = FABRIC_SKIPS;
+    if (!context->fabric_skips)
+        return false;
+    context->fabric_skips--;
+    return context->turns % FABRIC_TURNS != 0;
+}
+
 static ALWAYS_INLINE unsigned take_in(struct btl_context *context, unsigned turn, unsigned moved)
 {
     struct worker *worker = &context->worker;
-    moved += (unsigned)poll_port(worker->ports.of[LINK_LOCAL]);
-    if (worker->ports.fabric_routes || context->fabric_is_live)
+    unsigned local = (unsigned)poll_port(worker->ports.of[LINK_LOCAL]);
+    moved += local;
+    if ((worker->ports.fabric_routes || context->fabric_is_live) && !may_skip_fabric(context, local))
         moved += (unsigned)poll_fabric(context);
     if (unlikely(context->clock_skips-- == 0))
         moved += keep_time(context, turn);
@@ -116,6 +131,8 @@ static ALWAYS_INLINE int take_turn(struct btl_context *context, unsigned turn, u
 {
     struct worker *worker = &context->worker;
     uint64_t told = context->news.count;
+    if (unlikely(worker->delay.length))
+        delay_begin_turn(worker, turn & TURN_POLLS);
     bool outer_may_handle = worker_begin_turn(worker, turn & TURN_HANDLERS);
     store_relaxed(&context->turning, this_thread());
     if (turn & TURN_OWN)
@@ -207,7 +224,7 @@ int btl_progress(btl_context *context)
     REQUIRE_GIVEN(context);
     unsigned moved = 0;
     enum hold hold = lock_take(&context->lock);
-    int result = take_turn(context, TURN_USUAL, &moved);
+    int result = take_turn(context, TURN_USUAL | TURN_POLLS, &moved);
     if (unlikely(context->worker.errors.unreported.status) && context->worker.turn.depth == 0)
         result = set_error(error_take(&context->worker.errors.unreported));
     bool is_due = (uint8_t)context->turns == 0;

@@ -4,8 +4,6 @@
  * rings. Where a link cannot wake us, sleeps are short, and grow with the time that has passed idle. */
 #include "base/host.h"
 #include "context/context.h"
-#include <limits.h>
-#include <linux/futex.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -17,19 +15,7 @@
 #define LONGEST_NAP (4 * MILLISECOND)
 #define FIRST_CONTACT_NAP (20 * MILLISECOND)
 
-enum { SLEEP_FILES = 1 + LINK_KINDS };
-
-void futex_wait(atomic_uint *word, unsigned expected, uint64_t longest)
-{
-    struct timespec timeout = timespec_of(longest);
-    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, &timeout, NULL, 0);
-}
-
-void futex_wake(atomic_uint *word)
-{
-    atomic_fetch_add(word, 1);
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
-}
+enum { SLEEP_FILES = 1 + LINK_KINDS, SLEEPER_TICKS = 4 };
 
 int sleeper_open(struct sleeper *sleeper)
 {
@@ -91,6 +77,9 @@ static uint64_t arm(struct btl_context *context, uint64_t idle_for)
     uint64_t longest = ids_count(&worker->channels.by_index) ? worker_keepalive_period(worker) : SECOND;
     if (worker->lists.busy || !worker->transmit.reserve || others_need_service(context))
         longest = nap;
+    /* The progress thread leaves this context to us, and another thread may leave a packet open in it. */
+    if (worker->shared->params.progress_thread && ids_count(&worker->channels.by_index))
+        longest = min_u64(longest, SLEEPER_TICKS * worker->shared->params.progress_tick);
     context_expect_anything(context);
     for (size_t kind = 0; kind < LINK_KINDS && worker->ports.of[kind]; kind++) {
         struct link_port *port = worker->ports.of[kind];

@@ -5,8 +5,12 @@
 /* After this long with nothing to do, let others that share the core run. */
 #define YIELD_AFTER (20 * MICROSECOND)
 #define ROOM_WAIT MILLISECOND
+/* A yield that takes between these has let other waiters run, and they may be whom we wait for. A longer one has gone
+ * to somebody who computes, and who keeps the core for a whole time slice. */
+#define SHORTEST_SWITCH (5 * MICROSECOND)
+#define LONGEST_SWITCH (500 * MICROSECOND)
 
-enum { CLOCK_SPINS = 16 };
+enum { CLOCK_SPINS = 16, EAGER_YIELDS = 8 };
 
 /* Idle time counts from the context's last activity and not from the call, so a loop of short waits sleeps too. */
 uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned moved)
@@ -21,6 +25,14 @@ uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned m
     return now > sleeper->active_at ? now - sleeper->active_at : 0;
 }
 
+static void note_yield(struct sleeper *sleeper, uint64_t took)
+{
+    if (took >= SHORTEST_SWITCH)
+        sleeper->eager_yields = took < LONGEST_SWITCH ? EAGER_YIELDS : 0;
+    else if (sleeper->eager_yields)
+        sleeper->eager_yields--;
+}
+
 /* Yields or sleeps, according to how long the context has been idle. Returns whether there is time left. */
 static NOINLINE bool rest(struct btl_context *context, struct wait *wait, enum hold *hold, unsigned moved, bool *slept)
 {
@@ -33,8 +45,9 @@ static NOINLINE bool rest(struct btl_context *context, struct wait *wait, enum h
         if (wait->longest_sleep)
             longest = min_u64(longest, min_u64(wait->longest_sleep, idle / 8 + MICROSECOND));
         context_sleep(context, hold, longest, wait);
-    } else if (idle >= YIELD_AFTER || *hold == HOLD_MUTEX) {
+    } else if (idle >= YIELD_AFTER || *hold == HOLD_MUTEX || context->sleeper.eager_yields) {
         context_pause(context, hold, wait);
+        note_yield(&context->sleeper, clock_now() - now);
     }
     return true;
 }

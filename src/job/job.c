@@ -87,7 +87,7 @@ static int meet(struct btl_job *job, struct btl_options *options)
         (status = job_find_local_ranks(job)) < 0)
         return status;
     launcher_note_joined(launcher);
-    return job->params.progress_thread ? background_start(&job->module->pool) : 0;
+    return background_is_wanted(&job->params) ? background_start(&job->module->pool) : 0;
 }
 
 /* The job's module has closed by now. */

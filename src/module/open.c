@@ -22,7 +22,7 @@ int module_read_options(const struct btl_options *given, struct btl_options *opt
 static struct fabric_wish wish_of(const struct btl_options *options, const struct params *params)
 {
     return (struct fabric_wish){.params = params,
-                                .threads = !(options->flags & BTL_OPEN_ONE_THREAD) || params->progress_thread,
+                                .threads = !(options->flags & BTL_OPEN_ONE_THREAD) || background_is_wanted(params),
                                 .spread = options->flags & BTL_OPEN_PROC ? options->proc : (uint64_t)getpid()};
 }
 
@@ -109,7 +109,7 @@ int module_open(const struct btl_options *options, const struct params *params, 
     if (!module)
         return fail_memory();
     int status = build(module, options, params, members);
-    if (status == 0 && params->progress_thread && !members)
+    if (status == 0 && background_is_wanted(params) && !members)
         status = background_start(&module->pool);
     if (status == 0) {
         *opened = module;

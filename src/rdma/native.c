@@ -7,6 +7,8 @@ enum {
     BOUNCE_ALWAYS = 1024,
     /* How many native operations one channel gives the provider at once. */
     MOST_FLYING = 64,
+    /* A target that naps hears of us after this many bytes, counting each operation as at least a sixteenth. */
+    NUDGE_BYTES = 256 << 10,
 };
 
 struct native {
@@ -140,6 +142,20 @@ static int create(struct channel *channel, const struct piece *piece, bool by_fa
     return 0;
 }
 
+/* The target's library sees nothing of the provider's RMA. Where no descriptor wakes it either, it would take the
+ * transfer for silence and serve one piece for each nap. A packet among the pieces keeps it polling. */
+static void nudge_target(struct channel *channel, const struct link_route *route, size_t size)
+{
+    struct rma_state *rma = rma_of(channel);
+    if (!route->link->target_polls || route->port->descriptor >= 0)
+        return;
+    rma->unannounced += (unsigned)min_u64(max_u64(size, NUDGE_BYTES / 16), NUDGE_BYTES);
+    if (rma->unannounced < NUDGE_BYTES)
+        return;
+    rma->unannounced = 0;
+    channel_send_now(channel, SEND_STATUS);
+}
+
 /* Takes the link's answer to a post, and cancels the operation unless that is success. With `is_over` the caller has
  * nothing more to wait for. */
 static int posted(struct native *native, int result, bool is_over)
@@ -162,6 +178,7 @@ static int posted(struct native *native, int result, bool is_over)
     native->is_flying = true;
     native->stripe = stripe_begin(channel, native->stripe.path, native->transfer.size);
     operation_await_link(operation, !native->bounce);
+    nudge_target(channel, native->route, native->transfer.size);
     if (is_over)
         operation_detach(operation);
     return 0;

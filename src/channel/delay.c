@@ -1,0 +1,50 @@
+#include "base/host.h"
+#include "channel/channel.h"
+
+void worker_set_delay(struct worker *worker, uint64_t length)
+{
+    delay_begin_turn(worker, false);
+    worker->delay.length = length;
+}
+
+void delay_note_record(struct worker *worker)
+{
+    uint64_t now = clock_now();
+    if (now - worker->delay.round_began < worker->delay.length)
+        return;
+    worker->delay.round_began = now;
+    worker->turn.round++;
+}
+
+/* We store `due` and then read `rings_at`, and the background thread does the reverse, so one sees the other. */
+void delay_start(struct worker *worker)
+{
+    struct alarm *alarm = &worker->shared->alarm;
+    if (load_relaxed(&worker->delay.due) != NEVER)
+        return;
+    uint64_t due = clock_now() + worker->delay.length;
+    atomic_store(&worker->delay.due, due);
+    if (atomic_load(&alarm->rings_at) > due)
+        futex_wake(&alarm->bell);
+}
+
+void delay_begin_turn(struct worker *worker, bool polls)
+{
+    struct delay *delay = &worker->delay;
+    uint64_t due = load_relaxed(&delay->due);
+    delay->round_step = !polls;
+    delay->holds = polls && (due == NEVER || clock_now() < due);
+    if (!delay->holds)
+        store_relaxed(&delay->due, NEVER);
+}
+
+/* Replies and results are what a peer waits for, and so is anything on a channel that has an operation pending. */
+bool delay_holds_lane(struct channel *channel, unsigned lane)
+{
+    const struct tx_queue *queue = &channel->transmit.lanes[lane];
+    if ((lane != LANE_REQUEST && lane != LANE_OPERATION) || channel->operations.all || queue->queued != 1 ||
+        queue->cursor == queue->end || queue->made <= channel->flush.marks[lane])
+        return false;
+    delay_start(channel->worker);
+    return true;
+}

@@ -1,0 +1,37 @@
+/* pack_delay: packets stay open across btl_progress, until a wait, a flush or the worker's deadline.
+ *
+ * It works through the two things that every send already looks at. A round then lasts for the delay and not for one
+ * turn, so fewer records leave at once. And serving a channel passes over its open packets while the worker `holds`. */
+#pragma once
+#include "base/clock.h"
+#include "base/util.h"
+
+struct channel;
+struct worker;
+
+struct delay {
+    uint64_t length;      /* 0 turns all of this off */
+    _Atomic uint64_t due; /* when the open packets must leave, or NEVER; the background thread reads it */
+    uint64_t round_began;
+    uint64_t round_step; /* by how much a turn advances the round: 0 in btl_progress with a delay, and otherwise 1 */
+    bool holds;
+};
+
+/* How a worker tells the background thread of a deadline. */
+struct alarm {
+    atomic_uint bell;          /* a futex */
+    _Atomic uint64_t rings_at; /* when the thread will wake by itself, or NEVER while it is working that out */
+};
+
+void worker_set_delay(struct worker *worker, uint64_t length);
+
+/* The rest is called only while there is a delay. */
+
+/* Begins a new round if the last has run its time, so that a record after a quiet spell leaves at once. */
+void delay_note_record(struct worker *worker);
+/* Makes sure that there is a deadline, for a packet that stays open. */
+void delay_start(struct worker *worker);
+/* Decides whether this turn holds the open packets. Only one that merely `polls` may. */
+void delay_begin_turn(struct worker *worker, bool polls);
+/* Whether a lane's packet stays open, though it could leave. */
+bool delay_holds_lane(struct channel *channel, unsigned lane);
