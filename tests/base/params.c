@@ -47,6 +47,9 @@ RANKS_TEST(unit_params, spellings_mean_the_same, BARE_PROCESS)
         {"atomics", "native", {"cpu", "CPU", " Cpu "}},
         {"max_eager", "1k", {"auto", "AUTO", " Auto"}},
         {"spin", "2ms", {"2s", "2000ms", "2 S", "2000000 us"}},
+        {"rails", "2", {"all", "ALL", " All "}},
+        {"ports", "any", {"20000-20099", "20000:20099", " 20000 - 20099 "}},
+        {"ports", "20000-20001", {"20000", "20000-20000"}},
     };
     for (size_t row = 0; row < COUNT_OF(rows); row++) {
         struct btl_param first, param;
@@ -80,6 +83,16 @@ RANKS_TEST(unit_params, a_bad_value_fails_open_and_says_what_is_accepted, BARE_P
         {"atomics", "gpu"},
         {"spin", "5 parsecs"},
         {"log_level", "loud"},
+        {"rails", "0"},
+        {"rails", "9"},
+        {"rails", "auto"},
+        {"ports", "0"},
+        {"ports", "65536"},
+        {"ports", "20001-20000"},
+        {"ports", "20000-"},
+        {"ports", "-20000"},
+        {"ports", "1-2-3"},
+        {"ports", "20k"},
     };
     for (size_t row = 0; row < COUNT_OF(rows); row++) {
         char setting[64];
