@@ -1,5 +1,6 @@
 /* The rate of 8-byte messages sent to several peers in turn. One process drives; the other holds a module for each
- * peer. A window is 64 messages in all, and ends with an answer from every peer. */
+ * peer. A window is 64 messages in all. An answer from every peer ends it, or with WINDOWS only the last of so many,
+ * which then have one progress call between them. */
 #include "pair.h"
 #include <btl/btl.h>
 
@@ -8,7 +9,7 @@ enum { WINDOW = 64, MOST_PEERS = 64, PING = 0, LAST = 1, PONG = 2, DONE = 3 };
 static btl_module *modules[MOST_PEERS];
 static btl_endpoint *peers[MOST_PEERS];
 static btl_context *context;
-static int peer_count, answers, done;
+static int windows = 1, peer_count, answers, done;
 
 static void check(int result)
 {
@@ -46,8 +47,14 @@ static void post(int peer, unsigned tag)
 
 static void window(void)
 {
-    for (int i = 0; i < WINDOW; i++)
-        post(i % peer_count, i < WINDOW - peer_count ? PING : LAST);
+    for (int left = windows; left-- > 0;) {
+        for (int i = 0; i < WINDOW; i++)
+            post(i % peer_count, left || i < WINDOW - peer_count ? PING : LAST);
+        if (left)
+            check(btl_progress(context));
+    }
+    if (windows > 1) /* pack_delay would otherwise hold the last packets */
+        check(btl_flush(context, NULL));
     while (answers < peer_count)
         check(btl_progress(context));
     answers = 0;
@@ -79,7 +86,9 @@ static void drive(void)
     }
     window();
     snprintf(name, sizeof name, "rate_8B_%d_peers", peer_count);
-    report(name, WINDOW / median_step(window, (long)(0.05 / median_step(window, 10)) + 1) / 1e6, "M/s");
+    report(name,
+           WINDOW * windows / median_step(window, (long)(0.05 / median_step(window, windows > 1 ? 1 : 10)) + 1) / 1e6,
+           "M/s");
     for (int i = 0; i < peer_count; i++)
         post(i, DONE);
     check(btl_close(module));
@@ -88,8 +97,10 @@ static void drive(void)
 
 int main(int argc, char **argv)
 {
-    peer_count = argc == 2 ? (int)strtol(argv[1], NULL, 10) : 0;
-    require(peer_count > 0 && WINDOW % peer_count == 0, "usage: fanout PEERS, a divisor of 64;");
+    peer_count = argc >= 2 ? (int)strtol(argv[1], NULL, 10) : 0;
+    windows = argc == 3 ? (int)strtol(argv[2], NULL, 10) : 1;
+    require(peer_count > 0 && WINDOW % peer_count == 0 && windows > 0,
+            "usage: fanout PEERS [WINDOWS], with a divisor of 64 peers;");
     pair_fork();
     if (rank == 0)
         drive();

@@ -74,7 +74,7 @@ BTL_API int btl_job_leave(btl_job *job);
  * and until the launcher acts, every call of every rank that needs another rank fails with -ECANCELED, and
  * btl_last_error gives `code` and `reason`, which may be NULL. Each rank then calls btl_job_leave and exits.
  *
- * It waits at most a second for the other ranks to hear. A handler or callback may call it. */
+ * It waits at most 3 seconds for the other ranks to hear. A handler or callback may call it. */
 BTL_API int btl_job_abort(btl_job *job, int code, const char *reason);
 
 /** Lists the ranks that this one knows to have failed.

@@ -25,6 +25,7 @@ int pool_grow(struct pool *pool, enum context_use use, struct btl_context **grow
     context->use = use;
     context->fabric_is_live = !pool->shared->links[LINK_LOCAL];
     context->checked_at = clock_coarse();
+    int cancellation = cancellation_hold();
     int status = sleeper_open(&context->sleeper);
     if (status == 0)
         status = worker_open(&context->worker, pool->shared, index);
@@ -32,8 +33,10 @@ int pool_grow(struct pool *pool, enum context_use use, struct btl_context **grow
         status = error_check_descriptors(status);
         worker_close_ports(&context->worker);
         free_context(context);
-        return status;
     }
+    cancellation_resume(cancellation);
+    if (status < 0)
+        return status;
     *grown = pool->contexts[index] = context;
     store_release(&pool->count, index + 1);
     return 0;

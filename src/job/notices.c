@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* After an abort we wait at most this long for the neighbours to have heard, before we fail every endpoint. */
-#define ABORT_TIME SECOND
+#define ABORT_TIME (3 * SECOND)
 
 /* The ranks up to this far ahead and behind are neighbours, and beyond that those at each power of two. */
 enum { NEAR = 16 };

@@ -9,14 +9,15 @@
 
 enum { NEAR, FAR, NOTES = 100 };
 
-RANKS_TEST(unit_reconnecting, goes_on_for_30_seconds_by_default, BARE_PROCESS)
+RANKS_TEST(reconnecting, goes_on_for_30_seconds_only_where_a_death_shows, .ranks = 1)
 {
     struct btl_param param = {.size = sizeof param};
     size_t index = 0;
     do
-        MUST(btl_describe_param(NULL, index++, &param));
+        MUST(btl_describe_param(me.module, index++, &param));
     while (strcmp(param.name, "reconnect_timeout") != 0);
-    CHECK_THAT(strcmp(param.preset, "30s") == 0, "the default is %s", param.preset);
+    bool over_tcp = !link_is_shimmed() && !link_is("shm") && !link_is("verbs");
+    CHECK_THAT(strcmp(param.value, over_tcp ? "30s" : "3s") == 0, "the default is %s", param.value);
 }
 
 /* Returns only at the near rank. The far one goes on receiving notes, and counts them in me.scratch. */

@@ -18,10 +18,18 @@ static void *wait_for_ever(void *context)
     return NULL;
 }
 
-static void *progress_for_ever(void *context)
+static void do_nothing(void *unused)
 {
-    for (context = context ? context : btl_context_current(me.module);;)
+    (void)unused;
+}
+
+/* Only by way of a cleanup handler does AddressSanitizer learn that a cancellation has unwound the stack. */
+static void *progress_for_ever(void *given)
+{
+    pthread_cleanup_push(do_nothing, NULL);
+    for (btl_context *context = given ? given : btl_context_current(me.module);;)
         MUST(btl_progress(context));
+    pthread_cleanup_pop(0);
     return NULL;
 }
 

@@ -77,8 +77,8 @@ RANKS_TEST(runs, fail_under_a_released_key, .ranks = 2)
     barrier();
     CHECK_PATTERN(local, KIB, 1);
     CHECK_EQ(memcmp(exposed.memory, zeroes, KIB), 0);
-    exposed.region = NULL;
-    withdraw(&exposed);
+    free(exposed.memory);
+    free(exposed.remotes);
     free(local);
     free(zeroes);
 }

@@ -80,6 +80,7 @@ static void set_environment(void)
     setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0);
     /* sockets otherwise sleeps for ten seconds inside a send, between its tries to connect; we do the trying. */
     setenv("FI_SOCKETS_MAX_CONN_RETRY", "1", 0);
+    setenv("FI_SOCKETS_CONN_TIMEOUT", "1000", 0);
 }
 
 void quirks_set_environment(void)
