@@ -29,15 +29,17 @@ static int create(struct worker *worker, struct btl_endpoint *endpoint, unsigned
                   const struct port_names *names, const struct hello *hello, struct channel **created)
 {
     struct channel *channel = calloc(1, sizeof *channel);
-    int status = channel ? 0 : fail_memory();
-    if (channel) {
+    int status = -ENOMEM;
+    if (!channel) {
+        fail_memory();
+    } else {
         channel->endpoint = endpoint;
         channel->worker = worker;
         channel->connection = (struct connection){.far_context = (uint16_t)far_context, .close_deadline = NEVER};
         if ((status = paths_open(channel, names, hello)) < 0 || (status = table_add(&worker->channels, channel)) < 0)
             paths_close(channel);
     }
-    if (status != 0) {
+    if (status < 0) {
         free(channel);
         endpoint_release(endpoint);
         return status;

@@ -20,8 +20,10 @@ static void with_receiver(void)
     if (me.rank == 1)
         MUST(btl_set_handler(me.module, NOTE_TAG, take_note, inbox));
     quiet_barrier();
-    if (me.rank == 0)
+    if (me.rank == 0) {
         (*sender)();
+        MUST(btl_flush(me.context, NULL));
+    }
     barrier();
 }
 

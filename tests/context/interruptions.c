@@ -98,6 +98,9 @@ Test(threads_cancel, ends_a_loop_of_progress)
 
 RANKS_TEST(threads_cancel, of_either_sleeper_leaves_the_other_to_receive, .params = SLEEPING)
 {
+#ifdef __SANITIZE_THREAD__
+    SKIP("ThreadSanitizer no longer sees the mutexes of a thread that is cancelled inside ppoll");
+#endif
     struct inbox *inbox = open_inbox();
     struct stream stream = {me.context, me.next, .size = KIB};
     for (unsigned cancelled = 0; cancelled < 2; cancelled++) {

@@ -89,7 +89,9 @@ static bool passes(int socket, socket_filter filter, void *data)
 static void adopt_if_new(int socket, socket_filter filter, void *data)
 {
     struct stat facts;
-    if (fstat(socket, &facts) == 0 && S_ISSOCK(facts.st_mode) && !is_adopted(socket, &facts) &&
+    /* Another thread may be opening or closing the descriptor, which does no harm here. ThreadSanitizer would report
+     * that to every program if this were fstat. */
+    if (fstatat(socket, "", &facts, AT_EMPTY_PATH) == 0 && S_ISSOCK(facts.st_mode) && !is_adopted(socket, &facts) &&
         passes(socket, filter, data))
         adopt(socket, facts.st_ino);
 }
