@@ -211,7 +211,8 @@ struct btl_rail {
  *
  * Example:
  *     struct btl_rail rail = {.size = sizeof rail};
- *     for (size_t i = 0; btl_describe_rail(context, peer, i, &rail) == 0; i++)
+ *     for (size_t i = 0;
+ *          btl_describe_rail(context, endpoint, i, &rail) == 0; i++)
  *         if (rail.state == BTL_RAIL_ACTIVE)
  *             printf("%s to %s\n", rail.nic, rail.peer_address);
  */

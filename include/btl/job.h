@@ -183,7 +183,8 @@ BTL_API int btl_team_member(const btl_team *team, int rank);
  * each member does not fit `max_eager`; -EDEADLK inside a handler or callback.
  *
  * Example:
- *     while (btl_allreduce(team, &mine, &sum, 1, BTL_INT64, BTL_ADD, NULL) < 0 && btl_team_shrink(team, &team) == 0)
+ *     while (btl_barrier(team, NULL) < 0 &&
+ *            btl_team_shrink(team, &team) == 0)
  *         printf("going on with %d ranks\n", btl_team_size(team));
  */
 BTL_API int btl_team_shrink(btl_team *team, btl_team **survivors);

@@ -29,10 +29,8 @@ static int create(struct worker *worker, struct btl_endpoint *endpoint, unsigned
                   const struct port_names *names, const struct hello *hello, struct channel **created)
 {
     struct channel *channel = calloc(1, sizeof *channel);
-    int status = -ENOMEM;
-    if (!channel) {
-        fail_memory();
-    } else {
+    int status = channel ? 0 : fail_memory();
+    if (channel) {
         channel->endpoint = endpoint;
         channel->worker = worker;
         channel->connection = (struct connection){.far_context = (uint16_t)far_context, .close_deadline = NEVER};

@@ -36,7 +36,7 @@ void resend_keep(struct channel *channel, const void *packet, size_t size, struc
     struct kept_packet *kept = pool->free;
     pool->free = kept->next;
     kept->next = NULL;
-    kept->fragment = size > INLINE_PACKET ? fragment_keep(fragment) : NULL;
+    kept->fragment = fragment && size > INLINE_PACKET ? fragment_keep(fragment) : NULL;
     kept->size = (uint32_t)size;
     kept->sequence = header->sequence;
     kept->is_missing = false;

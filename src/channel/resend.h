@@ -41,7 +41,7 @@ void kept_pool_destroy(struct kept_pool *pool);
 /* Keeps a packet of records that the link has just taken. `fragment` holds it, or is NULL for an inline packet. */
 void resend_keep(struct channel *channel, const void *packet, size_t size, struct fragment *fragment);
 /* Stands in for the link's inject on a channel that keeps its packets. */
-int resend_inject(void *channel, unsigned stream, const void *packet, size_t size);
+int resend_inject(void *sender, unsigned stream, const void *packet, size_t size);
 /* Frees the kept packets that the peer has acknowledged, or with `all` every one. */
 void resend_release(struct channel *channel, bool all);
 

@@ -60,7 +60,7 @@ void transmit_init(struct channel *channel);
 void worker_refill_reserve(struct worker *worker);
 
 /* Sends a record, or packs it. `operation`, unless NULL, ends as `flags` say, and is cancelled after an error. */
-int channel_post(struct channel *channel, enum lane lane, const struct record_parts *parts, unsigned flags,
+int channel_post(struct channel *channel, enum lane lane, const struct record_parts *given, unsigned flags,
                  struct operation *operation);
 /* Does channel_post for a record whose body stands in the program's fragment. The fragment becomes the packet.
  * `release`, a second operation, ends when the link no longer reads it, and is cancelled after an error too. */

@@ -7,7 +7,7 @@
 #define ROOM_WAIT MILLISECOND
 /* A yield that takes between these has let other waiters run, and they may be whom we wait for. A longer one has gone
  * to somebody who computes, and who keeps the core for a whole time slice. */
-#define SHORTEST_SWITCH (5 * MICROSECOND)
+#define SHORTEST_SWITCH (3 * MICROSECOND)
 #define LONGEST_SWITCH (500 * MICROSECOND)
 
 enum { CLOCK_SPINS = 16, EAGER_YIELDS = 8 };
@@ -64,7 +64,7 @@ int context_wait(struct btl_context *context, struct wait *wait)
         wait->events += context_turn(context, turn, &moved);
         if ((result = wait->check(context, wait)))
             break;
-        if (spins % CLOCK_SPINS == 0 || slept) {
+        if (spins % CLOCK_SPINS == 0 || slept || context->sleeper.eager_yields) {
             if (!rest(context, wait, &hold, moved, &slept)) {
                 result = fail(-ETIME, "the time ran out");
                 break;

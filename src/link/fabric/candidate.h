@@ -37,7 +37,7 @@ static inline bool on_same_nic(const struct fi_info *a, const struct fi_info *b)
 
 /* select.c. With `everything` it also asks for providers that the parameters leave out. Free them with
  * candidates_free, after an error too. */
-int candidates_gather(const struct fabric_wish *wish, bool everything, struct candidates **candidates);
+int candidates_gather(const struct fabric_wish *wish, bool everything, struct candidates **gathered);
 void candidates_add(struct candidates *candidates, struct fi_info *info, const char *refusal);
 void candidates_free(struct candidates *candidates);
 /* Gives the usable candidates of the best provider, best first, and returns how many there are. */

@@ -200,7 +200,7 @@ int fabric_arm(struct link_port *base);
 
 /* route.c */
 int fabric_open_vector(struct fabric_link *fabric, struct vector *vector);
-int fabric_connect(struct link_port *port, const void *name, size_t name_size, struct link_way way,
+int fabric_connect(struct link_port *first, const void *name, size_t name_size, struct link_way way,
                    struct link_route **connected);
 void fabric_describe(const struct link_route *base, char *nic, char *ours, char *theirs);
 void fabric_disconnect(struct link_route *base);

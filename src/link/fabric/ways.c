@@ -146,7 +146,7 @@ static void add_ways_to(struct search *search, const struct far_rail *theirs, un
 {
     struct fabric_link *lead = search->lead;
     union ip source = ip_from(NULL, 0), far = ip_of_rail(lead, theirs);
-    enum way_class best = WAY_NONE, classes[LINK_MAX_RAILS];
+    enum way_class best = WAY_NONE, classes[LINK_MAX_RAILS] = {0};
     if (lead->rail_count > 1 && ip_is_set(&far) && !ip_is_link_local(&far))
         ip_source_for(&far, &source);
     for (unsigned rail = 0; rail < lead->rail_count; rail++) {

@@ -10,12 +10,16 @@
 /* A stamp with this size says that the next entry stands at the start of the ring. */
 #define RING_WRAP UINT32_MAX
 
+/* While the reader keeps up, the writer wraps after this much, so that the rest of the ring takes no memory. */
+enum { RING_USUAL_SIZE = 16 << 10, RING_USUAL_LAG = 1 << 10 };
+
 /* One side's private view. Positions count bytes, and wrap at 2^32. */
 struct ring {
     char *bytes;
     uint32_t size; /* a power of two, at least twice the largest entry */
     uint32_t position;
     uint32_t freed;            /* the writer's last reading of `shared_freed` */
+    uint32_t line_limit;       /* the writer may put one-line entries before this position with no further check */
     uint32_t reading;          /* packets being delivered now; their space must not be freed */
     atomic_uint *shared_freed; /* the reader is done with everything before this position */
 };
@@ -66,7 +70,7 @@ static ALWAYS_INLINE bool ring_has_room(struct ring *ring, uint32_t span)
 static ALWAYS_INLINE bool ring_write_line(struct ring *ring, const void *packet, size_t size)
 {
     enum { WORD = sizeof(uint64_t), HEAD = 5 * WORD };
-    if (size - HEAD > CACHE_LINE - HEAD || ring->position + CACHE_LINE - ring->freed >= ring->size)
+    if (size - HEAD > CACHE_LINE - HEAD || (int32_t)(ring->line_limit - ring->position) <= 0)
         return false;
     /* The copy goes word by word, as the caller has just stored them. A wider load would wait for those stores. */
     const volatile uint64_t *from = packet;
@@ -78,10 +82,20 @@ static ALWAYS_INLINE bool ring_write_line(struct ring *ring, const void *packet,
     return true;
 }
 
+/* It looks only as an entry would cross a multiple of the usual size, because the reader's position is a far line. */
+static ALWAYS_INLINE bool ring_should_wrap_early(struct ring *ring, uint32_t span)
+{
+    uint32_t offset = ring->position & (ring->size - 1);
+    if (offset <= span || (offset - 1) / RING_USUAL_SIZE == (offset + span - 1) / RING_USUAL_SIZE)
+        return false;
+    ring->freed = load_acquire(ring->shared_freed);
+    return ring->position - ring->freed <= RING_USUAL_LAG && ring_has_room(ring, ring_to_end(ring) + span);
+}
+
 static ALWAYS_INLINE bool ring_write(struct ring *ring, const void *packet, size_t size)
 {
     uint32_t span = ring_entry_size(size), to_end = ring_to_end(ring);
-    if (unlikely(span > to_end)) {
+    if (unlikely(span > to_end || ring_should_wrap_early(ring, span))) {
         if (!ring_has_room(ring, to_end + span))
             return false;
         ring_publish(ring, RING_WRAP, to_end);
@@ -90,6 +104,8 @@ static ALWAYS_INLINE bool ring_write(struct ring *ring, const void *packet, size
     }
     memcpy((uint64_t *)ring_stamp(ring, ring->position) + 1, (const uint64_t *)packet + 1, size - sizeof(uint64_t));
     ring_publish(ring, (uint32_t)size, span);
+    uint32_t room = ring->freed + ring->size - CACHE_LINE - ring->position;
+    ring->line_limit = ring->position + (uint32_t)min_u64(room, -ring->position % RING_USUAL_SIZE);
     return true;
 }
 
