@@ -151,8 +151,6 @@ struct link_route {
     struct link_port *port;     /* it closes before its routes do */
     uint8_t our_nic, their_nic; /* each side numbers its NICs, since one NIC may have several rails */
     bool transfers;             /* it can write and read the peer's memory */
-    char *heap;                 /* the peer's allocated regions, once `map` has succeeded */
-    size_t heap_size;
     /* Where the next packet of each stream will be stored, if in memory. Asking for that cache line as soon as an
      * answer is likely hides the time that it takes to make one. */
     const void *next_place[LINK_STREAMS];
@@ -217,8 +215,9 @@ struct link_ops {
     /* The local link alone has these. The word before an allocation is the caller's, for its generation. */
     int (*allocate)(struct link *link, size_t size, void **address, uint64_t *heap_offset);
     void (*release)(struct link *link, void *address, size_t size);
-    /* With `for_good`, the mapping outlasts the route. */
-    int (*map)(struct link_route *route, bool for_good);
+    /* Gives a mapping of the peer's heap from its start up to at least `end`, always the same for the same `end`; or
+     * -ERANGE if the heap is not that large. With `for_good`, the mapping outlasts the route. */
+    int (*map)(struct link_route *route, size_t end, bool for_good, char **start, size_t *size);
 };
 
 /* Such a route has no requests in flight: what it takes is done on return. */

@@ -211,9 +211,14 @@ int btl_fence(btl_context *context, btl_endpoint *endpoint)
 static int find_pointer(struct channel *channel, const struct key *key, uint64_t address, char **place)
 {
     struct link_route *route = channel->route;
-    if (!can_map(channel, key) || route->ops->map(route, true) < 0)
+    char *heap;
+    size_t size;
+    if (!can_map(channel, key) || route->ops->map(route, key->heap_offset + key->size, true, &heap, &size) < 0)
         return fail(-ENOTSUP, "that memory is not mapped here: it must come from btl_allocate, on the local link");
-    return mapped_place(channel, key, address, place);
+    int status = mapped_place(channel, key, address, place);
+    if (status == 0) /* the channel may have a larger mapping, which is not the same for all contexts */
+        *place = heap + (*place - rma_of(channel)->heap);
+    return status;
 }
 
 void *btl_direct_pointer(btl_context *context, btl_endpoint *endpoint, uint64_t address, const void *key)

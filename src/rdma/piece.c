@@ -5,12 +5,12 @@ bool can_map(struct channel *channel, const struct key *key)
 {
     struct link_route *route = channel->route;
     struct rma_state *rma = rma_of(channel);
-    if (!(key->ways & WAY_MAPPED) || !route->ops->map || rma->unmappable)
+    if (!(key->ways & WAY_MAPPED) || !route->ops->map)
         return false;
-    rma->unmappable = !route->heap && route->ops->map(route, false) < 0;
-    rma->heap = route->heap;
-    rma->heap_size = route->heap_size;
-    return !rma->unmappable && heap_holds(rma->heap_size, key);
+    size_t end = key->heap_offset + key->size;
+    if (end > rma->heap_size && !rma->unmappable)
+        rma->unmappable = route->ops->map(route, end, false, &rma->heap, &rma->heap_size) == -ENOMEM;
+    return heap_holds(rma->heap_size, key);
 }
 
 enum method method_for(struct channel *channel, const struct key *key, bool writes, size_t size)

@@ -67,7 +67,7 @@ struct notice {
 };
 
 /* piece.c */
-/* Whether we can reach a region by loads and stores. The first call maps the peer's heap. */
+/* Whether we can reach a region by loads and stores. It maps as much of the peer's heap as that takes. */
 bool can_map(struct channel *channel, const struct key *key);
 enum method method_for(struct channel *channel, const struct key *key, bool writes, size_t size);
 /* The size of the pieces into which a transfer is cut. With BTL_NOW in `flags`, the largest that the link takes. */

@@ -124,7 +124,9 @@ inline ring_write()
     :: span > TO_END(position) ->
         ring_has_room(TO_END(position) + span);
         ring_publish(WRAP, TO_END(position))
-    :: else -> ring_has_room(span)
+    /* The code wraps early only when the reader has nearly caught up. Here it may whenever there is room. */
+    :: span <= TO_END(position) && ring_has_room(TO_END(position) + span) -> ring_publish(WRAP, TO_END(position))
+    :: span <= TO_END(position) -> ring_has_room(span)
     fi;
     store(REST(me, position), sent[me] + 1, false);
     if

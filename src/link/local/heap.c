@@ -1,4 +1,5 @@
-/* The heap: one sparse file from which a module allocates regions, and which a peer maps whole, once. */
+/* The heap: one sparse file from which a module allocates regions, and of which a peer maps as much as it
+ * needs. */
 #include "base/host.h"
 #include "base/log.h"
 #include "base/table.h"
@@ -6,14 +7,18 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-/* Our mapping of a peer's heap. All routes to that peer share it, so a direct pointer is the same from every
- * context. */
+enum { SMALLEST_VIEW = 16 << 20, MOST_VIEWS = 64 };
+
+/* Our mappings of a peer's heap, which all routes to that peer share. Each starts at the heap's start and is at least
+ * twice as large as the one before. The smaller ones stay, since pointers into them may be in use. */
 struct far_heap {
     uint64_t nonce;
-    char *base;
-    size_t size;
-    unsigned routes;
-    bool for_good; /* the program may hold a direct pointer, so the mapping stays until close */
+    struct view {
+        char *base;
+        size_t size;
+    } views[MOST_VIEWS];
+    unsigned view_count, routes;
+    bool for_good; /* the program may hold a direct pointer, so the mappings stay until close */
     struct far_heap *next;
 };
 
@@ -34,7 +39,8 @@ void heap_open(struct local_link *local, size_t size)
 
 static void drop(struct local_link *local, struct far_heap *heap)
 {
-    munmap(heap->base, heap->size);
+    for (unsigned i = 0; i < heap->view_count; i++)
+        munmap(heap->views[i].base, heap->views[i].size);
     LL_DELETE(local->far_heaps, heap);
     free(heap);
 }
@@ -78,44 +84,54 @@ void local_release(struct link *link, void *address, size_t size)
     guard_leave(&local->guard);
 }
 
-static struct far_heap *find_or_map(struct local_link *local, const struct inbox_facts *facts)
+static struct far_heap *find_or_make(struct local_link *local, uint64_t nonce)
 {
     struct far_heap *heap;
-    LL_SEARCH_SCALAR(local->far_heaps, heap, nonce, facts->nonce);
-    if (heap || !facts->heap_size || !(heap = calloc(1, sizeof *heap)))
-        return heap;
-    int file = far_file_open(&facts->heap, facts->heap_size);
-    heap->base = file < 0 ? NULL : shared_file_map(file, 0, facts->heap_size);
-    close_descriptor(&file);
-    if (!heap->base) {
-        free(heap);
-        return NULL;
+    LL_SEARCH_SCALAR(local->far_heaps, heap, nonce, nonce);
+    if (!heap && (heap = calloc(1, sizeof *heap))) {
+        heap->nonce = nonce;
+        LL_PREPEND(local->far_heaps, heap);
     }
-    heap->nonce = facts->nonce;
-    heap->size = facts->heap_size;
-    LL_PREPEND(local->far_heaps, heap);
     return heap;
 }
 
-int local_map(struct link_route *base, bool for_good)
+/* It is the first view that reaches `end`, so that a direct pointer is the same at all times and from every context. */
+static const struct view *view_for(struct far_heap *heap, const struct inbox_facts *facts, size_t end)
+{
+    for (unsigned i = 0; i < heap->view_count; i++)
+        if (heap->views[i].size >= end)
+            return &heap->views[i];
+    struct view *view = &heap->views[heap->view_count];
+    for (view->size = SMALLEST_VIEW; view->size < end && view->size <= SIZE_MAX / 2;)
+        view->size *= 2;
+    view->size = min_u64(view->size, facts->heap_size);
+    int file = view->size >= end ? far_file_open(&facts->heap, facts->heap_size) : -1;
+    view->base = file < 0 ? NULL : shared_file_map(file, 0, view->size);
+    close_descriptor(&file);
+    heap->view_count += view->base != NULL;
+    return view->base ? view : NULL;
+}
+
+int local_map(struct link_route *base, size_t end, bool for_good, char **start, size_t *size)
 {
     struct local_route *route = local_route_of(base);
     struct local_link *local = route->local;
-    if (route->facts.nonce == local->nonce) {
-        base->heap = local->heap;
-        base->heap_size = local->extents.size;
-        return base->heap ? 0 : -ENOMEM;
-    }
+    const struct view *view = &(struct view){local->heap, local->extents.size};
+    if (end > route->facts.heap_size)
+        return -ERANGE;
     guard_take(&local->guard);
-    if (!route->far_heap && (route->far_heap = find_or_map(local, &route->facts))) {
-        route->far_heap->routes++;
-        base->heap = route->far_heap->base;
-        base->heap_size = route->far_heap->size;
+    if (route->facts.nonce != local->nonce) {
+        if (!route->far_heap && (route->far_heap = find_or_make(local, route->facts.nonce)))
+            route->far_heap->routes++;
+        if ((view = route->far_heap ? view_for(route->far_heap, &route->facts, end) : NULL))
+            route->far_heap->for_good |= for_good;
     }
-    if (route->far_heap && for_good)
-        route->far_heap->for_good = true;
+    if (view) {
+        *start = view->base;
+        *size = view->size;
+    }
     guard_leave(&local->guard);
-    return route->far_heap ? 0 : -ENOMEM;
+    return view ? 0 : -ENOMEM;
 }
 
 void local_unmap(struct local_route *route)

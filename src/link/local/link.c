@@ -8,7 +8,8 @@ enum {
     SMALLEST_RING = 64 << 10,
     LARGEST_TRANSFER = 16 << 20,
     GATHER = (8 << 10) + PACKET_OVERHEAD,
-    LARGEST_INBOX = 512 << 20
+    LARGEST_INBOX = 512 << 20,
+    HEAP_SHARE = 8, /* under ulimit -v, the heap takes at most one part in so many */
 };
 
 void slot_rings(const struct local_link *local, struct slot *slot, struct ring rings[LINK_STREAMS])
@@ -75,7 +76,10 @@ int local_link_open(const struct params *params, size_t max_packet, bool threads
     local->slot_size = round_up(sizeof(struct slot), host_page_size()) + LINK_STREAMS * local->ring_size;
     local->inbox_size = round_up(sizeof(struct inbox), host_page_size());
     guard_init(&local->guard, threads);
-    heap_open(local, min_u64(params->shared_heap, limit.rlim_cur) & ~(host_page_size() - 1));
+    struct rlimit address_space = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &address_space);
+    size_t most = min_u64(limit.rlim_cur, address_space.rlim_cur / HEAP_SHARE);
+    heap_open(local, min_u64(params->shared_heap, most) & ~(host_page_size() - 1));
     struct link_port *port = NULL;
     int status = local_open_port(&local->link, 0, &port);
     local->first_port = port;

@@ -129,5 +129,5 @@ void heap_open(struct local_link *local, size_t size);
 void heap_close(struct local_link *local);
 int local_allocate(struct link *link, size_t size, void **address, uint64_t *heap_offset);
 void local_release(struct link *link, void *address, size_t size);
-int local_map(struct link_route *base, bool for_good);
+int local_map(struct link_route *base, size_t end, bool for_good, char **start, size_t *size);
 void local_unmap(struct local_route *route);

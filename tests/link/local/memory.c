@@ -175,3 +175,20 @@ RANKS_TEST(unit_local, a_key_that_points_outside_the_heap_is_not_followed, .para
     }
     withdraw(&exposed);
 }
+
+RANKS_TEST(unit_local, a_direct_pointer_stays_the_same_as_more_of_the_heap_is_mapped, .params = LOCAL)
+{
+    const size_t large = 100 * (size_t)MIB;
+    struct exposed first = expose(SIZE, ALL_ACCESS, ALLOCATED_MEMORY);
+    char *before = btl_direct_pointer(me.context, me.next, first.next->address, first.next->key);
+    struct exposed second = expose(large, ALL_ACCESS, ALLOCATED_MEMORY);
+    char *last = btl_direct_pointer(me.context, me.next, second.next->address + large - 1, second.next->key);
+    CHECK(before && last && before == btl_direct_pointer(me.context, me.next, first.next->address, first.next->key));
+    *before = 1;
+    *last = 2;
+    MUST(btl_put(me.context, me.next, &(char){3}, 1, first.next->address + 1, first.next->key, 0, NULL));
+    barrier();
+    CHECK(first.memory[0] == 1 && second.memory[large - 1] == 2 && first.memory[1] == 3);
+    withdraw(&first);
+    withdraw(&second);
+}

@@ -26,3 +26,25 @@ RANKS_TEST(unit_ring, an_old_payload_does_not_pass_for_a_stamp, BARE_PROCESS)
     CHECK_EQ(writer.position, reader.position);
     CHECK(!ring_peek(&reader, &size));
 }
+
+RANKS_TEST(unit_ring, uses_its_start_while_the_reader_keeps_up_and_all_of_it_otherwise, BARE_PROCESS)
+{
+    enum { SIZE = 8 * RING_USUAL_SIZE };
+    static _Alignas(CACHE_LINE) char bytes[SIZE];
+    static const uint64_t packet[KIB];
+    atomic_uint freed = 0;
+    struct ring writer = {.bytes = bytes, .size = SIZE, .shared_freed = &freed};
+    for (size_t i = 0; i < 3000; i++, freed = writer.position) {
+        size_t size = i % 300 ? CACHE_LINE : 5000;
+        CHECK(ring_write_line(&writer, packet, size) || ring_write(&writer, packet, size));
+        CHECK(writer.position % SIZE <= RING_USUAL_SIZE + 5000);
+    }
+    while (writer.position % SIZE != CACHE_LINE) {
+        CHECK(ring_write(&writer, packet, CACHE_LINE));
+        freed = writer.position;
+    }
+    size_t lines = 0;
+    while (ring_write_line(&writer, packet, CACHE_LINE) || ring_write(&writer, packet, CACHE_LINE))
+        lines++;
+    CHECK_EQ(lines, SIZE / CACHE_LINE - 1);
+}
