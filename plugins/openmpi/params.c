@@ -86,14 +86,14 @@ const char *const *params_settings(bool uses_hooks)
     size_t count = 0;
     /* ob1 and osc do not expect their callbacks to run on the library's progress thread. */
     settings[count++] = "progress_handlers=off";
-    /* The plugin allocates no regions, so a heap would only take address space. */
-    settings[count++] = "shared_heap=0";
     settings[count++] = uses_hooks ? "cache_monitor=off" : "cache_monitor=on";
     for (size_t i = 0; i < param_count; i++) {
         snprintf(texts[i], sizeof texts[i], "%s=%s", params[i].name, params[i].value ? params[i].value : "");
         if (params[i].value && *params[i].value)
             settings[count++] = texts[i];
     }
+    /* The plugin allocates no regions, so a heap would only take address space. */
+    settings[count++] = "shared_heap=0";
     settings[count] = NULL;
     return settings;
 }
