@@ -19,8 +19,9 @@ static const char *preset_for(const struct btl_param *param)
     static const char *const presets[][2] = {
         {"strangers", "16m"}, /* Open MPI adds a peer only when it first sends to it, so any sender may be a stranger */
         {"stranger_credits", "16m"},
-        {"fragments", "1k"}, /* each pending MPI_Isend holds a fragment */
-        {"credits", "128"},  /* ob1 handles each packet on arrival, so more credits hold no more memory */
+        {"fragments", "1k"},  /* each pending MPI_Isend holds a fragment */
+        {"credits", "128"},   /* ob1 handles each packet on arrival, so more credits hold no more memory */
+        {"shared_heap", "0"}, /* the plugin allocates no regions, so a heap would only take address space */
         {"root"},
         {"rank"},
         {"size"},
@@ -82,7 +83,7 @@ void params_register(void)
 const char *const *params_settings(bool uses_hooks)
 {
     static char texts[MOST_PARAMS][320];
-    static const char *settings[MOST_PARAMS + 4];
+    static const char *settings[MOST_PARAMS + 3];
     size_t count = 0;
     /* ob1 and osc do not expect their callbacks to run on the library's progress thread. */
     settings[count++] = "progress_handlers=off";
@@ -92,8 +93,6 @@ const char *const *params_settings(bool uses_hooks)
         if (params[i].value && *params[i].value)
             settings[count++] = texts[i];
     }
-    /* The plugin allocates no regions, so a heap would only take address space. */
-    settings[count++] = "shared_heap=0";
     settings[count] = NULL;
     return settings;
 }

@@ -11,7 +11,7 @@
 /* A firewall may refuse for a moment, but a port that refuses for this long has no process behind it. */
 #define DEAD_PORT_TIME (3 * SECOND)
 
-enum { CHECKS_PER_CALL = 256, GOODBYE_CHECKS = 5, SUSPECT_CHECKS = 2, VANISHED_CHECKS = 15 };
+enum { CHECKS_PER_CALL = 256, GOODBYE_CHECKS = 5, SUSPECT_CHECKS = 2, VANISHED_CHECKS = 15, MOST_PROBES = 3 };
 
 void keepalive_init(struct channel *channel)
 {
@@ -124,8 +124,8 @@ static void probe(struct channel *channel, bool urgent, bool suspects_loss)
     bool again = keepalive->probing;
     keepalive->probing = true;
     /* A stopped peer must not make probes pile up in the provider. But where a connection can be reset on one side
-     * alone, only a probe finds that out while a get is waiting. */
-    if (!keepalive->heard && (transmit->keeps ? path->posted_controls : transmit->posted)) {
+     * alone, only a probe finds that out while a get is waiting; and the reset may swallow a probe too. */
+    if (!keepalive->heard && (transmit->keeps ? path->posted_controls >= MOST_PROBES : transmit->posted)) {
         path->asked_at = min_u64(path->asked_at, now);
         return;
     }

@@ -265,6 +265,7 @@ bool paths_take_welcome(struct channel *channel, const struct greeting *welcome)
             other->state = PATH_DOWN;
     path->asked_at = path->outlived_at = NEVER;
     path->answered_at = channel->worker->clock.now;
+    path->posted_controls = 0; /* a provider may never give back those that a reset has swallowed */
     come_up(channel, path);
     return path == &paths->all[paths->primary] && sequence_after(welcome->serial, path->stale_hello);
 }

@@ -77,7 +77,7 @@ static void packet_left(struct link_request *request, int status)
     if (unlikely(status))
         connection_break(channel, sending->path, status);
     if (is_control(fragment))
-        channel->paths.all[sending->path].posted_controls--;
+        channel->paths.all[sending->path].posted_controls -= channel->paths.all[sending->path].posted_controls > 0;
     else if (sending->awaited && (status == 0 || !channel_has_failed(channel)))
         finish_leaving(&channel->transmit.lanes[sending->form & PACKET_TYPE], sending->sequence);
     channel_request_ended(channel);
