@@ -1,4 +1,5 @@
 /* The living members of a team agree on a new one, even while more of them die. */
+#include "support/inside.h"
 #include "support/seeds.h"
 #include "support/victim.h"
 #include "support/waits.h"
@@ -53,6 +54,9 @@ static void shrink_a_reordered_team(void)
         CHECK_EQ(btl_team_member(survivors, rank), after[rank]);
     MUST(call_the_roll(survivors));
     MUST(btl_window_create(survivors, &(struct btl_segment){NULL, KIB}, 1, &window));
+    /* The lost rank is none of this window's, so it does not end the wait. */
+    void *word = btl_window_pointer(me.context, window, btl_team_rank(survivors), 0);
+    CHECK_EQ(btl_window_wait_until(me.context, window, word, BTL_UINT64, BTL_NE, &(uint64_t){0}, 150), -ETIME);
     MUST(btl_window_destroy(window));
     MUST(btl_team_destroy(survivors));
 }
@@ -68,6 +72,34 @@ JOB_TEST(shrink, can_leave_one_rank_alone, .victims = RANK_BIT(0))
     CHECK_EQ(members_of(alone), RANK_BIT(1));
     MUST(call_the_roll(alone));
     MUST(btl_team_destroy(alone));
+}
+
+JOB_TEST(shrink, refuses_a_rank_that_the_others_have_given_up, .ranks = 3)
+{
+    atomic_int *shrunk = me.scratch, *refused = shrunk + 1;
+    btl_team *team;
+    skip_if_halting_hangs_provider();
+    greet_everyone();
+    quiet_barrier();
+    if (me.rank == 2) {
+        QUIETLY_UNTIL(*shrunk == 2);
+        REFUSED(btl_team_shrink(us.team, &team), -ECONNRESET, "given this one up");
+        *refused = true;
+        CHECK(leave_our_job() < 0);
+        return;
+    }
+    set_peer_timeout(1500 * slowness());
+    MUST(btl_team_shrink(us.team, &team));
+    set_peer_timeout(0);
+    CHECK_EQ(members_of(team), RANK_BIT(0) | RANK_BIT(1));
+    ++*shrunk;
+    while (!*refused)
+        serve();
+    MUST(call_the_roll(team));
+    MUST(btl_team_destroy(team));
+    for (++*shrunk; *shrunk < 4;) /* neither leaves before the other has its result */
+        serve();
+    CHECK(leave_our_job() < 0);
 }
 
 struct deaths {
