@@ -49,8 +49,9 @@ BTL_API int btl_context_destroy(btl_context *context);
  * on the context, or at the latest after the delay. The first record to a peer after a quiet spell still leaves at
  * once, and nothing is delayed to a peer while some completion waits for it.
  *
- * A background thread keeps the deadline while the program makes no call. It cannot do so for a private context, nor in
- * a BTL_OPEN_ONE_THREAD module that was opened with neither `pack_delay` nor `progress_thread`.
+ * A background thread keeps the deadline while the program makes no call. It cannot do so while a handler or callback
+ * of the context runs, for a private context, or in a BTL_OPEN_ONE_THREAD module that was opened with neither
+ * `pack_delay` nor `progress_thread`.
  *
  * Errors: -EINVAL for more than a minute; or why the thread could not start. */
 BTL_API int btl_set_pack_delay(btl_context *context, uint64_t nanoseconds);

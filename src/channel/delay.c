@@ -3,8 +3,12 @@
 
 void worker_set_delay(struct worker *worker, uint64_t length)
 {
-    delay_begin_turn(worker, false);
-    worker->delay.length = length;
+    struct delay *delay = &worker->delay;
+    delay->length = length;
+    delay->round_step = 1;
+    delay->holds = false;
+    store_relaxed(&delay->due, NEVER);
+    store_relaxed(&delay->retry_at, NEVER);
 }
 
 void delay_note_record(struct worker *worker)
@@ -28,14 +32,20 @@ void delay_start(struct worker *worker)
         futex_wake(&alarm->bell);
 }
 
+/* A packet that is let go may still wait for a welcome, for credits or for the link, and the program may make no more
+ * calls. So a retry takes the deadline's place until a later turn finds that all has left. */
 void delay_begin_turn(struct worker *worker, bool polls)
 {
     struct delay *delay = &worker->delay;
     uint64_t due = load_relaxed(&delay->due);
     delay->round_step = !polls;
     delay->holds = polls && (due == NEVER || clock_now() < due);
-    if (!delay->holds)
-        store_relaxed(&delay->due, NEVER);
+    if (!delay->holds && due != NEVER) {
+        atomic_store(&delay->retry_at, clock_now() + delay->length);
+        atomic_store(&delay->due, NEVER);
+    } else if (load_relaxed(&delay->retry_at) != NEVER) {
+        store_relaxed(&delay->retry_at, worker_is_drained(worker) ? NEVER : clock_now() + delay->length);
+    }
 }
 
 /* Replies and results are what a peer waits for, and so is anything on a channel that has an operation pending. */

@@ -10,8 +10,9 @@ struct channel;
 struct worker;
 
 struct delay {
-    uint64_t length;      /* 0 turns all of this off */
-    _Atomic uint64_t due; /* when the open packets must leave, or NEVER; the background thread reads it */
+    uint64_t length;           /* 0 turns all of this off */
+    _Atomic uint64_t due;      /* when the open packets must leave, or NEVER; the background thread reads it */
+    _Atomic uint64_t retry_at; /* when that thread should see to what was let go but may not have left, or NEVER */
     uint64_t round_began;
     uint64_t round_step; /* by how much a turn advances the round: 0 in btl_progress with a delay, and otherwise 1 */
     bool holds;

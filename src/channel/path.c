@@ -211,6 +211,7 @@ void path_cut(struct channel *channel, struct path *path, enum path_state state)
     path->route->ops->cut(path->route);
     path->state = state;
     path->pending = 0;
+    path->posted_controls = 0;
     path->asked_at = path->outlived_at = NEVER;
     path->stale_hello = channel->connection.hellos;
 }
@@ -280,6 +281,7 @@ void path_break(struct channel *channel, unsigned index, int status)
     log_print(LOG_INFO, "a connection to proc %" PRIu64 " has broken: %s", channel->endpoint->address.proc,
               error_cause());
     path->state = PATH_BROKEN;
+    path->posted_controls = 0;
     path->stale_hello = channel->connection.hellos;
     path_greet(channel, index, SEND_HELLO);
     paths_choose(channel);

@@ -315,7 +315,7 @@ static int commit(struct channel *channel, enum lane lane, unsigned flags, struc
         if (flags & BTL_NOW)
             return take_back(channel, lane, operation);
     }
-    if (unlikely(channel->worker->delay.length))
+    if (unlikely(channel->worker->delay.length) && (lane != LANE_RESULT || !channel->worker->turn.depth))
         delay_start(channel->worker);
     channel_mark_busy(channel);
     return 0;

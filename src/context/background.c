@@ -25,10 +25,10 @@ static bool visit(struct btl_context *context, unsigned turn)
         return false;
     context_expect_anything(context);
     context_turn(context, turn, &moved);
-    /* What waits for a welcome, for credits or for the link has not left yet, so it needs another deadline. */
-    if (worker->delay.length && !worker_is_drained(worker))
-        store_relaxed(&worker->delay.due,
-                      clock_now() + max_u64(worker->delay.length, moved ? 0 : worker->shared->params.progress_tick));
+    if (worker->delay.length) {
+        uint64_t pause = max_u64(worker->delay.length, moved ? 0 : worker->shared->params.progress_tick);
+        store_relaxed(&worker->delay.retry_at, worker_is_drained(worker) ? NEVER : clock_now() + pause);
+    }
     lock_leave(&context->lock, hold);
     return moved;
 }
@@ -60,19 +60,29 @@ static uint64_t serve_neglected(struct pool *pool, struct ticker *ticker, uint64
     return now - ticker->active_at < params->spin ? now : now + params->progress_tick * (idle ? IDLE_SLOWDOWN : 1);
 }
 
+/* It reads `due` first, because a worker sets the retry before it clears that. */
+static uint64_t deadline_of(const struct btl_context *context)
+{
+    uint64_t due = atomic_load(&context->worker.delay.due);
+    return load_relaxed(&context->use) == CONTEXT_PRIVATE ? NEVER
+                                                          : min_u64(due, atomic_load(&context->worker.delay.retry_at));
+}
+
 /* Returns when it should be called again, or NEVER. */
 static uint64_t keep_deadlines(struct pool *pool, uint64_t now)
 {
     uint64_t next = NEVER;
     for (unsigned i = 0; i < load_acquire(&pool->count); i++) {
-        struct btl_context *context = pool->contexts[i];
-        uint64_t due = load_relaxed(&context->use) == CONTEXT_PRIVATE ? NEVER : atomic_load(&context->worker.delay.due);
+        uint64_t due = deadline_of(pool->contexts[i]);
         if (due != NEVER && now >= due + GRACE_TIME) {
-            visit(context, 0);
-            due = atomic_load(&context->worker.delay.due);
+            visit(pool->contexts[i], 0);
+            due = deadline_of(pool->contexts[i]);
         }
+        /* A context that we could not enter, as during a long handler, is tried ever less often. */
+        if (due < now)
+            due = now + min_u64(now - due, pool->shared->params.progress_tick);
         if (due != NEVER)
-            next = min_u64(next, max_u64(due, now) + GRACE_TIME);
+            next = min_u64(next, due + GRACE_TIME);
     }
     return next;
 }

@@ -33,7 +33,7 @@ static int poll_fabric(struct btl_context *context)
 {
     int count = poll_port(context->worker.ports.of[LINK_FABRIC]);
     if (count) {
-        context->fabric_heard_at = context->now;
+        context->fabric_heard_at = context->now ? context->now : clock_coarse();
         context->fabric_skips = 0;
     }
     return count;
@@ -73,8 +73,9 @@ static ALWAYS_INLINE bool may_skip_fabric(struct btl_context *context, unsigned 
         context->fabric_skips = FABRIC_SKIPS;
     if (!context->fabric_skips)
         return false;
-    context->fabric_skips--;
-    return context->turns % FABRIC_TURNS != 0;
+    /* The skips are counted in turns, which a program may make seconds apart. */
+    context->fabric_skips = clock_coarse() == context->now ? context->fabric_skips - 1 : 0;
+    return context->fabric_skips && context->turns % FABRIC_TURNS != 0;
 }
 
 static ALWAYS_INLINE unsigned take_in(struct btl_context *context, unsigned turn, unsigned moved)

@@ -139,7 +139,7 @@ int btl_module_progress(btl_module *module)
         enum hold hold = context_visit(context);
         if (hold == HOLD_NONE)
             continue;
-        events += context_turn(context, context->worker.turn.depth ? TURN_HANDLERS : turn, &moved);
+        events += context_turn(context, TURN_POLLS | (context->worker.turn.depth ? TURN_HANDLERS : turn), &moved);
         if (status == 0 && turn && context->worker.errors.unreported.status)
             status = error_take(&context->worker.errors.unreported);
         lock_leave(&context->lock, hold);

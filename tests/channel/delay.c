@@ -118,14 +118,26 @@ DELAY_TEST(can_be_set_for_one_context, "")
     QUIETLY_UNTIL(inbox->total == stream.sent);
 }
 
-RANKS_TEST(threads_delay, keeps_the_deadline_of_a_first_message, .rank_params = {"pack_delay=1ms"})
+/* The receiver makes no call at first, so a wait can only let the packet go, and not send it. */
+static void send_first_message(void)
 {
+    const bool *waits = me.plan->data;
     inbox = me.scratch;
     MUST(btl_set_handler(me.module, NOTE_TAG, take_note, inbox));
     quiet_barrier();
     if (me.rank == 0) {
         send_notes(&(struct stream){.context = me.context, .endpoint = me.next}, FEW);
-        QUIETLY_UNTIL(inbox->total == FEW);
+        if (*waits)
+            btl_wait(me.context, NULL, 0);
     }
+    quiet_barrier();
+    if (me.rank == 0)
+        QUIETLY_UNTIL(inbox->total == FEW);
     barrier();
+}
+
+Test(threads_delay, keeps_the_deadline_of_a_first_message)
+{
+    RUN_RANKS(send_first_message, .rank_params = {"pack_delay=5ms"}, .data = &(bool){false});
+    RUN_RANKS(send_first_message, .rank_params = {"pack_delay=5ms"}, .data = &(bool){true});
 }
