@@ -11,6 +11,10 @@ static hwloc_topology_t load(bool with_devices)
         return NULL;
     if (with_devices)
         hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+    /* hwloc finds NICs in sysfs by itself. These plugins would only wake GPU drivers, and the first leaks. */
+    static const char *const plugins[] = {"pci", "gl", "opencl"};
+    for (size_t i = 0; i < COUNT_OF(plugins); i++)
+        hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, plugins[i]);
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
     if (hwloc_topology_load(topology) == 0)
         return topology;

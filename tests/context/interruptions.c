@@ -3,10 +3,13 @@
 #include "support/notes.h"
 #include "support/shell.h"
 #include <pthread.h>
+#include <sanitizer/asan_interface.h>
 #include <signal.h>
 #include <unistd.h>
 
 enum { ROUNDS = 10, NOTES = 50, SETTLE_MS = 30 };
+
+enum { UNWOUND_BYTES = 16384 };
 
 #define POLLING "spin=60s"
 #define SLEEPING "spin=0"
@@ -18,15 +21,16 @@ static void *wait_for_ever(void *context)
     return NULL;
 }
 
-static void do_nothing(void *unused)
+/* AddressSanitizer does not learn that a cancellation has unwound frames, and would trip over their guards. */
+static void forget_unwound_frames(void *unused)
 {
     (void)unused;
+    ASAN_UNPOISON_MEMORY_REGION((char *)__builtin_frame_address(0) - UNWOUND_BYTES, UNWOUND_BYTES);
 }
 
-/* Only by way of a cleanup handler does AddressSanitizer learn that a cancellation has unwound the stack. */
 static void *progress_for_ever(void *given)
 {
-    pthread_cleanup_push(do_nothing, NULL);
+    pthread_cleanup_push(forget_unwound_frames, NULL);
     for (btl_context *context = given ? given : btl_context_current(me.module);;)
         MUST(btl_progress(context));
     pthread_cleanup_pop(0);

@@ -44,11 +44,10 @@ static void add_rail(struct fabric_link *lead, struct fabric_link *rail)
     lead->link.atomics_poll = true;
 }
 
-/* Another NIC or provider would meet these too, and some providers crash on them. With no free port we would end up on
- * loopback or shm, which peers cannot reach. */
+/* Another NIC or provider would meet these too, and some providers crash on them. */
 static bool is_hopeless(int status)
 {
-    return status == -EMFILE || status == -ENOMEM || status == -EADDRINUSE;
+    return status == -EMFILE || status == -ENOMEM;
 }
 
 static int open_rails(const struct fabric_wish *wish, struct candidate **chosen, size_t count,
@@ -107,7 +106,8 @@ int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct 
     for (size_t count; status == 0 && !lead && (count = candidates_choose(wish, candidates, chosen));) {
         int opened = open_rails(wish, chosen, count, &lead);
         error_save_first(&first, opened);
-        status = is_hopeless(opened) || opened == -EINVAL ? opened : 0;
+        /* With no free port on any NIC we would end up on loopback or shm, which peers cannot reach. */
+        status = is_hopeless(opened) || opened == -EINVAL || opened == -EADDRINUSE ? opened : 0;
     }
     if (status == 0 && !lead)
         status = first.status ? error_restate(&first) : candidates_explain_absence(wish->params, candidates);

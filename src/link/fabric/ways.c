@@ -194,16 +194,17 @@ int fabric_list_ways(struct link_port *port, const void *name, size_t name_size,
 {
     struct search search = {.port = fabric_port_of(port), .lead = fabric_link_of(port->link)};
     struct far_rail rails[LINK_MAX_RAILS];
-    size_t count = parse_rails(name, name_size, rails), shared = 0;
+    size_t count = parse_rails(name, name_size, rails);
     if (count == 0)
         return fail(-EINVAL, "the peer's fabric name does not fit this provider");
-    /* An address that we have too, such as that of a container bridge, leads back to this host. That is right only if
-     * the peer has no other, and so is on this host itself. */
+    /* An address that we have too, such as that of a container bridge, leads back to this host. So it is taken only if
+     * no other of the peer's will do, as when the peer is on this host itself. */
     for (size_t i = 0; i < count; i++)
-        shared += !rails[i].size || is_one_of_ours(search.lead, &rails[i]);
-    for (size_t i = 0; i < count; i++)
-        if (shared == count || !is_one_of_ours(search.lead, &rails[i]))
+        if (!is_one_of_ours(search.lead, &rails[i]))
             add_ways_to(&search, &rails[i], (unsigned)i);
+    bool has_none = search.count == 0;
+    for (size_t i = 0; i < count && has_none; i++)
+        add_ways_to(&search, &rails[i], (unsigned)i);
     if (search.count == 0)
         return explain_no_way(search.lead, rails, count);
     qsort(search.found, search.count, sizeof *search.found, compare_ways);

@@ -38,6 +38,14 @@ Test(ways, pass_over_a_bridge_address_that_every_host_has)
     RUN_ON_HOSTS(&bridged, exchange_by_eth0, .ranks = 4, .start = START_BARE, .params = "interface=docker0,eth0");
 }
 
+/* Rank 0 has only the address that the two share, and no way to rank 1's other one. */
+WAYS_TEST(take_an_address_that_we_have_too_if_no_other_will_do,
+          NETWORK(.hosts = 1, .ranks_per_host = 2, .nics = {{0, "eth0", 0, "192.0.2.1/24 2001:db8::1/64"}}),
+          .rank_params = {"local=off interface=192.0.2.1", "local=off"})
+{
+    open_and_exchange();
+}
+
 /* The tunnels' addresses look like neighbours, but nothing joins them. */
 #define TUNNELS_AND_ETH0                                 \
     .hosts = 2, .nics = {{0, "tun0", 1, "10.8.0.1/24"},  \
