@@ -323,9 +323,11 @@ HOSTS_TEST(resending, never_repeats_an_atomic_of_the_provider, TWO_HOSTS, .start
     quiet_barrier();
     if (me.rank == 0)
         start_crew(&crew, 1, make_faults);
-    /* A provider that loses an atomic in silence costs us the peer. */
-    for (; !shared->calm; shared->rounds[me.rank]++)
+    /* A provider that loses an atomic in silence costs us the peer, who hears of that only while we make progress. */
+    for (; !shared->calm; shared->rounds[me.rank]++) {
         add_at_most_once();
+        step(me.context);
+    }
     join_crew(&crew);
     barrier();
     CHECK(counters_of(me.module).native_operations > 0);
