@@ -308,6 +308,8 @@ static void add_at_most_once(void)
 HOSTS_TEST(resending, never_repeats_an_atomic_of_the_provider, TWO_HOSTS, .start = START_BARE,
            .data = &(struct ordeal){.faults = resets})
 {
+    if (link_is("sockets"))
+        SKIP("after a reset under one of its atomics, this provider may carry nothing more to that peer");
     shared = me.scratch;
     open_module(NULL);
     if (!(me.attributes.features & BTL_NATIVE_ATOMICS))
