@@ -308,8 +308,6 @@ static void add_at_most_once(void)
 HOSTS_TEST(resending, never_repeats_an_atomic_of_the_provider, TWO_HOSTS, .start = START_BARE,
            .data = &(struct ordeal){.faults = resets})
 {
-    if (link_is("sockets"))
-        SKIP("after a reset under one of its atomics, this provider may carry nothing more to that peer");
     shared = me.scratch;
     open_module(NULL);
     if (!(me.attributes.features & BTL_NATIVE_ATOMICS))
@@ -322,7 +320,7 @@ HOSTS_TEST(resending, never_repeats_an_atomic_of_the_provider, TWO_HOSTS, .start
     record_errors();
     add_at_most_once();
     struct crew crew = {0};
-    quiet_barrier();
+    barrier();
     if (me.rank == 0)
         start_crew(&crew, 1, make_faults);
     /* A provider that loses an atomic in silence costs us the peer, who hears of that only while we make progress. */
