@@ -244,3 +244,10 @@ int params_describe(const struct params *params, size_t index, struct btl_param 
         print_value(params ? params : &from_environment, row, param->value, sizeof param->value);
     return status;
 }
+
+/* Where a dead peer looks just like an outage, patience with outages would delay the news of every death. */
+void params_settle(struct params *params, bool link_tells_death)
+{
+    if (params->reconnect_timeout == PARAM_UNSET)
+        params->reconnect_timeout = (link_tells_death ? 30 : 3) * SECOND;
+}

@@ -79,3 +79,6 @@ int params_load(struct params *params, const char *const *settings);
 
 /* Describes a row, with its value in `params` or, given NULL, in the environment. */
 int params_describe(const struct params *params, size_t index, struct btl_param *param);
+
+/* Gives "auto" its value where that depends on the provider. */
+void params_settle(struct params *params, bool link_tells_death);

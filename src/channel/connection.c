@@ -193,9 +193,8 @@ void connection_take_hello(struct worker *worker, const struct packet_header *he
 bool connection_take_welcome(struct channel *channel, const struct packet_header *header,
                              const struct greeting *greeting)
 {
-    struct peers *peers = &channel->worker->shared->peers;
-    if (greeting->refusal == -ECONNRESET && channel->endpoint->address.proc < peers->members)
-        store_release(&peers->is_outcast, true);
+    if (greeting->refusal == -ECONNRESET)
+        endpoint_note_rejection(channel->endpoint);
     if (greeting->refusal == -ECONNREFUSED)
         channel_fail(channel,
                      fail(-ECONNREFUSED, "it takes no more strangers; raise its strangers, or have it add us"));

@@ -32,6 +32,12 @@ void delay_start(struct worker *worker)
         futex_wake(&alarm->bell);
 }
 
+void delay_retry(struct worker *worker, uint64_t pause)
+{
+    struct delay *delay = &worker->delay;
+    store_relaxed(&delay->retry_at, worker_is_drained(worker) ? NEVER : clock_now() + max_u64(delay->length, pause));
+}
+
 /* A packet that is let go may still wait for a welcome, for credits or for the link, and the program may make no more
  * calls. So a retry takes the deadline's place until a later turn finds that all has left. */
 void delay_begin_turn(struct worker *worker, bool polls)
@@ -44,7 +50,7 @@ void delay_begin_turn(struct worker *worker, bool polls)
         atomic_store(&delay->retry_at, clock_now() + delay->length);
         atomic_store(&delay->due, NEVER);
     } else if (load_relaxed(&delay->retry_at) != NEVER) {
-        store_relaxed(&delay->retry_at, worker_is_drained(worker) ? NEVER : clock_now() + delay->length);
+        delay_retry(worker, 0);
     }
 }
 

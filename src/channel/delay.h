@@ -24,6 +24,11 @@ struct alarm {
     _Atomic uint64_t rings_at; /* when the thread will wake by itself, or NEVER while it is working that out */
 };
 
+static inline void alarm_set(struct alarm *alarm, uint64_t moment)
+{
+    atomic_store(&alarm->rings_at, moment);
+}
+
 void worker_set_delay(struct worker *worker, uint64_t length);
 
 /* The rest is called only while there is a delay. */
@@ -34,5 +39,7 @@ void delay_note_record(struct worker *worker);
 void delay_start(struct worker *worker);
 /* Decides whether this turn holds the open packets. Only one that merely `polls` may. */
 void delay_begin_turn(struct worker *worker, bool polls);
+/* Sets a retry, at least `pause` from now, if something has yet to leave; and otherwise none. */
+void delay_retry(struct worker *worker, uint64_t pause);
 /* Whether a lane's packet stays open, though it could leave. */
 bool delay_holds_lane(struct channel *channel, unsigned lane);

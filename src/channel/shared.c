@@ -1,5 +1,4 @@
 #include "channel/shared.h"
-#include "base/clock.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "channel/results.h"
@@ -15,9 +14,7 @@ int shared_open(struct shared_state *shared, const struct fabric_wish *match, st
     int status = fabric_link_open(match, &shared->links[LINK_FABRIC], facts);
     if (status < 0)
         return status;
-    /* Where a dead peer looks just like an outage, patience with outages would delay the news of every death. */
-    if (params->reconnect_timeout == PARAM_UNSET)
-        shared->params.reconnect_timeout = (shared->links[LINK_FABRIC]->tells_death ? 30 : 3) * SECOND;
+    params_settle(&shared->params, shared->links[LINK_FABRIC]->tells_death);
     size_t max_packet = shared->links[LINK_FABRIC]->max_packet;
     shared->max_eager = max_packet - PACKET_OVERHEAD;
     if (params->local == TRI_OFF || (params->local == TRI_AUTO && fabric_provider_is_named(params)))

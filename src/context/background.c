@@ -25,10 +25,8 @@ static bool visit(struct btl_context *context, unsigned turn)
         return false;
     context_expect_anything(context);
     context_turn(context, turn, &moved);
-    if (worker->delay.length) {
-        uint64_t pause = max_u64(worker->delay.length, moved ? 0 : worker->shared->params.progress_tick);
-        store_relaxed(&worker->delay.retry_at, worker_is_drained(worker) ? NEVER : clock_now() + pause);
-    }
+    if (worker->delay.length)
+        delay_retry(worker, moved ? 0 : worker->shared->params.progress_tick);
     lock_leave(&context->lock, hold);
     return moved;
 }
@@ -98,9 +96,9 @@ static void *run(void *argument)
             return NULL;
         uint64_t now = clock_now();
         uint64_t next = pool->shared->params.progress_thread ? serve_neglected(pool, &ticker, now) : NEVER;
-        atomic_store(&alarm->rings_at, NEVER);
+        alarm_set(alarm, NEVER);
         next = min_u64(next, keep_deadlines(pool, now));
-        atomic_store(&alarm->rings_at, next);
+        alarm_set(alarm, next);
         if (next <= now)
             sched_yield();
         else

@@ -209,6 +209,12 @@ void peers_fail_members(struct peers *peers, uint64_t first, uint64_t count, int
     guard_leave(&peers->guard);
 }
 
+void endpoint_note_rejection(const struct btl_endpoint *endpoint)
+{
+    if (endpoint->address.proc < endpoint->peers->members)
+        store_release(&endpoint->peers->is_outcast, true);
+}
+
 void peers_note_abort(struct peers *peers, const char *cause)
 {
     guard_take(&peers->guard);

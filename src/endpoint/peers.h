@@ -51,6 +51,8 @@ struct peers {
 int peers_open(struct peers *peers, const struct params *params, const struct address *ours, uint64_t members,
                bool threads);
 void peers_close(struct peers *peers);
+/* The peer has given us up. */
+void endpoint_note_rejection(const struct btl_endpoint *endpoint);
 /* `cause` must last until the table closes. */
 void peers_note_abort(struct peers *peers, const char *cause);
 

@@ -117,7 +117,8 @@ static void done(struct link_request *request, int status)
         operation_finish(operation, status);
 }
 
-static int create(struct channel *channel, const struct piece *piece, bool by_fabric, struct native **created)
+static int create(struct channel *channel, const struct operation_kind *kind, const struct piece *piece, bool by_fabric,
+                  struct native **created)
 {
     struct link_route *route = channel->route;
     struct operation *operation;
@@ -127,7 +128,7 @@ static int create(struct channel *channel, const struct piece *piece, bool by_fa
     if (by_fabric && (rma_of(channel)->flying >= MOST_FLYING || !stripe_has_room(channel, (unsigned)path, piece->size)))
         return START_BLOCKED;
     int status = by_fabric ? channel_rma_route(channel, (unsigned)path, &route) : 0;
-    if (status < 0 || (status = operation_admit(channel, &native_operation, piece->report, &operation)) < 0)
+    if (status < 0 || (status = operation_admit(channel, kind, piece->report, &operation)) < 0)
         return status;
     struct native *native = *created = (struct native *)operation;
     native->route = route;
@@ -230,7 +231,7 @@ int native_start(struct channel *channel, const struct piece *piece)
 {
     struct native *native;
     bool by_fabric = !route_is_local(channel->route);
-    int status = create(channel, piece, by_fabric, &native);
+    int status = create(channel, &native_operation, piece, by_fabric, &native);
     if (status < 0)
         return status;
     if (by_fabric && (status = choose_buffer(native, piece)) < 0)
@@ -245,13 +246,12 @@ int native_atomic(struct channel *channel, const struct link_atomic *atomic, str
                   void *result, size_t size, const struct piece *where)
 {
     struct native *native;
-    int status = create(channel, where, true, &native);
+    int status = create(channel, &atomic_operation, where, true, &native);
     if (status < 0)
         return status;
     if (take_bounce(native, sizeof operands) < 0)
         return operation_cancel(&native->operation, -ENOMEM);
     native->what = NATIVE_ATOMIC;
-    native->operation.kind = &atomic_operation;
     const struct link_operands *values = memcpy(native->transfer.local, &operands, sizeof operands);
     if (result)
         copy_out_at_end(native, result, &values->result, size);

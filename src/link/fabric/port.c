@@ -44,13 +44,25 @@ static int open_regular(struct fabric_link *fabric, struct fabric_port *port)
     return status < 0 ? status : bind_and_enable(port->tx, port->cq, FI_TRANSMIT | FI_RECV);
 }
 
-static bool port_is_free(union ip ip)
+/* Returns a socket that is bound to `ip`, or -1. */
+static int try_bind(union ip ip, int type)
 {
-    int trial = socket(ip.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    bool is_free = trial >= 0 && setsockopt(trial, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-                   bind(trial, &ip.any, ip_size(&ip)) == 0;
+    int trial = socket(ip.any.sa_family, type | SOCK_CLOEXEC, 0), reuses = type == SOCK_STREAM;
+    if (setsockopt(trial, SOL_SOCKET, SO_REUSEADDR, &reuses, sizeof reuses) < 0 ||
+        bind(trial, &ip.any, ip_size(&ip)) < 0)
+        close_descriptor(&trial);
+    return trial;
+}
+
+/* rxm can crash when it finds its port taken. So we keep our other processes off a free TCP port, until the provider
+ * listens there, by holding the UDP port of that number. Returns that socket, or -1. */
+static int claim_port(union ip ip)
+{
+    int claim = try_bind(ip, SOCK_DGRAM), trial = claim < 0 ? -1 : try_bind(ip, SOCK_STREAM);
+    if (trial < 0)
+        close_descriptor(&claim);
     close_descriptor(&trial);
-    return is_free;
+    return claim;
 }
 
 /* Tries the ports of the range from a random one on, since the host's other processes are doing the same. */
@@ -62,13 +74,15 @@ static int open_in_range(struct fabric_link *fabric, struct fabric_port *port)
     int status = -EADDRINUSE;
     for (unsigned i = 0; i < count && status == -EADDRINUSE; i++) {
         ip_set_port(&ip, (uint16_t)(first + (start + i) % count));
-        if (!port_is_free(ip))
+        int claim = claim_port(ip);
+        if (claim < 0)
             continue;
         memcpy(fabric->info->src_addr, &ip, ip_size(&ip));
         if ((status = open_regular(fabric, port)) == -EADDRINUSE) {
             FABRIC_CLOSE(port->tx);
             port->tx = port->rx = NULL;
         }
+        close_descriptor(&claim);
     }
     return status == -EADDRINUSE
                ? fail(status, "no port from %u to %u is free; widen the ports parameter", first, first + count - 1)
