@@ -5,12 +5,16 @@
  * descriptors, which the library packs into shared packets. */
 #include "send.h"
 
-/* Open MPI's descriptor of a send. It is stored in its fragment's `room`, so it needs no allocation of its own. */
+/* The library copies a payload up to this size even from a fragment. */
+enum { COPIED_SIZE = 1024 };
+
+/* Open MPI's descriptor of a send. A large one is stored in its fragment's `room`. A small one comes from malloc, with
+ * its bytes behind it, and so does any when fragments have run out: sends to a slow rank must not stall the others. */
 struct descriptor {
     mca_btl_base_descriptor_t base;
     mca_btl_base_segment_t segment;
     struct btl_completion completion;
-    struct btl_fragment *fragment;
+    struct btl_fragment *fragment; /* or NULL */
     struct mca_btl_base_endpoint_t *peer;
 };
 
@@ -30,17 +34,21 @@ void send_deliver(const struct btl_message *message, void *data)
 static mca_btl_base_descriptor_t *allocate(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *peer,
                                            uint8_t order, size_t size, uint32_t flags)
 {
-    struct btl_fragment *fragment;
+    struct btl_fragment *fragment = NULL;
     (void)order;
-    if (size > btl->btl_max_send_size || btl_fragment_alloc(plugin_context(), &fragment) < 0)
+    if (size > btl->btl_max_send_size)
         return NULL;
-    struct descriptor *descriptor = fragment->room;
+    bool is_pooled = size > COPIED_SIZE && btl_fragment_alloc(plugin_context(), &fragment) == 0;
+    struct descriptor *descriptor = is_pooled ? fragment->room : malloc(sizeof *descriptor + size);
+    if (!descriptor)
+        return NULL;
     descriptor->base.des_segments = &descriptor->segment;
     descriptor->base.des_segment_count = 1;
     descriptor->base.des_cbfunc = NULL;
     descriptor->base.des_flags = flags;
     descriptor->base.order = MCA_BTL_NO_ORDER;
-    descriptor->segment = (mca_btl_base_segment_t){.seg_addr.pval = fragment->data, .seg_len = size};
+    descriptor->segment =
+        (mca_btl_base_segment_t){.seg_addr.pval = is_pooled ? fragment->data : descriptor + 1, .seg_len = size};
     descriptor->fragment = fragment;
     descriptor->peer = peer;
     return &descriptor->base;
@@ -49,7 +57,11 @@ static mca_btl_base_descriptor_t *allocate(mca_btl_base_module_t *btl, struct mc
 static int release(mca_btl_base_module_t *btl, mca_btl_base_descriptor_t *base)
 {
     (void)btl;
-    btl_fragment_free(((struct descriptor *)base)->fragment);
+    struct descriptor *descriptor = (struct descriptor *)base;
+    if (descriptor->fragment)
+        btl_fragment_free(descriptor->fragment);
+    else
+        free(descriptor);
     return OPAL_SUCCESS;
 }
 
@@ -81,11 +93,15 @@ static void sent(struct btl_completion *completion)
         descriptor->base.des_cbfunc(&plugin.btl, descriptor->peer, &descriptor->base,
                                     completion->status ? OPAL_ERR_UNREACH : OPAL_SUCCESS);
     if (ours)
-        btl_fragment_free(descriptor->fragment);
+        release(&plugin.btl, &descriptor->base);
 }
 
 static int post(struct descriptor *descriptor, mca_btl_base_tag_t tag, unsigned flags)
 {
+    struct iovec piece = {descriptor->segment.seg_addr.pval, descriptor->segment.seg_len};
+    if (!descriptor->fragment)
+        return btl_sendv(plugin_context(), descriptor->peer->endpoint, tag, NULL, 0, &piece, 1, BTL_LOCAL | flags,
+                         &descriptor->completion);
     return btl_fragment_send(plugin_context(), descriptor->peer->endpoint, tag, descriptor->fragment,
                              descriptor->segment.seg_len, BTL_LOCAL | flags, &descriptor->completion);
 }

@@ -68,7 +68,8 @@ static ALWAYS_INLINE bool atomic_add_at_once(struct btl_context *context, const 
     if (!key->heap_offset || address % sizeof(uint64_t) || unlikely(!lock_take_quickly(&context->lock)))
         return false;
     struct worker *worker = &context->worker;
-    void *place = !waits || context_may_skip_wait(context) ? mapped_at_once(worker, endpoint, key, address) : NULL;
+    void *place =
+        !waits || context_may_skip_wait(context) ? mapped_at_once(worker, endpoint, key, address, true) : NULL;
     if (likely(place)) {
         uint64_t before = atomic_fetch_add((_Atomic uint64_t *)place, atomic_operand(operand, BTL_UINT64));
         if (result)

@@ -30,6 +30,7 @@ static int start_mapped(struct channel *channel, const struct atomic *atomic, co
         memcpy(atomic->result, &before, atomic_size(atomic->type));
     if (WEAK_ORDER)
         worker_note_store(channel->worker);
+    mapped_wake(channel, key);
     completion_pass(channel->worker, report.completion);
     return 0;
 }

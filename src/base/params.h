@@ -10,6 +10,7 @@ enum atomics_choice { ATOMICS_AUTO, ATOMICS_NATIVE, ATOMICS_CPU };
 enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
 
 #define PARAM_UNSET UINT64_MAX
+#define LARGEST_CREDIT_POOL 16384
 #define LONGEST_PACK_DELAY UINT64_C(60000000000)
 
 /* X(name, kind, least, most, default, help). Times are held in nanoseconds; "auto", "all" and
@@ -37,6 +38,8 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(operations, SIZE, 1, 16384, "1k", "Operations that a context may have in flight to one peer, beside large sends.") \
     X(posted_receives, SIZE, 2, 1024, "32", "Receives that a context keeps posted with the provider.") \
     X(credits, SIZE, 1, 4096, "16", "Packets of one kind that a peer may send before we have handled them.") \
+    X(credit_pool, AUTO_SIZE, 0, LARGEST_CREDIT_POOL, "auto", "Further credits that a context shares among peers behind a long round trip; auto is 1k, or 0 if credits is changed.") \
+    X(prefetch, SIZE, 0, 1ULL << 40, "32m", "Bytes of large payloads that a context may fetch ahead of their turn at a handler.") \
     X(backlog, SIZE, 1, 4096, "16", "Packets of one kind that may wait to leave for a peer before calls are refused.") \
     X(strangers, SIZE, 0, 1 << 24, "1k", "Peers that may talk to us without having been added.") \
     X(stranger_credits, SIZE, 0, 1 << 24, "1k", "Credits that strangers share, beyond one each.") \
@@ -80,5 +83,5 @@ int params_load(struct params *params, const char *const *settings);
 /* Describes a row, with its value in `params` or, given NULL, in the environment. */
 int params_describe(const struct params *params, size_t index, struct btl_param *param);
 
-/* Gives "auto" its value where that depends on the provider. */
+/* Gives "auto" its value where that depends on the provider or on another parameter. */
 void params_settle(struct params *params, bool link_tells_death);

@@ -16,6 +16,12 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
+/* Zeroed room for a struct that a higher floor declares, and alone reads and writes. */
+#define FLOOR_STATE(words)              \
+    struct __attribute__((may_alias)) { \
+        uint64_t opaque[words];         \
+    }
+
 #define load_relaxed(place) atomic_load_explicit(place, memory_order_relaxed)
 #define load_acquire(place) atomic_load_explicit(place, memory_order_acquire)
 #define store_relaxed(place, value) atomic_store_explicit(place, value, memory_order_relaxed)

@@ -44,6 +44,7 @@ void chain_destroy(struct btl_chain *chain)
         free(block);
     if (chain->team)
         team_release(chain->team);
+    free(chain->sources);
     free(chain);
 }
 
@@ -87,7 +88,10 @@ static struct task *add(struct btl_chain *chain, enum task_kind kind)
     struct task *task = chain->flaw.status ? NULL : take_task(chain);
     if (!task)
         return NULL;
-    *task = (struct task){.chain = chain, .kind = kind, .number = chain->numbered};
+    memset(task, 0, sizeof *task); /* an initialiser need not clear the whole union */
+    task->chain = chain;
+    task->kind = kind;
+    task->number = chain->numbered;
     *(chain->first ? &chain->last->next : &chain->first) = task;
     chain->last = task;
     return task;
@@ -119,6 +123,7 @@ static struct task *add_outgoing(struct btl_chain *chain, enum task_kind kind, i
         return NULL;
     copy_bytes(task->pieces, pieces, count * sizeof *pieces);
     task->count = count;
+    chain->piece_count += count;
     task->size = size;
     return task;
 }

@@ -47,6 +47,8 @@ struct btl_chain {
     struct chain_block *blocks; /* all of the chain's memory */
     struct task *spare;         /* room for `spare_count` more tasks */
     unsigned spare_count, task_count;
+    struct source *sources; /* see hazards.c */
+    size_t source_count, piece_count;
     struct saved_error flaw; /* why it cannot be started */
     bool frees_itself;       /* at the end of its run */
 
@@ -56,7 +58,7 @@ struct btl_chain {
     bool running, advancing;
     struct task *next;    /* to start */
     struct task *waiting; /* the wait that holds up the rest */
-    struct task *flying;
+    struct task *flying;  /* the puts that have yet to be announced stand first */
     struct saved_error failure;
     struct btl_completion *completion;
 };
@@ -86,6 +88,11 @@ static inline void chain_free_after_run(struct btl_chain *chain)
 
 /* Leaves a running chain to free itself, and lets its team go. The context is locked. */
 void chain_let_go(struct btl_chain *chain);
+
+/* hazards.c. Call the first before each run. */
+void hazards_prepare(struct btl_chain *chain);
+/* A task waits for an earlier one that still reads what it would write, or whose arrival it would overtake. */
+bool hazards_hold_back(const struct task *task);
 
 /* run.c */
 int chain_start(struct btl_chain *chain, struct btl_completion *completion);

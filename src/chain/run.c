@@ -94,6 +94,7 @@ static void landed(struct btl_completion *completion)
     struct task *task = CONTAINER_OF(completion, struct task, out.completion);
     struct btl_chain *chain = task->chain;
     DL_DELETE2(chain->flying, task, out.prev, out.next);
+    task->out.reads = false;
     if (unlikely(completion->status))
         fail_run(chain, task, completion_explain(&chain->job->context->worker, completion));
     if (!task->out.announced && chain->failure.status)
@@ -150,22 +151,7 @@ static void start_put(struct task *task)
     }
     task->out.announced = false;
     task->out.reads = true;
-    DL_APPEND2(chain->flying, task, out.prev, out.next);
-}
-
-/* A task waits for an earlier one that still reads what it would write, or whose arrival it would overtake. */
-static bool must_wait(const struct task *task)
-{
-    bool outgoing = task->kind == TASK_SEND || task->kind == TASK_PUT;
-    for (const struct task *earlier = task->chain->flying; earlier; earlier = earlier->out.next) {
-        if (outgoing && !earlier->out.announced && earlier->rank == task->rank)
-            return true;
-        for (size_t i = 0; !outgoing && earlier->out.reads && i < earlier->count; i++)
-            if (overlap((uintptr_t)task->output.iov_base, task->output.iov_len, (uintptr_t)earlier->pieces[i].iov_base,
-                        earlier->pieces[i].iov_len))
-                return true;
-    }
-    return false;
+    DL_PREPEND2(chain->flying, task, out.prev, out.next);
 }
 
 static void start_task(struct task *task)
@@ -219,7 +205,7 @@ static void advance(struct btl_chain *chain)
         return;
     chain->advancing = true;
     for (struct task *task; (task = chain->next);) {
-        if (likely(!chain->failure.status) && (chain->waiting || (chain->flying && must_wait(task))))
+        if (likely(!chain->failure.status) && (chain->waiting || (chain->flying && hazards_hold_back(task))))
             break;
         chain->next = task->next;
         if (unlikely(chain->failure.status))
@@ -259,6 +245,7 @@ int chain_start(struct btl_chain *chain, struct btl_completion *completion)
     enum hold hold = lock_take(&context->lock);
     bool busy = chain->running;
     if (!busy) {
+        hazards_prepare(chain);
         chain->running = true;
         chain->next = chain->first;
         error_forget(&chain->failure);

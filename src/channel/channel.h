@@ -4,6 +4,7 @@
 #include "channel/connection.h"
 #include "channel/control.h"
 #include "channel/flush.h"
+#include "channel/lease.h"
 #include "channel/path.h"
 #include "channel/receive.h"
 
@@ -31,18 +32,26 @@ struct channel {
     struct transmit transmit;
     struct resend resend;
     struct receive_side receive;
+    struct round_trip round_trip;
+    struct lease lease;
     struct channel_operations operations;
     struct channel_lists lists;
     struct keepalive keepalive;
     struct flush flush;
     FLOOR_STATE(5) rma;        /* see rdma/rdma.h */
-    FLOOR_STATE(2) rendezvous; /* see rendezvous/rendezvous.h */
+    FLOOR_STATE(4) rendezvous; /* see rendezvous/rendezvous.h */
 };
 
 /* Whether we know the peer's id for the channel. */
 static inline bool channel_knows_peer(const struct channel *channel)
 {
     return channel->transmit.header.channel != NO_CHANNEL;
+}
+
+/* Whether the next packet must be kept for resending. An early one is lost if the peer cannot take our hello. */
+static inline bool channel_keeps_packets(const struct channel *channel)
+{
+    return channel->transmit.keeps || !channel_knows_peer(channel);
 }
 
 /* Whether records may be sent now. */

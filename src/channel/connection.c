@@ -45,6 +45,7 @@ static int create(struct worker *worker, struct btl_endpoint *endpoint, unsigned
     transmit_init(channel);
     receive_init(channel);
     keepalive_init(channel);
+    channel->round_trip.is_due = true;
     *created = channel;
     return 0;
 }
@@ -158,8 +159,8 @@ static void accept_hello(struct worker *worker, const struct packet_header *head
     struct peers *peers = &worker->shared->peers;
     struct btl_endpoint *endpoint;
     struct channel *channel;
-    /* The hello of a process that has exited would bring back a peer that was already reported lost. Nothing is lost
-     * by ignoring it, because the peer could send no record without our welcome. */
+    /* The hello of a process that has exited would bring back a peer that was already reported lost. Its early
+     * packets go with it, as those of a peer that has died may. */
     if (hello->address->host == peers->self->address.host && process_has_exited(hello->address->pid))
         return;
     int status = worker->closing ? -ESHUTDOWN : peers_meet(peers, hello->address, &endpoint);
@@ -334,6 +335,7 @@ bool connection_clean_up(struct channel *channel)
     channel_pass_error_to_worker(channel);
     operations_fail(channel);
     transmit_drop_packets(channel);
+    lease_end(channel);
     receive_drop_packets(channel, false);
     channel_mark_flushed(channel);
     if (upcalls->channel_lost && !channel->connection.refusal)

@@ -81,6 +81,13 @@ void channel_send_now(struct channel *channel, unsigned packets)
         channel_mark_busy(channel);
 }
 
+void channel_wake_peer(struct channel *channel)
+{
+    if (!channel_is_open(channel))
+        path_greet(channel, channel->paths.primary, SEND_HELLO);
+    channel_send_now(channel, SEND_STATUS);
+}
+
 static bool is_a_way(struct link_way way)
 {
     return (way.ours < LINK_MAX_RAILS && way.theirs < LINK_MAX_RAILS) ||

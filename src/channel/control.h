@@ -20,6 +20,9 @@ void channel_send_pending(struct channel *channel);
 /* Adds to the pending control packets and tries to send them during this call. */
 void channel_send_now(struct channel *channel, unsigned packets);
 
+/* Sends some packet during this call, since that ends a sleep of the peer's. */
+COLD void channel_wake_peer(struct channel *channel);
+
 /* `channel` is NULL unless the header names one that has not failed. */
 void control_arrived(struct worker *worker, struct channel *channel, const struct packet_header *header,
                      const char *body, size_t size);

@@ -9,6 +9,8 @@ void channel_ask(struct channel *channel, enum lane lane)
         queue->asked = queue->made;
         queue->bursts = false;
         channel_send_soon(channel, SEND_QUESTION);
+        if (unlikely(channel->round_trip.is_due) && channel_is_open(channel))
+            round_trip_begin(channel, lane);
     }
 }
 

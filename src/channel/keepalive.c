@@ -203,8 +203,9 @@ static void check(struct channel *channel)
     bool urgent = owed || overdue || !channel_is_open(channel);
     /* An idle peer on this host needs no probe, because its pid tells whether it lives. */
     if (urgent || !endpoint_shares_host(channel->endpoint))
-        probe(channel, urgent || now < keepalive->watched_until, overdue && (owed || channel->transmit.keeps));
+        probe(channel, urgent || now < keepalive->watched_until, overdue && (owed || channel->transmit.kept));
     paths_check(channel);
+    lease_check(channel);
     show_life(channel);
     if (channel->receive.window < params->credits || channel->receive.borrowed)
         receive_widen(channel);

@@ -144,6 +144,12 @@ void operations_fail(struct channel *channel)
     if (!channel->operations.all)
         return;
     worker_add_events(channel->worker, 1);
+    /* A goodbye can overtake the provider's word that a packet has left, but shows that it has. */
+    for (enum lane lane = 0; lane < LANES; lane++) {
+        struct operation_queue *leaving = &channel->transmit.lanes[lane].await_leaving;
+        while (leaving->first && leaving->first->sequence < channel_acknowledged(channel, lane))
+            operation_finish(queue_pop(leaving), 0);
+    }
     channel->operations.queue.first = NULL;
     for (enum lane lane = 0; lane < LANES; lane++)
         channel->transmit.lanes[lane].await_ack.first = channel->transmit.lanes[lane].await_leaving.first = NULL;
@@ -152,7 +158,7 @@ void operations_fail(struct channel *channel)
         if (operation->state != OPERATION_POSTED)
             operation->state = OPERATION_NEW;
 
-    for (operation = channel->operations.all->prev; operation; operation = earlier) {
+    for (operation = channel->operations.all ? channel->operations.all->prev : NULL; operation; operation = earlier) {
         int status = endpoint_explain(channel->endpoint);
         earlier = operation == channel->operations.all ? NULL : operation->prev;
         if (operation->state != OPERATION_POSTED) {

@@ -9,12 +9,6 @@
 struct channel;
 struct hello;
 
-/* Zeroed room for a struct that a higher floor declares, and alone reads and writes. */
-#define FLOOR_STATE(words)              \
-    struct __attribute__((may_alias)) { \
-        uint64_t opaque[words];         \
-    }
-
 enum path_state {
     PATH_UNTRIED,
     PATH_TRYING,    /* we are saying hello on it for the first time */

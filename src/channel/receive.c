@@ -7,6 +7,7 @@ struct held_packet {
     struct held_packet *next;
     uint16_t sequence;
     uint32_t start, size;
+    uint32_t previewed; /* see preview */
     _Alignas(8) char records[];
 };
 
@@ -48,6 +49,8 @@ static NOINLINE void act_on_flow(struct channel *channel)
         while (waiting->first && waiting->first->sequence < channel_acknowledged(channel, lane))
             operation_finish(queue_pop(waiting), 0);
     }
+    if (unlikely(channel->round_trip.began_at))
+        lease_note_acknowledgement(channel);
     if (channel->transmit.queued || channel->operations.queue.first)
         channel_mark_busy(channel);
     while (unlikely(channel_holds_acks(channel)) && channel_acknowledged(channel, LANE_RESULT) >= holds->until) {
@@ -62,13 +65,14 @@ static NOINLINE void act_on_flow(struct channel *channel)
 static ALWAYS_INLINE bool take_flow(struct channel *channel, const struct packet_header *header)
 {
     struct transmit *transmit = &channel->transmit;
-    flow_steps steps = (flow_steps)(header->flow.all - transmit->theirs.all);
+    flow_steps steps = (flow_steps)(header->flow.all + channel->lease.held.all - transmit->theirs.all);
     flow_vector theirs = transmit->theirs.all + (flow_vector)(steps & (steps > 0));
     if (unlikely(((flow_words)(transmit->sent.all - theirs))[0] & 0x8000800080008000))
         return false;
     transmit->theirs.all = theirs;
     channel->keepalive.heard = true;
-    if ((uintptr_t)channel->operations.all | (transmit->queued | transmit->kept) | channel->receive.ack_holds->until)
+    if ((uintptr_t)channel->operations.all | (transmit->queued | transmit->kept) | channel->receive.ack_holds->until |
+        channel->round_trip.began_at)
         act_on_flow(channel);
     return true;
 }
@@ -137,13 +141,15 @@ static NOINLINE bool hold(struct channel *channel, enum lane lane, uint16_t sequ
     return true;
 }
 
-/* Keeps a packet that cannot be read now: it is early, or others wait before it, or this turn may run no handlers. */
-static COLD void set_aside(struct channel *channel, enum lane lane, uint16_t sequence, const char *at, const char *end)
+/* Keeps a packet that cannot be read now: it is early, or others wait before it, or this turn may run no handlers.
+ * Its sequence number must stand before `limit`. */
+static COLD void set_aside(struct channel *channel, enum lane lane, uint16_t sequence, uint16_t limit, const char *at,
+                           const char *end)
 {
     struct rx_queue *queue = &channel->receive.lanes[lane];
     union flow *flow = &channel->transmit.header.flow;
     uint16_t before = queue->next_to_arrive;
-    if ((uint16_t)(sequence - before) >= (uint16_t)(flow->limit[lane] - before) ||
+    if (sequence_before(sequence, before) || !sequence_before(sequence, limit) ||
         !hold(channel, lane, sequence, at, end)) {
         drop(channel->worker);
         return;
@@ -171,7 +177,8 @@ static ALWAYS_INLINE void take_records(struct channel *channel, enum lane lane, 
         channel_send_soon(channel, SEND_STATUS);
     if (unlikely(header->sequence != queue->next_to_read || queue->held ||
                  (handlers && !channel->worker->turn.may_handle))) {
-        set_aside(channel, lane, header->sequence, at, end);
+        set_aside(channel, lane, header->sequence,
+                  (uint16_t)(channel->transmit.header.flow.limit[lane] + channel->lease.lent), at, end);
         return;
     }
     queue->next_to_arrive++;
@@ -193,6 +200,28 @@ static NOINLINE void take_control(struct worker *worker, struct channel *channel
                     (const char *)packet + sizeof header, size - sizeof header);
 }
 
+static COLD void take_early(struct worker *worker, const void *packet, size_t size)
+{
+    struct packet_header header;
+    struct early_sender sender;
+    memcpy(&header, packet, sizeof header);
+    memcpy(&sender, &header.flow, sizeof sender);
+    struct btl_endpoint *endpoint =
+        header.channel == NO_CHANNEL ? peers_find(&worker->shared->peers, sender.proc) : NULL;
+    struct channel *channel =
+        endpoint && (uint32_t)endpoint->owner == sender.owner ? channels_to(worker, endpoint) : NULL;
+    LL_SEARCH_SCALAR2(channel, channel, connection.far_context, sender.context, lists.sibling);
+    if (endpoint)
+        endpoint_release(endpoint);
+    if (!channel || !channel_takes_records(channel) || (header.form & PACKET_TYPE) >= LANES) {
+        drop(worker);
+        return;
+    }
+    channel_send_soon(channel, SEND_STATUS);
+    set_aside(channel, header.form & PACKET_TYPE, header.sequence, EARLY_PACKETS, (const char *)packet + sizeof header,
+              (const char *)packet + size);
+}
+
 /* A local peer could change the packet while we read it, so each field is read once. */
 void worker_deliver_admitted(void *owner, const void *packet, size_t size)
 {
@@ -212,7 +241,9 @@ void worker_deliver_admitted(void *owner, const void *packet, size_t size)
     worker_count(worker, COUNT_packets_received, 1);
     if (unlikely(type >= LANES))
         take_control(worker, channel, packet, size);
-    else if (unlikely(!channel || !channel_takes_records(channel) || !take_flow(channel, &header)))
+    else if (unlikely(!channel))
+        take_early(worker, packet, size);
+    else if (unlikely(!channel_takes_records(channel) || !take_flow(channel, &header)))
         drop(worker);
     /* Each lane gets its own copy of take_records, which is much shorter when the lane is a constant. */
     else if (type == LANE_REQUEST)
@@ -253,6 +284,22 @@ static void read_held(struct channel *channel, enum lane lane)
     }
 }
 
+/* Shows the floor above each request that waits behind another, once and in order, until it wants to see no more. */
+static void preview(struct channel *channel)
+{
+    const struct rx_queue *queue = &channel->receive.lanes[LANE_REQUEST];
+    for (struct held_packet *packet = queue->held; packet && sequence_before(packet->sequence, queue->next_to_arrive);
+         packet = packet->next) {
+        const char *end = packet->records + packet->size;
+        const char *at = packet->records + max_u64(packet->start, packet->previewed);
+        if (at != end)
+            at = channel->worker->shared->upcalls.preview(channel, LANE_REQUEST, at, end);
+        packet->previewed = (uint32_t)(at - packet->records);
+        if (at != end)
+            return;
+    }
+}
+
 static bool holds_packets(const struct channel *channel)
 {
     const struct rx_queue *lanes = channel->receive.lanes;
@@ -265,10 +312,13 @@ void worker_read_held(struct worker *worker)
         worker->turn.held_may_move = false;
     if (unlikely(!worker->transmit.reserve))
         worker_refill_reserve(worker);
-    for (struct channel *channel = worker->lists.holding; channel; channel = channel->lists.next_holding)
+    for (struct channel *channel = worker->lists.holding; channel; channel = channel->lists.next_holding) {
         for (enum lane lane = 0; lane < LANES; lane++)
             if (lane_has_handlers(lane) ? worker->turn.may_handle : !channel_has_failed(channel))
                 read_held(channel, lane);
+        if (worker->turn.may_handle && !channel_has_failed(channel))
+            preview(channel);
+    }
     /* A nested turn walks the same list, so only the outermost takes channels off it. */
     for (struct channel **place = &worker->lists.holding; worker->turn.depth == 1 && *place;) {
         struct channel *channel = *place;

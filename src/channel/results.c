@@ -117,4 +117,5 @@ void results_register(struct shared_state *shared)
 {
     shared_set_reader(shared, LANE_RESULT, RECORD_RESULT, read_results);
     shared_set_reader(shared, LANE_RESULT, RECORD_FAULT, read_fault);
+    shared_set_reader(shared, LANE_RESULT, RECORD_LEASE, lease_read);
 }

@@ -16,6 +16,7 @@ typedef const char *(*record_reader)(struct channel *channel, enum lane lane, co
 /* The one way in which a channel reaches the floors above it. */
 struct upcalls {
     record_reader readers[LANES][RECORD_KINDS];
+    record_reader preview; /* sees the held requests before their turn, and never returns NULL */
 
     struct matcher *matcher;
     void (*channel_lost)(struct channel *channel); /* runs once, after the channel's operations have failed */
@@ -51,6 +52,11 @@ static inline void shared_set_reader(struct shared_state *shared, enum lane lane
                                      record_reader reader)
 {
     shared->upcalls.readers[lane][kind] = reader;
+}
+
+static inline void shared_set_preview(struct shared_state *shared, record_reader preview)
+{
+    shared->upcalls.preview = preview;
 }
 
 static inline void shared_set_matcher(struct shared_state *shared, struct matcher *matcher,

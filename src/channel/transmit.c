@@ -9,6 +9,7 @@ void transmit_init(struct channel *channel)
     transmit->keeps = link->loses_packets;
     transmit->inject = transmit->keeps ? resend_inject : link->ops->inject;
     transmit->injector = transmit->keeps ? (void *)channel : channel->route;
+    transmit->in_place = link->has_rings;
     transmit->max_inject = link->max_inject;
     transmit->gather = shared->params.packing ? link->gather : 0;
     if (link->target_polls && shared->params.packing)
@@ -20,8 +21,9 @@ void transmit_init(struct channel *channel)
 /* An inline send copies the header as it stands, so it must not run while our acknowledgements are held. */
 void transmit_update_inline_limit(struct channel *channel)
 {
-    bool allowed = channel_is_open(channel) && !channel_holds_acks(channel);
-    channel->transmit.inline_limit = allowed ? min_u64(channel->transmit.max_inject, INLINE_PACKET) : 0;
+    struct transmit *transmit = &channel->transmit;
+    size_t most = transmit->in_place ? transmit->max_inject : min_u64(transmit->max_inject, INLINE_PACKET);
+    transmit->inline_limit = channel_is_open(channel) && !channel_holds_acks(channel) ? most : 0;
 }
 
 void worker_refill_reserve(struct worker *worker)
@@ -31,18 +33,37 @@ void worker_refill_reserve(struct worker *worker)
         pool->answer_room = (unsigned)worker->shared->params.backlog + 1;
 }
 
+static COLD bool may_send_early(const struct channel *channel, enum lane lane)
+{
+    return channel->transmit.in_place && channel->connection.state == CONNECTION_OPENING &&
+           !(channel_primary(channel)->pending & SEND_HELLO) &&
+           channel->transmit.lanes[lane].sent < min_u64(channel->worker->shared->params.credits, EARLY_PACKETS);
+}
+
 static bool may_send(const struct channel *channel, enum lane lane)
 {
-    return transmit_has_credit(&channel->transmit, lane) && channel_is_open(channel);
+    return likely(channel_is_open(channel)) ? transmit_has_credit(&channel->transmit, lane)
+                                            : may_send_early(channel, lane);
+}
+
+static bool is_control(const struct fragment *fragment)
+{
+    return (fragment->sending.form & PACKET_TYPE) >= LANES;
 }
 
 static ALWAYS_INLINE void stamp(const struct channel *channel, struct fragment *fragment)
 {
     struct packet_header *header = fragment_header(fragment);
     const struct ack_hold *hold = channel->receive.ack_holds;
+    header->token = channel->transmit.header.token;
     packet_stamp(header, &channel->transmit.header, (uint16_t)fragment->sending.sequence, fragment->sending.form);
     if (unlikely(channel_holds_acks(channel)))
         memcpy(header->flow.received, hold->received, sizeof hold->received);
+    if (unlikely(!channel_knows_peer(channel)) && !is_control(fragment)) {
+        const struct btl_endpoint *self = channel->worker->shared->peers.self;
+        memcpy(&header->flow, &(struct early_sender){self->address.proc, channel->worker->index, (uint32_t)self->owner},
+               sizeof header->flow);
+    }
 }
 
 /* The provider may give packets back in any order, so this ends only the operations of the one packet. */
@@ -61,11 +82,6 @@ static void finish_leaving(struct tx_queue *queue, uint64_t sequence)
             queue->await_leaving.last = before;
         operation_finish(operation, 0);
     }
-}
-
-static bool is_control(const struct fragment *fragment)
-{
-    return (fragment->sending.form & PACKET_TYPE) >= LANES;
 }
 
 /* A packet that the link failed to send counts as having left too, because it is kept and will be sent again. */
@@ -93,7 +109,8 @@ static ALWAYS_INLINE int hand_to_link(struct channel *channel, unsigned path, st
     stamp(channel, fragment);
     /* A provider may queue an inject and never say when it left, so a packet that is awaited gets a real send. */
     if (size <= channel->transmit.max_inject && (!fragment->sending.awaited || route_is_local(route))) {
-        status = route->ops->inject(route, stream, fragment->packet, size);
+        /* Early packets share a stream with the first hello, which they must not overtake. */
+        status = route->ops->inject(route, channel_knows_peer(channel) ? stream : 0, fragment->packet, size);
         if (likely(status == 0))
             return LINK_DONE;
     } else {
@@ -141,17 +158,22 @@ unsigned channel_transmit(struct channel *channel, enum lane lane)
     for (; queue->first && may_send(channel, lane); count++) {
         struct fragment *fragment = queue->first;
         size_t size = size_of(queue, fragment);
-        bool keeps = channel->transmit.keeps;
+        bool keeps = channel_keeps_packets(channel);
         if (keeps && unlikely(!resend_prepare(&channel->worker->transmit.kept))) {
             channel->transmit.stalled = true;
             break;
         }
+        bool is_last = channel->transmit.theirs.limit[lane] == (uint16_t)(queue->sent + 1);
+        if (channel->transmit.keeps && is_last && lease_note_last_credit(channel))
+            fragment->sending.form |= PACKET_ASKS;
         int status = hand_to_link(channel, channel->paths.primary, fragment, !lane_has_handlers(lane), size);
         if (unlikely(status < 0))
             break;
         if (keeps)
             resend_keep(channel, fragment->packet, size, fragment);
         transmit_note_records(channel, lane, fragment->sending.form & PACKET_ASKS);
+        if (unlikely(!channel_knows_peer(channel))) /* an early packet brings its own credit */
+            channel->transmit.theirs.limit[lane] = (uint16_t)queue->sent;
         queue->queued--;
         channel->transmit.queued--;
         if (!(queue->first = fragment->sending.next))
@@ -276,12 +298,19 @@ void channel_await_leaving(struct channel *channel, enum lane lane, struct opera
     await_leaving(channel, channel->transmit.lanes[lane].last, operation);
 }
 
+static void await_ack(struct channel *channel, enum lane lane, struct operation *operation)
+{
+    struct tx_queue *queue = &channel->transmit.lanes[lane];
+    operation->state = OPERATION_AWAITING_ACK;
+    operation->sequence = queue->made - 1;
+    operation->lane = (uint8_t)lane;
+    queue_push(&queue->await_ack, operation);
+}
+
 /* Ties an operation to the packet that its record is in. */
 static void attach(struct channel *channel, enum lane lane, unsigned flags, struct operation *operation)
 {
     struct tx_queue *queue = &channel->transmit.lanes[lane];
-    operation->sequence = queue->last->sending.sequence;
-    operation->lane = (uint8_t)lane;
     if (operation->state == OPERATION_AWAITING_RESULT)
         return;
     if (flags & BTL_LOCAL) {
@@ -292,9 +321,8 @@ static void attach(struct channel *channel, enum lane lane, unsigned flags, stru
             queue->last->sending.form |= PACKET_ASKS;
         }
     } else {
-        operation->state = OPERATION_AWAITING_ACK;
         queue->last->sending.form |= PACKET_ASKS;
-        queue_push(&queue->await_ack, operation);
+        await_ack(channel, lane, operation);
     }
 }
 
@@ -327,6 +355,21 @@ static uint16_t wire_id(const struct operation *operation, unsigned flags)
     return operation->state == OPERATION_AWAITING_RESULT || !(flags & BTL_LOCAL) ? operation->id : 0;
 }
 
+/* A provider may queue an inject, so only on the local link does an inline send show that a record has left. */
+static ALWAYS_INLINE bool post_inline(struct channel *channel, enum lane lane, const struct record_parts *parts,
+                                      unsigned flags, struct operation *operation)
+{
+    bool awaited = operation && operation->state != OPERATION_AWAITING_RESULT, leaves = awaited && (flags & BTL_LOCAL);
+    if ((leaves && (!channel->transmit.in_place || operation->serial <= channel->flush.serial)) ||
+        !channel_send_inline(channel, lane, parts, awaited && !leaves ? flags | POST_AWAITED : flags))
+        return false;
+    if (leaves)
+        operation_finish(operation, 0);
+    else if (awaited)
+        await_ack(channel, lane, operation);
+    return true;
+}
+
 int channel_post(struct channel *channel, enum lane lane, const struct record_parts *given, unsigned flags,
                  struct operation *operation)
 {
@@ -336,8 +379,7 @@ int channel_post(struct channel *channel, enum lane lane, const struct record_pa
         delay_note_record(channel->worker);
     if (operation)
         parts.record.operation = wire_id(operation, flags);
-    if (!(flags & POST_LATER) && (!operation || operation->state == OPERATION_AWAITING_RESULT) &&
-        channel_send_inline(channel, lane, &parts, flags))
+    if (post_inline(channel, lane, &parts, flags, operation))
         return 0;
     int status = claim(channel, lane, record_span(parts.record.head, parts.record.body), flags, &at);
     if (likely(status == 0)) {

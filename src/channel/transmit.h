@@ -37,12 +37,14 @@ struct transmit {
     bool stalled;        /* the link refused the latest thing that we tried */
     bool spoke;          /* a packet has left since the last keepalive check */
     uint8_t pending;     /* enum pending_control */
+    bool in_place;       /* inline packets are built in the peer's ring */
     bool keeps;          /* the link can lose packets */
 };
 
 /* A worker's fragments. */
 struct transmit_pool {
-    unsigned answer_room; /* requests and operations wait while this many packets of answers do; 0 with no reserve */
+    unsigned answer_room;   /* requests and operations wait while this many packets of answers do; 0 with no reserve */
+    unsigned spare_credits; /* what is left of `credit_pool` */
     struct fragment_pool fragments;
     struct kept_pool kept;
     struct fragment *reserve; /* for an answer when memory has run out */
@@ -54,6 +56,7 @@ enum {
     POST_LATER = 1 << 9,    /* pack the record even if it is the first of its round */
     POST_ASKING = 1 << 10,  /* have the record acknowledged at once, since a flush is sure to follow */
     POST_QUIETLY = 1 << 11, /* a refusal is not the program's, and is not counted */
+    POST_AWAITED = 1 << 12, /* an operation waits for the record's acknowledgement */
 };
 
 void transmit_init(struct channel *channel);

@@ -7,6 +7,7 @@ int worker_open(struct worker *worker, struct shared_state *shared, unsigned ind
     worker->index = index;
     worker->token = shared->token;
     worker->turn.round = 1;
+    worker->transmit.spare_credits = (unsigned)shared->params.credit_pool;
     worker_set_delay(worker, shared->params.pack_delay);
     /* One fragment more, because the reserve is not the program's to count on. */
     fragment_pool_init(&worker->transmit.fragments, shared->links[LINK_FABRIC], shared->params.fragments + 1);

@@ -71,6 +71,7 @@ struct worker {
     struct keepalive_clock clock;
     struct operation_pool operations;
     struct worker_errors errors;
+    FLOOR_STATE(4) rendezvous; /* see rendezvous/rendezvous.h */
 };
 
 int worker_open(struct worker *worker, struct shared_state *shared, unsigned index);

@@ -1,13 +1,18 @@
 /* The three forms of each collective: blocking, with a completion, and persistent. */
-#include "collective/collective.h"
+#include "collective/hosts.h"
 #include <btl/collective.h>
 #include <stdlib.h>
 
-/* The chain of a team's latest blocking collective is kept, because the next one is often the same. */
+/* Learning the hosts takes three allgathers, which a team that makes only a few collectives is spared. */
+enum { RUNS_BEFORE_HOSTS = 8 };
+
+/* What a team keeps between blocking collectives. The next one is often the same as the last, so its chain stays. */
 struct cached {
     struct team_cache cache;
     struct collective collective;
     struct btl_chain *chain;
+    unsigned runs;
+    struct hosts *hosts;
 };
 
 static int check(const struct btl_team *team, const struct collective *collective)
@@ -25,13 +30,12 @@ static int check(const struct btl_team *team, const struct collective *collectiv
     return team_check_rank(team, collective->root);
 }
 
-static int build(struct btl_team *team, const struct collective *collective, uint64_t tag, struct btl_chain **chain)
+/* The chain is destroyed after an error. */
+static int build(struct btl_chain **chain, const struct collective *collective)
 {
-    int status = chain_create(team, tag, chain);
-    if (status < 0)
-        return status;
     collective->schedule(*chain, collective);
-    if ((status = chain_check(*chain)) < 0) {
+    int status = chain_check(*chain);
+    if (status < 0) {
         chain_destroy(*chain);
         *chain = NULL;
     }
@@ -42,18 +46,38 @@ static int build(struct btl_team *team, const struct collective *collective, uin
 static int build_own(struct btl_team *team, const struct collective *collective, struct btl_chain **chain)
 {
     int status = chain ? check(team, collective) : fail(-EINVAL, "chain is NULL");
-    if (status < 0 || (status = build(team, collective, team_tag(team, FOR_COLLECTIVE, team->collectives), chain)) < 0)
+    if (status < 0 || (status = chain_create(team, team_tag(team, FOR_COLLECTIVE, team->collectives), chain)) < 0 ||
+        (status = build(chain, collective)) < 0)
         return status;
     team_count_collective(team);
     return 0;
 }
 
-static void drop_cache(struct team_cache *cache)
+static void drop_chain(struct btl_chain **chain)
+{
+    if (*chain)
+        chain_destroy(*chain);
+    *chain = NULL;
+}
+
+static void trim_cache(struct team_cache *cache)
 {
     struct cached *cached = (struct cached *)cache;
-    if (cached->chain)
-        chain_destroy(cached->chain);
-    free(cached);
+    drop_chain(&cached->chain);
+    if (cached->hosts)
+        drop_chain(&cached->hosts->chain);
+}
+
+static void drop_cache(struct team_cache *cache)
+{
+    trim_cache(cache);
+    hosts_free(((struct cached *)cache)->hosts);
+    free(cache);
+}
+
+const struct hosts *hosts_of(const struct btl_team *team)
+{
+    return team->cache ? ((const struct cached *)team->cache)->hosts : NULL;
 }
 
 static bool is_same(const struct collective *a, const struct collective *b)
@@ -62,51 +86,72 @@ static bool is_same(const struct collective *a, const struct collective *b)
            a->type == b->type && a->op == b->op && a->root == b->root;
 }
 
-/* Blocking collectives run one at a time, so all of them can share a tag. */
-static int refresh_cache(struct btl_team *team, const struct collective *collective)
+int collective_create_chain(struct btl_team *team, struct btl_chain **chain)
 {
-    int status = check(team, collective);
-    if (status < 0)
-        return status;
-    struct cached *cached = malloc(sizeof *cached);
-    if (!cached)
-        return fail_memory();
-    *cached = (struct cached){.cache.drop = drop_cache, .collective = *collective};
-    team_set_cache(team, &cached->cache);
-    if ((status = build(team, collective, team_tag(team, FOR_BLOCKING_COLLECTIVE, 0), &cached->chain)) == 0)
-        chain_mark_ordered(cached->chain);
+    int status = chain_create(team, team_tag(team, FOR_BLOCKING_COLLECTIVE, 0), chain);
+    if (status == 0)
+        chain_mark_ordered(*chain);
     return status;
 }
 
-/* A failed chain may still be running, because the provider holds one of its buffers. It then leaves the cache and
- * frees itself when it ends, at close at the latest. */
-static COLD void let_go(struct btl_context *context, struct cached *cached)
+int collective_run_chain(struct btl_chain **chain)
 {
+    struct btl_completion completion = {0};
+    struct btl_context *context = (*chain)->job->context;
+    int status = chain_start(*chain, &completion);
+    if (status == 0 && (status = context_wait_for(context, &completion, NEVER)) == 0)
+        return 0;
     enum hold hold = lock_take(&context->lock);
-    if (cached->chain->running) {
-        chain_let_go(cached->chain);
-        cached->chain = NULL;
+    if ((*chain)->running) {
+        chain_let_go(*chain);
+        *chain = NULL;
     }
     lock_leave(&context->lock, hold);
+    return context_finish_blocking(context, &completion, status);
+}
+
+void collective_give_up(struct btl_team *team, int status)
+{
+    enum hold hold = lock_take(&team->job->context->lock);
+    team_revoke(team, team_job_rank(team, team->rank), status);
+    lock_leave(&team->job->context->lock, hold);
+}
+
+/* Makes the team's cache on first use, and learns the hosts when that is due. */
+static int prepare_cache(struct btl_team *team, struct cached **prepared)
+{
+    struct cached *cached = team->cache ? (struct cached *)team->cache : malloc(sizeof *cached);
+    if (!cached)
+        return fail_memory();
+    if (!team->cache) {
+        *cached = (struct cached){.cache = {trim_cache, drop_cache}};
+        team_set_cache(team, &cached->cache);
+    }
+    *prepared = cached;
+    if (cached->runs < RUNS_BEFORE_HOSTS || cached->hosts || team->size == 1)
+        return 0;
+    drop_chain(&cached->chain);
+    return hosts_learn(team, &cached->hosts);
 }
 
 static int run_blocking(struct btl_team *team, const struct collective *collective)
 {
-    struct btl_completion completion = {0};
-    /* This check comes before the cache is touched, because a handler may have interrupted the cached chain. */
+    struct cached *cached;
+    /* The cache is touched only after job_may_block, because a handler may have interrupted the cached chain. */
     int status = team ? job_may_block(team->job) : fail(-EINVAL, "team is NULL");
-    if (status < 0)
+    if (status < 0 || (status = check(team, collective)) < 0 || (status = prepare_cache(team, &cached)) < 0)
         return status;
-    struct cached *cached = (struct cached *)team->cache;
-    if (!(cached && cached->chain && is_same(&cached->collective, collective)) &&
-        (status = refresh_cache(team, collective)) < 0)
-        return status;
-    cached = (struct cached *)team->cache;
-    struct btl_context *context = team->job->context;
-    if ((status = chain_start(cached->chain, &completion)) == 0 &&
-        (status = context_wait_for(context, &completion, NEVER)) < 0)
-        let_go(context, cached);
-    return status < 0 ? context_finish_blocking(context, &completion, status) : 0;
+    if (cached->hosts && segment_takes(cached->hosts, team, collective))
+        return segment_run(cached->hosts, team, collective);
+    if (!cached->chain || !is_same(&cached->collective, collective)) {
+        drop_chain(&cached->chain);
+        cached->collective = *collective;
+        if ((status = collective_create_chain(team, &cached->chain)) < 0 ||
+            (status = build(&cached->chain, collective)) < 0)
+            return status;
+    }
+    cached->runs += !cached->hosts;
+    return collective_run_chain(&cached->chain);
 }
 
 static int run(struct btl_team *team, struct collective collective, struct btl_completion *completion)

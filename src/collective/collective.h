@@ -12,6 +12,14 @@ struct collective {
     int root;
 };
 
+/* calls.c. These are for blocking collectives, which run one at a time and so can share a tag. */
+int collective_create_chain(struct btl_team *team, struct btl_chain **chain);
+/* Runs a chain to its end. If it fails while the provider holds one of its buffers, it is left to free itself, at close
+ * at the latest, and `*chain` becomes NULL. */
+int collective_run_chain(struct btl_chain **chain);
+/* Fails the team, for the stated cause, after an error that has left its members out of step. */
+void collective_give_up(struct btl_team *team, int status);
+
 /* spread.c */
 void schedule_barrier(struct btl_chain *chain, const struct collective *collective);
 void schedule_broadcast(struct btl_chain *chain, const struct collective *collective);
@@ -24,10 +32,10 @@ void schedule_allreduce(struct btl_chain *chain, const struct collective *collec
 
 /* Returns the distance back to the parent of `place`, in a binomial tree whose root has place 0. Its children stand
  * ahead of it, at each smaller power of two. */
-static inline int tree_reach(const struct btl_team *team, int place)
+static inline int tree_reach(int size, int place)
 {
     int reach = 1;
-    while (reach < team->size && !(place & reach))
+    while (reach < size && !(place & reach))
         reach *= 2;
     return reach;
 }

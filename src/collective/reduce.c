@@ -19,7 +19,7 @@ static void combine(struct btl_chain *chain, const struct collective *collective
 void schedule_reduce(struct btl_chain *chain, const struct collective *collective)
 {
     const struct btl_team *team = chain->team;
-    int place = rank_after(team, team->rank, -collective->root), reach = tree_reach(team, place);
+    int place = rank_after(team, team->rank, -collective->root), reach = tree_reach(team->size, place);
     size_t size = bytes_of(collective, collective->count);
     bool has_children = reach > 1 && place + 1 < team->size;
     void *theirs = has_children ? chain_buffer(chain, size) : NULL;

@@ -1,5 +1,5 @@
 /* The collectives that only move bytes. */
-#include "collective/collective.h"
+#include "collective/hosts.h"
 
 /* Up to this size of block, all-to-all gains more from fewer messages than it loses by forwarding blocks. */
 enum { SMALL_BLOCK = 256 };
@@ -26,16 +26,49 @@ void schedule_barrier(struct btl_chain *chain, const struct collective *collecti
     team_plan_allgather(chain->team, 0, add_step, &(struct allgather){.chain = chain});
 }
 
+/* Those who take part in one tree of a broadcast: the team, the members of one host, or one member for each host. */
+struct circle {
+    int size;
+    int root, own; /* places in the circle */
+    const int *members;
+    const struct hosts *hosts;
+};
+
+static int member_at(const struct circle *circle, const struct collective *collective, int distance)
+{
+    int place = (circle->root + distance) % circle->size;
+    if (circle->hosts)
+        return distance ? hosts_leader(circle->hosts, place) : collective->root;
+    return circle->members ? circle->members[place] : place;
+}
+
 /* The bytes go down a binomial tree, to the largest subtree first. */
+static void broadcast_in(struct btl_chain *chain, const struct collective *collective, struct circle circle)
+{
+    int place = (circle.own - circle.root + circle.size) % circle.size, reach = tree_reach(circle.size, place);
+    if (place)
+        chain_wait(chain, member_at(&circle, collective, place - reach), collective->result, collective->count);
+    for (int distance = reach / 2; distance; distance /= 2)
+        if (place + distance < circle.size)
+            chain_send(chain, member_at(&circle, collective, place + distance), collective->result, collective->count);
+}
+
+/* Once the hosts are known, the bytes enter each of them once. The root leads its own. */
 void schedule_broadcast(struct btl_chain *chain, const struct collective *collective)
 {
     const struct btl_team *team = chain->team;
-    int place = rank_after(team, team->rank, -collective->root), reach = tree_reach(team, place);
-    if (place)
-        chain_wait(chain, rank_after(team, team->rank, -reach), collective->result, collective->count);
-    for (int distance = reach / 2; distance; distance /= 2)
-        if (place + distance < team->size)
-            chain_send(chain, rank_after(team, team->rank, distance), collective->result, collective->count);
+    const struct hosts *hosts = hosts_of(team);
+    if (!hosts) {
+        broadcast_in(chain, collective, (struct circle){team->size, collective->root, team->rank, NULL, NULL});
+        return;
+    }
+    int host = hosts->host_of[team->rank], roots_host = hosts->host_of[collective->root], start = hosts->starts[host];
+    int leader = host == roots_host ? collective->root : hosts_leader(hosts, host);
+    if (leader == team->rank)
+        broadcast_in(chain, collective, (struct circle){hosts->count, roots_host, host, NULL, hosts});
+    broadcast_in(chain, collective,
+                 (struct circle){hosts_size(hosts, host), hosts->positions[leader] - start,
+                                 hosts->positions[team->rank] - start, hosts->members + start, NULL});
 }
 
 void schedule_allgather(struct btl_chain *chain, const struct collective *collective)

@@ -172,6 +172,13 @@ struct wait {
     void *data;
 };
 int context_wait(struct btl_context *context, struct wait *wait);
+
+/* Whether the wait may soon sleep. A check whose condition a peer changes by a plain store then asks to be woken. */
+static inline bool wait_is_drowsy(const struct btl_context *context, const struct wait *wait)
+{
+    return wait->idle >= context->worker.shared->params.spin / 2;
+}
+
 /* A cancellation point, unless a handler is running. It returns `result`, so that it can be a call's last act. */
 int context_allow_cancellation(const struct btl_context *context, int result);
 int context_wait_for(struct btl_context *context, struct btl_completion *completion, uint64_t deadline);

@@ -176,6 +176,17 @@ int peers_meet_briefly(struct peers *peers, const struct address *address, struc
     return status;
 }
 
+struct btl_endpoint *peers_find(struct peers *peers, uint64_t proc)
+{
+    struct btl_endpoint *endpoint;
+    guard_take(&peers->guard);
+    HASH_FIND(hh, peers->table, &proc, sizeof proc, endpoint);
+    if (endpoint)
+        endpoint->users++;
+    guard_leave(&peers->guard);
+    return endpoint;
+}
+
 struct btl_endpoint *peers_next_lost(struct peers *peers)
 {
     guard_take(&peers->guard);

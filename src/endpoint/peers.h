@@ -64,6 +64,9 @@ int peers_meet(struct peers *peers, const struct address *address, struct btl_en
 /* Gives an endpoint outside the table, for a channel that only carries a refusal. */
 int peers_meet_briefly(struct peers *peers, const struct address *address, struct btl_endpoint **endpoint);
 
+/* The endpoint that the table has for a proc, held for the caller; or NULL. */
+struct btl_endpoint *peers_find(struct peers *peers, uint64_t proc);
+
 /* The next failed endpoint to report, held for the caller; or NULL. */
 struct btl_endpoint *peers_next_lost(struct peers *peers);
 

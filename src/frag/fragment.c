@@ -49,7 +49,8 @@ static int register_slab(const struct fragment_pool *pool, struct slab *slab)
     struct link *fabric = pool->fabric;
     int status;
     do
-        status = fabric->ops->register_memory(fabric, slab, slab_size(pool), LINK_SOURCE | LINK_SINK, &slab->memory);
+        status =
+            fabric->ops->register_memory(fabric, NULL, slab, slab_size(pool), LINK_SOURCE | LINK_SINK, &slab->memory);
     while (link_makes_room(fabric, status));
     return status;
 }

@@ -20,6 +20,7 @@ struct btl_team {
 
 /* What a higher floor keeps with a team between calls. Its own struct begins with this. */
 struct team_cache {
+    void (*trim)(struct team_cache *cache); /* gives up whatever holds the team */
     void (*drop)(struct team_cache *cache);
 };
 
@@ -137,8 +138,11 @@ void team_enter(struct btl_team *team);
 /* The member that a rank of the job is, or -1. */
 int team_find(const struct btl_team *team, int rank);
 void teams_close(struct btl_job *job);
-/* Drops the team's present cache, and keeps this one, which may be NULL. */
-void team_set_cache(struct btl_team *team, struct team_cache *cache);
+
+static inline void team_set_cache(struct btl_team *team, struct team_cache *cache)
+{
+    team->cache = cache;
+}
 
 /* messages.c */
 struct blocking_send {

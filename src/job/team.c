@@ -5,7 +5,7 @@
 /* How many teams have been made of one list. */
 struct team_kind {
     uint64_t hash, count;
-    struct team_kind *next;
+    UT_hash_handle hh;
 };
 
 static int find_self(const struct btl_job *job, const int *ranks, size_t count)
@@ -32,10 +32,14 @@ static bool take_id(struct btl_job *job, struct btl_team *team)
     uint64_t hash = hash_bytes(team->ranks, (size_t)team->size * sizeof *team->ranks, 0);
     struct team_kind *kind;
     guard_take(&job->guard);
-    LL_SEARCH_SCALAR(job->team_kinds, kind, hash, hash);
+    HASH_FIND(hh, job->team_kinds, &hash, sizeof hash, kind);
     if (!kind && (kind = calloc(1, sizeof *kind))) {
         kind->hash = hash;
-        LL_PREPEND(job->team_kinds, kind);
+        HASH_ADD(hh, job->team_kinds, hash, sizeof hash, kind);
+        if (!HASH_TOOK(kind)) {
+            free(kind);
+            kind = NULL;
+        }
     }
     if (kind)
         team->id = hash_bytes(&hash, sizeof hash, ++kind->count);
@@ -91,20 +95,21 @@ int btl_team_create(btl_job *job, const int *ranks, size_t count, btl_team **cre
     return 0;
 }
 
-void team_set_cache(struct btl_team *team, struct team_cache *cache)
+static void drop_cache(struct btl_team *team)
 {
     if (team->cache)
         team->cache->drop(team->cache);
-    team->cache = cache;
 }
 
 int btl_team_destroy(btl_team *team)
 {
     REQUIRE_GIVEN(team);
     REQUIRE(team != &team->job->everyone, "the job's own team goes with the job");
-    team_set_cache(team, NULL);
+    if (team->cache)
+        team->cache->trim(team->cache);
     if (atomic_load(&team->users))
         return set_error(fail(-EBUSY, "a window or chain still uses the team"));
+    drop_cache(team);
     enum hold hold = lock_take(&team->job->context->lock);
     DL_DELETE(team->job->teams, team);
     lock_leave(&team->job->context->lock, hold);
@@ -133,8 +138,11 @@ int btl_team_member(const btl_team *team, int rank)
 
 void teams_close(struct btl_job *job)
 {
-    struct team_kind *kind, *following;
-    team_set_cache(&job->everyone, NULL);
-    LL_FOREACH_SAFE(job->team_kinds, kind, following)
+    struct team_kind *kind = job->team_kinds;
+    drop_cache(&job->everyone);
+    HASH_CLEAR(hh, job->team_kinds);
+    for (struct team_kind *following; kind; kind = following) {
+        following = kind->hh.next;
         free(kind);
+    }
 }

@@ -92,6 +92,7 @@ struct link {
     bool target_polls;      /* RMA waits for the target's progress, or costs more than a packet */
     bool needs_descriptors; /* local buffers must be registered */
     bool admits;            /* only our own user can send to it, so a packet's first word, its token, is left out */
+    bool has_rings; /* a packet can be built where the peer reads it, and sent before the welcome; see local/write.h */
     bool unsafe_reads;      /* gets must go by record */
     bool loses_packets;     /* a connection can break, and then what was on its way is gone */
     bool tells_death;       /* its probe can tell a dead peer from one that is out of reach */
@@ -205,14 +206,16 @@ struct link_ops {
     int (*write)(struct link_route *route, const struct link_transfer *transfer, struct link_request *request);
     int (*read)(struct link_route *route, const struct link_transfer *transfer, struct link_request *request);
 
-    /* The fabric alone has these. `grant` gets its fabric fields. */
+    /* The fabric alone has these. `grant` gets its fabric fields. If peers reach the memory through just one port,
+     * `only` may name that, and is otherwise NULL. */
     int (*atomic)(struct link_route *route, const struct link_atomic *atomic, const struct link_transfer *transfer,
                   struct link_request *request);
-    int (*register_memory)(struct link *link, void *base, size_t size, unsigned access, struct link_memory **memory);
+    int (*register_memory)(struct link *link, struct link_port *only, void *base, size_t size, unsigned access,
+                           struct link_memory **memory);
     void (*deregister_memory)(struct link_memory *memory);
     void (*grant)(const struct link_memory *memory, struct link_grant *grant);
 
-    /* The local link alone has these. The word before an allocation is the caller's, for its generation. */
+    /* The local link alone has these. The cache line before an allocation is the caller's too. */
     int (*allocate)(struct link *link, size_t size, void **address, uint64_t *heap_offset);
     void (*release)(struct link *link, void *address, size_t size);
     /* Gives a mapping of the peer's heap from its start up to at least `end`, always the same for the same `end`; or

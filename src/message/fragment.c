@@ -62,7 +62,7 @@ int btl_fragment_send(btl_context *context, btl_endpoint *endpoint, unsigned tag
     if ((status = channel_home(worker, endpoint, &channel)) == 0) {
         /* A fragment is sent in place only by its own context, and only once at a time, since it has one header.
          * With BTL_LOCAL the program may change the bytes while they could still be needed for resending. */
-        if (size > COPY_LIMIT && !((flags & BTL_LOCAL) && channel->transmit.keeps) &&
+        if (size > COPY_LIMIT && !((flags & BTL_LOCAL) && channel_keeps_packets(channel)) &&
             fragment->pool == &worker->transmit.fragments && fragment->users == 1)
             status = send_in_place(channel, record, fragment, flags, completion);
         else

@@ -31,17 +31,23 @@ static void deliver_buffer(struct rendezvous_buffer *buffer, const char *at, str
     rendezvous_buffer_free(buffer);
 }
 
+static struct rendezvous_buffer *first_buffer_for(struct channel *channel, const struct rendezvous_request *request)
+{
+    struct rendezvous_buffer *buffer = rendezvous_of(channel)->buffers;
+    return buffer && buffer->region == request->key.grant.id ? buffer : NULL;
+}
+
 /* For an ordinary handler this reads the request twice. The first time it starts the get and returns `at`, so the
  * channel holds the packet. Once the get has ended, worker_read_held brings it here again, and the handler runs. */
 const char *read_large(struct channel *channel, enum lane lane, const char *at, const char *end)
 {
     const struct shared_state *shared = channel->worker->shared;
-    struct rendezvous_buffer *buffer = rendezvous_of(channel)->buffer;
     struct record record;
     struct rendezvous_request request;
     const char *next = rendezvous_read(channel, at, end, &record, &request);
     if (!next)
         return NULL;
+    struct rendezvous_buffer *buffer = first_buffer_for(channel, &request);
     if (channel_is_congested(channel, lane) || (buffer && buffer->completion.pending))
         return at;
     if (buffer) {
@@ -55,7 +61,7 @@ const char *read_large(struct channel *channel, enum lane lane, const char *at, 
     int status = -ENOMSG;
     if (shared->handlers[record.tag].function)
         status = shared->announces[record.tag] ? rendezvous_announce(channel, &request, &delivery.message.payload)
-                                               : rendezvous_buffer_start(channel, &request);
+                                               : rendezvous_buffer_start(channel, &request, false);
     if (status < 0) {
         channel_decline(channel, record.operation, status);
         message_turn_away(channel, record.tag, status);
@@ -65,4 +71,25 @@ const char *read_large(struct channel *channel, enum lane lane, const char *at, 
         return at;
     handle(&delivery, at, record, request.key.size);
     return next;
+}
+
+/* Starts the gets of the requests that wait behind a large one. It stops wherever the reader might drop the rest of the
+ * packet, so that each buffer finds its request again. */
+const char *preview_requests(struct channel *channel, enum lane lane, const char *at, const char *end)
+{
+    const struct shared_state *shared = channel->worker->shared;
+    struct rendezvous_request request;
+    struct record record;
+    for (const char *next; at < end && (next = record_take(at, end, &record)); at = next) {
+        if (record.kind == RECORD_MESSAGE)
+            continue;
+        if (record.kind != RECORD_RENDEZVOUS || !rendezvous_read(channel, at, end, &record, &request) ||
+            channel_is_congested(channel, lane))
+            break;
+        bool is_wanted = shared->handlers[record.tag].function && !shared->announces[record.tag];
+        if (is_wanted && !first_buffer_for(channel, &request) &&
+            rendezvous_buffer_start(channel, &request, true) == -EAGAIN)
+            break;
+    }
+    return at;
 }

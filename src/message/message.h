@@ -21,6 +21,7 @@ COLD void message_turn_away(struct channel *channel, unsigned tag, int status);
 
 /* large.c */
 const char *read_large(struct channel *channel, enum lane lane, const char *at, const char *end);
+const char *preview_requests(struct channel *channel, enum lane lane, const char *at, const char *end);
 
 static inline struct delivery delivery_on(struct channel *channel)
 {

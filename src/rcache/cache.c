@@ -119,7 +119,8 @@ static void drop_released(struct cache *cache)
     }
 }
 
-static int create(struct cache *cache, struct range range, unsigned access, struct cache_entry **created)
+static int create(struct cache *cache, struct link_port *only, struct range range, unsigned access,
+                  struct cache_entry **created)
 {
     struct cache_entry *entry = malloc(sizeof *entry);
     if (!entry)
@@ -127,7 +128,7 @@ static int create(struct cache *cache, struct range range, unsigned access, stru
     *entry = (struct cache_entry){.range = range, .access = access, .users = 1};
     int status;
     do
-        status = cache->fabric->ops->register_memory(cache->fabric, (void *)range.start, range.end - range.start,
+        status = cache->fabric->ops->register_memory(cache->fabric, only, (void *)range.start, range.end - range.start,
                                                      access, &entry->memory);
     while (link_is_exhausted(status) && evict(cache));
     if (status < 0) {
@@ -166,7 +167,7 @@ static struct cache_entry *insert(struct cache *cache, struct range wanted, unsi
     /* The pages are watched before they are registered: once libfabric's own monitor has them, ours is refused. */
     if (make_room(cache, pinned_size(range)) && (!cache->monitored || monitor_watch(pages))) {
         uint64_t evictions = load_relaxed(&cache->evictions);
-        if (create(cache, pages, access, &entry) == 0) {
+        if (create(cache, NULL, pages, access, &entry) == 0) {
             /* If create had to evict an entry, that may have unwatched pages which it shared with this range. */
             bool watched = !cache->monitored || evictions == load_relaxed(&cache->evictions) || monitor_watch(pages);
             entry->range = range;
@@ -206,13 +207,13 @@ static struct cache_entry *look_up(struct cache *cache, struct range exact, unsi
     return entry;
 }
 
-int cache_acquire(struct cache *cache, void *base, size_t size, unsigned access, bool may_keep,
+int cache_acquire(struct cache *cache, struct link_port *only, void *base, size_t size, unsigned access, bool may_keep,
                   struct cache_entry **entry)
 {
     struct range exact = {(uintptr_t)base, (uintptr_t)base + size};
     if (!cache->on) {
         atomic_fetch_add_explicit(&cache->misses, 1, memory_order_relaxed);
-        return create(cache, exact, access, entry);
+        return create(cache, only, exact, access, entry);
     }
     int state = cancellation_hold();
     pthread_mutex_lock(&mutex);
@@ -220,7 +221,7 @@ int cache_acquire(struct cache *cache, void *base, size_t size, unsigned access,
     drop_released(cache);
     *entry = trusted ? look_up(cache, exact, access) : NULL;
     tally(&cache->misses, !trusted);
-    int status = *entry ? 0 : create(cache, exact, access, entry);
+    int status = *entry ? 0 : create(cache, only, exact, access, entry);
     pthread_mutex_unlock(&mutex);
     cancellation_resume(state);
     return status;

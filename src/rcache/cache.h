@@ -29,8 +29,9 @@ void cache_open(struct cache *cache, struct link *fabric, const struct params *p
 /* Every entry must have been released. */
 void cache_close(struct cache *cache);
 
-/* Gives a registration that covers the range. Without `may_keep` it covers exactly that, and is not cached. */
-int cache_acquire(struct cache *cache, void *base, size_t size, unsigned access, bool may_keep,
+/* Gives a registration that covers the range. Without `may_keep` it covers exactly that, and is not cached. `only` is
+ * as for the link's register_memory. */
+int cache_acquire(struct cache *cache, struct link_port *only, void *base, size_t size, unsigned access, bool may_keep,
                   struct cache_entry **entry);
 void cache_release(struct cache *cache, struct cache_entry *entry);
 /* Takes an entry that the caller holds out of the cache, so that its last release deregisters it. */

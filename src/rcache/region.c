@@ -46,11 +46,6 @@ static struct btl_region *take_slot(struct registry *registry)
     return region;
 }
 
-static _Atomic uint64_t *heap_generation(const struct key *key)
-{
-    return (_Atomic uint64_t *)(uintptr_t)key->base - 1;
-}
-
 /* Gives a draft its slot and its id. From then on peers can reach the region. */
 static int publish(struct registry *registry, const struct btl_region *draft, struct btl_region **published)
 {
@@ -64,7 +59,7 @@ static int publish(struct registry *registry, const struct btl_region *draft, st
         key->grant.generation = (uintptr_t)key + offsetof(struct key, grant.id);
         key->seal = key_seal(key, registry->owner);
         if (key->ways & WAY_MAPPED)
-            store_release(heap_generation(key), key->grant.id);
+            store_release(&heap_header_of((void *)(uintptr_t)key->base)->generation, key->grant.id);
         if (key->access & BTL_ATOMIC)
             DL_APPEND(*regions_by_method(registry, key, true), region);
         *published = region;
@@ -99,7 +94,7 @@ static bool wants_fabric_atomics(const struct registry *registry, const struct k
            (!params->packing && !registry->local);
 }
 
-static int open_to_fabric(struct registry *registry, struct btl_region *draft)
+static int open_to_fabric(struct registry *registry, struct link_port *only, struct btl_region *draft)
 {
     struct key *key = &draft->key;
     bool atomics = wants_fabric_atomics(registry, key);
@@ -108,7 +103,7 @@ static int open_to_fabric(struct registry *registry, struct btl_region *draft)
     /* No provider can be trusted to revoke a key, so a revocable region is never registered with it. */
     if (!access || !key->size || (key->access & BTL_REVOCABLE))
         return 0;
-    int status = cache_acquire(&registry->cache, (void *)(uintptr_t)key->base, key->size, access,
+    int status = cache_acquire(&registry->cache, only, (void *)(uintptr_t)key->base, key->size, access,
                                draft->memory == MEMORY_CALLERS, &draft->entry);
     if (status < 0)
         return status;
@@ -131,16 +126,16 @@ int region_register(struct registry *registry, void *address, size_t size, unsig
     struct btl_region draft = draft_of(registry, address, size, access);
     int status = check_request(address, size, access);
     if (status == 0)
-        status = open_to_fabric(registry, &draft);
+        status = open_to_fabric(registry, NULL, &draft);
     return status < 0 ? status : publish(registry, &draft, region);
 }
 
-int region_expose(struct registry *registry, const void *address, size_t size, unsigned access, bool by_fabric,
+int region_expose(struct registry *registry, const void *address, size_t size, unsigned access, struct link_port *port,
                   struct btl_region **region)
 {
     struct btl_region draft = draft_of(registry, address, size, access);
-    if (by_fabric)
-        open_to_fabric(registry, &draft);
+    if (port)
+        open_to_fabric(registry, port, &draft);
     return publish(registry, &draft, region);
 }
 
@@ -172,7 +167,7 @@ int region_allocate(struct registry *registry, size_t size, unsigned access, str
         return fail(-ENOMEM, "%zu bytes cannot be allocated", size);
     }
     draft.key.base = (uintptr_t)address;
-    if ((status = open_to_fabric(registry, &draft)) < 0 || (status = publish(registry, &draft, region)) < 0)
+    if ((status = open_to_fabric(registry, NULL, &draft)) < 0 || (status = publish(registry, &draft, region)) < 0)
         free_memory(registry, &draft);
     return status;
 }

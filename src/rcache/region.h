@@ -17,6 +17,31 @@ struct btl_region {
     struct btl_region *prev, *next; /* in the registry's `free` list, or in one of `with_atomics` */
 };
 
+/* Stands just before a region in the shared heap, where its peers read it. */
+struct heap_header {
+    atomic_uint
+        is_watched; /* the owner may sleep until the region changes; whoever writes to it clears this and wakes it */
+    _Atomic uint64_t generation;
+};
+
+static ALWAYS_INLINE struct heap_header *heap_header_of(const void *base)
+{
+    return (struct heap_header *)base - 1;
+}
+
+static inline void region_watch(const struct btl_region *region)
+{
+    if (region->key.ways & WAY_MAPPED)
+        atomic_store(&heap_header_of((void *)(uintptr_t)region->key.base)->is_watched, true);
+}
+
+/* Returns whether the caller, who has written to the region at `base`, must wake its owner. */
+static inline bool region_take_watch(const void *base)
+{
+    return unlikely(load_relaxed(&heap_header_of(base)->is_watched)) &&
+           atomic_exchange(&heap_header_of(base)->is_watched, false);
+}
+
 struct registry {
     struct cache cache;
     const struct params *params;
@@ -39,8 +64,9 @@ void registry_close(struct registry *registry);
 
 int region_register(struct registry *registry, void *address, size_t size, unsigned access, struct btl_region **region);
 int region_allocate(struct registry *registry, size_t size, unsigned access, struct btl_region **region);
-/* Registers memory for the library's own transfers. If the provider refuses it, the peer reaches it by record. */
-int region_expose(struct registry *registry, const void *address, size_t size, unsigned access, bool by_fabric,
+/* Registers memory for the library's own transfers, and with the fabric if the peer comes through its `port`. If the
+ * provider refuses it, the peer reaches it by record. */
+int region_expose(struct registry *registry, const void *address, size_t size, unsigned access, struct link_port *port,
                   struct btl_region **region);
 void region_release(struct btl_region *region);
 

@@ -217,8 +217,8 @@ static int choose_buffer(struct native *native, const struct piece *piece)
     }
     if (!fabric->needs_descriptors)
         return 0;
-    if (cache_acquire(&shared->registry.cache, piece->local, piece->size, piece->writes ? LINK_SOURCE : LINK_SINK, true,
-                      &native->entry) < 0) {
+    if (cache_acquire(&shared->registry.cache, NULL, piece->local, piece->size, piece->writes ? LINK_SOURCE : LINK_SINK,
+                      true, &native->entry) < 0) {
         native->entry = NULL;
         return -ENOBUFS;
     }

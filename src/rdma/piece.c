@@ -60,6 +60,8 @@ static int start_mapped(struct channel *channel, const struct piece *piece)
     if (status < 0)
         return status;
     mapped_copy(channel->worker, piece->writes, place, piece->local, piece->size);
+    if (piece->writes)
+        mapped_wake(channel, piece->key);
     completion_pass(channel->worker, piece->report.completion);
     return 0;
 }

@@ -132,10 +132,9 @@ void rdma_register(struct shared_state *shared);
 /* Does rdma_move on the endpoint's channel, under the context's lock. */
 int rdma_move_slowly(struct btl_context *context, struct btl_endpoint *endpoint, const struct piece *piece);
 
-/* The word before an allocated region holds its id for as long as it lives. */
 static inline bool generation_matches(const char *base, const struct key *key)
 {
-    return load_relaxed((const _Atomic uint64_t *)(const void *)base - 1) == key->grant.id;
+    return load_relaxed(&heap_header_of(base)->generation) == key->grant.id;
 }
 
 static inline bool heap_holds(size_t heap_size, const struct key *key)
@@ -144,9 +143,9 @@ static inline bool heap_holds(size_t heap_size, const struct key *key)
            key->heap_offset % CACHE_LINE == 0;
 }
 
-/* The fast path to mapped memory. Returns NULL if a fence, a queue or a failure needs a closer look. */
+/* The fast path to mapped memory. Returns NULL if a fence, a queue, a failure or a sleeper needs a closer look. */
 static ALWAYS_INLINE char *mapped_at_once(const struct worker *worker, const struct btl_endpoint *endpoint,
-                                          const struct key *key, uint64_t address)
+                                          const struct key *key, uint64_t address, bool writes)
 {
     struct channel *channel = channel_peek(worker, endpoint);
     const struct rma_state *rma = rma_of(channel);
@@ -154,7 +153,15 @@ static ALWAYS_INLINE char *mapped_at_once(const struct worker *worker, const str
         (((unsigned)load_relaxed(&endpoint->status) | rma->fenced) | (uintptr_t)channel->operations.queue.first))
         return NULL;
     char *base = rma->heap + key->heap_offset;
-    return likely(generation_matches(base, key)) ? never_null(base + (address - key->base)) : NULL;
+    bool is_plain = generation_matches(base, key) && !(writes && load_relaxed(&heap_header_of(base)->is_watched));
+    return likely(is_plain) ? never_null(base + (address - key->base)) : NULL;
+}
+
+/* Call it after a store to mapped memory. */
+static inline void mapped_wake(struct channel *channel, const struct key *key)
+{
+    if (region_take_watch(rma_of(channel)->heap + key->heap_offset))
+        channel_wake_peer(channel);
 }
 
 static inline void count_transfer(struct worker *worker, bool writes, size_t size)
@@ -186,7 +193,8 @@ static ALWAYS_INLINE bool rdma_move_at_once(struct btl_context *context, const s
     struct worker *worker = &context->worker;
     if (!key->heap_offset || unlikely(!lock_take_quickly(&context->lock)))
         return false;
-    char *place = !waits || context_may_skip_wait(context) ? mapped_at_once(worker, endpoint, key, address) : NULL;
+    char *place =
+        !waits || context_may_skip_wait(context) ? mapped_at_once(worker, endpoint, key, address, writes) : NULL;
     if (likely(place)) {
         mapped_copy(worker, writes, place, local, size);
         if (WEAK_ORDER && waits)

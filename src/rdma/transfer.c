@@ -155,6 +155,8 @@ static bool copy_at_once(struct channel *channel, bool writes, const struct shap
         struct btl_piece block = shape_block(&blocks, i);
         mapped_copy(channel->worker, writes, base + (block.address - origin), block.local, block.size);
     }
+    if (writes)
+        mapped_wake(channel, key);
     return true;
 }
 

@@ -18,20 +18,40 @@ struct rendezvous_buffer {
     struct channel_ref ref;
     struct channel *channel;
     struct btl_completion completion;
-    size_t size;
-    _Alignas(16) char bytes[];
+    struct rendezvous_buffer *prev, *next;
+    size_t size, room;
+    uint64_t began_at;
+    uint64_t region; /* the id in its request's key, which no other request has */
+    bool is_ahead;   /* it counts against `prefetch` */
+    _Alignas(CACHE_LINE) char bytes[];
 };
 
 /* What this floor keeps in a channel. */
 struct rendezvous_state {
-    struct rendezvous_buffer *buffer; /* the requests behind its message wait, which keeps their order */
-    uint32_t payloads;                /* handles that the program has yet to fetch */
+    struct rendezvous_buffer *buffers; /* in the order of their requests */
+    size_t ahead;                      /* the bytes of those that were begun before their turn */
+    uint64_t quickest;                 /* the least time that a get has taken, or 0 */
+    uint32_t payloads;                 /* handles that the program has yet to fetch */
 };
 
 static inline struct rendezvous_state *rendezvous_of(struct channel *channel)
 {
     _Static_assert(sizeof(struct rendezvous_state) <= sizeof channel->rendezvous, "it must fit its room");
     return (struct rendezvous_state *)(void *)&channel->rendezvous;
+}
+
+/* What it keeps in a worker. Buffers are used again while any are in use, because malloc would give their pages back.
+ */
+struct buffer_pool {
+    struct rendezvous_buffer *spare;
+    size_t ahead;
+    size_t in_use;
+};
+
+static inline struct buffer_pool *buffer_pool_of(struct worker *worker)
+{
+    _Static_assert(sizeof(struct buffer_pool) <= sizeof worker->rendezvous, "it must fit its room");
+    return (struct buffer_pool *)(void *)&worker->rendezvous;
 }
 
 /* The body of a RECORD_SHARE, in which a receiver on the same host asks the sender to copy a part of the payload.
@@ -73,8 +93,9 @@ int rendezvous_get(struct channel *channel, const struct rendezvous_request *req
 int rendezvous_create_copy(struct channel *channel, uint16_t awaited_by, struct report_to report,
                            struct operation **operation);
 
-/* buffer.c. Makes the channel's buffer and starts the get into it. */
-int rendezvous_buffer_start(struct channel *channel, const struct rendezvous_request *request);
+/* buffer.c. Adds a buffer to the channel's, and starts the get into it. Before the request's turn, `is_ahead`, it
+ * returns -EAGAIN while enough are under way. */
+int rendezvous_buffer_start(struct channel *channel, const struct rendezvous_request *request, bool is_ahead);
 void rendezvous_buffer_free(struct rendezvous_buffer *buffer);
 
 /* payload.c. Makes the handle that the program passes to btl_fetch. */

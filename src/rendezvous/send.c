@@ -22,7 +22,8 @@ int rendezvous_expose(struct operation *operation, const void *data, size_t size
     struct exposure *exposure = (struct exposure *)operation;
     struct channel *channel = operation->channel;
     exposure->region = NULL;
-    int status = region_expose(&channel->worker->shared->registry, data, size, access, !route_is_local(channel->route),
+    int status = region_expose(&channel->worker->shared->registry, data, size, access,
+                               route_is_local(channel->route) ? NULL : channel->worker->ports.of[LINK_FABRIC],
                                &exposure->region);
     if (status < 0)
         return operation_cancel(operation, status);

@@ -4,11 +4,13 @@
 #include "window/window.h"
 #include <sys/mman.h>
 
-/* A store to mapped memory, or a NIC's write, wakes no sleeper, so a wait checks its word at least this often. */
+/* A store through a direct pointer, or a NIC's write, wakes no sleeper, so a wait checks its word at least this often.
+ */
 #define LOOK_AGAIN MILLISECOND
 
 struct condition {
     struct any_rank_wait any;
+    const struct btl_region *region;
     const void *word;
     enum btl_type type;
     enum btl_condition relation;
@@ -24,6 +26,8 @@ static uint64_t ordered(uint64_t bits, enum btl_type type)
 static int check_condition(struct btl_context *context, struct wait *wait)
 {
     struct condition *condition = wait->data;
+    if (unlikely(wait_is_drowsy(context, wait)))
+        region_watch(condition->region);
     uint64_t bits = type_is_wide(condition->type) ? load_acquire((const _Atomic uint64_t *)condition->word)
                                                   : load_acquire((const _Atomic uint32_t *)condition->word);
     uint64_t word = ordered(bits, condition->type), value = condition->value;
@@ -48,6 +52,7 @@ int btl_window_wait_until(btl_context *context, btl_window *window, const void *
     if (status < 0)
         return set_error(status);
     struct condition until = {{window->team, &window->told_failure, .fails_with_team = true},
+                              window->segments[spot.key - window->own_keys].region,
                               word,
                               type,
                               condition,

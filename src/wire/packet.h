@@ -59,6 +59,16 @@ struct packet_header {
     union flow flow;
 };
 
+/* On the local link, this many packets of each lane may follow a first hello without waiting for the welcome. */
+enum { EARLY_PACKETS = 16 };
+
+/* Such a packet cannot name the receiver's channel. It has this in place of its flow. */
+struct early_sender {
+    uint64_t proc;
+    uint32_t context;
+    uint32_t owner; /* the low half of its address_owner */
+};
+
 enum greeting_flag {
     GREETING_BROKEN = 1 << 0, /* the sender's connection has broken, so the receiver's packets may be lost too */
     GREETING_WAITS = 1 << 1,  /* the sender is waiting for something from the receiver */
@@ -94,6 +104,7 @@ enum record_kind {
     RECORD_NOTICE,
     RECORD_PUT_RUN,
     RECORD_GET_RUN,
+    RECORD_LEASE,
     RECORD_KINDS,
 };
 
@@ -129,12 +140,12 @@ _Static_assert(sizeof(struct packet_header) == 32 && sizeof(struct record) == 8,
 _Static_assert(_Alignof(struct packet_header) == 8, "links promise no more");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire is little-endian");
 
-/* Copies a header with another sequence and form. It stores whole words, so that the link can load them at once. */
+/* Copies a header, but for its token, with another sequence and form. It stores whole words, so that the link can load
+ * them at once. */
 static ALWAYS_INLINE void packet_stamp(struct packet_header *header, const struct packet_header *model,
                                        uint16_t sequence, unsigned form)
 {
     uint64_t word = model->channel | (uint64_t)sequence << 32 | (uint64_t)WIRE_VERSION << 48 | (uint64_t)form << 56;
-    header->token = model->token;
     memcpy((char *)header + offsetof(struct packet_header, channel), &word, sizeof word);
     header->flow = model->flow;
 }

@@ -23,10 +23,10 @@ RANKS_TEST(reconnecting, goes_on_for_30_seconds_only_where_a_death_shows, .ranks
 /* Returns only at the near rank. The far one goes on receiving notes, and counts them in me.scratch. */
 static struct stream stream_to_far(unsigned notes)
 {
-    if (me.rank == FAR) {
-        MUST(btl_set_handler(me.module, NOTE_TAG, take_note, me.scratch));
+    MUST(btl_set_handler(me.module, NOTE_TAG, take_note, me.scratch));
+    barrier();
+    if (me.rank == FAR)
         serve_for_ever();
-    }
     struct stream stream = {me.context, me.next, .size = KIB};
     send_notes(&stream, notes);
     MUST(btl_flush(me.context, NULL));

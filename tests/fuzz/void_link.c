@@ -123,9 +123,10 @@ static int read_zeroes(struct link_route *route, const struct link_transfer *tra
     return LINK_DONE;
 }
 
-static int register_memory(struct link *link, void *base, size_t size, unsigned access, struct link_memory **memory)
+static int register_memory(struct link *link, struct link_port *only, void *base, size_t size, unsigned access,
+                           struct link_memory **memory)
 {
-    (void)link, (void)base, (void)size, (void)access;
+    (void)link, (void)only, (void)base, (void)size, (void)access;
     return (*memory = malloc(1)) ? 0 : fail_memory();
 }
 

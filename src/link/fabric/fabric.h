@@ -20,6 +20,9 @@ enum {
 };
 
 struct vector {
+    struct fid_domain *domain; /* the rail's, unless each port has its own */
+    struct guard key_guard;    /* see PROGRESSING */
+    struct fabric_port *port;  /* the one whose domain that is, or NULL; under the link's guard */
     struct fid_av *av;
     struct av_entry *entries; /* under the link's guard */
 };
@@ -48,6 +51,7 @@ struct fabric_link {
     struct fid_ep *scalable;
     unsigned scalable_ports;
     unsigned receives;
+    bool splits_domain;         /* each port has a domain of its own, so that threads share no lock of the provider's */
     bool is_restricted;         /* the `interface` parameter is set */
     bool reads_back;            /* a write completes only after a read of its last byte */
     struct fabric_port *target; /* port 0, which is opened with the rail to show that it works */
@@ -56,6 +60,8 @@ struct fabric_link {
     struct guard guard; /* for what follows */
     bool closing;       /* the first port has closed, so addresses are left to go with the vector */
     uint64_t key_state;
+    unsigned domain_count;
+    struct link_memory *in_all_domains; /* what a new domain must register too */
     int spare; /* a descriptor that is given up to refuse connections when all others are in use, or -1 */
 
     struct vector vectors[LINK_MAX_PORTS]; /* the first serves all ports, unless each needs its own */
@@ -80,7 +86,6 @@ struct fabric_port {
     struct fid_cq *cq;
     struct vector *vector;
     unsigned index;
-    struct guard *key_guard; /* see PROGRESSING; usually NULL */
     bool makes_system_calls; /* so pthread_cancel could strike inside the provider */
 
     /* For the TCP providers; see sockets.h. */
@@ -219,7 +224,8 @@ void fabric_cut(struct link_route *base);
 int fabric_tidy(struct link_port *base);
 
 /* memory.c */
-int fabric_register(struct link *link, void *base, size_t size, unsigned access, struct link_memory **registered);
+int fabric_register(struct link *link, struct link_port *only, void *base, size_t size, unsigned access,
+                    struct link_memory **registered);
 /* For a port's own buffers, which under FI_MR_ENDPOINT must not wait for port 0. */
 int fabric_register_for(struct fabric_port *port, void *base, size_t size, unsigned access,
                         struct link_memory **registered);
@@ -228,6 +234,8 @@ void fabric_grant(const struct link_memory *memory, struct link_grant *grant);
 /* The key to use on a route, which leads to one of the owner's rails. */
 uint64_t fabric_key_for(const struct fabric_route *route, const struct link_grant *grant);
 int fabric_descriptor(struct link_memory *memory, struct fabric_port *port, void **descriptor);
+/* Makes a new port's own domain a target for the regions that exist, and for those to come. */
+int fabric_join_domains(struct fabric_port *port);
 /* Closes every registration that is bound to a port's endpoint, which cannot close before they have. */
 void fabric_unbind_memory(struct fabric_port *port);
 

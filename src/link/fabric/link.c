@@ -24,8 +24,11 @@ static void close_link(struct link *link)
         fabric_close_port(&fabric->target->port);
     ways_forget(fabric);
     FABRIC_CLOSE(fabric->scalable);
-    for (size_t i = 0; i < COUNT_OF(fabric->vectors); i++)
-        FABRIC_CLOSE(fabric->vectors[i].av);
+    for (struct vector *vector = fabric->vectors; vector < fabric->vectors + COUNT_OF(fabric->vectors); vector++) {
+        FABRIC_CLOSE(vector->av);
+        if (vector->domain != fabric->domain)
+            FABRIC_CLOSE(vector->domain);
+    }
     FABRIC_CLOSE(fabric->domain);
     FABRIC_CLOSE(fabric->fabric);
     fi_freeinfo(fabric->info);
@@ -88,6 +91,8 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
     };
     fabric->receives =
         (unsigned)min_u64(params->posted_receives, info->rx_attr->size ? info->rx_attr->size : UINT64_MAX);
+    fabric->splits_domain = quirks->locks_domain && fabric->guard.needed &&
+                            !(info->domain_attr->mr_mode & (FI_MR_LOCAL | FI_MR_PROV_KEY | FI_MR_ENDPOINT));
     fabric->is_restricted = *params->interface;
     fabric->reads_back =
         params->delivery == DELIVERY_AUTO ? !quirks->honest_delivery : params->delivery == DELIVERY_READ;

@@ -4,10 +4,11 @@
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
 
-/* One fid_mr. Under FI_MR_ENDPOINT each port that uses the memory locally needs its own. */
+/* One fid_mr. Under FI_MR_ENDPOINT each port that uses the memory locally needs its own. So does each that has a domain
+ * of its own, if peers are to reach the memory there. */
 struct binding {
     struct fid_mr *mr;
-    struct fabric_port *port; /* NULL when it serves the whole domain */
+    struct fabric_port *port; /* NULL when it serves all ports */
     struct binding *sibling;
     struct binding *prev, *next; /* in its port */
 };
@@ -21,6 +22,8 @@ struct link_memory {
     void *base;
     size_t size;
     unsigned access;
+    struct fabric_port *only;        /* of the lead's: see register_memory */
+    struct link_memory *prev, *next; /* in `in_all_domains`, or NULL */
 };
 
 static uint64_t fabric_access(const struct fabric_link *fabric, unsigned access)
@@ -46,14 +49,16 @@ static int bind_memory(struct link_memory *memory, unsigned access, const uint64
 {
     struct fabric_link *fabric = memory->fabric;
     int result = -FI_ENOKEY;
+    guard_take(&port->vector->key_guard);
     for (int tries = 0; tries < (key ? 1 : 8) && result == -FI_ENOKEY; tries++)
-        result = fi_mr_reg(fabric->domain, memory->base, memory->size, fabric_access(fabric, access), 0,
+        result = fi_mr_reg(port->vector->domain, memory->base, memory->size, fabric_access(fabric, access), 0,
                            key ? *key : fresh_key(fabric), 0, &binding->mr, NULL);
-    if (result != 0 || !fabric->link.single_target)
+    guard_leave(&port->vector->key_guard);
+    if (result != 0 || !(fabric->link.single_target || fabric->splits_domain))
         return fabric_check("fi_mr_reg", result);
 
-    int status = fabric_check("fi_mr_bind", fi_mr_bind(binding->mr, &port->tx->fid, 0));
-    if (status == 0)
+    int status = fabric->splits_domain ? 0 : fabric_check("fi_mr_bind", fi_mr_bind(binding->mr, &port->tx->fid, 0));
+    if (status == 0 && !fabric->splits_domain)
         status = fabric_check("fi_mr_enable", fi_mr_enable(binding->mr));
     if (status < 0) {
         FABRIC_CLOSE(binding->mr);
@@ -64,17 +69,61 @@ static int bind_memory(struct link_memory *memory, unsigned access, const uint64
     return 0;
 }
 
-static void unbind(struct binding *binding)
+static void unbind(struct fabric_link *fabric, struct binding *binding)
 {
+    struct vector *vector = binding->port ? binding->port->vector : fabric->vectors;
     if (binding->port)
         DL_DELETE(binding->port->bindings, binding);
+    guard_take(&vector->key_guard);
     FABRIC_CLOSE(binding->mr);
+    guard_leave(&vector->key_guard);
     binding->mr = NULL;
     binding->port = NULL;
 }
 
-static int register_on(struct fabric_port *port, void *base, size_t size, unsigned access, const uint64_t *key,
-                       struct link_memory **registered)
+static int add_sibling(struct link_memory *memory, unsigned access, const uint64_t *key, struct fabric_port *port)
+{
+    struct binding *binding = calloc(1, sizeof *binding);
+    int status = binding ? bind_memory(memory, access, key, port, binding) : fail_memory();
+    if (status < 0)
+        free(binding);
+    else
+        LL_PREPEND2(memory->first.sibling, binding, sibling);
+    return status;
+}
+
+/* We choose the keys where domains are split, so one key serves all of them. */
+static int add_domain(struct link_memory *memory, struct fabric_port *port)
+{
+    return add_sibling(memory, memory->access, &(uint64_t){fi_mr_key(memory->first.mr)}, port);
+}
+
+static int spread_over_domains(struct link_memory *memory)
+{
+    struct fabric_link *fabric = memory->fabric;
+    int status = 0;
+    DL_APPEND(fabric->in_all_domains, memory);
+    for (unsigned i = 1; i < fabric->domain_count && status == 0; i++)
+        status = fabric->vectors[i].port ? add_domain(memory, fabric->vectors[i].port) : 0;
+    return status;
+}
+
+int fabric_join_domains(struct fabric_port *port)
+{
+    struct fabric_link *fabric = fabric_link_of(port->port.link);
+    int status = 0;
+    guard_take(&fabric->guard);
+    port->vector->port = port;
+    fabric->domain_count = port->index + 1;
+    for (struct link_memory *memory = fabric->in_all_domains; memory && status == 0; memory = memory->next)
+        status = add_domain(memory, port);
+    guard_leave(&fabric->guard);
+    return status;
+}
+
+/* With `spreads`, the port is the first, and the memory is registered in the domains of the others too. */
+static int register_on(struct fabric_port *port, bool spreads, void *base, size_t size, unsigned access,
+                       const uint64_t *key, struct link_memory **registered)
 {
     struct fabric_link *fabric = fabric_link_of(port->port.link);
     struct link_memory *memory = malloc(sizeof *memory);
@@ -83,9 +132,13 @@ static int register_on(struct fabric_port *port, void *base, size_t size, unsign
     *memory = (struct link_memory){.fabric = fabric, .base = base, .size = size, .access = access};
     guard_take(&fabric->guard);
     int status = bind_memory(memory, access, key, port, &memory->first);
+    if (status < 0)
+        memory->first.mr = NULL;
+    else if (spreads && fabric->splits_domain)
+        status = spread_over_domains(memory);
     guard_leave(&fabric->guard);
     if (status < 0)
-        free(memory);
+        fabric_deregister(memory);
     else
         *registered = memory;
     return status;
@@ -94,7 +147,7 @@ static int register_on(struct fabric_port *port, void *base, size_t size, unsign
 int fabric_register_for(struct fabric_port *port, void *base, size_t size, unsigned access,
                         struct link_memory **registered)
 {
-    return register_on(port, base, size, access, NULL, registered);
+    return register_on(port, false, base, size, access, NULL, registered);
 }
 
 static bool chooses_keys(const struct fabric_link *fabric)
@@ -107,8 +160,10 @@ static int add_rail(struct link_memory *memory, unsigned rail, unsigned access)
     struct link_memory *added = NULL;
     uint64_t key = fi_mr_key(memory->first.mr);
     bool shares_key = !chooses_keys(memory->fabric) && (access & (LINK_REMOTE_READ | LINK_REMOTE_WRITE));
-    int status = register_on(memory->fabric->rails[rail]->target, memory->base, memory->size, access,
-                             shares_key ? &key : NULL, &added);
+    struct fabric_port *port = memory->only ? memory->only->siblings[rail] : memory->fabric->rails[rail]->target;
+    int status =
+        port ? register_on(port, !memory->only, memory->base, memory->size, access, shares_key ? &key : NULL, &added)
+             : -ENODEV;
     store_release(&memory->on_rail[rail], added);
     return status;
 }
@@ -125,15 +180,20 @@ static void grant_on_other_rails(struct link_memory *memory)
             memory->granted |= 1U << rail;
 }
 
-int fabric_register(struct link *link, void *base, size_t size, unsigned access, struct link_memory **registered)
+int fabric_register(struct link *link, struct link_port *only, void *base, size_t size, unsigned access,
+                    struct link_memory **registered)
 {
     struct fabric_link *lead = fabric_link_of(link);
     if (lead->closing)
         return fail(-ESHUTDOWN, "the module has closed");
-    int status = fabric_register_for(lead->target, base, size, access, registered);
-    if (status == 0 && (access & (LINK_REMOTE_READ | LINK_REMOTE_WRITE)))
+    struct fabric_port *port = only && lead->splits_domain ? fabric_port_of(only) : NULL;
+    int status = register_on(port ? port : lead->target, !port, base, size, access, NULL, registered);
+    if (status < 0)
+        return status;
+    (*registered)->only = port;
+    if (access & (LINK_REMOTE_READ | LINK_REMOTE_WRITE))
         grant_on_other_rails(*registered);
-    return status;
+    return 0;
 }
 
 void fabric_deregister(struct link_memory *memory)
@@ -143,9 +203,11 @@ void fabric_deregister(struct link_memory *memory)
         if (load_relaxed(&memory->on_rail[rail]))
             fabric_deregister(load_relaxed(&memory->on_rail[rail]));
     guard_take(&memory->fabric->guard);
-    unbind(&memory->first);
+    if (memory->prev)
+        DL_DELETE(memory->fabric->in_all_domains, memory);
+    unbind(memory->fabric, &memory->first);
     LL_FOREACH_SAFE2(memory->first.sibling, binding, following, sibling) {
-        unbind(binding);
+        unbind(memory->fabric, binding);
         free(binding);
     }
     guard_leave(&memory->fabric->guard);
@@ -156,8 +218,9 @@ void fabric_unbind_memory(struct fabric_port *port)
 {
     struct fabric_link *fabric = fabric_link_of(port->port.link);
     guard_take(&fabric->guard);
+    port->vector->port = NULL;
     while (port->bindings)
-        unbind(port->bindings);
+        unbind(fabric, port->bindings);
     guard_leave(&fabric->guard);
 }
 
@@ -197,18 +260,10 @@ static int sibling_descriptor(struct link_memory *memory, struct fabric_port *po
     struct binding *binding = memory->first.sibling;
     while (binding && binding->port != port)
         binding = binding->sibling;
-    if (!binding) {
-        if (!(binding = calloc(1, sizeof *binding)))
-            return fail_memory();
-        int status = bind_memory(memory, memory->access & (LINK_SOURCE | LINK_SINK), NULL, port, binding);
-        if (status < 0) {
-            free(binding);
-            return status;
-        }
-        LL_PREPEND2(memory->first.sibling, binding, sibling);
-    }
-    *descriptor = fi_mr_desc(binding->mr);
-    return 0;
+    int status = binding ? 0 : add_sibling(memory, memory->access & (LINK_SOURCE | LINK_SINK), NULL, port);
+    if (status == 0)
+        *descriptor = fi_mr_desc((binding ? binding : memory->first.sibling)->mr);
+    return status;
 }
 
 int fabric_descriptor(struct link_memory *memory, struct fabric_port *port, void **descriptor)

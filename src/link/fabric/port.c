@@ -10,7 +10,7 @@ static int open_queue(struct fabric_link *fabric, struct fabric_port *port)
 {
     struct fi_cq_attr attr = {.format = FI_CQ_FORMAT_MSG,
                               .wait_obj = fabric->quirks->sleeps ? FI_WAIT_FD : FI_WAIT_NONE};
-    int status = fabric_check("fi_cq_open", fi_cq_open(fabric->domain, &attr, &port->cq, NULL));
+    int status = fabric_check("fi_cq_open", fi_cq_open(port->vector->domain, &attr, &port->cq, NULL));
     if (status == 0 && fabric->quirks->sleeps && fi_control(&port->cq->fid, FI_GETWAIT, &port->queue_descriptor) != 0)
         port->queue_descriptor = -1;
     port->port.descriptor = port->queue_descriptor;
@@ -37,7 +37,7 @@ static int open_pair(struct fabric_link *fabric, struct fabric_port *port)
 
 static int open_regular(struct fabric_link *fabric, struct fabric_port *port)
 {
-    int status = fabric_check("fi_endpoint", fi_endpoint(fabric->domain, fabric->info, &port->tx, NULL));
+    int status = fabric_check("fi_endpoint", fi_endpoint(port->vector->domain, fabric->info, &port->tx, NULL));
     port->rx = port->tx;
     if (status == 0)
         status = fabric_check("fi_ep_bind", fi_ep_bind(port->tx, &port->vector->av->fid, 0));
@@ -106,14 +106,12 @@ static void spend(struct fabric_port *port, struct receive *receive)
 
 /* Reading the queue or posting a receive may serve a peer's put or get. A provider that then looks for the key while
  * another thread registers can miss it, and drops the connection; so there these calls exclude registration. */
-#define PROGRESSING(port, call)                 \
-    __extension__({                             \
-        if ((port)->key_guard)                  \
-            guard_take((port)->key_guard);      \
-        ssize_t got_ = UNCANCELLED(port, call); \
-        if ((port)->key_guard)                  \
-            guard_leave((port)->key_guard);     \
-        got_;                                   \
+#define PROGRESSING(port, call)                  \
+    __extension__({                              \
+        guard_take(&(port)->vector->key_guard);  \
+        ssize_t got_ = UNCANCELLED(port, call);  \
+        guard_leave(&(port)->vector->key_guard); \
+        got_;                                    \
     })
 
 /* A receive that the provider will not take now stays on the list for the next poll. */
@@ -178,10 +176,8 @@ int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_por
     port->index = index;
     port->siblings[0] = port;
     port->listener = port->queue_descriptor = -1;
-    if (fabric->quirks->unlocked_keys && fi_version() < FI_VERSION(1, 19) && fabric->guard.needed)
-        port->key_guard = &fabric->guard;
     port->makes_system_calls = fabric->quirks->over_sockets;
-    port->vector = &fabric->vectors[fabric->quirks->private_vector ? index : 0];
+    port->vector = &fabric->vectors[fabric->quirks->private_vector || fabric->splits_domain ? index : 0];
 
     bool paired = index < fabric->scalable_ports;
     int status = port->vector->av ? 0 : fabric_open_vector(fabric, port->vector);
@@ -199,6 +195,8 @@ int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_por
         status = take_name(port, paired ? fabric->scalable : port->tx);
     if (status == 0)
         status = post_receives(fabric, port);
+    if (status == 0 && fabric->splits_domain)
+        status = fabric_join_domains(port);
     if (status < 0) {
         free_port(port);
         return status;

@@ -18,6 +18,7 @@ struct quirks {
     bool eio_is_reset;    /* FI_EIO is how it tells of a broken connection */
     bool torn_reads;      /* before 1.18, it crashes if it is closed with a read half answered */
     bool unlocked_keys;   /* before 1.19, it looks keys up with no lock against fi_mr_reg and fi_close */
+    bool locks_domain;    /* one lock covers all endpoints of a domain, and further domains are cheap */
     bool closes_dry;      /* it can crash if it is closed with an arrival unread */
     bool host_only;
 };

@@ -19,7 +19,14 @@ int fabric_open_vector(struct fabric_link *fabric, struct vector *vector)
     /* The count stays 0: shm refuses one above 256, and the others grow. */
     struct fi_av_attr attr = {.type = FI_AV_TABLE,
                               .rx_ctx_bits = fabric->info->domain_attr->max_ep_rx_ctx > 1 ? FABRIC_RX_BITS : 0};
-    return fabric_check("fi_av_open", fi_av_open(fabric->domain, &attr, &vector->av, NULL));
+    int status = 0;
+    guard_init(&vector->key_guard,
+               fabric->guard.needed && fabric->quirks->unlocked_keys && fi_version() < FI_VERSION(1, 19));
+    if (!fabric->splits_domain || vector == fabric->vectors)
+        vector->domain = fabric->domain;
+    else if (!vector->domain)
+        status = fabric_check("fi_domain", fi_domain(fabric->fabric, fabric->info, &vector->domain, NULL));
+    return status < 0 ? status : fabric_check("fi_av_open", fi_av_open(vector->domain, &attr, &vector->av, NULL));
 }
 
 /* libfabric 2.6's shm takes a short cut to an endpoint of the same process, leaves it half set up, and crashes on the

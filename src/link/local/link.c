@@ -67,7 +67,8 @@ int local_link_open(const struct params *params, size_t max_packet, bool threads
                                 .max_transfer = LARGEST_TRANSFER,
                                 .gather = min_u64(GATHER, max_packet),
                                 .target_polls = true,
-                                .admits = true};
+                                .admits = true,
+                                .has_rings = true};
     local->nonce = host_random();
     local->spare = spare_descriptor();
     local->cross_memory = params->cross_memory;

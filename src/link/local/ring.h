@@ -19,7 +19,7 @@ struct ring {
     uint32_t size; /* a power of two, at least twice the largest entry */
     uint32_t position;
     uint32_t freed;            /* the writer's last reading of `shared_freed` */
-    uint32_t line_limit;       /* the writer may put one-line entries before this position with no further check */
+    uint32_t limit;            /* the writer may put entries up to this position with no further check */
     uint32_t reading;          /* packets being delivered now; their space must not be freed */
     atomic_uint *shared_freed; /* the reader is done with everything before this position */
 };
@@ -66,22 +66,6 @@ static ALWAYS_INLINE bool ring_has_room(struct ring *ring, uint32_t span)
     return ring->position + span - ring->freed < ring->size;
 }
 
-/* The fast path for a packet of whole words that fits one cache line. After false the caller must use ring_write. */
-static ALWAYS_INLINE bool ring_write_line(struct ring *ring, const void *packet, size_t size)
-{
-    enum { WORD = sizeof(uint64_t), HEAD = 5 * WORD };
-    if (size - HEAD > CACHE_LINE - HEAD || (int32_t)(ring->line_limit - ring->position) <= 0)
-        return false;
-    /* The copy goes word by word, as the caller has just stored them. A wider load would wait for those stores. */
-    const volatile uint64_t *from = packet;
-    uint64_t *to = (uint64_t *)ring_stamp(ring, ring->position);
-    to[1] = from[1], to[2] = from[2], to[3] = from[3], to[4] = from[4];
-    for (size_t i = HEAD / WORD; i < size / WORD; i++)
-        to[i] = from[i];
-    ring_publish(ring, (uint32_t)size, CACHE_LINE);
-    return true;
-}
-
 /* It looks only as an entry would cross a multiple of the usual size, because the reader's position is a far line. */
 static ALWAYS_INLINE bool ring_should_wrap_early(struct ring *ring, uint32_t span)
 {
@@ -92,21 +76,28 @@ static ALWAYS_INLINE bool ring_should_wrap_early(struct ring *ring, uint32_t spa
     return ring->position - ring->freed <= RING_USUAL_LAG && ring_has_room(ring, ring_to_end(ring) + span);
 }
 
-static ALWAYS_INLINE bool ring_write(struct ring *ring, const void *packet, size_t size)
+static NOINLINE __attribute__((unused)) bool ring_make_room(struct ring *ring, uint32_t span)
 {
-    uint32_t span = ring_entry_size(size), to_end = ring_to_end(ring);
-    if (unlikely(span > to_end || ring_should_wrap_early(ring, span))) {
+    uint32_t to_end = ring_to_end(ring);
+    if (span > to_end || ring_should_wrap_early(ring, span)) {
         if (!ring_has_room(ring, to_end + span))
             return false;
         ring_publish(ring, RING_WRAP, to_end);
     } else if (!ring_has_room(ring, span)) {
         return false;
     }
-    memcpy((uint64_t *)ring_stamp(ring, ring->position) + 1, (const uint64_t *)packet + 1, size - sizeof(uint64_t));
-    ring_publish(ring, (uint32_t)size, span);
-    uint32_t room = ring->freed + ring->size - CACHE_LINE - ring->position;
-    ring->line_limit = ring->position + (uint32_t)min_u64(room, -ring->position % RING_USUAL_SIZE);
+    uint32_t end = ring->position + span, room = ring->freed + ring->size - CACHE_LINE - end;
+    ring->limit = end + (uint32_t)min_u64(room, -end % RING_USUAL_SIZE);
     return true;
+}
+
+/* Gives the place of the next entry, which the writer fills in after its first word and then publishes; or NULL. */
+static ALWAYS_INLINE char *ring_claim(struct ring *ring, size_t size)
+{
+    uint32_t span = ring_entry_size(size);
+    if (unlikely(ring->limit - ring->position < span) && !ring_make_room(ring, span))
+        return NULL;
+    return never_null((char *)ring_stamp(ring, ring->position));
 }
 
 /* Whether an entry stands at the reader's position. `size` comes from the peer, so the caller must check it. */

@@ -1,6 +1,6 @@
 /* The writing side: a slot in a peer's inbox. */
 #include "base/host.h"
-#include "link/local/local.h"
+#include "link/local/write.h"
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -112,34 +112,21 @@ static COLD void wake(struct local_route *route, unsigned sleep)
     cancellation_resume(state);
 }
 
-static COLD int alert(struct local_route *route)
+void local_alert(struct local_route *route)
 {
     if (!load_relaxed(&route->slot->polled))
         call(route);
     unsigned sleep = load_relaxed(&route->inbox->sleeping);
     if (sleep)
         wake(route, sleep);
-    return 0;
-}
-
-/* Makes sure that the reader notices a new entry. The reader changes `polled` or `sleeping` and then checks the rings.
- * We write the ring and then check those flags, so at least one side sees the other's store. */
-static ALWAYS_INLINE int announce(struct local_route *route, unsigned stream)
-{
-    const struct ring *ring = &route->rings[stream];
-    route->route.next_place[stream] = ring_stamp(ring, ring->position);
-    full_fence();
-    return likely(load_relaxed(&route->slot->polled) && !load_relaxed(&route->inbox->sleeping)) ? 0 : alert(route);
-}
-
-static NOINLINE int inject_any(struct local_route *route, unsigned stream, const void *packet, size_t size)
-{
-    return ring_write(&route->rings[stream], packet, size) ? announce(route, stream) : -EAGAIN;
 }
 
 int local_inject(void *base, unsigned stream, const void *packet, size_t size)
 {
-    struct local_route *route = local_route_of(base);
-    return ring_write_line(&route->rings[stream], packet, size) ? announce(route, stream)
-                                                                : inject_any(route, stream, packet, size);
+    char *place = local_claim(base, stream, size);
+    if (!place)
+        return -EAGAIN;
+    memcpy(place + sizeof(uint64_t), (const char *)packet + sizeof(uint64_t), size - sizeof(uint64_t));
+    local_publish(base, stream, size);
+    return 0;
 }

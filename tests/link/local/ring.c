@@ -4,6 +4,16 @@
 
 enum { RING_SIZE = 4 * CACHE_LINE };
 
+static bool ring_write(struct ring *ring, const uint64_t *packet, size_t size)
+{
+    char *place = ring_claim(ring, size);
+    if (place) {
+        memcpy(place + sizeof *packet, packet + 1, size - sizeof *packet);
+        ring_publish(ring, (uint32_t)size, ring_entry_size(size));
+    }
+    return place;
+}
+
 RANKS_TEST(unit_ring, an_old_payload_does_not_pass_for_a_stamp, BARE_PROCESS)
 {
     _Alignas(CACHE_LINE) char bytes[RING_SIZE] = {0};
@@ -36,7 +46,7 @@ RANKS_TEST(unit_ring, uses_its_start_while_the_reader_keeps_up_and_all_of_it_oth
     struct ring writer = {.bytes = bytes, .size = SIZE, .shared_freed = &freed};
     for (size_t i = 0; i < 3000; i++, freed = writer.position) {
         size_t size = i % 300 ? CACHE_LINE : 5000;
-        CHECK(ring_write_line(&writer, packet, size) || ring_write(&writer, packet, size));
+        CHECK(ring_write(&writer, packet, size));
         CHECK(writer.position % SIZE <= RING_USUAL_SIZE + 5000);
     }
     while (writer.position % SIZE != CACHE_LINE) {
@@ -44,7 +54,7 @@ RANKS_TEST(unit_ring, uses_its_start_while_the_reader_keeps_up_and_all_of_it_oth
         freed = writer.position;
     }
     size_t lines = 0;
-    while (ring_write_line(&writer, packet, CACHE_LINE) || ring_write(&writer, packet, CACHE_LINE))
+    while (ring_write(&writer, packet, CACHE_LINE))
         lines++;
     CHECK_EQ(lines, SIZE / CACHE_LINE - 1);
 }
