@@ -88,8 +88,9 @@ int main(int argc, char **argv)
           check(btl_flush(context, NULL)));
     COUNT("deliver_unlike", BURST, send_unlike(context, self), 1, btl_progress(context),
           check(btl_flush(context, NULL)));
-    COUNT("lone_send", 1, (void)0, 1, btl_send(context, self, 0, &word, 8, 0), check(btl_flush(context, NULL)));
-    COUNT("lone_deliver", 1, send_burst(context, self, 1), 1, btl_progress(context), check(btl_flush(context, NULL)));
+    /* No flush stands between these, or its question and answer would be counted too. */
+    COUNT("lone_send", 1, (void)0, 1, btl_send(context, self, 0, &word, 8, 0), check(btl_progress(context)));
+    COUNT("lone_deliver", 1, send_burst(context, self, 1), 1, btl_progress(context), check(btl_progress(context)));
     COUNT("idle_progress", BURST, (void)0, BURST, btl_progress(context), (void)0);
     COUNT("put", BURST, (void)0, BURST, btl_put(context, self, &word, 8, (uintptr_t)memory, key, 0, NULL), (void)0);
     COUNT("window_put", BURST, (void)0, BURST, btl_window_put(context, window, 0, 0, &word, 8, NULL), (void)0);

@@ -228,6 +228,7 @@ void worker_keepalive(struct worker *worker, uint64_t elapsed)
     }
     for (size_t kind = 0; kind < LINK_KINDS && worker->ports.of[kind]; kind++)
         worker_note_port_status(worker, kind, worker->ports.of[kind]->ops->tidy(worker->ports.of[kind]));
+    upcalls->tidy(worker);
     if (upcalls->job_tick)
         upcalls->job_tick(worker);
 }

@@ -69,7 +69,7 @@ void lease_note_acknowledgement(struct channel *channel)
     trip->began_at = 0;
     trip->had_last_credit = false;
     if (grows && !lease->asked && channel_takes_records(channel) &&
-        (lease->asked = take_from_pool(channel->worker, held + 2 * channel->worker->shared->params.credits, held)))
+        (lease->asked = take_from_pool(channel->worker, 2 * held + 4 * channel->worker->shared->params.credits, held)))
         tell(channel, LEASE_ASK, lease->asked);
 }
 

@@ -16,7 +16,8 @@ typedef const char *(*record_reader)(struct channel *channel, enum lane lane, co
 /* The one way in which a channel reaches the floors above it. */
 struct upcalls {
     record_reader readers[LANES][RECORD_KINDS];
-    record_reader preview; /* sees the held requests before their turn, and never returns NULL */
+    record_reader preview;               /* sees the held requests before their turn, and never returns NULL */
+    void (*tidy)(struct worker *worker); /* frees what is spare, after each round of keepalive checks and at close */
 
     struct matcher *matcher;
     void (*channel_lost)(struct channel *channel); /* runs once, after the channel's operations have failed */
@@ -57,6 +58,11 @@ static inline void shared_set_reader(struct shared_state *shared, enum lane lane
 static inline void shared_set_preview(struct shared_state *shared, record_reader preview)
 {
     shared->upcalls.preview = preview;
+}
+
+static inline void shared_set_tidy(struct shared_state *shared, void (*tidy)(struct worker *worker))
+{
+    shared->upcalls.tidy = tidy;
 }
 
 static inline void shared_set_matcher(struct shared_state *shared, struct matcher *matcher,

@@ -147,6 +147,8 @@ void worker_close(struct worker *worker)
     struct channel *channel;
     IDS_FOREACH(&worker->channels.by_index, channel)
         connection_destroy(channel);
+    if (worker->shared)
+        worker->shared->upcalls.tidy(worker);
     operations_free(&worker->operations);
     kept_pool_destroy(&worker->transmit.kept);
     fragment_pool_destroy(&worker->transmit.fragments);

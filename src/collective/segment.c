@@ -75,10 +75,10 @@ static bool all_have_arrived(struct visit *visit)
 /* The rank of the job that the wait lacks, or ANY_RANK once it is over. */
 static int lacking(struct visit *visit)
 {
-    bool is_over = visit->reads_cells
+    bool has_all = visit->reads_cells
                        ? all_have_arrived(visit)
                        : atomic_load(&visit->hosts->segment->wholes[visit->round % 2].round) == visit->round;
-    return is_over ? ANY_RANK : team_job_rank(visit->team, visit->neighbours[visit->reads_cells ? visit->arrived : 0]);
+    return has_all ? ANY_RANK : team_job_rank(visit->team, visit->neighbours[visit->reads_cells ? visit->arrived : 0]);
 }
 
 static bool set_sleeping(struct segment *segment, int seat, bool sleeps)
@@ -150,9 +150,16 @@ static int awaited(const struct rank_wait *wait, bool *blocks)
     return lacking(CONTAINER_OF(wait, struct visit, wait));
 }
 
+static bool is_over(void *visit)
+{
+    return lacking(visit) == ANY_RANK;
+}
+
 static int await(struct visit *visit)
 {
     struct btl_job *job = visit->team->job;
+    if (context_wait_briefly(job->context, is_over, visit))
+        return 0;
     enum hold hold = lock_take(&job->context->lock);
     job_begin_wait(job, &visit->wait,
                    (struct rank_wait){visit->team, .is_ordered = true, .interrupt = interrupt, .awaited = awaited});

@@ -28,6 +28,7 @@ struct sleeper {
     atomic_uint bell;   /* a futex for any further threads that wait */
     atomic_uint waiting;
     unsigned eager_yields;        /* waits yield at once, until this many more yields have found nobody else to run */
+    long switches;                /* the kernel's count for the thread, after the latest yield */
     uint64_t activity, active_at; /* a sum of counters, and when it last changed */
 };
 
@@ -172,6 +173,10 @@ struct wait {
     void *data;
 };
 int context_wait(struct btl_context *context, struct wait *wait);
+
+/* Looks at a condition that peers change by plain stores a few times, with no turn, which would only slow a short wait
+ * down. Returns whether it came to hold. If not, or if the context has work, the caller goes on with context_wait. */
+bool context_wait_briefly(struct btl_context *context, bool (*holds)(void *data), void *data);
 
 /* Whether the wait may soon sleep. A check whose condition a peer changes by a plain store then asks to be woken. */
 static inline bool wait_is_drowsy(const struct btl_context *context, const struct wait *wait)

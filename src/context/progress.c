@@ -83,7 +83,7 @@ static ALWAYS_INLINE unsigned take_in(struct btl_context *context, unsigned turn
     struct worker *worker = &context->worker;
     unsigned local = (unsigned)poll_port(worker->ports.of[LINK_LOCAL]);
     moved += local;
-    if ((worker->ports.fabric_routes || context->fabric_is_live) && !may_skip_fabric(context, local))
+    if ((worker->ports.fabric_routes | context->fabric_is_live) && !may_skip_fabric(context, local))
         moved += (unsigned)poll_fabric(context);
     if (unlikely(context->clock_skips-- == 0))
         moved += keep_time(context, turn);
@@ -140,7 +140,8 @@ static ALWAYS_INLINE int take_turn(struct btl_context *context, unsigned turn, u
         tally(&context->beats, 1);
 
     unsigned moved = take_in(context, turn, worker->lists.busy && worker_serve(worker));
-    if (worker->lists.busy || worker->finished.programs.first || worker->finished.inner.first || worker->lists.holding)
+    if ((uintptr_t)worker->lists.busy | (uintptr_t)worker->finished.programs.first |
+        (uintptr_t)worker->finished.inner.first | (uintptr_t)worker->lists.holding)
         moved += follow_up(context, turn);
     if (unlikely(load_relaxed(&worker->shared->peers.lost)) && worker->turn.may_handle) {
         follow_up(context, turn); /* a lost peer's last messages are delivered before its loss is reported */

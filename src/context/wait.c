@@ -1,13 +1,13 @@
 /* Waiting and flushing: make progress, spin for a while, and then sleep. */
 #include "context/context.h"
 #include <sched.h>
+#include <sys/resource.h>
 
 /* After this long with nothing to do, let others that share the core run. */
 #define YIELD_AFTER (20 * MICROSECOND)
 #define ROOM_WAIT MILLISECOND
-/* A yield that takes between these has let other waiters run, and they may be whom we wait for. A longer one has gone
- * to somebody who computes, and who keeps the core for a whole time slice. */
-#define SHORTEST_SWITCH (3 * MICROSECOND)
+/* A yield that switches for less than this has let other waiters run, and they may be whom we wait for. A longer one
+ * has gone to somebody who computes, and who keeps the core for a whole time slice. */
 #define LONGEST_SWITCH (500 * MICROSECOND)
 
 enum { CLOCK_SPINS = 16, EAGER_YIELDS = 8 };
@@ -27,7 +27,11 @@ uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned m
 
 static void note_yield(struct sleeper *sleeper, uint64_t took)
 {
-    if (took >= SHORTEST_SWITCH)
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    bool has_switched = usage.ru_nivcsw != sleeper->switches;
+    sleeper->switches = usage.ru_nivcsw;
+    if (has_switched)
         sleeper->eager_yields = took < LONGEST_SWITCH ? EAGER_YIELDS : 0;
     else if (sleeper->eager_yields)
         sleeper->eager_yields--;
@@ -82,6 +86,22 @@ int context_wait(struct btl_context *context, struct wait *wait)
     lock_leave(&context->lock, hold);
     cancellation_resume(cancellation);
     return result < 0 ? result : 0;
+}
+
+bool context_wait_briefly(struct btl_context *context, bool (*holds)(void *data), void *data)
+{
+    enum { BRIEF_SPINS = 256, BRIEF_YIELDS = 32 };
+    enum hold hold = lock_take(&context->lock);
+    bool may = !context->worker.lists.busy && context_may_skip_wait(context), yields = context->sleeper.eager_yields;
+    worker_next_round(&context->worker);
+    lock_leave(&context->lock, hold);
+    for (int tries = !may ? 0 : yields ? BRIEF_YIELDS : BRIEF_SPINS; tries > 0; tries--) {
+        if (holds(data))
+            return true;
+        if (yields)
+            sched_yield();
+    }
+    return false;
 }
 
 static COLD int deadlock(void)

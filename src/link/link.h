@@ -69,6 +69,7 @@ struct link_transfer {
     struct link_memory *memory; /* covers `local` where the link needs descriptors */
     uint64_t address;
     const struct link_grant *grant;
+    bool may_spoil; /* a read that fails may leave anything at `local` */
 };
 
 /* The bytes at `local` of a link_transfer that is an atomic. */

@@ -133,7 +133,8 @@ static int create(struct channel *channel, const struct operation_kind *kind, co
     struct native *native = *created = (struct native *)operation;
     native->route = route;
     native->stripe.path = (unsigned)path;
-    native->transfer = (struct link_transfer){piece->local, piece->size, NULL, piece->address, &piece->key->grant};
+    native->transfer = (struct link_transfer){piece->local,   piece->size,        NULL,
+                                              piece->address, &piece->key->grant, piece->flags & GET_MAY_SPOIL};
     native->bounce = NULL;
     native->entry = NULL;
     native->fetched = NULL;
@@ -189,8 +190,8 @@ static int take_bounce(struct native *native, size_t size)
 {
     if (!(native->bounce = fragment_take(&native->operation.channel->worker->transmit.fragments)))
         return -ENOMEM;
-    native->transfer = (struct link_transfer){native->bounce->packet, size, native->bounce->memory,
-                                              native->transfer.address, native->transfer.grant};
+    native->transfer = (struct link_transfer){
+        native->bounce->packet, size, native->bounce->memory, native->transfer.address, native->transfer.grant, false};
     return 0;
 }
 
@@ -222,8 +223,7 @@ static int choose_buffer(struct native *native, const struct piece *piece)
         native->entry = NULL;
         return -ENOBUFS;
     }
-    native->transfer =
-        (struct link_transfer){piece->local, piece->size, native->entry->memory, piece->address, &piece->key->grant};
+    native->transfer.memory = native->entry->memory;
     return 0;
 }
 

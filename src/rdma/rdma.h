@@ -4,8 +4,12 @@
 #include "context/context.h"
 #include <btl/rdma.h>
 
-/* A flag beside BTL_LOCAL: the put is complete once its source is copied, even if the copy has yet to leave. */
-enum { PUT_WHEN_COPIED = 1 << 16 };
+/* Flags beside those for sending. */
+enum {
+    PUT_WHEN_COPIED =
+        1 << 16, /* with BTL_LOCAL: it is complete once its source is copied, even if the copy has yet to leave */
+    GET_MAY_SPOIL = 1 << 17, /* if it fails, its target may hold anything */
+};
 
 /* What this floor keeps in a channel. */
 struct rma_state {

@@ -21,8 +21,10 @@ static size_t cost_of(size_t size)
 static struct rendezvous_buffer *allocate(struct buffer_pool *pool, size_t size)
 {
     struct rendezvous_buffer *buffer = pool->spare;
-    if (buffer)
+    if (buffer) {
         pool->spare = buffer->next;
+        pool->spare_bytes -= buffer->room;
+    }
     if (buffer && buffer->room >= size && buffer->room / 2 <= size)
         return buffer;
     free(buffer);
@@ -39,15 +41,22 @@ void rendezvous_buffer_free(struct rendezvous_buffer *buffer)
     DL_DELETE(state->buffers, buffer);
     state->ahead -= buffer->is_ahead ? cost_of(buffer->size) : 0;
     pool->ahead -= buffer->is_ahead ? cost_of(buffer->size) : 0;
-    pool->in_use--;
-    if (buffer->is_ahead)
-        LL_PREPEND(pool->spare, buffer);
-    else
+    if (pool->spare_bytes + buffer->room > buffer->channel->worker->shared->params.prefetch) {
         free(buffer);
-    while (!pool->in_use && (buffer = pool->spare)) {
-        pool->spare = buffer->next;
-        free(buffer);
+        return;
     }
+    pool->spare_bytes += buffer->room;
+    LL_PREPEND(pool->spare, buffer);
+}
+
+void rendezvous_free_spares(struct worker *worker)
+{
+    struct buffer_pool *pool = buffer_pool_of(worker);
+    struct rendezvous_buffer *buffer, *following;
+    LL_FOREACH_SAFE(pool->spare, buffer, following)
+        free(buffer);
+    pool->spare = NULL;
+    pool->spare_bytes = 0;
 }
 
 static void drop(struct channel_ref *ref)
@@ -63,12 +72,14 @@ static void note_time(struct btl_completion *completion)
     state->quickest = state->quickest ? min_u64(state->quickest, took) : took;
 }
 
-/* No peer takes more of the context's budget than it leaves to the others. */
+/* No peer takes more of the context's budget than it leaves to the others. Cross-memory attach has nothing to overlap.
+ */
 static bool may_run_ahead(struct channel *channel, size_t size)
 {
     const struct rendezvous_state *state = rendezvous_of(channel);
     uint64_t wanted = state->ahead + cost_of(size);
-    return wanted <= max_u64(state->quickest * BYTES_PER_NANOSECOND, LEAST_AHEAD) &&
+    return !(route_is_local(channel->route) && channel->route->transfers) &&
+           wanted <= max_u64(state->quickest * BYTES_PER_NANOSECOND, LEAST_AHEAD) &&
            buffer_pool_of(channel->worker)->ahead + cost_of(size) + wanted <= channel->worker->shared->params.prefetch;
 }
 
@@ -98,7 +109,6 @@ int rendezvous_buffer_start(struct channel *channel, const struct rendezvous_req
         DL_PREPEND(state->buffers, buffer);
     state->ahead += is_ahead ? cost_of(size) : 0;
     pool->ahead += is_ahead ? cost_of(size) : 0;
-    pool->in_use++;
     int status = rendezvous_get(channel, request, buffer->bytes, size, &buffer->completion);
     if (status < 0)
         rendezvous_buffer_free(buffer);

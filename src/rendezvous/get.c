@@ -2,7 +2,7 @@
 #include "rendezvous/rendezvous.h"
 
 /* From this size, on one host, the receiver asks the sender to copy one half while it copies the other. */
-enum { SHARED_COPY = 64 << 10 };
+enum { SHARED_COPY = 128 << 10 };
 
 /* One side's copy, whose end the peer awaits. */
 struct copy {
@@ -78,7 +78,7 @@ int rendezvous_get(struct channel *channel, const struct rendezvous_request *req
     int status = rendezvous_create_copy(channel, request->operation, (struct report_to){completion, NULL}, &copy);
     if (status < 0)
         return status;
-    struct piece piece = {.flags = POST_QUIETLY,
+    struct piece piece = {.flags = POST_QUIETLY | GET_MAY_SPOIL,
                           .local = buffer,
                           .size = ask_for_half(copy, request, buffer, size),
                           .address = request->key.base,

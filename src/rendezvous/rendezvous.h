@@ -40,12 +40,12 @@ static inline struct rendezvous_state *rendezvous_of(struct channel *channel)
     return (struct rendezvous_state *)(void *)&channel->rendezvous;
 }
 
-/* What it keeps in a worker. Buffers are used again while any are in use, because malloc would give their pages back.
+/* What it keeps in a worker. Buffers are used again until the next keepalive check, because malloc would give their
+ * pages back.
  */
 struct buffer_pool {
     struct rendezvous_buffer *spare;
-    size_t ahead;
-    size_t in_use;
+    size_t spare_bytes, ahead;
 };
 
 static inline struct buffer_pool *buffer_pool_of(struct worker *worker)
@@ -97,6 +97,7 @@ int rendezvous_create_copy(struct channel *channel, uint16_t awaited_by, struct 
  * returns -EAGAIN while enough are under way. */
 int rendezvous_buffer_start(struct channel *channel, const struct rendezvous_request *request, bool is_ahead);
 void rendezvous_buffer_free(struct rendezvous_buffer *buffer);
+void rendezvous_free_spares(struct worker *worker);
 
 /* payload.c. Makes the handle that the program passes to btl_fetch. */
 int rendezvous_announce(struct channel *channel, const struct rendezvous_request *request, btl_payload **announced);

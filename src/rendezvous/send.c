@@ -90,4 +90,5 @@ static const char *read_share(struct channel *channel, enum lane lane, const cha
 void rendezvous_register(struct shared_state *shared)
 {
     shared_set_reader(shared, LANE_OPERATION, RECORD_SHARE, read_share);
+    shared_set_tidy(shared, rendezvous_free_spares);
 }

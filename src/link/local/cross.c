@@ -3,24 +3,26 @@
 #include "link/local/local.h"
 #include <sys/uio.h>
 
-static int copy(struct local_route *route, bool writes, void *local, uint64_t address, size_t size)
+/* Copies `count` pieces, which are 1 or 2. */
+static int copy(struct local_route *route, bool writes, const struct iovec *here, const struct iovec *there,
+                size_t count)
 {
-    struct iovec here = {local, size}, there = {(void *)(uintptr_t)address, size};
-    ssize_t copied = (writes ? process_vm_writev : process_vm_readv)(route->thread, &here, 1, &there, 1, 0);
+    ssize_t copied = (writes ? process_vm_writev : process_vm_readv)(route->thread, here, count, there, count, 0);
     if (copied < 0 && errno == ESRCH) {
         route->thread = process_other_thread(route->pid);
-        copied = (writes ? process_vm_writev : process_vm_readv)(route->thread, &here, 1, &there, 1, 0);
+        copied = (writes ? process_vm_writev : process_vm_readv)(route->thread, here, count, there, count, 0);
     }
     if (copied < 0)
         return -errno;
-    return (size_t)copied == size ? 0 : -EFAULT;
+    return (size_t)copied == here[0].iov_len + (count > 1 ? here[1].iov_len : 0) ? 0 : -EFAULT;
 }
 
 /* Reads the peer's word at `address`, and returns -EACCES unless that equals `expected`. */
 static int check_word(struct local_route *route, uint64_t address, uint64_t expected)
 {
     uint64_t word = 0;
-    int status = copy(route, false, &word, address, sizeof word);
+    int status = copy(route, false, &(struct iovec){&word, sizeof word},
+                      &(struct iovec){(void *)(uintptr_t)address, sizeof word}, 1);
     return status == -EFAULT || (status == 0 && word != expected) ? -EACCES : status;
 }
 
@@ -30,13 +32,19 @@ bool cross_memory_works(struct local_route *route)
 }
 
 /* The region's generation word is read first. If it matches, the region is still registered, and the pid has not passed
- * to another process. */
+ * to another process. A read that may spoil its target takes the word last, in the same system call. */
 static int transfer_by_kernel(struct link_route *base, bool writes, const struct link_transfer *transfer)
 {
     struct local_route *route = local_route_of(base);
-    int status = check_word(route, transfer->grant->generation, transfer->grant->id);
-    if (status == 0)
-        status = copy(route, writes, transfer->local, transfer->address, transfer->size);
+    const struct link_grant *grant = transfer->grant;
+    uint64_t word = 0;
+    struct iovec here[] = {{transfer->local, transfer->size}, {&word, sizeof word}};
+    struct iovec there[] = {{(void *)(uintptr_t)transfer->address, transfer->size},
+                            {(void *)(uintptr_t)grant->generation, sizeof word}};
+    bool is_done = transfer->may_spoil && copy(route, false, here, there, 2) == 0 && word == grant->id;
+    int status = is_done ? 0 : check_word(route, grant->generation, grant->id);
+    if (status == 0 && !is_done)
+        status = copy(route, writes, here, there, 1);
     if (status == -ESRCH && process_has_exited(route->pid))
         return fail(-ECONNRESET, "its process has exited");
     switch (status) {

@@ -17,6 +17,7 @@ void slot_rings(const struct local_link *local, struct slot *slot, struct ring r
     char *first = (char *)slot + local->slot_size - LINK_STREAMS * local->ring_size;
     for (size_t i = 0; i < LINK_STREAMS; i++)
         rings[i] = (struct ring){.bytes = first + i * local->ring_size,
+                                 .at = (void *)(first + i * local->ring_size),
                                  .size = (uint32_t)local->ring_size,
                                  .shared_freed = &slot->freed[i].position};
 }

@@ -137,14 +137,14 @@ static ALWAYS_INLINE int drain(struct local_port *port, struct reader *reader, s
 {
     int count = 0;
     for (uint32_t size; count < BURST && ring_peek(ring, &size); count++) {
-        const char *packet = (const char *)ring_stamp(ring, ring->position);
+        const char *packet = (const char *)ring->at;
         if (likely(size - 1 < ring_to_end(ring))) {
-            ring->position += ring_entry_size(size);
+            ring_advance(ring, ring_entry_size(size));
             ring->reading++;
             port->port.deliver(port->port.owner, packet, size);
             ring->reading--;
         } else if (size == RING_WRAP) {
-            ring->position += ring_to_end(ring);
+            ring_advance(ring, ring_to_end(ring));
         } else {
             give_up_on(port, reader);
             break;

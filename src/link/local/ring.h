@@ -16,7 +16,8 @@ enum { RING_USUAL_SIZE = 16 << 10, RING_USUAL_LAG = 1 << 10 };
 /* One side's private view. Positions count bytes, and wrap at 2^32. */
 struct ring {
     char *bytes;
-    uint32_t size; /* a power of two, at least twice the largest entry */
+    _Atomic uint64_t *at; /* the stamp at `position` */
+    uint32_t size;        /* a power of two, at least twice the largest entry */
     uint32_t position;
     uint32_t freed;            /* the writer's last reading of `shared_freed` */
     uint32_t limit;            /* the writer may put entries up to this position with no further check */
@@ -27,6 +28,12 @@ struct ring {
 static inline _Atomic uint64_t *ring_stamp(const struct ring *ring, uint32_t position)
 {
     return (_Atomic uint64_t *)(void *)(ring->bytes + (position & (ring->size - 1)));
+}
+
+static ALWAYS_INLINE void ring_advance(struct ring *ring, uint32_t span)
+{
+    ring->position += span;
+    ring->at = ring_stamp(ring, ring->position);
 }
 
 /* A position as a stamp holds it. It is never 0, so the zeros of a fresh ring do not pass for a stamp. */
@@ -49,12 +56,15 @@ static inline uint32_t ring_to_end(const struct ring *ring)
  * would pass for the next stamp. */
 static ALWAYS_INLINE void ring_publish(struct ring *ring, uint32_t size, uint32_t span)
 {
-    uint32_t next = ring->position + span;
-    if (unlikely(load_relaxed(ring_stamp(ring, next)) >> 32 == ring_mark(next)))
-        store_relaxed(ring_stamp(ring, next), 0);
-    store_release(ring_stamp(ring, ring->position), (uint64_t)ring_mark(ring->position) << 32 | size);
-    ring->position = next;
-    __builtin_prefetch(ring_stamp(ring, next + CACHE_LINE)); /* the next call checks this line */
+    _Atomic uint64_t *stamp = ring->at;
+    uint64_t word = (uint64_t)ring_mark(ring->position) << 32 | size;
+    ring_advance(ring, span);
+    _Atomic uint64_t *next = ring->at;
+    uint32_t mark = ring_mark(ring->position);
+    if (unlikely(load_relaxed(next) >> 32 == mark))
+        store_relaxed(next, 0);
+    store_release(stamp, word);
+    __builtin_prefetch((const char *)next + CACHE_LINE); /* the next call checks this line */
 }
 
 /* One cache line always stays free, because ring_publish checks the line after each entry. */
@@ -97,13 +107,13 @@ static ALWAYS_INLINE char *ring_claim(struct ring *ring, size_t size)
     uint32_t span = ring_entry_size(size);
     if (unlikely(ring->limit - ring->position < span) && !ring_make_room(ring, span))
         return NULL;
-    return never_null((char *)ring_stamp(ring, ring->position));
+    return never_null((char *)ring->at);
 }
 
 /* Whether an entry stands at the reader's position. `size` comes from the peer, so the caller must check it. */
 static ALWAYS_INLINE bool ring_peek(const struct ring *ring, uint32_t *size)
 {
-    uint64_t stamp = load_acquire(ring_stamp(ring, ring->position));
+    uint64_t stamp = load_acquire(ring->at);
     *size = (uint32_t)stamp;
     return stamp >> 32 == ring_mark(ring->position);
 }

@@ -17,7 +17,7 @@ static ALWAYS_INLINE void local_publish(struct link_route *base, unsigned stream
     struct local_route *route = local_route_of(base);
     struct ring *ring = &route->rings[stream];
     ring_publish(ring, (uint32_t)size, ring_entry_size(size));
-    base->next_place[stream] = ring_stamp(ring, ring->position);
+    base->next_place[stream] = ring->at;
     full_fence();
     if (unlikely(!load_relaxed(&route->slot->polled) || load_relaxed(&route->inbox->sleeping)))
         local_alert(route);

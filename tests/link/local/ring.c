@@ -18,7 +18,8 @@ RANKS_TEST(unit_ring, an_old_payload_does_not_pass_for_a_stamp, BARE_PROCESS)
 {
     _Alignas(CACHE_LINE) char bytes[RING_SIZE] = {0};
     atomic_uint freed = 0;
-    struct ring writer = {.bytes = bytes, .size = RING_SIZE, .shared_freed = &freed}, reader = writer;
+    struct ring writer = {.bytes = bytes, .at = (void *)bytes, .size = RING_SIZE, .shared_freed = &freed},
+                reader = writer;
     uint32_t size;
 
     /* A packet of two lines, whose every word is the stamp that the ring's second line will have on the next lap. */
@@ -29,7 +30,7 @@ RANKS_TEST(unit_ring, an_old_payload_does_not_pass_for_a_stamp, BARE_PROCESS)
         CHECK(ring_write(&writer, packet, sizeof packet));
         freed = writer.position;
     }
-    reader.position = RING_SIZE + CACHE_LINE;
+    ring_advance(&reader, RING_SIZE + CACHE_LINE);
     CHECK_THAT(ring_peek(&reader, &size), "the old payload does not look like a stamp");
 
     CHECK(ring_write(&writer, packet, sizeof *packet));
@@ -43,7 +44,7 @@ RANKS_TEST(unit_ring, uses_its_start_while_the_reader_keeps_up_and_all_of_it_oth
     static _Alignas(CACHE_LINE) char bytes[SIZE];
     static const uint64_t packet[KIB];
     atomic_uint freed = 0;
-    struct ring writer = {.bytes = bytes, .size = SIZE, .shared_freed = &freed};
+    struct ring writer = {.bytes = bytes, .at = (void *)bytes, .size = SIZE, .shared_freed = &freed};
     for (size_t i = 0; i < 3000; i++, freed = writer.position) {
         size_t size = i % 300 ? CACHE_LINE : 5000;
         CHECK(ring_write(&writer, packet, size));
