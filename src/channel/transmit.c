@@ -110,7 +110,7 @@ static ALWAYS_INLINE int hand_to_link(struct channel *channel, unsigned path, st
     /* A provider may queue an inject and never say when it left, so a packet that is awaited gets a real send. */
     if (size <= channel->transmit.max_inject && (!fragment->sending.awaited || route_is_local(route))) {
         /* Early packets share a stream with the first hello, which they must not overtake. */
-        status = route->ops->inject(route, channel_knows_peer(channel) ? stream : 0, fragment->packet, size);
+        status = route->ops->inject(route, channel_knows_peer(channel) ? stream : 1, fragment->packet, size);
         if (likely(status == 0))
             return LINK_DONE;
     } else {

@@ -18,7 +18,7 @@ uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned m
     struct sleeper *sleeper = &context->sleeper;
     const struct worker *worker = &context->worker;
     uint64_t activity = worker_counted(worker, COUNT_packets_sent) + worker_counted(worker, COUNT_packets_received) +
-                        worker_counted(worker, COUNT_puts) + worker->operations.serial;
+                        worker_counted(worker, COUNT_puts) + worker->operations.serial + sleeper->brief_waits;
     if (moved || activity != sleeper->activity)
         sleeper->active_at = now;
     sleeper->activity = activity;
@@ -90,10 +90,11 @@ int context_wait(struct btl_context *context, struct wait *wait)
 
 bool context_wait_briefly(struct btl_context *context, bool (*holds)(void *data), void *data)
 {
-    enum { BRIEF_SPINS = 256, BRIEF_YIELDS = 32 };
+    enum { BRIEF_SPINS = 256, BRIEF_YIELDS = 8 };
     enum hold hold = lock_take(&context->lock);
     bool may = !context->worker.lists.busy && context_may_skip_wait(context), yields = context->sleeper.eager_yields;
     worker_next_round(&context->worker);
+    context->sleeper.brief_waits++;
     lock_leave(&context->lock, hold);
     for (int tries = !may ? 0 : yields ? BRIEF_YIELDS : BRIEF_SPINS; tries > 0; tries--) {
         if (holds(data))

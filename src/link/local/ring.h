@@ -21,6 +21,7 @@ struct ring {
     uint32_t position;
     uint32_t freed;            /* the writer's last reading of `shared_freed` */
     uint32_t limit;            /* the writer may put entries up to this position with no further check */
+    uint32_t reach;            /* how far into the ring the writer has come since it last gave pages back */
     uint32_t reading;          /* packets being delivered now; their space must not be freed */
     atomic_uint *shared_freed; /* the reader is done with everything before this position */
 };
@@ -83,7 +84,7 @@ static ALWAYS_INLINE bool ring_should_wrap_early(struct ring *ring, uint32_t spa
     if (offset <= span || (offset - 1) / RING_USUAL_SIZE == (offset + span - 1) / RING_USUAL_SIZE)
         return false;
     ring->freed = load_acquire(ring->shared_freed);
-    return ring->position - ring->freed <= RING_USUAL_LAG && ring_has_room(ring, ring_to_end(ring) + span);
+    return ring->position - ring->freed <= span + RING_USUAL_LAG && ring_has_room(ring, ring_to_end(ring) + span);
 }
 
 static NOINLINE __attribute__((unused)) bool ring_make_room(struct ring *ring, uint32_t span)
@@ -98,6 +99,7 @@ static NOINLINE __attribute__((unused)) bool ring_make_room(struct ring *ring, u
     }
     uint32_t end = ring->position + span, room = ring->freed + ring->size - CACHE_LINE - end;
     ring->limit = end + (uint32_t)min_u64(room, -end % RING_USUAL_SIZE);
+    ring->reach = (uint32_t)max_u64(ring->reach, ring->size - ring_to_end(ring) + span);
     return true;
 }
 

@@ -82,11 +82,26 @@ void local_disconnect(struct link_route *base)
     free(route);
 }
 
+/* Gives back the pages that a backlog has made the ring use, once it is empty again. The reader polls one of them. */
+static void trim(struct ring *ring)
+{
+    size_t page = host_page_size(), usual = round_up(RING_USUAL_SIZE, page);
+    size_t polled = (ring->size - ring_to_end(ring)) & ~(page - 1), after = max_u64(polled + page, usual);
+    if (ring->reach <= usual || load_acquire(ring->shared_freed) != ring->position)
+        return;
+    if (polled > usual)
+        madvise(ring->bytes + usual, polled - usual, MADV_REMOVE);
+    madvise(ring->bytes + after, ring->size - after, MADV_REMOVE);
+    ring->reach = 0;
+}
+
 /* A peer that closed before reading our hello sends no goodbye, and its process may live on. Only its inbox shows that
  * it is gone. */
 enum link_evidence local_probe(struct link_route *base, bool suspect)
 {
     (void)suspect;
+    for (size_t stream = 0; stream < LINK_STREAMS; stream++)
+        trim(&local_route_of(base)->rings[stream]);
     if (!load_acquire(&local_route_of(base)->inbox->closed))
         return LINK_ALIVE;
     error_state("it has closed");
