@@ -4,7 +4,7 @@
 # The other targets stand in mk/, tests/ and bench/. config.mk has all that a builder may set.
 include config.mk
 
-VERSION := $(shell sed -n "s/^.define BTL_VERSION_[A-Z]* //p" include/btl/types.h | paste -sd .)
+VERSION := $(shell sed -n "s/^.define BTL_VERSION_[A-Z]\{5\} //p" include/btl/types.h | paste -sd .)
 SONAME = libbtlofi.so.1
 BUILD_PACKAGES = gcc pkg-config libfabric-dev libhwloc-dev uthash-dev
 

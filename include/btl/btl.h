@@ -3,6 +3,7 @@
 #define BTL_BTL_H
 
 #include <btl/atomic.h>
+#include <btl/connect.h>
 #include <btl/context.h>
 #include <btl/endpoint.h>
 #include <btl/message.h>

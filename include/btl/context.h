@@ -1,8 +1,9 @@
 /* Contexts: progress, waiting and flushing.
  *
  * Requests arrive at a module's receivers: the first `receivers` contexts of its pool, which are also the first to be
- * bound to threads. Context i sends to the peer's receiver i mod `receivers`. Progress, a wait and the descriptor of
- * any context also cover the receivers that no thread attends.
+ * bound to threads. Context i sends to the peer's receiver i mod `receivers`, counted from the first; or from the one
+ * that the peer has given us, by btl_connect or its parameter `spread`. Progress, a wait and the descriptor of any
+ * context also cover the receivers that no thread attends.
  *
  * In a module with threads, a context that its thread leaves unattended is served by the others, so handlers and
  * callbacks may run on any thread that calls progress. Those of one context never run at the same time. A call on
@@ -79,7 +80,8 @@ BTL_API int btl_progress(btl_context *context);
  * usable, and the operations go on, so their buffers and `completion` must outlive the thread.
  *
  * When a peer fails while the provider holds the caller's buffer, the error returns at once with `pending` above zero:
- * keep the buffer and the completion until `pending` drops, which is at close at the latest.
+ * keep the buffer and the completion until `pending` drops, which is at close at the latest. That does not happen on
+ * the TCP providers, or with `abortable`.
  *
  * Returns the completion's `status`; with a NULL `completion`, what btl_progress would; or an error below.
  *
@@ -127,6 +129,25 @@ BTL_API int btl_hold(btl_context *context, struct btl_completion *completion);
  *
  * Errors: -EINVAL when the completion is not held. */
 BTL_API int btl_release(btl_context *context, struct btl_completion *completion);
+
+/** Cancels the operations of a completion.
+ *
+ * Each ends once, with -ECANCELED, and the completion finishes in a later progress call with no help from the peers.
+ * Nothing reads or writes its buffers after that. An operation may still take effect, a message whole or not at all and
+ * a put in any part, and a later flush waits for that. A fragment may be freed, but not changed. The peers stay, and
+ * other operations go on, though on the TCP providers the call may break and remake the connection to get a buffer
+ * back. Chains and collectives are not affected; see btl_chain_cancel.
+ *
+ * On other providers a large transfer that has begun ends only when the provider ends it, and on the local link a
+ * sender that is stopped in mid-call may yet write into a large receive. The parameter `abortable` rules out both.
+ *
+ * Example:
+ *     if (btl_wait(context, completion, 1000) == -ETIME) {
+ *         btl_cancel(context, completion);
+ *         status = btl_wait(context, completion, -1);
+ *     }
+ */
+BTL_API int btl_cancel(btl_context *context, struct btl_completion *completion);
 
 /** Waits until all that a context has posted to a peer has reached its target.
  *

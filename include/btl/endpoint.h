@@ -54,6 +54,62 @@ BTL_API btl_endpoint *btl_self(btl_module *module);
  * Keeping is not counted: one btl_delete_procs undoes it. */
 BTL_API int btl_endpoint_keep(btl_endpoint *endpoint);
 
+/** Keeps an endpoint valid until btl_endpoint_release.
+ *
+ * Unlike btl_endpoint_keep this is counted, and a stranger stays one. The endpoint outlasts btl_delete_procs and the
+ * loss of its peer, so each piece of work can hold its own. btl_close frees it in any case. */
+BTL_API int btl_endpoint_retain(btl_endpoint *endpoint);
+
+/** Undoes one btl_endpoint_retain.
+ *
+ * Errors: -EINVAL when the endpoint is not retained. */
+BTL_API int btl_endpoint_release(btl_endpoint *endpoint);
+
+/** Gives a peer up, as if it had been lost.
+ *
+ * The endpoint fails with -ECONNABORTED, unless it has failed already, and the error handler hears of it. On every
+ * context each of its operations ends once, with that error, in a later progress call and with no help from the peer.
+ * Their buffers are then the caller's again, as after btl_cancel. Other peers are not affected. The peer finds that it
+ * has lost us when it next asks. The call makes no progress, and a handler may make it.
+ *
+ * Errors: -EINVAL for the module's own endpoint. */
+BTL_API int btl_endpoint_abort(btl_endpoint *endpoint);
+
+/** What has gone to a peer by one NIC of ours. */
+struct btl_rail_counter {
+    char nic[64];   /* its name, or "local" */
+    uint64_t bytes; /* of our packets, and of what the provider has put and got for us */
+};
+
+/** The traffic with one peer, over all contexts that have a connection to it. Times are in nanoseconds. */
+struct btl_endpoint_counters {
+    size_t size;
+    uint64_t packets_sent;
+    uint64_t bytes_sent, bytes_received; /* in packets, so without what went by RDMA or mapped memory */
+    uint64_t operations;                 /* in flight now */
+    uint64_t packets_queued;             /* that have yet to leave */
+    uint64_t packets_unconfirmed;        /* that have left, and that the peer has yet to acknowledge */
+    /* From a packet to its acknowledgement, and so with the peer's delay in making progress. It is measured a few times
+       a second while we wait for the peer, and is 0 until then. */
+    uint64_t round_trip, least_round_trip;
+    uint64_t reconnections;
+    size_t rail_count;
+    struct btl_rail_counter rails[8];
+};
+
+/** Reads the counters of one peer.
+ *
+ * Set `counters->size` to the struct's sizeof; the call fills in the rest. It sends nothing. It leaves out the same
+ * contexts as btl_dump, and may wait a moment for others. The counters of a peer that has failed soon read 0.
+ *
+ * Example:
+ *     struct btl_endpoint_counters peer = {.size = sizeof peer};
+ *     if (btl_get_endpoint_counters(endpoint, &peer) == 0 &&
+ *         peer.packets_queued > 100)
+ *         btl_endpoint_abort(endpoint);
+ */
+BTL_API int btl_get_endpoint_counters(btl_endpoint *endpoint, struct btl_endpoint_counters *counters);
+
 /** Gives the proc of an endpoint's peer.
  *
  * Returns the peer's 64-bit id, which in a job is its rank; or 0 for a NULL endpoint. */
@@ -70,8 +126,8 @@ BTL_API uint64_t btl_endpoint_proc(const btl_endpoint *endpoint);
  * Errors: -ESHUTDOWN, the peer closed; -ECONNRESET, it died, restarted, gave us up, or could not be reached for
  * `reconnect_timeout`; -ECONNREFUSED, it takes no more strangers; -ETIMEDOUT, it owed an answer and gave no sign of
  * life for `peer_timeout`; -EIO, the provider failed, or lost a packet that resending did not bring; -EMFILE, it or we
- * ran out of descriptors; -ECANCELED, the job was aborted; -EPROTO, it sent a malformed result; -ENOMEM, there was no
- * memory to take in or answer what it sent. */
+ * ran out of descriptors; -ECANCELED, the job was aborted; -ECONNABORTED, we called btl_endpoint_abort; -EPROTO, it
+ * sent a malformed result; -ENOMEM, there was no memory to take in or answer what it sent. */
 BTL_API int btl_endpoint_status(const btl_endpoint *endpoint);
 
 /** Gives the place in an endpoint where the caller may keep a pointer of its own.

@@ -38,7 +38,7 @@ struct btl_message {
 };
 
 /* A handler may send, put, get and call progress. It must not spin on -EAGAIN from a send: the peer's handler may be
- * doing the same. Use btl_reply, or keep the message to send later. */
+ * doing the same. Use btl_reply, or BTL_QUEUE. */
 typedef void (*btl_handler)(const struct btl_message *message, void *data);
 
 /** Sets or, with NULL, removes the handler of a tag.

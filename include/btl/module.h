@@ -125,6 +125,18 @@ typedef void (*btl_error_handler)(const struct btl_error *error, void *data);
  * of several it gives the first status, and one text for all. */
 BTL_API int btl_set_error_handler(btl_module *module, btl_error_handler handler, void *data);
 
+/** The levels of the log. */
+enum btl_log_level { BTL_LOG_ERROR = 1, BTL_LOG_WARN, BTL_LOG_INFO, BTL_LOG_DEBUG };
+
+typedef void (*btl_log_handler)(enum btl_log_level level, const char *text, void *data);
+
+/** Sends the process's log to a function, or with NULL to standard error again.
+ *
+ * `handler` is called with `data` for each line that the parameter `log_level` lets through, on any thread and under
+ * the library's locks, so it must not call the library. `text` has no newline, and lasts until it returns. Once this
+ * call has returned, the earlier handler is no longer running. */
+BTL_API void btl_set_log_handler(btl_log_handler handler, void *data);
+
 /** Prints each active peer's credits, queues and oldest pending operation.
  *
  * Use it on a job that is stuck. The text goes to `stream`, which is then flushed. Any thread may call it. It skips

@@ -136,6 +136,16 @@ BTL_API int btl_put_notify(btl_context *context, btl_endpoint *endpoint, const s
                            const void *key, unsigned tag, uint64_t value, unsigned flags,
                            struct btl_completion *completion);
 
+/** Reads from a peer's memory, and then notifies the peer's handler.
+ *
+ * The `count` pieces are got as by btl_getv. Once they have arrived, so that the peer may change them, its handler of
+ * `tag` gets a message whose 8 bytes are `value`. All else is as for btl_put_notify.
+ *
+ * Errors: -EINVAL for BTL_NOW. */
+BTL_API int btl_get_notify(btl_context *context, btl_endpoint *endpoint, const struct btl_piece *pieces, size_t count,
+                           const void *key, unsigned tag, uint64_t value, unsigned flags,
+                           struct btl_completion *completion);
+
 /** Makes a context's earlier puts and atomics to a peer take effect before its later puts, gets and atomics.
  *
  * The call never waits, and frees no buffer: use btl_flush for that. Messages are not held back: use btl_put_notify for

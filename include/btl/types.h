@@ -19,8 +19,9 @@
 #include <sys/uio.h>
 
 #define BTL_VERSION_MAJOR 1
-#define BTL_VERSION_MINOR 0
+#define BTL_VERSION_MINOR 1
 #define BTL_VERSION_PATCH 0
+#define BTL_VERSION_NUMBER (BTL_VERSION_MAJOR * 10000 + BTL_VERSION_MINOR * 100 + BTL_VERSION_PATCH)
 
 #ifdef __cplusplus
 #define BTL_API extern "C" __attribute__((visibility("default")))
@@ -40,6 +41,9 @@ enum btl_flags {
     BTL_LOCAL = 1 << 0,
     /* Hand it to the link during this call, or return -EAGAIN: it is neither packed nor queued. */
     BTL_NOW = 1 << 1,
+    /* Queue it where the call would give -EAGAIN, so that a handler needs no list of its own. Once the peer is
+       `queue_limit` packets or operations further behind, the call gives -ENOBUFS and takes nothing. */
+    BTL_QUEUE = 1 << 2,
 };
 
 /** A completion counts the caller's operations in flight, and keeps their first error.
@@ -84,6 +88,11 @@ enum btl_op {
     BTL_SWAP,    /* atomics only */
     BTL_PRODUCT, /* calc and reductions only */
 };
+
+/** Gives the version of the library that is loaded.
+ *
+ * Returns a number in the form of BTL_VERSION_NUMBER, which is that of the headers: 10100 stands for 1.1.0. */
+BTL_API unsigned btl_version(void);
 
 /** Explains the calling thread's latest failed call.
  *

@@ -30,12 +30,11 @@ static NOINLINE int check_and_post(struct btl_context *context, struct btl_endpo
         return status;
     struct atomic atomic = {
         op, type, atomic_operand(operand, type), expected ? atomic_operand(expected, type) : 0, result, address};
-    enum hold hold = lock_take(&context->lock);
+    enum hold hold = context_begin_call(context, flags);
     if ((status = channel_home(&context->worker, endpoint, &channel)) == 0 &&
         (status = atomic_post(channel, &atomic, key, flags, completion)) == 0)
         worker_count(&context->worker, COUNT_atomics, 1);
-    lock_leave(&context->lock, hold);
-    return status;
+    return context_end_call(context, hold, flags, status);
 }
 
 int btl_atomic(btl_context *context, btl_endpoint *endpoint, enum btl_op op, enum btl_type type, const void *operand,

@@ -2,6 +2,7 @@
 #pragma once
 #include "base/util.h"
 
+/* The numbers are those of enum btl_log_level. */
 enum log_level { LOG_OFF, LOG_ERROR, LOG_WARN, LOG_INFO, LOG_DEBUG };
 
 extern const char *const log_level_names[];

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
 struct unit {
     const char *name;
@@ -183,11 +184,21 @@ static int set(struct params *params, const struct row *row, const char *given, 
                 row->kind->accepts, range);
 }
 
+#define PREFIX "BTL_"
+
+enum { VARIABLE_SIZE = 64 };
+
+static void name_variable(const struct row *row, char variable[VARIABLE_SIZE])
+{
+    snprintf(variable, VARIABLE_SIZE, PREFIX "%s", row->name);
+    for (; *variable; variable++)
+        *variable = (char)toupper((unsigned char)*variable);
+}
+
 static int load_row(struct params *params, const struct row *row)
 {
-    char variable[64] = "BTL_";
-    for (size_t i = 0; row->name[i]; i++)
-        variable[4 + i] = (char)toupper((unsigned char)row->name[i]);
+    char variable[VARIABLE_SIZE];
+    name_variable(row, variable);
     const char *given = getenv(variable);
     bool blank = !given || !given[strspn(given, " \t\r\n")];
     return set(params, row, blank ? row->preset : given, variable);
@@ -213,6 +224,41 @@ int params_load(struct params *params, const char *const *settings)
     for (; settings && *settings && status == 0; settings++)
         status = apply_setting(params, *settings);
     return status;
+}
+
+/* How many letters must be added, dropped or changed to make a variable's name a parameter's. */
+static size_t edit_distance(const char *variable, size_t length, const char *name)
+{
+    size_t costs[PARAM_TEXT_SIZE], end = strlen(name);
+    for (size_t j = 0; j <= end; j++)
+        costs[j] = j;
+    for (size_t i = 0; i < length; i++) {
+        size_t diagonal = costs[0]++;
+        for (size_t j = 0; j < end; j++) {
+            size_t changed = diagonal + (tolower((unsigned char)variable[i]) != name[j]);
+            diagonal = costs[j + 1];
+            costs[j + 1] = min_u64(changed, min_u64(costs[j], costs[j + 1]) + 1);
+        }
+    }
+    return costs[end];
+}
+
+void params_warn_of_strays(void)
+{
+    char nearest[VARIABLE_SIZE] = "";
+    for (char **entry = environ; entry && *entry; entry++) {
+        size_t length = strcspn(*entry, "="), least = SIZE_MAX;
+        if (strncmp(*entry, PREFIX, strlen(PREFIX)) != 0)
+            continue;
+        for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
+            size_t distance = edit_distance(*entry + strlen(PREFIX), length - strlen(PREFIX), row->name);
+            if (distance < least)
+                name_variable(row, nearest);
+            least = min_u64(least, distance);
+        }
+        if (strlen(nearest) != length || memcmp(nearest, *entry, length) != 0)
+            log_print(LOG_WARN, "%.*s matches no parameter; the nearest is %s", (int)length, *entry, nearest);
+    }
 }
 
 static void print_value(const struct params *params, const struct row *row, char *text, size_t size)

@@ -27,6 +27,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(cross_memory, SWITCH, 0, 0, "on", "Let the local link use cross-memory attach.") \
     X(shared_heap, SIZE, 0, 1ULL << 44, "16g", "Address space for allocated regions that local peers can map; at most an eighth of ulimit -v.") \
     X(receivers, SIZE, 1, 64, "1", "Contexts that receive requests. All are made at open.") \
+    X(spread, SWITCH, 0, 0, "off", "Spread all peers over the receivers by their procs, and not only those that come by btl_connect.") \
     X(contexts, SIZE, 1, 256, "16", "Contexts that the pool lends before threads share; at least receivers.") \
     X(scalable, SWITCH, 0, 0, "on", "Make contexts from a scalable endpoint where the provider has one.") \
     X(max_eager, AUTO_SIZE, 256, 60 << 10, "auto", "The largest payload that travels in a packet. Peers must agree on it.") \
@@ -41,6 +42,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(credit_pool, AUTO_SIZE, 0, LARGEST_CREDIT_POOL, "auto", "Further credits that a context shares among peers behind a long round trip; auto is 1k, or 0 if credits is changed.") \
     X(prefetch, SIZE, 0, 1ULL << 40, "32m", "Bytes of large payloads that a context may fetch ahead of their turn at a handler.") \
     X(backlog, SIZE, 1, 4096, "16", "Packets of one kind that may wait to leave for a peer before calls are refused.") \
+    X(queue_limit, SIZE, 1, 16384, "1k", "Packets, and operations, that BTL_QUEUE may queue for one peer beyond backlog and operations.") \
     X(strangers, SIZE, 0, 1 << 24, "1k", "Peers that may talk to us without having been added.") \
     X(stranger_credits, SIZE, 0, 1 << 24, "1k", "Credits that strangers share, beyond one each.") \
     X(atomics, ATOMICS, 0, 0, "auto", "Who does atomics; auto takes the provider's where they need no progress or nothing packs.") \
@@ -55,6 +57,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(progress_core, AUTO_SIZE, 0, 65535, "auto", "The core, by hwloc's logical index, to bind that thread to; auto leaves it unbound.") \
     X(progress_handlers, SWITCH, 0, 0, "off", "Let that thread run the program's handlers and callbacks too.") \
     X(peer_timeout, TIME, 0, 0, "0", "Fail a peer that owes an answer for this long; 0 never does.") \
+    X(abortable, SWITCH, 0, 0, "off", "Copy large transfers where the link could not give a buffer back after a cancel, an abort or peer_timeout.") \
     X(reconnect_timeout, AUTO_TIME, 0, 0, "auto", "How long to try to reach a peer again after its connection breaks; 0 gives up at once, and auto is 30s over TCP and else 3s.") \
     X(close_timeout, TIME, 0, 0, "5s", "How long close waits for peers to confirm.") \
     X(close_parallel, SIZE, 1, 1 << 20, "64", "Peers that close says goodbye to at once.") \
@@ -79,6 +82,9 @@ struct btl_param;
 
 /* Fills in the defaults, then the environment, then `settings`: "name=value" strings that end with NULL. */
 int params_load(struct params *params, const char *const *settings);
+
+/* Logs each BTL_* variable that matches no parameter. */
+void params_warn_of_strays(void);
 
 /* Describes a row, with its value in `params` or, given NULL, in the environment. */
 int params_describe(const struct params *params, size_t index, struct btl_param *param);

@@ -2,7 +2,7 @@
 #include "bootstrap/root.h"
 #include "base/clock.h"
 #include "base/host.h"
-#include "bootstrap/root_socket.h"
+#include "bootstrap/socket.h"
 #include "bootstrap/stream.h"
 #include "wire/packet.h"
 #include <inttypes.h>
@@ -55,7 +55,7 @@ static int try_place(struct launcher *launcher, const struct addrinfo *place, co
                      uint64_t connect_deadline, struct round *round)
 {
     struct root_answer answer = {.magic = ROOT_MAGIC};
-    int connection = root_connect(place, connect_deadline);
+    int connection = socket_connect(place, connect_deadline);
     if (connection < 0) {
         note_attempt(round, place, strerror(-connection));
         return -EAGAIN;
@@ -82,11 +82,11 @@ static uint64_t deadline_to_connect(const struct addrinfo *place, uint64_t deadl
 
 /* Resolves the name afresh and tries its addresses in order. Returns -EAGAIN if another round may do better. An address
  * may lead to the wrong host, so a stranger's answer fails the join only after the other addresses have been tried. */
-static int try_places(struct launcher *launcher, const struct root_name *name, const struct address *address,
+static int try_places(struct launcher *launcher, const struct host_port *name, const struct address *address,
                       uint64_t deadline, struct round *round)
 {
     struct addrinfo *places;
-    if (root_name_resolve(name, &places) < 0) {
+    if (host_port_resolve(name, &places) < 0) {
         snprintf(round->account, sizeof round->account, "%s", error_cause());
         return -EAGAIN;
     }
@@ -97,7 +97,7 @@ static int try_places(struct launcher *launcher, const struct root_name *name, c
     return status == -EAGAIN && round->stranger.status ? error_restate(&round->stranger) : status;
 }
 
-static int join(struct launcher *launcher, const struct root_name *name, const struct address *address,
+static int join(struct launcher *launcher, const struct host_port *name, const struct address *address,
                 uint64_t deadline)
 {
     struct round reported = {0};
@@ -120,8 +120,8 @@ static int join(struct launcher *launcher, const struct root_name *name, const s
 
 static int exchange(struct launcher *launcher, const struct address *address, uint64_t deadline)
 {
-    struct root_name name;
-    int status = address ? root_name_parse(launcher->params->root, &name) : 0;
+    struct host_port name;
+    int status = address ? host_port_parse(launcher->params->root, "root", false, &name) : 0;
     if (status < 0 || !address)
         return status;
     return launcher->rank == 0 ? root_serve(launcher, &name, address, deadline)

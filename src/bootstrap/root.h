@@ -1,8 +1,8 @@
 /* The bootstrap through the root: each rank sends rank 0 its address over TCP, and gets back everyone's. */
 #pragma once
 #include "base/error.h"
+#include "bootstrap/host_port.h"
 #include "bootstrap/launcher.h"
-#include "bootstrap/root_name.h"
 
 enum { ROOT_MAGIC = 0x524c5442 };
 
@@ -33,5 +33,5 @@ bool root_has_key(const struct launcher *launcher, const struct root_request *re
 /* Checks an answer from the network, and returns its status. */
 int root_check_answer(struct root_answer *answer);
 
-int root_serve(struct launcher *launcher, const struct root_name *name, const struct address *address,
+int root_serve(struct launcher *launcher, const struct host_port *name, const struct address *address,
                uint64_t deadline);

@@ -1,5 +1,6 @@
 /* Checks what comes from the network at the root. Both sides show the cause of a refusal, so it never says "we" or
  * "you" outside a quotation. */
+#include "bootstrap/lobby.h"
 #include "bootstrap/root.h"
 #include "wire/packet.h"
 #include <inttypes.h>
@@ -7,19 +8,9 @@
 #define turn_away(status, request, format, ...) \
     fail(status, "rank 0 turned away rank %u" format, (request)->rank, __VA_ARGS__)
 
-/* In constant time, so that timing tells nothing of the key. */
-static bool key_matches(const char *ours, const char theirs[PARAM_TEXT_SIZE])
-{
-    size_t length = strlen(ours);
-    unsigned difference = 0;
-    for (size_t i = 0; i < PARAM_TEXT_SIZE; i++)
-        difference |= (unsigned char)(theirs[i] ^ (i < length ? ours[i] : 0));
-    return difference == 0;
-}
-
 bool root_has_key(const struct launcher *launcher, const struct root_request *request)
 {
-    return request->magic == ROOT_MAGIC && key_matches(launcher->params->job_key, request->key);
+    return request->magic == ROOT_MAGIC && lobby_key_matches(launcher->params->job_key, request->key);
 }
 
 int root_check_request(const struct launcher *launcher, const struct root_request *request)

@@ -1,39 +1,31 @@
-/* The root: rank 0's side of the bootstrap. It polls all clients together, so a silent one cannot stall the job. */
+/* The root: rank 0's side of the bootstrap. */
 #include "base/clock.h"
-#include "base/host.h"
 #include "base/log.h"
+#include "base/table.h"
+#include "bootstrap/lobby.h"
 #include "bootstrap/root.h"
-#include "bootstrap/root_socket.h"
+#include "bootstrap/socket.h"
 #include "bootstrap/stream.h"
 #include <poll.h>
 #include <stdlib.h>
 
-/* Slots for clients that have yet to say who they are, beyond one for each rank. When all are taken, the oldest such
- * client is dropped. */
-enum { SPARE_SLOTS = 64 };
-
-struct client {
-    uint64_t arrival;
-    size_t received;
-    struct root_request request;
-    char *address;
-    bool admitted;
-};
+/* Room for guests that have yet to say who they are, beyond one for each rank. */
+enum { SPARE_GUESTS = 64 };
 
 struct server {
+    struct lobby lobby;
     struct launcher *launcher;
     const struct address *ours;
-    size_t slots;
-    size_t reach;            /* the slots beyond this were never used; poll refuses a list longer than ulimit -n */
-    struct pollfd *listener; /* stands just before `files` */
-    struct pollfd *files;    /* one for each slot */
-    struct client *clients;
-    struct client **by_rank;
+    const struct root_request **by_rank; /* each followed by its address */
     /* For each rank, why a process that claimed it was last turned away, or NULL. Ranks out of range share entry 0. */
     char **refusals;
     int joined;
-    uint64_t arrivals;
 };
+
+static struct server *server_of(struct lobby *lobby)
+{
+    return CONTAINER_OF(lobby, struct server, lobby);
+}
 
 static struct root_answer answer_of(int status, size_t stride)
 {
@@ -41,63 +33,6 @@ static struct root_answer answer_of(int status, size_t stride)
     if (status < 0)
         snprintf(answer.cause, sizeof answer.cause, "%s", error_cause());
     return answer;
-}
-
-/* Closes a client's connection. If `status` is an error, the client is first told why, unless that would block. */
-static void drop_client(struct server *server, size_t slot, int status)
-{
-    struct client *client = &server->clients[slot];
-    int *connection = &server->files[slot].fd;
-    if (status < 0 && *connection >= 0) {
-        struct root_answer answer = answer_of(status, 0);
-        char unread[4096]; /* closing with unread input resets the connection, and can lose the answer */
-        recv(*connection, unread, sizeof unread, MSG_DONTWAIT);
-        stream_write(*connection, &answer, sizeof answer, 0);
-    }
-    if (client->admitted) {
-        server->by_rank[client->request.rank] = NULL;
-        server->joined--;
-    }
-    close_descriptor(connection);
-    char *address = client->address;
-    memset(client, 0, sizeof *client);
-    free(address);
-}
-
-static size_t oldest_unadmitted(const struct server *server)
-{
-    size_t oldest = server->slots;
-    for (size_t slot = 0; slot < server->slots; slot++) {
-        const struct client *client = &server->clients[slot];
-        if (!client->admitted && (oldest == server->slots || client->arrival < server->clients[oldest].arrival))
-            oldest = slot;
-    }
-    return oldest;
-}
-
-/* Accepts a client into an empty slot, whose `arrival` of 0 is the oldest, or else in place of the oldest client that
- * has not been admitted. */
-static int accept_client(struct server *server)
-{
-    int connection = accept4(server->listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (connection < 0 && errno != EMFILE && errno != ENFILE)
-        return 0;
-    if (connection < 0) {
-        for (size_t slot = 0; slot < server->slots; slot++) {
-            if (server->files[slot].fd >= 0 && !server->clients[slot].admitted) {
-                drop_client(server, slot, 0);
-                return 0;
-            }
-        }
-        return fail(-EMFILE, "rank 0 needs a descriptor for each of the %d ranks; raise its ulimit -n",
-                    server->launcher->ranks);
-    }
-    size_t slot = oldest_unadmitted(server);
-    drop_client(server, slot, 0);
-    server->files[slot].fd = connection;
-    server->reach = max_u64(server->reach, slot + 1);
-    server->clients[slot].arrival = ++server->arrivals;
-    return 0;
 }
 
 /* Takes ownership of `cause`, which may be NULL. */
@@ -108,54 +43,45 @@ static void set_refusal(struct server *server, uint32_t rank, char *cause)
     *refusal = cause;
 }
 
-/* A refusal never ends the job. Even a client with our key may be left from an earlier launch, and the right process
+/* A refusal never ends the job. Even a guest with our key may be left from an earlier launch, and the right process
  * may yet come for its rank. So we log the cause now, and keep it for our own error in case the job stays incomplete.
  */
-static void refuse_client(struct server *server, size_t slot, int status)
+static void refuse_rank(struct lobby *lobby, struct guest *guest, int status)
 {
-    const struct root_request *request = &server->clients[slot].request;
-    bool has_key = root_has_key(server->launcher, request);
+    const struct root_request *request = guest->request;
+    struct root_answer answer = answer_of(status, 0);
+    bool has_key = root_has_key(server_of(lobby)->launcher, request);
     log_print(has_key ? LOG_ERROR : LOG_INFO, "%s", error_cause());
     if (has_key)
-        set_refusal(server, request->rank, strdup(error_cause()));
-    drop_client(server, slot, status);
+        set_refusal(server_of(lobby), request->rank, strdup(error_cause()));
+    guest_answer(guest, &answer, sizeof answer);
 }
 
-static int admit(struct server *server, struct client *client)
+static int measure(struct lobby *lobby, const void *head)
 {
-    const struct client *holder = server->by_rank[client->request.rank];
-    int status = root_check_address(server->ours, &client->request, client->address);
-    if (status < 0 ||
-        (status = root_check_free(&client->request, client->address, holder ? holder->address : NULL)) < 0)
+    const struct root_request *request = head;
+    int status = root_check_request(server_of(lobby)->launcher, request);
+    return status < 0 ? status : (int)request->address_size;
+}
+
+static int admit(struct lobby *lobby, struct guest *guest)
+{
+    struct server *server = server_of(lobby);
+    const struct root_request *request = guest->request, *holder = server->by_rank[request->rank];
+    int status = root_check_address(server->ours, request, request + 1);
+    if (status < 0 || (status = root_check_free(request, request + 1, holder ? holder + 1 : NULL)) < 0)
         return status;
-    set_refusal(server, client->request.rank, NULL);
-    server->by_rank[client->request.rank] = client;
+    set_refusal(server, request->rank, NULL);
+    server->by_rank[request->rank] = request;
     server->joined++;
-    client->admitted = true;
-    return 0;
+    return LOBBY_ADMITS;
 }
 
-/* Reads more of a client's request. If an admitted client hangs up, its rank is free for the next that claims it. */
-static void read_client(struct server *server, size_t slot)
+/* The rank is free for the next that claims it. */
+static void forget(struct lobby *lobby, struct guest *guest)
 {
-    struct client *client = &server->clients[slot];
-    const size_t head = sizeof client->request;
-    size_t wanted = (client->address ? head + client->request.address_size : head) - client->received;
-    char *to =
-        client->address ? client->address + (client->received - head) : (char *)&client->request + client->received;
-    ssize_t count = client->admitted ? 0 : recv(server->files[slot].fd, to, wanted, MSG_DONTWAIT);
-    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR))
-        drop_client(server, slot, 0);
-    if (count <= 0)
-        return;
-    client->received += (size_t)count;
-    if ((size_t)count < wanted)
-        return;
-    int status = client->address ? admit(server, client) : root_check_request(server->launcher, &client->request);
-    if (status == 0 && !client->address && !(client->address = malloc(client->request.address_size)))
-        status = fail_memory();
-    if (status < 0)
-        refuse_client(server, slot, status);
+    server_of(lobby)->by_rank[((const struct root_request *)guest->request)->rank] = NULL;
+    server_of(lobby)->joined--;
 }
 
 static bool has_joined(void *data, int rank)
@@ -178,85 +104,72 @@ static const char *best_refusal(struct server *server)
 
 static int gather_addresses(struct server *server, uint64_t deadline)
 {
-    int status = 0;
-    while (server->joined < server->launcher->ranks && status == 0) {
-        if (clock_now() >= deadline)
+    while (server->joined < server->launcher->ranks) {
+        if (clock_now() >= deadline || stream_wait(server->lobby.epoll, POLLIN, deadline) < 0)
             return launcher_name_missing(server->launcher, has_joined, server, best_refusal(server));
-        if (poll(server->listener, server->reach + 1, milliseconds_until(deadline)) < 0) {
-            status = errno == EINTR ? 0 : fail_errno("waiting for the ranks");
-            continue;
-        }
-        for (size_t slot = 0; slot < server->slots; slot++)
-            if (server->files[slot].revents)
-                read_client(server, slot);
-        if (server->listener->revents)
-            status = accept_client(server);
+        if (lobby_serve(&server->lobby) < 0)
+            return fail(-EMFILE, "rank 0 needs a descriptor for each of the %d ranks; raise its ulimit -n",
+                        server->launcher->ranks);
     }
-    return status;
+    return 0;
 }
 
-/* Sends every rank the table of addresses. A failed write is ignored: that rank's death is noticed like any other, when
- * the rank is first needed. */
-static int send_table(struct server *server)
+static int make_table(struct server *server)
 {
     struct launcher *launcher = server->launcher;
     size_t stride = server->ours->size, ranks = (size_t)launcher->ranks;
     for (size_t rank = 1; rank < ranks; rank++)
-        stride = max_u64(stride, server->by_rank[rank]->request.address_size);
+        stride = max_u64(stride, server->by_rank[rank]->address_size);
     int status = launcher_allocate_table(launcher, stride);
     if (status < 0)
         return status;
     memcpy(launcher->table, server->ours, server->ours->size);
     for (size_t rank = 1; rank < ranks; rank++)
-        memcpy(launcher->table + rank * stride, server->by_rank[rank]->address,
-               server->by_rank[rank]->request.address_size);
-
-    struct root_answer answer = answer_of(0, stride);
-    uint64_t deadline = clock_now() + launcher->params->job_timeout;
-    for (size_t slot = 0; slot < server->slots; slot++)
-        if (server->clients[slot].admitted &&
-            stream_write(server->files[slot].fd, &answer, sizeof answer, deadline) == 0)
-            stream_write(server->files[slot].fd, launcher->table, stride * ranks, deadline);
+        memcpy(launcher->table + rank * stride, server->by_rank[rank] + 1, server->by_rank[rank]->address_size);
     return 0;
+}
+
+/* A failed write is ignored: that rank's death is noticed like any other, when the rank is first needed. */
+static void answer_all(const struct server *server, int status)
+{
+    const struct launcher *launcher = server->launcher;
+    const struct guest *guest;
+    struct root_answer answer = answer_of(status, launcher->stride);
+    uint64_t deadline = clock_now() + launcher->params->job_timeout;
+    DL_FOREACH(server->lobby.admitted, guest)
+        if (guest_answer(guest, &answer, sizeof answer) == 0 && status == 0)
+            stream_write(guest->socket, launcher->table, launcher->stride * (size_t)launcher->ranks, deadline);
 }
 
 static int serve(struct server *server, int listener, uint64_t deadline)
 {
-    server->files = server->listener + 1;
-    *server->listener = (struct pollfd){.fd = listener, .events = POLLIN};
-    for (size_t slot = 0; slot < server->slots; slot++)
-        server->files[slot] = (struct pollfd){.fd = -1, .events = POLLIN};
-    int status = gather_addresses(server, deadline);
-    /* The listener closes before any rank is answered, so that one which joins its next job at once cannot reach it. */
-    close_descriptor(&listener);
+    static const struct lobby_rules rules = {sizeof(struct root_request), measure, admit, refuse_rank, forget};
+    int status = lobby_open(&server->lobby, &rules, listener, (size_t)server->launcher->ranks + SPARE_GUESTS);
     if (status == 0)
-        status = send_table(server);
-    for (size_t slot = 0; slot < server->slots; slot++)
-        drop_client(server, slot, server->clients[slot].admitted ? status : 0);
+        status = gather_addresses(server, deadline);
+    /* The listener closes before any rank is answered, so that one which joins its next job at once cannot reach it. */
+    lobby_stop_listening(&server->lobby);
+    if (status == 0)
+        status = make_table(server);
+    answer_all(server, status);
+    lobby_close(&server->lobby);
     return status;
 }
 
-int root_serve(struct launcher *launcher, const struct root_name *name, const struct address *address,
+int root_serve(struct launcher *launcher, const struct host_port *name, const struct address *address,
                uint64_t deadline)
 {
-    size_t slots = (size_t)launcher->ranks + SPARE_SLOTS;
     struct server server = {.launcher = launcher,
                             .ours = address,
-                            .slots = slots,
-                            .listener = calloc(slots + 1, sizeof *server.listener),
-                            .clients = calloc(slots, sizeof *server.clients),
                             .by_rank = calloc((size_t)launcher->ranks, sizeof *server.by_rank),
                             .refusals = calloc((size_t)launcher->ranks, sizeof *server.refusals),
                             .joined = 1};
-    int status =
-        server.listener && server.clients && server.by_rank && server.refusals ? root_listen(name) : fail_memory();
+    int status = server.by_rank && server.refusals ? socket_listen(name, "rank 0") : fail_memory();
     if (status >= 0)
         status = serve(&server, status, deadline);
     for (int rank = 0; server.refusals && rank < launcher->ranks; rank++)
         free(server.refusals[rank]);
     free(server.refusals);
-    free(server.listener);
-    free(server.clients);
     free(server.by_rank);
     return status;
 }

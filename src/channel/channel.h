@@ -54,6 +54,12 @@ static inline bool channel_keeps_packets(const struct channel *channel)
     return channel->transmit.keeps || !channel_knows_peer(channel);
 }
 
+/* Whether the provider or the peer may be left to move the caller's bytes; see the parameter `abortable`. */
+static inline bool channel_may_lend(const struct channel *channel)
+{
+    return !channel->worker->shared->params.abortable || channel->route->link->lets_go;
+}
+
 /* Whether records may be sent now. */
 static inline bool channel_is_open(const struct channel *channel)
 {
@@ -109,6 +115,17 @@ static ALWAYS_INLINE int channel_home(struct worker *worker, struct btl_endpoint
     if (unlikely((*channel)->endpoint != endpoint))
         return connection_open(worker, endpoint, channel);
     return endpoint_check(endpoint);
+}
+
+/* Gives the channel to a living endpoint's first receiver, which tagged messages and a job's own traffic take. */
+static ALWAYS_INLINE int channel_to_first(struct worker *worker, struct btl_endpoint *endpoint,
+                                          struct channel **channel)
+{
+    *channel = channel_peek(worker, endpoint);
+    if (likely((*channel)->endpoint == endpoint && (*channel)->connection.far_context == 0))
+        return endpoint_check(endpoint);
+    return endpoint_receiver_for(endpoint, worker->index) ? connection_reach(worker, endpoint, 0, channel)
+                                                          : channel_home(worker, endpoint, channel);
 }
 
 /* The first of a worker's channels to an endpoint. */

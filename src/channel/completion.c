@@ -1,14 +1,11 @@
 #include "channel/operation.h"
 
-/* The word of private_spare that holds the number of the cause; see worker_save_cause. */
-enum { CAUSE };
-
 void completion_fail(struct worker *worker, struct btl_completion *completion, int status)
 {
     if (completion->status)
         return;
     completion->status = status;
-    completion->private_spare[CAUSE] = worker_save_cause(worker, status);
+    completion->private_spare[SPARE_CAUSE] = worker_save_cause(worker, status);
 }
 
 void completion_mark_stuck(struct worker *worker, struct btl_completion *completion, int status)
@@ -19,7 +16,7 @@ void completion_mark_stuck(struct worker *worker, struct btl_completion *complet
 
 int completion_explain(const struct worker *worker, const struct btl_completion *completion)
 {
-    return worker_restate(worker, (uint32_t)completion->private_spare[CAUSE], completion->status);
+    return worker_restate(worker, (uint32_t)completion->private_spare[SPARE_CAUSE], completion->status);
 }
 
 void completion_hold(struct btl_completion *completion)

@@ -9,6 +9,39 @@ enum {
     COMPLETION_HOLD = 1 << 2,  /* the bits from here up count btl_hold */
 };
 
+/* The words of private_spare: the number of the cause, see worker_save_cause; and the first cancellable. */
+enum { SPARE_CAUSE, SPARE_CANCELLABLES };
+
+/* Something that counts on a completion, and is no operation. */
+struct cancellable {
+    void (*cancel)(struct cancellable *cancellable); /* it may remove this one, but no other */
+    struct cancellable *prev, *next;
+};
+
+static inline struct cancellable *completion_cancellables(const struct btl_completion *completion)
+{
+    return (struct cancellable *)(uintptr_t)completion->private_spare[SPARE_CANCELLABLES];
+}
+
+static inline void completion_enter(struct btl_completion *completion, struct cancellable *cancellable,
+                                    void (*cancel)(struct cancellable *cancellable))
+{
+    struct cancellable *first = completion_cancellables(completion);
+    cancellable->cancel = cancel;
+    DL_PREPEND(first, cancellable);
+    completion->private_spare[SPARE_CANCELLABLES] = (uintptr_t)first;
+}
+
+static inline void completion_remove(struct btl_completion *completion, struct cancellable *cancellable)
+{
+    struct cancellable *first = completion_cancellables(completion);
+    DL_DELETE(first, cancellable);
+    completion->private_spare[SPARE_CANCELLABLES] = (uintptr_t)first;
+}
+
+/* cancel.c. Ends all that counts on a completion, with -ECANCELED. */
+void worker_cancel(struct worker *worker, struct btl_completion *completion);
+
 static inline struct btl_completion completion_inner(void (*callback)(struct btl_completion *completion))
 {
     return (struct btl_completion){.callback = callback, .private_flags = COMPLETION_INNER};

@@ -42,6 +42,7 @@ static int create(struct worker *worker, struct btl_endpoint *endpoint, unsigned
         endpoint_release(endpoint);
         return status;
     }
+    endpoint_note_channel(endpoint);
     transmit_init(channel);
     receive_init(channel);
     keepalive_init(channel);
@@ -50,23 +51,33 @@ static int create(struct worker *worker, struct btl_endpoint *endpoint, unsigned
     return 0;
 }
 
-int connection_open(struct worker *worker, struct btl_endpoint *endpoint, struct channel **channel)
+int connection_reach(struct worker *worker, struct btl_endpoint *endpoint, unsigned receiver, struct channel **channel)
 {
     if (endpoint->peers != &worker->shared->peers)
         return fail(-EINVAL, "the endpoint belongs to another module than the context");
     int status = endpoint_check(endpoint);
     if (status < 0)
         return status;
+    LL_SEARCH_SCALAR2(channels_to(worker, endpoint), *channel, connection.far_context, receiver, lists.sibling);
+    if (*channel)
+        return 0;
     if (worker->closing)
         return fail(-ESHUTDOWN, "the module is closing");
-    unsigned far_context = worker->index % endpoint->address.receivers;
-    struct port_names names = address_names(&endpoint->address, far_context);
+    struct port_names names = address_names(&endpoint->address, receiver);
     endpoint_hold(endpoint);
-    if ((status = create(worker, endpoint, far_context, &names, NULL, channel)) < 0)
+    if ((status = create(worker, endpoint, receiver, &names, NULL, channel)) < 0)
         return fail(status, "proc %" PRIu64 ": %s", endpoint->address.proc, error_cause());
     path_greet(*channel, 0, SEND_HELLO);
     channel_send_pending(*channel);
     return endpoint_check(endpoint);
+}
+
+int connection_open(struct worker *worker, struct btl_endpoint *endpoint, struct channel **channel)
+{
+    int status = connection_reach(worker, endpoint, endpoint_receiver_for(endpoint, worker->index), channel);
+    if (status == 0)
+        table_set_home(&worker->channels, *channel);
+    return status;
 }
 
 struct greeting connection_greeting(struct channel *channel, const struct path *path, bool hello)
@@ -133,6 +144,7 @@ static void resume(struct channel *channel, const struct greeting *welcome)
     if (was_broken)
         become_open(channel);
     channel_send_soon(channel, SEND_STATUS);
+    channel->connection.reconnections++;
     worker_count(channel->worker, COUNT_reconnections, 1);
     log_print(LOG_WARN, "reconnected to proc %" PRIu64 ", and sending %u packets again",
               channel->endpoint->address.proc, missing);

@@ -28,6 +28,9 @@ struct connection {
     int refusal; /* what CONNECTION_REFUSING tells the peer */
     uint16_t far_context;
     uint32_t hellos; /* how many we have said, which numbers them */
+    uint32_t reconnections;
+    uint16_t told_source; /* the link's `source`, as our latest status gave it */
+    uint64_t let_go_by;   /* see channel_is_letting_go; 0 until that is first called */
     bool close_is_extended;
     uint64_t goodbye_at;     /* when we last said it */
     uint64_t close_deadline; /* NEVER until our module's close has come to this channel */
@@ -40,7 +43,9 @@ struct hello {
     struct port_names names;
 };
 
-/* Opens the channel that this worker's requests to an endpoint take. */
+/* Finds or opens this worker's channel to one receiver of a living endpoint. */
+int connection_reach(struct worker *worker, struct btl_endpoint *endpoint, unsigned receiver, struct channel **channel);
+/* Does that for the receiver that this worker's requests take, and makes the channel the endpoint's home. */
 COLD int connection_open(struct worker *worker, struct btl_endpoint *endpoint, struct channel **channel);
 
 /* What our next hello or welcome says, apart from the address and names. */
@@ -66,6 +71,9 @@ COLD void connection_break(struct channel *channel, unsigned path, int status);
 /* Takes the error, or the -EAGAIN, with which the link has refused a packet. */
 COLD void connection_note_refusal(struct channel *channel, unsigned path, int status);
 
+/* cancel.c. Has the provider give back the requests of a failed channel, and returns true while that is worth waiting
+ * for. */
+bool channel_is_letting_go(struct channel *channel);
 /* Ends the operations of a failed channel and drops its packets. Returns false if that was done already. */
 bool connection_clean_up(struct channel *channel);
 /* Frees a closed channel if nothing refers to it. Returns whether the next worker_serve should try again. */

@@ -18,11 +18,20 @@ static size_t write_greeting(struct channel *channel, const struct path *path, c
     return (size_t)(end - body);
 }
 
-/* A status says how many packets were sent before it on each lane; see take_status. */
 static size_t write_status(const struct channel *channel, char *body)
 {
-    memcpy(body, channel->transmit.sent.received, sizeof channel->transmit.sent.received);
-    return sizeof channel->transmit.sent.received;
+    struct status status = {.source = channel->route->source};
+    memcpy(status.sent, channel->transmit.sent.received, sizeof status.sent);
+    memcpy(body, &status, sizeof status);
+    return sizeof status;
+}
+
+/* Only a question is sure to go as a packet of its own. */
+void channel_tell_source(struct channel *channel)
+{
+    if (channel->connection.told_source != channel->route->source)
+        channel_send_soon(channel, SEND_QUESTION);
+    channel->connection.told_source = channel->route->source;
 }
 
 /* Sends a packet if it is pending. Returns false when the link will not take it now. One that meets a broken connection
@@ -137,16 +146,17 @@ static bool take_welcome(struct channel *channel, const struct packet_header *he
 /* A question may overtake the packets that it asks about. Each of those then counts as asking too. */
 static bool take_status(struct channel *channel, const struct packet_header *header, const char *body, size_t size)
 {
-    uint16_t sent[LANES];
-    if (size != sizeof sent || !channel_take_flow(channel, header))
+    struct status status;
+    if (size != sizeof status || !channel_take_flow(channel, header))
         return false;
     if (!(header->form & PACKET_ASKS))
         return true;
-    memcpy(sent, body, sizeof sent);
+    memcpy(&status, body, sizeof status);
+    route_set_their_source(channel->route, (uint16_t)status.source);
     for (enum lane lane = 0; lane < LANES; lane++) {
         struct rx_queue *queue = &channel->receive.lanes[lane];
-        if (sequence_before(queue->next_to_arrive, sent[lane]))
-            queue->overtaken = (uint16_t)(sent[lane] - queue->next_to_arrive);
+        if (sequence_before(queue->next_to_arrive, status.sent[lane]))
+            queue->overtaken = (uint16_t)(status.sent[lane] - queue->next_to_arrive);
     }
     channel_send_soon(channel, SEND_STATUS);
     return true;

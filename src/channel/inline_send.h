@@ -8,18 +8,19 @@
 enum { UNPACKED_SIZE = 1024 };
 
 /* Books a packet of any kind that the link has taken. */
-static ALWAYS_INLINE void transmit_note_packet(struct channel *channel)
+static ALWAYS_INLINE void transmit_note_packet(struct channel *channel, size_t size)
 {
     struct transmit *transmit = &channel->transmit;
     transmit->stalled = false;
     transmit->spoke = true;
+    transmit->bytes += size;
     transmit->pending &= (uint8_t)~SEND_STATUS;
     memcpy(transmit->told, transmit->header.flow.limit, sizeof transmit->told);
     worker_count(channel->worker, COUNT_packets_sent, 1);
 }
 
 /* Books a packet of records that the link has taken. */
-static ALWAYS_INLINE void transmit_note_records(struct channel *channel, enum lane lane, bool asked)
+static ALWAYS_INLINE void transmit_note_records(struct channel *channel, enum lane lane, size_t size, bool asked)
 {
     struct tx_queue *queue = &channel->transmit.lanes[lane];
     channel->transmit.sent.received[lane] = (uint16_t)++queue->sent;
@@ -28,7 +29,7 @@ static ALWAYS_INLINE void transmit_note_records(struct channel *channel, enum la
         if (unlikely(channel->round_trip.is_due))
             round_trip_begin(channel, lane);
     }
-    transmit_note_packet(channel);
+    transmit_note_packet(channel, size);
 }
 
 static ALWAYS_INLINE bool transmit_has_credit(const struct transmit *transmit, enum lane lane)
@@ -66,7 +67,7 @@ static ALWAYS_INLINE bool channel_send_inline(struct channel *channel, enum lane
     }
     queue->made++;
     queue->round = channel->worker->turn.round;
-    transmit_note_records(channel, lane, asks);
+    transmit_note_records(channel, lane, size, asks);
     channel_mark_unflushed(channel);
     return true;
 }

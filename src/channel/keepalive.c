@@ -205,6 +205,7 @@ static void check(struct channel *channel)
     if (urgent || !endpoint_shares_host(channel->endpoint))
         probe(channel, urgent || now < keepalive->watched_until, overdue && (owed || channel->transmit.kept));
     paths_check(channel);
+    channel_tell_source(channel);
     lease_check(channel);
     show_life(channel);
     if (channel->receive.window < params->credits || channel->receive.borrowed)

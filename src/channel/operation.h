@@ -3,7 +3,7 @@
 #pragma once
 #include "channel/channel.h"
 
-enum { OPERATION_SIZE = 448 };
+enum { OPERATION_SIZE = 464 };
 
 enum operation_state {
     OPERATION_FREE,
@@ -31,6 +31,8 @@ struct operation_kind {
     void (*release)(struct operation *operation);
     /* Called when the peer is lost but the operation cannot end, because the provider holds a buffer. May be NULL. */
     void (*stuck)(struct operation *operation);
+    /* Closes the memory that the operation has opened to the peer, before its end. May be NULL. */
+    void (*revoke)(struct operation *operation);
     /* Takes the peer's answer. If it is NULL, the bytes are copied to the operation's `result`. */
     void (*take_result)(struct operation *operation, const char *bytes);
     bool needs_handler; /* the peer can answer it only in a turn that may run handlers */
@@ -47,6 +49,7 @@ struct operation {
     const struct operation_kind *kind;
     struct operation *prev, *next; /* among all of the channel's */
     struct operation *behind;      /* in whichever queue it stands */
+    struct operation *next_seized; /* see cancel.c */
     uint64_t serial;
     uint64_t sequence; /* of its packet */
     uint32_t children;
@@ -54,10 +57,11 @@ struct operation {
     uint32_t cause; /* of `status`; see worker_save_cause */
     uint16_t id;
     uint8_t state, lane;
-    bool borrows;  /* the link has the caller's own buffer */
-    bool requeues; /* it goes back into the queue once its children are done */
-    bool reported; /* its failure needs no further report */
-    bool joined;   /* its completion had something pending already */
+    bool borrows;      /* the link has the caller's own buffer */
+    bool requeues;     /* it goes back into the queue once its children are done */
+    bool reported;     /* its failure needs no further report */
+    bool is_discarded; /* it was cancelled, and only waits for the peer or the link to be done with it */
+    bool joined;       /* its completion had something pending already */
     void *result;
     size_t result_size;
 };
@@ -94,7 +98,7 @@ static inline int operation_create(struct channel *channel, const struct operati
     operation->children = 0;
     operation->status = 0;
     operation->state = OPERATION_NEW;
-    operation->borrows = operation->requeues = false;
+    operation->borrows = operation->requeues = operation->is_discarded = false;
     operation->reported = kind->silent;
     operation->joined = report.completion && report.completion->pending;
     DL_APPEND(channel->operations.all, operation);
@@ -115,7 +119,8 @@ static inline int operation_check_limits(struct channel *channel)
     /* Beyond the worker's limit there are still a few for each peer, so that slow peers cannot starve the others. */
     enum { WORKER_LIMIT = 48 << 10, OWN_SHARE = 8, SHARES_LIMIT = 56 << 10 };
     struct worker *worker = channel->worker;
-    if (likely(channel->operations.count - channel->operations.unlimited < worker->shared->params.operations &&
+    if (likely(channel->operations.count - channel->operations.unlimited <
+                   worker->shared->params.operations + worker->turn.slack &&
                worker->operations.in_use < (channel->operations.count < OWN_SHARE ? SHARES_LIMIT : WORKER_LIMIT)))
         return 0;
     return worker_refuse(worker, COUNT_refused_operations, refuse("too many operations are in flight"));

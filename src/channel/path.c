@@ -127,11 +127,19 @@ bool path_adds_nic(const struct channel *channel, const struct path *path)
     return ours_is_new || theirs_is_new;
 }
 
+uint64_t channel_path_bytes(const struct channel *channel, const struct path *path)
+{
+    uint64_t unbooked = channel->transmit.bytes - channel->paths.bytes_booked;
+    return path->bytes + path->packet_bytes + (path == channel_primary(channel) ? unbooked : 0);
+}
+
 static void change_primary(struct channel *channel, unsigned index)
 {
     struct paths *paths = &channel->paths;
-    const struct path *former = &paths->all[paths->primary];
+    struct path *former = &paths->all[paths->primary];
     char nic[LINK_TEXT_SIZE], ours[LINK_TEXT_SIZE], theirs[LINK_TEXT_SIZE];
+    former->packet_bytes += channel->transmit.bytes - paths->bytes_booked;
+    paths->bytes_booked = channel->transmit.bytes;
     paths->primary = (uint8_t)index;
     channel->route = paths->all[index].route;
     channel_mark_busy(channel);
@@ -174,6 +182,7 @@ static void come_up(struct channel *channel, struct path *path)
     path->has_answered = true;
     path->break_status = 0;
     paths_choose(channel);
+    channel_tell_source(channel);
 }
 
 static struct path *find_path(const struct channel *channel, struct link_way way)

@@ -27,7 +27,8 @@ struct path {
     bool has_moved;    /* since the last keepalive check, bytes of ours are known to have crossed it */
     uint8_t pending;   /* SEND_HELLO and SEND_WELCOME */
     unsigned posted_controls, posted_transfers;
-    uint64_t bytes; /* of the puts and gets that it has carried */
+    uint64_t bytes;        /* of the puts and gets that it has carried */
+    uint64_t packet_bytes; /* that it has sent, up to when it last ceased to be the primary */
 
     /* By the keepalive's clock. */
     uint64_t greeted_at;  /* when a greeting last became pending */
@@ -52,6 +53,7 @@ struct paths {
     uint8_t count, primary;
     uint8_t active;         /* how many paths are */
     bool peer_is_there;     /* the link's latest evidence was that the peer's port is open */
+    uint64_t bytes_booked;  /* the sum of the paths' `packet_bytes` */
     uint64_t acknowledged;  /* the sum over the lanes, at the last check */
     struct link_route *rma; /* for the provider's RMA and atomics, where the primary route will not do */
 };
@@ -87,6 +89,9 @@ void paths_try_spare_rails(struct channel *channel);
 void paths_check(struct channel *channel);
 /* What the link can find out about the peer, over all paths that have been tried. */
 enum link_evidence paths_probe(struct channel *channel, bool suspect);
+
+/* What we have sent, put and got on a path. */
+uint64_t channel_path_bytes(const struct channel *channel, const struct path *path);
 
 /* Gives the route on which the provider reaches the peer's registered memory by a path. */
 int channel_rma_route(struct channel *channel, unsigned index, struct link_route **route);

@@ -169,6 +169,7 @@ static ALWAYS_INLINE void take_records(struct channel *channel, enum lane lane, 
 {
     struct rx_queue *queue = &channel->receive.lanes[lane];
     bool asks = header->form & PACKET_ASKS, handlers = lane_has_handlers(lane);
+    channel->receive.bytes += (size_t)(end - at);
     if (unlikely(queue->overtaken)) {
         queue->overtaken--;
         asks = true;
@@ -218,6 +219,7 @@ static COLD void take_early(struct worker *worker, const void *packet, size_t si
         return;
     }
     channel_send_soon(channel, SEND_STATUS);
+    channel->receive.bytes += size - sizeof header;
     set_aside(channel, header.form & PACKET_TYPE, header.sequence, EARLY_PACKETS, (const char *)packet + sizeof header,
               (const char *)packet + size);
 }

@@ -22,6 +22,7 @@ struct ack_hold {
 
 struct receive_side {
     struct rx_queue lanes[LANES];
+    uint64_t bytes;    /* of all records that have arrived */
     uint16_t window;   /* the credits of each lane */
     uint16_t borrowed; /* how many of those come from the strangers' pool */
     /* The first hold is in force. Later faults gather in the second, or a stream of them would never let it end. */

@@ -57,9 +57,9 @@ static const char *read_results(struct channel *channel, enum lane lane, const c
         if (unlikely(!operation || operation->state != OPERATION_AWAITING_RESULT ||
                      operation->result_size != record.body))
             return NULL;
-        if (unlikely(operation->kind->take_result))
+        if (unlikely(operation->kind->take_result) && !operation->is_discarded)
             operation->kind->take_result(operation, record_body(at, record));
-        else
+        else if (likely(!operation->is_discarded))
             copy_bytes(operation->result, record_body(at, record), record.body);
         operation_finish(operation, 0);
         at = next;

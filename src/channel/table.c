@@ -28,9 +28,12 @@ int table_add(struct channel_table *table, struct channel *channel)
     channel->id = table->serial++ << CHANNEL_INDEX_BITS | index;
     struct peer_channels *channels = &table->by_endpoint[endpoint->index];
     LL_PREPEND2(channels->first, channel, lists.sibling);
-    if (channel->connection.far_context == channel->worker->index % endpoint->address.receivers)
-        channels->home = channel;
     return 0;
+}
+
+void table_set_home(struct channel_table *table, struct channel *channel)
+{
+    table->by_endpoint[channel->endpoint->index].home = channel;
 }
 
 void table_remove(struct channel_table *table, struct channel *channel)

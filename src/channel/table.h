@@ -25,5 +25,6 @@ extern struct channel no_channel;
 
 /* Gives the channel its id. */
 int table_add(struct channel_table *table, struct channel *channel);
+void table_set_home(struct channel_table *table, struct channel *channel);
 void table_remove(struct channel_table *table, struct channel *channel);
 void table_destroy(struct channel_table *table);

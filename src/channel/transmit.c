@@ -140,7 +140,7 @@ int transmit_unqueued(struct channel *channel, unsigned path, struct fragment *f
     if (path != channel->paths.primary)
         channel->transmit.stalled = was_stalled;
     else if (status >= 0)
-        transmit_note_packet(channel);
+        transmit_note_packet(channel, size);
     return status < 0 ? status : 0;
 }
 
@@ -171,7 +171,7 @@ unsigned channel_transmit(struct channel *channel, enum lane lane)
             break;
         if (keeps)
             resend_keep(channel, fragment->packet, size, fragment);
-        transmit_note_records(channel, lane, fragment->sending.form & PACKET_ASKS);
+        transmit_note_records(channel, lane, size, fragment->sending.form & PACKET_ASKS);
         if (unlikely(!channel_knows_peer(channel))) /* an early packet brings its own credit */
             channel->transmit.theirs.limit[lane] = (uint16_t)queue->sent;
         queue->queued--;
@@ -212,7 +212,8 @@ static ALWAYS_INLINE int make_way(struct channel *channel, enum lane lane, unsig
         return queue->first || !may_send(channel, lane) ? refuse_packet(channel, lane, flags) : 0;
     if (likely(!queue->first) || (flags & POST_FORCED))
         return 0;
-    if (queue->queued >= worker->shared->params.backlog || fragment_pool_is_spent(&worker->transmit.fragments))
+    if (queue->queued >= worker->shared->params.backlog + worker->turn.slack ||
+        (!worker->turn.slack && fragment_pool_is_spent(&worker->transmit.fragments)))
         return refuse_packet(channel, lane, flags);
     return 0;
 }

@@ -31,6 +31,7 @@ struct transmit {
     size_t gather;       /* the size up to which a packet takes more records */
     size_t packed_rdma;  /* puts and gets up to this size go by record even where the link could do them */
     size_t inline_limit; /* the largest packet that may be sent inline now */
+    uint64_t bytes;      /* of all packets that have left */
     unsigned queued;     /* packets on all lanes that have yet to leave */
     unsigned kept;       /* packets that have left, and are kept for resending */
     unsigned posted;     /* requests of any kind that the link has yet to give back */

@@ -80,7 +80,10 @@ bool worker_serve(struct worker *worker)
     for (; channel; channel = following) {
         following = channel->lists.next_busy;
         bool again;
-        if (unlikely(channel_has_failed(channel))) {
+        if (unlikely(channel_has_failed(channel)) && channel_is_letting_go(channel)) {
+            channel->lists.is_busy = false;
+            again = true;
+        } else if (unlikely(channel_has_failed(channel))) {
             moved |= connection_clean_up(channel);
             channel->lists.is_busy = false;
             again = connection_retire(channel);

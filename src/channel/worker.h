@@ -24,10 +24,11 @@ enum counter {
 
 /* Where the worker stands in its progress calls, each of which is a turn. */
 struct turn_state {
-    uint64_t round;     /* changes as a turn begins and ends; a lane's first record in each round leaves at once */
-    unsigned depth;     /* turns nest when a handler or callback makes progress */
-    unsigned events;    /* things that the program can see, since a turn last returned */
-    bool may_handle;    /* the innermost turn may run handlers */
+    uint64_t round;  /* changes as a turn begins and ends; a lane's first record in each round leaves at once */
+    unsigned depth;  /* turns nest when a handler or callback makes progress */
+    unsigned slack;  /* how far the call in hand may exceed a peer's limits on packets and operations; see BTL_QUEUE */
+    unsigned events; /* things that the program can see, since a turn last returned */
+    bool may_handle; /* the innermost turn may run handlers */
     bool held_may_move; /* something has happened that may let held packets be read */
     bool unfenced;      /* there are stores to a peer's memory that others may not see yet */
     bool refused;       /* a call has returned -EAGAIN since the last wait for room */
@@ -152,6 +153,11 @@ static inline int worker_refuse(struct worker *worker, enum counter counter, int
     worker_count(worker, counter, 1);
     worker->turn.refused = true;
     return refusal;
+}
+
+static inline void worker_set_slack(struct worker *worker, uint64_t slack)
+{
+    worker->turn.slack = (unsigned)slack;
 }
 
 static inline void worker_forget_refusals(struct worker *worker)

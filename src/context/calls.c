@@ -30,6 +30,18 @@ int btl_release(btl_context *context, struct btl_completion *completion)
     return 0;
 }
 
+int btl_cancel(btl_context *context, struct btl_completion *completion)
+{
+    REQUIRE_GIVEN(context);
+    REQUIRE_GIVEN(completion);
+    enum hold hold = lock_take(&context->lock);
+    if (completion->pending)
+        worker_cancel(&context->worker, completion);
+    context_rouse(context, true);
+    lock_leave(&context->lock, hold);
+    return 0;
+}
+
 int btl_expect(btl_context *context, btl_endpoint *endpoint, int expecting)
 {
     REQUIRE_GIVEN(context);

@@ -33,6 +33,27 @@ struct sleeper {
     uint64_t activity, active_at; /* a sum of counters, and when it last changed */
 };
 
+enum watch_event {
+    WATCH_READY,
+    WATCH_OVERDUE, /* its deadline has passed, and is cleared */
+    WATCH_CLOSING, /* the module closes, so it must be removed */
+};
+
+/* A descriptor and a deadline of a higher floor's. It is served only in turns that may run handlers. */
+struct watch {
+    struct btl_context *context;
+    void (*serve)(struct watch *watch, enum watch_event event);
+    int descriptor; /* or -1 */
+    uint64_t deadline;
+    struct watch *prev, *next;
+};
+
+struct watches {
+    struct watch *all;
+    int epoll;    /* made on first use */
+    uint64_t due; /* no deadline is earlier */
+};
+
 struct btl_context {
     struct lock lock;
     struct worker worker;
@@ -45,6 +66,7 @@ struct btl_context {
     const struct btl_completion *awaited; /* some thread waits for this one with no time limit */
     struct news news;
     struct sleeper sleeper;
+    struct watches watches;
 
     /* Read by other threads, and seldom written. */
     _Alignas(APART) _Atomic uint64_t attended_at;
@@ -85,7 +107,7 @@ static inline void context_expect_anything(struct btl_context *context)
     context->clock_skips = 0;
 }
 
-enum { DATA_FLAGS = BTL_LOCAL | BTL_NOW };
+enum { DATA_FLAGS = BTL_LOCAL | BTL_QUEUE }; /* the highest that is valid, since BTL_NOW excludes BTL_QUEUE */
 
 /* What every data call asks of its arguments. */
 static inline int check_data_call(const struct btl_context *context, const struct btl_endpoint *endpoint,
@@ -93,7 +115,30 @@ static inline int check_data_call(const struct btl_context *context, const struc
 {
     if (unlikely(!context || !endpoint))
         return fail(-EINVAL, "%s is NULL", context ? "endpoint" : "context");
-    return likely(flags <= DATA_FLAGS) ? 0 : fail(-EINVAL, "flags has bits that are not in enum btl_flags");
+    return likely(flags <= DATA_FLAGS)
+               ? 0
+               : fail(-EINVAL, "flags has bits that are not in enum btl_flags, or both BTL_NOW and BTL_QUEUE");
+}
+
+/* Locks the context for a data call. With BTL_QUEUE the limits are wider until context_end_call. */
+static ALWAYS_INLINE enum hold context_begin_call(struct btl_context *context, unsigned flags)
+{
+    enum hold hold = lock_take(&context->lock);
+    if (unlikely(flags & BTL_QUEUE))
+        worker_set_slack(&context->worker, context->worker.shared->params.queue_limit);
+    return hold;
+}
+
+/* Returns the call's result. */
+static ALWAYS_INLINE int context_end_call(struct btl_context *context, enum hold hold, unsigned flags, int status)
+{
+    if (unlikely(flags & BTL_QUEUE)) {
+        worker_set_slack(&context->worker, 0);
+        if (status == -EAGAIN)
+            status = fail(-ENOBUFS, "the peer is further behind than queue_limit allows");
+    }
+    lock_leave(&context->lock, hold);
+    return status;
 }
 
 /* Loads and stores on mapped memory leave nothing to wait for, so a blocking call may skip its wait. Now and then it
@@ -132,6 +177,9 @@ int pool_grow(struct pool *pool, enum context_use use, struct btl_context **grow
 int pool_create_context(struct pool *pool, enum btl_context_kind kind, struct btl_context **created);
 /* Takes the lock of a context that is not the caller's, or returns HOLD_NONE. */
 enum hold context_visit(struct btl_context *context);
+/* Likewise, but waits a moment for it: a thread that waits lets go now and then, but one stuck in a handler never does.
+ */
+enum hold context_visit_patiently(struct btl_context *context);
 
 /* Flushes every context that is not private, and returns the first error. */
 int pool_flush(struct pool *pool, struct btl_endpoint *endpoint);
@@ -210,6 +258,19 @@ void context_pause(struct btl_context *context, enum hold *hold, const struct wa
 void context_stop_waiting(struct btl_context *context);
 /* Tells those who sleep that a progress call has passed, and whether it brought news. */
 void context_rouse(struct btl_context *context, bool news);
+/* Has the descriptor of btl_descriptor, if there is one yet, cover another. Returns -1 with errno set after an error.
+ */
+int context_extend_descriptor(struct btl_context *context, int descriptor);
+
+/* watch.c. Each is called with the context's lock held. */
+int context_add_watch(struct btl_context *context, struct watch *watch,
+                      void (*serve)(struct watch *watch, enum watch_event event));
+/* `events` are epoll's. Replace a descriptor, if only by -1, before closing it. */
+int watch_descriptor(struct watch *watch, int descriptor, unsigned events);
+void watch_until(struct watch *watch, uint64_t deadline);
+void watch_remove(struct watch *watch);
+unsigned context_serve_watches(struct btl_context *context);
+void context_end_watches(struct btl_context *context);
 
 /* background.c */
 bool background_is_wanted(const struct params *params);

@@ -23,6 +23,7 @@ int pool_grow(struct pool *pool, enum context_use use, struct btl_context **grow
     lock_init(&context->lock, pool->shared->threads);
     context->pool = pool;
     context->use = use;
+    context->watches = (struct watches){.epoll = -1, .due = NEVER};
     context->fabric_is_live = !pool->shared->links[LINK_LOCAL];
     context->checked_at = clock_coarse();
     int cancellation = cancellation_hold();
@@ -75,8 +76,10 @@ int pool_close(struct pool *pool)
         worker_close_ports(&pool->contexts[i]->worker);
         store_relaxed(&pool->contexts[i]->turning, this_thread()); /* the callbacks below must not close again */
     }
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = 0; i < count; i++) {
+        context_end_watches(pool->contexts[i]);
         worker_abandon(&pool->contexts[i]->worker);
+    }
     for (unsigned i = 0; i < count; i++)
         error_save_first(&first, worker_take_flush_error(&pool->contexts[i]->worker, NULL));
     while (finish_completions(pool))
@@ -94,6 +97,18 @@ enum hold context_visit(struct btl_context *context)
     if (hold != HOLD_NONE && load_relaxed(&context->use) == CONTEXT_PRIVATE) {
         lock_leave(&context->lock, hold);
         return HOLD_NONE;
+    }
+    return hold;
+}
+
+enum hold context_visit_patiently(struct btl_context *context)
+{
+    enum { TRIES = 200 };
+    struct timespec pause = timespec_of(MILLISECOND);
+    enum hold hold = context->worker.shared->threads ? context_visit(context) : HOLD_FREE;
+    for (int i = 0; i < TRIES && hold == HOLD_NONE && load_relaxed(&context->use) != CONTEXT_PRIVATE; i++) {
+        nanosleep(&pause, NULL);
+        hold = context_visit(context);
     }
     return hold;
 }

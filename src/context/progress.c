@@ -54,6 +54,8 @@ static NOINLINE unsigned keep_time(struct btl_context *context, unsigned turn)
     context->now = now;
     int cancellation = cancellation_hold();
     unsigned moved = (unsigned)poll_fabric(context);
+    if (unlikely(context->watches.all) && worker->turn.may_handle)
+        moved += context_serve_watches(context);
     context->fabric_is_live = !worker->ports.of[LINK_LOCAL] || now - context->fabric_heard_at < FABRIC_AFTERGLOW;
     if (now - context->checked_at >= worker_keepalive_period(worker)) {
         worker_keepalive(worker, now - context->checked_at);

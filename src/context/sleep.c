@@ -15,7 +15,7 @@
 #define LONGEST_NAP (4 * MILLISECOND)
 #define FIRST_CONTACT_NAP (20 * MILLISECOND)
 
-enum { SLEEP_FILES = 1 + LINK_KINDS, SLEEPER_TICKS = 4 };
+enum { SLEEP_FILES = 2 + LINK_KINDS, SLEEPER_TICKS = 4 };
 
 int sleeper_open(struct sleeper *sleeper)
 {
@@ -80,6 +80,10 @@ static uint64_t arm(struct btl_context *context, uint64_t idle_for)
     /* The progress thread leaves this context to us, and another thread may leave a packet open in it. */
     if (worker->shared->params.progress_thread && ids_count(&worker->channels.by_index))
         longest = min_u64(longest, SLEEPER_TICKS * worker->shared->params.progress_tick);
+    if (context->watches.all && context->watches.due != NEVER) {
+        uint64_t now = clock_now();
+        longest = min_u64(longest, context->watches.due > now ? context->watches.due - now : nap);
+    }
     context_expect_anything(context);
     for (size_t kind = 0; kind < LINK_KINDS && worker->ports.of[kind]; kind++) {
         struct link_port *port = worker->ports.of[kind];
@@ -93,13 +97,15 @@ static uint64_t arm(struct btl_context *context, uint64_t idle_for)
     return longest;
 }
 
-static void list_files(const struct btl_context *context, struct pollfd files[SLEEP_FILES])
+/* Without `handles` the sleeper could not serve the watches, and would only be woken again and again. */
+static void list_files(const struct btl_context *context, bool handles, struct pollfd files[SLEEP_FILES])
 {
     files[0] = (struct pollfd){.fd = context->sleeper.signal, .events = POLLIN};
     for (size_t kind = 0; kind < LINK_KINDS; kind++) {
         const struct link_port *port = context->worker.ports.of[kind];
         files[1 + kind] = (struct pollfd){.fd = port ? port->descriptor : -1, .events = POLLIN};
     }
+    files[1 + LINK_KINDS] = (struct pollfd){.fd = handles ? context->watches.epoll : -1, .events = POLLIN};
 }
 
 /* A thread that has let go of its context's lock in a wait, and what it must undo when it comes back. */
@@ -189,7 +195,7 @@ void context_sleep(struct btl_context *context, enum hold *hold, uint64_t longes
     struct timespec timeout = timespec_of(min_u64(longest, arm(context, wait->idle)));
     if (!load_relaxed(&sleeper->armed))
         return;
-    list_files(context, files);
+    list_files(context, context->worker.turn.depth == 0 && (!wait->turn || (wait->turn & TURN_HANDLERS)), files);
     store_relaxed(&sleeper->asleep, true);
     lock_leave(&context->lock, *hold);
     if (wait->wakeable && atomic_load(&sleeper->woken))
@@ -221,6 +227,12 @@ int btl_wake(btl_context *context)
     return 0;
 }
 
+int context_extend_descriptor(struct btl_context *context, int descriptor)
+{
+    int epoll = context->sleeper.epoll;
+    return epoll < 0 ? 0 : epoll_ctl(epoll, EPOLL_CTL_ADD, descriptor, &(struct epoll_event){.events = EPOLLIN});
+}
+
 static int make_descriptor(struct btl_context *context)
 {
     struct sleeper *sleeper = &context->sleeper;
@@ -229,7 +241,7 @@ static int make_descriptor(struct btl_context *context)
         return sleeper->epoll;
     int epoll = epoll_create1(EPOLL_CLOEXEC);
     sleeper->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-    list_files(context, files);
+    list_files(context, true, files);
     files[SLEEP_FILES].fd = sleeper->timer;
     bool made = epoll >= 0 && sleeper->timer >= 0;
     for (size_t i = 0; i < COUNT_OF(files) && made; i++)

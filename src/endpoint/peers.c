@@ -40,6 +40,8 @@ static int create(struct peers *peers, const struct address *head, const void *b
     memcpy((char *)endpoint + offsetof(struct btl_endpoint, address), bytes, head->size);
     endpoint->owner = address_owner(head);
     endpoint->peers = peers;
+    if (peers->self && (head->flags & ADDRESS_SPREADS))
+        endpoint_set_receiver(endpoint, (unsigned)(peers->self->address.proc % head->receivers));
     tally(&peers->count, 1);
     if (listed) {
         HASH_ADD(hh, peers->table, address.proc, sizeof head->proc, endpoint);
@@ -292,6 +294,13 @@ void endpoint_hold(struct btl_endpoint *endpoint)
     guard_leave(&endpoint->peers->guard);
 }
 
+void endpoint_keep(struct btl_endpoint *endpoint)
+{
+    guard_take(&endpoint->peers->guard);
+    keep(endpoint);
+    guard_leave(&endpoint->peers->guard);
+}
+
 void endpoint_release(struct btl_endpoint *endpoint)
 {
     struct peers *peers = endpoint->peers;
@@ -313,29 +322,4 @@ int endpoint_explain(const struct btl_endpoint *endpoint)
     int status = load_acquire(&endpoint->status);
     return fail(status, "proc %" PRIu64 " is lost: %s", endpoint->address.proc,
                 endpoint->cause ? endpoint->cause : strerror(-status));
-}
-
-int btl_endpoint_keep(btl_endpoint *endpoint)
-{
-    REQUIRE_GIVEN(endpoint);
-    guard_take(&endpoint->peers->guard);
-    keep(endpoint);
-    guard_leave(&endpoint->peers->guard);
-    return 0;
-}
-
-uint64_t btl_endpoint_proc(const btl_endpoint *endpoint)
-{
-    return endpoint ? endpoint->address.proc : 0;
-}
-
-int btl_endpoint_status(const btl_endpoint *endpoint)
-{
-    REQUIRE_GIVEN(endpoint);
-    return set_error(endpoint_check(endpoint));
-}
-
-void **btl_endpoint_data(btl_endpoint *endpoint)
-{
-    return endpoint ? &endpoint->data : NULL;
 }

@@ -16,7 +16,11 @@ struct btl_endpoint {
     char *cause; /* why it failed; set before `status`, and NULL if there was no memory */
     struct btl_endpoint *next_lost;
 
-    uint32_t users; /* one for the program while `kept`, one for each channel, and one for a pending report */
+    uint32_t
+        users; /* one for the program while `kept`, one for each channel, one for a pending report, and `retained` */
+    uint32_t retained;
+    _Atomic uint8_t receiver; /* the one of its receivers that our first context sends to */
+    atomic_bool has_channel;  /* or has had one */
     atomic_bool kept;
     bool listed; /* it is the one that the table has for its proc */
     bool stranger;
@@ -85,6 +89,7 @@ void peers_set_error_handler(struct peers *peers, struct error_handler handler);
 struct error_handler peers_error_handler(struct peers *peers);
 
 void endpoint_hold(struct btl_endpoint *endpoint);
+void endpoint_keep(struct btl_endpoint *endpoint);
 void endpoint_release(struct btl_endpoint *endpoint);
 
 /* Fails an endpoint, for the cause that this thread stated last. Only the first failure counts. */
@@ -96,6 +101,22 @@ COLD int endpoint_explain(const struct btl_endpoint *endpoint);
 static inline int endpoint_check(const struct btl_endpoint *endpoint)
 {
     return likely(load_acquire(&endpoint->status) == 0) ? 0 : endpoint_explain(endpoint);
+}
+
+static inline unsigned endpoint_receiver_for(const struct btl_endpoint *endpoint, unsigned context)
+{
+    return (context + load_relaxed(&endpoint->receiver)) % endpoint->address.receivers;
+}
+
+/* Contexts that have sent to the endpoint already keep their receiver, and with it their order. */
+static inline void endpoint_set_receiver(struct btl_endpoint *endpoint, unsigned receiver)
+{
+    store_relaxed(&endpoint->receiver, (uint8_t)receiver);
+}
+
+static inline void endpoint_note_channel(struct btl_endpoint *endpoint)
+{
+    store_relaxed(&endpoint->has_channel, true);
 }
 
 static inline bool endpoint_shares_host(const struct btl_endpoint *endpoint)

@@ -92,7 +92,7 @@ static void await(const struct btl_team *team, int member)
     struct btl_endpoint *endpoint;
     struct channel *channel;
     if (job_endpoint(team->job, team_job_rank(team, member), &endpoint) == 0 &&
-        channel_home(&team->job->context->worker, endpoint, &channel) == 0)
+        channel_to_first(&team->job->context->worker, endpoint, &channel) == 0)
         keepalive_watch(channel, true);
 }
 

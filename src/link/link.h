@@ -17,6 +17,7 @@ enum {
     LINK_NO_RAIL = 0xff,
     /* Where the provider chooses keys, a key has room for those of this many rails beyond the first. */
     LINK_RAIL_KEYS = 3,
+    LINK_MAX_LIST = 64,
     LINK_TEXT_SIZE = 64,
     /* A packet that a handler is reading may hold up its own stream, but not the other. */
     LINK_STREAMS = 2,
@@ -96,6 +97,7 @@ struct link {
     bool has_rings; /* a packet can be built where the peer reads it, and sent before the welcome; see local/write.h */
     bool unsafe_reads;      /* gets must go by record */
     bool loses_packets;     /* a connection can break, and then what was on its way is gone */
+    bool lets_go;           /* after `cut`, it soon gives back all requests, and touches their memory no more */
     bool tells_death;       /* its probe can tell a dead peer from one that is out of reach */
     bool stalls_to_connect; /* unless its queues are full, it says -EAGAIN only while it has no connection */
     bool pins;
@@ -153,10 +155,18 @@ struct link_route {
     struct link_port *port;     /* it closes before its routes do */
     uint8_t our_nic, their_nic; /* each side numbers its NICs, since one NIC may have several rails */
     bool transfers;             /* it can write and read the peer's memory */
+    /* Of a TCP connection, the port from which we have made it, or the peer says that it has; or 0. It lets `cut` spare
+     * the connections of the peer's neighbours. */
+    uint16_t source, their_source;
     /* Where the next packet of each stream will be stored, if in memory. Asking for that cache line as soon as an
      * answer is likely hides the time that it takes to make one. */
     const void *next_place[LINK_STREAMS];
 };
+
+static inline void route_set_their_source(struct link_route *route, uint16_t source)
+{
+    route->their_source = source;
+}
 
 /* What a link can find out about a peer. All but the first two come with a stated cause. */
 enum link_evidence {
@@ -216,7 +226,10 @@ struct link_ops {
     void (*deregister_memory)(struct link_memory *memory);
     void (*grant)(const struct link_memory *memory, struct link_grant *grant);
 
-    /* The local link alone has these. The cache line before an allocation is the caller's too. */
+    /* The local link alone has these. `move_list` does write or read for up to LINK_MAX_LIST pieces under one grant. */
+    int (*move_list)(struct link_route *route, bool writes, const struct iovec *here, const struct iovec *there,
+                     size_t count, const struct link_grant *grant);
+    /* The cache line before an allocation is the caller's too. */
     int (*allocate)(struct link *link, size_t size, void **address, uint64_t *heap_offset);
     void (*release)(struct link *link, void *address, size_t size);
     /* Gives a mapping of the peer's heap from its start up to at least `end`, always the same for the same `end`; or

@@ -58,7 +58,7 @@ int btl_fragment_send(btl_context *context, btl_endpoint *endpoint, unsigned tag
         return set_error(fail(-EMSGSIZE, "%zu bytes exceed max_eager, %zu; use btl_send_any", size, most));
 
     struct record record = {.kind = RECORD_MESSAGE, .tag = (uint8_t)tag, .body = (uint16_t)size};
-    enum hold hold = lock_take(&context->lock);
+    enum hold hold = context_begin_call(context, flags);
     if ((status = channel_home(worker, endpoint, &channel)) == 0) {
         /* A fragment is sent in place only by its own context, and only once at a time, since it has one header.
          * With BTL_LOCAL the program may change the bytes while they could still be needed for resending. */
@@ -71,8 +71,7 @@ int btl_fragment_send(btl_context *context, btl_endpoint *endpoint, unsigned tag
     }
     if (status == 0)
         count_sent(worker, size);
-    lock_leave(&context->lock, hold);
-    return set_error(status);
+    return set_error(context_end_call(context, hold, flags, status));
 }
 
 int btl_fragment_free(struct btl_fragment *lent)

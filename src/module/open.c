@@ -14,9 +14,11 @@ int module_read_options(const struct btl_options *given, struct btl_options *opt
         return status;
     if (options->flags & ~(uint64_t)(BTL_OPEN_PROC | BTL_OPEN_ONE_THREAD))
         return fail(-EINVAL, "the options' flags have bits that are not in enum btl_open_flags");
-    if ((status = params_load(params, options->params)) == 0)
-        log_set_level((enum log_level)params->log_level);
-    return status;
+    if ((status = params_load(params, options->params)) < 0)
+        return status;
+    log_set_level((enum log_level)params->log_level);
+    params_warn_of_strays();
+    return 0;
 }
 
 static struct fabric_wish wish_of(const struct btl_options *options, const struct params *params)
@@ -48,7 +50,8 @@ static int open_peers(btl_module *module, uint64_t proc, uint64_t members)
                                 .token = shared->token,
                                 .host = host_id(),
                                 .pid = getpid(),
-                                .max_packet = (uint32_t)shared->links[LINK_FABRIC]->max_packet};
+                                .max_packet = (uint16_t)shared->links[LINK_FABRIC]->max_packet,
+                                .flags = shared->params.spread ? ADDRESS_SPREADS : 0};
     struct port_names names = {0};
     for (size_t i = 0; i < shared->params.receivers; i++) {
         names = worker_names(&module->pool.contexts[i]->worker);

@@ -57,19 +57,6 @@ int btl_describe_param(btl_module *module, size_t index, struct btl_param *param
     return set_error(written < 0 ? written : status);
 }
 
-/* A thread that waits lets go of its context now and then; one that is stuck in a handler never does. */
-static enum hold visit_patiently(struct btl_context *context)
-{
-    enum { TRIES = 200 };
-    struct timespec pause = timespec_of(MILLISECOND);
-    enum hold hold = context->worker.shared->threads ? context_visit(context) : HOLD_FREE;
-    for (int i = 0; i < TRIES && hold == HOLD_NONE && load_relaxed(&context->use) != CONTEXT_PRIVATE; i++) {
-        nanosleep(&pause, NULL);
-        hold = context_visit(context);
-    }
-    return hold;
-}
-
 int btl_dump(btl_module *module, FILE *stream)
 {
     REQUIRE_GIVEN(module);
@@ -80,7 +67,7 @@ int btl_dump(btl_module *module, FILE *stream)
             load_relaxed(&peers->failed));
     for (unsigned i = 0; i < load_acquire(&module->pool.count); i++) {
         struct btl_context *context = module->pool.contexts[i];
-        enum hold hold = visit_patiently(context);
+        enum hold hold = context_visit_patiently(context);
         if (hold == HOLD_NONE) {
             fprintf(stream, "context %u: private, or in another thread's hands\n", i);
             continue;
@@ -89,4 +76,9 @@ int btl_dump(btl_module *module, FILE *stream)
         lock_leave(&context->lock, hold);
     }
     return fflush(stream) == 0 ? 0 : set_error(fail_errno("writing the dump"));
+}
+
+unsigned btl_version(void)
+{
+    return BTL_VERSION_NUMBER;
 }

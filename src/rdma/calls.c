@@ -21,12 +21,11 @@ static ALWAYS_INLINE bool pack_put(struct channel *channel, const struct piece *
 int rdma_move_slowly(struct btl_context *context, struct btl_endpoint *endpoint, const struct piece *piece)
 {
     struct channel *channel;
-    enum hold hold = lock_take(&context->lock);
+    enum hold hold = context_begin_call(context, piece->flags);
     int status = channel_home(&context->worker, endpoint, &channel);
     if (likely(status == 0) && (pack_put(channel, piece) || (status = rdma_move(channel, piece)) == 0))
         count_transfer(&context->worker, piece->writes, piece->size);
-    lock_leave(&context->lock, hold);
-    return status;
+    return context_end_call(context, hold, piece->flags, status);
 }
 
 static NOINLINE int check_and_move(struct btl_context *context, struct btl_endpoint *endpoint, bool writes, void *local,
@@ -127,19 +126,18 @@ static int move_shape(struct btl_context *context, struct btl_endpoint *endpoint
         return status;
     if (total == 0)
         shape = (struct shape){0};
-    shape.flags = flags;
+    shape.flags = flags & BTL_LOCAL;
     shape.total = total;
 
     struct worker *worker = &context->worker;
-    enum hold hold = lock_take(&context->lock);
+    enum hold hold = context_begin_call(context, flags);
     if ((status = channel_home(worker, endpoint, &channel)) == 0 &&
         (status = rdma_move_shape(channel, writes, &shape, &key, notice, (struct report_to){completion, NULL})) == 0) {
         count_transfer(worker, writes, total);
         worker_count(worker, COUNT_messages_sent, notice != NULL);
         worker_count(worker, COUNT_bytes_sent, notice ? sizeof notice->value : 0);
     }
-    lock_leave(&context->lock, hold);
-    return status;
+    return context_end_call(context, hold, flags, status);
 }
 
 static struct shape list_shape(const struct btl_piece *pieces, size_t count)
@@ -186,13 +184,26 @@ int btl_get_strided(btl_context *context, btl_endpoint *endpoint, void *target, 
         move_shape(context, endpoint, false, stride_shape(target, stride, address), key, NULL, flags, completion));
 }
 
+static int move_and_notify(btl_context *context, btl_endpoint *endpoint, bool writes, const struct btl_piece *pieces,
+                           size_t count, const void *key, unsigned tag, uint64_t value, unsigned flags,
+                           struct btl_completion *completion)
+{
+    if ((!pieces && count) || tag >= BTL_TAGS)
+        return fail(-EINVAL, "%s", tag >= BTL_TAGS ? "tag is not below 256" : "pieces is NULL");
+    struct notice notice = {(uint8_t)tag, value};
+    return move_shape(context, endpoint, writes, list_shape(pieces, count), key, &notice, flags, completion);
+}
+
 int btl_put_notify(btl_context *context, btl_endpoint *endpoint, const struct btl_piece *pieces, size_t count,
                    const void *key, unsigned tag, uint64_t value, unsigned flags, struct btl_completion *completion)
 {
-    REQUIRE(pieces || !count, "pieces is NULL");
-    REQUIRE(tag < BTL_TAGS, "tag is not below 256");
-    struct notice notice = {(uint8_t)tag, value};
-    return set_error(move_shape(context, endpoint, true, list_shape(pieces, count), key, &notice, flags, completion));
+    return set_error(move_and_notify(context, endpoint, true, pieces, count, key, tag, value, flags, completion));
+}
+
+int btl_get_notify(btl_context *context, btl_endpoint *endpoint, const struct btl_piece *pieces, size_t count,
+                   const void *key, unsigned tag, uint64_t value, unsigned flags, struct btl_completion *completion)
+{
+    return set_error(move_and_notify(context, endpoint, false, pieces, count, key, tag, value, flags, completion));
 }
 
 int btl_fence(btl_context *context, btl_endpoint *endpoint)

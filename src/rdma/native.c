@@ -90,6 +90,8 @@ static COLD int recover(struct native *native, int status)
     connection_break(channel, native->stripe.path, status);
     if (channel_has_failed(channel))
         return endpoint_explain(channel->endpoint);
+    if (native->operation.status)
+        return native->operation.status;
     if (native->what == NATIVE_ATOMIC)
         return fail(-ECONNRESET,
                     "the connection to proc %" PRIu64 " broke under an atomic of the provider's, which may or "
@@ -158,6 +160,14 @@ static void nudge_target(struct channel *channel, const struct link_route *route
     channel_send_now(channel, SEND_STATUS);
 }
 
+static COLD int take_refusal(struct channel *channel, unsigned path, int status)
+{
+    if (status == -ENOMEM || is_own_error(status))
+        return status;
+    connection_note_refusal(channel, path, status);
+    return channel_has_failed(channel) ? endpoint_explain(channel->endpoint) : START_BLOCKED;
+}
+
 /* Takes the link's answer to a post, and cancels the operation unless that is success. With `is_over` the caller has
  * nothing more to wait for. */
 static int posted(struct native *native, int result, bool is_over)
@@ -165,12 +175,8 @@ static int posted(struct native *native, int result, bool is_over)
     struct operation *operation = &native->operation;
     struct channel *channel = operation->channel;
     channel_request_posted(channel, result);
-    if (result < 0 && result != -ENOMEM && !is_own_error(result)) {
-        connection_note_refusal(channel, native->stripe.path, result);
-        result = channel_has_failed(channel) ? endpoint_explain(channel->endpoint) : START_BLOCKED;
-    }
     if (result < 0)
-        return operation_cancel(operation, result);
+        return operation_cancel(operation, take_refusal(channel, native->stripe.path, result));
     worker_count(channel->worker, COUNT_native_operations, 1);
     if (result == LINK_DONE) {
         operation_finish(operation, 0);
@@ -240,6 +246,15 @@ int native_start(struct channel *channel, const struct piece *piece)
     status = (piece->writes ? ops->write : ops->read)(native->route, &native->transfer,
                                                       request_calling(&native->request, done));
     return posted(native, status, piece->writes && native->bounce && (piece->flags & BTL_LOCAL));
+}
+
+int native_move_list(struct channel *channel, bool writes, const struct iovec *here, const struct iovec *there,
+                     size_t count, const struct key *key)
+{
+    int result = channel->route->ops->move_list(channel->route, writes, here, there, count, &key->grant);
+    channel_request_posted(channel, result);
+    worker_count(channel->worker, COUNT_native_operations, result < 0 ? 0 : count);
+    return result < 0 ? take_refusal(channel, 0, result) : 0;
 }
 
 int native_atomic(struct channel *channel, const struct link_atomic *atomic, struct link_operands operands,

@@ -19,7 +19,7 @@ enum method method_for(struct channel *channel, const struct key *key, bool writ
     if (can_map(channel, key))
         return METHOD_MAPPED;
     if (!route->transfers || !(key->ways & (route_is_local(route) ? WAY_CROSS_MEMORY : WAY_FABRIC)) ||
-        stripe_choose(channel, key) == NO_PATH)
+        stripe_choose(channel, key) == NO_PATH || (!route_is_local(route) && !channel_may_lend(channel)))
         return METHOD_RECORD;
     return size <= channel->transmit.packed_rdma || (!writes && route->link->unsafe_reads) ? METHOD_RECORD
                                                                                            : METHOD_NATIVE;

@@ -53,7 +53,7 @@ struct shape {
     size_t local_stride, remote_stride;
     size_t total;   /* the bytes of all blocks, or 0 if nobody has counted them */
     bool later;     /* it starts only when its channel is next served */
-    unsigned flags; /* BTL_LOCAL or 0 */
+    unsigned flags; /* BTL_LOCAL, GET_MAY_SPOIL or 0 */
 };
 
 static ALWAYS_INLINE struct btl_piece shape_block(const struct shape *shape, size_t index)
@@ -64,7 +64,7 @@ static ALWAYS_INLINE struct btl_piece shape_block(const struct shape *shape, siz
                               shape->first.address + index * shape->remote_stride, shape->first.size};
 }
 
-/* The message that follows a put once it is visible. */
+/* The message that follows a put once it is visible, or a get once it has arrived. */
 struct notice {
     uint8_t tag;
     uint64_t value;
@@ -108,6 +108,9 @@ void stripe_end(struct channel *channel, const struct stripe *stripe, bool succe
 
 /* native.c */
 int native_start(struct channel *channel, const struct piece *piece);
+/* On the local link: moves up to LINK_MAX_LIST pieces before it returns. */
+int native_move_list(struct channel *channel, bool writes, const struct iovec *here, const struct iovec *there,
+                     size_t count, const struct key *key);
 /* Has the provider do an atomic. `result` may be NULL. */
 int native_atomic(struct channel *channel, const struct link_atomic *atomic, struct link_operands operands,
                   void *result, size_t size, const struct piece *where);

@@ -5,8 +5,9 @@
 
 enum {
     MOST_CHILDREN = 256,
-    LEAST_STRIPED_BLOCK = 2 << 10,
-    LEAST_STRIPED_LIST = 256 << 10,
+    LEAST_NATIVE_BLOCK = 2 << 10,
+    LEAST_NATIVE_LIST = 256 << 10,
+    LARGEST_BATCH = 1 << 20,
     COPY_SHARE = 16 << 20, /* the bytes that one transfer may start in a turn, so that others get theirs */
 };
 
@@ -23,16 +24,45 @@ struct transfer {
 
 _Static_assert(sizeof(struct transfer) <= OPERATION_SIZE, "it must fit the pool");
 
+/* Records take the primary path alone, and are copied twice. So a long list is striped, or on the local link goes in
+ * batches, even where its blocks are small enough to pack. */
+static bool list_goes_natively(const struct transfer *transfer, size_t block)
+{
+    const struct channel *channel = transfer->operation.channel;
+    return (channel->paths.active > 1 || channel->route->ops->move_list) && block >= LEAST_NATIVE_BLOCK &&
+           transfer->shape.count >= LEAST_NATIVE_LIST / block;
+}
+
+/* Moves the next blocks with one call of the local link's, and returns their size. */
+static int64_t move_batch(struct transfer *transfer)
+{
+    struct channel *channel = transfer->operation.channel;
+    struct iovec here[LINK_MAX_LIST], there[LINK_MAX_LIST];
+    size_t count = 0, total = 0;
+    for (; count < LINK_MAX_LIST && transfer->index + count < transfer->shape.count; count++) {
+        struct btl_piece block = shape_block(&transfer->shape, transfer->index + count);
+        if (total + block.size > LARGEST_BATCH)
+            break;
+        total += block.size;
+        here[count] = (struct iovec){block.local, block.size};
+        there[count] = (struct iovec){(void *)(uintptr_t)block.address, block.size};
+    }
+    int status = native_move_list(channel, transfer->writes, here, there, count, &transfer->key);
+    transfer->index += status < 0 ? 0 : count;
+    return status < 0 ? status : (int64_t)total;
+}
+
 /* Returns the size that it started, or an error. */
 static int64_t start_next(struct transfer *transfer, struct btl_piece block)
 {
     struct channel *channel = transfer->operation.channel;
-    /* Records take the primary path alone, so a long list is striped even where its blocks are small enough to pack. */
-    bool stripes = channel->paths.active > 1 && block.size >= LEAST_STRIPED_BLOCK &&
-                   transfer->shape.count >= LEAST_STRIPED_LIST / block.size;
-    enum method method = method_for(channel, &transfer->key, transfer->writes, stripes ? SIZE_MAX : block.size);
+    enum method method = method_for(channel, &transfer->key, transfer->writes,
+                                    list_goes_natively(transfer, block.size) ? SIZE_MAX : block.size);
     if (!method_may_start(channel, method) || transfer->operation.children >= MOST_CHILDREN)
         return START_BLOCKED;
+    if (method == METHOD_NATIVE && channel->route->ops->move_list && transfer->shape.count > 1 && !transfer->offset &&
+        block.size <= LARGEST_BATCH)
+        return move_batch(transfer);
     size_t limit =
         min_u64(method_limit(channel, transfer->bounces ? METHOD_RECORD : method, &transfer->key, 0), COPY_SHARE);
     struct piece piece = {.writes = transfer->writes,
@@ -49,6 +79,7 @@ static int64_t start_next(struct transfer *transfer, struct btl_piece block)
                          : piece_start(channel, method, &piece);
     if (status == 0) /* the run's last block then stands for this one, which is as large */
         transfer->index += run - 1;
+    transfer->offset += status == 0 ? piece.size : 0;
     if (status == -ENOBUFS && !transfer->bounces) {
         transfer->bounces = true;
         return 0;
@@ -71,7 +102,6 @@ static int start_pieces(struct transfer *transfer)
         int64_t started = start_next(transfer, block);
         if (started < 0)
             return (int)started;
-        transfer->offset += (size_t)started;
         share += (size_t)started;
     }
     return 0;
@@ -190,7 +220,8 @@ int rdma_move(struct channel *channel, const struct piece *piece)
         return fail(-EMSGSIZE, "the link cannot take %zu bytes in one piece; leave out BTL_NOW", piece->size);
     status = operation_defer(channel, status == -ENOBUFS ? START_BLOCKED : status,
                              piece->writes ? &put_operation : &get_operation, piece->flags, piece->report, &deferred);
-    struct shape shape = {
-        .count = 1, .first = {piece->local, piece->address, piece->size}, .flags = piece->flags & BTL_LOCAL};
+    struct shape shape = {.count = 1,
+                          .first = {piece->local, piece->address, piece->size},
+                          .flags = piece->flags & (BTL_LOCAL | GET_MAY_SPOIL)};
     return deferred ? enqueue(deferred, piece->writes, &shape, piece->key, NULL) : status;
 }

@@ -26,7 +26,8 @@ static void answer(struct operation *operation)
 }
 
 static const struct operation_kind copy_operation = {"large receive", .release = answer};
-static const struct operation_kind share_operation = {"shared copy", .release = rendezvous_release_exposure};
+static const struct operation_kind share_operation = {"shared copy", .release = rendezvous_release_exposure,
+                                                      .revoke = rendezvous_release_exposure};
 
 int rendezvous_create_copy(struct channel *channel, uint16_t awaited_by, struct report_to report,
                            struct operation **operation)
@@ -56,7 +57,8 @@ static size_t ask_for_half(struct operation *parent, const struct rendezvous_req
     struct channel *channel = parent->channel;
     const struct link_route *route = channel->route;
     struct operation *operation;
-    if (size < SHARED_COPY || !route_is_local(route) || !route->transfers || !(request->key.ways & WAY_CROSS_MEMORY) ||
+    if (size < SHARED_COPY || !channel_may_lend(channel) || !route_is_local(route) || !route->transfers ||
+        !(request->key.ways & WAY_CROSS_MEMORY) ||
         channel->endpoint->address.pid == channel->endpoint->peers->self->address.pid)
         return size;
     struct share_request share = {round_up(size / 2, CACHE_LINE), request->operation};
@@ -85,7 +87,8 @@ int rendezvous_get(struct channel *channel, const struct rendezvous_request *req
                           .key = &request->key,
                           .report.parent = copy};
     /* Our half starts only after the request for the other has left, so that both sides copy at once. */
-    struct shape half = {.count = 1, .first = {buffer, piece.address, piece.size}, .later = true};
+    struct shape half = {
+        .count = 1, .first = {buffer, piece.address, piece.size}, .later = true, .flags = GET_MAY_SPOIL};
     status = piece.size < size ? rdma_move_shape(channel, false, &half, piece.key, NULL, piece.report)
                                : rdma_move(channel, &piece);
     operation_finish(copy, refusal_is_final(status));

@@ -4,27 +4,31 @@
 void rendezvous_release_exposure(struct operation *operation)
 {
     struct btl_region *region = ((struct exposure *)operation)->region;
-    /* A peer that we have given up may yet come for the bytes, when the buffer holds something else. So its key must
+    /* After a failure the peer may yet come for the bytes, when the buffer holds something else. So its key must
      * die now, and not stay in the cache. */
-    if (region && region->entry && channel_has_failed(operation->channel))
+    if (region && region->entry && operation->status)
         cache_forget(&region->registry->cache, region->entry);
     if (region)
         region_release(region);
+    ((struct exposure *)operation)->region = NULL;
 }
 
 static const struct operation_kind message_send = {"large send", .release = rendezvous_release_exposure,
-                                                   .unlimited = true, .needs_handler = true};
+                                                   .revoke = rendezvous_release_exposure, .unlimited = true,
+                                                   .needs_handler = true};
 static const struct operation_kind tagged_send = {"large send", .release = rendezvous_release_exposure,
-                                                  .unlimited = true, .escapes_flush = true};
+                                                  .revoke = rendezvous_release_exposure, .unlimited = true,
+                                                  .escapes_flush = true};
 
 int rendezvous_expose(struct operation *operation, const void *data, size_t size, unsigned access)
 {
     struct exposure *exposure = (struct exposure *)operation;
     struct channel *channel = operation->channel;
     exposure->region = NULL;
-    int status = region_expose(&channel->worker->shared->registry, data, size, access,
-                               route_is_local(channel->route) ? NULL : channel->worker->ports.of[LINK_FABRIC],
-                               &exposure->region);
+    int status = region_expose(
+        &channel->worker->shared->registry, data, size, access,
+        route_is_local(channel->route) || !channel_may_lend(channel) ? NULL : channel->worker->ports.of[LINK_FABRIC],
+        &exposure->region);
     if (status < 0)
         return operation_cancel(operation, status);
     operation_await_result(operation, NULL, 0);
@@ -65,6 +69,10 @@ static const char *read_share(struct channel *channel, enum lane lane, const cha
     if (!send || (send->kind != &message_send && send->kind != &tagged_send) || send->children ||
         send->state != OPERATION_AWAITING_RESULT)
         return NULL;
+    if (send->is_discarded) {
+        channel_decline(channel, record.operation, -ECANCELED);
+        return next;
+    }
     const struct key *source = &((struct exposure *)send)->region->key;
     if (!within(share.offset, target.size, 0, source->size) ||
         !key_allows(&target, channel->endpoint->owner, BTL_WRITE, target.base, target.size))

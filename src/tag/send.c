@@ -28,7 +28,7 @@ int tag_peer_reach(struct matcher *matcher, int rank, struct tag_peer **peer, st
     if (unlikely(!(*peer = peer_of(matcher, rank))))
         return fail_memory();
     int status = matcher->find_endpoint(matcher, rank, &endpoint);
-    return status < 0 ? status : channel_home(&matcher->context->worker, endpoint, channel);
+    return status < 0 ? status : channel_to_first(&matcher->context->worker, endpoint, channel);
 }
 
 static struct record tagged_record(enum tagged_form form, size_t size)

@@ -3,6 +3,7 @@
 #include "link/link.h"
 
 enum { ADDRESS_MAGIC = 0x414c5442 };
+enum { ADDRESS_SPREADS = 1 << 0 }; /* a flag: each peer begins at the receiver that its own proc gives */
 enum link_kind { LINK_FABRIC, LINK_LOCAL, LINK_KINDS };
 
 /* The names follow this head: for each receiver and each kind of link, a byte of size and that many bytes of name. */
@@ -18,7 +19,8 @@ struct address {
     uint64_t token; /* a packet without it is dropped */
     uint64_t host;
     int32_t pid;
-    uint32_t max_packet;
+    uint16_t max_packet;
+    uint16_t flags;
 };
 
 struct port_names {

@@ -90,6 +90,12 @@ struct greeting {
     uint16_t arrived[LANES]; /* in a welcome: the packets that have arrived, applied or not */
 };
 
+/* After the header of a status or a goodbye. */
+struct status {
+    uint16_t sent[LANES]; /* the packets sent before it, so that a question which overtakes them is answered again */
+    uint64_t source;      /* the TCP port from which the sender has connected, or 0 */
+};
+
 enum record_kind {
     RECORD_MESSAGE = 1,
     RECORD_RENDEZVOUS,

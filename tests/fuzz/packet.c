@@ -152,8 +152,8 @@ static void seed_controls(const struct address *peer)
     seed_hello(peer, PEER_PROC, 0, (struct greeting){.way = {1, 1}, .flags = GREETING_BROKEN, .abandoned = 1});
     seed_packet(PACKET_WELCOME, 0, &(struct greeting){.serial = 1}, sizeof(struct greeting));
     seed_packet(PACKET_WELCOME, 0, &(struct greeting){.refusal = -ECONNREFUSED}, sizeof(struct greeting));
-    seed_packet(PACKET_STATUS | PACKET_ASKS, 0, sent, sizeof sent);
-    seed_packet(PACKET_GOODBYE, 0, sent, sizeof sent);
+    seed_packet(PACKET_STATUS | PACKET_ASKS, 0, &sent, sizeof sent);
+    seed_packet(PACKET_GOODBYE, 0, &sent, sizeof sent);
 }
 
 static void seed_link(bool is_fabric)

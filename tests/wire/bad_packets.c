@@ -64,7 +64,7 @@ static void deliver_bad_packets(void)
         DROPPED(whole, packet.header.flow.received[lane] += 100);
     for (unsigned type = PACKET_GOODBYE + 1; type <= PACKET_TYPE; type++)
         DROPPED(whole, packet.header.form = type);
-    DROPPED(whole, packet.header.form = PACKET_STATUS);
+    DROPPED(sizeof(struct packet_header) + sizeof(struct status) + 8, packet.header.form = PACKET_STATUS);
     DROPPED(sizeof(struct packet_header) + sizeof(struct greeting) + 8, packet.header.form = PACKET_WELCOME);
     for (size_t size = sizeof(struct packet_header); size < 256; size += 8)
         DROPPED(size, (packet.header.form = PACKET_HELLO, packet.header.channel = NO_CHANNEL));

@@ -89,6 +89,7 @@ struct fabric_port {
     bool makes_system_calls; /* so pthread_cancel could strike inside the provider */
 
     /* For the TCP providers; see sockets.h. */
+    struct fabric_route *routes;
     int listener;
     bool sockets_are_new;
     uint64_t next_adoption;
@@ -126,6 +127,7 @@ struct fabric_route {
     bool suspect;  /* at the latest probe */
     bool makes_system_calls;
     struct probe probe;
+    struct fabric_route *prev, *next; /* in its port */
 };
 
 static inline struct fabric_link *fabric_link_of(struct link *link)
@@ -201,6 +203,8 @@ int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_por
 int fabric_open_port(struct link *link, unsigned index, struct link_port **opened);
 void fabric_close_port(struct link_port *base);
 int fabric_poll(struct link_port *base);
+/* Lets the provider act on what its sockets say, and leaves the completions for the next poll. */
+void fabric_drive(struct fabric_port *port);
 int fabric_arm(struct link_port *base);
 
 /* route.c */
@@ -210,8 +214,6 @@ int fabric_connect(struct link_port *first, const void *name, size_t name_size, 
 void fabric_describe(const struct link_route *base, char *nic, char *ours, char *theirs);
 void fabric_disconnect(struct link_route *base);
 enum link_evidence fabric_probe(struct link_route *base, bool suspect);
-/* Whether a port has a route to this address. */
-bool fabric_knows_address(struct fabric_port *port, const union ip *address);
 
 /* probe.c */
 enum link_evidence probe_peer(struct probe *probe, const union ip *ours, const union ip *peer);

@@ -83,6 +83,7 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
         .needs_descriptors = info->domain_attr->mr_mode & FI_MR_LOCAL,
         .unsafe_reads = quirks->torn_reads && fi_version() < FI_VERSION(1, 18),
         .loses_packets = !quirks->host_only,
+        .lets_go = quirks->tcp_listener,
         .tells_death = quirks->tcp_listener,
         .stalls_to_connect = quirks->tcp_listener && !quirks->lazy_inject,
         .pins = features & BTL_PINS_MEMORY,

@@ -295,6 +295,13 @@ int fabric_poll(struct link_port *base)
     return handled;
 }
 
+void fabric_drive(struct fabric_port *port)
+{
+    enum { ROUNDS = 4 };
+    for (int round = 0; round < ROUNDS; round++)
+        (void)PROGRESSING(port, fi_cq_read(port->cq, NULL, 0));
+}
+
 int fabric_arm(struct link_port *base)
 {
     struct fabric_port *port = fabric_port_of(base);

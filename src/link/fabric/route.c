@@ -121,6 +121,7 @@ int fabric_connect(struct link_port *first, const void *name, size_t name_size, 
         .makes_system_calls = fabric->quirks->over_sockets,
         .probe.socket = -1,
     };
+    DL_APPEND(port->routes, route);
     *connected = &route->route;
     return 0;
 }
@@ -140,6 +141,8 @@ void fabric_disconnect(struct link_route *base)
         free(entry);
     }
     guard_leave(&fabric->guard);
+    if (!fabric->closing)
+        DL_DELETE(fabric_port_of(base->port)->routes, route);
     probe_end(&route->probe);
     free(route);
 }
@@ -152,16 +155,6 @@ enum link_evidence fabric_probe(struct link_route *base, bool suspect)
         return probe_peer(&route->probe, &route->fabric->ip, &route->peer);
     probe_end(&route->probe);
     return LINK_UNKNOWN;
-}
-
-bool fabric_knows_address(struct fabric_port *port, const union ip *address)
-{
-    struct fabric_link *fabric = fabric_link_of(port->port.link);
-    struct av_entry *entry;
-    guard_take(&fabric->guard);
-    HASH_FIND(hh, port->vector->entries, address, ip_size(address), entry);
-    guard_leave(&fabric->guard);
-    return entry;
 }
 
 void fabric_describe(const struct link_route *base, char *nic, char *ours, char *theirs)

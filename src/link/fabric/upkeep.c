@@ -1,5 +1,6 @@
 /* A port's housekeeping, which only the TCP providers need; sockets.h says why. */
 #include "base/clock.h"
+#include "base/table.h"
 #include "link/fabric/fabric.h"
 #include "link/fabric/sockets.h"
 
@@ -11,13 +12,24 @@ static union ip listening_address(const struct fabric_port *port)
     return ip_from(port->own_name + FABRIC_NAME_PREFIX, port->own_name_size - (size_t)FABRIC_NAME_PREFIX);
 }
 
+/* Returns whether the connection is one that the port has made. */
+static bool note_source(const struct fabric_port *port, const union ip *near, const union ip *far)
+{
+    struct fabric_route *route = port->routes;
+    while (route && !(ip_same_port(far, &route->peer) && ip_same_host(far, &route->peer)))
+        route = route->next;
+    if (route)
+        route->route.source = ip_port(near);
+    return route;
+}
+
 static bool is_the_ports(void *data, int socket, const union ip *near, const union ip *far)
 {
     struct fabric_port *port = data;
     union ip name = listening_address(port);
     int listens = 0;
     if (!ip_same_port(near, &name))
-        return far && fabric_knows_address(port, far);
+        return far && note_source(port, near, far);
     if (getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) == 0 && listens)
         port->listener = socket;
     return true;
@@ -41,23 +53,33 @@ void fabric_answered(struct link_route *base)
     fabric_adopt_sockets(fabric_port_of(base->port));
 }
 
-/* A connection that the peer made comes from a port that we do not know. So all from its address are taken, and those
- * of the other processes there, which share the dead link, connect again when that returns. */
+static bool is_a_neighbours(const struct fabric_route *route, const union ip *far)
+{
+    const struct fabric_route *other = fabric_port_of(route->route.port)->routes;
+    while (other && !(other->route.their_source == ip_port(far) && ip_same_host(far, &other->peer)))
+        other = other->next;
+    return other && route->route.their_source != ip_port(far);
+}
+
+/* A connection that the peer made comes from a port that it may not have told us yet. So all from its host are taken,
+ * except those that other peers have claimed. One that is taken by mistake is made again. */
 static bool is_the_routes(void *data, int socket, const union ip *near, const union ip *far)
 {
     const struct fabric_route *route = data;
     union ip name = listening_address(fabric_port_of(route->route.port));
     (void)socket;
     return far && ip_same_host(near, &name) && ip_same_host(far, &route->peer) &&
-           (ip_same_port(near, &name) || ip_same_port(far, &route->peer));
+           (ip_same_port(near, &name) ? !is_a_neighbours(route, far) : ip_same_port(far, &route->peer));
 }
 
 /* An RDMA NIC needs no help: it ends a connection that stays silent, and with it every request. */
 void fabric_cut(struct link_route *base)
 {
     struct fabric_route *route = fabric_route_of(base);
-    if (route->fabric->quirks->tcp_listener)
+    if (route->fabric->quirks->tcp_listener) {
         sockets_reset(is_the_routes, route);
+        fabric_drive(fabric_port_of(base->port));
+    }
     fabric_port_of(base->port)->warmed_at = clock_coarse();
 }
 

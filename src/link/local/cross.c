@@ -3,7 +3,6 @@
 #include "link/local/local.h"
 #include <sys/uio.h>
 
-/* Copies `count` pieces, which are 1 or 2. */
 static int copy(struct local_route *route, bool writes, const struct iovec *here, const struct iovec *there,
                 size_t count)
 {
@@ -14,7 +13,9 @@ static int copy(struct local_route *route, bool writes, const struct iovec *here
     }
     if (copied < 0)
         return -errno;
-    return (size_t)copied == here[0].iov_len + (count > 1 ? here[1].iov_len : 0) ? 0 : -EFAULT;
+    for (size_t i = 0; i < count; i++)
+        copied -= (ssize_t)here[i].iov_len;
+    return copied ? -EFAULT : 0;
 }
 
 /* Reads the peer's word at `address`, and returns -EACCES unless that equals `expected`. */
@@ -32,19 +33,14 @@ bool cross_memory_works(struct local_route *route)
 }
 
 /* The region's generation word is read first. If it matches, the region is still registered, and the pid has not passed
- * to another process. A read that may spoil its target takes the word last, in the same system call. */
-static int transfer_by_kernel(struct link_route *base, bool writes, const struct link_transfer *transfer)
+ * to another process. */
+int local_move_list(struct link_route *base, bool writes, const struct iovec *here, const struct iovec *there,
+                    size_t count, const struct link_grant *grant)
 {
     struct local_route *route = local_route_of(base);
-    const struct link_grant *grant = transfer->grant;
-    uint64_t word = 0;
-    struct iovec here[] = {{transfer->local, transfer->size}, {&word, sizeof word}};
-    struct iovec there[] = {{(void *)(uintptr_t)transfer->address, transfer->size},
-                            {(void *)(uintptr_t)grant->generation, sizeof word}};
-    bool is_done = transfer->may_spoil && copy(route, false, here, there, 2) == 0 && word == grant->id;
-    int status = is_done ? 0 : check_word(route, grant->generation, grant->id);
-    if (status == 0 && !is_done)
-        status = copy(route, writes, here, there, 1);
+    int status = check_word(route, grant->generation, grant->id);
+    if (status == 0)
+        status = copy(route, writes, here, there, count);
     if (status == -ESRCH && process_has_exited(route->pid))
         return fail(-ECONNRESET, "its process has exited");
     switch (status) {
@@ -61,14 +57,26 @@ static int transfer_by_kernel(struct link_route *base, bool writes, const struct
     }
 }
 
+/* A read that may spoil its target takes the generation word last, in the same system call. */
+static int move(struct link_route *base, bool writes, const struct link_transfer *transfer)
+{
+    uint64_t word = 0;
+    struct iovec here[] = {{transfer->local, transfer->size}, {&word, sizeof word}};
+    struct iovec there[] = {{(void *)(uintptr_t)transfer->address, transfer->size},
+                            {(void *)(uintptr_t)transfer->grant->generation, sizeof word}};
+    if (transfer->may_spoil && copy(local_route_of(base), false, here, there, 2) == 0 && word == transfer->grant->id)
+        return LINK_DONE;
+    return local_move_list(base, writes, here, there, 1, transfer->grant);
+}
+
 int local_write(struct link_route *base, const struct link_transfer *transfer, struct link_request *request)
 {
     (void)request;
-    return transfer_by_kernel(base, true, transfer);
+    return move(base, true, transfer);
 }
 
 int local_read(struct link_route *base, const struct link_transfer *transfer, struct link_request *request)
 {
     (void)request;
-    return transfer_by_kernel(base, false, transfer);
+    return move(base, false, transfer);
 }

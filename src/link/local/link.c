@@ -46,6 +46,7 @@ static const struct link_ops ops = {
     .inject = local_inject,
     .write = local_write,
     .read = local_read,
+    .move_list = local_move_list,
     .allocate = local_allocate,
     .release = local_release,
     .map = local_map,

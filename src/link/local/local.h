@@ -121,6 +121,8 @@ int local_inject(void *base, unsigned stream, const void *packet, size_t size);
 
 /* cross.c */
 bool cross_memory_works(struct local_route *route);
+int local_move_list(struct link_route *base, bool writes, const struct iovec *here, const struct iovec *there,
+                    size_t count, const struct link_grant *grant);
 int local_write(struct link_route *base, const struct link_transfer *transfer, struct link_request *request);
 int local_read(struct link_route *base, const struct link_transfer *transfer, struct link_request *request);
 

@@ -1,4 +1,4 @@
-#include "bootstrap/root_name.h"
+#include "bootstrap/host_port.h"
 #include "base/error.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,7 +28,7 @@ static bool lacks_scope(const struct addrinfo *place)
     return place->ai_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->sin6_addr) && !address->sin6_scope_id;
 }
 
-static int classify_host(struct root_name *name)
+static int classify_host(struct host_port *name, const char *what)
 {
     const char *host = name->host;
     struct addrinfo *literal;
@@ -39,26 +39,31 @@ static int classify_host(struct root_name *name)
     if (!error) {
         bool is_ambiguous = lacks_scope(literal);
         freeaddrinfo(literal);
-        return is_ambiguous ? fail(-EINVAL, "root is link-local, so name its interface, as in [%s%%eth0]", host) : 0;
+        return is_ambiguous ? fail(-EINVAL, "%s is link-local, so name its interface, as in [%s%%eth0]", what, host)
+                            : 0;
     }
     if (strchr(host, '%'))
-        return fail(-EINVAL, "root's host, \"%s\", is not a link-local address with an interface of this host", host);
-    return may_be_host_name(host) ? 0 : fail(-EINVAL, "root's host, \"%s\", is neither an address nor a name", host);
+        return fail(-EINVAL, "%s's host, \"%s\", is not a link-local address with an interface of this host", what,
+                    host);
+    return may_be_host_name(host) ? 0
+                                  : fail(-EINVAL, "%s's host, \"%s\", is neither an address nor a name", what, host);
 }
 
-int root_name_parse(const char *root, struct root_name *name)
+int host_port_parse(const char *text, const char *what, bool may_be_open, struct host_port *name)
 {
-    const char *colon = strrchr(root, ':');
-    unsigned long port = colon && !colon[1 + strspn(colon + 1, DIGITS)] ? strtoul(colon + 1, NULL, 10) : 0;
-    if (colon == root || port == 0 || port > UINT16_MAX)
-        return fail(-EINVAL, "root is \"%s\", but must be HOST:PORT with a port from 1 to 65535", root);
-    int bracketed = root[0] == '[' && colon[-1] == ']';
-    snprintf(name->host, sizeof name->host, "%.*s", (int)(colon - root) - 2 * bracketed, root + bracketed);
-    name->port = (uint16_t)port;
-    return classify_host(name);
+    const char *colon = strrchr(text, ':');
+    bool has_port = colon && colon[1] && !colon[1 + strspn(colon + 1, DIGITS)];
+    unsigned long port = has_port ? strtoul(colon + 1, NULL, 10) : 0;
+    if (!has_port || colon == text || colon - text >= PARAM_TEXT_SIZE || port < !may_be_open || port > UINT16_MAX)
+        return fail(-EINVAL, "%s is \"%.255s\", but must be HOST:PORT with a port from %d to 65535", what, text,
+                    !may_be_open);
+    int bracketed = text[0] == '[' && colon[-1] == ']';
+    *name = (struct host_port){.port = (uint16_t)port};
+    snprintf(name->host, sizeof name->host, "%.*s", (int)(colon - text) - 2 * bracketed, text + bracketed);
+    return may_be_open && strcmp(name->host, "*") == 0 ? 0 : classify_host(name, what);
 }
 
-int root_name_resolve(const struct root_name *name, struct addrinfo **places)
+int host_port_resolve(const struct host_port *name, struct addrinfo **places)
 {
     static const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     char port[sizeof "65535"];

@@ -1,4 +1,4 @@
-#include "bootstrap/root_socket.h"
+#include "bootstrap/socket.h"
 #include "base/error.h"
 #include "base/host.h"
 #include "bootstrap/stream.h"
@@ -39,22 +39,42 @@ static int listen_at_first(const struct addrinfo *places)
     return listener;
 }
 
-int root_listen(const struct root_name *name)
+int socket_listen(const struct host_port *name, const char *who)
 {
     int listener;
     if (name->is_fixed) {
         struct addrinfo *places;
-        if (root_name_resolve(name, &places) < 0)
-            return fail(-EINVAL, "rank 0 cannot listen, because %s", error_cause());
+        if (host_port_resolve(name, &places) < 0)
+            return fail(-EINVAL, "%s cannot listen, because %s", who, error_cause());
         listener = listen_at_first(places);
         freeaddrinfo(places);
     } else {
         listener = listen_everywhere(name->port);
     }
     if (listener < 0)
-        return fail(listener, "rank 0 cannot listen at port %u of %s: %s", name->port,
+        return fail(listener, "%s cannot listen at port %u of %s: %s", who, name->port,
                     name->is_fixed ? name->host : "every interface", strerror(-listener));
     return listener;
+}
+
+int socket_port(int socket)
+{
+    struct sockaddr_in6 ours = {0}; /* an IPv4 address has its port in the same place */
+    getsockname(socket, (struct sockaddr *)&ours, &(socklen_t){sizeof ours});
+    return ntohs(ours.sin6_port);
+}
+
+const char *socket_peer_host(int socket, char text[NI_MAXHOST])
+{
+    const char *const mapped = "::ffff:";
+    struct sockaddr_in6 theirs;
+    socklen_t size = sizeof theirs;
+    if (getpeername(socket, (struct sockaddr *)&theirs, &size) < 0 ||
+        getnameinfo((struct sockaddr *)&theirs, size, text, NI_MAXHOST, NULL, 0, NI_NUMERICHOST) != 0)
+        *text = '\0';
+    else if (strncmp(text, mapped, strlen(mapped)) == 0 && strchr(text, '.'))
+        memmove(text, text + strlen(mapped), strlen(text) + 1 - strlen(mapped));
+    return text;
 }
 
 /* With nobody listening, TCP can connect a socket to itself, when it picks the same port for our end. */
@@ -66,21 +86,36 @@ static bool talks_to_itself(int socket, const struct addrinfo *place)
            memcmp(&ours, place->ai_addr, size) == 0;
 }
 
-int root_connect(const struct addrinfo *place, uint64_t deadline)
+static int give_up(int socket, int status)
 {
-    int error = 0, connection = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    close_descriptor(&socket);
+    return status;
+}
+
+int socket_begin_connecting(const struct addrinfo *place)
+{
+    int connection = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (connection < 0)
         return -errno;
-    /* Our end may happen to get the root's port, and must not keep rank 0 from listening there. */
+    /* Our end may happen to get the port that we call, and must not keep its owner from listening there. */
     setsockopt(connection, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     if (connect(connection, place->ai_addr, place->ai_addrlen) < 0 && errno != EINPROGRESS)
-        error = errno;
-    else if (stream_wait(connection, POLLOUT, deadline) < 0)
-        error = ETIMEDOUT;
-    else
-        getsockopt(connection, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-    if (!error && !talks_to_itself(connection, place))
-        return connection;
-    close_descriptor(&connection);
-    return error ? -error : -ECONNREFUSED;
+        return give_up(connection, -errno);
+    return connection;
+}
+
+int socket_check_connected(int socket, const struct addrinfo *place)
+{
+    int error = 0;
+    getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    return error ? -error : talks_to_itself(socket, place) ? -ECONNREFUSED : 0;
+}
+
+int socket_connect(const struct addrinfo *place, uint64_t deadline)
+{
+    int connection = socket_begin_connecting(place);
+    int status = connection < 0 ? connection : stream_wait(connection, POLLOUT, deadline);
+    if (status == 0)
+        status = socket_check_connected(connection, place);
+    return status < 0 ? give_up(connection, status) : connection;
 }

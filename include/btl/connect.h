@@ -1,0 +1,104 @@
+/* Services: a server listens at HOST:PORT, and a client that knows only that gets an endpoint for it.
+ *
+ * The two exchange their addresses over a short TCP connection, which is not encrypted. All other traffic then takes
+ * the module's links. HOST is a name, an IPv4 address, or an IPv6 address in brackets. */
+#ifndef BTL_CONNECT_H
+#define BTL_CONNECT_H
+
+#include <btl/types.h>
+
+#define BTL_MAX_CONNECT_DATA 512
+
+typedef struct btl_listener btl_listener;
+
+/** A client that asks to connect. The accept handler borrows it until it returns. */
+struct btl_client {
+    btl_endpoint *endpoint; /* a stranger, like the source of a message */
+    btl_context *context;   /* the listener's: the one to use in the handler */
+    const char *host;       /* the IP address from which it asks */
+    const void *data;       /* what it gave to btl_connect, aligned to 8 */
+    size_t size;
+    void *answer;       /* room for BTL_MAX_CONNECT_DATA bytes, aligned to 8 */
+    size_t answer_size; /* 0, unless the handler sets it */
+};
+
+/* Returns 0 to accept the client, which gets `answer`. Or returns a negative errno to refuse it, with the reason as
+ * text in `answer`. It runs inside progress, under the rules of a message handler. */
+typedef int (*btl_accept_handler)(struct btl_client *client, void *data);
+
+/** How to listen. */
+struct btl_listen_options {
+    size_t size;
+    const char *key;            /* up to 255 characters that a client must present; NULL for none */
+    btl_accept_handler handler; /* NULL accepts every client */
+    void *data;                 /* for the handler */
+};
+
+/** Listens for clients.
+ *
+ * `address` is HOST:PORT. With a literal address or localhost the call listens there alone, and with any other name or
+ * `*` on every interface. A port of 0 takes a free one. `options` may be NULL, and is free on return. `*listener` is
+ * the caller's until btl_listener_close or btl_close.
+ *
+ * Clients are taken in the progress of `context`, and wake its waits and its descriptor. Each accepted client is given
+ * the next of the module's receivers. It stays a stranger, unless btl_endpoint_keep is called, so `strangers` bounds
+ * their number; the error handler hears when it closes or is lost. A client that is refused never learns the module's
+ * address. At most 256 connections wait to send their request, each for at most 10 seconds.
+ *
+ * Errors: -EINVAL for a malformed `address` or too long a key; -EADDRINUSE, and the other errors of bind(2).
+ *
+ * Example:
+ *     btl_listener *listener;
+ *     struct btl_listen_options options = {.size = sizeof options,
+ *                                          .key = "sesame"};
+ *     status = btl_listen(context, "*:7000", &options, &listener);
+ */
+BTL_API int btl_listen(btl_context *context, const char *address, const struct btl_listen_options *options,
+                       btl_listener **listener);
+
+/** Gives the port at which a listener listens.
+ *
+ * Returns the port, or -EINVAL for NULL. */
+BTL_API int btl_listener_port(const btl_listener *listener);
+
+/** Stops listening, and frees a listener.
+ *
+ * Clients that were accepted stay. The accept handler may make this call, and does not run again afterwards. */
+BTL_API int btl_listener_close(btl_listener *listener);
+
+/** What a client gives to btl_connect, and what it gets. */
+struct btl_connection {
+    size_t size;
+    const char *key;  /* NULL for none */
+    const void *data; /* up to BTL_MAX_CONNECT_DATA bytes for the server's handler */
+    size_t data_size;
+    btl_endpoint *endpoint; /* the server, or NULL after an error */
+    size_t answer_size;
+    char answer[BTL_MAX_CONNECT_DATA]; /* from the server's handler: its answer, or its reason to refuse */
+};
+
+/** Connects to a server that listens at HOST:PORT.
+ *
+ * Set `connection->size`, and `key` and `data` if wanted; those are free on return. With a NULL `completion` the call
+ * makes progress until it is done. Otherwise it returns at once, and `connection` stays in use until the completion
+ * finishes. `timeout_ms` is in milliseconds, and a negative one means no limit. A name is looked up during the call,
+ * and its addresses are tried in turn.
+ *
+ * `connection->endpoint` is as from btl_add_procs, and the caller's until btl_delete_procs or btl_close.
+ *
+ * Errors: -ECONNREFUSED when nobody listens, or the server takes no more strangers; -EACCES for a wrong key; the error
+ * with which the server's handler refuses; -ETIME when the time ran out; -EHOSTUNREACH for an unknown name; -EPROTO
+ * for a server of another kind, version, provider or max_eager; -EMSGSIZE for too much data; -EDEADLK for a call that
+ * would block inside a handler or callback.
+ *
+ * Example:
+ *     struct btl_connection server = {.size = sizeof server,
+ *                                     .key = "sesame"};
+ *     status = btl_connect(context, "pages:7000", &server, 5000, NULL);
+ *     if (status == 0)
+ *         status = btl_send(context, server.endpoint, 1, "hello", 5, 0);
+ */
+BTL_API int btl_connect(btl_context *context, const char *address, struct btl_connection *connection, int timeout_ms,
+                        struct btl_completion *completion);
+
+#endif

@@ -1,0 +1,85 @@
+/* Descriptors and deadlines of higher floors, which a context serves once in each tick of the clock and when it wakes.
+ */
+#include "context/context.h"
+#include <sys/epoll.h>
+
+enum { EVENTS_PER_TURN = 64 };
+
+int context_add_watch(struct btl_context *context, struct watch *watch,
+                      void (*serve)(struct watch *watch, enum watch_event event))
+{
+    struct watches *watches = &context->watches;
+    if (context->worker.closing)
+        return fail(-ESHUTDOWN, "the module is closing");
+    if (watches->epoll < 0) {
+        watches->epoll = epoll_create1(EPOLL_CLOEXEC);
+        if (watches->epoll < 0 || context_extend_descriptor(context, watches->epoll) < 0) {
+            int status = fail_errno("making an epoll");
+            close_descriptor(&watches->epoll);
+            return status;
+        }
+    }
+    *watch = (struct watch){.context = context, .serve = serve, .descriptor = -1, .deadline = NEVER};
+    DL_APPEND(watches->all, watch);
+    context_rouse(context, false);
+    return 0;
+}
+
+int watch_descriptor(struct watch *watch, int descriptor, unsigned events)
+{
+    int epoll = watch->context->watches.epoll;
+    if (watch->descriptor >= 0)
+        epoll_ctl(epoll, EPOLL_CTL_DEL, watch->descriptor, NULL);
+    watch->descriptor = descriptor;
+    struct epoll_event event = {.events = events, .data.ptr = watch};
+    return descriptor < 0 || epoll_ctl(epoll, EPOLL_CTL_ADD, descriptor, &event) == 0 ? 0 : fail_errno("epoll_ctl");
+}
+
+void watch_until(struct watch *watch, uint64_t deadline)
+{
+    watch->deadline = deadline;
+    watch->context->watches.due = min_u64(watch->context->watches.due, deadline);
+}
+
+void watch_remove(struct watch *watch)
+{
+    watch_descriptor(watch, -1, 0);
+    DL_DELETE(watch->context->watches.all, watch);
+}
+
+/* Serving one watch may remove any other, so each is looked for afresh. */
+static struct watch *find_overdue(struct watches *watches, uint64_t now)
+{
+    struct watch *watch;
+    watches->due = NEVER;
+    DL_FOREACH(watches->all, watch) {
+        watches->due = min_u64(watches->due, watch->deadline);
+        if (watch->deadline <= now)
+            return watch;
+    }
+    return NULL;
+}
+
+unsigned context_serve_watches(struct btl_context *context)
+{
+    struct watches *watches = &context->watches;
+    struct epoll_event event;
+    struct watch *watch;
+    unsigned count = 0;
+    for (; count < EVENTS_PER_TURN && epoll_wait(watches->epoll, &event, 1, 0) == 1; count++) {
+        watch = event.data.ptr;
+        watch->serve(watch, WATCH_READY);
+    }
+    for (uint64_t now = clock_now(); watches->due <= now && (watch = find_overdue(watches, now)); count++) {
+        watch->deadline = NEVER;
+        watch->serve(watch, WATCH_OVERDUE);
+    }
+    return count;
+}
+
+void context_end_watches(struct btl_context *context)
+{
+    while (context->watches.all)
+        context->watches.all->serve(context->watches.all, WATCH_CLOSING);
+    close_descriptor(&context->watches.epoll);
+}

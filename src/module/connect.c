@@ -1,0 +1,202 @@
+/* btl_connect: a call to a listener, which goes step by step in progress. */
+#include "bootstrap/service.h"
+#include "bootstrap/socket.h"
+#include "bootstrap/stream.h"
+#include "module/module.h"
+#include <stdlib.h>
+#include <sys/epoll.h>
+
+/* An address gets this long to accept, while the name has others. */
+#define LONGEST_CONNECT SECOND
+
+/* A busy server hangs up on a client that is slow to send its request, which is worth this many more tries. */
+enum { MOST_REDIALS = 3 };
+
+struct call {
+    struct watch watch;
+    struct cancellable cancellable;
+    struct btl_connection *connection;
+    struct btl_completion *completion;
+    char name[PARAM_TEXT_SIZE];
+    struct addrinfo *places, *place;
+    uint64_t deadline;
+    int socket, redials;
+    bool has_asked;
+    size_t request_size, received, wanted;
+    union service_message request, answer;
+};
+
+static void hang_up(struct call *call)
+{
+    watch_descriptor(&call->watch, -1, 0);
+    close_descriptor(&call->socket);
+}
+
+static void finish(struct call *call, int status)
+{
+    struct btl_context *context = call->watch.context;
+    int cancellation = cancellation_hold();
+    hang_up(call);
+    cancellation_resume(cancellation);
+    watch_remove(&call->watch);
+    completion_remove(call->completion, &call->cancellable);
+    completion_end(&context->worker, call->completion,
+                   status < 0 ? fail(status, "%s: %s", call->name, error_cause()) : 0);
+    context_rouse(context, false);
+    freeaddrinfo(call->places);
+    free(call);
+}
+
+/* Tries the addresses from `place` on. `status` is what came of the one before. */
+static void dial(struct call *call, struct addrinfo *place, int status)
+{
+    hang_up(call);
+    for (; place && call->socket < 0; place = place->ai_next) {
+        call->place = place;
+        if ((status = socket_begin_connecting(place)) >= 0)
+            call->socket = status;
+    }
+    if (call->socket < 0) {
+        finish(call, error_check_descriptors(fail(status, "%s", strerror(-status))));
+        return;
+    }
+    call->has_asked = false;
+    call->received = 0;
+    call->wanted = sizeof call->answer.answer;
+    watch_until(&call->watch, min_u64(call->deadline, place ? clock_now() + LONGEST_CONNECT : NEVER));
+    if ((status = watch_descriptor(&call->watch, call->socket, EPOLLOUT)) < 0)
+        finish(call, status);
+}
+
+static void ask(struct call *call)
+{
+    int status = socket_check_connected(call->socket, call->place);
+    if (status < 0) {
+        dial(call, call->place->ai_next, status);
+        return;
+    }
+    /* If this fails, so does the read, or the answer says why. */
+    stream_write(call->socket, &call->request, call->request_size, 0);
+    call->has_asked = true;
+    watch_until(&call->watch, call->deadline);
+    if ((status = watch_descriptor(&call->watch, call->socket, EPOLLIN)) < 0)
+        finish(call, status);
+}
+
+/* We say hello at once, so that the server has a channel by which to notice our death. */
+static int take_answer(struct call *call)
+{
+    const struct service_answer *answer = &call->answer.answer;
+    struct btl_connection *connection = call->connection;
+    struct worker *worker = &call->watch.context->worker;
+    struct channel *channel;
+    connection->answer_size = answer->data_size;
+    memcpy(connection->answer, (const char *)(answer + 1) + answer->address_size, answer->data_size);
+    if (answer->status)
+        return fail(status_from_wire(answer->status), "refused%s%.*s", answer->data_size ? ": " : "", answer->data_size,
+                    connection->answer);
+    int status = peers_add(&worker->shared->peers, answer + 1, answer->address_size, &connection->endpoint);
+    if (status < 0)
+        return status;
+    endpoint_set_receiver(connection->endpoint, answer->receiver);
+    if ((status = channel_home(worker, connection->endpoint, &channel)) < 0) {
+        peers_delete(connection->endpoint);
+        connection->endpoint = NULL;
+    }
+    return status;
+}
+
+static void read_answer(struct call *call)
+{
+    int status = 0;
+    while (status >= 0 && call->received < call->wanted) {
+        ssize_t count =
+            recv(call->socket, call->answer.bytes + call->received, call->wanted - call->received, MSG_DONTWAIT);
+        if (count < 0 && (errno == EAGAIN || errno == EINTR))
+            return;
+        if (count <= 0) {
+            bool redials = !call->received && call->redials++ < MOST_REDIALS;
+            dial(call, redials ? call->place : call->place->ai_next, -ECONNRESET);
+            return;
+        }
+        call->received += (size_t)count;
+        if (call->received == sizeof call->answer.answer && (status = service_measure_answer(&call->answer.answer)) > 0)
+            call->wanted += (size_t)status;
+    }
+    finish(call, status < 0 ? status : take_answer(call));
+}
+
+static void serve(struct watch *watch, enum watch_event event)
+{
+    struct call *call = CONTAINER_OF(watch, struct call, watch);
+    if (event == WATCH_CLOSING)
+        finish(call, fail(-ESHUTDOWN, "our own module has closed"));
+    else if (event == WATCH_OVERDUE && clock_now() >= call->deadline)
+        finish(call, fail(-ETIME, "the time ran out before it %s", call->has_asked ? "answered" : "was reached"));
+    else if (event == WATCH_OVERDUE)
+        dial(call, call->place->ai_next, -ETIMEDOUT);
+    else if (call->has_asked)
+        read_answer(call);
+    else
+        ask(call);
+}
+
+static void cancel(struct cancellable *cancellable)
+{
+    finish(CONTAINER_OF(cancellable, struct call, cancellable), fail(-ECANCELED, "the call was cancelled"));
+}
+
+static int begin(struct btl_context *context, const char *address, struct btl_connection *connection, int timeout_ms,
+                 struct btl_completion *completion)
+{
+    struct host_port name;
+    struct call *call = calloc(1, sizeof *call);
+    if (!call)
+        return fail_memory();
+    call->deadline = deadline_after_ms(timeout_ms);
+    int status = host_port_parse(address, "the address", false, &name);
+    if (status < 0 || (status = host_port_resolve(&name, &call->places)) < 0) {
+        free(call);
+        return status;
+    }
+    snprintf(call->name, sizeof call->name, "%s", address);
+    call->connection = connection;
+    call->completion = completion;
+    call->socket = -1;
+    call->request_size =
+        service_write_request(&call->request, connection->key ? connection->key : "",
+                              &context->worker.shared->peers.self->address, connection->data, connection->data_size);
+    enum hold hold = lock_take(&context->lock);
+    if ((status = context_add_watch(context, &call->watch, serve)) == 0) {
+        completion_add(completion, 1);
+        completion_enter(completion, &call->cancellable, cancel);
+        dial(call, call->places, -EHOSTUNREACH);
+    } else {
+        freeaddrinfo(call->places);
+        free(call);
+    }
+    lock_leave(&context->lock, hold);
+    return status;
+}
+
+int btl_connect(btl_context *context, const char *address, struct btl_connection *connection, int timeout_ms,
+                struct btl_completion *completion)
+{
+    REQUIRE_GIVEN(context);
+    REQUIRE_GIVEN(address);
+    REQUIRE_GIVEN(connection);
+    REQUIRE(connection->size >= sizeof *connection, "connection->size is not set to its sizeof");
+    REQUIRE(connection->data || !connection->data_size, "connection->data is NULL");
+    REQUIRE(!connection->key || strlen(connection->key) < PARAM_TEXT_SIZE, "the key is longer than 255 characters");
+    struct btl_completion own = {0};
+    connection->endpoint = NULL;
+    connection->answer_size = 0;
+    if (connection->data_size > BTL_MAX_CONNECT_DATA)
+        return set_error(fail(-EMSGSIZE, "%zu bytes of data exceed %d", connection->data_size, BTL_MAX_CONNECT_DATA));
+    if (!completion && pool_is_calling_back(context->pool))
+        return set_error(fail(-EDEADLK, "inside a handler or callback this call needs a completion"));
+    int cancellation = cancellation_hold();
+    int status = begin(context, address, connection, timeout_ms, completion ? completion : &own);
+    cancellation_resume(cancellation);
+    return set_error(status < 0 || completion ? status : context_wait_for(context, &own, NEVER));
+}
