@@ -10,5 +10,6 @@
 #include <btl/module.h>
 #include <btl/rdma.h>
 #include <btl/region.h>
+#include <btl/tag.h>
 
 #endif

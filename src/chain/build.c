@@ -1,6 +1,5 @@
 /* Building chains. All that a run needs is allocated here. */
 #include "chain/chain.h"
-#include "message/message.h"
 #include <stdlib.h>
 
 enum { FIRST_TASKS = 4 };

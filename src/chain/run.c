@@ -25,7 +25,8 @@ static COLD void fail_run(struct btl_chain *chain, const struct task *task, int 
     }
     for (const struct task *sent = chain->flying; sent; sent = sent->out.next)
         if (sent->out.lent)
-            tag_retract(&chain->job->matcher, sent->rank, sent->out.lent, &sent->out.completion, status);
+            tag_retract(chain->job->matcher, chain->job->endpoints[sent->rank], sent->out.lent, &sent->out.completion,
+                        status);
     if (task && chain->team && error_restate(&chain->failure) == -ESHUTDOWN)
         team_note_failure(chain->team, task->rank, status);
 }
@@ -53,13 +54,16 @@ static void arrived(struct tag_receive *receive, int status)
 static void start_wait(struct task *task)
 {
     struct btl_chain *chain = task->chain;
-    struct tag_match match = {.rank = task->rank,
-                              .tag = chain->tag,
-                              .buffer = task->output.iov_base,
-                              .size = task->output.iov_len,
-                              .done = arrived};
+    struct btl_endpoint *source;
+    int status = job_endpoint(chain->job, task->rank, &source);
+    if (unlikely(status < 0)) {
+        fail_run(chain, task, status);
+        return;
+    }
     chain->waiting = task;
-    tag_receive(&chain->job->matcher, &task->receive, &match);
+    tag_receive(chain->job->matcher, &task->receive,
+                &(struct tag_match){job_pattern(source, chain->tag), task->output.iov_base, task->output.iov_len,
+                                    .done = arrived});
 }
 
 static void landed(struct btl_completion *completion);
@@ -76,14 +80,16 @@ static void send_tagged(struct task *task)
 {
     struct btl_chain *chain = task->chain;
     bool sends = task->kind == TASK_SEND;
-    struct tag_send send = {task->rank,       chain->tag, task->pieces, sends ? task->count : 0, sends ? task->size : 0,
-                            task->out.staging};
-    int state = tag_send(&chain->job->matcher, &send, fresh_completion(task), &task->out.lent);
+    struct tag_send send = {
+        NULL, chain->tag, task->pieces, sends ? task->count : 0, sends ? task->size : 0, task->out.staging};
+    int state = job_endpoint(chain->job, task->rank, &send.endpoint);
+    if (state == 0)
+        state = tag_send(chain->job->matcher, &send, fresh_completion(task), &task->out.lent);
     task->out.announced = true;
     task->out.reads = state == TAG_LENT && send.count == 1;
     if (unlikely(state < 0)) {
         fail_run(chain, task, state);
-        tag_send_failure(&chain->job->matcher, task->rank, chain->tag, state);
+        job_pass_failure(chain->job, true, task->rank, chain->tag, state);
     } else if (state != TAG_GONE) {
         DL_APPEND2(chain->flying, task, out.prev, out.next);
     }
@@ -98,7 +104,7 @@ static void landed(struct btl_completion *completion)
     if (unlikely(completion->status))
         fail_run(chain, task, completion_explain(&chain->job->context->worker, completion));
     if (!task->out.announced && chain->failure.status)
-        tag_send_failure(&chain->job->matcher, task->rank, chain->tag, chain->failure.status);
+        job_pass_failure(chain->job, true, task->rank, chain->tag, chain->failure.status);
     else if (!task->out.announced)
         send_tagged(task);
     advance(chain);
@@ -146,7 +152,7 @@ static void start_put(struct task *task)
     int status = post_put(task);
     if (status < 0) {
         fail_run(chain, task, refusal_is_final(status));
-        tag_send_failure(&chain->job->matcher, task->rank, chain->tag, chain->failure.status);
+        job_pass_failure(chain->job, true, task->rank, chain->tag, chain->failure.status);
         return;
     }
     task->out.announced = false;
@@ -178,12 +184,8 @@ static void start_task(struct task *task)
 static COLD void skip_task(const struct task *task)
 {
     const struct btl_chain *chain = task->chain;
-    if (team_has_failed(chain))
-        return;
-    if (task->kind == TASK_WAIT)
-        tag_skip(&chain->job->matcher, task->rank, chain->tag, chain->failure.status);
-    else if (task->kind == TASK_SEND || task->kind == TASK_PUT)
-        tag_send_failure(&chain->job->matcher, task->rank, chain->tag, chain->failure.status);
+    if (!team_has_failed(chain) && task->kind != TASK_CALC && task->kind != TASK_COPY)
+        job_pass_failure(chain->job, task->kind != TASK_WAIT, task->rank, chain->tag, chain->failure.status);
 }
 
 static void end_run(struct btl_chain *chain)

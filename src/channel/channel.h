@@ -38,6 +38,7 @@ struct channel {
     struct channel_lists lists;
     struct keepalive keepalive;
     struct flush flush;
+    FLOOR_STATE(1) tag;        /* see tag/peer.h */
     FLOOR_STATE(5) rma;        /* see rdma/rdma.h */
     FLOOR_STATE(4) rendezvous; /* see rendezvous/rendezvous.h */
 };

@@ -113,15 +113,19 @@ static inline int operation_create(struct channel *channel, const struct operati
     return 0;
 }
 
+/* Beyond the worker's limit there are still a few for each peer, so that slow peers cannot starve the others. */
+static inline bool operation_pool_has_room(const struct channel *channel)
+{
+    enum { WORKER_LIMIT = 48 << 10, OWN_SHARE = 8, SHARES_LIMIT = 56 << 10 };
+    return channel->worker->operations.in_use < (channel->operations.count < OWN_SHARE ? SHARES_LIMIT : WORKER_LIMIT);
+}
+
 /* Refuses a call of the program's while too many operations are in flight. */
 static inline int operation_check_limits(struct channel *channel)
 {
-    /* Beyond the worker's limit there are still a few for each peer, so that slow peers cannot starve the others. */
-    enum { WORKER_LIMIT = 48 << 10, OWN_SHARE = 8, SHARES_LIMIT = 56 << 10 };
     struct worker *worker = channel->worker;
-    if (likely(channel->operations.count - channel->operations.unlimited <
-                   worker->shared->params.operations + worker->turn.slack &&
-               worker->operations.in_use < (channel->operations.count < OWN_SHARE ? SHARES_LIMIT : WORKER_LIMIT)))
+    uint64_t limit = worker->shared->params.operations + worker->turn.slack;
+    if (likely(channel->operations.count - channel->operations.unlimited < limit && operation_pool_has_room(channel)))
         return 0;
     return worker_refuse(worker, COUNT_refused_operations, refuse("too many operations are in flight"));
 }

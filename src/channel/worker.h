@@ -125,6 +125,13 @@ static ALWAYS_INLINE void worker_next_round(struct worker *worker)
     worker->turn.round += worker->delay.round_step;
 }
 
+static inline void worker_push(struct worker *worker)
+{
+    if (worker->lists.busy)
+        worker_serve_between_turns(worker);
+    worker->turn.round++;
+}
+
 /* Only an outermost turn may run handlers. Returns what worker_end_turn needs. */
 static ALWAYS_INLINE bool worker_begin_turn(struct worker *worker, bool handlers)
 {

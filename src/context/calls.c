@@ -30,6 +30,15 @@ int btl_release(btl_context *context, struct btl_completion *completion)
     return 0;
 }
 
+int btl_push(btl_context *context)
+{
+    REQUIRE_GIVEN(context);
+    enum hold hold = lock_take(&context->lock);
+    worker_push(&context->worker);
+    lock_leave(&context->lock, hold);
+    return 0;
+}
+
 int btl_cancel(btl_context *context, struct btl_completion *completion)
 {
     REQUIRE_GIVEN(context);

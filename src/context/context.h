@@ -120,6 +120,21 @@ static inline int check_data_call(const struct btl_context *context, const struc
                : fail(-EINVAL, "flags has bits that are not in enum btl_flags, or both BTL_NOW and BTL_QUEUE");
 }
 
+/* Checks a list from the program, and adds up its sizes. */
+static inline int gather_size(const struct iovec *pieces, size_t count, size_t *size)
+{
+    *size = 0;
+    if (!pieces && count)
+        return fail(-EINVAL, "pieces is NULL");
+    for (size_t i = 0; i < count; i++) {
+        if (!pieces[i].iov_base && pieces[i].iov_len)
+            return fail(-EINVAL, "piece %zu is NULL", i);
+        if (__builtin_add_overflow(*size, pieces[i].iov_len, size))
+            return fail(-EMSGSIZE, "the pieces add up to more than memory holds");
+    }
+    return 0;
+}
+
 /* Locks the context for a data call. With BTL_QUEUE the limits are wider until context_end_call. */
 static ALWAYS_INLINE enum hold context_begin_call(struct btl_context *context, unsigned flags)
 {

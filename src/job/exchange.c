@@ -50,14 +50,14 @@ static void take_step(void *data, const struct allgather_step *step)
     if (status) {
         enum hold hold = lock_take(&job->context->lock);
         if (!load_relaxed(&team->failure))
-            (step->sends ? tag_send_failure : tag_skip)(&job->matcher, rank, exchange->tag, status);
+            job_pass_failure(job, step->sends, rank, exchange->tag, status);
         lock_leave(&job->context->lock, hold);
     } else if (step->sends) {
         status = job_begin_send(job, &exchange->sends[exchange->send_count], rank, exchange->tag,
                                 exchange->blocks + step->offset, step->size);
         exchange->send_count += status == 0;
     } else {
-        struct tag_match match = {rank, exchange->tag, exchange->blocks + step->offset, .size = step->size};
+        struct job_match match = {rank, exchange->tag, exchange->blocks + step->offset, .size = step->size};
         status = job_receive(job, &match, &exchange->terms, &exchange->stuck);
     }
     error_save_first(&exchange->failure, status);

@@ -8,6 +8,8 @@
 #pragma once
 #include "tag/tag.h"
 
+enum { ANY_RANK = -1 };
+
 struct btl_job;
 struct btl_team;
 

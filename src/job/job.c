@@ -45,11 +45,6 @@ int job_make_endpoint(struct btl_job *job, int rank, struct btl_endpoint **endpo
     return status;
 }
 
-static int find_endpoint(struct matcher *matcher, int rank, struct btl_endpoint **endpoint)
-{
-    return job_endpoint(CONTAINER_OF(matcher, struct btl_job, matcher), rank, endpoint);
-}
-
 static int open_module(struct btl_job *job, struct btl_options *options)
 {
     size_t ranks = (size_t)job->launcher.ranks;
@@ -64,8 +59,8 @@ static int open_module(struct btl_job *job, struct btl_options *options)
     guard_init(&job->guard, job->module->shared.threads);
     job->endpoints[job->launcher.rank] = job->module->shared.peers.self;
     job->context = job->module->pool.contexts[0];
-    if ((status = matcher_open(&job->matcher, job->context, job->launcher.ranks, find_endpoint)) < 0 ||
-        (status = failures_open(job)) < 0)
+    job->matcher = &job->module->matcher;
+    if ((status = failures_open(job)) < 0)
         return status;
     team_enter(&job->everyone);
     /* The first thread to ask is bound to the job's context, whose lock then costs that thread nothing. */
@@ -95,7 +90,6 @@ static void free_job(struct btl_job *job)
 {
     teams_close(job);
     failures_close(job);
-    matcher_close(&job->matcher);
     while (job->deferred_frees) {
         struct deferred_free *deferred = job->deferred_frees;
         job->deferred_frees = deferred->next;

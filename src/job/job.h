@@ -45,12 +45,15 @@ struct btl_job {
     struct btl_endpoint *_Atomic *endpoints;
     struct team_kind *team_kinds;
 
-    struct matcher matcher;
+    struct matcher *matcher; /* the module's */
     struct btl_team *teams;
     struct failures failures;
     const struct failure *_Atomic told_failure; /* the one that btl_job_receive reported last */
     struct deferred_free *deferred_frees;
 };
+
+/* The tag of btl_job_send's messages. */
+#define PROGRAM_TAG UINT64_C(0)
 
 /* What a tagged message is for. With the team and a number it makes the tag, which is never PROGRAM_TAG. */
 enum purpose { FOR_EXCHANGE = 1, FOR_LEAVING, FOR_SHRINK, FOR_CHAIN, FOR_COLLECTIVE, FOR_BLOCKING_COLLECTIVE };
@@ -110,6 +113,22 @@ static inline int job_endpoint(struct btl_job *job, int rank, struct btl_endpoin
     return likely(*endpoint = load_acquire(&job->endpoints[rank])) ? 0 : job_make_endpoint(job, rank, endpoint);
 }
 
+/* The rank at the far end, or -1 unless the channel joins the first contexts of two ranks. */
+static inline int job_rank_on(const struct channel *channel)
+{
+    uint64_t proc = channel->endpoint->address.proc;
+    bool is_first = channel->worker->index == 0 && channel->connection.far_context == 0;
+    return is_first && proc < channel->endpoint->peers->members ? (int)proc : -1;
+}
+
+/* Does tag_send_failure or tag_skip for a rank. */
+static inline void job_pass_failure(struct btl_job *job, bool sends, int rank, uint64_t tag, int status)
+{
+    struct btl_endpoint *endpoint;
+    if (job_endpoint(job, rank, &endpoint) == 0)
+        (sends ? tag_send_failure : tag_skip)(job->matcher, endpoint, tag, status);
+}
+
 static inline int job_check_abort(const struct btl_job *job)
 {
     const struct failure *abort = load_acquire(&job->failures.abort);
@@ -148,6 +167,7 @@ static inline void team_set_cache(struct btl_team *team, struct team_cache *cach
 struct blocking_send {
     struct btl_job *job;
     int rank;
+    struct btl_endpoint *endpoint;
     uint16_t lent; /* see tag_send */
     struct btl_completion completion;
     struct rank_wait wait;
@@ -164,9 +184,17 @@ struct receive_terms {
     bool is_leaving;
 };
 
+struct job_match {
+    int rank; /* or ANY_RANK */
+    uint64_t tag;
+    void *buffer;
+    size_t size;
+    bool leaves_oversized; /* a message that does not fit stays for another try; otherwise it is dropped */
+};
+
 /* Blocks until a message has come, whose rank and size it puts into `match`. It sets `*stuck` if the provider may still
  * write to the buffer. */
-int job_receive(struct btl_job *job, struct tag_match *match, const struct receive_terms *terms, bool *stuck);
+int job_receive(struct btl_job *job, struct job_match *match, const struct receive_terms *terms, bool *stuck);
 
 /* exchange.c */
 struct allgather_step {

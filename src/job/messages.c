@@ -9,6 +9,8 @@ struct blocking_receive {
     struct tag_receive receive;
     struct rank_wait wait;
     struct btl_job *job;
+    int rank; /* or ANY_RANK; with `size`, the message's once one has matched */
+    size_t size;
     const struct receive_terms *terms;
     struct any_rank_wait any;
     bool over, delivered;
@@ -20,11 +22,15 @@ static void received(struct tag_receive *receive, int status)
 {
     struct blocking_receive *blocking = (struct blocking_receive *)receive;
     blocking->over = true;
+    if (receive->source) {
+        blocking->rank = (int)receive->source->address.proc;
+        blocking->size = receive->size;
+    }
     blocking->delivered = status == 0;
     if (status < 0)
         error_save(&blocking->outcome, status);
     if (status < 0 && blocking->wait.team)
-        team_note_failure(blocking->wait.team, receive->match.rank, status);
+        team_note_failure(blocking->wait.team, blocking->rank, status);
     context_rouse(blocking->job->context, true);
 }
 
@@ -40,8 +46,7 @@ static int sender_of(const struct rank_wait *wait, bool *blocks)
 {
     const struct blocking_receive *blocking = CONTAINER_OF(wait, struct blocking_receive, wait);
     *blocks = blocking->terms->deadline == NEVER;
-    return blocking->receive.state == RECEIVE_POSTED && !blocking->terms->is_leaving ? blocking->receive.match.rank
-                                                                                     : ANY_RANK;
+    return blocking->receive.state == RECEIVE_POSTED && !blocking->terms->is_leaving ? blocking->rank : ANY_RANK;
 }
 
 static int check_received(struct btl_context *context, struct wait *wait)
@@ -53,17 +58,23 @@ static int check_received(struct btl_context *context, struct wait *wait)
         return 0;
     if (unlikely(blocking->interruption.status) && clock_coarse() >= blocking->give_up_at)
         return error_restate(&blocking->interruption);
-    return blocking->receive.match.rank == ANY_RANK ? job_check_any_rank(context, wait, &blocking->any) : 0;
+    return blocking->rank == ANY_RANK ? job_check_any_rank(context, wait, &blocking->any) : 0;
 }
 
 /* Once the bytes have begun to move, neither the deadline nor an interruption counts. */
-int job_receive(struct btl_job *job, struct tag_match *match, const struct receive_terms *terms, bool *stuck)
+int job_receive(struct btl_job *job, struct job_match *match, const struct receive_terms *terms, bool *stuck)
 {
     struct btl_context *context = job->context;
     struct blocking_receive blocking; /* not zeroed as a whole, because its texts are long */
     struct tag_receive *receive = &blocking.receive;
     struct wait wait = {.check = check_received, .deadline = terms->deadline, .data = &blocking};
+    struct btl_endpoint *source = NULL;
+    int status = match->rank == ANY_RANK ? 0 : job_endpoint(job, match->rank, &source);
+    if (status < 0)
+        return status;
     blocking.job = job;
+    blocking.rank = match->rank;
+    blocking.size = match->size;
     blocking.terms = terms;
     blocking.any = (struct any_rank_wait){.team = &job->everyone, .told = &job->told_failure};
     blocking.over = blocking.delivered = false;
@@ -74,10 +85,9 @@ int job_receive(struct btl_job *job, struct tag_match *match, const struct recei
     job_begin_wait(
         job, &blocking.wait,
         (struct rank_wait){terms->team, .is_ordered = true, .interrupt = interrupt_receive, .awaited = sender_of});
-    tag_receive(
-        &job->matcher, receive,
-        &(struct tag_match){match->rank, match->tag, match->buffer, match->size, match->leaves_oversized, received});
-    int status;
+    tag_receive(job->matcher, receive,
+                &(struct tag_match){job_pattern(source, match->tag), match->buffer, match->size, received,
+                                    .oversized = match->leaves_oversized ? OVERSIZED_STAYS : OVERSIZED_IS_DROPPED});
     do {
         lock_leave(&context->lock, hold);
         status = context_wait(context, &wait);
@@ -96,8 +106,8 @@ int job_receive(struct btl_job *job, struct tag_match *match, const struct recei
         tag_abandon(receive);
     job_end_wait(job, &blocking.wait);
     lock_leave(&context->lock, hold);
-    if (blocking.over)
-        *match = receive->match;
+    match->rank = blocking.rank;
+    match->size = blocking.size;
     *stuck |= receive->stuck;
     return status;
 }
@@ -107,9 +117,11 @@ int job_begin_send(struct btl_job *job, struct blocking_send *send, int rank, ui
 {
     struct iovec piece = {(void *)data, size};
     *send = (struct blocking_send){.job = job, .rank = rank};
+    int result = job_endpoint(job, rank, &send->endpoint);
     enum hold hold = lock_take(&job->context->lock);
-    int result =
-        tag_send(&job->matcher, &(struct tag_send){rank, tag, &piece, 1, size, NULL}, &send->completion, &send->lent);
+    if (result == 0)
+        result = tag_send(job->matcher, &(struct tag_send){send->endpoint, tag, &piece, 1, size, NULL},
+                          &send->completion, &send->lent);
     lock_leave(&job->context->lock, hold);
     return result < 0 ? result : 0;
 }
@@ -120,7 +132,7 @@ static void interrupt_send(struct rank_wait *wait, int status)
     if (!send->lent || !send->completion.pending)
         return;
     completion_fail(&send->job->context->worker, &send->completion, status);
-    tag_retract(&send->job->matcher, send->rank, send->lent, &send->completion, status);
+    tag_retract(send->job->matcher, send->endpoint, send->lent, &send->completion, status);
 }
 
 static int receiver_of(const struct rank_wait *wait, bool *blocks)
@@ -165,7 +177,7 @@ int btl_job_receive(btl_job *job, int *rank, void *buffer, size_t *size, int tim
     REQUIRE_GIVEN(rank);
     REQUIRE_GIVEN(size);
     REQUIRE(buffer || !*size, "buffer is NULL");
-    struct tag_match match = {
+    struct job_match match = {
         .rank = *rank, .tag = PROGRAM_TAG, .buffer = buffer, .size = *size, .leaves_oversized = true};
     int status = *rank == BTL_ANY_RANK ? 0 : team_check_rank(&job->everyone, *rank);
     if (status == 0 && (status = job_may_block(job)) == 0)

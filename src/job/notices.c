@@ -216,7 +216,7 @@ static const char *read_notice(struct channel *channel, enum lane lane, const ch
     struct record record;
     struct notice_head head;
     const char *next = record_take(at, end, &record);
-    int sender = matcher_rank_on(channel);
+    int sender = job_rank_on(channel);
     (void)lane;
     if (!next || sender < 0 || record.head != sizeof head || record.tag > NOTICE_DECISION)
         return NULL;

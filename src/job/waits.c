@@ -75,7 +75,7 @@ static void say_parked(struct btl_job *job)
         (failures->waits && failures->waits->next))
         return;
     IDS_FOREACH(&job->context->worker.channels.by_index, channel) {
-        int rank = channel_is_open(channel) ? matcher_rank_on(channel) : -1;
+        int rank = channel_is_open(channel) ? job_rank_on(channel) : -1;
         if (rank < 0 || rank == job->everyone.rank || failures->ranks[rank].told_parking == failures->parkings)
             continue;
         /* The notice must not overtake our tagged messages. */

@@ -8,9 +8,7 @@ struct delivery {
     struct channel *channel;
 };
 
-/* send.c. Checks a list from the program, and adds up its sizes. */
-int gather_size(const struct iovec *pieces, size_t count, size_t *size);
-/* Sends a message that fits a packet, with an operation if there is a completion. */
+/* send.c. Sends a message that fits a packet, with an operation if there is a completion. */
 int message_post(struct channel *channel, const struct record_parts *parts, unsigned flags,
                  struct btl_completion *completion);
 

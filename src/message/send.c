@@ -130,20 +130,6 @@ int btl_send(btl_context *context, btl_endpoint *endpoint, unsigned tag, const v
                           : send_slowly(context, endpoint, tag, data, size, flags);
 }
 
-inline int gather_size(const struct iovec *pieces, size_t count, size_t *size)
-{
-    *size = 0;
-    if (!pieces && count)
-        return fail(-EINVAL, "pieces is NULL");
-    for (size_t i = 0; i < count; i++) {
-        if (!pieces[i].iov_base && pieces[i].iov_len)
-            return fail(-EINVAL, "piece %zu is NULL", i);
-        if (__builtin_add_overflow(*size, pieces[i].iov_len, size))
-            return fail(-EMSGSIZE, "the pieces add up to more than memory holds");
-    }
-    return 0;
-}
-
 int btl_sendv(btl_context *context, btl_endpoint *endpoint, unsigned tag, const void *header, size_t header_size,
               const struct iovec *pieces, size_t count, unsigned flags, struct btl_completion *completion)
 {
@@ -167,7 +153,7 @@ int btl_send_any(btl_context *context, btl_endpoint *endpoint, unsigned tag, con
     int status = check_data_call(context, endpoint, flags);
     if (status < 0 || (status = check_sizes(&context->worker, tag, header, header_size, 0)) < 0)
         return set_error(status);
-    struct envelope envelope = {LANE_REQUEST, (uint8_t)tag, header, header_size};
+    struct envelope envelope = {LANE_REQUEST, (uint8_t)tag, header, header_size, false};
     enum hold hold = context_begin_call(context, flags);
     if ((status = channel_home(&context->worker, endpoint, &channel)) == 0 &&
         (status = operation_check_limits(channel)) == 0 &&

@@ -120,6 +120,14 @@ btl_context *btl_context_current(btl_module *module)
     return context;
 }
 
+btl_context *btl_tag_context(btl_module *module)
+{
+    if (module && pool_current(&module->pool))
+        return module->matcher.context;
+    set_error(module ? -ENOMEM : fail(-EINVAL, "module is NULL"));
+    return NULL;
+}
+
 int btl_context_create(btl_module *module, enum btl_context_kind kind, btl_context **context)
 {
     REQUIRE_GIVEN(module);

@@ -1,11 +1,12 @@
 /* A module puts the parts together. */
 #pragma once
-#include "context/context.h"
+#include "tag/tag.h"
 #include <btl/btl.h>
 
 struct btl_module {
     struct shared_state shared;
     struct pool pool;
+    struct matcher matcher;
     struct fabric_facts facts;
 };
 

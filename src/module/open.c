@@ -90,6 +90,7 @@ static int build(btl_module *module, const struct btl_options *options, const st
         return status;
     registry_open(&shared->registry, &shared->params, shared->links[LINK_FABRIC], shared->links[LINK_LOCAL],
                   shared->peers.self->owner, shared->threads);
+    matcher_open(&module->matcher, module->pool.contexts[0]);
     pool_start_binding(&module->pool);
     return 0;
 }
@@ -99,7 +100,9 @@ int module_destroy(btl_module *module)
     struct saved_error unconfirmed = {0};
     background_stop(&module->pool);
     pool_stop_binding(&module->pool);
+    matcher_stop(&module->matcher);
     error_save_first(&unconfirmed, pool_close(&module->pool));
+    matcher_close(&module->matcher);
     forget_closed_pools();
     shared_close(&module->shared);
     pages_free(module, sizeof *module);

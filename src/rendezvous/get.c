@@ -94,3 +94,22 @@ int rendezvous_get(struct channel *channel, const struct rendezvous_request *req
     operation_finish(copy, refusal_is_final(status));
     return 0;
 }
+
+int rendezvous_get_list(struct channel *channel, const struct rendezvous_request *request, struct btl_piece *pieces,
+                        size_t count, struct btl_completion *completion)
+{
+    const struct key *key = &request->key;
+    struct shape shape = {.pieces = pieces, .flags = GET_MAY_SPOIL};
+    struct operation *copy;
+    if (channel_has_failed(channel))
+        return endpoint_explain(channel->endpoint);
+    int status = rendezvous_create_copy(channel, request->operation, (struct report_to){completion, NULL}, &copy);
+    if (status < 0)
+        return status;
+    for (struct btl_piece *piece = pieces; shape.count < count && piece->address < key->size; piece++, shape.count++)
+        *piece = (struct btl_piece){piece->local, key->base + piece->address,
+                                    min_u64(piece->size, key->size - piece->address)};
+    status = rdma_move_shape(channel, false, &shape, key, NULL, (struct report_to){.parent = copy});
+    operation_finish(copy, refusal_is_final(status));
+    return 0;
+}

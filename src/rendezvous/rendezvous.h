@@ -67,6 +67,7 @@ struct envelope {
     uint8_t tag;
     const void *header;
     size_t header_size;
+    bool owns_data; /* the payload is from malloc, and goes with the operation, or at once after an error */
 };
 
 /* send.c. Opens a payload to the peer and sends the request. `id`, unless NULL, gets the operation's id. */
@@ -80,6 +81,7 @@ void rendezvous_register(struct shared_state *shared);
 struct exposure {
     struct operation operation;
     struct btl_region *region;
+    void *owned; /* or NULL */
 };
 
 /* get.c. Takes the request at `at`. Returns the record's end, or NULL if it is malformed or its key is not the peer's.
@@ -89,6 +91,9 @@ const char *rendezvous_read(const struct channel *channel, const char *at, const
 /* Gets the first `size` bytes, and then answers the sender. After an error the request still stands. */
 int rendezvous_get(struct channel *channel, const struct rendezvous_request *request, void *buffer, size_t size,
                    struct btl_completion *completion);
+/* Likewise into a list, whose addresses are offsets in the payload. They become the payload's own. */
+int rendezvous_get_list(struct channel *channel, const struct rendezvous_request *request, struct btl_piece *pieces,
+                        size_t count, struct btl_completion *completion);
 /* Makes an operation that answers the peer's operation `awaited_by` as it ends. */
 int rendezvous_create_copy(struct channel *channel, uint16_t awaited_by, struct report_to report,
                            struct operation **operation);

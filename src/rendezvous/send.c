@@ -1,5 +1,6 @@
 /* The sender's side of a rendezvous. */
 #include "rendezvous/rendezvous.h"
+#include <stdlib.h>
 
 void rendezvous_release_exposure(struct operation *operation)
 {
@@ -10,7 +11,8 @@ void rendezvous_release_exposure(struct operation *operation)
         cache_forget(&region->registry->cache, region->entry);
     if (region)
         region_release(region);
-    ((struct exposure *)operation)->region = NULL;
+    free(((struct exposure *)operation)->owned);
+    ((struct exposure *)operation)->region = ((struct exposure *)operation)->owned = NULL;
 }
 
 static const struct operation_kind message_send = {"large send", .release = rendezvous_release_exposure,
@@ -24,7 +26,7 @@ int rendezvous_expose(struct operation *operation, const void *data, size_t size
 {
     struct exposure *exposure = (struct exposure *)operation;
     struct channel *channel = operation->channel;
-    exposure->region = NULL;
+    exposure->region = exposure->owned = NULL;
     int status = region_expose(
         &channel->worker->shared->registry, data, size, access,
         route_is_local(channel->route) || !channel_may_lend(channel) ? NULL : channel->worker->ports.of[LINK_FABRIC],
@@ -41,8 +43,11 @@ int rendezvous_send(struct channel *channel, const struct envelope *envelope, co
     struct operation *operation;
     int status = operation_create(channel, lane_has_handlers(envelope->lane) ? &message_send : &tagged_send,
                                   (struct report_to){.completion = completion}, &operation);
-    if (status < 0 || (status = rendezvous_expose(operation, data, size, BTL_READ)) < 0)
+    if (status < 0 || (status = rendezvous_expose(operation, data, size, BTL_READ)) < 0) {
+        free(envelope->owns_data ? (void *)data : NULL);
         return status;
+    }
+    ((struct exposure *)operation)->owned = envelope->owns_data ? (void *)data : NULL;
     if (id)
         *id = operation->id;
     const struct key *key = &((struct exposure *)operation)->region->key;

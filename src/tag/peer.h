@@ -1,32 +1,150 @@
-/* What a matcher keeps for each rank. */
+/* The matcher's inner parts: what it keeps for each peer, and its records. */
 #pragma once
 #include "tag/tag.h"
+#include <btl/tag.h>
 
-/* The tag byte of a RECORD_TAGGED, whose head is the message's tag, or for a retraction the sender's operation.
- * A rendezvous request is a RECORD_RENDEZVOUS on the operation lane, with the message's tag as its header, so the last
- * form never stands on the wire. */
-enum tagged_form { TAGGED_WHOLE, TAGGED_FAILURE, TAGGED_RETRACTION, TAGGED_RENDEZVOUS };
-
-/* Each whole message costs its size and TAG_OVERHEAD, out of TAG_BUDGET. */
-enum { TAG_BUDGET = 128 << 10, TAG_OVERHEAD = 128 };
-
-struct tag_peer {
-    size_t spent;             /* of our budget with that rank */
-    size_t unread, to_return; /* of its budget with us */
-    size_t unexpected_count;
-    struct channel *channel; /* NULL unless it lives; unexpected rendezvous requests refer to it */
-    struct unexpected *unexpected;
-    struct tag_receive *posted, *getting;
+/* The tag byte of a RECORD_TAGGED holds its space above one of these. The head is the message's tag. A rendezvous
+ * request is a RECORD_RENDEZVOUS on the operation lane, with the same byte, and the message's tag as its header. */
+enum tagged_form {
+    TAGGED_WHOLE,
+    TAGGED_FAILURE,
+    TAGGED_RETRACTION, /* the head is the sender's operation */
+    TAGGED_RENDEZVOUS,
+    TAGGED_SPLIT,     /* the body is a struct tag_envelope, and the parts follow at once */
+    TAGGED_DEFERRED,  /* likewise, but the one part follows a clearance */
+    TAGGED_CLEARANCE, /* the head is the id of a deferred message that a receive has matched */
+    TAGGED_FORM = 0x0f,
+    TAGGED_SPACE_SHIFT = 4,
 };
 
-static inline struct matcher *matcher_of(const struct channel *channel)
+struct tag_envelope {
+    uint64_t id, size;
+};
+
+enum {
+    /* Each whole message or part, and each envelope of a split one, costs its size and this much out of a budget. */
+    TAG_OVERHEAD = 128,
+    JOB_BUDGET = 128 << 10,
+    PROGRAM_BUDGET = 512 << 10,
+    /* The ids of deferred messages are below this, and those of split ones are not. */
+    MOST_DEFERRED = 1 << 18,
+    MOST_PARTS = 4,
+};
+
+/* A message as it arrives. */
+struct tagged {
+    struct tag_peer *peer;
+    enum tag_space space;
+    enum tagged_form form;
+    int status;
+    uint32_t cost; /* out of the sender's budget */
+    uint64_t tag;
+    size_t size;
+    const void *bytes; /* the payload, a struct tag_envelope or a struct rendezvous_request */
+};
+
+/* A copy of a message for which no receive was posted. */
+struct btl_tag_message {
+    struct tagged message;
+    unsigned order; /* the copy has 2^order bytes */
+    bool is_indexed;
+    struct btl_tag_message *prev, *next;     /* among its sender's, or its sender's claimed ones */
+    struct btl_tag_message *earlier, *later; /* in the matcher's list */
+    struct index_entry by_source, by_tag;
+};
+
+struct budget {
+    size_t spent;             /* of ours with the peer */
+    size_t unread, to_return; /* of its own with us */
+};
+
+/* It lasts while its channel lives or its messages wait, and holds its endpoint. */
+struct tag_peer {
+    struct btl_endpoint *endpoint;
+    struct matcher *matcher;
+    struct channel *channel; /* NULL unless it lives; unexpected rendezvous requests refer to it */
+    struct budget budgets[2];
+    size_t unexpected_count, posted_count;
+    struct btl_tag_message *unexpected, *claimed;
+    struct tag_receive *getting;
+    uint64_t splits; /* how many we have sent */
+    struct {
+        struct id_table all;
+        struct deferred *cleared; /* these wait for some of the `moving` ones to end */
+        unsigned moving;
+    } deferred;
+    UT_hash_handle hh;
+};
+
+static inline struct matcher *matcher_of(const struct worker *worker)
 {
-    return channel->worker->shared->upcalls.matcher;
+    return worker->shared->upcalls.matcher;
 }
 
-/* Gives a rank's state and the channel to it. */
-int tag_peer_reach(struct matcher *matcher, int rank, struct tag_peer **peer, struct channel **channel);
-/* Returns NULL where matcher_rank_on gives no rank. */
-struct tag_peer *tag_peer_on(struct channel *channel);
+/* What this floor keeps in a channel. */
+static ALWAYS_INLINE struct tag_peer **peer_place(struct channel *channel)
+{
+    return (struct tag_peer **)(void *)&channel->tag;
+}
 
-const char *read_tag_credit(struct channel *channel, enum lane lane, const char *at, const char *end);
+static inline struct budget *budget_of(struct tag_peer *peer, enum tag_space space)
+{
+    return &peer->budgets[space != SPACE_JOB];
+}
+
+static inline size_t budget_size(enum tag_space space)
+{
+    return space == SPACE_JOB ? JOB_BUDGET : PROGRAM_BUDGET;
+}
+
+static inline struct record tagged_record(enum tag_space space, enum tagged_form form, size_t size)
+{
+    return (struct record){.kind = RECORD_TAGGED,
+                           .tag = (uint8_t)(space << TAGGED_SPACE_SHIFT | form),
+                           .head = sizeof(uint64_t),
+                           .body = (uint16_t)size};
+}
+
+/* peer.c. Returns NULL, with the cause stated, unless the channel joins two first contexts and there is memory. */
+COLD struct tag_peer *tag_peer_make(struct channel *channel);
+COLD int tag_peer_reach_slowly(struct matcher *matcher, struct btl_endpoint *endpoint, struct tag_peer **peer);
+/* Frees a lost peer of which nothing is left. */
+void tag_peer_retire(struct tag_peer *peer);
+
+/* Gives the state of a peer, whose channel lives unless there is an error. After one, `*peer` may be NULL. */
+static ALWAYS_INLINE int tag_peer_reach(struct matcher *matcher, struct btl_endpoint *endpoint, struct tag_peer **peer)
+{
+    struct channel *channel = channel_peek(&matcher->context->worker, endpoint);
+    *peer = *peer_place(channel);
+    if (likely(channel->endpoint == endpoint && *peer && !load_relaxed(&endpoint->status)))
+        return 0;
+    return tag_peer_reach_slowly(matcher, endpoint, peer);
+}
+
+/* read.c */
+void tag_register(struct shared_state *shared);
+
+/* receive.c. Gives a message to a receive, or keeps it. */
+void tag_arrive(const struct tagged *message);
+/* Gives an unexpected message, which is on no list, to a receive, and frees it. */
+void tag_receive_claimed(struct tag_receive *receive, const struct tag_match *match, struct btl_tag_message *copy);
+/* Ends what waits for a peer whose channel is lost. */
+void receives_fail(struct tag_peer *peer);
+
+/* send.c. Sends a record that carries no payload, at once. If it cannot, the channel fails. */
+void tag_tell(struct channel *channel, enum tag_space space, enum tagged_form form, uint64_t head, int64_t status);
+/* Sends a message of the program's. Returns 1 if it has been copied and the completion was not needed. */
+int tag_send_for_program(struct tag_peer *peer, const struct tag_send *send, unsigned flags,
+                         struct btl_completion *completion);
+/* Sends a message whole if it fits a packet, and otherwise by rendezvous, whatever the budget. */
+int tag_send_body(struct channel *channel, enum tag_space space, const struct tag_send *send, unsigned flags,
+                  struct btl_completion *completion);
+
+/* defer.c */
+int tag_defer(struct tag_peer *peer, const struct tag_send *send, unsigned flags, struct btl_completion *completion);
+/* Returns false if no such message waits. */
+bool deferred_take_clearance(struct tag_peer *peer, uint64_t id);
+void deferred_fail(struct tag_peer *peer);
+
+/* calls.c */
+void spare_receives_free(struct matcher *matcher);

@@ -1,192 +1,250 @@
-/* Matching arrivals with posted receives, and keeping whichever comes first. */
-#include "tag/peer.h"
+/* Bringing a message and a receive together, whichever comes first. */
+#include "tag/queues.h"
+#include <inttypes.h>
 #include <stdlib.h>
 
-enum {
-    /* An honest sender's budget and operations allow fewer unexpected messages than this. */
-    MOST_UNEXPECTED = 1 << 17,
-    /* This much memory of messages that have been read is kept for reuse, so that a chain's restart allocates nothing.
-     */
-    MOST_SPARE = 2 * TAG_BUDGET,
-};
+static void match_or_post(struct tag_receive *receive);
 
-/* A message that has arrived. It is copied, and called unexpected, only if no receive is posted for it. */
-struct unexpected {
-    int rank;
-    enum tagged_form form;
-    int status;
-    unsigned order; /* the copy has 2^order bytes */
-    uint64_t tag;
-    size_t size;
-    const void *bytes;                  /* the payload, or a struct rendezvous_request */
-    struct unexpected *prev, *next;     /* among its sender's */
-    struct unexpected *earlier, *later; /* in the matcher's list */
-};
-
-static struct unexpected *allocate(struct matcher *matcher, unsigned order)
-{
-    struct unexpected *message = matcher->spare[order];
-    if (!message)
-        return malloc((size_t)1 << order);
-    matcher->spare[order] = message->next;
-    matcher->spare_bytes -= (size_t)1 << order;
-    return message;
-}
-
-static void recycle(struct matcher *matcher, struct unexpected *message)
-{
-    if (matcher->spare_bytes >= MOST_SPARE) {
-        free(message);
-        return;
-    }
-    matcher->spare_bytes += (size_t)1 << message->order;
-    LL_PREPEND(matcher->spare[message->order], message);
-}
-
-static void finish(struct tag_receive *receive, int status)
+static ALWAYS_INLINE void finish(struct tag_receive *receive, int status)
 {
     receive->state = RECEIVE_IDLE;
     receive->match.done(receive, status);
 }
 
+static COLD int explain_size(const struct tag_receive *receive)
+{
+    return fail(-EMSGSIZE, "%s %" PRIu64 " sent %zu bytes, and there is room for %zu",
+                receive->match.pattern.space == SPACE_JOB ? "rank" : "proc", receive->source->address.proc,
+                receive->size, receive->match.size);
+}
+
+static ALWAYS_INLINE int check_size(const struct tag_receive *receive)
+{
+    return likely(receive->size <= receive->match.size) ? 0 : explain_size(receive);
+}
+
+static COLD void send_credit(struct tag_peer *peer, enum tag_space space)
+{
+    uint64_t returned = budget_of(peer, space)->to_return;
+    struct record_parts parts = {{.kind = RECORD_TAG_CREDIT, .tag = space, .head = sizeof returned}, .head = &returned};
+    /* A receive may have taken an unexpected message, and its caller may go on with no progress for long. */
+    if (channel_post(peer->channel, LANE_RESULT, &parts, POST_FORCED, NULL) < 0)
+        return;
+    budget_of(peer, space)->to_return = 0;
+    channel_transmit(peer->channel, LANE_RESULT);
+}
+
+static ALWAYS_INLINE void return_budget(const struct tagged *message)
+{
+    struct budget *budget = budget_of(message->peer, message->space);
+    budget->unread -= message->cost;
+    budget->to_return += message->cost;
+    if (unlikely(budget->to_return >= budget_size(message->space) / 4) && message->peer->channel)
+        send_credit(message->peer, message->space);
+}
+
+static void scatter(const struct tag_match *match, size_t offset, const char *bytes, size_t size)
+{
+    for (const struct btl_piece *piece = match->pieces; piece < match->pieces + match->count; piece++) {
+        size_t start = max_u64(piece->address, offset), end = min_u64(piece->address + piece->size, offset + size);
+        if (start < end)
+            memcpy((char *)piece->local + (start - piece->address), bytes + (start - offset), end - start);
+    }
+}
+
+/* Takes the next bytes of the message, as far as they fit. */
+static ALWAYS_INLINE void copy_in(struct tag_receive *receive, const void *bytes, size_t size)
+{
+    const struct tag_match *match = &receive->match;
+    if (unlikely(match->pieces))
+        scatter(match, receive->arrived, bytes, size);
+    else if (likely(receive->arrived < match->size))
+        copy_bytes((char *)match->buffer + receive->arrived, bytes, min_u64(size, match->size - receive->arrived));
+    receive->arrived += size;
+}
+
 static void got(struct btl_completion *get)
 {
     struct tag_receive *receive = CONTAINER_OF(get, struct tag_receive, get);
-    DL_DELETE(receive->matcher->peers[receive->match.rank]->getting, receive);
+    struct tag_peer *peer = receive->peer;
+    DL_DELETE(peer->getting, receive);
     receive->stuck = false;
-    finish(receive, get->status ? completion_explain(&receive->matcher->context->worker, get) : 0);
+    peer->unexpected_count++; /* keeps the peer, and with it the receive's source */
+    finish(receive, get->status ? completion_explain(&receive->matcher->context->worker, get) : check_size(receive));
+    peer->unexpected_count--;
+    tag_peer_retire(peer);
 }
 
-static void return_budget(struct tag_peer *peer, size_t size)
+static int begin_get(const struct tagged *message, struct tag_receive *receive)
 {
-    peer->unread -= size + TAG_OVERHEAD;
-    peer->to_return += size + TAG_OVERHEAD;
-    if (peer->to_return < TAG_BUDGET / 4 || !peer->channel)
-        return;
-    uint64_t returned = peer->to_return;
-    struct record_parts parts = {.record = {.kind = RECORD_TAG_CREDIT, .head = sizeof returned}, .head = &returned};
-    if (channel_post(peer->channel, LANE_RESULT, &parts, POST_FORCED | POST_LATER, NULL) == 0)
-        peer->to_return = 0;
-}
-
-static int begin_get(struct tag_peer *peer, const struct rendezvous_request *request, struct tag_receive *receive)
-{
+    const struct tag_match *match = &receive->match;
+    struct channel *channel = message->peer->channel;
+    size_t size = min_u64(message->size, match->size);
     receive->get = completion_inner(got);
-    int status = rendezvous_get(peer->channel, request, receive->match.buffer, receive->match.size, &receive->get);
+    int status = match->pieces
+                     ? rendezvous_get_list(channel, message->bytes, match->pieces, match->count, &receive->get)
+                     : rendezvous_get(channel, message->bytes, match->buffer, size, &receive->get);
     if (status == 0) {
         receive->state = RECEIVE_GETTING;
-        DL_APPEND(peer->getting, receive);
+        DL_APPEND(message->peer->getting, receive);
     }
     return status;
 }
 
-/* Gives a receive the rank and size of its message, and says whether it can take that. */
-static int check_fit(const struct unexpected *message, struct tag_receive *receive)
+/* Says whether a receive can take a message. */
+static int check_fit(const struct tagged *message, const struct tag_receive *receive)
 {
-    size_t room = receive->match.size;
-    receive->match.rank = message->rank;
-    receive->match.size = message->size;
+    bool needs_peer = message->form == TAGGED_RENDEZVOUS || message->form == TAGGED_DEFERRED;
     if (receive->skip_status)
         return receive->skip_status;
     if (message->form == TAGGED_FAILURE)
-        return fail(message->status, "rank %d has passed on a failure: %s", message->rank, strerror(-message->status));
-    if (message->size > room)
-        return fail(-EMSGSIZE, "rank %d sent %zu bytes, and there is room for %zu", message->rank, message->size, room);
-    return 0;
+        return fail(message->status, "%s %" PRIu64 " has passed on a failure: %s",
+                    message->space == SPACE_JOB ? "rank" : "proc", receive->source->address.proc,
+                    strerror(-message->status));
+    if (needs_peer && !message->peer->channel)
+        return endpoint_explain(receive->source);
+    return receive->match.oversized == OVERSIZED_IS_CUT ? 0 : check_size(receive);
+}
+
+static void await_parts(const struct tagged *message, struct tag_receive *receive)
+{
+    uint64_t id = ((const struct tag_envelope *)message->bytes)->id;
+    receive->match.pattern = (struct pattern){receive->source, id, BTL_TAG_EXACT, SPACE_PARTS};
+    if (message->form == TAGGED_DEFERRED)
+        tag_tell(message->peer->channel, SPACE_PROGRAM, TAGGED_CLEARANCE, id, 0);
+    match_or_post(receive);
+}
+
+static void decline(const struct tagged *message, int status)
+{
+    const struct rendezvous_request *request = message->bytes;
+    struct saved_error error;
+    error_save(&error, status);
+    if (message->peer->channel)
+        channel_decline(message->peer->channel, request->operation, status == -EMSGSIZE ? -ECANCELED : status);
+    error_restate(&error);
+}
+
+/* A split message has few parts, so the calls that take those which have come already nest only a little. */
+static NOINLINE void hand_over_slowly(const struct tagged *message, struct tag_receive *receive)
+{
+    int status = check_fit(message, receive);
+    if (status == 0 && message->form == TAGGED_WHOLE) {
+        copy_in(receive, message->bytes, message->size);
+        if (receive->arrived >= receive->size)
+            finish(receive, check_size(receive));
+        else if (message->size >= receive->size / MOST_PARTS)
+            match_or_post(receive);
+        else
+            finish(receive, fail(-EPROTO, "its sender has cut a message into too many parts"));
+    } else if (status == 0 && message->form != TAGGED_RENDEZVOUS) {
+        await_parts(message, receive);
+    } else if (status < 0 || (status = begin_get(message, receive)) < 0) {
+        if (message->form == TAGGED_RENDEZVOUS)
+            decline(message, status);
+        finish(receive, status);
+    }
+}
+
+static ALWAYS_INLINE void note_match(const struct tagged *message, struct tag_receive *receive)
+{
+    receive->peer = message->peer;
+    if (unlikely(message->space == SPACE_PARTS))
+        return;
+    receive->source = message->peer->endpoint;
+    receive->tag = message->tag;
+    receive->size = message->size;
+    receive->arrived = 0;
 }
 
 /* The receive is on no list. */
-static void hand_over(struct tag_peer *peer, const struct unexpected *message, struct tag_receive *receive)
+static ALWAYS_INLINE void hand_over(const struct tagged *message, struct tag_receive *receive)
 {
-    int status = check_fit(message, receive);
-    if (message->form == TAGGED_WHOLE) {
-        if (status == 0)
-            copy_bytes(receive->match.buffer, message->bytes, message->size);
-        return_budget(peer, message->size);
-    } else if (message->form == TAGGED_RENDEZVOUS) {
-        const struct rendezvous_request *request = message->bytes;
-        if (status == 0 && (status = begin_get(peer, request, receive)) == 0)
-            return;
-        struct saved_error error;
-        error_save(&error, status);
-        channel_decline(peer->channel, request->operation, status == -EMSGSIZE ? -ECANCELED : status);
-        error_restate(&error);
-    }
-    finish(receive, status);
-}
-
-static bool stays_queued(const struct unexpected *message, const struct tag_receive *receive)
-{
-    return receive->match.leaves_oversized && message->form != TAGGED_FAILURE && message->size > receive->match.size;
-}
-
-static void unpost(struct matcher *matcher, struct tag_receive *receive)
-{
-    receive->state = RECEIVE_IDLE;
-    if (receive->match.rank == ANY_RANK) {
-        DL_DELETE(matcher->any_posted, receive);
-        return;
-    }
-    struct tag_peer *peer = matcher->peers[receive->match.rank];
-    DL_DELETE(peer->posted, receive);
-    if (!receive->skip_status && peer->channel)
-        keepalive_expect(&peer->channel->keepalive, false);
-}
-
-static int post(struct matcher *matcher, struct tag_receive *receive)
-{
-    struct tag_peer *peer;
-    struct channel *channel;
-    if (receive->match.rank == ANY_RANK) {
-        DL_APPEND(matcher->any_posted, receive);
-        return 0;
-    }
-    /* A rank that has said goodbye on another channel may still have a message on its way on this one. */
-    int status = tag_peer_reach(matcher, receive->match.rank, &peer, &channel);
-    if (status == -ESHUTDOWN && peer->channel)
-        channel = peer->channel;
-    else if (status < 0)
-        return status;
-    peer->channel = channel;
-    if (!receive->skip_status)
-        keepalive_expect(&channel->keepalive, true);
-    DL_APPEND(peer->posted, receive);
-    return 0;
-}
-
-static void match_or_post(struct matcher *matcher, struct tag_receive *receive)
-{
-    struct unexpected *message = matcher->unexpected;
-    if (receive->match.rank != ANY_RANK) {
-        const struct tag_peer *peer = matcher->peers[receive->match.rank];
-        DL_SEARCH_SCALAR(peer ? peer->unexpected : NULL, message, tag, receive->match.tag);
-    }
-    if (!message) {
-        int status = post(matcher, receive);
-        if (status < 0)
-            finish(receive, status);
-        else
-            receive->state = RECEIVE_POSTED;
-    } else if (stays_queued(message, receive)) {
-        finish(receive, check_fit(message, receive));
+    const struct tag_match *match = &receive->match;
+    note_match(message, receive);
+    return_budget(message);
+    if (likely(message->form == TAGGED_WHOLE && message->space != SPACE_PARTS && message->size <= match->size &&
+               !match->pieces && !receive->skip_status)) {
+        copy_bytes(match->buffer, message->bytes, message->size);
+        finish(receive, 0);
     } else {
-        struct tag_peer *peer = matcher->peers[message->rank];
-        DL_DELETE(peer->unexpected, message);
-        peer->unexpected_count--;
-        if (message->tag == PROGRAM_TAG)
-            DL_DELETE2(matcher->unexpected, message, earlier, later);
-        hand_over(peer, message, receive);
-        recycle(matcher, message);
+        hand_over_slowly(message, receive);
     }
+}
+
+/* Ends a receive that leaves a message for another try, and returns whether it did. */
+static ALWAYS_INLINE bool leaves(const struct tagged *message, struct tag_receive *receive)
+{
+    if (likely(message->size <= receive->match.size) || receive->match.oversized != OVERSIZED_STAYS ||
+        message->form == TAGGED_FAILURE)
+        return false;
+    note_match(message, receive);
+    finish(receive, explain_size(receive));
+    return true;
+}
+
+void tag_arrive(const struct tagged *message)
+{
+    struct matcher *matcher = message->peer->matcher;
+    for (struct tag_receive *receive; (receive = posted_find(matcher, message));) {
+        posted_remove(matcher, receive);
+        if (!leaves(message, receive)) {
+            hand_over(message, receive);
+            return;
+        }
+    }
+    worker_add_events(&matcher->context->worker, message->space == SPACE_PROGRAM);
+    if (unlikely(!unexpected_append(message)))
+        channel_fail(message->peer->channel, fail(-ENOMEM, "there was no memory to keep its message"));
+}
+
+/* A peer that has said goodbye on another channel may still have a message on its way on this one. */
+static ALWAYS_INLINE int check_source(const struct tag_receive *receive, int reached)
+{
+    if (unlikely(reached < 0))
+        return reached == -ESHUTDOWN && receive->peer && receive->peer->channel ? 0 : reached;
+    return receive->peer || !receive->matcher->context->worker.closing ? 0 : fail(-ESHUTDOWN, "the module is closing");
+}
+
+static void match_or_post(struct tag_receive *receive)
+{
+    struct matcher *matcher = receive->matcher;
+    const struct pattern *pattern = &receive->match.pattern;
+    int status = pattern->source ? tag_peer_reach(matcher, pattern->source, &receive->peer) : 0;
+    struct btl_tag_message *copy = unexpected_find(matcher, receive->peer, pattern);
+    if (!copy && unlikely((status = check_source(receive, status)) < 0)) {
+        finish(receive, status);
+    } else if (!copy) {
+        posted_append(matcher, receive);
+    } else if (!leaves(&copy->message, receive)) {
+        unexpected_remove(copy);
+        hand_over(&copy->message, receive);
+        unexpected_free(copy);
+    }
+}
+
+static ALWAYS_INLINE void prepare(struct matcher *matcher, struct tag_receive *receive, const struct tag_match *match)
+{
+    if (match != &receive->match)
+        receive->match = *match;
+    receive->matcher = matcher;
+    receive->peer = NULL;
+    receive->source = NULL;
+    receive->stuck = false;
+    receive->skip_status = 0;
 }
 
 void tag_receive(struct matcher *matcher, struct tag_receive *receive, const struct tag_match *match)
 {
-    receive->match = *match;
-    receive->matcher = matcher;
-    receive->stuck = false;
-    receive->skip_status = 0;
-    match_or_post(matcher, receive);
+    prepare(matcher, receive, match);
+    match_or_post(receive);
+}
+
+void tag_receive_claimed(struct tag_receive *receive, const struct tag_match *match, struct btl_tag_message *copy)
+{
+    prepare(copy->message.peer->matcher, receive, match);
+    hand_over(&copy->message, receive);
+    unexpected_free(copy);
 }
 
 static void skipped(struct tag_receive *receive, int status)
@@ -195,197 +253,62 @@ static void skipped(struct tag_receive *receive, int status)
     free(receive);
 }
 
-/* Without memory for a skip the two ranks would no longer agree on what is to come, so the channel then fails. */
-static struct tag_receive *new_skip(struct matcher *matcher, int rank, uint64_t tag, int status)
+/* Without memory for a skip the two ranks would no longer agree on what is to come, so the peer then fails. */
+void tag_skip(struct matcher *matcher, struct btl_endpoint *endpoint, uint64_t tag, int status)
 {
     struct tag_receive *skip = malloc(sizeof *skip);
-    const struct tag_peer *peer = matcher->peers[rank];
-    if (skip)
-        *skip = (struct tag_receive){.match = {.rank = rank, .tag = tag, .done = skipped},
-                                     .state = RECEIVE_POSTED,
-                                     .skip_status = status,
-                                     .matcher = matcher};
-    else if (peer && peer->channel)
-        channel_fail(peer->channel, fail_memory());
-    return skip;
-}
-
-void tag_skip(struct matcher *matcher, int rank, uint64_t tag, int status)
-{
-    struct tag_receive *skip = new_skip(matcher, rank, tag, status);
-    if (skip)
-        match_or_post(matcher, skip);
+    if (!skip) {
+        endpoint_fail(endpoint, fail_memory());
+        return;
+    }
+    prepare(matcher, skip, &(struct tag_match){job_pattern(endpoint, tag), .done = skipped});
+    skip->skip_status = status;
+    match_or_post(skip);
 }
 
 void tag_withdraw(struct tag_receive *receive, int status)
 {
-    struct matcher *matcher = receive->matcher;
-    struct tag_receive *skip = status ? new_skip(matcher, receive->match.rank, receive->match.tag, status) : NULL;
-    if (skip)
-        DL_PREPEND_ELEM(matcher->peers[receive->match.rank]->posted, receive, skip);
-    unpost(matcher, receive);
+    posted_remove(receive->matcher, receive);
+    if (status)
+        tag_skip(receive->matcher, receive->match.pattern.source, receive->match.pattern.tag, status);
 }
 
 void tag_abandon(struct tag_receive *receive)
 {
     completion_disown(&receive->matcher->context->worker, &receive->get);
-    DL_DELETE(receive->matcher->peers[receive->match.rank]->getting, receive);
+    DL_DELETE(receive->peer->getting, receive);
+    tag_peer_retire(receive->peer);
 }
 
-static bool keep_unexpected(struct matcher *matcher, struct tag_peer *peer, const struct unexpected *arrived)
+/* Ending one receive may take back or post any other, so the peer's are first moved to the front, in their order. */
+static void gather_posted(struct matcher *matcher, const struct tag_peer *peer)
 {
-    size_t size = arrived->form == TAGGED_RENDEZVOUS ? sizeof(struct rendezvous_request) : arrived->size;
-    unsigned order = 64 - (unsigned)__builtin_clzll(sizeof *arrived + size - 1);
-    struct unexpected *message = peer->unexpected_count < MOST_UNEXPECTED ? allocate(matcher, order) : NULL;
-    if (!message)
-        return false;
-    *message = *arrived;
-    message->order = order;
-    copy_bytes(message + 1, arrived->bytes, size);
-    message->bytes = message + 1;
-    DL_APPEND(peer->unexpected, message);
-    peer->unexpected_count++;
-    if (message->tag == PROGRAM_TAG)
-        DL_APPEND2(matcher->unexpected, message, earlier, later);
-    return true;
-}
-
-static void arrive(struct channel *channel, struct tag_peer *peer, struct unexpected *message)
-{
-    struct matcher *matcher = matcher_of(channel);
-    message->rank = (int)channel->endpoint->address.proc;
-    peer->channel = channel;
-    for (;;) {
-        struct tag_receive *receive;
-        DL_SEARCH_SCALAR(peer->posted, receive, match.tag, message->tag);
-        if (!receive && message->tag == PROGRAM_TAG)
-            receive = matcher->any_posted;
-        if (!receive)
-            break;
-        unpost(matcher, receive);
-        if (!stays_queued(message, receive)) {
-            hand_over(peer, message, receive);
-            return;
-        }
-        finish(receive, check_fit(message, receive));
-    }
-    if (!keep_unexpected(matcher, peer, message))
-        channel_fail(channel, fail(-ENOMEM, "there was no memory to keep its message"));
-}
-
-static void turn_into_failure(struct unexpected *message, int status)
-{
-    message->form = TAGGED_FAILURE;
-    message->status = status;
-}
-
-static void retract(struct tag_peer *peer, uint16_t operation, int status)
-{
-    struct unexpected *message;
-    DL_FOREACH(peer->unexpected, message) {
-        if (message->form == TAGGED_RENDEZVOUS &&
-            ((const struct rendezvous_request *)message->bytes)->operation == operation) {
-            turn_into_failure(message, status);
-            channel_decline(peer->channel, operation, status);
-            return;
+    struct tag_receive *theirs = NULL, *receive, *following;
+    posted_index(matcher);
+    DL_FOREACH_SAFE(matcher->posted.all, receive, following) {
+        if (receive->peer == peer) {
+            DL_DELETE(matcher->posted.all, receive);
+            DL_APPEND(theirs, receive);
         }
     }
+    DL_CONCAT(theirs, matcher->posted.all);
+    matcher->posted.all = theirs;
 }
 
-static const char *read_tagged(struct channel *channel, enum lane lane, const char *at, const char *end)
+void receives_fail(struct tag_peer *peer)
 {
-    struct record record;
-    struct tag_peer *peer = tag_peer_on(channel);
-    const char *next = record_take(at, end, &record);
-    if (unlikely(!next || !peer || record.head != sizeof(uint64_t)))
-        return NULL;
-    if (channel_is_congested(channel, lane))
-        return at;
-    struct unexpected message = {.form = record.tag, .size = record.body, .bytes = record_body(at, record)};
-    int64_t status;
-    memcpy(&message.tag, record_head(at), sizeof message.tag);
-
-    if (message.form == TAGGED_WHOLE && peer->unread + message.size + TAG_OVERHEAD <= TAG_BUDGET) {
-        peer->unread += message.size + TAG_OVERHEAD;
-    } else if ((message.form == TAGGED_FAILURE || message.form == TAGGED_RETRACTION) && record.body == sizeof status) {
-        memcpy(&status, message.bytes, sizeof status);
-        message.status = status_from_wire((int32_t)status);
-        message.size = 0;
-    } else {
-        return NULL;
-    }
-    if (message.form == TAGGED_RETRACTION)
-        retract(peer, (uint16_t)message.tag, message.status);
-    else
-        arrive(channel, peer, &message);
-    return next;
-}
-
-static const char *read_tagged_request(struct channel *channel, enum lane lane, const char *at, const char *end)
-{
-    struct record record;
-    struct rendezvous_request request;
-    struct tag_peer *peer = tag_peer_on(channel);
-    const char *next = rendezvous_read(channel, at, end, &record, &request);
-    if (!next || !peer || record.body != sizeof(uint64_t))
-        return NULL;
-    if (channel_is_congested(channel, lane))
-        return at;
-    struct unexpected message = {.form = TAGGED_RENDEZVOUS, .size = request.key.size, .bytes = &request};
-    memcpy(&message.tag, record_body(at, record), sizeof message.tag);
-    arrive(channel, peer, &message);
-    return next;
-}
-
-/* The messages that came whole can still be received after their sender is lost. */
-static void lose_channel(struct channel *channel)
-{
-    struct tag_peer *peer = tag_peer_on(channel);
-    struct unexpected *message;
+    struct matcher *matcher = peer->matcher;
     struct tag_receive *receive;
-    if (!peer || peer->channel != channel)
-        return;
-    peer->channel = NULL;
-    DL_FOREACH(peer->unexpected, message)
-        if (message->form == TAGGED_RENDEZVOUS)
-            turn_into_failure(message, load_acquire(&channel->endpoint->status));
-    while ((receive = peer->posted)) {
-        unpost(matcher_of(channel), receive);
-        finish(receive, endpoint_explain(channel->endpoint));
+    if (peer->posted_count)
+        gather_posted(matcher, peer);
+    while (peer->posted_count) {
+        posted_remove(matcher, receive = matcher->posted.all);
+        finish(receive, endpoint_explain(peer->endpoint));
     }
     DL_FOREACH(peer->getting, receive) {
         if (completion_is_stuck(&receive->get)) {
             receive->stuck = true;
-            receive->match.done(receive, endpoint_explain(channel->endpoint));
+            receive->match.done(receive, endpoint_explain(peer->endpoint));
         }
     }
-}
-
-int matcher_open(struct matcher *matcher, struct btl_context *context, int ranks,
-                 int (*find_endpoint)(struct matcher *matcher, int rank, struct btl_endpoint **endpoint))
-{
-    struct shared_state *shared = context->worker.shared;
-    struct tag_peer **peers = calloc((size_t)ranks, sizeof *peers);
-    if (!peers)
-        return fail_memory();
-    *matcher = (struct matcher){.context = context, .ranks = ranks, .find_endpoint = find_endpoint, .peers = peers};
-    shared_set_matcher(shared, matcher, lose_channel);
-    shared_set_reader(shared, LANE_OPERATION, RECORD_TAGGED, read_tagged);
-    shared_set_reader(shared, LANE_OPERATION, RECORD_RENDEZVOUS, read_tagged_request);
-    shared_set_reader(shared, LANE_RESULT, RECORD_TAG_CREDIT, read_tag_credit);
-    return 0;
-}
-
-void matcher_close(struct matcher *matcher)
-{
-    for (int rank = 0; rank < matcher->ranks; rank++) {
-        struct unexpected *message, *following;
-        DL_FOREACH_SAFE(matcher->peers[rank] ? matcher->peers[rank]->unexpected : NULL, message, following)
-            free(message);
-        free(matcher->peers[rank]);
-    }
-    free(matcher->peers);
-    for (unsigned order = 0; order < COUNT_OF(matcher->spare); order++)
-        while (matcher->spare[order])
-            free(allocate(matcher, order));
 }

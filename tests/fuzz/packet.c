@@ -144,7 +144,7 @@ static void seed_hello(const struct address *peer, uint64_t proc, uint32_t chann
 
 static void seed_controls(const struct address *peer)
 {
-    const uint16_t sent[LANES] = {1};
+    const struct status sent = {.sent = {1}};
     for (uint64_t proc = PEER_PROC; proc <= PEER_PROC + 1; proc++)
         seed_hello(peer, proc, NO_CHANNEL, (struct greeting){.context = 1});
     /* On the open channel: a hello by a way that we did not list, and one that gives up the primary for the second. */

@@ -108,8 +108,9 @@ void scene_open(struct scene *scene)
     EXPECT(btl_set_announce_handler(module, ANNOUNCING_TAG, reply, NULL) == 0);
     open_regions(scene, module);
     post_operations(scene, open_channel(scene));
-    tag_receive(&scene->job->matcher, &scene->posted_receive,
-                &(struct tag_match){.rank = PEER_PROC, .buffer = buffer, .size = sizeof buffer, .done = ignore_result});
+    tag_receive(scene->job->matcher, &scene->posted_receive,
+                &(struct tag_match){job_pattern(scene->peer, PROGRAM_TAG), .buffer = buffer, .size = sizeof buffer,
+                                    .done = ignore_result});
 }
 
 void scene_close(struct scene *scene)

@@ -1,0 +1,136 @@
+/* Tagged messages: sends and receives of any size, matched by sender and a 64-bit tag. They need no job and no handler.
+ *
+ * A receive takes a message whose tag equals its own in the bits that are set in its mask. Of two messages from one
+ * sender that it could take, it takes the earlier; of two receives that could take a message, the earlier does. That
+ * holds whichever threads make the calls. With a full mask, matching takes the same time however many receives and
+ * messages wait. With any other it goes through them in order.
+ *
+ * A message that comes before its receive is *unexpected*. The receiver holds up to 512 KiB of them from each sender,
+ * counting 128 bytes more for each. Beyond that, and for a large message, only the tag and size travel ahead, and the
+ * send ends once it has been received. So a receive never waits behind messages that nobody wants yet.
+ *
+ * `context` is always the one from btl_tag_context, and any thread may use it. With a NULL `completion` a call blocks,
+ * which inside a handler or callback gives -EDEADLK. A flush does not wait for a message to be matched. */
+#ifndef BTL_TAG_H
+#define BTL_TAG_H
+
+#include <btl/types.h>
+
+/* The mask of a receive for exactly one tag. With a mask of 0 it takes any. */
+#define BTL_TAG_EXACT UINT64_MAX
+
+/** Flags of these calls, beside BTL_LOCAL, which only sends take. */
+enum btl_tag_flags {
+    /* The send completes only once a receive has matched it. */
+    BTL_TAG_SYNC = 1 << 3,
+    /* If the buffer is the caller's again on return, the call returns 1 and leaves the completion alone: a receive has
+       its message, or a send has been copied. Such a send may still be packed, as one by btl_send may. */
+    BTL_TAG_AT_ONCE = 1 << 4,
+};
+
+/** What a receive or a probe has matched. */
+struct btl_tag_info {
+    btl_endpoint *source; /* a stranger is kept from then on, as by btl_endpoint_keep */
+    uint64_t tag;
+    size_t size; /* as it was sent, even if it did not fit */
+};
+
+/* A message that a probe has claimed. */
+typedef struct btl_tag_message btl_tag_message;
+
+/** Gives the context on which a module's tagged messages run.
+ *
+ * It is the module's first receiver, and a job's context. The calling thread is bound as by btl_context_current, so the
+ * first to ask uses it with no atomic instruction.
+ *
+ * Returns the context; or NULL for a NULL module or when memory has run out. */
+BTL_API btl_context *btl_tag_context(btl_module *module);
+
+/** Sends a tagged message.
+ *
+ * The caller must not change the `size` bytes at `data` until `completion` finishes. That is when the peer has them, or
+ * with BTL_LOCAL when they have left. For a large message it takes progress on both sides. A send that is cancelled
+ * with btl_cancel may fail the receive that matches it.
+ *
+ * Returns 0; or 1, see BTL_TAG_AT_ONCE; or a negative errno.
+ *
+ * Errors: the status of a failed peer; -EAGAIN while 262,144 sends wait for the peer to match them.
+ *
+ * Example:
+ *     btl_context *tagged = btl_tag_context(module);
+ *     status = btl_tag_send(tagged, endpoint, 7, buffer, size, 0, NULL);
+ */
+BTL_API int btl_tag_send(btl_context *context, btl_endpoint *endpoint, uint64_t tag, const void *data, size_t size,
+                         unsigned flags, struct btl_completion *completion);
+
+/** Sends a gather list as one tagged message.
+ *
+ * All is as for btl_tag_send. The list itself is free on return. The pieces of a large message are joined by a copy. */
+BTL_API int btl_tag_sendv(btl_context *context, btl_endpoint *endpoint, uint64_t tag, const struct iovec *pieces,
+                          size_t count, unsigned flags, struct btl_completion *completion);
+
+/** Receives a tagged message from one endpoint, or with a NULL `source` from any.
+ *
+ * `buffer` has room for `size` bytes. It and `info`, which may be NULL, stay in use until `completion` finishes. While
+ * a receive that names a peer waits, the peer owes an answer, as with btl_expect. The messages that a lost peer had
+ * sent whole can still be received.
+ *
+ * Returns 0; or 1, see BTL_TAG_AT_ONCE; or a negative errno.
+ *
+ * Errors, through the completion: -EMSGSIZE when the message was larger, in which case the buffer has its start and
+ * `info` its size; the status of a lost peer that the receive names or has matched; -ECANCELED; -ESHUTDOWN at close.
+ *
+ * Example:
+ *     // Any tag whose high half is 1, from anyone.
+ *     struct btl_tag_info got;
+ *     status = btl_tag_receive(btl_tag_context(module), NULL, 1ULL << 32,
+ *                              ~0ULL << 32, buffer, size, &got, 0, NULL);
+ */
+BTL_API int btl_tag_receive(btl_context *context, btl_endpoint *source, uint64_t tag, uint64_t mask, void *buffer,
+                            size_t size, struct btl_tag_info *info, unsigned flags, struct btl_completion *completion);
+
+/** Receives a tagged message into a scatter list.
+ *
+ * All is as for btl_tag_receive. The list itself is free on return. */
+BTL_API int btl_tag_receivev(btl_context *context, btl_endpoint *source, uint64_t tag, uint64_t mask,
+                             const struct iovec *pieces, size_t count, struct btl_tag_info *info, unsigned flags,
+                             struct btl_completion *completion);
+
+/** Looks for the message that a receive would take now.
+ *
+ * The call makes no progress. `info` may be NULL. Unless `claimed` is NULL, the message is also set aside, so that no
+ * receive or probe finds it again: pass `*claimed` to btl_tag_receive_claimed, exactly once. btl_close frees those that
+ * never were.
+ *
+ * Returns 1 if there is such a message, 0 if there is none, or a negative errno.
+ *
+ * Errors: the status of a lost `source` that has left no such message.
+ *
+ * Example:
+ *     btl_context *tagged = btl_tag_context(module);
+ *     struct btl_tag_info found;
+ *     btl_tag_message *message;
+ *     while (btl_tag_probe(tagged, NULL, 0, 0, &found, &message) == 0)
+ *         btl_wait(tagged, NULL, -1);
+ *     struct iovec room = {malloc(found.size), found.size};
+ *     status = btl_tag_receive_claimed(message, &room, 1, 0, NULL);
+ */
+BTL_API int btl_tag_probe(btl_context *context, btl_endpoint *source, uint64_t tag, uint64_t mask,
+                          struct btl_tag_info *info, btl_tag_message **claimed);
+
+/** Receives a message that a probe has claimed.
+ *
+ * All is as for btl_tag_receivev. The handle is gone afterwards, except after -EINVAL, -EDEADLK or -ENOMEM from the
+ * call.
+ */
+BTL_API int btl_tag_receive_claimed(btl_tag_message *message, const struct iovec *pieces, size_t count, unsigned flags,
+                                    struct btl_completion *completion);
+
+/** Takes back the receives of a completion that have matched no message.
+ *
+ * Each ends with -ECANCELED. Unlike btl_cancel, the call leaves all else alone, so no message is lost.
+ *
+ * Returns how many there were, or a negative errno. */
+BTL_API int btl_tag_cancel(btl_context *context, struct btl_completion *completion);
+
+#endif

@@ -1,0 +1,27 @@
+/* A hash table of queues. Entries of one key stand in the order of their coming, and only the oldest is in a bucket, so
+ * many under one key slow no other down. It never fails: without memory to grow, its buckets get longer. */
+#pragma once
+#include "base/util.h"
+
+enum { INDEX_FIRST_BUCKETS = 64 };
+
+struct index_entry {
+    uintptr_t scope;
+    uint64_t tag;
+    struct index_entry *prev, *next; /* a circle of those with this key */
+    struct index_entry *neighbour;   /* the next key in the bucket */
+};
+
+/* All zeros is an empty index. */
+struct index {
+    struct index_entry **grown; /* the buckets, once there are more than the first */
+    unsigned doublings;
+    size_t keys;
+    struct index_entry *first_buckets[INDEX_FIRST_BUCKETS];
+};
+
+/* Returns NULL if there is none. */
+struct index_entry *index_oldest(struct index *index, uintptr_t scope, uint64_t tag);
+void index_append(struct index *index, struct index_entry *entry, uintptr_t scope, uint64_t tag);
+void index_remove(struct index *index, struct index_entry *entry);
+void index_destroy(struct index *index);

@@ -1,0 +1,90 @@
+/* Opening and closing the matcher, and the life of what it keeps for each peer. */
+#include "tag/queues.h"
+#include <stdlib.h>
+
+struct tag_peer *tag_peer_make(struct channel *channel)
+{
+    struct matcher *matcher = matcher_of(channel->worker);
+    bool is_first = channel->worker->index == 0 && channel->connection.far_context == 0;
+    struct tag_peer *peer = is_first && channel->connection.state != CONNECTION_CLOSED ? malloc(sizeof *peer) : NULL;
+    if (peer) {
+        *peer = (struct tag_peer){.endpoint = channel->endpoint, .matcher = matcher, .channel = channel};
+        HASH_ADD_PTR(matcher->peers, endpoint, peer);
+    }
+    if (!peer || !HASH_TOOK(peer)) {
+        free(peer);
+        error_state("memory has run out");
+        return NULL;
+    }
+    endpoint_hold(peer->endpoint);
+    return *peer_place(channel) = peer;
+}
+
+int tag_peer_reach_slowly(struct matcher *matcher, struct btl_endpoint *endpoint, struct tag_peer **peer)
+{
+    struct channel *channel;
+    int status = channel_to_first(&matcher->context->worker, endpoint, &channel);
+    if (status < 0)
+        HASH_FIND_PTR(matcher->peers, &endpoint, *peer);
+    else if (!(*peer = *peer_place(channel)) && !(*peer = tag_peer_make(channel)))
+        status = -ENOMEM;
+    return status;
+}
+
+void tag_peer_retire(struct tag_peer *peer)
+{
+    if (peer->channel || peer->unexpected_count || peer->getting || ids_count(&peer->deferred.all))
+        return;
+    HASH_DEL(peer->matcher->peers, peer);
+    ids_destroy(&peer->deferred.all);
+    endpoint_release(peer->endpoint);
+    free(peer);
+}
+
+/* The messages that came whole can still be received after their sender is lost. */
+static void lose_channel(struct channel *channel)
+{
+    struct tag_peer *peer = *peer_place(channel);
+    if (!peer)
+        return;
+    *peer_place(channel) = NULL;
+    peer->channel = NULL;
+    peer->unexpected_count++; /* keeps the peer meanwhile */
+    receives_fail(peer);
+    deferred_fail(peer);
+    peer->unexpected_count--;
+    tag_peer_retire(peer);
+}
+
+void matcher_open(struct matcher *matcher, struct btl_context *context)
+{
+    matcher->context = context;
+    shared_set_matcher(context->worker.shared, matcher, lose_channel);
+    tag_register(context->worker.shared);
+}
+
+void matcher_stop(struct matcher *matcher)
+{
+    struct tag_receive *receive, *following;
+    DL_FOREACH_SAFE(matcher->posted.all, receive, following) {
+        if (!receive->peer) {
+            posted_remove(matcher, receive);
+            receive->match.done(receive, fail(-ESHUTDOWN, "our own module has closed"));
+        }
+    }
+}
+
+void matcher_close(struct matcher *matcher)
+{
+    struct tag_peer *peer, *next_peer;
+    struct btl_tag_message *copy, *following;
+    HASH_ITER(hh, matcher->peers, peer, next_peer) {
+        DL_CONCAT(peer->unexpected, peer->claimed);
+        DL_FOREACH_SAFE(peer->unexpected, copy, following)
+            free(copy);
+        peer->unexpected_count = 0;
+        tag_peer_retire(peer);
+    }
+    queues_destroy(matcher);
+    spare_receives_free(matcher);
+}
