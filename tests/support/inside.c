@@ -1,4 +1,5 @@
 #include "inside.h"
+#include "collective/hosts.h"
 #include "module/module.h"
 #include "support/harness.h"
 
@@ -18,6 +19,12 @@ struct holdings holdings(void)
         if (channel->connection.state < CONNECTION_REFUSING)
             held.credits_given += channel->receive.window;
     return held;
+}
+
+struct team_hosts team_hosts(const btl_team *team)
+{
+    const struct hosts *hosts = hosts_of(team);
+    return hosts ? (struct team_hosts){hosts->count, hosts->segment != NULL, hosts->round} : (struct team_hosts){0};
 }
 
 void set_peer_timeout(int milliseconds)

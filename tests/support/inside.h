@@ -1,7 +1,8 @@
 /* Reads and changes the private state of this rank's module. */
 #pragma once
 #include <btl/btl.h>
-#include <btl/types.h>
+#include <btl/job.h>
+#include <stdbool.h>
 
 /** What the module holds at one moment. The channels, fragments and operations are those of me.context. */
 struct holdings {
@@ -12,6 +13,15 @@ struct holdings {
 };
 
 struct holdings holdings(void);
+
+/** What a team has learnt of its hosts, which is all zero until it has. */
+struct team_hosts {
+    int count;
+    bool has_segment;
+    uint64_t rounds; /* the collectives that have gone through the segment */
+};
+
+struct team_hosts team_hosts(const btl_team *team);
 
 /** Changes peer_timeout, so that a short one need not cover a slow start. It is multiplied by TEST_SLOWNESS. */
 void set_peer_timeout(int milliseconds);
