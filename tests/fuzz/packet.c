@@ -107,6 +107,9 @@ static void seed_messages(const struct key *theirs)
         seed_record(LANE_RESULT, (struct record){RECORD_NOTICE, kind, 0, sizeof(struct notice_head), 1},
                     &(struct notice_head){.id = 1, .number = 2, .status = -EIO}, "x");
     seed_record(LANE_RESULT, (struct record){RECORD_TAG_CREDIT, 0, 0, 8, 0}, &(uint64_t){TAG_OVERHEAD}, "");
+    /* An ask, and then a grant and a return, which may be of no more than was asked for or lent. */
+    for (unsigned step = 0; step < 3; step++)
+        seed_record(LANE_RESULT, (struct record){RECORD_LEASE, step, 0, 8, 0}, &(uint64_t){step ? 0 : 64}, "");
 }
 
 static void seed_operations(const struct scene *model)

@@ -169,6 +169,65 @@ RANKS_TEST(bad_records, that_answer_nothing_fail_their_sender, .victims = 1 << 0
     CHECK(errors->status == -EPROTO && errors->peer_lost);
 }
 
+enum { ASKS, GRANTS, RETURNS, NO_STEP };
+
+static void send_lease(uint8_t step, uint8_t head, uint64_t credits)
+{
+    struct {
+        struct record record;
+        uint64_t credits;
+    } lease = {{RECORD_LEASE, step, .head = head}, credits};
+    send_raw_record(me.next, LANE_RESULT, &lease, sizeof lease);
+}
+
+/* Rank 0 sends each bad lease from a new module, since it ends the channel. */
+RANKS_TEST(unit_bad_records, about_a_lease_fail_their_sender_and_leave_the_pool_whole, .start = START_OPEN,
+           .params = "local=on", .victims = 1 << 0)
+{
+    static const struct {
+        uint8_t step, head;
+        uint64_t credits;
+    } leases[] = {{ASKS, 4, 1}, {GRANTS, 8, 1}, {GRANTS, 8, 1 << 16}, {RETURNS, 8, UINT64_MAX}, {NO_STEP, 8, 0}};
+    const struct worker *worker = &me.context->worker;
+    struct errors *errors = record_errors();
+    struct inbox *inbox = open_inbox();
+    unsigned pool = worker->transmit.spare_credits;
+    if (me.rank == 0)
+        MUST(close_module());
+    for (size_t i = 0; i < COUNT_OF(leases); i++) {
+        barrier();
+        if (me.rank == 0) {
+            MUST(open_with("local=on", 0, MAX_RANKS + i, &me.module));
+            me.context = btl_context_current(me.module);
+            record_errors();
+            send_notes(&(struct stream){me.context, add_rank(1), .id = i}, 1);
+            MUST(btl_flush(me.context, NULL));
+        }
+        barrier();
+        quiet_barrier();
+        if (me.rank == 0) {
+            /* An ask for everything is sound, and gets half of the pool. */
+            send_lease(ASKS, 8, UINT64_MAX);
+        }
+        quiet_barrier();
+        if (me.rank == 1) {
+            UNTIL(worker->transmit.spare_credits < pool);
+            CHECK_EQ(worker->transmit.spare_credits, pool / 2);
+        }
+        quiet_barrier();
+        if (me.rank == 0)
+            send_lease(leases[i].step, leases[i].head, leases[i].credits);
+        quiet_barrier();
+        if (me.rank == 1) {
+            UNTIL((size_t)errors->count > i && worker->transmit.spare_credits == pool);
+            CHECK(errors->status == -EPROTO && errors->peer_lost && inbox->total == i + 1);
+        }
+        quiet_barrier();
+        if (me.rank == 0)
+            close_unheard();
+    }
+}
+
 RANKS_TEST(bad_records, that_announce_more_than_max_message_allocate_nothing, .params = "max_message=1m")
 {
     const uint64_t sizes[] = {MIB + 1, UINT64_C(1) << 40, UINT64_MAX - 8, UINT64_MAX};
