@@ -1,8 +1,10 @@
 #include "fixture.h"
+#include "base/host.h"
 #include "link/local/local.h"
 #include "module/module.h"
 #include "support/harness.h"
 #include "support/inside.h"
+#include <sys/mman.h>
 
 enum { ENTRIES = 12, NOISE = 96 };
 
@@ -34,6 +36,17 @@ int slots_taken_at(btl_endpoint *peer)
     for (size_t i = 0; i < INBOX_SLOTS; i++)
         taken += route_to(peer)->inbox->senders[i] != 0;
     return taken;
+}
+
+size_t resident_ring_bytes(btl_endpoint *peer)
+{
+    const struct ring *ring = route_to(peer)->rings;
+    unsigned char pages[256];
+    size_t page = host_page_size(), bytes = 0;
+    CHECK(ring->size / page <= sizeof pages && mincore(ring->bytes, ring->size, pages) == 0);
+    for (size_t i = 0; i < ring->size / page; i++)
+        bytes += pages[i] & 1 ? page : 0;
+    return bytes;
 }
 
 static void write_sizes(struct ring *ring, uint64_t seed)

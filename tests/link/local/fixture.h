@@ -10,6 +10,9 @@ bool is_asleep(btl_endpoint *peer);
 /** How many slots of the peer's inbox are taken. */
 int slots_taken_at(btl_endpoint *peer);
 
+/** How much of our ring for messages takes memory. */
+size_t resident_ring_bytes(btl_endpoint *peer);
+
 enum damage {
     DAMAGE_SIZES,    /* well-stamped entries with noise inside, the last up to or past the end of the ring */
     DAMAGE_RECORDS,  /* packets with a sound header and noise for records */
