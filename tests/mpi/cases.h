@@ -28,10 +28,12 @@ void *allocate(size_t size);
 void fill(void *buffer, size_t size, int seed);
 bool is_filled(const void *buffer, size_t size, int seed);
 
+void test_absent_rank(void);
 void test_accumulate(void);
 void test_atomics(void);
 void test_datatypes(void);
 void test_dynamic(void);
+void test_first_isend(void);
 void test_floods(void);
 void test_modes(void);
 void test_packing(void);

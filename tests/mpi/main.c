@@ -11,10 +11,11 @@ static const struct {
     const char *name;
     void (*run)(void);
 } cases[] = {
-    {"accumulate", test_accumulate}, {"atomics", test_atomics},   {"datatypes", test_datatypes},
-    {"dynamic", test_dynamic},       {"floods", test_floods},     {"modes", test_modes},
-    {"packing", test_packing},       {"progress", test_progress}, {"threads", test_threads},
-    {"unmapping", test_unmapping},   {"windows", test_windows},
+    {"absent_rank", test_absent_rank}, {"accumulate", test_accumulate}, {"atomics", test_atomics},
+    {"datatypes", test_datatypes},     {"dynamic", test_dynamic},       {"first_isend", test_first_isend},
+    {"floods", test_floods},           {"modes", test_modes},           {"packing", test_packing},
+    {"progress", test_progress},       {"threads", test_threads},       {"unmapping", test_unmapping},
+    {"windows", test_windows},
 };
 
 struct ring world, self;
