@@ -1,6 +1,8 @@
 /* Point-to-point, collective and one-sided figures of whichever MPI runs it; two ranks.
  * Prints one "name value unit" line per figure, each the median of ROUNDS.
- * usage: mpi_probe [mapped | sweep]   (sweep: latency and rate by size, alone) */
+ * usage: mpi_probe [mapped | sweep | middle | crowd]
+ * The last three give only their own figures: latency and rate by size; the bandwidth of 16 and 64 KiB; a barrier and
+ * an allreduce, among any number of ranks. */
 #include <mpi.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -72,6 +74,12 @@ static void allreduce(int size)
     MPI_Allreduce(buffer, sums, size / (int)sizeof(double), MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
 
+static void barrier(int size)
+{
+    (void)size;
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static double seconds_per_step(void (*step)(int), int size, long steps)
 {
     MPI_Barrier(MPI_COMM_WORLD);
@@ -106,15 +114,38 @@ static void report(const char *name, double value, const char *unit)
     fflush(stdout);
 }
 
+static void report_bandwidth(int size)
+{
+    char name[32];
+    snprintf(name, sizeof name, "bandwidth_%d", size);
+    report(name, (double)WINDOW * size / median_step(stream, size) / 1e9, "GB/s");
+}
+
 static void sweep(void)
 {
     char name[32];
     for (int size = 1; size <= LARGE; size *= 4) {
         snprintf(name, sizeof name, "latency_%d", size);
         report(name, median_step(pingpong, size) / 2 * 1e6, "us");
-        snprintf(name, sizeof name, "bandwidth_%d", size);
-        report(name, (double)WINDOW * size / median_step(stream, size) / 1e9, "GB/s");
+        report_bandwidth(size);
     }
+}
+
+/* Returns whether the mode is one that stands alone. */
+static int run_alone(const char *mode)
+{
+    if (strcmp(mode, "sweep") == 0) {
+        sweep();
+    } else if (strcmp(mode, "middle") == 0) {
+        report_bandwidth(16 << 10);
+        report_bandwidth(64 << 10);
+    } else if (strcmp(mode, "crowd") == 0) {
+        report("barrier", median_step(barrier, 0) * 1e6, "us");
+        report("allreduce_8B", median_step(allreduce, 8) * 1e6, "us");
+    } else {
+        return 0;
+    }
+    return 1;
 }
 
 int main(int argc, char **argv)
@@ -124,8 +155,7 @@ int main(int argc, char **argv)
     buffer = aligned_alloc(4096, LARGE);
     memset(buffer, 1, LARGE);
 
-    if (argc > 1 && strcmp(argv[1], "sweep") == 0) {
-        sweep();
+    if (argc > 1 && run_alone(argv[1])) {
         free(buffer);
         return MPI_Finalize();
     }
