@@ -55,26 +55,39 @@ static void take_payload(const struct btl_message *message, void *count)
     ++*(atomic_int *)count;
 }
 
-/* Rank 1's only channel leads to the later context, which has introduced itself with a large message. */
-RANKS_TEST(threads_domains, a_later_context_serves_its_payloads_and_older_and_newer_regions, .ranks = 2)
+static void send_payload(btl_context *context, const void *payload)
+{
+    RETRY_ON(context, btl_send_any(context, me.next, TAG, NULL, 0, payload, SIZE, 0, NULL));
+    MUST(btl_flush(context, NULL));
+}
+
+/* Peers reach a context that is no receiver only for its payloads. The cache makes those share registrations, of which
+ * the first is older than the context and the second newer. */
+static void send_from_a_later_context(void)
 {
     atomic_int arrived = 0;
-    void *payload = new_pattern(SIZE, 0);
+    void *older = new_pattern(SIZE, 0), *newer = new_pattern(SIZE, 0);
     MUST(btl_set_handler(me.module, TAG, take_payload, &arrived));
-    struct exposed older = expose(SIZE, ALL_ACCESS, HEAP_MEMORY), gone = expose(SIZE, ALL_ACCESS, HEAP_MEMORY);
-    withdraw(&gone);
-    btl_context *later = make_context();
-    struct exposed newer = expose(SIZE, ALL_ACCESS, HEAP_MEMORY);
+    barrier();
     if (me.rank == 0) {
-        RETRY_ON(later, btl_send_any(later, me.next, TAG, NULL, 0, payload, SIZE, 0, NULL));
-        MUST(btl_flush(later, NULL));
-    } else {
-        UNTIL(arrived);
-        put_and_get(me.context, &older, 1);
-        put_and_get(me.context, &newer, 2);
+        send_payload(me.context, older);
+        btl_context *later = make_context();
+        send_payload(me.context, newer);
+        send_payload(later, older);
+        send_payload(later, newer);
     }
+    UNTIL(me.rank == 0 || arrived == 4);
     check_nothing_broke();
-    withdraw(&older);
-    withdraw(&newer);
-    free(payload);
+    free(older);
+    free(newer);
+}
+
+Test(threads_domains, a_later_context_serves_older_and_newer_registrations)
+{
+    RUN_RANKS(send_from_a_later_context, .params = "cache=on cache_monitor=off");
+}
+
+Test(threads_domains, a_later_context_serves_what_is_registered_for_it_alone)
+{
+    RUN_RANKS(send_from_a_later_context, .params = "cache=off");
 }
