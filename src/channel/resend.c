@@ -102,7 +102,8 @@ unsigned resend_take_report(struct channel *channel, const struct greeting *welc
 {
     unsigned before = channel->resend.missing;
     give_up_if_hopeless(channel, welcome);
-    if (!channel->worker->shared->params.reconnect_timeout)
+    /* The local link keeps only early packets, which go missing with a dropped hello and not with a connection. */
+    if (channel->transmit.keeps && !channel->worker->shared->params.reconnect_timeout)
         return 0;
     for (enum lane lane = 0; lane < LANES; lane++) {
         struct kept_packet *kept;

@@ -2,6 +2,7 @@
 #include "channel/channel.h"
 #include "support/local_link.h"
 #include "support/notes.h"
+#include "support/shortage.h"
 
 enum { MORE = 3 * EARLY_PACKETS };
 
@@ -75,4 +76,22 @@ RANKS_TEST(unit_early, messages_of_a_refused_stranger_are_not_delivered_and_it_h
         UNTIL(counters_of(me.module).packets_dropped >= 3);
     barrier();
     CHECK_EQ(inbox->total, 0);
+}
+
+/* The receiver's first allocation is for the hello, so it drops that and then the packets behind it. */
+RANKS_TEST(unit_early, messages_behind_a_dropped_hello_are_sent_again_even_with_no_reconnecting, .start = START_OPEN,
+           .params = UNPACKED " reconnect_timeout=0")
+{
+    struct inbox *inbox = open_inbox();
+    struct stream stream = {me.context, .endpoint = me.rank == 0 ? add_rank(1) : NULL};
+    while (me.rank == 0 && stream.sent < 3)
+        send_early_note(&stream);
+    quiet_barrier();
+    if (me.rank == 0) {
+        MUST(btl_flush(me.context, NULL));
+        return;
+    }
+    shortage_begin(&(struct shortage){0});
+    UNTIL(inbox->total == 3);
+    CHECK(counters_of(me.module).packets_dropped > 3);
 }
