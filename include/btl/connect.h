@@ -84,7 +84,8 @@ struct btl_connection {
  * finishes. `timeout_ms` is in milliseconds, and a negative one means no limit. A name is looked up during the call,
  * and its addresses are tried in turn.
  *
- * `connection->endpoint` is as from btl_add_procs, and the caller's until btl_delete_procs or btl_close.
+ * `connection->endpoint` is as from btl_add_procs, and the caller's until btl_delete_procs or btl_close. Delete
+ * one that has failed before connecting to its server again.
  *
  * Errors: -ECONNREFUSED when nobody listens, or the server takes no more strangers; -EACCES for a wrong key; the error
  * with which the server's handler refuses; -ETIME when the time ran out; -EHOSTUNREACH for an unknown name; -EPROTO

@@ -83,6 +83,16 @@ static void ask(struct call *call)
         finish(call, status);
 }
 
+/* Whether the program has the endpoint of this module already, from an earlier call. */
+static bool is_kept(struct peers *peers, const struct address *address)
+{
+    struct btl_endpoint *known = peers_find(peers, address->proc);
+    bool kept = known && known->address.token == address->token && load_relaxed(&known->kept);
+    if (known)
+        endpoint_release(known);
+    return kept;
+}
+
 /* We say hello at once, so that the server has a channel by which to notice our death. */
 static int take_answer(struct call *call)
 {
@@ -95,14 +105,18 @@ static int take_answer(struct call *call)
     if (answer->status)
         return fail(status_from_wire(answer->status), "refused%s%.*s", answer->data_size ? ": " : "", answer->data_size,
                     connection->answer);
+    bool was_kept = is_kept(&worker->shared->peers, (const struct address *)(answer + 1));
     int status = peers_add(&worker->shared->peers, answer + 1, answer->address_size, &connection->endpoint);
     if (status < 0)
         return status;
     endpoint_set_receiver(connection->endpoint, answer->receiver);
-    if ((status = channel_home(worker, connection->endpoint, &channel)) < 0) {
+    if ((status = channel_home(worker, connection->endpoint, &channel)) == 0)
+        return 0;
+    if (!was_kept)
         peers_delete(connection->endpoint);
-        connection->endpoint = NULL;
-    }
+    else if (load_acquire(&connection->endpoint->status))
+        status = fail(status, "%s; give its endpoint to btl_delete_procs first", error_cause());
+    connection->endpoint = NULL;
     return status;
 }
 
