@@ -74,7 +74,7 @@ struct btl_connection {
     size_t data_size;
     btl_endpoint *endpoint; /* the server, or NULL after an error */
     size_t answer_size;
-    char answer[BTL_MAX_CONNECT_DATA]; /* from the server's handler: its answer, or its reason to refuse */
+    char answer[BTL_MAX_CONNECT_DATA]; /* the server's answer or its reason to refuse, and then zeros */
 };
 
 /** Connects to a server that listens at HOST:PORT.

@@ -101,6 +101,7 @@ static int take_answer(struct call *call)
     struct worker *worker = &call->watch.context->worker;
     struct channel *channel;
     connection->answer_size = answer->data_size;
+    memset(connection->answer, 0, sizeof connection->answer);
     memcpy(connection->answer, (const char *)(answer + 1) + answer->address_size, answer->data_size);
     if (answer->status)
         return fail(status_from_wire(answer->status), "refused%s%.*s", answer->data_size ? ": " : "", answer->data_size,
