@@ -273,5 +273,8 @@ bool fabric_family_is_host_only(uint32_t family);
 /* Whether the program or its environment has named a provider, as opposed to avoiding some. */
 bool fabric_provider_is_named(const struct params *params);
 
+/* Has a forked child close its copy of a TCP socket of ours, as it does the provider's. */
+void fabric_adopt_socket(int socket);
+
 /* It also opens the first port, so that any error shows while the caller can still do without the link. */
 int local_link_open(const struct params *params, size_t max_packet, bool threads, struct link **link);

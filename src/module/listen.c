@@ -160,6 +160,7 @@ static int start(struct btl_context *context, struct btl_listener *listener, int
 {
     static const struct lobby_rules rules = {sizeof(struct service_request), measure, take, refuse_client, NULL};
     listener->port = socket_port(socket);
+    fabric_adopt_socket(socket);
     int status = lobby_open(&listener->lobby, &rules, socket, MOST_WAITING);
     enum hold hold = lock_take(&context->lock);
     if (status == 0 && (status = context_add_watch(context, &listener->watch, serve)) == 0 &&

@@ -193,6 +193,11 @@ bool fabric_provider_is_named(const struct params *params)
     return true;
 }
 
+void fabric_adopt_socket(int socket)
+{
+    (void)socket;
+}
+
 const char *fabric_family_name(uint32_t family)
 {
     return family == 1 ? "void" : NULL;

@@ -1,5 +1,6 @@
 #include "link/fabric/sockets.h"
 #include "base/host.h"
+#include "link/link.h"
 #include <dirent.h>
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -122,12 +123,26 @@ static void each_descriptor(void (*visit)(int descriptor, socket_filter filter, 
     cancellation_resume(state);
 }
 
-void sockets_adopt_new(socket_filter is_ours, void *data)
+static void begin_adopting(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, mind_forks);
     lock_adopted();
+}
+
+void sockets_adopt_new(socket_filter is_ours, void *data)
+{
+    begin_adopting();
     each_descriptor(adopt_if_new, is_ours, data);
+    unlock_adopted();
+}
+
+void fabric_adopt_socket(int socket)
+{
+    struct stat facts;
+    begin_adopting();
+    if (fstat(socket, &facts) == 0)
+        adopt(socket, facts.st_ino);
     unlock_adopted();
 }
 
