@@ -201,8 +201,11 @@ static void check(struct channel *channel)
         return;
 
     bool urgent = owed || overdue || !channel_is_open(channel);
-    /* An idle peer on this host needs no probe, because its pid tells whether it lives. */
-    if (urgent || !endpoint_shares_host(channel->endpoint))
+    /* An idle peer on this host needs no probe, because its pid tells whether it lives. But a stranger may have
+     * closed with no goodbye, and would take up a place for as long as its process lasts. */
+    if (urgent || !endpoint_shares_host(channel->endpoint) ||
+        (channel->route->link->tells_death && !route_is_local(channel->route) &&
+         !load_relaxed(&channel->endpoint->kept)))
         probe(channel, urgent || now < keepalive->watched_until, overdue && (owed || channel->transmit.kept));
     paths_check(channel);
     channel_tell_source(channel);
