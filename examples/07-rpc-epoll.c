@@ -1,14 +1,14 @@
 /* An RPC server that sleeps in epoll, with clients that it never added.
  *
- * SUM is answered from the handler. SQUARES has an answer of any size, so it is queued and sent from the event loop.
- * The program forks its own clients, and hands them the server's address through a pipe each. */
+ * SUM is answered by a reply. SQUARES has an answer of any size, which the handler sends with BTL_QUEUE.
+ * With no argument the program is the server, and starts copies of itself. With HOST:PORT it is a client. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
 #include <btl/btl.h>
+#include <spawn.h>
 #include <stdbool.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -48,14 +48,9 @@ static void open_module(void)
 
 struct answer {
     struct btl_completion completion;
-    struct answer *next;
-    btl_endpoint *client;
-    uint64_t id;
-    size_t count;
     uint64_t numbers[];
 };
 
-static struct answer *unsent;
 static int goodbyes;
 
 static void on_sum(const struct btl_message *call, void *unused)
@@ -85,31 +80,14 @@ static void on_squares(const struct btl_message *call, void *unused)
     }
     struct answer *answer = malloc(sizeof *answer + *count * sizeof *answer->numbers);
     require(answer, "memory for an answer");
-    *answer = (struct answer){.completion = {.callback = free_answer, .data = answer},
-                              .next = unsent,
-                              .client = call->source,
-                              .id = *id,
-                              .count = *count};
+    answer->completion = (struct btl_completion){.callback = free_answer, .data = answer};
     for (uint64_t i = 0; i < *count; i++)
         answer->numbers[i] = i * i;
-    unsent = answer;
-    /* The client is a stranger, so its endpoint is valid only until this handler returns unless we keep it. */
-    check(btl_endpoint_keep(call->source));
-}
-
-/* An answer that is refused stays queued, so that a slow client holds up no other. */
-static void send_answers(void)
-{
-    for (struct answer **link = &unsent, *answer; (answer = *link);) {
-        int result = btl_send_any(context, answer->client, ANSWER, &answer->id, sizeof answer->id, answer->numbers,
-                                  answer->count * sizeof *answer->numbers, 0, &answer->completion);
-        if (result == -EAGAIN) {
-            link = &answer->next;
-            continue;
-        }
-        *link = answer->next;
-        if (result < 0)
-            free(answer);
+    /* With BTL_QUEUE the send fails only for a client that is lost, or too far behind to be worth keeping. */
+    if (btl_send_any(call->context, call->source, ANSWER, id, sizeof *id, answer->numbers,
+                     *count * sizeof *answer->numbers, BTL_QUEUE, &answer->completion) < 0) {
+        free(answer);
+        btl_endpoint_abort(call->source);
     }
 }
 
@@ -120,11 +98,6 @@ static void on_error(const struct btl_error *error, void *unused)
         goodbyes++;
     else
         fprintf(stderr, "%s\n", error->text);
-    if (!error->peer_lost)
-        return;
-    /* Sends to a lost client fail, so this call drops its queued answers before we delete its endpoint. */
-    send_answers();
-    btl_delete_procs(module, 1, &error->endpoint, NULL);
 }
 
 /* Serves until the descriptor `stop` is ready. It stands for the other descriptors that a real server would poll. */
@@ -143,7 +116,6 @@ static void serve(int stop)
 
     for (struct epoll_event event = {.data.fd = -1}; event.data.fd != stop;) {
         check(btl_progress(context));
-        send_answers();
         /* Arm the context last, just before sleeping. -EAGAIN means that it still has work, and then we poll the other
          * descriptors without blocking. */
         int armed = btl_arm(context);
@@ -180,11 +152,7 @@ static void on_answer(const struct btl_message *answer, void *unused)
 /* The caller must leave `numbers` untouched until the answer has arrived. */
 static void start_call(btl_endpoint *server, enum tag tag, uint64_t id, const uint64_t *numbers, size_t count)
 {
-    int result;
-    while ((result = btl_send_any(context, server, tag, &id, sizeof id, numbers, count * sizeof *numbers, 0, NULL)) ==
-           -EAGAIN)
-        check(btl_progress(context));
-    check(result);
+    check(btl_send_any(context, server, tag, &id, sizeof id, numbers, count * sizeof *numbers, BTL_QUEUE, NULL));
 }
 
 static void finish_call(uint64_t id, size_t count, uint64_t sum)
@@ -194,16 +162,12 @@ static void finish_call(uint64_t id, size_t count, uint64_t sum)
     require(calls[id].count == count && calls[id].sum == sum, "the right answer");
 }
 
-static int run_client(int address_pipe)
+static int run_client(const char *address)
 {
-    char bytes[BTL_MAX_ADDRESS_SIZE];
-    ssize_t size = read(address_pipe, bytes, sizeof bytes);
-    require(size > 0, "the server's address");
-
-    btl_endpoint *server;
-    open_module();
+    struct btl_connection connection = {.size = sizeof connection};
     check(btl_set_handler(module, ANSWER, on_answer, NULL));
-    check(btl_add_procs(module, 1, &(struct btl_address){bytes, (size_t)size}, &server, NULL));
+    check(btl_connect(context, address, &connection, PATIENCE_MS, NULL));
+    btl_endpoint *server = connection.endpoint;
 
     static const uint64_t counts[ROUNDS] = {1, 10, 100, 1000, 10000, MOST_NUMBERS};
     static uint64_t numbers[MOST_NUMBERS];
@@ -222,28 +186,24 @@ static int run_client(int address_pipe)
     return 0;
 }
 
-int main(void)
+int main(int count, char **arguments)
 {
-    /* Each client holds the write end of `alive`, so the read end is ready when the last one has exited. */
-    int alive[2], address_pipes[CLIENTS][2];
-    require(pipe(alive) == 0, "a pipe");
-    /* Fork first: a child must not use its parent's module. */
-    for (int i = 0; i < CLIENTS; i++) {
-        require(pipe(address_pipes[i]) == 0, "a pipe");
-        pid_t child = fork();
-        require(child >= 0, "a new process");
-        if (child == 0) {
-            close(address_pipes[i][1]);
-            return run_client(address_pipes[i][0]);
-        }
-    }
-    close(alive[1]);
-
-    struct btl_address address;
     open_module();
-    check(btl_get_address(module, &address));
+    if (count > 1)
+        return run_client(arguments[1]);
+
+    btl_listener *listener;
+    char address[32];
+    check(btl_listen(context, "127.0.0.1:0", NULL, &listener));
+    snprintf(address, sizeof address, "127.0.0.1:%d", btl_listener_port(listener));
+
+    /* Each client holds the write end of `alive`, so the read end is ready when the last one has exited. */
+    int alive[2];
+    char *command[] = {arguments[0], address, NULL};
+    require(pipe(alive) == 0, "a pipe");
     for (int i = 0; i < CLIENTS; i++)
-        require(write(address_pipes[i][1], address.bytes, address.size) > 0, "a client to take the address");
+        require(posix_spawn(&(pid_t){0}, "/proc/self/exe", NULL, NULL, command, environ) == 0, "a new process");
+    close(alive[1]);
 
     serve(alive[0]);
     check(btl_close(module));
