@@ -68,6 +68,15 @@ static uint64_t time_of(bool holds, uint64_t *since, uint64_t now)
     return holds ? now - *since : 0;
 }
 
+/* A peer on this host that is idle or silent needs no probe, because its pid shows that it lives. But a stranger over
+ * TCP may have closed with no goodbye, and would take up a place for as long as its process lasts. */
+static bool pid_tells_enough(const struct channel *channel)
+{
+    return endpoint_shares_host(channel->endpoint) &&
+           (load_relaxed(&channel->endpoint->kept) || route_is_local(channel->route) ||
+            !channel->route->link->tells_death);
+}
+
 /* Asks the link what it can find out about the peer, and gives up on one that has been out of reach for too long. */
 static void weigh_link_evidence(struct channel *channel)
 {
@@ -75,8 +84,7 @@ static void weigh_link_evidence(struct channel *channel)
     uint64_t now = channel->worker->clock.now, patience = channel->worker->shared->params.reconnect_timeout;
     int broken = channel_primary(channel)->break_status;
     bool stalled = channel->transmit.stalled && (keepalive->was_owed || !channel_is_open(channel));
-    /* A peer on this host that is merely silent needs no closer look, because its pid shows that it lives. */
-    bool silent = keepalive->checks_silent >= SUSPECT_CHECKS && !endpoint_shares_host(channel->endpoint);
+    bool silent = keepalive->checks_silent >= SUSPECT_CHECKS && !pid_tells_enough(channel);
     enum link_evidence evidence = paths_probe(channel, !keepalive->heard && (stalled || silent || broken));
     bool absent = evidence == LINK_REFUSED || evidence == LINK_UNREACHABLE;
     uint64_t refusing = time_of(evidence == LINK_REFUSED, &keepalive->refusing_since, now);
@@ -201,11 +209,7 @@ static void check(struct channel *channel)
         return;
 
     bool urgent = owed || overdue || !channel_is_open(channel);
-    /* An idle peer on this host needs no probe, because its pid tells whether it lives. But a stranger may have
-     * closed with no goodbye, and would take up a place for as long as its process lasts. */
-    if (urgent || !endpoint_shares_host(channel->endpoint) ||
-        (channel->route->link->tells_death && !route_is_local(channel->route) &&
-         !load_relaxed(&channel->endpoint->kept)))
+    if (urgent || !pid_tells_enough(channel))
         probe(channel, urgent || now < keepalive->watched_until, overdue && (owed || channel->transmit.kept));
     paths_check(channel);
     channel_tell_source(channel);

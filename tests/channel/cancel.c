@@ -45,7 +45,8 @@ static struct work {
     int ends;
 } works[KINDS];
 
-#define KINDS_FOREACH(kind)                        \
+/* Goes through the trial's kinds, as `kind`. */
+#define KINDS_FOREACH()                            \
     for (enum kind kind = 0; kind < KINDS; kind++) \
         if (trial->kinds & 1U << kind)
 
@@ -129,7 +130,7 @@ static void give_up(void)
         UNTIL(btl_endpoint_status(me.peers[FROZEN]));
         set_peer_timeout(0);
     }
-    KINDS_FOREACH(kind) {
+    KINDS_FOREACH() {
         int ends = works[kind].ends;
         if (trial->way == BY_CANCEL)
             MUST(btl_cancel(me.context, &works[kind].done));
@@ -140,14 +141,14 @@ static void give_up(void)
 static void be_server(const struct remote *far, const struct errors *errors)
 {
     const int expected = (const int[]){-ECANCELED, -ECONNABORTED, -ETIMEDOUT}[trial->way];
-    KINDS_FOREACH(kind) {
+    KINDS_FOREACH() {
         size_t size = kind >= LARGE_SEND ? LARGE : kind == LIST_GET ? LIST * BLOCK : SMALL;
         works[kind] =
             (struct work){{.callback = take_buffer_back, .data = &works[kind]}, map_filled(size, OURS), size, 0};
     }
     if (!trial->head_us)
         stop_rank(FROZEN);
-    KINDS_FOREACH(kind)
+    KINDS_FOREACH()
         MUST(start(kind, far));
     for (double end = now() + trial->head_us * 1e-6; now() < end;)
         step(me.context);
@@ -155,7 +156,7 @@ static void be_server(const struct remote *far, const struct errors *errors)
         stop_rank(FROZEN);
     await_bystander();
     give_up();
-    KINDS_FOREACH(kind) {
+    KINDS_FOREACH() {
         int status = btl_wait(me.context, &works[kind].done, -1);
         CHECK_THAT(works[kind].ends == 1 && (status == expected || (status == 0 && may_succeed(kind))),
                    "kind %d has ended %d times, with %d", kind, works[kind].ends, status);
@@ -167,7 +168,7 @@ static void be_server(const struct remote *far, const struct errors *errors)
     if (trial->way == BY_CANCEL)
         ping(FROZEN);
     UNTIL(board->is_over);
-    KINDS_FOREACH(kind)
+    KINDS_FOREACH()
         CHECK_THAT(works[kind].ends == 1 && (trial->unmaps || is_filled(works[kind].buffer, works[kind].size, REUSED)),
                    "the buffer of kind %d was written after its end", kind);
     CHECK_EQ(btl_endpoint_status(me.peers[FROZEN]), trial->way == BY_CANCEL ? 0 : expected);

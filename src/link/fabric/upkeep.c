@@ -4,8 +4,9 @@
 #include "link/fabric/fabric.h"
 #include "link/fabric/sockets.h"
 
-/* A search goes through all descriptors, so searches take at most this share of the time. */
-enum { SEARCH_SHARE = 50 };
+/* A search goes through all descriptors, so searches take at most this share of the time, once a port has more than a
+ * few routes. */
+enum { SEARCH_SHARE = 50, FEW_ROUTES = 4 };
 
 static union ip listening_address(const struct fabric_port *port)
 {
@@ -49,8 +50,15 @@ void fabric_adopt_sockets(struct fabric_port *port)
 void fabric_answered(struct link_route *base)
 {
     struct fabric_route *route = fabric_route_of(base);
+    struct fabric_port *port = fabric_port_of(base->port);
+    int count = 0;
     ways_note_answer(route->fabric, &route->peer);
-    fabric_adopt_sockets(fabric_port_of(base->port));
+    /* Until we tell our source, the peer cuts our connection with those of our neighbours. */
+    for (const struct fabric_route *each = port->routes; each && count <= FEW_ROUTES; each = each->next)
+        count++;
+    if (count <= FEW_ROUTES)
+        port->next_adoption = 0;
+    fabric_adopt_sockets(port);
 }
 
 static bool is_a_neighbours(const struct fabric_route *route, const union ip *far)
