@@ -21,5 +21,10 @@ OBJCOPY ?= objcopy
 # yes or no: start under PMIx launchers.
 PMIX ?= $(shell $(PKG_CONFIG) --exists pmix 2>/dev/null && echo yes || echo no)
 
-# Open MPI 4's compiler wrapper. The plugin is built when it leads to the developer headers.
-MPICC ?= mpicc.openmpi
+# The compiler wrapper of Open MPI 4.1 or 5.0. The plugin is built when it leads to the developer headers.
+MPICC ?= $(firstword $(shell command -v mpicc.openmpi) mpicc)
+
+# Where those headers are not installed: the source tree in which that Open MPI was configured and built.
+OPENMPI_SOURCE ?=
+
+# Or, in place of both, OPENMPI_HEADERS lists the headers' folders and OPENMPI_LIBDIR names that of libmpi.

@@ -4,7 +4,7 @@
 C_FILES = $(shell find include src tools plugins examples tests bench -name '*.[ch]' | sort)
 STRICT = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Werror
 PRODUCT_FILES = $(filter src/%.c tools/%.c $(if $(PLUGIN),plugins/%.c),$(C_FILES))
-LINT_FLAGS = $(SOURCE_FLAGS) -Itools -Itests $(OPENMPI_INCLUDES:%=-isystem %)
+LINT_FLAGS = $(SOURCE_FLAGS) -Itools -Itests $(PLUGIN_INCLUDES)
 # How far the path-by-path analyser goes in each function. Its own default, 225000, doubles the time.
 ANALYZER_STEPS = 50000
 TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.done,$(filter %.c,$(C_FILES)))

@@ -29,14 +29,15 @@ install: all man
 	install -Dm644 -t '$(DESTDIR)$(LIBDIR)/cmake/btlofi' $(CMAKE_FILES:%=$(BUILD)/%)
 	for section in man1 man3 man7; do install -Dm644 -t '$(DESTDIR)$(MANDIR)'/$$section $(BUILD)/man/$$section/* || exit; done
 	@for file in $(DOCS); do install -Dm644 $$file '$(DESTDIR)$(DOCDIR)'/$$file || exit; done
-	$(if $(wildcard $(PLUGIN)),install -Dm644 -t '$(DESTDIR)$(LIBDIR)/openmpi' $(PLUGIN))
+	$(if $(PLUGIN),install -Dm644 -t '$(DESTDIR)$(LIBDIR)/openmpi' $(PLUGIN_LOADER) $(PLUGIN_FOLDER)/btlofi-*.so)
+	$(if $(PLUGIN),ln -sf mca_btl_btlofi.so '$(DESTDIR)$(LIBDIR)/openmpi/mca_pml_btlofi.so')
 
 # Of the folders it removes only those that are ours alone, and end up empty.
 uninstall:
 	rm -rf '$(DESTDIR)$(LIBDIR)/cmake/btlofi'
 	@rm -f $(addprefix '$(DESTDIR)$(DOCDIR)'/,$(DOCS))
 	rm -f $(addprefix '$(DESTDIR)$(LIBDIR)'/,libbtlofi.so $(SONAME) libbtlofi.so.$(VERSION) libbtlofi.a \
-	    pkgconfig/btlofi.pc openmpi/mca_btl_btlofi.so)
+	    pkgconfig/btlofi.pc openmpi/mca_btl_btlofi.so openmpi/mca_pml_btlofi.so openmpi/btlofi-4.1.so openmpi/btlofi-5.0.so)
 	rm -f $(addprefix '$(DESTDIR)$(BINDIR)'/,$(notdir $(TOOLS))) $(HEADERS:include/%='$(DESTDIR)$(INCLUDEDIR)'/%)
 	@rm -f $(addprefix '$(DESTDIR)$(MANDIR)'/,$(MAN_PAGES))
 	for folder in '$(DESTDIR)$(INCLUDEDIR)/btl' '$(DESTDIR)$(LIBDIR)/openmpi' \

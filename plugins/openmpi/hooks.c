@@ -24,8 +24,7 @@ bool hooks_install(void)
     if (installed)
         return true;
     mca_base_framework_close(&opal_memory_base_framework);
-    opal_output_verbose(SAY_CHOICES, plugin.output,
-                        "btlofi: Open MPI has no memory hooks here, so the monitor is used");
+    SAY(SAY_CHOICES, "Open MPI has no memory hooks here, so the monitor is used");
     return false;
 }
 

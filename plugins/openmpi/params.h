@@ -3,7 +3,7 @@
 
 enum memory_watch { WATCH_MONITOR, WATCH_HOOKS };
 
-/* The values of the plugin's own MCA parameters. Open MPI writes them during params_register. */
+/* The values of the MCA parameters that both components share. Open MPI writes them during params_register. */
 struct plugin_params {
     int verbosity;
     int memory_watch; /* an enum memory_watch */
@@ -12,8 +12,20 @@ struct plugin_params {
 
 extern struct plugin_params plugin_params;
 
-/* Registers every MCA parameter under plugin.btl.btl_component, which must be set by then. */
-void params_register(void);
+/* Registers the shared parameters under both components' names, unless the other component has. */
+void params_register(const mca_base_component_t *component);
+/* Open MPI drops a component's parameters when it closes it. */
+void params_release(const mca_base_component_t *component);
+
+/* Registers one parameter, and returns its index. */
+int params_declare(const mca_base_component_t *component, const char *name, const char *help, mca_base_var_type_t type,
+                   mca_base_var_enum_t *values, void *storage);
+
+/* Returns the value of one of the library's parameters, or NULL where it is left to the plugin. */
+const char *params_value(const char *name);
 
 /* Returns the "name=value" list for btl_options.params. The list is valid until the next call. */
 const char *const *params_settings(bool uses_hooks);
+
+/* Returns the storage of a parameter of Open MPI's own, or NULL. `*is_default` says whether the user has left it. */
+void *params_foreign(const char *framework, const char *component, const char *name, bool *is_default);

@@ -1,69 +1,98 @@
-/* Exchanges addresses through Open MPI's modex, and makes an endpoint for each peer. */
+/* Exchanges addresses through Open MPI's modex, and keeps an endpoint for each peer. */
 #include "peers.h"
 
+#include <ompi/communicator/communicator.h>
+#include <uthash.h>
+
+#if OMPI_MAJOR_VERSION >= 5
+#include <opal/mca/pmix/pmix-internal.h>
+#define EVERYWHERE PMIX_GLOBAL
+typedef size_t modex_size;
+#else
 #include <opal/mca/pmix/pmix.h>
-#include <opal/util/proc.h>
+#define EVERYWHERE OPAL_PMIX_GLOBAL
+typedef int32_t modex_size;
+#endif
+
+static char address_key[] = "btlofi.address";
+
+/* The PML asks again for each communicator, and the modex is slow. */
+static struct known {
+    uint64_t proc;
+    btl_endpoint *endpoint;
+    UT_hash_handle hh;
+} * known;
+static pthread_mutex_t known_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 int peers_publish_address(void)
 {
     struct btl_address address;
     int code;
     btl_get_address(plugin.module, &address);
-    OPAL_MODEX_SEND(code, OPAL_PMIX_GLOBAL, &plugin.btl.btl_component->btl_version, address.bytes,
-                    (int32_t)address.size);
+    OPAL_MODEX_SEND_STRING(code, EVERYWHERE, address_key, (void *)address.bytes, (modex_size)address.size);
     return code;
 }
 
-/* Makes the endpoint for `proc`. Returns NULL if `proc` does not run this BTL, or runs it on another provider. */
-static struct mca_btl_base_endpoint_t *reach(opal_proc_t *proc)
+static btl_endpoint *add(opal_process_name_t name, int level)
 {
+    btl_endpoint *endpoint = NULL;
     void *bytes = NULL;
-    int32_t size = 0;
+    modex_size size = 0;
     int code;
-    OPAL_MODEX_RECV(code, &plugin.btl.btl_component->btl_version, &proc->proc_name, (uint8_t **)&bytes, &size);
-    struct mca_btl_base_endpoint_t *peer = code == OPAL_SUCCESS ? calloc(1, sizeof *peer) : NULL;
-    if (peer &&
-        btl_add_procs(plugin.module, 1, &(struct btl_address){bytes, (size_t)size}, &peer->endpoint, NULL) == 0) {
-        /* An earlier round, so that the first send to this peer may go inline. */
-        atomic_init(&peer->sent_in, plugin.round - 1);
-        *btl_endpoint_data(peer->endpoint) = proc;
-    } else if (peer) {
-        opal_output_verbose(SAY_CHOICES, plugin.output, "btlofi: %s", btl_last_error());
-        free(peer);
-        peer = NULL;
-    }
+    OPAL_MODEX_RECV_STRING(code, address_key, &name, (uint8_t **)&bytes, &size);
+    if (code != OPAL_SUCCESS)
+        SAY(level, "process %s has published no address", OPAL_NAME_PRINT(name));
+    else if (btl_add_procs(plugin.module, 1, &(struct btl_address){bytes, (size_t)size}, &endpoint, NULL) < 0)
+        SAY(level, "%s", btl_last_error());
     free(bytes);
-    return peer;
+    return endpoint;
 }
 
-static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
-                     struct mca_btl_base_endpoint_t **peers, opal_bitmap_t *reachable)
+btl_endpoint *peer_reach(opal_process_name_t name, int level)
 {
-    (void)btl;
-    for (size_t i = 0; i < count; i++)
-        if ((peers[i] = reach(procs[i])) && reachable)
-            opal_bitmap_set_bit(reachable, (int)i);
-    return OPAL_SUCCESS;
-}
-
-static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
-                     struct mca_btl_base_endpoint_t **peers)
-{
-    (void)btl;
-    (void)procs;
-    for (size_t i = 0; i < count; i++) {
-        if (!peers[i])
-            continue;
-        *btl_endpoint_data(peers[i]->endpoint) = NULL;
-        if (peers[i]->endpoint != btl_self(plugin.module))
-            btl_delete_procs(plugin.module, 1, &peers[i]->endpoint, NULL);
-        free(peers[i]);
+    uint64_t proc = proc_of(name);
+    struct known *peer;
+    pthread_mutex_lock(&known_mutex);
+    HASH_FIND(hh, known, &proc, sizeof proc, peer);
+    if (!peer && (peer = calloc(1, sizeof *peer))) {
+        peer->proc = proc;
+        HASH_ADD(hh, known, proc, sizeof proc, peer);
     }
-    return OPAL_SUCCESS;
+    /* The name of a process that has ended may pass to one of a later job. */
+    if (peer && (!peer->endpoint || btl_endpoint_status(peer->endpoint)))
+        peer->endpoint = add(name, level);
+    btl_endpoint *endpoint = peer ? peer->endpoint : NULL;
+    pthread_mutex_unlock(&known_mutex);
+    return endpoint;
 }
 
-void peers_fill(mca_btl_base_module_t *btl)
+void peers_forget(void)
 {
-    btl->btl_add_procs = add_procs;
-    btl->btl_del_procs = del_procs;
+    struct known *peer = known;
+    HASH_CLEAR(hh, known);
+    while (peer) {
+        struct known *following = peer->hh.next;
+        free(peer);
+        peer = following;
+    }
+}
+
+static bool is_member(ompi_group_t *group, uint64_t proc)
+{
+    for (int rank = 0; group && rank < ompi_group_size(group); rank++)
+        if (proc_of(ompi_group_peer_lookup(group, rank)->super.proc_name) == proc)
+            return true;
+    return false;
+}
+
+bool peer_is_connected(uint64_t proc)
+{
+    bool is_connected = proc >> 32 == OPAL_PROC_MY_NAME.jobid;
+    for (int i = 0; !is_connected && i < opal_pointer_array_get_size(&ompi_mpi_communicators); i++) {
+        ompi_communicator_t *comm = opal_pointer_array_get_item(&ompi_mpi_communicators, i);
+        /* Open MPI 5 marks an index that it is still negotiating with a small number. */
+        is_connected = (uintptr_t)comm > UINT8_MAX && OMPI_COMM_IS_DYNAMIC(comm) &&
+                       (is_member(comm->c_remote_group, proc) || is_member(comm->c_local_group, proc));
+    }
+    return is_connected;
 }

@@ -1,5 +1,7 @@
-/* The shared state, progress, and the translation of error codes. */
+/* The shared state, progress, and errors. */
 #include "plugin.h"
+
+#include <mpi.h>
 
 struct plugin plugin;
 
@@ -9,17 +11,44 @@ int opal_code(int status)
         return OPAL_ERR_OUT_OF_RESOURCE;
     if (status == -ENOTSUP)
         return OPAL_ERR_NOT_SUPPORTED;
-    opal_output_verbose(SAY_ERRORS, plugin.output, "btlofi: %s", btl_last_error());
+    SAY(SAY_ERRORS, "%s", btl_last_error());
     return status == -EINVAL || status == -ERANGE ? OPAL_ERR_BAD_PARAM : OPAL_ERR_UNREACH;
+}
+
+void plugin_abort(const char *text)
+{
+    SAY(SAY_ERRORS, "%s", text);
+    if (plugin.abort)
+        plugin.abort(text);
+    PMPI_Abort(MPI_COMM_WORLD, 1);
+}
+
+/* Open MPI may let one thread make progress for all that wait, so this call must serve every context. It may also let
+ * several in at once. We do not, for a callback on one context posts on another, and two of those would deadlock. */
+static NOINLINE int progress_with_threads(void)
+{
+    static atomic_bool is_taken;
+    static _Thread_local unsigned depth;
+    if (depth == 0 && (LOAD(is_taken) || atomic_exchange(&is_taken, true)))
+        return 0;
+    depth++;
+    int events = btl_module_progress(plugin.module);
+    if (--depth == 0)
+        atomic_store(&is_taken, false);
+    return events;
 }
 
 int plugin_progress(void)
 {
     if (!plugin.module)
         return 0;
-    /* With threads, Open MPI lets one thread make progress for all that wait, so this call must serve every context. */
-    int events = plugin.only_context ? btl_progress(plugin.only_context) : btl_module_progress(plugin.module);
-    atomic_store_explicit(&plugin.round, atomic_load_explicit(&plugin.round, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
+    /* A program that keeps testing and sends no more is waiting, and perhaps for an answer to what is still packed. */
+    unsigned push_in = LOAD(plugin.push_in);
+    if (push_in)
+        STORE(plugin.push_in, push_in - 1);
+    if (push_in == 1)
+        btl_push(plugin.tagged);
+    int events = plugin.only_context ? btl_progress(plugin.only_context) : progress_with_threads();
+    STORE(plugin.round, LOAD(plugin.round) + 1);
     return events < 0 ? 0 : events;
 }

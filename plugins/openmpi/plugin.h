@@ -1,55 +1,53 @@
-/* The state that all parts of the plugin share. The plugin is an Open MPI 4 BTL on libbtlofi's public interface.
+/* The state that all parts of the plugin share. The plugin is a PML and a BTL for Open MPI 4.1 and 5.0, on one module
+ * of libbtlofi's public interface.
  *
  * A file uses only the rows below its own:
- *     component.c                                         what Open MPI loads and starts
- *     module.c                                            the life of the one BTL module
- *     params.c  hooks.c  peers.c  send.c  one_sided.c     one part of the BTL interface each
- *     plugin.c                                            shared state, progress and error codes
+ *     loader.c                         what Open MPI loads; it picks the build, which is all the rest
+ *     entry.c                          checks that the build fits
+ *     pml/  btl/                       the two components
+ *     module.c                         the life of the library's module
+ *     params.c  hooks.c  peers.c       MCA parameters; memory hooks; addresses and endpoints
+ *     plugin.c                         shared state, progress and errors
  *
- * ob1 is Open MPI's point-to-point layer and osc its one-sided layer. They are the BTL's callers. */
+ * ob1 is Open MPI's own PML and osc its one-sided layer. They are the BTL's callers. */
 #pragma once
-#include <opal_config.h>
+#include <ompi_config.h>
 
 #include <opal/mca/btl/base/base.h>
 #include <opal/mca/btl/btl.h>
+#include <opal/runtime/opal_progress.h>
 
 #include <btl/btl.h>
 #include <stdatomic.h>
 
-enum link { LINK_UNKNOWN, LINK_LOCAL, LINK_FABRIC };
-
-/* Open MPI leaves the next two structs for each BTL to define. ob1 and osc never look inside them. */
-struct mca_btl_base_endpoint_t {
-    btl_endpoint *endpoint;
-    atomic_int link;     /* an enum link, looked up at the first send to this peer */
-    atomic_uint sent_in; /* the value of plugin.round at the latest send to this peer */
-};
-
-struct mca_btl_base_registration_handle_t {
-    char key[BTL_MAX_KEY_SIZE]; /* Open MPI sends peers the first btl_registration_handle_size bytes */
-    btl_region *region;
-};
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
+#define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
 
 struct plugin {
-    mca_btl_base_module_t btl;
     btl_module *module;        /* NULL before the module opens, and from the moment that it starts to close */
-    btl_context *only_context; /* NULL under MPI_THREAD_MULTIPLE, where each thread has its own context */
+    btl_context *only_context; /* NULL under MPI_THREAD_MULTIPLE, where the BTL takes each thread's own context */
+    btl_context *tagged;       /* the PML's context, or NULL while another PML is in use */
     atomic_uint round;         /* the number of progress calls so far */
+    atomic_uint push_in;       /* after so many more progress calls, what the PML has packed is sent; 0 is never */
     int output;                /* the opal_output stream for our messages */
+    void (*abort)(const char *text); /* ends the job by ob1's means, if ob1 has given us any */
 };
 
 extern struct plugin plugin;
 
-/* Levels of btl_btlofi_verbose. */
+/* Levels of the parameter `verbose`. */
 enum { SAY_ERRORS = 0, SAY_CHOICES = 10 };
 
-static inline btl_context *plugin_context(void)
-{
-    return plugin.only_context ? plugin.only_context : btl_context_current(plugin.module);
-}
+#define SAY(level, ...) opal_output_verbose(level, plugin.output, "btlofi: " __VA_ARGS__)
 
 /* Makes one progress call, and returns the number of events. */
 int plugin_progress(void);
+
+/* Prints the text and ends the job. */
+void plugin_abort(const char *text);
 
 /* Returns Open MPI's code for the status of a failed library call. It prints the library's message too, unless the
  * status is one that Open MPI recovers from: out of resources, or not supported. */

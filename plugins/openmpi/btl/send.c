@@ -3,7 +3,7 @@
  * ob1 may make no further progress call once a send has completed, so a send completes only when its message has left
  * this process. The first send to a peer since the last progress call goes inline, through btl_sendi. Later ones become
  * descriptors, which the library packs into shared packets. */
-#include "send.h"
+#include "parts.h"
 
 /* The library copies a payload up to this size even from a fragment. */
 enum { COPIED_SIZE = 1024 };
@@ -15,30 +15,40 @@ struct descriptor {
     mca_btl_base_segment_t segment;
     struct btl_completion completion;
     struct btl_fragment *fragment; /* or NULL */
-    struct mca_btl_base_endpoint_t *peer;
+    peer_t *peer;
 };
 
 _Static_assert(sizeof(struct descriptor) <= BTL_FRAGMENT_ROOM, "a descriptor must fit its fragment's room");
 
-void send_deliver(const struct btl_message *message, void *data)
+static mca_btl_base_module_t *module;
+
+/* `data` is the tag's entry in Open MPI's table of callbacks. ob1 and osc have closed by the time that the module does.
+ */
+static void deliver(const struct btl_message *message, void *data)
 {
     const mca_btl_active_message_callback_t *trigger = data;
     mca_btl_base_segment_t segment = {.seg_addr.pval = (void *)message->data, .seg_len = message->size};
+    if (!trigger->cbfunc || !plugin.module)
+        return;
+#if OMPI_MAJOR_VERSION >= 5
+    trigger->cbfunc(module, &(mca_btl_base_receive_descriptor_t){*btl_endpoint_data(message->source), &segment, 1,
+                                                                 (mca_btl_base_tag_t)message->tag, trigger->cbdata});
+#else
     mca_btl_base_descriptor_t descriptor;
     descriptor.des_segments = &segment;
     descriptor.des_segment_count = 1;
-    if (trigger->cbfunc)
-        trigger->cbfunc(&plugin.btl, (mca_btl_base_tag_t)message->tag, &descriptor, trigger->cbdata);
+    trigger->cbfunc(module, (mca_btl_base_tag_t)message->tag, &descriptor, trigger->cbdata);
+#endif
 }
 
-static mca_btl_base_descriptor_t *allocate(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *peer,
-                                           uint8_t order, size_t size, uint32_t flags)
+static mca_btl_base_descriptor_t *allocate(mca_btl_base_module_t *btl, peer_t *peer, uint8_t order, size_t size,
+                                           uint32_t flags)
 {
     struct btl_fragment *fragment = NULL;
     (void)order;
     if (size > btl->btl_max_send_size)
         return NULL;
-    bool is_pooled = size > COPIED_SIZE && btl_fragment_alloc(plugin_context(), &fragment) == 0;
+    bool is_pooled = size > COPIED_SIZE && btl_fragment_alloc(current_context(), &fragment) == 0;
     struct descriptor *descriptor = is_pooled ? fragment->room : malloc(sizeof *descriptor + size);
     if (!descriptor)
         return NULL;
@@ -65,9 +75,8 @@ static int release(mca_btl_base_module_t *btl, mca_btl_base_descriptor_t *base)
     return OPAL_SUCCESS;
 }
 
-static mca_btl_base_descriptor_t *prepare(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *peer,
-                                          opal_convertor_t *convertor, uint8_t order, size_t reserve, size_t *size,
-                                          uint32_t flags)
+static mca_btl_base_descriptor_t *prepare(mca_btl_base_module_t *btl, peer_t *peer, opal_convertor_t *convertor,
+                                          uint8_t order, size_t reserve, size_t *size, uint32_t flags)
 {
     if (*size > btl->btl_max_send_size - reserve)
         *size = btl->btl_max_send_size - reserve;
@@ -90,24 +99,24 @@ static void sent(struct btl_completion *completion)
     struct descriptor *descriptor = completion->data;
     bool ours = descriptor->base.des_flags & MCA_BTL_DES_FLAGS_BTL_OWNERSHIP;
     if (descriptor->base.des_cbfunc && plugin.module)
-        descriptor->base.des_cbfunc(&plugin.btl, descriptor->peer, &descriptor->base,
+        descriptor->base.des_cbfunc(module, descriptor->peer, &descriptor->base,
                                     completion->status ? OPAL_ERR_UNREACH : OPAL_SUCCESS);
     if (ours)
-        release(&plugin.btl, &descriptor->base);
+        release(module, &descriptor->base);
 }
 
 static int post(struct descriptor *descriptor, mca_btl_base_tag_t tag, unsigned flags)
 {
     struct iovec piece = {descriptor->segment.seg_addr.pval, descriptor->segment.seg_len};
     if (!descriptor->fragment)
-        return btl_sendv(plugin_context(), descriptor->peer->endpoint, tag, NULL, 0, &piece, 1, BTL_LOCAL | flags,
+        return btl_sendv(current_context(), descriptor->peer->endpoint, tag, NULL, 0, &piece, 1, BTL_LOCAL | flags,
                          &descriptor->completion);
-    return btl_fragment_send(plugin_context(), descriptor->peer->endpoint, tag, descriptor->fragment,
+    return btl_fragment_send(current_context(), descriptor->peer->endpoint, tag, descriptor->fragment,
                              descriptor->segment.seg_len, BTL_LOCAL | flags, &descriptor->completion);
 }
 
-static int send_descriptor(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *peer,
-                           mca_btl_base_descriptor_t *base, mca_btl_base_tag_t tag)
+static int send_descriptor(mca_btl_base_module_t *btl, peer_t *peer, mca_btl_base_descriptor_t *base,
+                           mca_btl_base_tag_t tag)
 {
     struct descriptor *descriptor = (struct descriptor *)base;
     (void)btl;
@@ -121,13 +130,10 @@ static int send_descriptor(mca_btl_base_module_t *btl, struct mca_btl_base_endpo
     return status == 0 ? OPAL_SUCCESS : opal_code(status);
 }
 
-#define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
-#define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
-
-static bool is_local(struct mca_btl_base_endpoint_t *peer)
+static bool is_local(peer_t *peer)
 {
     if (LOAD(peer->link) == LINK_UNKNOWN) {
-        const char *name = btl_link_name(plugin_context(), peer->endpoint);
+        const char *name = btl_link_name(current_context(), peer->endpoint);
         STORE(peer->link, name && strcmp(name, "local") == 0 ? LINK_LOCAL : LINK_FABRIC);
     }
     return LOAD(peer->link) == LINK_LOCAL;
@@ -135,7 +141,7 @@ static bool is_local(struct mca_btl_base_endpoint_t *peer)
 
 /* Says whether a send should go inline, and notes the send. On the local link a packet costs less than ob1's work for a
  * descriptor, so every send tries to, and sends pack only when credits run out. */
-static bool may_send_inline(struct mca_btl_base_endpoint_t *peer)
+static bool may_send_inline(peer_t *peer)
 {
     if (is_local(peer))
         return true;
@@ -150,21 +156,30 @@ static int send_joined(btl_endpoint *endpoint, unsigned tag, const struct iovec 
     char joined[64];
     size_t size = pieces[0].iov_len + pieces[1].iov_len;
     if (size > sizeof joined)
-        return btl_sendv(plugin_context(), endpoint, tag, NULL, 0, pieces, 2, BTL_NOW, NULL);
+        return btl_sendv(current_context(), endpoint, tag, NULL, 0, pieces, 2, BTL_NOW, NULL);
     memcpy(joined, pieces[0].iov_base, pieces[0].iov_len);
     if (pieces[1].iov_len)
         memcpy(joined + pieces[0].iov_len, pieces[1].iov_base, pieces[1].iov_len);
-    return btl_send(plugin_context(), endpoint, tag, joined, size, BTL_NOW);
+    return btl_send(current_context(), endpoint, tag, joined, size, BTL_NOW);
+}
+
+static bool lies_in_place(opal_convertor_t *convertor)
+{
+#if OMPI_MAJOR_VERSION >= 5
+    if (opal_convertor_on_device(convertor))
+        return false;
+#endif
+    return !opal_convertor_need_buffers(convertor);
 }
 
 /* Open MPI's btl_sendi. It does not advance the convertor, because after a refusal ob1 packs the same bytes into a
  * descriptor. */
-static int send_inline(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_t *peer, opal_convertor_t *convertor,
-                       void *header, size_t header_size, size_t size, uint8_t order, uint32_t flags,
-                       mca_btl_base_tag_t tag, mca_btl_base_descriptor_t **descriptor)
+static int send_inline(mca_btl_base_module_t *btl, peer_t *peer, opal_convertor_t *convertor, void *header,
+                       size_t header_size, size_t size, uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
+                       mca_btl_base_descriptor_t **descriptor)
 {
     if (may_send_inline(peer) && header_size + size <= btl->btl_max_send_size &&
-        (size == 0 || !opal_convertor_need_buffers(convertor))) {
+        (size == 0 || lies_in_place(convertor))) {
         struct iovec pieces[] = {{header, header_size}, {NULL, size}};
         if (size)
             opal_convertor_get_current_pointer(convertor, &pieces[1].iov_base);
@@ -178,6 +193,9 @@ static int send_inline(mca_btl_base_module_t *btl, struct mca_btl_base_endpoint_
 
 void send_fill(mca_btl_base_module_t *btl)
 {
+    module = btl;
+    for (unsigned tag = 0; tag < MCA_BTL_TAG_MAX; tag++)
+        btl_set_handler(plugin.module, tag, deliver, &mca_btl_base_active_message_trigger[tag]);
     btl->btl_alloc = allocate;
     btl->btl_free = release;
     btl->btl_prepare_src = prepare;

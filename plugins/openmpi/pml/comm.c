@@ -1,0 +1,77 @@
+/* Between a communicator's ranks and the library's endpoints. */
+#include "../peers.h"
+#include "parts.h"
+
+struct member {
+    uint64_t proc;
+    int rank;
+};
+
+int comm_add(ompi_communicator_t *comm)
+{
+    size_t ranks = (size_t)ompi_group_size(comm->c_remote_group);
+    if (!(comm->c_pml_comm = calloc(1, sizeof *comm->c_pml_comm + ranks * sizeof(btl_endpoint *))))
+        return OMPI_ERR_OUT_OF_RESOURCE;
+#if OMPI_MAJOR_VERSION >= 5
+    comm->c_pml_comm->tag_base = (uint64_t)ompi_comm_get_local_cid(comm) << 32;
+#else
+    comm->c_pml_comm->tag_base = (uint64_t)ompi_comm_get_cid(comm) << 32;
+#endif
+    return OMPI_SUCCESS;
+}
+
+int comm_delete(ompi_communicator_t *comm)
+{
+    if (comm->c_pml_comm)
+        free(comm->c_pml_comm->by_proc);
+    free(comm->c_pml_comm);
+    comm->c_pml_comm = NULL;
+    return OMPI_SUCCESS;
+}
+
+static opal_process_name_t name_of(ompi_communicator_t *comm, int rank)
+{
+    return ompi_comm_peer_lookup(comm, rank)->super.proc_name;
+}
+
+btl_endpoint *comm_reach(ompi_communicator_t *comm, int rank)
+{
+    return comm->c_pml_comm->endpoints[rank] = peer_reach(name_of(comm, rank), SAY_ERRORS);
+}
+
+static int compare_members(const void *left, const void *right)
+{
+    const struct member *a = left, *b = right;
+    return (a->proc > b->proc) - (a->proc < b->proc);
+}
+
+static const struct member *members_by_proc(ompi_communicator_t *comm, int ranks)
+{
+    struct member *members = comm->c_pml_comm->by_proc, *earlier = NULL;
+    if (members || !(members = calloc((size_t)ranks, sizeof *members)))
+        return members;
+    for (int rank = 0; rank < ranks; rank++)
+        members[rank] = (struct member){proc_of(name_of(comm, rank)), rank};
+    qsort(members, (size_t)ranks, sizeof *members, compare_members);
+    if (atomic_compare_exchange_strong(&comm->c_pml_comm->by_proc, &earlier, members))
+        return members;
+    free(members);
+    return earlier;
+}
+
+int comm_rank_of(ompi_communicator_t *comm, const btl_endpoint *endpoint)
+{
+    struct member wanted = {.proc = btl_endpoint_proc(endpoint)};
+    int ranks = ompi_group_size(comm->c_remote_group);
+    /* In MPI_COMM_WORLD and its duplicates, a rank is the low half of its proc. */
+    uint32_t guess = (uint32_t)wanted.proc;
+    if (guess < (uint32_t)ranks && proc_of(name_of(comm, (int)guess)) == wanted.proc)
+        return (int)guess;
+    const struct member *members = members_by_proc(comm, ranks);
+    const struct member *found =
+        members ? bsearch(&wanted, members, (size_t)ranks, sizeof wanted, compare_members) : NULL;
+    if (!found)
+        plugin_abort(members ? "a message that was left unreceived on a freed communicator has matched on another"
+                             : "there is no memory to look up a message's sender");
+    return found ? found->rank : MPI_UNDEFINED;
+}

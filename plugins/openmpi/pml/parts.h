@@ -1,0 +1,163 @@
+/* The parts of the PML, which carries each MPI message as one tagged message. A file uses only the rows below its own:
+ *     component.c
+ *     send.c  receive.c
+ *     request.c  comm.c  wait.c */
+#pragma once
+#include "../plugin.h"
+
+#include <ompi/communicator/communicator.h>
+#include <ompi/datatype/ompi_datatype.h>
+#include <ompi/mca/pml/pml.h>
+#include <ompi/request/request.h>
+
+#if OMPI_MAJOR_VERSION < 5
+typedef volatile int32_t opal_atomic_int32_t;
+#endif
+
+/* What the program gave to a send or a receive. */
+struct transfer {
+    void *buffer;
+    size_t count;
+    ompi_datatype_t *type;
+    int rank, tag;
+    ompi_communicator_t *comm;
+};
+
+/* A transfer's bytes as they travel. `data` is the program's buffer unless there is a `copy`. */
+struct bytes {
+    void *data;
+    size_t size;
+    enum { COPY_NONE, COPY_MALLOC, COPY_BSEND } copy;
+};
+
+struct request {
+    ompi_request_t base;
+    struct btl_completion completion;
+    opal_atomic_int32_t holders; /* the program until it frees the request, and the library while it is posted */
+    struct transfer transfer;    /* it holds the communicator, and the type if that may be needed later */
+    bool holds_type;
+    struct bytes bytes;
+    mca_pml_base_send_mode_t mode;
+    struct btl_tag_info info;
+    btl_tag_message *claimed;
+};
+
+/* Open MPI leaves this struct for each PML to define. Ranks are those of the remote group. */
+struct mca_pml_comm_t {
+    uint64_t tag_base;
+    struct member *_Atomic by_proc;    /* sorted; NULL until a wildcard needs it */
+    btl_endpoint *_Atomic endpoints[]; /* by rank; NULL until first use */
+};
+
+/* The high half of our tag is the communicator's id, and the low half MPI's tag. Collectives take negative ones, which
+ * MPI_ANY_TAG must not match. */
+#define ANY_TAG_MASK (~(uint64_t)INT32_MAX)
+
+static inline uint64_t tag_of(const ompi_communicator_t *comm, int tag)
+{
+    return comm->c_pml_comm->tag_base | (uint32_t)tag;
+}
+
+/* component.c */
+void pml_component_fill(mca_pml_base_component_t *component);
+
+/* send.c and receive.c each enter their functions into the PML's module. */
+void sends_fill(mca_pml_base_module_t *module);
+void receives_fill(mca_pml_base_module_t *module);
+/* Lets a send return while its message is still packed. The library's background thread must see to it then. */
+void sends_allow_packing(bool is_allowed);
+
+/* comm.c */
+int comm_add(ompi_communicator_t *comm);
+int comm_delete(ompi_communicator_t *comm);
+btl_endpoint *comm_reach(ompi_communicator_t *comm, int rank);
+int comm_rank_of(ompi_communicator_t *comm, const btl_endpoint *endpoint);
+
+/* Returns NULL, having said why, if the rank cannot be reached. */
+static ALWAYS_INLINE btl_endpoint *comm_endpoint(ompi_communicator_t *comm, int rank)
+{
+    btl_endpoint *endpoint = atomic_load_explicit(&comm->c_pml_comm->endpoints[rank], memory_order_acquire);
+    return OPAL_LIKELY(endpoint) ? endpoint : comm_reach(comm, rank);
+}
+
+/* request.c */
+extern opal_free_list_t requests;
+/* The flags that a type needs for its bytes to be sent where they lie. No type has them where a buffer may be a GPU's.
+ */
+extern unsigned in_place_flags;
+int requests_open(void);
+void requests_close(void);
+void request_recycle(struct request *request);
+/* Copies a transfer's bytes into or out of `bytes`. */
+void bytes_pack(const struct transfer *transfer, const struct bytes *bytes);
+void bytes_unpack(const struct transfer *transfer, const struct bytes *bytes, size_t size);
+void bytes_free(struct bytes *bytes);
+/* Returns MPI's error class for a status of the library's. */
+int error_class(int status);
+
+/* Gives a transfer's size, and says whether its bytes lie in one piece. */
+static ALWAYS_INLINE bool bytes_find(const struct transfer *transfer, struct bytes *bytes)
+{
+    const opal_datatype_t *type = &transfer->type->super;
+    *bytes = (struct bytes){(char *)transfer->buffer + type->true_lb, transfer->count * type->size, COPY_NONE};
+    unsigned flags = type->flags | (transfer->count == 1 ? OPAL_DATATYPE_FLAG_NO_GAPS : 0U);
+    return OPAL_LIKELY((flags & in_place_flags) == in_place_flags) || bytes->size == 0;
+}
+
+/* Makes a request from the free list an inactive one that the program holds. */
+static ALWAYS_INLINE void request_prepare(struct request *request, const struct transfer *transfer, bool is_persistent)
+{
+    OMPI_REQUEST_INIT(&request->base, is_persistent);
+    request->base.req_mpi_object.comm = transfer->comm;
+    request->base.req_status.MPI_ERROR = MPI_SUCCESS;
+    request->holders = 1;
+    request->transfer = *transfer;
+    request->holds_type = false;
+    OBJ_RETAIN(transfer->comm);
+}
+
+static ALWAYS_INLINE struct request *request_make(const struct transfer *transfer, bool is_persistent)
+{
+    struct request *request = (struct request *)opal_free_list_get(&requests);
+    if (OPAL_LIKELY(request))
+        request_prepare(request, transfer, is_persistent);
+    return request;
+}
+
+static inline void request_hold_type(struct request *request)
+{
+    if (!request->holds_type)
+        OBJ_RETAIN(request->transfer.type);
+    request->holds_type = true;
+}
+
+static ALWAYS_INLINE void request_release(struct request *request)
+{
+    if (OPAL_THREAD_ADD_FETCH32(&request->holders, -1) == 0)
+        request_recycle(request);
+}
+
+/* Each request_begin is followed by one request_end, once the request's status has been filled in. */
+static ALWAYS_INLINE void request_begin(struct request *request, void (*callback)(struct btl_completion *))
+{
+    request->base.req_complete = REQUEST_PENDING;
+    request->base.req_state = OMPI_REQUEST_ACTIVE;
+    request->base.req_status._cancelled = 0;
+    request->completion.callback = callback;
+    request->completion.status = 0;
+    OPAL_THREAD_ADD_FETCH32(&request->holders, 1);
+}
+
+static ALWAYS_INLINE void request_end(struct request *request)
+{
+    ompi_request_complete(&request->base, true);
+    request_release(request);
+}
+
+/* wait.c. Puts our waits before Open MPI's own, or takes them away. */
+void waits_install(void);
+void waits_remove(void);
+/* Makes progress for a caller that waits. `spins` counts its calls from 0. */
+void wait_step(unsigned spins);
+/* Waits for one of our own requests, frees it, and returns its error class. `status` may be NULL. */
+int wait_and_free(ompi_request_t *request, ompi_status_public_t *status);

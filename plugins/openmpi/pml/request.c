@@ -1,0 +1,99 @@
+/* The life of a request, and copies of bytes that do not lie in one piece. */
+#include "parts.h"
+
+#include <ompi/mca/pml/base/pml_base_bsend.h>
+#if OMPI_MAJOR_VERSION >= 5
+#include <opal/mca/accelerator/base/base.h>
+#endif
+
+opal_free_list_t requests;
+unsigned in_place_flags;
+
+void request_recycle(struct request *request)
+{
+    OMPI_REQUEST_FINI(&request->base);
+    OBJ_RELEASE(request->transfer.comm);
+    if (OPAL_UNLIKELY(request->holds_type))
+        OBJ_RELEASE(request->transfer.type);
+    opal_free_list_return(&requests, &request->base.super);
+}
+
+static int free_request(ompi_request_t **request)
+{
+    request_release((struct request *)*request);
+    *request = MPI_REQUEST_NULL;
+    return OMPI_SUCCESS;
+}
+
+/* As in ob1, cancelling a send has no effect. */
+static int cancel_request(ompi_request_t *request, int flag)
+{
+    (void)flag;
+    btl_tag_cancel(plugin.tagged, &((struct request *)request)->completion);
+    return OMPI_SUCCESS;
+}
+
+static void construct(struct request *request)
+{
+    request->base.req_type = OMPI_REQUEST_PML;
+    request->base.req_free = free_request;
+    request->base.req_cancel = cancel_request;
+    request->completion = (struct btl_completion){.data = request};
+}
+
+typedef struct request btlofi_request_t;
+static OBJ_CLASS_INSTANCE(btlofi_request_t, ompi_request_t, construct, NULL);
+
+int requests_open(void)
+{
+    in_place_flags = OPAL_DATATYPE_FLAG_CONTIGUOUS | OPAL_DATATYPE_FLAG_NO_GAPS;
+#if OMPI_MAJOR_VERSION >= 5
+    if (strcmp(opal_accelerator_base_selected_component.base_version.mca_component_name, "null") != 0)
+        in_place_flags = UINT_MAX;
+#endif
+    OBJ_CONSTRUCT(&requests, opal_free_list_t);
+    return opal_free_list_init(&requests, sizeof(struct request), 64, OBJ_CLASS(btlofi_request_t), 0, 0, 64, -1, 64,
+                               NULL, 0, NULL, NULL, NULL);
+}
+
+void requests_close(void)
+{
+    OBJ_DESTRUCT(&requests);
+}
+
+void bytes_pack(const struct transfer *transfer, const struct bytes *bytes)
+{
+    opal_convertor_t convertor;
+    OBJ_CONSTRUCT(&convertor, opal_convertor_t);
+    opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, &transfer->type->super, transfer->count,
+                                             transfer->buffer, 0, &convertor);
+    opal_convertor_pack(&convertor, &(struct iovec){bytes->data, bytes->size}, &(uint32_t){1}, &(size_t){bytes->size});
+    OBJ_DESTRUCT(&convertor);
+}
+
+void bytes_unpack(const struct transfer *transfer, const struct bytes *bytes, size_t size)
+{
+    opal_convertor_t convertor;
+    OBJ_CONSTRUCT(&convertor, opal_convertor_t);
+    opal_convertor_copy_and_prepare_for_recv(ompi_mpi_local_convertor, &transfer->type->super, transfer->count,
+                                             transfer->buffer, 0, &convertor);
+    opal_convertor_unpack(&convertor, &(struct iovec){bytes->data, size}, &(uint32_t){1}, &size);
+    OBJ_DESTRUCT(&convertor);
+}
+
+void bytes_free(struct bytes *bytes)
+{
+    if (bytes->copy == COPY_BSEND)
+        mca_pml_base_bsend_request_free(bytes->data);
+    else if (bytes->copy == COPY_MALLOC)
+        free(bytes->data);
+    bytes->copy = COPY_NONE;
+}
+
+int error_class(int status)
+{
+    if (status == -EMSGSIZE)
+        return MPI_ERR_TRUNCATE;
+    SAY(SAY_ERRORS, "a message has failed: %s", strerror(-status));
+    return status == -ENOMEM || status == -EAGAIN ? MPI_ERR_NO_MEM : MPI_ERR_OTHER;
+}

@@ -1,0 +1,196 @@
+/* Sends, in every mode. */
+#include "parts.h"
+
+#include <ompi/mca/pml/base/pml_base_bsend.h>
+#include <time.h>
+
+enum {
+    /* What is packed leaves after so many progress calls with no send between them. */
+    PUSH_AFTER = 8,
+    /* A send fails once its receiver has been at the limit of unmatched messages for this long. */
+    PATIENCE_SECONDS = 60,
+};
+
+static unsigned eager_flags;
+
+void sends_allow_packing(bool is_allowed)
+{
+    eager_flags = is_allowed ? BTL_LOCAL | BTL_TAG_AT_ONCE : BTL_LOCAL;
+}
+
+static ALWAYS_INLINE int try_post(const struct transfer *transfer, btl_endpoint *endpoint, const struct bytes *bytes,
+                                  unsigned flags, struct btl_completion *completion)
+{
+    STORE(plugin.push_in, PUSH_AFTER);
+    return btl_tag_send(plugin.tagged, endpoint, tag_of(transfer->comm, transfer->tag), bytes->data, bytes->size, flags,
+                        completion);
+}
+
+static NOINLINE int post_again(const struct transfer *transfer, btl_endpoint *endpoint, const struct bytes *bytes,
+                               unsigned flags, struct btl_completion *completion, int status)
+{
+    for (time_t end = time(NULL) + PATIENCE_SECONDS; status == -EAGAIN && time(NULL) < end;) {
+        opal_progress();
+        status = try_post(transfer, endpoint, bytes, flags, completion);
+    }
+    if (status < 0)
+        SAY(SAY_ERRORS, "%s", btl_last_error());
+    return status;
+}
+
+/* Returns as btl_tag_send does. */
+static ALWAYS_INLINE int post(const struct transfer *transfer, const struct bytes *bytes, mca_pml_base_send_mode_t mode,
+                              struct btl_completion *completion)
+{
+    btl_endpoint *endpoint = comm_endpoint(transfer->comm, transfer->rank);
+    unsigned flags = mode == MCA_PML_BASE_SEND_SYNCHRONOUS ? BTL_TAG_SYNC : eager_flags;
+    if (OPAL_UNLIKELY(!endpoint))
+        return -EHOSTUNREACH;
+    int status = try_post(transfer, endpoint, bytes, flags, completion);
+    return OPAL_LIKELY(status >= 0) ? status : post_again(transfer, endpoint, bytes, flags, completion, status);
+}
+
+static void finish(struct request *request, int code)
+{
+    bytes_free(&request->bytes);
+    request->base.req_status = (ompi_status_public_t){.MPI_SOURCE = ompi_comm_rank(request->transfer.comm),
+                                                      .MPI_TAG = request->transfer.tag,
+                                                      .MPI_ERROR = code,
+                                                      ._ucount = request->bytes.size};
+    request_end(request);
+}
+
+static void sent(struct btl_completion *completion)
+{
+    if (plugin.module)
+        finish(completion->data, completion->status < 0 ? error_class(completion->status) : MPI_SUCCESS);
+}
+
+static int find_or_copy(struct request *request)
+{
+    struct bytes *bytes = &request->bytes;
+    bool is_buffered = request->mode == MCA_PML_BASE_SEND_BUFFERED;
+    if (bytes_find(&request->transfer, bytes) && (!is_buffered || bytes->size == 0))
+        return MPI_SUCCESS;
+    if (!(bytes->data = is_buffered ? mca_pml_base_bsend_request_alloc_buf(bytes->size) : malloc(bytes->size)))
+        return is_buffered ? MPI_ERR_BUFFER : MPI_ERR_NO_MEM;
+    bytes->copy = is_buffered ? COPY_BSEND : COPY_MALLOC;
+    bytes_pack(&request->transfer, bytes);
+    return MPI_SUCCESS;
+}
+
+/* Returns the error of a send that could not begin. The request has then ended with it. */
+static int start(struct request *request)
+{
+    request_begin(request, sent);
+    int code = find_or_copy(request), status = 1;
+    if (code == MPI_SUCCESS &&
+        (status = post(&request->transfer, &request->bytes, request->mode, &request->completion)) < 0)
+        code = error_class(status);
+    if (status != 0)
+        finish(request, code);
+    return code;
+}
+
+/* The request of a buffered send goes on alone, and the program gets one that is complete. */
+static NOINLINE int send_by_request(const struct transfer *transfer, mca_pml_base_send_mode_t mode,
+                                    ompi_request_t **handle)
+{
+    struct request *request = request_make(transfer, false);
+    if (!request)
+        return MPI_ERR_NO_MEM;
+    request->mode = mode;
+    int code = start(request);
+    bool is_over = code != MPI_SUCCESS || mode == MCA_PML_BASE_SEND_BUFFERED;
+    *handle = is_over ? &ompi_request_empty : &request->base;
+    if (is_over)
+        request_release(request);
+    return code;
+}
+
+/* Most sends are over when they return, and need no request. So the next send's request is made ahead, and lends its
+ * completion until one does need it. With threads there is none. */
+static struct request *next_request;
+
+static NOINLINE int send_slowly(const struct transfer *transfer, mca_pml_base_send_mode_t mode, ompi_request_t **handle)
+{
+    if (!next_request && plugin.only_context)
+        next_request = (struct request *)opal_free_list_get(&requests);
+    return send_by_request(transfer, mode, handle);
+}
+
+static NOINLINE ompi_request_t *adopt(const struct transfer *transfer, const struct bytes *bytes)
+{
+    struct request *request = next_request;
+    next_request = (struct request *)opal_free_list_get(&requests);
+    request_prepare(request, transfer, false);
+    request_begin(request, sent);
+    request->bytes = *bytes;
+    return &request->base;
+}
+
+static ALWAYS_INLINE int begin(const struct transfer *transfer, mca_pml_base_send_mode_t mode, ompi_request_t **handle)
+{
+    struct bytes bytes;
+    btl_endpoint *endpoint = LOAD(transfer->comm->c_pml_comm->endpoints[transfer->rank]);
+    if (OPAL_UNLIKELY(mode != MCA_PML_BASE_SEND_STANDARD || !next_request || !endpoint ||
+                      !bytes_find(transfer, &bytes)))
+        return send_slowly(transfer, mode, handle);
+    int status = try_post(transfer, endpoint, &bytes, eager_flags, &next_request->completion);
+    if (OPAL_UNLIKELY(status < 0))
+        return send_slowly(transfer, mode, handle);
+    *handle = OPAL_LIKELY(status == 1) ? &ompi_request_empty : adopt(transfer, &bytes);
+    return MPI_SUCCESS;
+}
+
+static int send_nonblocking(const void *buffer, size_t count, ompi_datatype_t *type, int rank, int tag,
+                            mca_pml_base_send_mode_t mode, ompi_communicator_t *comm, ompi_request_t **handle)
+{
+    return begin(&(struct transfer){(void *)buffer, count, type, rank, tag, comm}, mode, handle);
+}
+
+static int send_blocking(const void *buffer, size_t count, ompi_datatype_t *type, int rank, int tag,
+                         mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
+{
+    ompi_request_t *request = &ompi_request_empty;
+    int code = begin(&(struct transfer){(void *)buffer, count, type, rank, tag, comm}, mode, &request);
+    return OPAL_LIKELY(request == &ompi_request_empty) ? code : wait_and_free(request, NULL);
+}
+
+static int start_persistent(size_t count, ompi_request_t **list)
+{
+    int code = MPI_SUCCESS;
+    for (size_t i = 0; i < count && code == MPI_SUCCESS; i++) {
+        struct request *request = (struct request *)list[i];
+        if (request->mode != MCA_PML_BASE_SEND_BUFFERED) {
+            code = start(request);
+            continue;
+        }
+        request_begin(request, sent);
+        bytes_find(&request->transfer, &request->bytes);
+        code = send_by_request(&request->transfer, request->mode, &(ompi_request_t *){NULL});
+        finish(request, code);
+    }
+    return code;
+}
+
+static int send_persistent(const void *buffer, size_t count, ompi_datatype_t *type, int rank, int tag,
+                           mca_pml_base_send_mode_t mode, ompi_communicator_t *comm, ompi_request_t **handle)
+{
+    struct request *request = request_make(&(struct transfer){(void *)buffer, count, type, rank, tag, comm}, true);
+    if (!request)
+        return MPI_ERR_NO_MEM;
+    request_hold_type(request);
+    request->mode = mode;
+    request->base.req_start = start_persistent;
+    *handle = &request->base;
+    return MPI_SUCCESS;
+}
+
+void sends_fill(mca_pml_base_module_t *module)
+{
+    next_request = NULL;
+    module->pml_send = send_blocking;
+    module->pml_isend = send_nonblocking;
+    module->pml_isend_init = send_persistent;
+}

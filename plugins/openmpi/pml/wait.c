@@ -1,0 +1,94 @@
+/* Waiting. Whoever waits first sends what is packed, since the answer may depend on it.
+ *
+ * Without threads we also poll the library ourselves, which takes half the time of a round through opal_progress. Open
+ * MPI's own function then finds the requests complete, and does the rest. */
+#include "parts.h"
+
+/* Nonblocking collectives, other BTLs and the runtime get one turn in so many. */
+enum { TURNS_OF_OURS = 32 };
+
+static ompi_request_fns_t theirs;
+
+void wait_step(unsigned spins)
+{
+    if (spins == 0) {
+        STORE(plugin.push_in, 0);
+        btl_push(plugin.tagged);
+    }
+    if (spins % TURNS_OF_OURS == TURNS_OF_OURS - 1 || opal_progress_yield_when_idle)
+        opal_progress();
+    else
+        plugin_progress();
+}
+
+static ALWAYS_INLINE bool is_pending(const ompi_request_t *request)
+{
+    return !REQUEST_COMPLETE(request) && request->req_state != OMPI_REQUEST_INACTIVE;
+}
+
+/* With threads, Open MPI lets one waiter poll and the others sleep. */
+static ALWAYS_INLINE void poll_for(const ompi_request_t *request, unsigned *spins)
+{
+    while (is_pending(request) && (plugin.only_context || *spins == 0))
+        wait_step((*spins)++);
+}
+
+static int wait_one(ompi_request_t **request, ompi_status_public_t *status)
+{
+    poll_for(*request, &(unsigned){0});
+    return theirs.req_wait(request, status);
+}
+
+static int wait_all(size_t count, ompi_request_t **list, ompi_status_public_t *statuses)
+{
+    unsigned spins = 0;
+    for (size_t i = 0; i < count; i++) {
+        poll_for(list[i], &spins);
+        if (OPAL_UNLIKELY(list[i]->req_status.MPI_ERROR != MPI_SUCCESS))
+            break;
+    }
+    return theirs.req_wait_all(count, list, statuses);
+}
+
+static void push_if_all_pend(size_t count, ompi_request_t **list)
+{
+    for (size_t i = 0; i < count; i++)
+        if (REQUEST_COMPLETE(list[i]) && list[i]->req_state != OMPI_REQUEST_INACTIVE)
+            return;
+    btl_push(plugin.tagged);
+}
+
+static int wait_any(size_t count, ompi_request_t **list, int *index, ompi_status_public_t *status)
+{
+    push_if_all_pend(count, list);
+    return theirs.req_wait_any(count, list, index, status);
+}
+
+static int wait_some(size_t count, ompi_request_t **list, int *ended, int *indices, ompi_status_public_t *statuses)
+{
+    push_if_all_pend(count, list);
+    return theirs.req_wait_some(count, list, ended, indices, statuses);
+}
+
+int wait_and_free(ompi_request_t *request, ompi_status_public_t *status)
+{
+    int code = wait_one(&request, status);
+    /* Open MPI leaves a failed request to its caller. */
+    if (request != MPI_REQUEST_NULL)
+        ompi_request_free(&request);
+    return code;
+}
+
+void waits_install(void)
+{
+    theirs = ompi_request_functions;
+    ompi_request_functions.req_wait = wait_one;
+    ompi_request_functions.req_wait_all = wait_all;
+    ompi_request_functions.req_wait_any = wait_any;
+    ompi_request_functions.req_wait_some = wait_some;
+}
+
+void waits_remove(void)
+{
+    ompi_request_functions = theirs;
+}
