@@ -97,6 +97,88 @@ BTL_API int btl_allgather(btl_team *team, const void *source, void *result, size
 BTL_API int btl_alltoall(btl_team *team, const void *source, void *result, size_t size,
                          struct btl_completion *completion);
 
+/** Gathers blocks of different sizes from every rank of a team into every rank's result.
+ *
+ * `sizes` has the size of each rank's block, is the same on every rank, and is free on return. The blocks stand end to
+ * end in `result`, in the order of ranks. In place, a rank's bytes must stand at its own block already.
+ *
+ * Example:
+ *     size_t *sizes = calloc(btl_team_size(team), sizeof size);
+ *     btl_allgather(team, &size, sizes, sizeof size, BTL_BLOCKING);
+ *     status = btl_allgatherv(team, "text", buffer, sizes, BTL_BLOCKING);
+ */
+BTL_API int btl_allgatherv(btl_team *team, const void *source, void *result, const size_t *sizes,
+                           struct btl_completion *completion);
+
+/** Sends a block of its own size from every rank of a team to every rank.
+ *
+ * Both lists have an entry for each rank, and are free on return. `sources[j]` of rank i goes to `results[i]` of rank
+ * j, which must have the same size. Empty blocks cost nothing. No result may overlap a source. */
+BTL_API int btl_alltoallv(btl_team *team, const struct iovec *sources, const struct iovec *results,
+                          struct btl_completion *completion);
+
+/** Which ranks a scan combines. */
+enum btl_scan_kind {
+    BTL_INCLUSIVE, /* the caller and those before it */
+    BTL_EXCLUSIVE, /* only those before it; rank 0's result is left as it was */
+};
+
+/** Combines the arrays of the ranks up to each rank into that rank's result.
+ *
+ * `source`, `result`, `count`, `type` and `op` are as for btl_allreduce.
+ *
+ * Errors: -EINVAL for BTL_SWAP, or a bitwise `op` on floats or doubles.
+ *
+ * Example:
+ *     uint64_t mine = size, offset = 0;
+ *     status = btl_scan(team, &mine, &offset, 1, BTL_UINT64, BTL_ADD,
+ *                       BTL_EXCLUSIVE, BTL_BLOCKING);
+ */
+BTL_API int btl_scan(btl_team *team, const void *source, void *result, size_t count, enum btl_type type, enum btl_op op,
+                     enum btl_scan_kind kind, struct btl_completion *completion);
+
+/* Sets each of `count` elements of `result` to those of `left` and `right` combined. `result` may be either of them. */
+typedef void (*btl_combine_function)(void *result, const void *left, const void *right, size_t count, void *data);
+
+/** A reduction of the caller's.
+ *
+ * `combine` runs in progress, on any thread that makes it, and must not call the library. It is given `data`, and
+ * arrays that are the caller's or are aligned as the elements of a malloc'ed array are. It must be associative, and
+ * except in a scan, whose left operand always comes from lower ranks, commutative too. */
+struct btl_reduction {
+    size_t element_size;
+    btl_combine_function combine;
+    void *data;
+};
+
+/** Does btl_reduce by the caller's function.
+ *
+ * `by` is free on return. */
+BTL_API int btl_reduce_by(btl_team *team, const void *source, void *result, size_t count,
+                          const struct btl_reduction *by, int root, struct btl_completion *completion);
+
+/** Does btl_allreduce by the caller's function.
+ *
+ * `by` is free on return.
+ *
+ * Example:
+ *     static void add(void *result, const void *left, const void *right,
+ *                     size_t count, void *data)
+ *     {
+ *         const long double *a = left, *b = right;
+ *         for (size_t i = 0; i < count; i++)
+ *             ((long double *)result)[i] = a[i] + b[i];
+ *     }
+ */
+BTL_API int btl_allreduce_by(btl_team *team, const void *source, void *result, size_t count,
+                             const struct btl_reduction *by, struct btl_completion *completion);
+
+/** Does btl_scan by the caller's function.
+ *
+ * `by` is free on return. */
+BTL_API int btl_scan_by(btl_team *team, const void *source, void *result, size_t count, const struct btl_reduction *by,
+                        enum btl_scan_kind kind, struct btl_completion *completion);
+
 /** Builds a persistent btl_barrier.
  *
  * Nothing is sent yet. Each btl_chain_start of `*chain` does one btl_barrier. The chain is the caller's until

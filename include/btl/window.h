@@ -57,7 +57,8 @@ BTL_API int btl_window_destroy(btl_window *window);
 /** Allocates an object in the segments of a window that the library allocated.
  *
  * `*object` receives `size` bytes, which last until btl_window_free or btl_window_destroy. `alignment` is a power of
- * two up to 4096, or 0 for 16. Memory that is reused is not zeroed again.
+ * two up to 4096, or 0 for 16. A segment from 16 MiB on allows up to an eighth of its size, but at most 64 MiB. Memory
+ * that is reused is not zeroed again.
  *
  * Nothing is sent. Ranks whose segments have equal sizes, and that make the same calls in the same order, get the same
  * places, so BTL_AT(*object) names the object in each of them.
@@ -71,6 +72,14 @@ BTL_API int btl_window_destroy(btl_window *window);
  *                    BTL_BLOCKING);
  */
 BTL_API int btl_window_alloc(btl_window *window, size_t size, size_t alignment, void **object);
+
+/** Changes the size of an object from btl_window_alloc.
+ *
+ * The object stays where it is if it can. Otherwise its bytes move to a new one, aligned to 16, and `*object` changes:
+ * first make sure that no rank still accesses it. Nothing is sent, and places agree as for btl_window_alloc.
+ *
+ * Errors: -ENOMEM when no segment has room, and the object is then as it was; -EINVAL as for btl_window_free. */
+BTL_API int btl_window_realloc(btl_window *window, size_t size, void **object);
 
 /** Frees an object from btl_window_alloc.
  *
@@ -185,6 +194,14 @@ BTL_API int btl_window_compare_swap(btl_context *context, btl_window *window, in
                                     enum btl_type type, const void *expected, const void *desired, void *result,
                                     struct btl_completion *completion);
 
+/** Reads the element at a place in a rank, atomically with the atomics on it.
+ *
+ * `type` is one of 32 or 64 bits. `result` holds the value once the operation has completed.
+ *
+ * Errors: those of btl_window_atomic. */
+BTL_API int btl_window_atomic_read(btl_context *context, btl_window *window, int rank, uint64_t place,
+                                   enum btl_type type, void *result, struct btl_completion *completion);
+
 /** Comparisons of a word with a value. */
 enum btl_condition { BTL_EQ, BTL_NE, BTL_LT, BTL_LE, BTL_GT, BTL_GE };
 
@@ -206,6 +223,25 @@ enum btl_condition { BTL_EQ, BTL_NE, BTL_LT, BTL_LE, BTL_GT, BTL_GE };
  */
 BTL_API int btl_window_wait_until(btl_context *context, btl_window *window, const void *word, enum btl_type type,
                                   enum btl_condition condition, const void *value, int timeout_ms);
+
+/** Makes progress until the caller's own test of its segments holds.
+ *
+ * This is the wait for several words, or for words of other sizes. `holds` is called with `data` after each turn of
+ * progress, and ends the wait by returning nonzero. It should read with acquire loads, and must not call the library. A
+ * put or atomic to any of the window's segments wakes the wait, and a store through a pointer is seen within a
+ * millisecond. With a `timeout_ms` of 0 the call makes progress once and tests.
+ *
+ * Errors: those of btl_window_wait_until.
+ *
+ * Example:
+ *     static int both_are_set(void *data)
+ *     {
+ *         _Atomic int *flags = data;
+ *         return flags[0] && flags[1];
+ *     }
+ */
+BTL_API int btl_window_wait_for(btl_context *context, btl_window *window, int (*holds)(void *data), void *data,
+                                int timeout_ms);
 
 /** Makes a context's earlier puts and atomics to a rank take effect before its later puts, gets and atomics.
  *

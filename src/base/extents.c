@@ -114,6 +114,24 @@ size_t extents_give(struct extents *extents, size_t offset)
     return size;
 }
 
+size_t extents_resize(struct extents *extents, size_t offset, size_t size)
+{
+    struct extent *below, *extent, *above;
+    if (offset >= extents->size)
+        return 0;
+    split(extents->taken, offset, &below, &above);
+    split(above, offset + 1, &extent, &above);
+    const struct extent *following = above;
+    while (following && following->children[0])
+        following = following->children[0];
+    if (extent && size <= (following ? following->offset : extents->size) - offset) {
+        extent->size = size;
+        set_first_gap(extents, above, offset + size);
+    }
+    extents->taken = join(join(below, extent), above);
+    return extent ? extent->size : 0;
+}
+
 static void free_tree(struct extent *tree)
 {
     if (!tree)

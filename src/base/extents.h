@@ -18,4 +18,8 @@ int extents_take(struct extents *extents, size_t size, size_t alignment, size_t 
 /* Frees the extent that starts at `offset`. Returns its size, or 0 if there is none. */
 size_t extents_give(struct extents *extents, size_t offset);
 
+/* Changes the size of the extent that starts at `offset`, if the gap behind it allows. Returns the size that it has
+ * afterwards, or 0 if there is no such extent. */
+size_t extents_resize(struct extents *extents, size_t offset, size_t size);
+
 void extents_clear(struct extents *extents);

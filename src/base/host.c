@@ -104,6 +104,23 @@ void *pages_allocate(size_t size)
     return pages;
 }
 
+size_t region_alignment(size_t size)
+{
+    return size < 16 << 20 ? host_page_size() : min_u64(UINT64_C(1) << (63 - __builtin_clzll(size / 8)), 64 << 20);
+}
+
+void *pages_allocate_aligned(size_t size)
+{
+    size_t alignment = region_alignment(size), slack = alignment - host_page_size();
+    char *pages = size < SIZE_MAX / 2 ? pages_allocate(size + slack) : NULL;
+    if (!pages || !slack)
+        return pages;
+    size_t lead = -(uintptr_t)pages & (alignment - 1);
+    munmap(pages, lead);
+    munmap(pages + lead + round_up(size, host_page_size()), slack - lead);
+    return pages + lead;
+}
+
 void pages_free(void *pages, size_t size)
 {
     if (pages)

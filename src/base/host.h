@@ -43,6 +43,10 @@ static inline void cancellation_resume(int state)
 
 /* Zeroed pages that are placed near the calling thread, or NULL. */
 void *pages_allocate(size_t size);
+/* The alignment of an allocated region: a page, and from 16 MiB on up to an eighth of its size, but at most 64 MiB. */
+size_t region_alignment(size_t size);
+/* As pages_allocate, at a multiple of that. */
+void *pages_allocate_aligned(size_t size);
 void pages_free(void *pages, size_t size);
 
 /* Starts a thread that takes none of the program's signals. */

@@ -172,6 +172,20 @@ static int calc_size(const struct btl_calc *calc, size_t *size)
     return 0;
 }
 
+void chain_combine(struct btl_chain *chain, const struct btl_reduction *by, size_t count, void *result,
+                   const void *left, const void *right)
+{
+    struct task *task = add(chain, TASK_CALC);
+    if (!task)
+        return;
+    task->output = (struct iovec){result, count * by->element_size};
+    task->calc.kernel = by->combine;
+    task->calc.data = by->data;
+    task->calc.left = left;
+    task->calc.right = right;
+    task->calc.count = count;
+}
+
 void chain_calc(struct btl_chain *chain, const struct btl_calc *calc)
 {
     size_t size = 0;
@@ -181,14 +195,8 @@ void chain_calc(struct btl_chain *chain, const struct btl_calc *calc)
         note(chain, fail(-EINVAL, "its result or an operand is NULL"));
     else if (overlaps_partly(calc->result, calc->left, size) || overlaps_partly(calc->result, calc->right, size))
         note(chain, fail(-EINVAL, "its result overlaps an operand without being the same"));
-    struct task *task = add(chain, TASK_CALC);
-    if (!task)
-        return;
-    task->output = (struct iovec){calc->result, size};
-    task->calc.kernel = calc_find(calc_widest(), calc->op, calc->type);
-    task->calc.left = calc->left;
-    task->calc.right = calc->right;
-    task->calc.count = calc->count;
+    struct btl_reduction by = calc_reduction(calc->op, calc->type);
+    chain_combine(chain, &by, calc->count, calc->result, calc->left, calc->right);
 }
 
 void chain_copy(struct btl_chain *chain, void *to, const void *from, size_t size)

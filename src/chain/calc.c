@@ -21,8 +21,9 @@
 
 #define KERNEL(width, op, element)                                                                         \
     TARGET_##width static void op##_##element##_##width(void *result, const void *left, const void *right, \
-                                                        size_t count)                                      \
+                                                        size_t count, void *data)                          \
     {                                                                                                      \
+        (void)data;                                                                                        \
         size_t at = 0, size = count * sizeof(element);                                                     \
         LOOP(op, element, BYTES_##width)                                                                   \
         LOOP(op, element, sizeof(element))                                                                 \
@@ -82,6 +83,12 @@ enum calc_width calc_widest(void)
 calc_kernel calc_find(enum calc_width width, enum btl_op op, enum btl_type type)
 {
     return (unsigned)op <= BTL_PRODUCT && (unsigned)type <= BTL_DOUBLE ? kernels[width][type][op] : NULL;
+}
+
+struct btl_reduction calc_reduction(enum btl_op op, enum btl_type type)
+{
+    calc_kernel kernel = calc_find(calc_widest(), op, type);
+    return (struct btl_reduction){kernel ? type_size(type) : 1, kernel, NULL};
 }
 
 size_t type_size(enum btl_type type)

@@ -22,6 +22,7 @@ struct task {
         struct tag_receive receive;
         struct {
             calc_kernel kernel;
+            void *data;
             const void *left, *right; /* a copy has only the left */
             size_t count;
         } calc;
@@ -71,6 +72,9 @@ void chain_wait(struct btl_chain *chain, int rank, void *buffer, size_t size);
 void chain_send(struct btl_chain *chain, int rank, const void *data, size_t size);
 void chain_send_pieces(struct btl_chain *chain, int rank, const struct iovec *pieces, size_t count);
 void chain_calc(struct btl_chain *chain, const struct btl_calc *calc);
+/* As chain_calc, by any function and with no check of the buffers. */
+void chain_combine(struct btl_chain *chain, const struct btl_reduction *by, size_t count, void *result,
+                   const void *left, const void *right);
 void chain_copy(struct btl_chain *chain, void *to, const void *from, size_t size);
 /* Returns the chain's flaw, with its cause stated, or 0. */
 int chain_check(const struct btl_chain *chain);

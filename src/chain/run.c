@@ -173,7 +173,7 @@ static void start_task(struct task *task)
         start_put(task);
         break;
     case TASK_CALC:
-        task->calc.kernel(task->output.iov_base, task->calc.left, task->calc.right, task->calc.count);
+        task->calc.kernel(task->output.iov_base, task->calc.left, task->calc.right, task->calc.count, task->calc.data);
         break;
     case TASK_COPY:
         memmove(task->output.iov_base, task->calc.left, task->output.iov_len);

@@ -7,9 +7,11 @@ struct collective {
     const void *source;
     void *result;
     size_t count; /* of elements for a reduction, and otherwise of bytes from each rank */
-    enum btl_type type;
-    enum btl_op op;
     int root;
+    struct btl_reduction by; /* its element_size is 0 unless the collective combines */
+    /* These are the caller's lists, with an entry for each rank, for the collectives whose blocks differ in size. */
+    const size_t *sizes;
+    const struct iovec *sources, *results;
 };
 
 /* calls.c. These are for blocking collectives, which run one at a time and so can share a tag. */
@@ -24,10 +26,14 @@ void collective_give_up(struct btl_team *team, int status);
 void schedule_barrier(struct btl_chain *chain, const struct collective *collective);
 void schedule_broadcast(struct btl_chain *chain, const struct collective *collective);
 void schedule_allgather(struct btl_chain *chain, const struct collective *collective);
+void schedule_allgatherv(struct btl_chain *chain, const struct collective *collective);
+void schedule_alltoallv(struct btl_chain *chain, const struct collective *collective);
 void schedule_alltoall(struct btl_chain *chain, const struct collective *collective);
 
 /* reduce.c */
 void schedule_reduce(struct btl_chain *chain, const struct collective *collective);
+void schedule_inclusive_scan(struct btl_chain *chain, const struct collective *collective);
+void schedule_exclusive_scan(struct btl_chain *chain, const struct collective *collective);
 void schedule_allreduce(struct btl_chain *chain, const struct collective *collective);
 
 /* Returns the distance back to the parent of `place`, in a binomial tree whose root has place 0. Its children stand

@@ -6,13 +6,13 @@ enum { RING_SHARE = 16 << 10 };
 
 static size_t bytes_of(const struct collective *collective, size_t count)
 {
-    return count * type_size(collective->type);
+    return count * collective->by.element_size;
 }
 
 static void combine(struct btl_chain *chain, const struct collective *collective, size_t count, void *result,
                     const void *left, const void *right)
 {
-    chain_calc(chain, &(struct btl_calc){collective->op, collective->type, count, result, left, right});
+    chain_combine(chain, &collective->by, count, result, left, right);
 }
 
 /* Partial results are combined up a binomial tree. */
@@ -108,4 +108,36 @@ void schedule_allreduce(struct btl_chain *chain, const struct collective *collec
         allreduce_by_ring(chain, collective);
     else
         allreduce_by_doubling(chain, collective);
+}
+
+/* After the step at distance d, `partial` covers this rank and the 2d - 1 before it, and `before` those alone. Either
+ * may be the result, and `before` may be NULL. */
+static void scan(struct btl_chain *chain, const struct collective *collective, void *partial, void *before)
+{
+    int rank = chain->team->rank, ranks = chain->team->size;
+    size_t count = collective->count, size = bytes_of(collective, count);
+    void *theirs = chain_buffer(chain, size);
+    chain_copy(chain, partial, collective->source, size);
+    for (int distance = 1; distance < ranks; distance *= 2) {
+        if (rank + distance < ranks)
+            chain_send(chain, rank + distance, partial, size);
+        if (rank < distance)
+            continue;
+        chain_wait(chain, rank - distance, theirs, size);
+        combine(chain, collective, count, partial, theirs, partial);
+        if (before && distance == 1)
+            chain_copy(chain, before, theirs, size);
+        else if (before)
+            combine(chain, collective, count, before, theirs, before);
+    }
+}
+
+void schedule_inclusive_scan(struct btl_chain *chain, const struct collective *collective)
+{
+    scan(chain, collective, collective->result, NULL);
+}
+
+void schedule_exclusive_scan(struct btl_chain *chain, const struct collective *collective)
+{
+    scan(chain, collective, chain_buffer(chain, bytes_of(collective, collective->count)), collective->result);
 }

@@ -49,7 +49,7 @@ size_t segment_size_for(int local_members)
 
 static size_t block_of(const struct collective *collective)
 {
-    return collective->count * (collective->schedule == schedule_allreduce ? type_size(collective->type) : 1);
+    return collective->count * max_u64(collective->by.element_size, 1);
 }
 
 bool segment_takes(const struct hosts *hosts, const struct btl_team *team, const struct collective *collective)
@@ -227,7 +227,7 @@ static const void *block_from(const struct visit *visit, int member, size_t bloc
 
 struct fold {
     const struct visit *visit;
-    calc_kernel kernel;
+    const struct btl_reduction *by;
     size_t count, block;
     int core; /* the largest power of two within the team */
 };
@@ -242,7 +242,7 @@ static const void *fold_members(const struct fold *fold, int first, int width, v
         width == 1 ? block_from(fold->visit, first, fold->block) : fold_members(fold, first, width / 2, room);
     const void *right = width == 1 ? block_from(fold->visit, first + fold->core, fold->block)
                                    : fold_members(fold, first + width / 2, width / 2, other);
-    fold->kernel(room, left, right, fold->count);
+    fold->by->combine(room, left, right, fold->count, fold->by->data);
     return room;
 }
 
@@ -250,7 +250,7 @@ static void take_result(const struct visit *visit, const struct collective *coll
 {
     int size = visit->team->size;
     if (collective->schedule == schedule_allreduce) {
-        struct fold fold = {visit, calc_find(CALC_BASELINE, collective->op, collective->type), collective->count, block,
+        struct fold fold = {visit, &collective->by, collective->count, block,
                             1 << (31 - __builtin_clz((unsigned)size))};
         fold_members(&fold, 0, fold.core, collective->result);
         return;

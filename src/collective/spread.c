@@ -7,16 +7,20 @@ enum { SMALL_BLOCK = 256 };
 struct allgather {
     struct btl_chain *chain;
     char *result;
+    const size_t *starts; /* if not NULL, the plan counts in ranks, and these are their blocks' offsets */
 };
 
 static void add_step(void *data, const struct allgather_step *step)
 {
     const struct allgather *allgather = data;
-    char *start = step->size ? allgather->result + step->offset : NULL;
+    const size_t *starts = allgather->starts;
+    size_t offset = starts ? starts[step->offset] : step->offset;
+    size_t size = starts ? starts[step->offset + step->size] - offset : step->size;
+    char *start = size ? allgather->result + offset : NULL;
     if (step->sends)
-        chain_send(allgather->chain, step->peer, start, step->size);
+        chain_send(allgather->chain, step->peer, start, size);
     else
-        chain_wait(allgather->chain, step->peer, start, step->size);
+        chain_wait(allgather->chain, step->peer, start, size);
 }
 
 /* A barrier is an allgather of no bytes. After the round at distance d, a rank has heard from the next 2d - 1. */
@@ -79,7 +83,40 @@ void schedule_allgather(struct btl_chain *chain, const struct collective *collec
     if (collective->source != collective->result)
         chain_copy(chain, (char *)collective->result + (size_t)team->rank * collective->count, collective->source,
                    collective->count);
-    team_plan_allgather(team, collective->count, add_step, &(struct allgather){chain, collective->result});
+    team_plan_allgather(team, collective->count, add_step, &(struct allgather){chain, collective->result, NULL});
+}
+
+void schedule_allgatherv(struct btl_chain *chain, const struct collective *collective)
+{
+    const struct btl_team *team = chain->team;
+    size_t *starts = chain_buffer(chain, ((size_t)team->size + 1) * sizeof *starts);
+    if (!starts || collective->count == 0)
+        return;
+    starts[0] = 0;
+    for (int rank = 0; rank < team->size; rank++)
+        starts[rank + 1] = starts[rank] + collective->sizes[rank];
+    if (collective->source != collective->result)
+        chain_copy(chain, (char *)collective->result + starts[team->rank], collective->source,
+                   collective->sizes[team->rank]);
+    team_plan_allgather(team, 1, add_step, &(struct allgather){chain, collective->result, starts});
+}
+
+/* Empty blocks are not sent, so a sparse exchange costs only what it carries. */
+void schedule_alltoallv(struct btl_chain *chain, const struct collective *collective)
+{
+    const struct btl_team *team = chain->team;
+    const struct iovec *sources = collective->sources, *results = collective->results;
+    for (int step = 1; step < team->size; step++) {
+        int to = rank_after(team, team->rank, step);
+        if (sources[to].iov_len)
+            chain_send(chain, to, sources[to].iov_base, sources[to].iov_len);
+    }
+    chain_copy(chain, results[team->rank].iov_base, sources[team->rank].iov_base, sources[team->rank].iov_len);
+    for (int step = 1; step < team->size; step++) {
+        int from = rank_after(team, team->rank, -step);
+        if (results[from].iov_len)
+            chain_wait(chain, from, results[from].iov_base, results[from].iov_len);
+    }
 }
 
 static void alltoall_directly(struct btl_chain *chain, const struct collective *collective)

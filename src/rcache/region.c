@@ -161,7 +161,7 @@ int region_allocate(struct registry *registry, size_t size, unsigned access, str
         draft.key.heap_offset = heap_offset;
         draft.memory = MEMORY_HEAP;
         draft.key.ways |= WAY_MAPPED;
-    } else if ((address = pages_allocate(max_u64(size, 1)))) {
+    } else if ((address = pages_allocate_aligned(max_u64(size, 1)))) {
         draft.memory = MEMORY_PAGES;
     } else {
         return fail(-ENOMEM, "%zu bytes cannot be allocated", size);

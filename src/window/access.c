@@ -225,3 +225,13 @@ int btl_window_compare_swap(btl_context *context, btl_window *window, int rank, 
     return set_error(
         atomic_slowly(context, window, rank, place, BTL_SWAP, type, expected, desired, result, completion));
 }
+
+/* An OR with no bits leaves the element as it is, and every link has one. */
+int btl_window_atomic_read(btl_context *context, btl_window *window, int rank, uint64_t place, enum btl_type type,
+                           void *result, struct btl_completion *completion)
+{
+    REQUIRE_GIVEN(result);
+    enum btl_type bits = type == BTL_FLOAT ? BTL_UINT32 : type == BTL_DOUBLE ? BTL_UINT64 : type;
+    return set_error(
+        atomic_slowly(context, window, rank, place, BTL_OR, bits, NULL, &(uint64_t){0}, result, completion));
+}

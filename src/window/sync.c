@@ -8,9 +8,40 @@
  */
 #define LOOK_AGAIN MILLISECOND
 
-struct condition {
+struct test {
     struct any_rank_wait any;
-    const struct btl_region *region;
+    const struct btl_window *window;
+    int (*holds)(void *data);
+    void *data;
+};
+
+static int check_test(struct btl_context *context, struct wait *wait)
+{
+    struct test *test = wait->data;
+    for (size_t i = 0; unlikely(wait_is_drowsy(context, wait)) && i < test->window->count; i++)
+        region_watch(test->window->segments[i].region);
+    return test->holds(test->data) ? 1 : job_check_any_rank(context, wait, &test->any);
+}
+
+static int wait_for(struct btl_context *context, struct btl_window *window, int (*holds)(void *data), void *data,
+                    int timeout_ms)
+{
+    struct test test = {{window->team, &window->told_failure, .fails_with_team = true}, window, holds, data};
+    return context_wait(context, &(struct wait){.check = check_test,
+                                                .deadline = deadline_after_ms(timeout_ms),
+                                                .longest_sleep = LOOK_AGAIN,
+                                                .data = &test});
+}
+
+int btl_window_wait_for(btl_context *context, btl_window *window, int (*holds)(void *data), void *data, int timeout_ms)
+{
+    REQUIRE_GIVEN(context);
+    REQUIRE_GIVEN(window);
+    REQUIRE_GIVEN(holds);
+    return set_error(wait_for(context, window, holds, data, timeout_ms));
+}
+
+struct condition {
     const void *word;
     enum btl_type type;
     enum btl_condition relation;
@@ -23,11 +54,9 @@ static uint64_t ordered(uint64_t bits, enum btl_type type)
     return type == BTL_INT32 ? bits ^ UINT64_C(1) << 31 : type == BTL_INT64 ? bits ^ UINT64_C(1) << 63 : bits;
 }
 
-static int check_condition(struct btl_context *context, struct wait *wait)
+static int condition_holds(void *data)
 {
-    struct condition *condition = wait->data;
-    if (unlikely(wait_is_drowsy(context, wait)))
-        region_watch(condition->region);
+    const struct condition *condition = data;
     uint64_t bits = type_is_wide(condition->type) ? load_acquire((const _Atomic uint64_t *)condition->word)
                                                   : load_acquire((const _Atomic uint32_t *)condition->word);
     uint64_t word = ordered(bits, condition->type), value = condition->value;
@@ -35,7 +64,7 @@ static int check_condition(struct btl_context *context, struct wait *wait)
                           [BTL_NE] = word != value,
                           [BTL_LT] = word<value, [BTL_LE] = word <= value, [BTL_GT] = word> value,
                           [BTL_GE] = word >= value};
-    return holds[condition->relation] ? 1 : job_check_any_rank(context, wait, &condition->any);
+    return holds[condition->relation];
 }
 
 int btl_window_wait_until(btl_context *context, btl_window *window, const void *word, enum btl_type type,
@@ -49,19 +78,8 @@ int btl_window_wait_until(btl_context *context, btl_window *window, const void *
     REQUIRE((uintptr_t)word % atomic_size(type) == 0, "the word is misaligned");
     struct spot spot;
     int status = window_locate(context, window, window->team->rank, BTL_AT(word), atomic_size(type), &spot);
-    if (status < 0)
-        return set_error(status);
-    struct condition until = {{window->team, &window->told_failure, .fails_with_team = true},
-                              window->segments[spot.key - window->own_keys].region,
-                              word,
-                              type,
-                              condition,
-                              ordered(atomic_operand(value, type), type)};
-    struct wait wait = {.check = check_condition,
-                        .deadline = deadline_after_ms(timeout_ms),
-                        .longest_sleep = LOOK_AGAIN,
-                        .data = &until};
-    return set_error(context_wait(context, &wait));
+    struct condition until = {word, type, condition, ordered(atomic_operand(value, type), type)};
+    return set_error(status < 0 ? status : wait_for(context, window, condition_holds, &until, timeout_ms));
 }
 
 int btl_window_fence(btl_context *context, btl_window *window, int rank)

@@ -1,9 +1,9 @@
-/* Making and freeing windows, finding places in them, and the symmetric allocator. */
+/* Making and freeing windows, and finding places in them. */
 #include "window/window.h"
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { ALL_RIGHTS = BTL_READ | BTL_WRITE | BTL_ATOMIC, USUAL_ALIGNMENT = 16, LARGEST_ALIGNMENT = 4096 };
+enum { ALL_RIGHTS = BTL_READ | BTL_WRITE | BTL_ATOMIC };
 
 /* Each rank tells the others this before keys are exchanged, so that all fail if one does. */
 struct rank_status {
@@ -141,34 +141,4 @@ int window_locate(struct btl_context *context, struct btl_window *window, int ra
         return status;
     return fail(-ERANGE, "%zu bytes at %s %#" PRIx64 " do not lie within one of rank %d's segments", size,
                 place & SYMMETRIC ? "the address" : "offset", place & ~SYMMETRIC, rank);
-}
-
-int btl_window_alloc(btl_window *window, size_t size, size_t alignment, void **object)
-{
-    REQUIRE_GIVEN(window);
-    REQUIRE_GIVEN(object);
-    REQUIRE(!(alignment & (alignment - 1)) && alignment <= LARGEST_ALIGNMENT,
-            "alignment is not a power of two up to 4096");
-    int status = -ENOSPC;
-    guard_take(&window->guard);
-    for (size_t i = 0, offset; i < window->count && status == -ENOSPC; i++)
-        if ((status = extents_take(&window->segments[i].objects, max_u64(size, 1),
-                                   alignment ? alignment : USUAL_ALIGNMENT, &offset)) == 0)
-            *object = (char *)(uintptr_t)window->own_keys[i].base + offset;
-    guard_leave(&window->guard);
-    return set_error(status == -ENOSPC
-                         ? fail(-ENOMEM, "no segment that the library allocated has room for %zu bytes", size)
-                         : status);
-}
-
-int btl_window_free(btl_window *window, void *object)
-{
-    REQUIRE_GIVEN(window);
-    size_t freed = 0;
-    guard_take(&window->guard);
-    for (size_t i = 0; i < window->count && !freed; i++)
-        freed = extents_give(&window->segments[i].objects, (uintptr_t)object - window->own_keys[i].base);
-    guard_leave(&window->guard);
-    REQUIRE(freed, "the object did not come from btl_window_alloc, or has been freed");
-    return 0;
 }

@@ -41,8 +41,8 @@ static void check_kernel(calc_kernel kernel, enum btl_op op, enum btl_type type)
             memcpy(wanted + shift, serial, bytes);
             if (in_place)
                 memcpy(result + shift, in_place == 1 ? a : b, bytes);
-            kernel(result + shift, in_place == 1 ? result + shift : x, in_place == 2 ? result + shift : y,
-                   bytes / size);
+            kernel(result + shift, in_place == 1 ? result + shift : x, in_place == 2 ? result + shift : y, bytes / size,
+                   NULL);
             CHECK_THAT(memcmp(result, wanted, ROOM) == 0, "op %d on type %d is wrong for %zu bytes at alignment %zu",
                        op, type, bytes, shift);
         }

@@ -114,7 +114,8 @@ static int depth_of(struct collective collective, int ranks)
 
 static struct collective of_doubles(void (*schedule)(struct btl_chain *, const struct collective *), size_t count)
 {
-    return (struct collective){.schedule = schedule, .count = count, .type = BTL_DOUBLE, .op = BTL_ADD, .root = 77};
+    return (struct collective){
+        .schedule = schedule, .count = count, .by = calc_reduction(BTL_ADD, BTL_DOUBLE), .root = 77};
 }
 
 RANKS_TEST(unit_schedules, take_twelve_steps_for_4096_ranks, BARE_PROCESS)

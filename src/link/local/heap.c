@@ -55,18 +55,19 @@ void heap_close(struct local_link *local)
     close_descriptor(&local->heap_file.descriptor);
 }
 
+/* The extent begins with room to align the region and to put a page before it, for its header. */
 int local_allocate(struct link *link, size_t size, void **address, uint64_t *heap_offset)
 {
     struct local_link *local = local_link_of(link);
-    size_t page = host_page_size(), offset;
+    size_t page = host_page_size(), alignment = region_alignment(size), offset;
     if (size > local->extents.size)
         return -ENOSPC;
     guard_take(&local->guard);
-    int status = extents_take(&local->extents, page + round_up(size, page), page, &offset);
+    int status = extents_take(&local->extents, alignment + round_up(size, page), alignment, &offset);
     guard_leave(&local->guard);
     if (status < 0)
         return status;
-    *heap_offset = offset + page;
+    *heap_offset = round_up((uintptr_t)local->heap + offset + page, alignment) - (uintptr_t)local->heap;
     *address = local->heap + *heap_offset;
     return 0;
 }
@@ -80,7 +81,7 @@ void local_release(struct link *link, void *address, size_t size)
     if (madvise(start, page + round_up(size, page), MADV_REMOVE) < 0)
         memset(start, 0, page + round_up(size, page));
     guard_take(&local->guard);
-    extents_give(&local->extents, (size_t)(start - local->heap));
+    extents_give(&local->extents, (size_t)(start - local->heap) & -region_alignment(size));
     guard_leave(&local->guard);
 }
 
