@@ -61,13 +61,17 @@ $(SHARED): $(OBJECTS) src/btlofi.map
 	ln -sf $(@F).$(VERSION) $(@D)/$(SONAME)
 	ln -sf $(SONAME) $@
 
-# One object with its inner names made local, so that the archive too shows only btl_*.
+# An archive holds one object with its inner names made local, so that it too shows only the public ones.
+define archive
+@mkdir -p $(@D)
+$(CC) -r -nostdlib $^ -o $(BUILD)/obj/$(@F:.a=.o)
+$(OBJCOPY) --localize-hidden $(BUILD)/obj/$(@F:.a=.o)
+rm -f $@
+$(AR) rcs $@ $(BUILD)/obj/$(@F:.a=.o)
+endef
+
 $(STATIC): $(OBJECTS)
-	@mkdir -p $(@D)
-	$(CC) -r -nostdlib $(OBJECTS) -o $(BUILD)/obj/btlofi.o
-	$(OBJCOPY) --localize-hidden $(BUILD)/obj/btlofi.o
-	rm -f $@
-	$(AR) rcs $@ $(BUILD)/obj/btlofi.o
+	$(archive)
 
 .SECONDEXPANSION:
 $(TOOLS): $(BUILD)/bin/btl_%: $$(call tool_objects,%) $(SHARED)

@@ -1,19 +1,19 @@
 # make lint           the formatter, the linter, the compiler as type checker, the floors, and the generated docs
 # make abi            holds the library to tests/abi/baseline.xml, which is release 1.0's and is never regenerated
 # make test-install   installs from a tarball, a clone and Debian packages, and builds programs against each
-C_FILES = $(shell find include src tools plugins examples tests bench -name '*.[ch]' | sort)
+C_FILES = $(shell find include src shmem tools plugins examples tests bench -name '*.[ch]' | sort)
 STRICT = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Werror
-PRODUCT_FILES = $(filter src/%.c tools/%.c $(if $(PLUGIN),plugins/%.c),$(C_FILES))
-LINT_FLAGS = $(SOURCE_FLAGS) -Itools -Itests $(PLUGIN_INCLUDES)
+PRODUCT_FILES = $(filter src/%.c shmem/%.c tools/%.c $(if $(PLUGIN),plugins/%.c),$(C_FILES))
+LINT_FLAGS = $(SOURCE_FLAGS) -Itools -Itests -Ishmem/include $(PLUGIN_INCLUDES)
 # How far the path-by-path analyser goes in each function. Its own default, 225000, doubles the time.
 ANALYZER_STEPS = 50000
 TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.done,$(filter %.c,$(C_FILES)))
 ABI_FLAGS = --no-corpus-path --no-comp-dir-path --no-show-locs --no-elf-needed --drop-undefined-syms \
             --exported-interfaces-only --suppressions tests/abi/opaque.abignore
 
-.PHONY: lint lint-format lint-types lint-headers lint-floors lint-plugin lint-docs docs abi test-install
+.PHONY: lint lint-format lint-types lint-headers lint-floors lint-cycles lint-docs docs abi test-install
 
-lint: lint-format lint-types lint-headers lint-floors lint-plugin lint-docs $(TIDY_STAMPS)
+lint: lint-format lint-types lint-headers lint-floors lint-cycles lint-docs $(TIDY_STAMPS)
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -33,9 +33,9 @@ lint-headers: $(SHARED) $(STATIC)
 lint-floors: $(OBJECTS)
 	@scripts/floors $(BUILD) $(SOURCE_FLAGS)
 
-# mk/openmpi.mk is read after this file, so its variables are expanded a second time.
-lint-plugin: $$(PLUGIN_OBJECTS)
-	@$(if $^,scripts/no-cycles $^)
+# mk/openmpi.mk and mk/shmem.mk are read after this file, so their variables are expanded a second time.
+lint-cycles: $$(PLUGIN_OBJECTS) $$(SHMEM_OBJECTS)
+	@scripts/no-cycles $^
 
 PARAMETERS_PAGE = { sed '/^| Parameter |/,$$d' docs/parameters.md; scripts/params-table $(BUILD)/bin/btl_info; }
 

@@ -1,0 +1,2 @@
+/* The specification requires this header. There are no extensions. */
+#include "shmem.h"

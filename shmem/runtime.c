@@ -1,0 +1,77 @@
+/* Errors. OpenSHMEM gives most calls no way to return one, so they end the job. */
+#include "runtime.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+struct runtime runtime;
+
+static _Thread_local const char *current_call;
+static atomic_bool has_begun_to_die;
+
+void note_call(const char *call)
+{
+    current_call = call;
+}
+
+void enter(const char *call)
+{
+    current_call = call;
+    if (unlikely(!runtime.pes))
+        die("the library is not initialised: call shmem_init first");
+}
+
+bool is_dying(void)
+{
+    return atomic_load(&has_begun_to_die);
+}
+
+/* Only the first thread to come aborts. A launcher may kill us during that, so the output is flushed before. */
+void abort_job(int status, const char *reason)
+{
+    fflush(NULL);
+    if (!atomic_exchange(&has_begun_to_die, true) && runtime.job)
+        btl_job_abort(runtime.job, status, reason);
+    _exit(status);
+}
+
+void die(const char *format, ...)
+{
+    char cause[768], text[896];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    /* Only the background thread has made no call. */
+    const char *call = current_call ? current_call : "between calls";
+    if (runtime.job)
+        snprintf(text, sizeof text, "PE %d: %s: %s", runtime.info.rank, call, cause);
+    else
+        snprintf(text, sizeof text, "%s: %s", call, cause);
+    if (!is_dying())
+        fprintf(stderr, "libbtlshmem: %s\n", text);
+    abort_job(EXIT_FAILURE, text);
+}
+
+void die_of(int status, const char *text)
+{
+    static const char before_code[] = "has aborted the job with code ";
+    const char *code = status == -ECANCELED ? strstr(text, before_code) : NULL;
+    if (code) {
+        fflush(NULL);
+        _exit((int)strtol(code + strlen(before_code), NULL, 10));
+    }
+    int lost;
+    if (runtime.job && btl_job_lost(runtime.job, &lost, 1) > 0)
+        die("PE %d is lost: %s", lost, text);
+    die("%s", text);
+}
+
+void *must_allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count ? count : 1, size ? size : 1);
+    if (!memory)
+        die("there is no memory for %zu times %zu bytes", count, size);
+    return memory;
+}

@@ -1,0 +1,198 @@
+/* Starting and ending, and the SHMEM_* variables. */
+#include "collectives.h"
+#include "memory.h"
+#include "teams.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <sys/single_threaded.h>
+#include <unistd.h>
+
+#define DEFAULT_HEAP_SIZE ((size_t)512 << 20)
+#define LARGEST_HEAP_SIZE ((size_t)1 << 46)
+
+/* shmem_init has been called so many times more than shmem_finalize. */
+static unsigned initialisations;
+
+/* SMA_ is the deprecated prefix. */
+#define VARIABLE(name) (getenv("SHMEM_" name) ? getenv("SHMEM_" name) : getenv("SMA_" name))
+
+static size_t read_heap_size(void)
+{
+    static const char units[] = "kmgt";
+    const char *text = VARIABLE("SYMMETRIC_SIZE");
+    char *rest;
+    if (!text)
+        return DEFAULT_HEAP_SIZE;
+    double size = strtod(text, &rest);
+    const char *unit = *rest ? strchr(units, tolower((unsigned char)*rest)) : NULL;
+    size *= unit ? (double)(UINT64_C(1024) << 10 * (unit - units)) : 1;
+    if (rest == text || (*rest && !unit) || !(size >= 0 && size <= (double)LARGEST_HEAP_SIZE))
+        die("SHMEM_SYMMETRIC_SIZE is \"%s\", which is no size such as 512m or 1.5G", text);
+    /* The heap's end is a page's on any machine. */
+    return ((size_t)size + 0x10000) & ~(size_t)0xffff;
+}
+
+static void describe(size_t heap_size)
+{
+    unsigned version = btl_version();
+    if (VARIABLE("VERSION") || VARIABLE("INFO"))
+        printf("%s %u.%u.%u, OpenSHMEM %d.%d\n", SHMEM_VENDOR_STRING, version / 10000, version / 100 % 100,
+               version % 100, SHMEM_MAJOR_VERSION, SHMEM_MINOR_VERSION);
+    if (VARIABLE("INFO"))
+        printf("SHMEM_SYMMETRIC_SIZE  the size of each PE's heap, such as 512m or 1.5G; it is %zu bytes\n"
+               "SHMEM_VERSION         if set, print the version at the start\n"
+               "SHMEM_INFO            if set, print this text\n"
+               "SHMEM_DEBUG           if set, log what the library chooses and what goes wrong\n"
+               "btl_info --params lists the BTL_* variables, which hold here too.\n",
+               heap_size);
+    fflush(stdout);
+}
+
+static void on_error(const struct btl_error *error, void *data)
+{
+    (void)data;
+    if (error->status != -ESHUTDOWN && !is_dying())
+        die_of(error->status, error->text);
+}
+
+static void join(size_t heap_size)
+{
+    char shared_heap[64];
+    snprintf(shared_heap, sizeof shared_heap, "shared_heap=%zu", heap_size + ((size_t)16 << 30));
+    /* Those that name a variable give way to it. */
+    const char *const settings[][2] = {
+        {"atomics=cpu"},          /* a PE's atomics on its own memory are its CPU's, so all must be */
+        {"progress_handlers=on"}, /* a PE that computes hears of a lost one */
+        {"progress_thread=on", "BTL_PROGRESS_THREAD"},
+        {"pack_delay=200us", "BTL_PACK_DELAY"},
+        {shared_heap, "BTL_SHARED_HEAP"},
+        {VARIABLE("DEBUG") ? "log_level=info" : NULL, "BTL_LOG_LEVEL"},
+    };
+    const char *params[sizeof settings / sizeof *settings + 1] = {0}, **next = params;
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
+        if (settings[i][0] && !(settings[i][1] && getenv(settings[i][1])))
+            *next++ = settings[i][0];
+    struct btl_options module = {.size = sizeof module, .params = params};
+    struct btl_job_options options = {.size = sizeof options, .module = &module};
+    must(btl_job_join(&options, &runtime.job));
+    runtime.info.size = sizeof runtime.info;
+    btl_job_describe(runtime.job, &runtime.info);
+    btl_set_error_handler(runtime.info.module, on_error, NULL);
+}
+
+static void finalize(const char *call)
+{
+    enter(call);
+    teams_close();
+    memory_close();
+    btl_job *job = runtime.job;
+    btl_set_error_handler(runtime.info.module, NULL, NULL);
+    runtime.pes = initialisations = 0;
+    runtime.all_are_near = false;
+    runtime.job = NULL;
+    must(btl_job_leave(job));
+}
+
+/* Programs that call start_pes never finalise. One that fails must not leave the others waiting. */
+static void at_exit(int status, void *data)
+{
+    (void)data;
+    if (!runtime.pes || is_dying())
+        return;
+    if (status == 0) {
+        finalize("exit");
+        return;
+    }
+    fprintf(stderr, "libbtlshmem: PE %d: exit: it ends with status %d before shmem_finalize\n", runtime.info.rank,
+            status);
+    abort_job(status, "exit");
+}
+
+static void initialise(const char *call, int thread_level)
+{
+    static bool watches_exit;
+    bool has_one_thread = __libc_single_threaded;
+    if (initialisations++)
+        return;
+    note_call(call);
+    size_t heap_size = read_heap_size();
+    join(heap_size);
+    runtime.thread_level = thread_level;
+    runtime.is_crowded = (long)runtime.info.local_count > sysconf(_SC_NPROCESSORS_ONLN);
+    memory_open(heap_size, has_one_thread);
+    runtime.pes = (unsigned)runtime.info.ranks;
+    teams_open();
+    if (runtime.info.rank == 0)
+        describe(heap_size);
+    if (!watches_exit)
+        watches_exit = on_exit(at_exit, NULL) == 0;
+    barrier_all(call);
+}
+
+DEFINE(void, init, (void))
+{
+    initialise(CALL, SHMEM_THREAD_SERIALIZED);
+}
+
+DEFINE(int, init_thread, (int requested, int *provided))
+{
+    if (requested < SHMEM_THREAD_SINGLE || requested > SHMEM_THREAD_MULTIPLE)
+        return 1;
+    initialise(CALL, requested);
+    if (provided)
+        *provided = runtime.thread_level;
+    return 0;
+}
+
+DEFINE(void, finalize, (void))
+{
+    if (!runtime.pes)
+        return;
+    if (--initialisations)
+        barrier_all(CALL);
+    else
+        finalize(CALL);
+}
+
+DEFINE(void, global_exit, (int status))
+{
+    abort_job(status, CALL);
+}
+
+DEFINE(int, my_pe, (void))
+{
+    return runtime.info.ranks ? runtime.info.rank : -1;
+}
+
+DEFINE(int, n_pes, (void))
+{
+    return runtime.info.ranks ? runtime.info.ranks : -1;
+}
+
+DEFINE(void, query_thread, (int *provided))
+{
+    *provided = runtime.thread_level;
+}
+
+DEFINE(void, query_initialized, (int *initialized))
+{
+    *initialized = runtime.pes > 0;
+}
+
+DEFINE(void, info_get_version, (int *major, int *minor))
+{
+    *major = SHMEM_MAJOR_VERSION;
+    *minor = SHMEM_MINOR_VERSION;
+}
+
+DEFINE(void, info_get_name, (char *name))
+{
+    memcpy(name, SHMEM_VENDOR_STRING, sizeof SHMEM_VENDOR_STRING);
+}
+
+/* It is there for a profiling tool to replace. */
+DEFINE(void, pcontrol, (int level, ...))
+{
+    (void)level;
+}

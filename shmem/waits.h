@@ -1,0 +1,8 @@
+#pragma once
+#include "runtime.h"
+
+/* Serves the other PEs until `holds` returns nonzero. Any access of theirs to this PE wakes the wait. */
+void wait_for(const char *call, int (*holds)(void *data), void *data);
+
+/* Serves the other PEs once, after a test that has failed. */
+void give_way(const char *call);
