@@ -27,7 +27,8 @@ SHARED = $(BUILD)/lib/libbtlofi.so
 STATIC = $(BUILD)/lib/libbtlofi.a
 TOOL_NAMES := $(filter-out common,$(notdir $(wildcard tools/*)))
 TOOLS = $(TOOL_NAMES:%=$(BUILD)/bin/btl_%)
-tool_objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tools/$(1)/*.c tools/common/*.c))
+tool_objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tools/$(1)/*.c))
+TOOLS_COMMON = $(BUILD)/obj/tools/common.a
 
 .PHONY: all packages run clean
 .DELETE_ON_ERROR:
@@ -73,10 +74,15 @@ endef
 $(STATIC): $(OBJECTS)
 	$(archive)
 
+# A tool takes only what it uses of this and of the library, so btl_run does not load libfabric.
+$(TOOLS_COMMON): $(call tool_objects,common)
+	rm -f $@
+	$(AR) rcs $@ $^
+
 .SECONDEXPANSION:
-$(TOOLS): $(BUILD)/bin/btl_%: $$(call tool_objects,%) $(SHARED)
+$(TOOLS): $(BUILD)/bin/btl_%: $$(call tool_objects,%) $(TOOLS_COMMON) $(SHARED)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) $(filter %.o,$^) $(LINK_BTLOFI) $(HWLOC_LIBS) -o $@
+	$(CC) $(ALL_LDFLAGS) $(filter %.o %.a,$^) -Wl,--as-needed $(LINK_BTLOFI) $(HWLOC_LIBS) -o $@
 
 run:
 	@scripts/packages install $(BUILD_PACKAGES)

@@ -1,6 +1,7 @@
 /* A job that outlives a rank: the survivors learn who is gone, make a team without it, and go on.
  *
  * Most launchers end the whole job when a rank dies, so tell yours not to:
+ *     btl_run --keep-going -n 4 ./08-recover
  *     mpirun --enable-recovery -n 4 ./08-recover
  *     mpiexec -disable-auto-cleanup -n 4 ./08-recover */
 #include <btl/collective.h>

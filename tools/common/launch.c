@@ -1,5 +1,5 @@
 #include "common/launch.h"
-#include <hwloc.h>
+#include "common/cores.h"
 #include <inttypes.h>
 #include <netinet/in.h>
 #include <signal.h>
@@ -54,24 +54,6 @@ static __attribute__((format(printf, 2, 3))) void set(struct settings *settings,
     va_end(arguments);
     settings->list[settings->count] = settings->text[settings->count];
     settings->list[++settings->count] = NULL;
-}
-
-void tool_pin(int index)
-{
-    hwloc_topology_t topology;
-    hwloc_bitmap_t allowed = hwloc_bitmap_alloc();
-    if (allowed && hwloc_topology_init(&topology) == 0) {
-        if (hwloc_topology_load(topology) == 0 && hwloc_get_cpubind(topology, allowed, HWLOC_CPUBIND_THREAD) == 0 &&
-            hwloc_topology_restrict(topology, allowed, 0) == 0) {
-            int cores = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE);
-            hwloc_obj_t core =
-                cores > 0 ? hwloc_get_obj_by_type(topology, HWLOC_OBJ_CORE, (unsigned)(index % cores)) : NULL;
-            if (core)
-                hwloc_set_cpubind(topology, core->cpuset, HWLOC_CPUBIND_THREAD);
-        }
-        hwloc_topology_destroy(topology);
-    }
-    hwloc_bitmap_free(allowed);
 }
 
 /* Returns whether any launcher started us. btl_job_join refuses the launchers that it cannot talk to. */

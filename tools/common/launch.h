@@ -21,9 +21,6 @@ void tool_launch(const struct launch *launch, struct btl_job_info *info, btl_job
 /* Leaves the job and reaps the children. Returns `status`, or 1 if either went wrong. */
 int tool_finish(btl_job *job, int status);
 
-/* Binds the calling thread to core `index` of those that the process began with, wrapping around. */
-void tool_pin(int index);
-
 _Noreturn __attribute__((format(printf, 1, 2))) void tool_fail(const char *format, ...);
 
 /* Exits with btl_last_error if `result` is negative. */

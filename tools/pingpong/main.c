@@ -1,4 +1,5 @@
 /* Starting the processes and threads, and printing the rows. */
+#include "common/cores.h"
 #include "common/text.h"
 #include "pingpong/pingpong.h"
 #include <btl/collective.h>
