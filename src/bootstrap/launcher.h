@@ -56,3 +56,6 @@ int launcher_name_missing(struct launcher *launcher, bool (*has_joined)(void *da
 int root_open(struct launcher *launcher);
 int pmi1_open(struct launcher *launcher);
 int pmix_open(struct launcher *launcher);
+
+/* mapping.c. Fills in a host's number for each rank. Returns false if the text is malformed. */
+bool mapping_parse(const char *text, long *hosts, int ranks);

@@ -132,34 +132,13 @@ static int exchange(struct launcher *launcher, const struct address *address, ui
     return status == -ENOENT ? -EIO : status;
 }
 
-/* "(vector,(0,2,4),(2,1,3))" puts 4 ranks on each of 2 hosts from host 0, then 3 on host 2, and then repeats. */
-static bool parse_mapping(const char *text, long *hosts, int ranks)
-{
-    const char *first = strncmp(text, "(vector,", 8) == 0 ? text + 8 : NULL;
-    int rank = 0;
-    for (const char *at = first; at && rank < ranks;) {
-        long numbers[3];
-        for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-            char *end;
-            if (*at != (i ? ',' : '(') || (numbers[i] = strtol(at + 1, &end, 10)) < (i ? 1 : 0) ||
-                numbers[i] > MOST_RANKS)
-                return false;
-            at = end;
-        }
-        for (long i = 0; i < numbers[1] * numbers[2] && rank < ranks; i++)
-            hosts[rank++] = numbers[0] + i / numbers[2];
-        at = at[0] == ')' && at[1] == ',' ? at + 2 : first;
-    }
-    return rank == ranks;
-}
-
 static bool find_neighbours(struct launcher *launcher, bool *is_local)
 {
     char text[LINE_SIZE];
     long *hosts = calloc((size_t)launcher->ranks, sizeof *hosts);
     pthread_mutex_lock(&pmi.mutex);
     bool known =
-        hosts && get(launcher, "PMI_process_mapping", text) == 0 && parse_mapping(text, hosts, launcher->ranks);
+        hosts && get(launcher, "PMI_process_mapping", text) == 0 && mapping_parse(text, hosts, launcher->ranks);
     pthread_mutex_unlock(&pmi.mutex);
     for (int rank = 0; rank < launcher->ranks && known; rank++)
         is_local[rank] = hosts[rank] == hosts[launcher->rank];

@@ -78,6 +78,7 @@ static int name_missing(struct launcher *launcher)
 
 /* The status is static, because a fence that we have given up on may still call fence_ended. */
 static atomic_int fence_status;
+static atomic_bool has_left_fence;
 enum { FENCE_PENDING = 1 };
 
 static void fence_ended(pmix_status_t status, void *data)
@@ -104,8 +105,10 @@ static int exchange(struct launcher *launcher, const struct address *address, ui
         while ((status = atomic_load(&fence_status)) == FENCE_PENDING && clock_now() < deadline)
             nanosleep(&pause, NULL);
     }
-    if (status == FENCE_PENDING || status == PMIX_ERR_TIMEOUT)
+    if (status == FENCE_PENDING || status == PMIX_ERR_TIMEOUT) {
+        has_left_fence = true;
         return name_missing(launcher);
+    }
     if (status != PMIX_SUCCESS && status != PMIX_OPERATION_SUCCEEDED)
         return fail(-EIO, "PMIx could not exchange addresses: %s", PMIx_Error_string(status));
     return 0;
@@ -142,6 +145,9 @@ static void abort_job(int code, const char *reason)
 int pmix_open(struct launcher *launcher)
 {
     static const struct launcher_ops ops = {"pmix", exchange, look_up, find_neighbours, close_pmix, abort_job};
+    /* The server counts arrivals at a fence, and would take a second one of ours for that of a missing rank. */
+    if (has_left_fence)
+        return fail(-ENOTSUP, "a join has timed out under this PMIx launcher, so this process cannot join again");
     pmix_status_t status = PMIx_Init(&self, NULL, 0);
     pmix_value_t *size = status == PMIX_SUCCESS ? get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32, false) : NULL;
     if (!size) {
