@@ -47,7 +47,7 @@ typedef void (*btl_handler)(const struct btl_message *message, void *data);
  * other thread may be delivering that tag during this call. Set handlers before the first progress call.
  *
  * A payload above `max_eager`, up to `max_message`, is fetched into the library's memory before the handler runs. Later
- * messages of that sender wait for it.
+ * messages of that sender wait for it, though their payloads are fetched meanwhile, within `prefetch`.
  *
  * Example:
  *     static void print(const struct btl_message *message, void *stream)
