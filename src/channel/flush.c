@@ -56,7 +56,8 @@ bool worker_is_flushed(struct worker *worker, const struct btl_endpoint *endpoin
             continue;
         if (channel_has_failed(channel) || !has_reached_marks(channel))
             return false;
-        if (!channel->operations.all && !channel->flush.status && !channel_is_unconfirmed(channel))
+        if (!channel->operations.all && !channel->operations.promised && !channel->flush.status &&
+            !channel_is_unconfirmed(channel))
             channel_mark_flushed(channel);
     }
     return true;

@@ -113,6 +113,14 @@ static inline int operation_create(struct channel *channel, const struct operati
     return 0;
 }
 
+/* Counts a send that holds no operation while it waits for the peer's program. A close waits for it; a flush does not.
+ */
+static inline void channel_add_promised(struct channel *channel, int change)
+{
+    channel->operations.promised += (unsigned)change;
+    channel_mark_unflushed(channel);
+}
+
 /* Beyond the worker's limit there are still a few for each peer, so that slow peers cannot starve the others. */
 static inline bool operation_pool_has_room(const struct channel *channel)
 {

@@ -21,6 +21,7 @@ struct channel_operations {
     struct operation *all; /* oldest first */
     unsigned count;
     unsigned unlimited;           /* how many of them the `operations` parameter does not count */
+    unsigned promised;            /* sends that have been accepted, and will need operations later */
     struct operation_queue queue; /* these wait for their turn to start */
     bool yielded;                 /* the head of the queue could go on, but has had its share of this progress call */
 };

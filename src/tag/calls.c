@@ -26,12 +26,26 @@ static ALWAYS_INLINE int check_call(const struct btl_context *context, unsigned 
     return 0;
 }
 
+static void cancel(struct cancellable *cancellable);
+
+/* The provider may hold the buffer until close, so what is stuck goes on without the completion of a call that blocks.
+ */
+static COLD void disown(struct btl_context *context, struct btl_completion *own)
+{
+    enum hold hold = lock_take(&context->lock);
+    struct cancellable *stuck = completion_cancellables(own);
+    if (stuck && stuck->cancel == cancel)
+        CONTAINER_OF(stuck, struct program_receive, cancellable)->completion = NULL;
+    completion_disown(&context->worker, own);
+    lock_leave(&context->lock, hold);
+}
+
 /* A call that blocks needs no progress if it was over at once. */
 static int block(struct btl_context *context, struct btl_completion *own, int result)
 {
     int status = result == 0 ? context_wait_for(context, own, NEVER) : result;
-    while (own->pending) /* the provider still holds the buffer, and the completion must outlast that */
-        context_wait_for_room(context);
+    if (unlikely(!btl_done(own)))
+        disown(context, own);
     return status > 0 ? 0 : status;
 }
 
@@ -143,7 +157,8 @@ static void received(struct tag_receive *receive, int status)
     struct program_receive *own = (struct program_receive *)receive;
     struct worker *worker = &receive->matcher->context->worker;
     if (unlikely(receive->stuck)) {
-        completion_mark_stuck(worker, own->completion, status);
+        if (own->completion)
+            completion_mark_stuck(worker, own->completion, status);
         return;
     }
     if (likely(own->completion && receive->source)) {
@@ -169,8 +184,11 @@ static void cancel(struct cancellable *cancellable)
 {
     struct program_receive *own = CONTAINER_OF(cancellable, struct program_receive, cancellable);
     struct tag_receive *receive = &own->receive;
+    struct worker *worker = &receive->matcher->context->worker;
     if (receive->state == RECEIVE_GETTING) {
-        worker_cancel(&receive->matcher->context->worker, &receive->get);
+        worker_cancel(worker, &receive->get);
+        if (completion_is_stuck(&receive->get))
+            completion_mark_stuck(worker, own->completion, completion_explain(worker, &receive->get));
         return;
     }
     report(own, fail(-ECANCELED, "the receive was cancelled"));

@@ -37,6 +37,8 @@ static void report(struct deferred *deferred, int status)
     completion_remove(deferred->completion, &deferred->cancellable);
     completion_end(worker_of(deferred), deferred->completion, status);
     deferred->completion = NULL;
+    if (deferred->peer->channel)
+        channel_add_promised(deferred->peer->channel, -1);
 }
 
 static void finish(struct deferred *deferred, int status)
@@ -124,6 +126,7 @@ int tag_defer(struct tag_peer *peer, const struct tag_send *send, unsigned flags
     deferred->completion = completion;
     completion_add(completion, 1);
     completion_enter(completion, &deferred->cancellable, cancel);
+    channel_add_promised(channel, 1);
     keepalive_expect(&channel->keepalive, true);
     return 0;
 }

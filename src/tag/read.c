@@ -1,5 +1,5 @@
 /* Reading and checking the matcher's records. */
-#include "tag/peer.h"
+#include "tag/queues.h"
 
 /* Fills in what a record's tag byte says. Returns false if its sender may not use that space. */
 static ALWAYS_INLINE bool take_space(struct channel *channel, struct record record, struct tagged *message)
@@ -46,11 +46,12 @@ static bool take_envelope(struct tagged *message)
     struct tag_envelope envelope;
     if (message->space != SPACE_PROGRAM || message->size != sizeof envelope)
         return false;
-    message->bytes = memcpy(&envelope, message->bytes, sizeof envelope);
+    memcpy(&envelope, message->bytes, sizeof envelope);
     message->size = envelope.size;
     bool is_split = message->form == TAGGED_SPLIT;
     if (is_split != (envelope.id >= MOST_DEFERRED) || (is_split && !charge(message, 0)))
         return false;
+    message->bytes = &envelope;
     tag_arrive(message);
     message->bytes = NULL;
     return true;
@@ -85,9 +86,10 @@ static const char *read_tagged(struct channel *channel, enum lane lane, const ch
         if (unlikely(!next || !peer || record.head != sizeof message.tag || !take_space(channel, record, &message)))
             return NULL;
         memcpy(&message.tag, record_head(at), sizeof message.tag);
-        /* The body of a deferred message finds its receive posted, and so costs nothing. */
+        /* The body of a deferred message must find its receive posted, and so costs nothing. */
         bool is_free = message.space == SPACE_PARTS && message.tag < MOST_DEFERRED;
-        if (likely(message.form == TAGGED_WHOLE) && (is_free || charge(&message, message.size)))
+        if (likely(message.form == TAGGED_WHOLE) &&
+            (unlikely(is_free) ? posted_find(peer->matcher, &message) != NULL : charge(&message, message.size)))
             tag_arrive(&message);
         else if (message.form == TAGGED_WHOLE || !take_other(&message))
             return NULL;

@@ -303,7 +303,9 @@ void receives_fail(struct tag_peer *peer)
         gather_posted(matcher, peer);
     while (peer->posted_count) {
         posted_remove(matcher, receive = matcher->posted.all);
-        finish(receive, endpoint_explain(peer->endpoint));
+        /* A peer may answer our goodbye by cutting the connection, which is no news to a receive. */
+        finish(receive, matcher->context->worker.closing ? fail(-ESHUTDOWN, "our own module has closed")
+                                                         : endpoint_explain(peer->endpoint));
     }
     DL_FOREACH(peer->getting, receive) {
         if (completion_is_stuck(&receive->get)) {
