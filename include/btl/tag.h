@@ -72,8 +72,8 @@ BTL_API int btl_tag_sendv(btl_context *context, btl_endpoint *endpoint, uint64_t
 /** Receives a tagged message from one endpoint, or with a NULL `source` from any.
  *
  * `buffer` has room for `size` bytes. It and `info`, which may be NULL, stay in use until `completion` finishes. While
- * a receive that names a peer waits, the peer owes an answer, as with btl_expect. The messages that a lost peer had
- * sent whole can still be received.
+ * a receive that names a peer waits, the peer owes an answer, as with btl_expect. The messages that had come whole
+ * from a lost peer can still be received.
  *
  * Returns 0; or 1, see BTL_TAG_AT_ONCE; or a negative errno.
  *

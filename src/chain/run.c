@@ -81,7 +81,7 @@ static void send_tagged(struct task *task)
     struct btl_chain *chain = task->chain;
     bool sends = task->kind == TASK_SEND;
     struct tag_send send = {
-        NULL, chain->tag, task->pieces, sends ? task->count : 0, sends ? task->size : 0, task->out.staging};
+        NULL, chain->tag, task->pieces, sends ? task->count : 0, sends ? task->size : 0, .staging = task->out.staging};
     int state = job_endpoint(chain->job, task->rank, &send.endpoint);
     if (state == 0)
         state = tag_send(chain->job->matcher, &send, fresh_completion(task), &task->out.lent);

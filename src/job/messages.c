@@ -120,8 +120,10 @@ int job_begin_send(struct btl_job *job, struct blocking_send *send, int rank, ui
     int result = job_endpoint(job, rank, &send->endpoint);
     enum hold hold = lock_take(&job->context->lock);
     if (result == 0)
-        result = tag_send(job->matcher, &(struct tag_send){send->endpoint, tag, &piece, 1, size, NULL},
-                          &send->completion, &send->lent);
+        result =
+            tag_send(job->matcher,
+                     &(struct tag_send){send->endpoint, tag, &piece, 1, size, .outlives_sender = tag == PROGRAM_TAG},
+                     &send->completion, &send->lent);
     lock_leave(&job->context->lock, hold);
     return result < 0 ? result : 0;
 }

@@ -93,13 +93,13 @@ int btl_tag_send(btl_context *context, btl_endpoint *endpoint, uint64_t tag, con
     REQUIRE(size <= PTRDIFF_MAX, "size runs past the end of memory");
     struct iovec piece = {(void *)data, size};
     return set_error(
-        send_message(context, &(struct tag_send){endpoint, tag, &piece, 1, size, NULL}, flags, completion));
+        send_message(context, &(struct tag_send){endpoint, tag, &piece, 1, .size = size}, flags, completion));
 }
 
 int btl_tag_sendv(btl_context *context, btl_endpoint *endpoint, uint64_t tag, const struct iovec *pieces, size_t count,
                   unsigned flags, struct btl_completion *completion)
 {
-    struct tag_send send = {endpoint, tag, pieces, count, 0, NULL};
+    struct tag_send send = {endpoint, tag, pieces, count, .size = 0};
     int status = gather_size(pieces, count, &send.size);
     return set_error(status < 0 ? status : send_message(context, &send, flags, completion));
 }

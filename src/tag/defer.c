@@ -54,7 +54,8 @@ static void body_sent(struct btl_completion *body);
 static void start_cleared(struct tag_peer *peer)
 {
     for (struct deferred *deferred; (deferred = peer->deferred.cleared) && peer->deferred.moving < MOST_MOVING;) {
-        struct tag_send send = {peer->endpoint, deferred->id, deferred->pieces, deferred->count, deferred->size, NULL};
+        struct tag_send send = {peer->endpoint, deferred->id, deferred->pieces, deferred->count,
+                                .size = deferred->size};
         DL_DELETE(peer->deferred.cleared, deferred);
         deferred->state = DEFERRED_MOVING;
         deferred->body = completion_inner(body_sent);

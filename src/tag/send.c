@@ -22,6 +22,17 @@ static ALWAYS_INLINE struct record_parts whole_parts(enum tag_space space, const
     return (struct record_parts){tagged_record(space, TAGGED_WHOLE, send->size), &send->tag, send->pieces, send->count};
 }
 
+/* Budgets bound what is queued, so no other limit refuses these. With a NULL `completion` there is no operation. */
+static int post_whole(struct channel *channel, enum tag_space space, const struct tag_send *send, unsigned flags,
+                      struct btl_completion *completion)
+{
+    struct record_parts parts = whole_parts(space, send);
+    struct operation *operation = NULL;
+    int status = completion ? create_operation(channel, completion, &operation) : 0;
+    return status < 0 ? status
+                      : channel_post(channel, LANE_OPERATION, &parts, POST_FORCED | (flags & BTL_LOCAL), operation);
+}
+
 /* The sender may go on to compute, so the packet is not left open, and the completion waits until it has left. A packet
  * that is injected has left on return, and needs no operation. */
 static int send_for_job(struct channel *channel, const struct tag_send *send, struct btl_completion *completion)
@@ -69,7 +80,12 @@ int tag_send(struct matcher *matcher, const struct tag_send *send, struct btl_co
     struct channel *channel = peer->channel;
     if (send->size > channel->worker->shared->max_eager || !fits_budget(peer, SPACE_JOB, send->size + TAG_OVERHEAD))
         return (status = send_by_rendezvous(channel, SPACE_JOB, send, completion, operation)) < 0 ? status : TAG_LENT;
-    if ((status = send_for_job(channel, send, completion)) >= 0)
+    /* A packet that leaves before the welcome is lost if its sender dies, so this one waits to be acknowledged. */
+    if (unlikely(send->outlives_sender && !channel_knows_peer(channel)) && channel->transmit.in_place)
+        status = (status = post_whole(channel, SPACE_JOB, send, 0, completion)) < 0 ? status : TAG_COPIED;
+    else
+        status = send_for_job(channel, send, completion);
+    if (status >= 0)
         budget_of(peer, SPACE_JOB)->spent += send->size + TAG_OVERHEAD;
     return status;
 }
@@ -100,17 +116,6 @@ void tag_retract(struct matcher *matcher, struct btl_endpoint *endpoint, uint16_
         tag_peer_reach(matcher, endpoint, &peer) == 0 ? operation_by_id(peer->channel, id) : NULL;
     if (operation && operation->completion == completion)
         tag_tell(peer->channel, SPACE_JOB, TAGGED_RETRACTION, id, status);
-}
-
-/* Budgets bound what is queued, so no other limit refuses these. With a NULL `completion` there is no operation. */
-static int post_whole(struct channel *channel, enum tag_space space, const struct tag_send *send, unsigned flags,
-                      struct btl_completion *completion)
-{
-    struct record_parts parts = whole_parts(space, send);
-    struct operation *operation = NULL;
-    int status = completion ? create_operation(channel, completion, &operation) : 0;
-    return status < 0 ? status
-                      : channel_post(channel, LANE_OPERATION, &parts, POST_FORCED | (flags & BTL_LOCAL), operation);
 }
 
 int tag_send_body(struct channel *channel, enum tag_space space, const struct tag_send *send, unsigned flags,

@@ -92,7 +92,8 @@ struct tag_send {
     uint64_t tag;
     const struct iovec *pieces;
     size_t count, size;
-    void *staging; /* `size` bytes in which to join several pieces, should they have to wait at the sender */
+    void *staging;        /* `size` bytes in which to join several pieces, should they have to wait at the sender */
+    bool outlives_sender; /* once it has ended, the message arrives even if this process dies; for SPACE_JOB */
 };
 
 /* What became of a send's bytes. Unless they are gone, the completion counts one operation more. */

@@ -1,6 +1,7 @@
 /* btl_job_send and btl_job_receive. */
 #include "support/crew.h"
 #include "support/joined.h"
+#include "support/victim.h"
 
 static void send_pattern(int rank, size_t size, uint64_t seed)
 {
@@ -173,6 +174,24 @@ JOB_TEST(job_messages, from_a_dead_rank_end_with_its_status, .victims = 1 << 1)
     receive_pattern(1, 10, 1);
     CHECK_EQ(btl_job_receive(us.job, &(int){1}, NULL, &(size_t){0}, -1), -ECONNRESET);
     CHECK_EQ(btl_job_send(us.job, 1, "x", 1), -ECONNRESET);
+}
+
+/* Rank 0 makes no progress for a while, so the send could end before rank 0 has seen the hello. */
+JOB_TEST(job_messages, that_come_first_outlive_their_sender, .victims = 1 << 1)
+{
+    atomic_bool *has_returned = me.scratch;
+    if (!link_is("local"))
+        SKIP("on the fabric a death breaks the connection");
+    quiet_barrier();
+    if (me.rank == 1) {
+        send_pattern(0, 10, 1);
+        *has_returned = true;
+        sleep_for_ever();
+    }
+    step_for(NULL, 100);
+    UNTIL(*has_returned);
+    kill_rank(1);
+    receive_pattern(1, 10, 1);
 }
 
 JOB_TEST(job_messages, that_are_large_fail_when_the_receiver_dies, .victims = 1 << 1)
