@@ -58,6 +58,13 @@ RANKS_TEST(pingpong, sends, BARE_PROCESS)
     measure("send", 1, 128 * KIB, 4);
 }
 
+RANKS_TEST(pingpong, matches_tags, BARE_PROCESS)
+{
+    measure("tag", 8 * KIB, 128 * KIB, 4);
+    check_rows(SHELL(0, PINGPONG "--op tag --threads 2 --wait sleep --size 64k:128k --iterations 5 --check --json"),
+               "tag", 64 * KIB, 128 * KIB, 1);
+}
+
 RANKS_TEST(pingpong, puts, BARE_PROCESS)
 {
     measure("put", 512, 128 * KIB, 4);
@@ -83,6 +90,7 @@ RANKS_TEST(pingpong, check_catches_a_wrong_byte, BARE_PROCESS)
     if (!link_is_shimmed())
         SKIP("only the shim can flip a byte");
     CHECK_CONTAINS(SHELL(1, "SHIM_FLIP_MESSAGE=3 " PINGPONG "--size 4096 --iterations 9 --check"), "byte");
+    CHECK_CONTAINS(SHELL(1, "SHIM_FLIP_MESSAGE=3 " PINGPONG "--op tag --size 4096 --iterations 9 --check"), "byte");
     CHECK_CONTAINS(SHELL(1, "SHIM_FLIP_WRITE=3 " PINGPONG "--op put --size 4096 --iterations 9 --check"), "byte");
 }
 

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct exercise *const exercises[] = {&send_exercise, &put_exercise,     &get_exercise,
+static const struct exercise *const exercises[] = {&send_exercise, &tag_exercise,     &put_exercise,      &get_exercise,
                                                    &fadd_exercise, &barrier_exercise, &allreduce_exercise};
 
 static struct options options;
@@ -33,7 +33,7 @@ static void print_heading(void)
 static void print_row(btl_context *context, size_t size)
 {
     const struct plan *plan = &bench.plan;
-    double trips = plan->op == OP_SEND && plan->window == 1 ? 2 : 1, median = 0, p99 = 0, rate = 0;
+    double trips = is_two_sided(plan) && plan->window == 1 ? 2 : 1, median = 0, p99 = 0, rate = 0;
     for (size_t i = 0; i < plan->threads; i++) {
         median += timings[i].median / trips / plan->threads * 1e6;
         p99 = timings[i].p99 / trips * 1e6 > p99 ? timings[i].p99 / trips * 1e6 : p99;
@@ -64,7 +64,7 @@ static size_t next_size(size_t size)
 
 static btl_context *take_context(size_t index)
 {
-    btl_context *context = btl_context_current(bench.info.module);
+    btl_context *context = (bench.plan.op == OP_TAG ? btl_tag_context : btl_context_current)(bench.info.module);
     if (!context)
         tool_fail("%s", btl_last_error());
     if (options.plan.threads > 1)
@@ -140,7 +140,7 @@ static void open_lanes(void)
         bytes = size * slots_for(plan, size) > bytes ? size * slots_for(plan, size) : bytes;
     bench.lane_bytes = (bytes + 4095) & ~(size_t)4095;
     bool drives = bench.info.rank == bench.driver || is_collective(plan);
-    bool receives = plan->op == OP_SEND ? drives || bench.info.rank == bench.server : drives && plan->op != OP_PUT;
+    bool receives = is_two_sided(plan) ? drives || bench.info.rank == bench.server : drives && plan->op != OP_PUT;
     for (uint32_t i = 0; i < MOST_THREADS; i++)
         bench.lanes[i] = (struct lane){.bench = &bench,
                                        .index = i,
@@ -214,7 +214,9 @@ int main(int argc, char **argv)
     open_lanes();
     messages_listen(&bench);
     tool_check(btl_set_handler(bench.info.module, TAG_DONE, on_done, NULL));
-    if (bench.plan.op != OP_SEND && !is_collective(&bench.plan))
+    if (bench.plan.op == OP_TAG && rank == bench.server)
+        tagged_listen(&bench);
+    if (!is_two_sided(&bench.plan) && !is_collective(&bench.plan))
         memory_open(&bench);
     tool_check(btl_barrier(bench.info.team, NULL));
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const op_names[] = {"send", "put", "get", "fadd", "barrier", "allreduce", NULL};
+const char *const op_names[] = {"send", "tag", "put", "get", "fadd", "barrier", "allreduce", NULL};
 
 static const char usage[] =
     "usage: btl_pingpong [OPTION]...\n"
@@ -13,21 +13,21 @@ static const char usage[] =
     "loopback. Under a launcher it measures between ranks 0 and 1, and collectives among all ranks.\n"
     "\n"
     "  -p, --provider NAME       the libfabric provider; with none, peers on one host take the local link\n"
-    "      --op OP               send (the default), put, get, fadd, barrier, or allreduce (a sum of doubles)\n"
+    "      --op OP               send (the default), tag, put, get, fadd, barrier, or allreduce (a sum of doubles)\n"
     "      --size N|MIN:MAX      bytes, such as 8 or 1:4m, doubling from MIN to MAX (default 8:1m)\n"
     "      --window N            post N operations, then wait for one answer or flush (default 1)\n"
     "      --iterations N        windows for each size (default: as many as fit in half a second)\n"
     "      --check               verify every byte, and exit with 1 on a wrong one\n"
     "      --json                print one JSON object a line\n"
-    "      --threads N           threads in each process, each with a context of its own (default 1)\n"
+    "      --threads N           threads in each process, each with a context of its own, except for tag (default 1)\n"
     "      --wait poll|sleep     how to wait (default poll)\n"
     "      --memory heap|window  what put, get and fadd reach: registered malloc memory (the default), or a window\n"
     "      --listen [ADDR:]PORT  serve one peer on another host\n"
     "      --connect HOST:PORT   measure against the peer that listens there\n"
     "  -h, --help                print this help\n"
     "\n"
-    "Latency is the time of one window, and half of that for a send with window 1. It is the median over batches of\n"
-    "about a millisecond; the 99th percentile is of windows timed one by one.\n"
+    "Latency is the time of one window, and half of that for send or tag with window 1. It is the median over batches\n"
+    "of about a millisecond; the 99th percentile is of windows timed one by one.\n"
     "\n"
     "After the table, and in each JSON object, it names the rails that its first thread has used so far, with the\n"
     "bytes of that thread's puts and gets on each. --listen ADDR:PORT and --connect use only the NIC that leads\n"

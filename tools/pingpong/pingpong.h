@@ -4,7 +4,7 @@
 #include <btl/window.h>
 #include <stdatomic.h>
 
-enum op { OP_SEND, OP_PUT, OP_GET, OP_FADD, OP_BARRIER, OP_ALLREDUCE };
+enum op { OP_SEND, OP_TAG, OP_PUT, OP_GET, OP_FADD, OP_BARRIER, OP_ALLREDUCE };
 enum { MOST_THREADS = 64 };
 
 extern const char *const op_names[];
@@ -34,6 +34,7 @@ struct lane {
     char *source, *destination;
     size_t remote; /* where its slots begin in the server's memory */
     struct btl_completion sent, fetched;
+    struct btl_tag_info matched;
     atomic_bool answered;
 };
 
@@ -91,6 +92,10 @@ extern const struct exercise send_exercise;
 void messages_listen(struct bench *bench);
 void await_answer(struct lane *lane);
 
+/* tagged.c */
+extern const struct exercise tag_exercise;
+void tagged_listen(struct bench *bench);
+
 /* onesided.c */
 extern const struct exercise put_exercise, get_exercise, fadd_exercise;
 void memory_open(struct bench *bench);
@@ -98,6 +103,11 @@ void memory_close(struct bench *bench);
 
 /* collective.c */
 extern const struct exercise barrier_exercise, allreduce_exercise;
+
+static inline bool is_two_sided(const struct plan *plan)
+{
+    return plan->op <= OP_TAG;
+}
 
 static inline bool is_collective(const struct plan *plan)
 {
