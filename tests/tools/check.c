@@ -10,7 +10,7 @@ static void check_passes(void)
 {
     const char *arguments = me.plan->data;
     CHECK_CONTAINS(SHELL(0, "BTL_PEER_TIMEOUT=%g " BTL_CHECK "%s", 10.0 * slowness(), arguments),
-                   "\n11 passed, 0 failed\n");
+                   "\n12 passed, 0 failed\n");
 }
 
 #define RUN_CHECK(arguments) RUN_RANKS(check_passes, BARE_PROCESS, .seconds = 90, .data = (arguments))
@@ -70,7 +70,7 @@ RANKS_TEST(unit_check, passes_though_a_packet_is_lost, BARE_PROCESS, .seconds = 
         0, "BTL_PEER_TIMEOUT=%g BTL_LOG_LEVEL=warn " LOSES_A_PACKET " " WITH_SHIM BTL_CHECK "--seconds 0 --seed 7",
         10.0 * slowness());
     CHECK_CONTAINS(output, "packets again");
-    CHECK_CONTAINS(output, "\n11 passed, 0 failed\n");
+    CHECK_CONTAINS(output, "\n12 passed, 0 failed\n");
 }
 
 Test(unit_check, catches_a_lost_packet_that_may_not_be_resent)

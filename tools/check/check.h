@@ -23,6 +23,7 @@ enum promise {
     HANDLERS,
     DELIVERY,
     MISUSE,
+    MATCHING,
     WINDOWS,
     CHAINS,
     COLLECTIVES,
@@ -224,6 +225,7 @@ void exercise_handlers(struct worker *worker);
 
 /* The exercises that all ranks do together. They draw from a random sequence that all ranks share. */
 void exercise_signal(struct worker *worker, uint64_t *shared);
+void exercise_tags(uint64_t *shared);
 void exercise_chain(struct worker *worker, uint64_t *shared);
 void exercise_collectives(struct worker *worker, uint64_t *shared);
 void strangers_start(void);

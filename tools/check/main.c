@@ -144,6 +144,7 @@ static void lead(struct worker *worker)
     for (uint64_t round = 0; !over; round++) {
         play_round(worker, round);
         exercise_signal(worker, &shared);
+        exercise_tags(&shared);
         exercise_chain(worker, &shared);
         exercise_collectives(worker, &shared);
         double elapsed = now() - start;

@@ -19,6 +19,7 @@ static const char *const titles[PROMISES] = {
     [HANDLERS] = "6. handlers may send, put, get and progress, and always reply",
     [DELIVERY] = "7. what was accepted is delivered, even at close",
     [MISUSE] = "8. the library does not exit, catch signals or print",
+    [MATCHING] = "tagged messages",
     [WINDOWS] = "windows",
     [CHAINS] = "chains",
     [COLLECTIVES] = "collectives",
