@@ -175,6 +175,7 @@ struct btl_provider {
     uint64_t speed;        /* in bits a second, or 0 if that is unknown or was not asked */
     unsigned order;        /* from 1, its place among the NICs that btl_open would take as rails; or 0 */
     const char *reason;    /* why it stands before the next in that order; NULL where `order` is 0 */
+    uint32_t version_major, version_minor; /* the provider's own */
 };
 
 typedef void (*btl_provider_visitor)(const struct btl_provider *provider, void *data);

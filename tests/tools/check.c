@@ -1,6 +1,7 @@
 /* btl_check passes on a sound link, and catches each fault that the shim can make. */
 #include "support/harness.h"
 #include "support/shell.h"
+#include <string.h>
 
 #define BTL_CHECK "\"$BUILD/bin/btl_check\" "
 #define WITH_SHIM "BTL_LOCAL=off LD_PRELOAD=\"$BUILD/tests/shim.so\" "
@@ -41,6 +42,48 @@ RANKS_TEST(unit_check, explains_its_usage, BARE_PROCESS)
     const char *const wrong[] = {"-n 0", "--seconds soon", "--seed -1", "--threads 17", "--colour", "stray"};
     for (size_t i = 0; i < COUNT_OF(wrong); i++)
         CHECK_CONTAINS(SHELL(2, BTL_CHECK "%s", wrong[i]), "--help");
+}
+
+/* Returns the report of a run that ends with `status`. */
+static const char *report_of(int status, const char *settings, const char *arguments)
+{
+    return SHELL(status,
+                 "file=$(mktemp); BTL_PEER_TIMEOUT=%g %s " BTL_CHECK
+                 "--report $file --seconds 0 --seed 7 %s >/dev/null "
+                 "2>&1; status=$?; cat $file; rm $file; exit $status",
+                 10.0 * slowness(), settings, arguments);
+}
+
+RANKS_TEST(unit_check, writes_a_report_with_no_key, BARE_PROCESS, .seconds = 90)
+{
+    static const char *const wanted[] = {"\nlibbtlofi 1.",
+                                         "\nlibfabric ",
+                                         "\nhwloc 2.",
+                                         "\nkernel Linux ",
+                                         "\nCore: ",
+                                         "\nsockets ",
+                                         "\ncredits = 17\n",
+                                         "\njob_key = (withheld)\n",
+                                         "\nFI_PSM3_UUID = (withheld)\n",
+                                         "\nFI_SOCKETS_PE_WAITTIME = 0\n",
+                                         "threads on sockets",
+                                         "\n12 passed, 0 failed\n"};
+    const char *report = report_of(0,
+                                   "BTL_CREDITS=17 BTL_JOB_KEY=sesame FI_PSM3_UUID=sesame FI_SOCKETS_PE_WAITTIME=0 "
+                                   "OTHER=sesame",
+                                   "-n 1 -p sockets");
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        CHECK_CONTAINS(report, wanted[i]);
+    CHECK(!strstr(report, "sesame"));
+}
+
+RANKS_TEST(unit_check, reports_a_failure_too, BARE_PROCESS, .seconds = 90)
+{
+    CHECK_CONTAINS(report_of(1, "SHIM_PROFILE=efa SHIM_FLIP_MESSAGE=10 " WITH_SHIM, ""), "\nfirst wrong operation");
+    CHECK_CONTAINS(report_of(1, "", "-p nonesuch"), "# Results\nerror: ");
+    const char *report = report_of(1, "BTL_JOB_KEY=sesame$(printf %0300d 0)", "-n 1");
+    CHECK(strstr(report, "\nerror: job_key") && !strstr(report, "sesame"));
+    CHECK_CONTAINS(SHELL(1, BTL_CHECK "-n 1 --report /nowhere/report"), "cannot write /nowhere/report");
 }
 
 struct fault {

@@ -119,6 +119,13 @@ bool capture_end(void);
 #define VERIFY(condition, ...) ((condition) ? count_check(PROMISES) : fail(__VA_ARGS__))
 #define VERIFY_FOR(promise, condition, ...) ((condition) ? count_check(promise) : fail_for(promise, __VA_ARGS__))
 
+/* file.c: the file of --report, which rank 0 writes. `name` and `wanted_provider` may be NULL. */
+void file_request(const char *name, const char *wanted_provider);
+void file_begin(void);
+void file_end(void);
+/* Prints to standard output, and to that file. */
+void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 /* common.c */
 double now(void);
 void *allocate(size_t count, size_t size);

@@ -8,7 +8,7 @@
 #include <time.h>
 
 static const char usage[] =
-    "usage: btl_check [-p PROVIDER] [-n PROCS] [--seconds S] [--seed N] [--threads N]\n"
+    "usage: btl_check [-p PROVIDER] [-n PROCS] [--seconds S] [--seed N] [--threads N] [--report FILE]\n"
     "\n"
     "Checks the library's promises on a provider, with a random mix of every operation between all processes.\n"
     "Run it under mpirun, mpiexec or srun to check a cluster. By itself it starts processes on this host.\n"
@@ -18,6 +18,8 @@ static const char usage[] =
     "      --seconds S      how long to go on; there is always one whole round (5)\n"
     "      --seed N         repeats the operations of an earlier run, though not their timing (from the clock)\n"
     "      --threads N      threads in each process, up to 16 (1)\n"
+    "      --report FILE    also writes rank 0's versions, hardware and settings, and the results, for a bug report;\n"
+    "                       keys and tokens are left out\n"
     "  -h, --help           prints this\n"
     "\n"
     "BTL_* variables apply as in any program. The exit status is 0 if all is well, 1 if not, and 2 for bad usage.\n";
@@ -33,13 +35,12 @@ static atomic_int helpers_running;
 
 static void read_options(int count, char **words, struct launch *launch)
 {
-    static const struct option options[] = {{"provider", required_argument, NULL, 'p'},
-                                            {"procs", required_argument, NULL, 'n'},
-                                            {"seconds", required_argument, NULL, 's'},
-                                            {"seed", required_argument, NULL, 'r'},
-                                            {"threads", required_argument, NULL, 't'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
+    static const struct option options[] = {
+        {"provider", required_argument, NULL, 'p'}, {"procs", required_argument, NULL, 'n'},
+        {"seconds", required_argument, NULL, 's'},  {"seed", required_argument, NULL, 'r'},
+        {"threads", required_argument, NULL, 't'},  {"report", required_argument, NULL, 'f'},
+        {"help", no_argument, NULL, 'h'},           {0}};
+    const char *report = NULL;
     char *end;
     for (int option; (option = getopt_long(count, words, ":p:n:h", options, NULL)) != -1;) {
         switch (option) {
@@ -60,6 +61,9 @@ static void read_options(int count, char **words, struct launch *launch)
         case 't':
             run.threads = (int)tool_number("--threads", optarg, 1, MAX_THREADS);
             break;
+        case 'f':
+            report = optarg;
+            break;
         case 'h':
             fputs(usage, stdout);
             exit(EXIT_SUCCESS);
@@ -69,6 +73,7 @@ static void read_options(int count, char **words, struct launch *launch)
     }
     if (optind < count)
         tool_misuse("\"%s\" is not an option", words[optind]);
+    file_request(report, launch->provider);
 }
 
 static void exercise(struct worker *worker, enum exercise which, enum memory memory, uint64_t round)
@@ -197,11 +202,10 @@ static void set_up(struct worker *worker)
 static void print_heading(struct worker *worker)
 {
     const char *link = btl_link_name(worker->context, run.endpoints[neighbour(1)]);
-    printf("btl_check: %d x %d threads on %s (%s, libfabric %u.%u), %s link to the next rank, sizes up to %zu, "
-           "seed %llu\n",
-           run.info.ranks, run.threads, run.attributes.provider, run.attributes.domain, run.attributes.fabric_major,
-           run.attributes.fabric_minor, link ? link : "no", run.slice_size, (unsigned long long)run.seed);
-    fflush(stdout);
+    say("btl_check: %d x %d threads on %s (%s, libfabric %u.%u), %s link to the next rank, sizes up to %zu, "
+        "seed %llu\n",
+        run.info.ranks, run.threads, run.attributes.provider, run.attributes.domain, run.attributes.fabric_major,
+        run.attributes.fabric_minor, link ? link : "no", run.slice_size, (unsigned long long)run.seed);
 }
 
 int main(int count, char **words)
@@ -212,6 +216,7 @@ int main(int count, char **words)
     read_options(count, words, &launch);
     launch.one_thread = run.threads == 1;
     tool_launch(&launch, &run.info, &run.job);
+    file_begin();
 
     struct worker worker = {0};
     set_up(&worker);
@@ -229,5 +234,7 @@ int main(int count, char **words)
     memory_finish();
     report_kept((1 << PROMISES) - 1);
     worker_finish(&worker);
-    return report_verdict(tool_finish(run.job, EXIT_SUCCESS));
+    int status = report_verdict(tool_finish(run.job, EXIT_SUCCESS));
+    file_end();
+    return status;
 }

@@ -94,18 +94,17 @@ static int print_verdict(const struct complaint *complaint)
     int passed = 0;
     for (unsigned promise = 0; promise < PROMISES; promise++) {
         if (complaint && complaint->promise == promise) {
-            printf("FAILED      %s\n", titles[promise]);
+            say("FAILED      %s\n", titles[promise]);
         } else if (totals[promise]) {
-            printf("ok          %s (%llu checks)\n", titles[promise], (unsigned long long)totals[promise]);
+            say("ok          %s (%llu checks)\n", titles[promise], (unsigned long long)totals[promise]);
             passed++;
         } else {
-            printf("unfinished  %s\n", titles[promise]);
+            say("unfinished  %s\n", titles[promise]);
         }
     }
     if (complaint)
-        printf("first wrong operation, with --seed %llu: %s\n", (unsigned long long)run.seed, complaint->text);
-    printf("%d passed, %d failed\n", passed, complaint != NULL);
-    fflush(stdout);
+        say("first wrong operation, with --seed %llu: %s\n", (unsigned long long)run.seed, complaint->text);
+    say("%d passed, %d failed\n", passed, complaint != NULL);
     return passed == PROMISES ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -220,9 +219,7 @@ void report_progress(double seconds, uint64_t rounds)
     uint64_t sum = 0;
     for (int promise = 0; promise < PROMISES; promise++)
         sum += checks[promise];
-    printf("%5.0f s: %llu rounds, %llu checks on rank 0\n", seconds, (unsigned long long)rounds,
-           (unsigned long long)sum);
-    fflush(stdout);
+    say("%5.0f s: %llu rounds, %llu checks on rank 0\n", seconds, (unsigned long long)rounds, (unsigned long long)sum);
 }
 
 /* All ranks call this when they have done with a set of promises, one bit for each. */

@@ -20,6 +20,12 @@ struct settings {
 };
 
 static bool is_child;
+static void (*tell_failure)(const char *text);
+
+void tool_on_failure(void (*tell)(const char *text))
+{
+    tell_failure = tell;
+}
 
 void tool_fail(const char *format, ...)
 {
@@ -30,6 +36,8 @@ void tool_fail(const char *format, ...)
     va_end(arguments);
     fflush(stdout);
     fprintf(stderr, "%s: %s\n", program_invocation_short_name, text);
+    if (tell_failure && !is_child)
+        tell_failure(text);
     /* We avoid exit, because it would run libfabric's destructors while other threads may be inside it. We raise
      * SIGTERM first if the shm provider catches that: it removes its files, and then calls the previous handler. */
     struct sigaction action;

@@ -23,6 +23,9 @@ int tool_finish(btl_job *job, int status);
 
 _Noreturn __attribute__((format(printf, 1, 2))) void tool_fail(const char *format, ...);
 
+/* Has tool_fail call `tell` before it exits, except in a process that the tool has forked. */
+void tool_on_failure(void (*tell)(const char *text));
+
 /* Exits with btl_last_error if `result` is negative. */
 static inline void tool_check(int result)
 {

@@ -59,7 +59,9 @@ static void show(struct listing *listing, const struct candidate *candidate, uns
                                  .addresses = addresses,
                                  .speed = candidate->speed,
                                  .order = order,
-                                 .reason = reason},
+                                 .reason = reason,
+                                 .version_major = FI_MAJOR(info->fabric_attr->prov_version),
+                                 .version_minor = FI_MINOR(info->fabric_attr->prov_version)},
           data);
 }
 
