@@ -3,6 +3,7 @@
 #include "support/harness.h"
 #include "support/inside.h"
 #include "support/notes.h"
+#include "tag/peer.h"
 
 enum { SIZE = 4096, TAG = 1, ATOMIC_TYPE_SHIFT = 3 };
 
@@ -155,6 +156,87 @@ RANKS_TEST(bad_records, that_are_malformed_are_counted_and_reported_to_their_sen
     CHECK_EQ(arrived, 0);
     CHECK(me.rank == 0 || counters_of(me.module).packets_dropped >= 2 * LANE_RESULT * RECORD_KINDS);
     warm_up();
+}
+
+static int send_tagged(enum tag_space space, enum tagged_form form, uint64_t tag, const void *body, size_t size)
+{
+    return send_record(LANE_OPERATION, tagged_record(space, form, size), &tag, body, 0);
+}
+
+static int send_envelope(enum tag_space space, enum tagged_form form, uint64_t id, uint64_t size)
+{
+    return send_tagged(space, form, TAG, &(struct tag_envelope){id, size}, sizeof(struct tag_envelope));
+}
+
+static void send_malformed_tagged(void)
+{
+    const uint64_t zeroes[3] = {0};
+    CHECK_EQ(send_tagged(SPACES, TAGGED_WHOLE, TAG, zeroes, 8), -EPROTO);
+    CHECK_EQ(send_tagged(SPACE_JOB, TAGGED_WHOLE, TAG, zeroes, 8), -EPROTO); /* from outside a job */
+    for (enum tagged_form form = TAGGED_FAILURE; form <= TAGGED_CLEARANCE + 1; form++)
+        CHECK_EQ(send_tagged(SPACE_PROGRAM, form, TAG, zeroes, sizeof zeroes), -EPROTO);
+    CHECK_EQ(send_tagged(SPACE_PROGRAM, TAGGED_RENDEZVOUS, TAG, zeroes, 8), -EPROTO);
+    CHECK_EQ(send_envelope(SPACE_PARTS, TAGGED_DEFERRED, 0, 8), -EPROTO);
+    CHECK_EQ(send_envelope(SPACE_PROGRAM, TAGGED_DEFERRED, MOST_DEFERRED, 8), -EPROTO);
+    CHECK_EQ(send_envelope(SPACE_PROGRAM, TAGGED_SPLIT, 0, 8), -EPROTO);
+    /* A clearance for no send, and a body that no receive has cleared. */
+    CHECK_EQ(send_tagged(SPACE_PROGRAM, TAGGED_CLEARANCE, 0, zeroes, 8), -EPROTO);
+    CHECK_EQ(send_tagged(SPACE_PARTS, TAGGED_WHOLE, 0, zeroes, 8), -EPROTO);
+
+    struct key key = {.stamp = KEY_STAMP, .access = BTL_READ, .size = 8};
+    key.seal = key_seal(&key, btl_self(me.module)->owner);
+    struct record request = {RECORD_RENDEZVOUS, tagged_record(SPACE_PROGRAM, TAGGED_WHOLE, 0).tag, 1, sizeof key, 8};
+    CHECK_EQ(send_record(LANE_OPERATION, request, &key, zeroes, 0), -EPROTO);
+}
+
+RANKS_TEST(bad_records, that_are_tagged_and_malformed_match_nothing, .ranks = 2)
+{
+    struct btl_completion done = {0};
+    MUST(btl_tag_receive(me.context, NULL, 0, 0, memory, SIZE, NULL, 0, &done));
+    warm_up();
+    if (me.rank == 0)
+        send_malformed_tagged();
+    check_untouched();
+    CHECK_EQ(btl_tag_cancel(me.context, &done), 1);
+    CHECK_EQ(btl_wait(me.context, &done, -1), -ECANCELED);
+}
+
+RANKS_TEST(bad_records, that_are_parts_too_small_or_too_large_stay_in_their_room, .ranks = 2)
+{
+    struct btl_completion crumbs = {0}, excess = {0};
+    if (me.rank == 1) {
+        MUST(btl_tag_receive(me.context, me.next, TAG, BTL_TAG_EXACT, memory, SIZE, NULL, 0, &crumbs));
+        MUST(btl_tag_receive(me.context, me.next, TAG, BTL_TAG_EXACT, memory + SIZE, 2, NULL, 0, &excess));
+    }
+    warm_up();
+    if (me.rank == 0) {
+        MUST(send_envelope(SPACE_PROGRAM, TAGGED_SPLIT, MOST_DEFERRED, SIZE));
+        MUST(send_tagged(SPACE_PARTS, TAGGED_WHOLE, MOST_DEFERRED, "", 1));
+        MUST(send_envelope(SPACE_PROGRAM, TAGGED_SPLIT, MOST_DEFERRED + 1, 2));
+        MUST(send_tagged(SPACE_PARTS, TAGGED_WHOLE, MOST_DEFERRED + 1, "\0\0excess", 8));
+    } else {
+        REFUSED(btl_wait(me.context, &crumbs, -1), -EPROTO, "too many parts");
+        MUST(btl_wait(me.context, &excess, -1));
+    }
+    check_untouched();
+}
+
+RANKS_TEST(bad_records, beyond_the_budget_for_unexpected_messages_are_refused, .ranks = 2)
+{
+    enum { BATCH = 16 };
+    struct {
+        struct record record;
+        uint64_t tag;
+    } empty[BATCH];
+    for (size_t i = 0; i < BATCH; i++) {
+        empty[i].record = tagged_record(SPACE_PROGRAM, TAGGED_WHOLE, 0);
+        empty[i].tag = TAG;
+    }
+    warm_up();
+    for (int i = 0; me.rank == 0 && i <= PROGRAM_BUDGET / TAG_OVERHEAD; i += BATCH) {
+        send_raw_record(me.next, LANE_OPERATION, empty, sizeof empty);
+        CHECK_EQ(btl_flush(me.context, me.next), i < PROGRAM_BUDGET / TAG_OVERHEAD ? 0 : -EPROTO);
+    }
 }
 
 RANKS_TEST(bad_records, that_answer_nothing_fail_their_sender, .victims = 1 << 0)
