@@ -29,6 +29,19 @@ enum {
     /* The ids of deferred messages are below this, and those of split ones are not. */
     MOST_DEFERRED = 1 << 18,
     MOST_PARTS = 4,
+    LARGEST_CARRIED = 64,
+};
+
+/* A job's small message beyond the budget has its payload after the tag in its rendezvous request. It still holds its
+ * sender back, but a receiver that takes many in turn does not pay a round trip for each. */
+static inline bool is_carried(enum tag_space space, size_t size)
+{
+    return space == SPACE_JOB && size <= LARGEST_CARRIED;
+}
+
+struct tag_request {
+    struct rendezvous_request request;
+    char carried[LARGEST_CARRIED];
 };
 
 /* A message as it arrives. */
@@ -40,7 +53,7 @@ struct tagged {
     uint32_t cost; /* out of the sender's budget */
     uint64_t tag;
     size_t size;
-    const void *bytes; /* the payload, a struct tag_envelope or a struct rendezvous_request */
+    const void *bytes; /* the payload, a struct tag_envelope or the start of a struct tag_request */
 };
 
 /* A copy of a message for which no receive was posted. */

@@ -101,7 +101,9 @@ static size_t size_to_keep(const struct tagged *message)
 {
     if (message->form == TAGGED_SPLIT || message->form == TAGGED_DEFERRED)
         return sizeof(struct tag_envelope);
-    return message->form == TAGGED_RENDEZVOUS ? sizeof(struct rendezvous_request) : message->size;
+    if (message->form == TAGGED_RENDEZVOUS)
+        return offsetof(struct tag_request, carried) + (is_carried(message->space, message->size) ? message->size : 0);
+    return message->size;
 }
 
 bool unexpected_append(const struct tagged *message)

@@ -102,16 +102,19 @@ static const char *read_tagged(struct channel *channel, enum lane lane, const ch
 static const char *read_request(struct channel *channel, enum lane lane, const char *at, const char *end)
 {
     struct record record;
-    struct rendezvous_request request;
-    const char *next = rendezvous_read(channel, at, end, &record, &request);
+    struct tag_request request;
+    const char *next = rendezvous_read(channel, at, end, &record, &request.request);
     struct tagged message = {next ? peer_on(channel) : NULL, .bytes = &request};
-    if (!message.peer || record.body != sizeof message.tag || !take_space(channel, record, &message) ||
-        message.form != TAGGED_RENDEZVOUS)
+    if (!message.peer || !take_space(channel, record, &message) || message.form != TAGGED_RENDEZVOUS)
+        return NULL;
+    message.size = request.request.key.size;
+    size_t carried = is_carried(message.space, message.size) ? message.size : 0;
+    if (record.body != sizeof message.tag + carried)
         return NULL;
     if (channel_is_congested(channel, lane))
         return at;
     memcpy(&message.tag, record_body(at, record), sizeof message.tag);
-    message.size = request.key.size;
+    memcpy(request.carried, record_body(at, record) + sizeof message.tag, carried);
     tag_arrive(&message);
     return next;
 }

@@ -139,6 +139,11 @@ static NOINLINE void hand_over_slowly(const struct tagged *message, struct tag_r
             finish(receive, fail(-EPROTO, "its sender has cut a message into too many parts"));
     } else if (status == 0 && message->form != TAGGED_RENDEZVOUS) {
         await_parts(message, receive);
+    } else if (status == 0 && is_carried(message->space, message->size)) {
+        const struct tag_request *request = message->bytes;
+        copy_in(receive, request->carried, message->size);
+        channel_answer(message->peer->channel, request->request.operation, NULL, 0);
+        finish(receive, 0);
     } else if (status < 0 || (status = begin_get(message, receive)) < 0) {
         if (message->form == TAGGED_RENDEZVOUS)
             decline(message, status);

@@ -57,8 +57,15 @@ static int send_for_job(struct channel *channel, const struct tag_send *send, st
 static int send_by_rendezvous(struct channel *channel, enum tag_space space, const struct tag_send *send,
                               struct btl_completion *completion, uint16_t *operation)
 {
-    struct envelope envelope = {LANE_OPERATION, tagged_record(space, TAGGED_RENDEZVOUS, 0).tag, &send->tag,
-                                sizeof send->tag, .owns_data = send->count > 1 && !send->staging};
+    struct {
+        uint64_t tag;
+        char carried[LARGEST_CARRIED];
+    } header = {.tag = send->tag};
+    size_t carried = is_carried(space, send->size) ? send->size : 0;
+    if (carried)
+        gather(header.carried, send->pieces, send->count);
+    struct envelope envelope = {LANE_OPERATION, tagged_record(space, TAGGED_RENDEZVOUS, 0).tag, &header,
+                                sizeof header.tag + carried, .owns_data = send->count > 1 && !send->staging};
     void *data = send->count == 1 ? send->pieces[0].iov_base : envelope.owns_data ? malloc(send->size) : send->staging;
     if (envelope.owns_data && !data)
         return fail_memory();

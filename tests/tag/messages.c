@@ -152,6 +152,34 @@ JOB_TEST(job_messages, hold_back_a_sender_that_is_far_ahead, .ranks = 2)
     }
 }
 
+JOB_TEST(job_messages, that_are_small_and_beyond_the_budget_need_no_get, .ranks = 2)
+{
+    enum { COUNT = 2000 };
+    static uint64_t words[COUNT];
+    struct btl_completion done = {0};
+    btl_chain *chain;
+    MUST(btl_chain_create(us.team, 0, &chain));
+    for (uint64_t i = 0; i < COUNT; i++) {
+        words[i] = me.rank ? 0 : ~i;
+        struct iovec halves[] = {{&words[i], 3}, {(char *)&words[i] + 3, 5}}, whole = {&words[i], 8};
+        MUST(me.rank ? btl_chain_wait(chain, 0, &whole, 1)
+                     : btl_chain_send(chain, 1, i % 2 ? halves : &whole, 1 + i % 2));
+    }
+    if (me.rank == 1)
+        barrier();
+    MUST(btl_chain_start(chain, &done));
+    if (me.rank == 0) {
+        step_for(me.context, 20);
+        CHECK(!btl_done(&done));
+        barrier();
+    }
+    MUST(FINISH(&done));
+    for (uint64_t i = 0; i < COUNT; i++)
+        CHECK_EQ(words[i], ~i);
+    CHECK(counters_of(me.module).packets_sent < COUNT / 2 || me.rank == 0);
+    MUST(btl_chain_destroy(chain));
+}
+
 JOB_TEST(job_messages, refuse_bad_arguments, .ranks = 1)
 {
     char byte;
