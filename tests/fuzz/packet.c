@@ -93,23 +93,53 @@ static void seed_record(enum lane lane, struct record record, const void *head, 
 
 static void seed_messages(const struct key *theirs)
 {
-    const uint64_t match_tag = 0;
     for (unsigned tag = 0; tag <= ANNOUNCING_TAG; tag++) {
         seed_record(LANE_REQUEST, (struct record){RECORD_MESSAGE, tag, 1, 4, 4}, "head", "body");
         seed_record(LANE_REQUEST, (struct record){RECORD_RENDEZVOUS, tag, 1, sizeof *theirs, 4}, theirs, "head");
     }
     seed_record(LANE_REPLY, (struct record){RECORD_MESSAGE, REPLYING_TAG, 0, 0, 4}, "", "body");
-    seed_record(LANE_OPERATION, (struct record){RECORD_TAGGED, TAGGED_WHOLE, 0, 8, 4}, &match_tag, "body");
-    seed_record(LANE_OPERATION, (struct record){RECORD_RENDEZVOUS, 0, 1, sizeof *theirs, 8}, theirs, &match_tag);
-    seed_record(LANE_OPERATION, (struct record){RECORD_TAGGED, TAGGED_FAILURE, 0, 8, 8}, &match_tag, &(int64_t){-EIO});
-    seed_record(LANE_OPERATION, (struct record){RECORD_TAGGED, TAGGED_RETRACTION, 0, 8, 8}, &match_tag, &(int64_t){1});
     for (enum notice_kind kind = NOTICE_LOST; kind <= NOTICE_DECISION; kind++)
         seed_record(LANE_RESULT, (struct record){RECORD_NOTICE, kind, 0, sizeof(struct notice_head), 1},
                     &(struct notice_head){.id = 1, .number = 2, .status = -EIO}, "x");
-    seed_record(LANE_RESULT, (struct record){RECORD_TAG_CREDIT, 0, 0, 8, 0}, &(uint64_t){TAG_OVERHEAD}, "");
     /* An ask, and then a grant and a return, which may be of no more than was asked for or lent. */
     for (unsigned step = 0; step < 3; step++)
         seed_record(LANE_RESULT, (struct record){RECORD_LEASE, step, 0, 8, 0}, &(uint64_t){step ? 0 : 64}, "");
+}
+
+static void seed_form(enum tag_space space, enum tagged_form form, uint64_t tag, const void *body, size_t size)
+{
+    seed_record(LANE_OPERATION, tagged_record(space, form, size), &tag, body);
+}
+
+/* In each space a receive is posted for tag 0, and none for tag 1. */
+static void seed_tagged(const struct key *theirs)
+{
+    struct key small = *theirs;
+    small.size = 8;
+    for (uint64_t tag = 0; tag < 2; tag++) {
+        for (enum tag_space space = SPACE_JOB; space <= SPACE_PROGRAM; space++) {
+            uint8_t form = tagged_record(space, TAGGED_RENDEZVOUS, 0).tag;
+            seed_record(LANE_OPERATION, (struct record){RECORD_RENDEZVOUS, form, 1, sizeof *theirs, 8}, theirs, &tag);
+            seed_form(space, TAGGED_WHOLE, tag, "body", 4);
+            seed_form(space, TAGGED_FAILURE, tag, &(int64_t){-EIO}, 8);
+        }
+        seed_record(LANE_OPERATION, (struct record){RECORD_RENDEZVOUS, TAGGED_RENDEZVOUS, 1, sizeof small, 16}, &small,
+                    (uint64_t[]){tag, 0});
+        seed_form(SPACE_PROGRAM, TAGGED_DEFERRED, tag, &(struct tag_envelope){1, 4}, sizeof(struct tag_envelope));
+        seed_form(SPACE_PROGRAM, TAGGED_SPLIT, tag, &(struct tag_envelope){MOST_DEFERRED, 8},
+                  sizeof(struct tag_envelope));
+    }
+    seed_form(SPACE_PARTS, TAGGED_WHOLE, MOST_DEFERRED, "part", 4);
+    seed_form(SPACE_PARTS, TAGGED_WHOLE, AWAITED_BODY, "body", 4);
+    seed_form(SPACE_PARTS, TAGGED_FAILURE, AWAITED_BODY, &(int64_t){-ECANCELED}, 8);
+    seed_record(
+        LANE_OPERATION,
+        (struct record){RECORD_RENDEZVOUS, tagged_record(SPACE_PARTS, TAGGED_RENDEZVOUS, 0).tag, 1, sizeof *theirs, 8},
+        theirs, &(uint64_t){AWAITED_BODY});
+    seed_form(SPACE_JOB, TAGGED_RETRACTION, 0, &(int64_t){1}, 8);
+    seed_form(SPACE_PROGRAM, TAGGED_CLEARANCE, 0, &(int64_t){0}, 8);
+    for (enum tag_space space = SPACE_JOB; space <= SPACE_PROGRAM; space++)
+        seed_record(LANE_RESULT, (struct record){RECORD_TAG_CREDIT, space, 0, 8, 0}, &(uint64_t){TAG_OVERHEAD}, "");
 }
 
 static void seed_operations(const struct scene *model)
@@ -165,6 +195,7 @@ static void seed_link(bool is_fabric)
     void_link_is_fabric = is_fabric;
     scene_open(&model);
     seed_messages(&model.theirs);
+    seed_tagged(&model.theirs);
     seed_operations(&model);
     seed_controls(&model.peer->address);
     for (enum lane lane = 0; lane < LANES; lane++)

@@ -95,6 +95,22 @@ static void post_operations(struct scene *scene, const struct channel *channel)
         scene->operations[i] = operation->id;
 }
 
+/* A copied send, a deferred one, a receive that awaits a body, and receives of each kind for tag 0. */
+static void post_tagged(struct scene *scene, struct channel *channel)
+{
+    static char room[8], first[3], second[64];
+    const struct iovec pieces[] = {{first, sizeof first}, {second, sizeof second}};
+    btl_context *context = context_of(scene->worker);
+    struct btl_completion *completion = &scene->completion;
+    EXPECT(btl_tag_send(context, scene->peer, 0, "ping", 4, BTL_TAG_AT_ONCE, completion) == 1);
+    EXPECT(btl_tag_send(context, scene->peer, 0, "ping", 4, BTL_TAG_SYNC, completion) == 0);
+    EXPECT(btl_tag_receive(context, scene->peer, 0, 0, room, sizeof room, NULL, 0, completion) == 0);
+    tag_arrive(&(struct tagged){*peer_place(channel), SPACE_PROGRAM, TAGGED_DEFERRED, .size = 4,
+                                .bytes = &(struct tag_envelope){AWAITED_BODY, 4}});
+    EXPECT(btl_tag_receivev(context, NULL, 0, 1, pieces, COUNT_OF(pieces), NULL, 0, completion) == 0);
+    EXPECT(btl_tag_receive(context, scene->peer, 0, BTL_TAG_EXACT, room, sizeof room, NULL, 0, completion) == 0);
+}
+
 static void ignore_result(struct tag_receive *receive, int status)
 {
     (void)receive, (void)status;
@@ -107,7 +123,9 @@ void scene_open(struct scene *scene)
     EXPECT(btl_set_handler(module, REPLYING_TAG, reply, NULL) == 0);
     EXPECT(btl_set_announce_handler(module, ANNOUNCING_TAG, reply, NULL) == 0);
     open_regions(scene, module);
-    post_operations(scene, open_channel(scene));
+    struct channel *channel = open_channel(scene);
+    post_operations(scene, channel);
+    post_tagged(scene, channel);
     tag_receive(scene->job->matcher, &scene->posted_receive,
                 &(struct tag_match){job_pattern(scene->peer, PROGRAM_TAG), .buffer = buffer, .size = sizeof buffer,
                                     .done = ignore_result});
@@ -121,6 +139,9 @@ void scene_close(struct scene *scene)
         channel_fail(channel, fail(-ECONNRESET, "the input is over"));
     endpoint_fail(scene->peer, -ECONNRESET);
     while (btl_job_receive(scene->job, &(int){BTL_ANY_RANK}, buffer, &(size_t){sizeof buffer}, 0) == 0)
+        continue;
+    while (btl_tag_receive(context_of(scene->worker), NULL, 0, 0, buffer, sizeof buffer, NULL, BTL_TAG_AT_ONCE,
+                           &scene->completion) == 1)
         continue;
     btl_job_leave(scene->job);
     EXPECT(scene->completion.pending == 0);

@@ -7,6 +7,9 @@
 
 enum { REPLYING_TAG = 1, ANNOUNCING_TAG, PAYLOAD_SIZE = 256 << 10 };
 
+/* The id of the peer's deferred message that a receive has matched. */
+enum { AWAITED_BODY = 7 };
+
 /* The pending operations, in the order in which they are posted. */
 enum pending { PENDING_SEND, PENDING_GET, PENDING_ATOMIC, PENDING_RENDEZVOUS, PENDINGS };
 
