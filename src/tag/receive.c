@@ -14,7 +14,7 @@ static ALWAYS_INLINE void finish(struct tag_receive *receive, int status)
 static COLD int explain_size(const struct tag_receive *receive)
 {
     return fail(-EMSGSIZE, "%s %" PRIu64 " sent %zu bytes, and there is room for %zu",
-                receive->match.pattern.space == SPACE_JOB ? "rank" : "proc", receive->source->address.proc,
+                receive->match.pattern.space == SPACE_JOB ? "rank" : "proc", receive->peer->endpoint->address.proc,
                 receive->size, receive->match.size);
 }
 
@@ -99,10 +99,10 @@ static int check_fit(const struct tagged *message, const struct tag_receive *rec
         return receive->skip_status;
     if (message->form == TAGGED_FAILURE)
         return fail(message->status, "%s %" PRIu64 " has passed on a failure: %s",
-                    message->space == SPACE_JOB ? "rank" : "proc", receive->source->address.proc,
+                    message->space == SPACE_JOB ? "rank" : "proc", message->peer->endpoint->address.proc,
                     strerror(-message->status));
     if (needs_peer && !message->peer->channel)
-        return endpoint_explain(receive->source);
+        return endpoint_explain(message->peer->endpoint);
     return receive->match.oversized == OVERSIZED_IS_CUT ? 0 : check_size(receive);
 }
 
@@ -288,15 +288,13 @@ void tag_abandon(struct tag_receive *receive)
 /* Ending one receive may take back or post any other, so the peer's are first moved to the front, in their order. */
 static void gather_posted(struct matcher *matcher, const struct tag_peer *peer)
 {
-    struct tag_receive *theirs = NULL, *receive, *following;
+    struct tag_receive *theirs = NULL, *others = NULL, *receive, *following;
     posted_index(matcher);
     DL_FOREACH_SAFE(matcher->posted.all, receive, following) {
-        if (receive->peer == peer) {
-            DL_DELETE(matcher->posted.all, receive);
-            DL_APPEND(theirs, receive);
-        }
+        struct tag_receive **list = receive->peer == peer ? &theirs : &others;
+        DL_APPEND(*list, receive);
     }
-    DL_CONCAT(theirs, matcher->posted.all);
+    DL_CONCAT(theirs, others);
     matcher->posted.all = theirs;
 }
 
@@ -306,8 +304,8 @@ void receives_fail(struct tag_peer *peer)
     struct tag_receive *receive;
     if (peer->posted_count)
         gather_posted(matcher, peer);
-    while (peer->posted_count) {
-        posted_remove(matcher, receive = matcher->posted.all);
+    while (peer->posted_count && (receive = matcher->posted.all)) {
+        posted_remove(matcher, receive);
         /* A peer may answer our goodbye by cutting the connection, which is no news to a receive. */
         finish(receive, matcher->context->worker.closing ? fail(-ESHUTDOWN, "our own module has closed")
                                                          : endpoint_explain(peer->endpoint));

@@ -65,7 +65,8 @@ static int send_by_rendezvous(struct channel *channel, enum tag_space space, con
     if (carried)
         gather(header.carried, send->pieces, send->count);
     struct envelope envelope = {LANE_OPERATION, tagged_record(space, TAGGED_RENDEZVOUS, 0).tag, &header,
-                                sizeof header.tag + carried, .owns_data = send->count > 1 && !send->staging};
+                                sizeof header.tag + carried,
+                                .owns_data = send->count > 1 && send->size && !send->staging};
     void *data = send->count == 1 ? send->pieces[0].iov_base : envelope.owns_data ? malloc(send->size) : send->staging;
     if (envelope.owns_data && !data)
         return fail_memory();
