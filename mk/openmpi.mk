@@ -20,7 +20,7 @@ PLUGIN_OBJECTS = $(PLUGIN_SOURCES:plugins/openmpi/%.c=$(BUILD)/obj/openmpi-$(OPE
 PLUGIN_INCLUDES = $(OPENMPI_INCLUDES:%=-isystem %) -idirafter plugins/openmpi/missing
 # Open MPI's inline lists swap 16 bytes at once.
 PLUGIN_TARGET := $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),-mcx16)
-PLUGIN_FLAGS = $(PLUGIN_INCLUDES) $(PLUGIN_TARGET) $(PUBLIC_FLAGS) -fPIC -fvisibility=hidden $(ALL_CFLAGS)
+PLUGIN_FLAGS = $(PLUGIN_INCLUDES) $(PLUGIN_TARGET) $(PUBLIC_FLAGS) -fPIC -fvisibility=hidden -fno-plt $(ALL_CFLAGS)
 
 all: $(PLUGIN)
 

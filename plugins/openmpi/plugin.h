@@ -24,6 +24,7 @@
 #define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
 #define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+#define HIDDEN __attribute__((visibility("hidden")))
 #define NOINLINE __attribute__((noinline))
 
 struct plugin {
@@ -36,7 +37,7 @@ struct plugin {
     void (*abort)(const char *text); /* ends the job by ob1's means, if ob1 has given us any */
 };
 
-extern struct plugin plugin;
+extern HIDDEN struct plugin plugin;
 
 /* Levels of the parameter `verbose`. */
 enum { SAY_ERRORS = 0, SAY_CHOICES = 10 };

@@ -110,6 +110,11 @@ static inline size_t budget_size(enum tag_space space)
     return space == SPACE_JOB ? JOB_BUDGET : PROGRAM_BUDGET;
 }
 
+static inline bool fits_budget(struct tag_peer *peer, enum tag_space space, size_t cost)
+{
+    return budget_of(peer, space)->spent + cost <= budget_size(space);
+}
+
 static inline struct record tagged_record(enum tag_space space, enum tagged_form form, size_t size)
 {
     return (struct record){.kind = RECORD_TAGGED,

@@ -1,5 +1,5 @@
 /* Reading and checking the matcher's records. */
-#include "tag/queues.h"
+#include "tag/match.h"
 
 /* Fills in what a record's tag byte says. Returns false if its sender may not use that space. */
 static ALWAYS_INLINE bool take_space(struct channel *channel, struct record record, struct tagged *message)
@@ -76,22 +76,38 @@ static NOINLINE bool take_other(struct tagged *message)
     return true;
 }
 
+static NOINLINE bool take_any(struct channel *channel, struct record record, struct tagged message)
+{
+    if (!take_space(channel, record, &message))
+        return false;
+    if (message.form != TAGGED_WHOLE)
+        return take_other(&message);
+    /* The body of a deferred message must find its receive posted, and so costs nothing. */
+    bool is_free = message.space == SPACE_PARTS && message.tag < MOST_DEFERRED;
+    if (is_free ? !posted_find(message.peer->matcher, &message) : !charge(&message, message.size))
+        return false;
+    tag_arrive(&message);
+    return true;
+}
+
 static const char *read_tagged(struct channel *channel, enum lane lane, const char *at, const char *end)
 {
     struct tag_peer *peer = peer_on(channel);
-    while (likely(!channel_is_congested(channel, lane))) {
+    (void)lane;
+    if (unlikely(!peer))
+        return NULL;
+    while (likely(!channel_is_congested(channel, LANE_OPERATION))) {
         struct record record;
         const char *next = record_take(at, end, &record);
-        struct tagged message = {peer, .size = record.body, .bytes = record_head(at) + sizeof message.tag};
-        if (unlikely(!next || !peer || record.head != sizeof message.tag || !take_space(channel, record, &message)))
+        struct tagged message = {peer, SPACE_PROGRAM, TAGGED_WHOLE, .size = record.body,
+                                 .bytes = record_head(at) + sizeof message.tag};
+        if (unlikely(!next || record.head != sizeof message.tag))
             return NULL;
         memcpy(&message.tag, record_head(at), sizeof message.tag);
-        /* The body of a deferred message must find its receive posted, and so costs nothing. */
-        bool is_free = message.space == SPACE_PARTS && message.tag < MOST_DEFERRED;
-        if (likely(message.form == TAGGED_WHOLE) &&
-            (unlikely(is_free) ? posted_find(peer->matcher, &message) != NULL : charge(&message, message.size)))
-            tag_arrive(&message);
-        else if (message.form == TAGGED_WHOLE || !take_other(&message))
+        /* The commonest kind has its own copy of arrive, which is much shorter with its space and form as constants. */
+        if (likely(record.tag == tagged_record(SPACE_PROGRAM, TAGGED_WHOLE, 0).tag && charge(&message, message.size)))
+            arrive(&message);
+        else if (!take_any(channel, record, message))
             return NULL;
         if ((at = next) == end || *at != RECORD_TAGGED)
             break;

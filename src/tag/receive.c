@@ -1,17 +1,14 @@
-/* Bringing a message and a receive together, whichever comes first. */
-#include "tag/queues.h"
+/* Receiving what match.h leaves: messages in parts or by rendezvous, truncation, and failures. */
+#include "tag/match.h"
 #include <inttypes.h>
 #include <stdlib.h>
 
-static void match_or_post(struct tag_receive *receive);
-
-static ALWAYS_INLINE void finish(struct tag_receive *receive, int status)
+static NOINLINE void post(struct tag_receive *receive)
 {
-    receive->state = RECEIVE_IDLE;
-    receive->match.done(receive, status);
+    match_or_post(receive);
 }
 
-static COLD int explain_size(const struct tag_receive *receive)
+int receive_explain_size(const struct tag_receive *receive)
 {
     return fail(-EMSGSIZE, "%s %" PRIu64 " sent %zu bytes, and there is room for %zu",
                 receive->match.pattern.space == SPACE_JOB ? "rank" : "proc", receive->peer->endpoint->address.proc,
@@ -20,10 +17,10 @@ static COLD int explain_size(const struct tag_receive *receive)
 
 static ALWAYS_INLINE int check_size(const struct tag_receive *receive)
 {
-    return likely(receive->size <= receive->match.size) ? 0 : explain_size(receive);
+    return likely(receive->size <= receive->match.size) ? 0 : receive_explain_size(receive);
 }
 
-static COLD void send_credit(struct tag_peer *peer, enum tag_space space)
+void budget_send_credit(struct tag_peer *peer, enum tag_space space)
 {
     uint64_t returned = budget_of(peer, space)->to_return;
     struct record_parts parts = {{.kind = RECORD_TAG_CREDIT, .tag = space, .head = sizeof returned}, .head = &returned};
@@ -32,15 +29,6 @@ static COLD void send_credit(struct tag_peer *peer, enum tag_space space)
         return;
     budget_of(peer, space)->to_return = 0;
     channel_transmit(peer->channel, LANE_RESULT);
-}
-
-static ALWAYS_INLINE void return_budget(const struct tagged *message)
-{
-    struct budget *budget = budget_of(message->peer, message->space);
-    budget->unread -= message->cost;
-    budget->to_return += message->cost;
-    if (unlikely(budget->to_return >= budget_size(message->space) / 4) && message->peer->channel)
-        send_credit(message->peer, message->space);
 }
 
 static void scatter(const struct tag_match *match, size_t offset, const char *bytes, size_t size)
@@ -70,7 +58,8 @@ static void got(struct btl_completion *get)
     DL_DELETE(peer->getting, receive);
     receive->stuck = false;
     peer->unexpected_count++; /* keeps the peer, and with it the receive's source */
-    finish(receive, get->status ? completion_explain(&receive->matcher->context->worker, get) : check_size(receive));
+    receive_finish(receive,
+                   get->status ? completion_explain(&receive->matcher->context->worker, get) : check_size(receive));
     peer->unexpected_count--;
     tag_peer_retire(peer);
 }
@@ -112,7 +101,7 @@ static void await_parts(const struct tagged *message, struct tag_receive *receiv
     receive->match.pattern = (struct pattern){receive->source, id, BTL_TAG_EXACT, SPACE_PARTS};
     if (message->form == TAGGED_DEFERRED)
         tag_tell(message->peer->channel, SPACE_PROGRAM, TAGGED_CLEARANCE, id, 0);
-    match_or_post(receive);
+    post(receive);
 }
 
 static void decline(const struct tagged *message, int status)
@@ -126,128 +115,45 @@ static void decline(const struct tagged *message, int status)
 }
 
 /* A split message has few parts, so the calls that take those which have come already nest only a little. */
-static NOINLINE void hand_over_slowly(const struct tagged *message, struct tag_receive *receive)
+void hand_over_slowly(const struct tagged *message, struct tag_receive *receive)
 {
     int status = check_fit(message, receive);
     if (status == 0 && message->form == TAGGED_WHOLE) {
         copy_in(receive, message->bytes, message->size);
         if (receive->arrived >= receive->size)
-            finish(receive, check_size(receive));
+            receive_finish(receive, check_size(receive));
         else if (message->size >= receive->size / MOST_PARTS)
-            match_or_post(receive);
+            post(receive);
         else
-            finish(receive, fail(-EPROTO, "its sender has cut a message into too many parts"));
+            receive_finish(receive, fail(-EPROTO, "its sender has cut a message into too many parts"));
     } else if (status == 0 && message->form != TAGGED_RENDEZVOUS) {
         await_parts(message, receive);
     } else if (status == 0 && is_carried(message->space, message->size)) {
         const struct tag_request *request = message->bytes;
         copy_in(receive, request->carried, message->size);
         channel_answer(message->peer->channel, request->request.operation, NULL, 0);
-        finish(receive, 0);
+        receive_finish(receive, 0);
     } else if (status < 0 || (status = begin_get(message, receive)) < 0) {
         if (message->form == TAGGED_RENDEZVOUS)
             decline(message, status);
-        finish(receive, status);
+        receive_finish(receive, status);
     }
-}
-
-static ALWAYS_INLINE void note_match(const struct tagged *message, struct tag_receive *receive)
-{
-    receive->peer = message->peer;
-    if (unlikely(message->space == SPACE_PARTS))
-        return;
-    receive->source = message->peer->endpoint;
-    receive->tag = message->tag;
-    receive->size = message->size;
-    receive->arrived = 0;
-}
-
-/* The receive is on no list. */
-static ALWAYS_INLINE void hand_over(const struct tagged *message, struct tag_receive *receive)
-{
-    const struct tag_match *match = &receive->match;
-    note_match(message, receive);
-    return_budget(message);
-    if (likely(message->form == TAGGED_WHOLE && message->space != SPACE_PARTS && message->size <= match->size &&
-               !match->pieces && !receive->skip_status)) {
-        copy_bytes(match->buffer, message->bytes, message->size);
-        finish(receive, 0);
-    } else {
-        hand_over_slowly(message, receive);
-    }
-}
-
-/* Ends a receive that leaves a message for another try, and returns whether it did. */
-static ALWAYS_INLINE bool leaves(const struct tagged *message, struct tag_receive *receive)
-{
-    if (likely(message->size <= receive->match.size) || receive->match.oversized != OVERSIZED_STAYS ||
-        message->form == TAGGED_FAILURE)
-        return false;
-    note_match(message, receive);
-    finish(receive, explain_size(receive));
-    return true;
 }
 
 void tag_arrive(const struct tagged *message)
 {
-    struct matcher *matcher = message->peer->matcher;
-    for (struct tag_receive *receive; (receive = posted_find(matcher, message));) {
-        posted_remove(matcher, receive);
-        if (!leaves(message, receive)) {
-            hand_over(message, receive);
-            return;
-        }
-    }
-    worker_add_events(&matcher->context->worker, message->space == SPACE_PROGRAM);
-    if (unlikely(!unexpected_append(message)))
-        channel_fail(message->peer->channel, fail(-ENOMEM, "there was no memory to keep its message"));
-}
-
-/* A peer that has said goodbye on another channel may still have a message on its way on this one. */
-static ALWAYS_INLINE int check_source(const struct tag_receive *receive, int reached)
-{
-    if (unlikely(reached < 0))
-        return reached == -ESHUTDOWN && receive->peer && receive->peer->channel ? 0 : reached;
-    return receive->peer || !receive->matcher->context->worker.closing ? 0 : fail(-ESHUTDOWN, "the module is closing");
-}
-
-static void match_or_post(struct tag_receive *receive)
-{
-    struct matcher *matcher = receive->matcher;
-    const struct pattern *pattern = &receive->match.pattern;
-    int status = pattern->source ? tag_peer_reach(matcher, pattern->source, &receive->peer) : 0;
-    struct btl_tag_message *copy = unexpected_find(matcher, receive->peer, pattern);
-    if (!copy && unlikely((status = check_source(receive, status)) < 0)) {
-        finish(receive, status);
-    } else if (!copy) {
-        posted_append(matcher, receive);
-    } else if (!leaves(&copy->message, receive)) {
-        unexpected_remove(copy);
-        hand_over(&copy->message, receive);
-        unexpected_free(copy);
-    }
-}
-
-static ALWAYS_INLINE void prepare(struct matcher *matcher, struct tag_receive *receive, const struct tag_match *match)
-{
-    if (match != &receive->match)
-        receive->match = *match;
-    receive->matcher = matcher;
-    receive->peer = NULL;
-    receive->source = NULL;
-    receive->stuck = false;
-    receive->skip_status = 0;
+    arrive(message);
 }
 
 void tag_receive(struct matcher *matcher, struct tag_receive *receive, const struct tag_match *match)
 {
-    prepare(matcher, receive, match);
-    match_or_post(receive);
+    receive_prepare(matcher, receive, match);
+    post(receive);
 }
 
 void tag_receive_claimed(struct tag_receive *receive, const struct tag_match *match, struct btl_tag_message *copy)
 {
-    prepare(copy->message.peer->matcher, receive, match);
+    receive_prepare(copy->message.peer->matcher, receive, match);
     hand_over(&copy->message, receive);
     unexpected_free(copy);
 }
@@ -266,9 +172,9 @@ void tag_skip(struct matcher *matcher, struct btl_endpoint *endpoint, uint64_t t
         endpoint_fail(endpoint, fail_memory());
         return;
     }
-    prepare(matcher, skip, &(struct tag_match){job_pattern(endpoint, tag), .done = skipped});
+    receive_prepare(matcher, skip, &(struct tag_match){job_pattern(endpoint, tag), .done = skipped});
     skip->skip_status = status;
-    match_or_post(skip);
+    post(skip);
 }
 
 void tag_withdraw(struct tag_receive *receive, int status)
@@ -307,8 +213,8 @@ void receives_fail(struct tag_peer *peer)
     while (peer->posted_count && (receive = matcher->posted.all)) {
         posted_remove(matcher, receive);
         /* A peer may answer our goodbye by cutting the connection, which is no news to a receive. */
-        finish(receive, matcher->context->worker.closing ? fail(-ESHUTDOWN, "our own module has closed")
-                                                         : endpoint_explain(peer->endpoint));
+        receive_finish(receive, matcher->context->worker.closing ? fail(-ESHUTDOWN, "our own module has closed")
+                                                                 : endpoint_explain(peer->endpoint));
     }
     DL_FOREACH(peer->getting, receive) {
         if (completion_is_stuck(&receive->get)) {

@@ -1,5 +1,4 @@
 /* Sending tagged messages. */
-#include "channel/inline_send.h"
 #include "tag/peer.h"
 #include <stdlib.h>
 
@@ -10,11 +9,6 @@ static int create_operation(struct channel *channel, struct btl_completion *comp
 {
     return refusal_is_final(
         operation_create(channel, &record_operation, (struct report_to){.completion = completion}, operation));
-}
-
-static bool fits_budget(struct tag_peer *peer, enum tag_space space, size_t cost)
-{
-    return budget_of(peer, space)->spent + cost <= budget_size(space);
 }
 
 static ALWAYS_INLINE struct record_parts whole_parts(enum tag_space space, const struct tag_send *send)
@@ -173,18 +167,8 @@ static int send_split(struct tag_peer *peer, const struct tag_send *send, size_t
     return status;
 }
 
-/* The hot paths: one more record in an open packet, or the first of its round. */
-static ALWAYS_INLINE bool send_quickly(struct channel *channel, const struct tag_send *send)
-{
-    struct record_parts parts = whole_parts(SPACE_PROGRAM, send);
-    char *at = channel_claim_open(channel, LANE_OPERATION, record_span(parts.record.head, parts.record.body));
-    if (at)
-        record_write(at, &parts);
-    return at || channel_send_inline(channel, LANE_OPERATION, &parts, 0);
-}
-
-static NOINLINE int send_slowly(struct tag_peer *peer, const struct tag_send *send, unsigned flags,
-                                struct btl_completion *completion)
+int tag_send_for_program(struct tag_peer *peer, const struct tag_send *send, unsigned flags,
+                         struct btl_completion *completion)
 {
     struct channel *channel = peer->channel;
     const struct shared_state *shared = channel->worker->shared;
@@ -202,15 +186,4 @@ static NOINLINE int send_slowly(struct tag_peer *peer, const struct tag_send *se
     if (parts > 1 && has_operation && channel->operations.unlimited < shared->params.operations)
         return send_by_rendezvous(channel, SPACE_PROGRAM, send, completion, NULL);
     return tag_defer(peer, send, flags, completion);
-}
-
-int tag_send_for_program(struct tag_peer *peer, const struct tag_send *send, unsigned flags,
-                         struct btl_completion *completion)
-{
-    size_t cost = send->size + TAG_OVERHEAD;
-    if ((flags & ~(unsigned)BTL_LOCAL) != BTL_TAG_AT_ONCE || send->count != 1 || send->size > CACHE_LINE ||
-        !fits_budget(peer, SPACE_PROGRAM, cost) || !send_quickly(peer->channel, send))
-        return send_slowly(peer, send, flags, completion);
-    budget_of(peer, SPACE_PROGRAM)->spent += cost;
-    return 1;
 }

@@ -81,13 +81,13 @@ static ALWAYS_INLINE btl_endpoint *comm_endpoint(ompi_communicator_t *comm, int 
 }
 
 /* request.c */
-extern opal_free_list_t requests;
+extern HIDDEN opal_free_list_t requests;
 /* The flags that a type needs for its bytes to be sent where they lie. No type has them where a buffer may be a GPU's.
  */
-extern unsigned in_place_flags;
+extern HIDDEN unsigned in_place_flags;
 int requests_open(void);
 void requests_close(void);
-void request_recycle(struct request *request);
+int request_free(ompi_request_t **request);
 /* Copies a transfer's bytes into or out of `bytes`. */
 void bytes_pack(const struct transfer *transfer, const struct bytes *bytes);
 void bytes_unpack(const struct transfer *transfer, const struct bytes *bytes, size_t size);
@@ -100,8 +100,8 @@ static ALWAYS_INLINE bool bytes_find(const struct transfer *transfer, struct byt
 {
     const opal_datatype_t *type = &transfer->type->super;
     *bytes = (struct bytes){(char *)transfer->buffer + type->true_lb, transfer->count * type->size, COPY_NONE};
-    unsigned flags = type->flags | (transfer->count == 1 ? OPAL_DATATYPE_FLAG_NO_GAPS : 0U);
-    return OPAL_LIKELY((flags & in_place_flags) == in_place_flags) || bytes->size == 0;
+    unsigned lacking = in_place_flags & ~(unsigned)type->flags;
+    return OPAL_LIKELY(!lacking) || (lacking == OPAL_DATATYPE_FLAG_NO_GAPS && transfer->count == 1) || bytes->size == 0;
 }
 
 /* Makes a request from the free list an inactive one that the program holds. */
@@ -133,8 +133,13 @@ static inline void request_hold_type(struct request *request)
 
 static ALWAYS_INLINE void request_release(struct request *request)
 {
-    if (OPAL_THREAD_ADD_FETCH32(&request->holders, -1) == 0)
-        request_recycle(request);
+    if (OPAL_THREAD_ADD_FETCH32(&request->holders, -1))
+        return;
+    OMPI_REQUEST_FINI(&request->base);
+    OBJ_RELEASE(request->transfer.comm);
+    if (OPAL_UNLIKELY(request->holds_type))
+        OBJ_RELEASE(request->transfer.type);
+    opal_free_list_return(&requests, &request->base.super);
 }
 
 /* Each request_begin is followed by one request_end, once the request's status has been filled in. */

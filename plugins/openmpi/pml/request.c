@@ -9,16 +9,7 @@
 opal_free_list_t requests;
 unsigned in_place_flags;
 
-void request_recycle(struct request *request)
-{
-    OMPI_REQUEST_FINI(&request->base);
-    OBJ_RELEASE(request->transfer.comm);
-    if (OPAL_UNLIKELY(request->holds_type))
-        OBJ_RELEASE(request->transfer.type);
-    opal_free_list_return(&requests, &request->base.super);
-}
-
-static int free_request(ompi_request_t **request)
+int request_free(ompi_request_t **request)
 {
     request_release((struct request *)*request);
     *request = MPI_REQUEST_NULL;
@@ -36,7 +27,7 @@ static int cancel_request(ompi_request_t *request, int flag)
 static void construct(struct request *request)
 {
     request->base.req_type = OMPI_REQUEST_PML;
-    request->base.req_free = free_request;
+    request->base.req_free = request_free;
     request->base.req_cancel = cancel_request;
     request->completion = (struct btl_completion){.data = request};
 }

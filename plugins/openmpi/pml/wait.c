@@ -1,7 +1,7 @@
 /* Waiting. Whoever waits first sends what is packed, since the answer may depend on it.
  *
  * Without threads we also poll the library ourselves, which takes half the time of a round through opal_progress. Open
- * MPI's own function then finds the requests complete, and does the rest. */
+ * MPI's own function then finds the requests complete, and does what is left. */
 #include "parts.h"
 
 /* Nonblocking collectives, other BTLs and the runtime get one turn in so many. */
@@ -39,15 +39,31 @@ static int wait_one(ompi_request_t **request, ompi_status_public_t *status)
     return theirs.req_wait(request, status);
 }
 
+/* Frees a request that has succeeded, if it is one of those that need no more than that. */
+static ALWAYS_INLINE bool free_if_plain(ompi_request_t **handle)
+{
+    ompi_request_t *request = *handle;
+    if (request->req_free == request_free && !request->req_persistent && REQUEST_COMPLETE(request) &&
+        request->req_status.MPI_ERROR == MPI_SUCCESS)
+        request_release((struct request *)request);
+    else if (request != &ompi_request_empty)
+        return false;
+    *handle = MPI_REQUEST_NULL;
+    return true;
+}
+
 static int wait_all(size_t count, ompi_request_t **list, ompi_status_public_t *statuses)
 {
     unsigned spins = 0;
+    bool are_freed = !statuses && plugin.only_context;
     for (size_t i = 0; i < count; i++) {
         poll_for(list[i], &spins);
+        if (are_freed && (are_freed = free_if_plain(&list[i])))
+            continue;
         if (OPAL_UNLIKELY(list[i]->req_status.MPI_ERROR != MPI_SUCCESS))
             break;
     }
-    return theirs.req_wait_all(count, list, statuses);
+    return are_freed ? MPI_SUCCESS : theirs.req_wait_all(count, list, statuses);
 }
 
 static void push_if_all_pend(size_t count, ompi_request_t **list)

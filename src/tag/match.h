@@ -1,0 +1,113 @@
+/* Bringing a message and a receive together, whichever comes first. It is inline, because it is most of a small
+ * message's cost. */
+#pragma once
+#include "tag/queues.h"
+
+/* receive.c */
+COLD int receive_explain_size(const struct tag_receive *receive);
+COLD void budget_send_credit(struct tag_peer *peer, enum tag_space space);
+void hand_over_slowly(const struct tagged *message, struct tag_receive *receive);
+
+static ALWAYS_INLINE void receive_finish(struct tag_receive *receive, int status)
+{
+    receive->state = RECEIVE_IDLE;
+    receive->match.done(receive, status);
+}
+
+static ALWAYS_INLINE void return_budget(const struct tagged *message)
+{
+    struct budget *budget = budget_of(message->peer, message->space);
+    budget->unread -= message->cost;
+    budget->to_return += message->cost;
+    if (unlikely(budget->to_return >= budget_size(message->space) / 4) && message->peer->channel)
+        budget_send_credit(message->peer, message->space);
+}
+
+static ALWAYS_INLINE void note_match(const struct tagged *message, struct tag_receive *receive)
+{
+    receive->peer = message->peer;
+    if (unlikely(message->space == SPACE_PARTS))
+        return;
+    receive->source = message->peer->endpoint;
+    receive->tag = message->tag;
+    receive->size = message->size;
+    receive->arrived = 0;
+}
+
+/* The receive is on no list. */
+static ALWAYS_INLINE void hand_over(const struct tagged *message, struct tag_receive *receive)
+{
+    const struct tag_match *match = &receive->match;
+    note_match(message, receive);
+    return_budget(message);
+    if (likely(message->form == TAGGED_WHOLE && message->space != SPACE_PARTS && message->size <= match->size &&
+               !match->pieces && !receive->skip_status)) {
+        copy_bytes(match->buffer, message->bytes, message->size);
+        receive_finish(receive, 0);
+    } else {
+        hand_over_slowly(message, receive);
+    }
+}
+
+/* Ends a receive that leaves a message for another try, and returns whether it did. */
+static ALWAYS_INLINE bool leaves(const struct tagged *message, struct tag_receive *receive)
+{
+    if (likely(message->size <= receive->match.size) || receive->match.oversized != OVERSIZED_STAYS ||
+        message->form == TAGGED_FAILURE)
+        return false;
+    note_match(message, receive);
+    receive_finish(receive, receive_explain_size(receive));
+    return true;
+}
+
+static ALWAYS_INLINE void arrive(const struct tagged *message)
+{
+    struct matcher *matcher = message->peer->matcher;
+    for (struct tag_receive *receive; (receive = posted_find(matcher, message));) {
+        posted_remove(matcher, receive);
+        if (!leaves(message, receive)) {
+            hand_over(message, receive);
+            return;
+        }
+    }
+    worker_add_events(&matcher->context->worker, message->space == SPACE_PROGRAM);
+    if (unlikely(!unexpected_append(message)))
+        channel_fail(message->peer->channel, fail(-ENOMEM, "there was no memory to keep its message"));
+}
+
+/* A peer that has said goodbye on another channel may still have a message on its way on this one. */
+static ALWAYS_INLINE int check_source(const struct tag_receive *receive, int reached)
+{
+    if (unlikely(reached < 0))
+        return reached == -ESHUTDOWN && receive->peer && receive->peer->channel ? 0 : reached;
+    return receive->peer || !receive->matcher->context->worker.closing ? 0 : fail(-ESHUTDOWN, "the module is closing");
+}
+
+static ALWAYS_INLINE void match_or_post(struct tag_receive *receive)
+{
+    struct matcher *matcher = receive->matcher;
+    const struct pattern *pattern = &receive->match.pattern;
+    int status = pattern->source ? tag_peer_reach(matcher, pattern->source, &receive->peer) : 0;
+    struct btl_tag_message *copy = unexpected_find(matcher, receive->peer, pattern);
+    if (!copy && unlikely((status = check_source(receive, status)) < 0)) {
+        receive_finish(receive, status);
+    } else if (!copy) {
+        posted_append(matcher, receive);
+    } else if (!leaves(&copy->message, receive)) {
+        unexpected_remove(copy);
+        hand_over(&copy->message, receive);
+        unexpected_free(copy);
+    }
+}
+
+static ALWAYS_INLINE void receive_prepare(struct matcher *matcher, struct tag_receive *receive,
+                                          const struct tag_match *match)
+{
+    if (match != &receive->match)
+        receive->match = *match;
+    receive->matcher = matcher;
+    receive->peer = NULL;
+    receive->source = NULL;
+    receive->stuck = false;
+    receive->skip_status = 0;
+}
