@@ -37,14 +37,17 @@ static struct usage usage_now(void)
     return (struct usage){wire_bytes("eth0"), wire_bytes("eth1")};
 }
 
-/* Waits for what was posted. Each link must have carried a part since `before`, and not both the whole. */
-static void finish_on_both(struct usage before)
+/* Waits for what was posted, and returns what the links have carried since `before`. Each must have carried a stripe,
+ * and not both the whole. A rail that is held up gets no second stripe, so only the first is certain. */
+static struct usage finish_on_both(struct usage before)
 {
+    enum { SMALLEST_STRIPE = 8 * KIB };
     MUST(btl_flush(me.context, NULL));
     struct usage after = usage_now();
     size_t eth0 = after.eth0 - before.eth0, eth1 = after.eth1 - before.eth1;
-    CHECK_THAT(eth0 > SIZE / 32 && eth1 > SIZE / 32 && eth0 + eth1 < 3 * SIZE / 2,
+    CHECK_THAT(eth0 > SMALLEST_STRIPE && eth1 > SMALLEST_STRIPE && eth0 + eth1 < 3 * SIZE / 2,
                "the links carried %zu and %zu bytes", eth0, eth1);
+    return (struct usage){eth0, eth1};
 }
 
 static void skip_if_gets_go_by_record(void)
@@ -78,6 +81,34 @@ STRIPE_TEST(spreads_a_put_and_a_get)
         CHECK(!exposed.memory[0] && all_zero(exposed.memory + 1 + SIZE, sizeof(uint64_t) - 1));
     }
     withdraw(&exposed);
+}
+
+static void favour_one_rail(void)
+{
+    const bool *is_eth0 = me.plan->data;
+    skip_if_gets_go_by_record();
+    struct exposed exposed = *is_eth0 ? start(400, 10) : start(10, 400);
+    const struct remote *far = exposed.next;
+    void *buffer = new_zeroed(SIZE);
+    for (int gets = 0; me.rank == ORIGIN && gets <= 1; gets++) {
+        struct usage before = usage_now();
+        RETRY(gets ? btl_get(me.context, me.next, buffer, SIZE, far->address, far->key, 0, NULL)
+                   : btl_put(me.context, me.next, buffer, SIZE, far->address, far->key, 0, NULL));
+        struct usage used = finish_on_both(before);
+        CHECK_THAT((used.eth0 > used.eth1) == *is_eth0, "the links carried %zu and %zu bytes", (size_t)used.eth0,
+                   (size_t)used.eth1);
+    }
+    free(buffer);
+    withdraw(&exposed);
+}
+
+/* The slow link would need well over a second for its half, so no mere delay of the fast one turns the shares round. */
+Test(stripe, gives_most_to_the_faster_rail)
+{
+    static const bool is_eth0[] = {false, true};
+    for (size_t i = 0; i < COUNT_OF(is_eth0); i++)
+        RUN_ON_HOSTS(&two_links, favour_one_rail, .start = START_BARE, .params = "rails=all interface=eth0,eth1",
+                     .data = &is_eth0[i]);
 }
 
 /* Cuts the buffer into pieces of seeded sizes, some of which pack, and lists them from the last to the first. */
