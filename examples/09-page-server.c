@@ -294,6 +294,7 @@ static int run_client(const char *address, long wanted, long deadline_ms)
         struct terms terms = {.deadline_ms = (uint64_t)deadline_ms, .address = (uintptr_t)room};
         struct btl_connection server = {.size = sizeof server, .key = KEY, .data = &terms, .data_size = sizeof terms};
         btl_region *region;
+        long done_before = done;
         check(
             btl_open(&(struct btl_options){.size = sizeof(struct btl_options), .flags = BTL_OPEN_ONE_THREAD}, &module));
         btl_context *context = btl_context_current(module);
@@ -308,6 +309,9 @@ static int run_client(const char *address, long wanted, long deadline_ms)
                 printf("connecting again: %s\n", strerror(-status));
         }
         btl_close(module);
+        /* A deadline that is too short for a busy host or a slow link would have us connect again for ever. */
+        if (done == done_before && 2 * deadline_ms <= PATIENCE_MS)
+            deadline_ms *= 2;
     }
     printf("read %ld pages\n", wanted * MOST_PAGES);
     return 0;
