@@ -7,6 +7,9 @@
 #include <string.h>
 #include <sys/wait.h>
 
+/* A failure's report has little room, and a command says last why it has failed. */
+enum { SHOWN_TAIL = 900 };
+
 FILE *start_shell(const char *format, ...)
 {
     char suite[PATH_MAX], command[2048] = "exec 2>&1; ";
@@ -27,10 +30,12 @@ char *finish_shell_at(const char *place, FILE *shell, int status)
 {
     static char output[1 << 20];
     note_place(place);
-    output[fread(output, 1, sizeof output - 1, shell)] = 0;
+    size_t size = fread(output, 1, sizeof output - 1, shell);
+    output[size] = 0;
     int ending = pclose(shell);
     if (!WIFEXITED(ending) || WEXITSTATUS(ending) != status)
-        fail_at(place, "the command ended with wait status %#x, not exit status %d: %s", ending, status, output);
+        fail_at(place, "the command ended with wait status %#x, not exit status %d: %s", ending, status,
+                output + (size > SHOWN_TAIL ? size - SHOWN_TAIL : 0));
     return output;
 }
 
