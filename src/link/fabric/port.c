@@ -275,6 +275,10 @@ int fabric_poll(struct link_port *base)
             refill(port);
         if (unlikely(port->unread))
             fabric_retry_reads(port);
+        /* Before libfabric 2.2, tcp reads errno when a connection ends with nothing said. A stale EAGAIN would have it
+         * keep that socket, always readable, for ever. */
+        if (port->makes_system_calls)
+            errno = 0;
         ssize_t count = PROGRESSING(port, fi_cq_read(port->cq, port->batch, FABRIC_BATCH));
         if (count <= 0)
             return unlikely(count == -FI_EAVAIL) ? take_error(port) : 0;
