@@ -5,13 +5,16 @@
 
 enum { REPLY_TAG = 1, REQUEST_TAG };
 
+/* A busy host makes the round trip long, and leased credits would then lift the bounds that these tests count on. */
+#define NO_LEASES "credits=16 credit_pool=0"
+
 static void check_growth(size_t before, size_t allowed)
 {
     size_t after = resident_bytes();
     CHECK_THAT(sanitized() || after < before + allowed, "memory grew from %zu to %zu", before, after);
 }
 
-RANKS_TEST(slow_floods, of_ten_million_at_a_slow_and_then_stopped_receiver, .params = "credits=16 backlog=16",
+RANKS_TEST(slow_floods, of_ten_million_at_a_slow_and_then_stopped_receiver, .params = NO_LEASES " backlog=16",
            .seconds = 120)
 {
     enum { TOTAL = 10 * 1000 * 1000, STAGES = 10, BACKLOG = 16 };
@@ -68,8 +71,8 @@ static void flood_each_other(void)
 
 Test(floods, of_requests_both_ways_neither_deadlock_nor_grow)
 {
-    RUN_RANKS(flood_each_other, .data = &(struct mutual){200000, false});
-    RUN_RANKS(flood_each_other, .data = &(struct mutual){1000, true});
+    RUN_RANKS(flood_each_other, .params = NO_LEASES, .data = &(struct mutual){200000, false});
+    RUN_RANKS(flood_each_other, .params = NO_LEASES, .data = &(struct mutual){1000, true});
 }
 
 Test(floods, of_requests_both_ways_get_by_with_the_smallest_pools)
@@ -102,7 +105,7 @@ static void take_polite(const struct btl_message *message, void *data)
     shared->handled++;
 }
 
-RANKS_TEST(floods, from_one_peer_do_not_starve_another, .ranks = 3, .params = "credits=16")
+RANKS_TEST(floods, from_one_peer_do_not_starve_another, .ranks = 3, .params = NO_LEASES)
 {
     enum { RECEIVER, FLOODER, POLITE, ROUNDS = 20, CREDITS = 16 };
     struct fairness *shared = me.scratch;

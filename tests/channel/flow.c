@@ -208,7 +208,7 @@ static void read_slowly(const struct btl_message *message, void *data)
         step_for(message->context, 10);
 }
 
-RANKS_TEST(bounds, a_flood_to_a_slow_reader_leaves_memory_flat, .params = "max_eager=8k")
+RANKS_TEST(bounds, a_flood_to_a_slow_reader_leaves_memory_flat, .params = "max_eager=8k credit_pool=0")
 {
     enum { FIRST = 1000, FLOOD = 6000 };
     if (sanitized())
