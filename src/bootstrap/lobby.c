@@ -36,12 +36,25 @@ static void unlist(struct lobby *lobby, struct guest *guest)
     DL_DELETE(*list, guest);
 }
 
-static void drop(struct lobby *lobby, struct guest *guest)
+static void free_guest(struct lobby *lobby, struct guest *guest)
 {
-    unlist(lobby, guest);
     hang_up(lobby, &guest->socket);
     free(guest->request);
     free(guest);
+}
+
+static void drop(struct lobby *lobby, struct guest *guest)
+{
+    unlist(lobby, guest);
+    free_guest(lobby, guest);
+}
+
+static void drop_longest_waiting(struct lobby *lobby)
+{
+    struct guest *guest = lobby->waiting;
+    DL_DELETE(lobby->waiting, guest);
+    lobby->waiting_count--;
+    free_guest(lobby, guest);
 }
 
 void lobby_stop_listening(struct lobby *lobby)
@@ -130,7 +143,7 @@ static int accept_guest(struct lobby *lobby)
     if (lacks_descriptor && !lobby->waiting)
         return -EMFILE;
     if (lacks_descriptor || (socket >= 0 && lobby->waiting && lobby->waiting_count >= lobby->most_waiting))
-        drop(lobby, lobby->waiting);
+        drop_longest_waiting(lobby);
     struct guest *guest = socket < 0 ? NULL : malloc(sizeof *guest);
     void *request = guest ? malloc(lobby->rules->head_size) : NULL;
     if (!request || watch(lobby, socket, guest) < 0) {
