@@ -20,8 +20,8 @@ struct hosts {
     char *blocks;
 };
 
-/* hosts.c. All members call it together. After -ENOMEM with `*hosts` NULL, nothing has been sent. */
-int hosts_learn(struct btl_team *team, struct hosts **hosts);
+/* hosts.c. All members call it together. After -ENOMEM with `*learnt` NULL, nothing has been sent. */
+int hosts_learn(struct btl_team *team, struct hosts **learnt);
 void hosts_free(struct hosts *hosts);
 
 /* segment.c */
