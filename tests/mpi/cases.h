@@ -1,4 +1,5 @@
-/* Declarations that the cases of the MPI test program share. The cases call only MPI, so they run on any BTL. */
+/* Declarations that the cases of the MPI test program share. The cases call only MPI, so they run on any PML
+ * and BTL. */
 #ifndef TESTS_MPI_CASES_H
 #define TESTS_MPI_CASES_H
 
@@ -21,25 +22,49 @@ struct ring {
 
 extern struct ring world, self;
 
+struct ring ring_of(MPI_Comm comm);
+
 /* Returns zeroed memory, or ends the job. */
 void *allocate(size_t size);
 
-/* fill writes bytes that depend on `seed` and on their offset. is_filled checks for those bytes. */
+/* fill writes bytes that depend on `seed` and on their offset. is_filled checks for those bytes, and filled
+ * allocates them. */
 void fill(void *buffer, size_t size, int seed);
 bool is_filled(const void *buffer, size_t size, int seed);
+char *filled(size_t size, int seed);
 
-void test_absent_rank(void);
-void test_accumulate(void);
-void test_atomics(void);
-void test_datatypes(void);
-void test_dynamic(void);
-void test_first_isend(void);
-void test_floods(void);
-void test_modes(void);
-void test_packing(void);
-void test_progress(void);
-void test_threads(void);
-void test_unmapping(void);
-void test_windows(void);
+/* One size for each way in which a message may travel. */
+enum { SIZES = 6, LARGE = 300000 };
+extern const int protocol_sizes[SIZES];
+
+typedef int (*request_send)(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *);
+
+/* Returns a duplicate on which calls return their errors. */
+MPI_Comm forgiving_copy(MPI_Comm comm);
+int class_of(int error);
+
+/* Ends the job unless the status is that of a message of `size` bytes, which was not cancelled. */
+#define require_status(status, source, tag, size) check_status(__FILE__, __LINE__, status, source, tag, size)
+void check_status(const char *file, int line, const MPI_Status *status, int source, int tag, int size);
+
+void require_no_message(MPI_Comm comm);
+
+/* Receives a message, and ends the job unless it holds what `fill` writes. */
+void receive_filled(int size, int seed, int source, int tag, MPI_Comm comm);
+
+/* Every rank of an intercommunicator exchanges messages of each size with every rank of the other group. */
+void talk_across(MPI_Comm inter);
+
+/* The case NAME is the function test_NAME. One with "threads" in its name gets MPI_THREAD_MULTIPLE. */
+#define CASES(X)                                                                                                    \
+    X(absent_rank)                                                                                                  \
+    X(accumulate)                                                                                                   \
+    X(atomics) X(attach_race) X(backlog) X(blocking_runs) X(communicators) X(datatypes) X(death_after_disconnect)   \
+        X(death_while_connected) X(derived_accumulate) X(dynamic) X(exit_after_disconnect) X(first_isend) X(floods) \
+            X(matching) X(modes) X(packing) X(progress) X(requests) X(spawn) X(threads) X(threads_crossing)         \
+                X(threads_matching) X(truncation) X(typed_messages) X(unmapping) X(waits) X(windows)
+
+#define DECLARE(name) void test_##name(void);
+CASES(DECLARE)
 
 #endif

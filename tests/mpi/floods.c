@@ -94,3 +94,53 @@ void test_packing(void)
         REQUIRE(memcmp(sent, received, sizeof sent) == 0, "burst %d is wrong or out of order", burst);
     }
 }
+
+/* Sends only runs of blocking sends, for the same purpose. */
+void test_blocking_runs(void)
+{
+    enum { RUN = 2000, RUNS = 5 };
+    for (int run = 0; run < RUNS; run++) {
+        for (int i = 0; i < RUN; i++) {
+            int word = i;
+            if (world.rank % 2 == 0)
+                MPI_Send(&word, 1, MPI_INT, world.right, 0, world.comm);
+            else
+                MPI_Recv(&word, 1, MPI_INT, world.left, 0, world.comm, MPI_STATUS_IGNORE);
+            REQUIRE(word == i, "message %d came in place of %d", word, i);
+        }
+        MPI_Barrier(world.comm);
+    }
+}
+
+enum { BACKLOG = 100000 };
+
+/* ob1 searches its lists from the start, so the messages match in the order in which they wait. */
+static void pile_up(bool expected, request_send send)
+{
+    MPI_Request *pending = allocate(sizeof(MPI_Request) * 2 * BACKLOG);
+    int *sent = allocate(sizeof(int) * BACKLOG), *received = allocate(sizeof(int) * BACKLOG);
+    for (int phase = 0; phase < 2; phase++) {
+        for (int i = 0; i < BACKLOG; i++) {
+            if (phase == expected) {
+                sent[i] = i + 1;
+                send(&sent[i], 1, MPI_INT, world.right, i, world.comm, &pending[i]);
+            } else {
+                MPI_Irecv(&received[i], 1, MPI_INT, world.left, i, world.comm, &pending[BACKLOG + i]);
+            }
+        }
+        /* The barrier's messages must get past all that waits. */
+        MPI_Barrier(world.comm);
+    }
+    MPI_Waitall(2 * BACKLOG, pending, MPI_STATUSES_IGNORE);
+    REQUIRE(memcmp(sent, received, sizeof(int) * BACKLOG) == 0, "a backlog is wrong; expected is %d", expected);
+    free(pending);
+    free(sent);
+    free(received);
+}
+
+void test_backlog(void)
+{
+    pile_up(true, MPI_Isend);
+    pile_up(false, MPI_Isend);
+    pile_up(false, MPI_Issend);
+}

@@ -8,7 +8,6 @@ static const int sizes[] = {0, 1, 8, 1000, 5000, 40000, 300000};
 static char outgoing[LARGEST], incoming[LARGEST];
 
 typedef int (*blocking_send)(const void *, int, MPI_Datatype, int, int, MPI_Comm);
-typedef int (*request_send)(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *);
 
 static const struct mode {
     const char *name;
@@ -90,13 +89,15 @@ static void exchange(int size)
     verify(&status, size, "exchange");
 }
 
-/* Each size at which the protocol changes is a power of two less one of ob1's headers, so this tries every size near
- * each power of two. */
+/* Each size at which the protocol changes is a power of two less a header, or 96 KiB, so this tries every size
+ * near those. */
 static void cross_every_limit(void)
 {
     for (int power = 128; power <= 1 << 16; power *= 2)
         for (int size = power - 72; size <= power + 1; size++)
             exchange(size);
+    for (int size = (96 << 10) - 72; size <= (96 << 10) + 1; size++)
+        exchange(size);
     exchange(LARGEST);
 }
 

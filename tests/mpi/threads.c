@@ -1,6 +1,7 @@
-/* MPI_THREAD_MULTIPLE: threads that send, that share one window, and whose requests another thread completes. */
+/* MPI_THREAD_MULTIPLE: threads that send, take turns, compete for messages and share a window. */
 #include "cases.h"
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -136,4 +137,151 @@ void test_threads(void)
     in_threads(CROWD, exchange_once);
     finish_for_exited_threads();
     share_a_window();
+}
+
+static sem_t turns[THREADS];
+static MPI_Request turn_requests[ROUNDS * THREADS];
+static char turn_bytes[LARGE];
+
+static int size_of_turn(int turn)
+{
+    return protocol_sizes[turn % 5 ? 0 : turn / 5 % SIZES] - turn % 7;
+}
+
+static void *send_in_turn(void *id)
+{
+    int thread = *(int *)id;
+    for (int turn = thread; turn < LENGTH(turn_requests); turn += THREADS) {
+        sem_wait(&turns[thread]);
+        MPI_Isend(turn_bytes, size_of_turn(turn), MPI_BYTE, world.right, turn, world.comm, &turn_requests[turn]);
+        sem_post(&turns[(thread + 1) % THREADS]);
+    }
+    return NULL;
+}
+
+/* Sends that the program has ordered must not overtake each other, though they come from different threads. */
+static void take_turns(void)
+{
+    char *received = allocate(LARGE);
+    for (int i = 0; i < THREADS; i++)
+        sem_init(&turns[i], 0, i == 0);
+    in_threads(THREADS, send_in_turn);
+    for (int turn = 0; turn < LENGTH(turn_requests); turn++) {
+        MPI_Status status;
+        MPI_Recv(received, LARGE, MPI_BYTE, world.left, MPI_ANY_TAG, world.comm, &status);
+        require_status(&status, world.left, turn, size_of_turn(turn));
+    }
+    MPI_Waitall(LENGTH(turn_requests), turn_requests, MPI_STATUSES_IGNORE);
+    free(received);
+}
+
+static _Atomic int claims[ROUNDS * THREADS];
+
+static void *claim_messages(void *id)
+{
+    char *received = allocate(LARGE);
+    for (int round = 0; round < ROUNDS; round++) {
+        int tag = *(int *)id * ROUNDS + round;
+        MPI_Request send;
+        MPI_Message message;
+        MPI_Status status;
+        MPI_Isend(turn_bytes, size_of_turn(tag), MPI_BYTE, world.right, tag, world.comm, &send);
+        MPI_Mprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, world.comm, &message, &status);
+        tag = status.MPI_TAG;
+        MPI_Mrecv(received, size_of_turn(tag), MPI_BYTE, &message, &status);
+        require_status(&status, world.left, tag, size_of_turn(tag));
+        REQUIRE(claims[tag]++ == 0, "two threads claimed message %d", tag);
+        MPI_Wait(&send, MPI_STATUS_IGNORE);
+    }
+    free(received);
+    return NULL;
+}
+
+/* Each thread blocks until another of its own process acts, so no blocking call may keep the others out. */
+static void *talk_within(void *id)
+{
+    int thread = *(int *)id;
+    for (int i = 0; i < SIZES; i++) {
+        char *sent = filled(protocol_sizes[i], i);
+        if ((thread + i) % 2)
+            MPI_Ssend(sent, protocol_sizes[i], MPI_BYTE, world.rank, thread / 2, world.comm);
+        else
+            receive_filled(protocol_sizes[i], i, world.rank, thread / 2, world.comm);
+        free(sent);
+    }
+    return NULL;
+}
+
+static MPI_Request doomed;
+
+static void *wait_or_cancel(void *id)
+{
+    MPI_Request copy = doomed;
+    MPI_Status status;
+    int cancelled;
+    if (*(int *)id == 1) {
+        MPI_Cancel(&copy);
+        return NULL;
+    }
+    MPI_Wait(&copy, &status);
+    MPI_Test_cancelled(&status, &cancelled);
+    REQUIRE(cancelled, "a wait ended though its receive was not cancelled");
+    return NULL;
+}
+
+static MPI_Comm own_comms[THREADS];
+
+static void *reduce_on_new_communicators(void *id)
+{
+    int thread = *(int *)id, sum;
+    for (int round = 0; round < 4; round++) {
+        MPI_Comm comm;
+        MPI_Comm_dup(own_comms[thread], &comm);
+        MPI_Allreduce(&thread, &sum, 1, MPI_INT, MPI_SUM, comm);
+        REQUIRE(sum == thread * world.ranks, "thread %d got the sum %d", thread, sum);
+        MPI_Comm_free(&comm);
+    }
+    return NULL;
+}
+
+void test_threads_matching(void)
+{
+    take_turns();
+    MPI_Barrier(world.comm);
+    in_threads(THREADS, claim_messages);
+    MPI_Barrier(world.comm);
+    in_threads(THREADS, talk_within);
+    MPI_Irecv(NULL, 0, MPI_BYTE, world.left, 0, world.comm, &doomed);
+    in_threads(2, wait_or_cancel);
+    for (int i = 0; i < THREADS; i++)
+        MPI_Comm_dup(world.comm, &own_comms[i]);
+    in_threads(THREADS, reduce_on_new_communicators);
+    for (int i = 0; i < THREADS; i++)
+        MPI_Comm_free(&own_comms[i]);
+}
+
+/* MPI_Testall makes progress in every thread at once, where a wait leaves that to one. */
+static void *poll_for_answers(void *id)
+{
+    int thread = *(int *)id, sent[BURST], received[BURST];
+    for (int round = 0; round < 10 * ROUNDS; round++) {
+        MPI_Request requests[2 * BURST];
+        for (int i = 0; i < BURST; i++) {
+            sent[i] = round * BURST + i;
+            MPI_Irecv(&received[i], 1, MPI_INT, world.left, thread, world.comm, &requests[i]);
+            MPI_Issend(&sent[i], 1, MPI_INT, world.right, thread, world.comm, &requests[BURST + i]);
+        }
+        for (int done = false; !done;)
+            MPI_Testall(2 * BURST, requests, &done, MPI_STATUSES_IGNORE);
+        for (int i = 0; i < BURST; i++)
+            REQUIRE(received[i] == sent[i], "thread %d got %d in place of %d", thread, received[i], sent[i]);
+    }
+    return NULL;
+}
+
+/* Each arrival makes ob1 send an acknowledgement from inside progress. Two threads that each serve the other's context,
+ * and then send on their own, must not wait for each other. */
+void test_threads_crossing(void)
+{
+    in_threads(THREADS, poll_for_answers);
 }

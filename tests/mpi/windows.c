@@ -153,6 +153,47 @@ void test_dynamic(void)
     free(exposed);
 }
 
+/* Rank 1 attaches and detaches a page again and again, while rank 0 reads a higher one that stays attached. Each change
+ * moves that page's key in the table from which osc/rdma takes it. */
+void test_attach_race(void)
+{
+    enum { PAGE = 4096 };
+    char *low = aligned_alloc(PAGE, 3 * PAGE);
+    long *high = (long *)(low + 2 * PAGE), word;
+    MPI_Aint place;
+    MPI_Request end;
+    MPI_Win window;
+    *high = 42;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, world.comm, &window);
+    MPI_Win_attach(window, high, sizeof *high);
+    MPI_Get_address(high, &place);
+    MPI_Bcast(&place, 1, MPI_AINT, 1, world.comm);
+    if (world.rank == 0) {
+        MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, window);
+        double limit = MPI_Wtime() + 1;
+        for (int read = 0; MPI_Wtime() < limit; read++) {
+            word = 0;
+            if (read % 2)
+                MPI_Get(&word, 1, MPI_LONG, 1, place, 1, MPI_LONG, window);
+            else
+                MPI_Fetch_and_op(NULL, &word, MPI_LONG, 1, place, MPI_NO_OP, window);
+            MPI_Win_flush(1, window);
+            REQUIRE(word == 42, "read %d gave %ld", read, word);
+        }
+        MPI_Win_unlock(1, window);
+    }
+    MPI_Ibarrier(world.comm, &end);
+    for (int done = false; world.rank == 1 && !done;) {
+        MPI_Win_attach(window, low, sizeof word);
+        MPI_Test(&end, &done, MPI_STATUS_IGNORE);
+        MPI_Win_detach(window, low);
+    }
+    MPI_Wait(&end, MPI_STATUS_IGNORE);
+    MPI_Win_detach(window, high);
+    MPI_Win_free(&window);
+    free(low);
+}
+
 /* A read-modify-write under an exclusive lock must lose no update. Only rank 0's part of the window has any bytes. */
 static void contend_for_a_lock(void)
 {
