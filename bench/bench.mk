@@ -15,7 +15,7 @@ $(BENCHMARKS): $(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(SHARED)
 # make bench measures us beside the peers, and writes docs/performance.md's tables and plots. BENCH_ARGS narrows it.
 .PHONY: bench
 bench:
-	@scripts/packages install $(BUILD_PACKAGES) iproute2 libopenmpi-dev libucx-dev openmpi-bin python3 valgrind \
-	    $$(command -v micromamba >/dev/null || echo ucx-utils)
+	@scripts/packages install $(BUILD_PACKAGES) hpcc iproute2 lammps libopenmpi-dev libucx-dev openmpi-bin python3 \
+	    valgrind $$(command -v micromamba >/dev/null || echo ucx-utils)
 	@$(MAKE) -s -j$$(nproc) all benchmarks
 	bench/report $(BENCH_ARGS)

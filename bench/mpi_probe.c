@@ -1,15 +1,15 @@
 /* Point-to-point, collective and one-sided figures of whichever MPI runs it; two ranks.
  * Prints one "name value unit" line per figure, each the median of ROUNDS.
- * usage: mpi_probe [mapped | sweep | middle | crowd]
- * The last three give only their own figures: latency and rate by size; the bandwidth of 16 and 64 KiB; a barrier and
- * an allreduce, among any number of ranks. */
+ * usage: mpi_probe [mapped | sweep | middle | crowd | messages]
+ * The last four give only their own figures: latency and rate by size; the bandwidth of 16 and 64 KiB; a barrier and
+ * an allreduce, among any number of ranks; small messages in each pattern, and two exchanges. */
 #include <mpi.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROUNDS = 5, WINDOW = 64, LARGE = 1 << 20 };
+enum { ROUNDS = 5, WINDOW = 64, RUN = 500, LARGE = 1 << 20 };
 static const double ROUND_SECONDS = 0.05;
 
 static int rank;
@@ -25,6 +25,14 @@ static void pingpong(int size)
         MPI_Send(buffer, size, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
 }
 
+static void answer(void)
+{
+    if (rank == 0)
+        MPI_Recv(NULL, 0, MPI_BYTE, 1, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    else
+        MPI_Send(NULL, 0, MPI_BYTE, 0, 2, MPI_COMM_WORLD);
+}
+
 static void stream(int size)
 {
     MPI_Request requests[WINDOW];
@@ -35,10 +43,36 @@ static void stream(int size)
             MPI_Irecv(buffer, size, MPI_BYTE, 0, 1, MPI_COMM_WORLD, &requests[i]);
     }
     MPI_Waitall(WINDOW, requests, MPI_STATUSES_IGNORE);
-    if (rank == 0)
-        MPI_Recv(NULL, 0, MPI_BYTE, 1, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    else
-        MPI_Send(NULL, 0, MPI_BYTE, 0, 2, MPI_COMM_WORLD);
+    answer();
+}
+
+static void blocking_run(int size)
+{
+    for (int i = 0; i < RUN; i++) {
+        if (rank == 0)
+            MPI_Send(buffer, size, MPI_BYTE, 1, 1, MPI_COMM_WORLD);
+        else
+            MPI_Recv(buffer, size, MPI_BYTE, 0, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    answer();
+}
+
+/* As with a halo, each rank writes two blocks, swaps them for the other's, and reads those. */
+static void exchange(int size)
+{
+    enum { BLOCKS = 2, LINE = 64 };
+    static char step;
+    char *incoming = buffer + BLOCKS * size;
+    MPI_Request requests[2 * BLOCKS];
+    memset(buffer, ++step, (size_t)BLOCKS * size);
+    for (int i = 0; i < BLOCKS; i++)
+        MPI_Irecv(incoming + i * size, size, MPI_BYTE, !rank, i, MPI_COMM_WORLD, &requests[i]);
+    for (int i = 0; i < BLOCKS; i++)
+        MPI_Isend(buffer + i * size, size, MPI_BYTE, !rank, i, MPI_COMM_WORLD, &requests[BLOCKS + i]);
+    MPI_Waitall(2 * BLOCKS, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < BLOCKS * size; i += LINE)
+        if (incoming[i] != step)
+            MPI_Abort(MPI_COMM_WORLD, 1);
 }
 
 static void put_flush(int size)
@@ -100,7 +134,8 @@ static double median_step(void (*step)(int), int size)
 {
     double rounds[ROUNDS];
     seconds_per_step(step, size, 2);
-    long steps = 1 + (long)(ROUND_SECONDS / seconds_per_step(step, size, size >= LARGE / 64 ? 1 : 200));
+    long steps =
+        1 + (long)(ROUND_SECONDS / seconds_per_step(step, size, size >= LARGE / 64 || step == blocking_run ? 1 : 200));
     for (int i = 0; i < ROUNDS; i++)
         rounds[i] = seconds_per_step(step, size, steps);
     qsort(rounds, ROUNDS, sizeof *rounds, ascending);
@@ -142,6 +177,13 @@ static int run_alone(const char *mode)
     } else if (strcmp(mode, "crowd") == 0) {
         report("barrier", median_step(barrier, 0) * 1e6, "us");
         report("allreduce_8B", median_step(allreduce, 8) * 1e6, "us");
+    } else if (strcmp(mode, "messages") == 0) {
+        report("latency_8B", median_step(pingpong, 8) / 2 * 1e6, "us");
+        report("isend_rate_8B", WINDOW / median_step(stream, 8) / 1e6, "M/s");
+        report("send_rate_8B", RUN / median_step(blocking_run, 8) / 1e6, "M/s");
+        report("allreduce_8B", median_step(allreduce, 8) * 1e6, "us");
+        report("exchange_4KiB", median_step(exchange, 4 << 10) * 1e6, "us");
+        report("exchange_64KiB", median_step(exchange, 64 << 10) * 1e6, "us");
     } else {
         return 0;
     }

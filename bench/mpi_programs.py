@@ -1,0 +1,53 @@
+"""The MPI programs that bench/report runs on two ranks, under btl_mpi and on stock Open MPI.
+
+Each function takes `launch`, which runs a command as an MPI job and returns its output. A run that fails gives no figure.
+"""
+import contextlib
+import re
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
+MPIRUN = "mpirun.openmpi --allow-run-as-root -np 2 --bind-to core --mca oob_tcp_if_include lo".split()
+OB1 = [*MPIRUN, *"--mca pml ob1 --mca btl_tcp_if_include lo --mca btl".split()]
+UCX = [*MPIRUN, *"--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any --mca btl self".split()]
+OURS = [*MPIRUN, Path("build/bin/btl_mpi").resolve()]
+
+# link: contestant: (launcher, environment). Ours is the last.
+LAUNCHERS = {
+    "one host": {"ob1": ([*OB1, "self,vader"], {}), "pml/ucx": (UCX, {}), "btl_mpi": (OURS, {})},
+    "tcp": {"ob1": ([*OB1, "self,tcp"], {}), "pml/ucx": (UCX, {"UCX_TLS": "tcp,self"}),
+            "btl_mpi": (OURS, {"FI_PROVIDER": "net"})},
+}
+MESSAGE_UNITS = {"latency_8B": "us", "isend_rate_8B": "M/s", "send_rate_8B": "M/s", "allreduce_8B": "us",
+                 "exchange_4KiB": "us", "exchange_64KiB": "us"}
+PROGRAM_UNITS = {"MPIRandomAccess": "M/s", "wavefront": "M/s", "LAMMPS": "us"}
+
+
+def figures_in(output):
+    return {name: float(value) for name, value in re.findall(r"^(\w+) (\S+) (?:us|M/s)$", output, re.M)}
+
+
+def messages(launch, programs):
+    return figures_in(launch(programs / "mpi4", "messages"))
+
+
+def random_access(launch):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "hpccinf.txt").write_text(re.sub(r"^2( +Qs)", r"1\1", HPCC_INPUT.read_text(), flags=re.M))
+        with contextlib.chdir(folder):
+            launch("hpcc")
+        output = "".join(path.read_text() for path in Path(folder).glob("hpccoutf.txt"))
+    found = re.search(r"^Success=1$.*^MPIRandomAccess_GUPs=(\S+)", output, re.M | re.S)
+    return {"MPIRandomAccess": float(found[1]) * 1e3} if found else {}
+
+
+def lammps(launch):
+    output = launch("lmp", "-log", "none", "-in", HERE / "liquid.lammps")
+    found = re.search(r"Loop time of (\S+) on 2 procs for (\d+) steps", output)
+    return {"LAMMPS": float(found[1]) / int(found[2]) * 1e6} if found else {}
+
+
+def whole_programs(launch, programs):
+    return {**random_access(launch), **figures_in(launch(programs / "wavefront")), **lammps(launch)}
