@@ -126,8 +126,10 @@ static int send_descriptor(mca_btl_base_module_t *btl, peer_t *peer, mca_btl_bas
      * to leave. One left in an open packet would stall the peer, so we first try to send it at once. */
     if ((base->des_flags & MCA_BTL_DES_FLAGS_SIGNAL) && post(descriptor, tag, BTL_NOW) == 0)
         return OPAL_SUCCESS;
-    int status = post(descriptor, tag, 0);
-    return status == 0 ? OPAL_SUCCESS : opal_code(status);
+    /* ob1 would keep a refused send until its next progress call, and let a later MPI_Send complete before it. The
+     * receiver could match neither while the sender stays out of MPI. */
+    int status = post(descriptor, tag, BTL_QUEUE);
+    return status == 0 ? OPAL_SUCCESS : opal_code(status == -ENOBUFS ? -EAGAIN : status);
 }
 
 static bool is_local(peer_t *peer)
