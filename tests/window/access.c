@@ -343,3 +343,30 @@ JOB_TEST(window_access, to_all_passes_over_a_dead_rank, .ranks = 3, .victims = 1
     CHECK(((uint64_t *)pane.segments[0])[0] == 7 && ((uint64_t *)pane.segments[0])[2] == 7);
     close_pane();
 }
+
+/* The words are a signalling NaN and a negative zero, which any arithmetic on the way would change. */
+JOB_TEST(window_access, reads_atomically_and_changes_nothing, .ranks = 2)
+{
+    const uint64_t words[] = {UINT64_C(0x7ff000007f800001), UINT64_C(0x8000000080000000)};
+    const enum btl_type types[] = {BTL_INT32, BTL_UINT32, BTL_FLOAT, BTL_INT64, BTL_UINT64, BTL_DOUBLE};
+    uint64_t got;
+    open_pane(sizeof words);
+    memcpy(pane.segments[0], words, sizeof words);
+    memcpy(pane.segments[1], words, sizeof words);
+    flush_pane();
+    for (size_t i = 0; i < 4 * COUNT_OF(types); i++) {
+        size_t type = i / 4, word = i % 2;
+        enum form form = i % FORMS;
+        got = 0;
+        MUST(btl_window_atomic_read(me.context, pane.window, rank_ahead(1), place_in(i / 2 % 2, 8 * word, true),
+                                    types[type], &got, completion_for(form)));
+        complete(form, rank_ahead(1));
+        CHECK_EQ(got, type < 3 ? (uint32_t)words[word] : words[word]);
+    }
+    CHECK_EQ(btl_window_atomic_read(me.context, pane.window, 0, 0, BTL_INT16, &got, BTL_BLOCKING), -ENOTSUP);
+    CHECK_EQ(btl_window_atomic_read(me.context, pane.window, 0, 0, BTL_INT64, NULL, BTL_BLOCKING), -EINVAL);
+    CHECK_EQ(btl_window_atomic_read(me.context, pane.window, 0, 32, BTL_INT64, &got, BTL_BLOCKING), -ERANGE);
+    flush_pane();
+    CHECK(memcmp(pane.segments[0], words, sizeof words) == 0 && memcmp(pane.segments[1], words, sizeof words) == 0);
+    close_pane();
+}

@@ -234,3 +234,54 @@ JOB_TEST(window_sync, a_pending_collective_holds_up_no_quiet_or_get, .params = "
     close_pane();
     free(data);
 }
+
+static int both_are_set(void *data)
+{
+    const size_t *offset = data;
+    return atomic_load((_Atomic uint16_t *)(pane.segments[0] + *offset)) &&
+           atomic_load((_Atomic uint16_t *)(pane.segments[1] + *offset));
+}
+
+JOB_TEST(window_sync, waits_for_the_callers_test_of_several_words, .params = "spin=0")
+{
+    const uint16_t one = 1;
+    open_pane(8);
+    for (size_t last = 0, offset = 0; last < 2; last++, offset += sizeof one) {
+        if (me.rank == 0) {
+            MUST(btl_window_wait_for(me.context, pane.window, both_are_set, &offset, -1));
+            CHECK(both_are_set(&offset));
+        }
+        for (int i = 1; me.rank == 1 && i <= 2; i++) {
+            step_for(me.context, 10);
+            MUST(btl_window_put(me.context, pane.window, 0, place_in((last + i) % 2, offset, true), &one, 2, NULL));
+            complete(BY_QUIET, 0);
+        }
+        barrier();
+    }
+    close_pane();
+}
+
+JOB_TEST(window_sync, a_test_that_does_not_wait_makes_progress, .ranks = 2)
+{
+    const uint16_t one = 1;
+    size_t offset = 0;
+    int status;
+    open_pane(8);
+    REFUSED(btl_window_wait_for(me.context, pane.window, NULL, NULL, 0), -EINVAL, "holds");
+    CHECK_EQ(btl_window_wait_for(me.context, pane.window, both_are_set, &offset, 0), -ETIME);
+    CHECK_EQ(btl_window_wait_for(me.context, pane.window, both_are_set, &offset, 5), -ETIME);
+    barrier();
+    for (int segment = 0; segment < 2; segment++)
+        MUST(btl_window_put(me.context, pane.window, rank_ahead(1), place_in(segment, 0, true), &one, 2, NULL));
+    QUIETLY_UNTIL((status = btl_window_wait_for(me.context, pane.window, both_are_set, &offset, 0)) != -ETIME);
+    CHECK_EQ(status, 0);
+    close_pane();
+}
+
+JOB_TEST(window_sync, a_death_ends_a_wait_for_the_callers_test, .victims = 1 << 1)
+{
+    open_pane(8);
+    lose_rank(1);
+    CHECK_EQ(btl_window_wait_for(me.context, pane.window, both_are_set, &(size_t){0}, -1), -ECONNRESET);
+    close_pane();
+}
