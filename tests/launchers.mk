@@ -15,5 +15,5 @@ $(LAUNCHED_PROGRAMS): $(BUILD)/launched/%: tests/job/programs/%.c $(SHARED)
 
 test-launchers:
 	@scripts/packages install $(BUILD_PACKAGES) $(LAUNCHER_PACKAGES)
-	@$(MAKE) -s -j$$(nproc) $(TOOLS) $(LAUNCHED_EXAMPLES) $(LAUNCHED_PROGRAMS)
+	@$(MAKE) -s -j$$(nproc) $(TOOLS) $(LAUNCHED_EXAMPLES) $(LAUNCHED_PROGRAMS) $(BUILD)/tests/shmem/cases
 	@tests/launchers $(BUILD)
