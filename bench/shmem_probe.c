@@ -1,0 +1,73 @@
+/* Times 8-byte operations from PE 0 to PE 1, with any OpenSHMEM from 1.4 on. Prints "figure value unit" lines. */
+#include <shmem.h>
+#include <stdio.h>
+#include <time.h>
+
+enum { WINDOW = 64, TRIALS = 5 };
+#define TRIAL_SECONDS 0.05
+
+static long static_words[WINDOW];
+
+static void put_window(long *words)
+{
+    for (int i = 0; i < WINDOW; i++)
+        shmem_long_p(&words[i], i, 1);
+    shmem_quiet();
+}
+
+static void get_each(long *words)
+{
+    for (int i = 0; i < WINDOW; i++)
+        (void)shmem_long_g(words, 1);
+}
+
+static void fetch_add_each(long *words)
+{
+    for (int i = 0; i < WINDOW; i++)
+        (void)shmem_long_atomic_fetch_add(words, 1, 1);
+}
+
+static double now_us(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec * 1e6 + (double)time.tv_nsec / 1e3;
+}
+
+/* Returns the microseconds of one operation in the best trial. The clock is read ever more rarely, since it takes as
+ * long as many operations on one host. */
+static double time_each(void (*window)(long *), long *words)
+{
+    double best = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        double start = now_us(), elapsed = 0;
+        long windows = 0;
+        for (long goal = 1; elapsed < TRIAL_SECONDS * 1e6; goal *= 2, elapsed = now_us() - start)
+            for (; windows < goal; windows++)
+                window(words);
+        double each = elapsed / (double)(windows * WINDOW);
+        best = trial == 0 || each < best ? each : best;
+    }
+    return best;
+}
+
+static void measure(const char *place, long *words)
+{
+    printf("%s_put_rate %g M/s\n", place, 1 / time_each(put_window, words));
+    printf("%s_get %g us\n", place, time_each(get_each, words));
+    printf("%s_fetch_add %g us\n", place, time_each(fetch_add_each, words));
+    fflush(stdout);
+}
+
+int main(void)
+{
+    shmem_init();
+    long *heap_words = shmem_calloc(WINDOW, sizeof *heap_words);
+    if (shmem_my_pe() == 0) {
+        measure("heap", heap_words);
+        measure("static", static_words);
+    }
+    shmem_barrier_all();
+    shmem_finalize();
+    return 0;
+}
