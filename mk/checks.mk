@@ -59,5 +59,5 @@ abi: $(SHARED)
 	@echo 'The ABI holds.'
 
 test-install:
-	@scripts/packages install $(BUILD_PACKAGES) clang cmake dpkg-dev git iproute2 libopenmpi-dev openmpi-bin man-db
+	@scripts/packages install $(BUILD_PACKAGES) clang cmake dpkg-dev g++ git iproute2 libopenmpi-dev openmpi-bin man-db
 	@tests/install
