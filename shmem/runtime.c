@@ -8,16 +8,27 @@
 struct runtime runtime;
 
 static _Thread_local const char *current_call;
+/* The background thread makes no call, so its messages name the latest of the thread that began the library. */
+static _Thread_local bool is_first_thread;
+static _Atomic(const char *) first_threads_call;
 static atomic_bool has_begun_to_die;
 
-void note_call(const char *call)
+static void note_call(const char *call)
 {
     current_call = call;
+    if (is_first_thread)
+        atomic_store_explicit(&first_threads_call, call, memory_order_relaxed);
+}
+
+void enter_init(const char *call)
+{
+    is_first_thread = true;
+    note_call(call);
 }
 
 void enter(const char *call)
 {
-    current_call = call;
+    note_call(call);
     if (unlikely(!runtime.pes))
         die("the library is not initialised: call shmem_init first");
 }
@@ -43,10 +54,10 @@ void die(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    /* Only the background thread has made no call. */
-    const char *call = current_call ? current_call : "between calls";
+    const char *call = current_call ? current_call : atomic_load(&first_threads_call);
     if (runtime.job)
-        snprintf(text, sizeof text, "PE %d: %s: %s", runtime.info.rank, call, cause);
+        snprintf(text, sizeof text, "PE %d: %s%s: %s", runtime.info.rank, current_call ? "" : "in or after ", call,
+                 cause);
     else
         snprintf(text, sizeof text, "%s: %s", call, cause);
     if (!is_dying())

@@ -80,8 +80,8 @@ extern __attribute__((visibility("hidden"))) struct runtime runtime;
 
 /* Notes the call that this thread is in, for any message. It ends the job unless the library is initialised. */
 void enter(const char *call);
-/* As enter, for the calls that need no initialisation. */
-void note_call(const char *call);
+/* As enter, for the call that initialises it. */
+void enter_init(const char *call);
 
 /* Ends the job with a message that names this PE and the call. */
 COLD _Noreturn __attribute__((format(printf, 1, 2))) void die(const char *format, ...);

@@ -115,7 +115,7 @@ static void initialise(const char *call, int thread_level)
     bool has_one_thread = __libc_single_threaded;
     if (initialisations++)
         return;
-    note_call(call);
+    enter_init(call);
     size_t heap_size = read_heap_size();
     join(heap_size);
     runtime.thread_level = thread_level;
