@@ -178,6 +178,8 @@ void region_release(struct btl_region *region)
     begin_writing(registry);
     struct btl_region former = *region;
     region->key.grant.id = 0;
+    if (WEAK_ORDER) /* a peer that reads the memory's next contents must then find the generation word cleared */
+        atomic_thread_fence(memory_order_release);
     if (former.key.access & BTL_ATOMIC)
         DL_DELETE(*regions_by_method(registry, &former.key, true), region);
     region->next = registry->free;
