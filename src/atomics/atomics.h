@@ -74,8 +74,6 @@ static ALWAYS_INLINE bool atomic_add_at_once(struct btl_context *context, const 
         uint64_t before = atomic_fetch_add((_Atomic uint64_t *)place, atomic_operand(operand, BTL_UINT64));
         if (result)
             memcpy(result, &before, sizeof before);
-        if (WEAK_ORDER)
-            worker_note_store(worker);
         worker_count(worker, COUNT_atomics, 1);
         completion_pass(worker, completion);
     }

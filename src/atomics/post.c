@@ -28,8 +28,6 @@ static int start_mapped(struct channel *channel, const struct atomic *atomic, co
     uint64_t before = atomic_apply(place, atomic->op, atomic->type, atomic->operand, atomic->expected);
     if (atomic->result)
         memcpy(atomic->result, &before, atomic_size(atomic->type));
-    if (WEAK_ORDER)
-        worker_note_store(channel->worker);
     mapped_wake(channel, key);
     completion_pass(channel->worker, report.completion);
     return 0;

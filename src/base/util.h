@@ -27,8 +27,8 @@
 #define store_relaxed(place, value) atomic_store_explicit(place, value, memory_order_relaxed)
 #define store_release(place, value) atomic_store_explicit(place, value, memory_order_release)
 
-/* Whether the processor may reorder a load with a load, or a store with an earlier atomic. Some paths then need an
- * extra fence. */
+/* Whether the processor may reorder a load with a load, or a store with an earlier store or atomic. Some paths then
+ * need an extra fence. */
 #ifdef __x86_64__
 enum { WEAK_ORDER = 0 };
 #else

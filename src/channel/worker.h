@@ -178,10 +178,12 @@ static ALWAYS_INLINE void worker_note_store(struct worker *worker)
     worker->turn.unfenced = true;
 }
 
-/* Makes the stores to peers' mapped memory visible. Call it before anything says that they are. */
+/* Makes the stores to peers' mapped memory visible. Call it before anything says that they are. Under a weak order it
+ * must also keep in their place the accesses that nobody notes: loads, atomics, the kernel's copies, and the program's
+ * own stores through a direct pointer. */
 static inline void worker_fence_stores(struct worker *worker)
 {
-    if (worker->turn.unfenced) {
+    if (WEAK_ORDER || worker->turn.unfenced) {
         worker->turn.unfenced = false;
         full_fence();
     }

@@ -188,7 +188,7 @@ static ALWAYS_INLINE void mapped_copy(struct worker *worker, bool writes, char *
         copy_small(to, from, size);
     else if (size)
         memmove(to, from, size);
-    if (writes || WEAK_ORDER)
+    if (writes)
         worker_note_store(worker);
 }
 
