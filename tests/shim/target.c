@@ -77,7 +77,9 @@ static union element combine(const struct header *request, union element old)
 /* Copies as a device does: unseen by sanitizers, and without a fault where the program has unmapped the pages. */
 static void dma(void *to, const void *from, size_t size)
 {
-    syscall(SYS_process_vm_readv, gettid(), &(struct iovec){to, size}, 1, &(struct iovec){(void *)from, size}, 1, 0);
+    struct iovec here = {to, size}, there = {(void *)from, size};
+    if (syscall(SYS_process_vm_readv, gettid(), &here, 1, &there, 1, 0) < 0 && errno == ENOSYS) /* as under QEMU */
+        memmove(to, from, size);
 }
 
 /* Applies an atomic. It is atomic with the NIC's other atomics, but not with the CPU's. */
