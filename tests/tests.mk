@@ -5,7 +5,7 @@ EVERYDAY_LINKS = unit local tcp shim-verbs
 OTHER_LINKS = shm rxm sockets shim-efa shim-cxi
 TEST_PACKAGES = libcriterion-dev g++ iproute2
 # These folders hold programs and libraries of their own, which are not part of the Criterion suite.
-OUTSIDE_SUITE = tests/shim/% tests/fuzz/% tests/mpi/% tests/release/%
+OUTSIDE_SUITE = tests/arm/% tests/shim/% tests/fuzz/% tests/mpi/% tests/release/%
 TEST_SOURCES := $(sort $(filter-out $(OUTSIDE_SUITE),$(wildcard tests/*/*.c)) $(wildcard tests/link/*/*.c tests/shim/tests/*.c))
 TEST_OBJECTS = $(TEST_SOURCES:%.c=$(BUILD)/obj/%.o)
 TEST_FLAGS = $(SOURCE_FLAGS) -Itests $(shell $(PKG_CONFIG) --cflags criterion 2>/dev/null)

@@ -1,5 +1,6 @@
 /* The schedules of large teams, checked without running them: each rank's chain is built for a made-up team. */
 #include "collective/collective.h"
+#include "support/emulator.h"
 #include "support/harness.h"
 #include <stdlib.h>
 
@@ -139,6 +140,7 @@ RANKS_TEST(unit_schedules, an_alltoall_of_small_blocks_takes_twelve_steps, BARE_
 {
     if (sanitized())
         SKIP("its 33 million tasks take too long under a sanitizer");
+    skip_under_qemu("takes too long for its 33 million tasks");
     for (size_t i = 0; i < COUNT_OF(team_sizes); i++)
         CHECK_EQ(depth_of(of_doubles(schedule_alltoall, 256), team_sizes[i]), 12);
 }

@@ -2,6 +2,7 @@
 #include "base/host.h"
 #include "fixture.h"
 #include "link/local/ring.h"
+#include "support/emulator.h"
 #include "support/local_link.h"
 #include "support/notes.h"
 
@@ -14,6 +15,7 @@ RANKS_TEST(unit_ring, gives_back_the_pages_of_a_backlog_and_goes_on, .params = L
     size_t usual = RING_USUAL_SIZE + host_page_size();
     if (host_page_size() > 4 * KIB)
         SKIP("a ring has too few pages of this size");
+    skip_under_qemu("gives no pages back");
     warm_up();
     for (stream.size = 3000; stream.size < 8000; stream.size += 2200) {
         quiet_barrier();
