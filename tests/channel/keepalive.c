@@ -9,10 +9,10 @@
 
 enum { QUIET_MS = 350, TIMEOUT_MS = 50, ANSWER_MS = 700, NOTES = 1000 };
 
-static void skip_on_old_shm(const char *flaw)
+static void skip_on_shm_before(unsigned major, unsigned minor, const char *flaw)
 {
-    if (link_is("shm") && me.attributes.fabric_major < 2)
-        SKIP("the shm provider of libfabric 1.x %s", flaw);
+    if (link_is("shm") && me.attributes.fabric_major * 100 + me.attributes.fabric_minor < major * 100 + minor)
+        SKIP("the shm provider of libfabric before %u.%u %s", major, minor, flaw);
 }
 
 /* Connects the two ranks. Afterwards rank 1 makes no call of the library until the next barrier. */
@@ -45,7 +45,7 @@ RANKS_TEST(keepalive, fails_nobody_by_default, .ranks = 2)
 
 RANKS_TEST(keepalive, from_the_start_fails_a_peer_after_peer_timeout, .params = "peer_timeout=100ms")
 {
-    skip_on_old_shm("crashes when it first hears from a peer that has closed since");
+    skip_on_shm_before(2, 0, "crashes when it first hears from a peer that has closed since");
     if (me.rank == 0) {
         double start = now();
         send_notes(&(struct stream){me.context, me.next, .id = 0}, 1);
@@ -129,7 +129,7 @@ static char *dump(void)
 RANKS_TEST(keepalive, of_one_peer_delays_no_flush_to_another_and_shows_in_the_dump, .ranks = 3, .victims = RANK_BIT(1),
            .params = "fragments=8 close_timeout=100ms")
 {
-    skip_on_old_shm("completes transfers in one order for all peers, so a stopped one holds up the rest");
+    skip_on_shm_before(2, 5, "completes transfers in one order for all peers, so a stopped one holds up the rest");
     struct remote remotes[3], mine = accept_tasks(HEAP_MEMORY);
     open_inbox();
     allgather(&mine, remotes, sizeof mine);
