@@ -236,6 +236,7 @@ void exercise_tags(uint64_t *shared);
 void exercise_chain(struct worker *worker, uint64_t *shared);
 void exercise_collectives(struct worker *worker, uint64_t *shared);
 void strangers_start(void);
+bool is_strangers_end(const struct btl_error *error);
 void exercise_strangers(struct worker *worker);
 void exercise_misuse(struct worker *worker);
 void verify_signals(void);

@@ -187,7 +187,7 @@ static void on_complaint(const struct btl_message *message, void *unused)
 static void on_error(const struct btl_error *error, void *unused)
 {
     (void)unused;
-    if (error->status != -ESHUTDOWN)
+    if (error->status != -ESHUTDOWN && !is_strangers_end(error))
         fail_for(ORDER, "around operation %llu, %s: %s", in_hand.number, in_hand.text, error->text);
 }
 

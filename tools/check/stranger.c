@@ -113,6 +113,13 @@ void exercise_strangers(struct worker *worker)
                (unsigned long long)*sent, (unsigned long long)flood_received);
 }
 
+/* A reset may swallow the goodbye of a stranger whose flood has arrived, and its close then looks like a death. */
+bool is_strangers_end(const struct btl_error *error)
+{
+    return error->peer_lost && error->status == -ECONNRESET && flood_received &&
+           btl_endpoint_proc(error->endpoint) == stranger_proc(neighbour(-1));
+}
+
 void strangers_start(void)
 {
     listen_to(GREETING, on_greeting);
