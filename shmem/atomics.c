@@ -21,6 +21,7 @@ void atomic_far(const char *call, shmem_ctx_t ctx, const void *address, int pe, 
 }
 
 // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses
 /* The bodies of the three forms: with no result, with one that is returned, and with one that `fetch` gets later. */
 #define UPDATE(T, op, address, operand) \
     do_atomic(CALL, ctx, address, pe, (struct atomic){op, sizeof(T), operand, NULL, NULL, false})
@@ -68,4 +69,5 @@ DEFINE_BOTH(void, signal_add, (uint64_t *sig_addr, uint64_t signal, int pe),
             do_signal(CALL, ctx, sig_addr, BTL_ADD, signal, pe))
 DEFINE_BOTH(void, signal_set, (uint64_t *sig_addr, uint64_t signal, int pe),
             do_signal(CALL, ctx, sig_addr, BTL_SWAP, signal, pe))
+// NOLINTEND(bugprone-macro-parentheses)
 // clang-format on

@@ -96,6 +96,7 @@ DEFINE(int, team_sync, (shmem_team_t team))
 }
 
 // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses
 #define TEAM team_enter(CALL, team)
 #define SET ((void)pSync, active_set_enter(CALL, PE_start, logPE_stride, PE_size))
 
@@ -154,4 +155,5 @@ DEFINE_ON_TEAM(, mem, void, 1)
 
 DEFINE_ON_SET(32)
 DEFINE_ON_SET(64)
+// NOLINTEND(bugprone-macro-parentheses)
 // clang-format on

@@ -2,6 +2,7 @@
 #include "runtime.h"
 
 // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses
 #define FORWARD(result, name, parameters, call) DEFINE_AS(result, name, parameters) { return call; }
 #define FORWARD_VOID(name, parameters, call) DEFINE_AS(void, name, parameters) { call; }
 
@@ -41,4 +42,5 @@ FORWARD_VOID(shmem_udcflush_line, (void *dest), (void)dest)
 BTLSHMEM_SIGNED(FORWARD_AMO, _)
 BTLSHMEM_OLD_EXTENDED(FORWARD_EXTENDED, _)
 BTLSHMEM_WAIT(FORWARD_WAIT, _)
+// NOLINTEND(bugprone-macro-parentheses)
 // clang-format on

@@ -38,6 +38,7 @@ static enum btl_type integer_type(size_t size, bool is_signed)
 }
 
 // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses
 #define DEFINE_CALLS(name, T, suffix, how) \
     DEFINE(int, name##suffix##_reduce, (shmem_team_t team, T *dest, const T *source, size_t nreduce)) \
     { \
@@ -92,4 +93,5 @@ BTLSHMEM_INTEGER(DEFINE_INTEGER, FOR_INTEGER)
 BTLSHMEM_FLOATS(DEFINE_ORDERED, FOR_FLOAT)
 BTLSHMEM_LONG_DOUBLE(DEFINE_ORDERED, FOR_OTHER)
 BTLSHMEM_COMPLEX(DEFINE_ARITHMETIC, FOR_OTHER)
+// NOLINTEND(bugprone-macro-parentheses)
 // clang-format on

@@ -98,6 +98,7 @@ static void move_strided(const char *call, shmem_ctx_t ctx, bool writes, char *d
 }
 
 // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses
 #define DEFINE_SIGNAL(name, T, size, how) \
     DEFINE_BOTH(void, name, \
                 (T *dest, const T *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe), \
@@ -159,4 +160,5 @@ static void move_strided(const char *call, shmem_ctx_t ctx, bool writes, char *d
 BTLSHMEM_RMA(DEFINE_TYPED, _)
 BTLSHMEM_BITS(DEFINE_SIZED)
 DEFINE_CONTIGUOUS(putmem, getmem, void, 1)
+// NOLINTEND(bugprone-macro-parentheses)
 // clang-format on

@@ -17,7 +17,7 @@ struct btlshmem_team {
     int *members; /* by their numbers in the world; they ascend or descend */
     shmem_team_config_t config;
     struct btlshmem_team *prev, *next;
-    struct range set; /* only for an active set */
+    uint64_t set; /* the key of an active set */
     UT_hash_handle hh;
 };
 
@@ -106,12 +106,13 @@ btl_team *active_set_enter(const char *call, int start, int log_stride, int size
             fits(set, world->size) ? "lacks this PE" : "does not fit the job");
     if (size == world->size)
         return runtime.info.team;
+    uint64_t key = (uint64_t)start << 32 | (uint64_t)size << 5 | (size > 1 ? (uint64_t)log_stride : 0);
     pthread_mutex_lock(&mutex);
-    HASH_FIND(hh, active_sets, &set, sizeof set, team);
+    HASH_FIND(hh, active_sets, &key, sizeof key, team);
     if (!team) {
         team = create(NULL, set);
-        team->set = set;
-        HASH_ADD(hh, active_sets, set, sizeof set, team);
+        team->set = key;
+        HASH_ADD(hh, active_sets, set, sizeof key, team);
     }
     pthread_mutex_unlock(&mutex);
     return team->team;

@@ -164,6 +164,7 @@ static size_t run(const char *call, bool waits, struct query *query)
 }
 
 // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses
 #define RUN(name, T, waits, kind, words, count, excluded, values, has_many_values, indices) \
     run(CALL, waits, &(struct query){kind, compare_##name, sizeof(T), words, count, excluded, cmp, values, \
                                      has_many_values, indices, 0})
@@ -209,6 +210,7 @@ static size_t run(const char *call, bool waits, struct query *query)
     DEFINE_VECTORS(name, T, _vector, const T *, cmp_value, true)
 
 BTLSHMEM_WAIT(DEFINE_WAITS, _)
+// NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 
 struct signal_wait {

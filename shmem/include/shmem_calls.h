@@ -6,6 +6,7 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses
 #define BTLSHMEM_CALL(result, name, parameters) result BTLSHMEM_NAME(shmem_##name) parameters;
 /* A call, and its form with a context. */
 #define BTLSHMEM_BOTH(result, name, parameters) \
@@ -212,6 +213,7 @@ BTLSHMEM_CALL(void, wait_until, (long *ivar, int cmp, long cmp_value))
 BTLSHMEM_SIGNED(BTLSHMEM_DECLARE_OLD_AMO, _)
 BTLSHMEM_OLD_EXTENDED(BTLSHMEM_DECLARE_OLD_EXTENDED, _)
 BTLSHMEM_WAIT(BTLSHMEM_DECLARE_OLD_WAIT, _)
+// NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 
 #pragma GCC visibility pop

@@ -3,6 +3,7 @@
 #define BTLSHMEM_GENERICS_H
 
 // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses
 #define BTLSHMEM_FIRST(first, ...) first
 #define BTLSHMEM_SECOND(first, second, ...) second
 #define BTLSHMEM_CHOICE(name, T, call) \
@@ -96,6 +97,7 @@
 #define shmem_set(...) BTLSHMEM_BY_FIRST(BTLSHMEM_OLD_EXTENDED, _set, __VA_ARGS__)
 #define shmem_swap(...) BTLSHMEM_BY_FIRST(BTLSHMEM_OLD_EXTENDED, _swap, __VA_ARGS__)
 #define shmem_wait(...) BTLSHMEM_BY_FIRST(BTLSHMEM_DISTINCT_WAIT, _wait, __VA_ARGS__)
+// NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 
 #endif

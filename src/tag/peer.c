@@ -66,7 +66,8 @@ void matcher_open(struct matcher *matcher, struct btl_context *context)
 void matcher_stop(struct matcher *matcher)
 {
     struct tag_receive *receive, *following;
-    DL_FOREACH_SAFE(matcher->posted.all, receive, following) {
+    for (receive = matcher->posted.all; receive && matcher->posted.all; receive = following) {
+        following = receive->next;
         if (!receive->peer) {
             posted_remove(matcher, receive);
             receive->match.done(receive, fail(-ESHUTDOWN, "our own module has closed"));

@@ -40,8 +40,8 @@ static inline btl_context *current_context(void)
 void btl_component_fill(mca_btl_base_component_t *component);
 
 /* send.c and one_sided.c each enter their functions and limits into the BTL's module, and set their handlers. */
-void send_fill(mca_btl_base_module_t *module);
-void one_sided_fill(mca_btl_base_module_t *module);
+void send_fill(mca_btl_base_module_t *btl);
+void one_sided_fill(mca_btl_base_module_t *btl);
 /* Frees the spare requests. Those that are still in flight are freed as the module closes. */
 void one_sided_close(void);
 

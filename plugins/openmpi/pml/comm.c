@@ -36,7 +36,9 @@ static opal_process_name_t name_of(ompi_communicator_t *comm, int rank)
 
 btl_endpoint *comm_reach(ompi_communicator_t *comm, int rank)
 {
-    return comm->c_pml_comm->endpoints[rank] = peer_reach(name_of(comm, rank), SAY_ERRORS);
+    btl_endpoint *endpoint = peer_reach(name_of(comm, rank), SAY_ERRORS);
+    comm->c_pml_comm->endpoints[rank] = endpoint;
+    return endpoint;
 }
 
 static int compare_members(const void *left, const void *right)
