@@ -63,7 +63,7 @@ static int share(struct hosts *hosts, const struct btl_team *team, struct btl_ch
     int host = hosts->host_of[team->rank], leader = hosts_leader(hosts, host);
     void *mapping = NULL;
     hosts->segment_size = segment_size_for(hosts_size(hosts, host));
-    mine->file.descriptor = -1;
+    mine->file = (struct far_file){.descriptor = -1};
     if (leader == team->rank && shared_file_create("btlofi-team", hosts->segment_size, &mine->file, &mapping) < 0)
         mapping = NULL;
     int file = mine->file.descriptor, status = collective_run_chain(gather);

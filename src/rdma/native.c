@@ -229,7 +229,9 @@ static int choose_buffer(struct native *native, const struct piece *piece)
         native->entry = NULL;
         return -ENOBUFS;
     }
-    native->transfer.memory = native->entry->memory;
+    struct link_transfer transfer = native->transfer;
+    transfer.memory = native->entry->memory;
+    native->transfer = transfer;
     return 0;
 }
 
