@@ -1,4 +1,7 @@
-/* Every call that completes requests, on a mix of all kinds, with and without a truncated receive among them. */
+/* Every call that completes requests, on a mix of all kinds, with and without a truncated receive among them.
+ *
+ * The case cannot share a job with those of threads, where Open MPI's MPI_Waitall hangs on a request that has failed.
+ */
 #include "cases.h"
 #include <stdlib.h>
 
