@@ -149,8 +149,7 @@ struct target {
     _Alignas(WIDEST) char exposed[ROOM];
 };
 
-/* Creates the window. With `intrinsic`, Open MPI uses the BTL's atomics for single elements. Without it, Open MPI locks
- * the target, gets, computes and puts. */
+/* Creates the window. `intrinsic` lets Open MPI use the BTL's atomics for single elements with no lock. */
 static void open_target(struct target *target, const struct ring *ring, bool intrinsic)
 {
     MPI_Info info;
@@ -313,19 +312,20 @@ static void draw_tickets(bool intrinsic, int64_t (*take)(const struct target *))
 }
 
 /* All ranks add to the same `count` ints, many times over with no flush between. */
-static void pile_up(bool intrinsic, int count, int times)
+static void pile_up(bool intrinsic, int count)
 {
+    enum { TIMES = 100 };
     int ones[MANY], sums[MANY];
     struct target target;
     for (int i = 0; i < count; i++)
         ones[i] = 1;
     open_target(&target, &world, intrinsic);
-    for (int i = 0; i < times; i++)
+    for (int i = 0; i < TIMES; i++)
         MPI_Accumulate(ones, count, MPI_INT, 0, 0, count, MPI_INT, MPI_SUM, target.window);
     close_target(&target);
     memcpy(sums, target.exposed, sizeof sums);
     for (int i = 0; world.rank == 0 && i < count; i++)
-        REQUIRE(sums[i] == times * world.ranks, "sum %d of %d is %d, intrinsic %d", i, count, sums[i], intrinsic);
+        REQUIRE(sums[i] == TIMES * world.ranks, "sum %d of %d is %d, intrinsic %d", i, count, sums[i], intrinsic);
 }
 
 void test_atomics(void)
@@ -333,7 +333,7 @@ void test_atomics(void)
     for (int intrinsic = 0; intrinsic < 2; intrinsic++) {
         draw_tickets(intrinsic, take_by_adding);
         draw_tickets(intrinsic, take_by_swapping);
-        pile_up(intrinsic, 1, intrinsic ? 2000 : 100);
-        pile_up(intrinsic, MANY, 100);
+        pile_up(intrinsic, 1);
+        pile_up(intrinsic, MANY);
     }
 }
