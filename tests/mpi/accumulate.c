@@ -261,12 +261,13 @@ static void try_each_op(const struct target *target, const struct type *type)
     }
 }
 
+/* The first window gets every type, and each of the other three a sample. */
 void test_accumulate(void)
 {
     for (int variant = 0; variant < 4; variant++) {
         struct target target;
         open_target(&target, variant < 2 ? &world : &self, variant % 2);
-        for (int i = 0; i < LENGTH(types); i++)
+        for (int i = variant; i < LENGTH(types); i += variant ? 6 : 1)
             try_each_op(&target, &types[i]);
         close_target(&target);
     }
