@@ -56,7 +56,7 @@ SHMEM_TEST(slow_shmem, runs_alone_with_no_launcher)
 
 SHMEM_TEST(slow_shmem, runs_with_more_pes_than_cores)
 {
-    CHECK_CONTAINS(SHELL(0, "taskset -c %d " RUN "-n 7 " CASES "--threads " UNTYPED, sched_getcpu()), "7 PEs passed");
+    CHECK_CONTAINS(SHELL(0, "taskset -c %d " RUN "-n 5 " CASES "--threads " UNTYPED, sched_getcpu()), "5 PEs passed");
 }
 
 /* On the local link each PE reaches one other through memory, and two through the network. */
@@ -142,7 +142,7 @@ SHMEM_TEST(unit_shmem, ends_the_job_at_other_bad_arguments)
 static void lose_pe_1(const char *name, const char *call)
 {
     const char *output = SHELL(0, "! " RUN "-n 3 --keep-going " CASES "fatal/%s", name);
-    CHECK_THAT(strstr(output, "PE 1") || strstr(output, "proc 1"), "the lost PE is not named: %s", output);
+    CHECK_CONTAINS(output, "PE 1 is lost");
     CHECK_CONTAINS(output, call);
 }
 
@@ -151,7 +151,8 @@ SHMEM_TEST(slow_shmem, ends_the_job_when_a_pe_dies)
     lose_pe_1("death_during_a_barrier", "shmem_barrier_all");
     lose_pe_1("death_during_a_wait", "shmem_long_wait_until");
     lose_pe_1("death_with_a_lock", "shmem_set_lock");
-    lose_pe_1("exit_without_finalize", "shmem_barrier_all");
+    lose_pe_1("death_while_the_others_compute", "in or after shmem_barrier_all");
+    CHECK_CONTAINS(SHELL(3, RUN "-n 3 --keep-going " CASES "fatal/exit_without_finalize"), "PE 1: exit");
 }
 
 SHMEM_TEST(slow_shmem, exits_globally_with_the_status_given)

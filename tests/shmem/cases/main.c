@@ -1,5 +1,6 @@
 /* usage: cases [--threads] PATTERN...
- * Runs the cases whose FAMILY/NAME matches an extended pattern of fnmatch, such as "rma/sizes" or "!(fatal*)". */
+ * Runs the cases whose FAMILY/NAME matches an extended pattern of fnmatch, such as "rma/sizes" or "!(fatal*)".
+ * With SHOW_CASES set it names each as it begins. */
 #include "cases.h"
 #include <fnmatch.h>
 #include <sched.h>
@@ -66,6 +67,8 @@ int main(int argc, char **argv)
 
     for (size_t i = 0; i < case_count; i++) {
         if (is_chosen(cases[i].name, argv + 1 + threads)) {
+            if (me == 0 && getenv("SHOW_CASES"))
+                fprintf(stderr, "%s\n", cases[i].name);
             cases[i].body();
             settle();
             passed++;

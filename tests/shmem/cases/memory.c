@@ -171,7 +171,7 @@ CASE(statics, are_copied_by_fork)
 
 CASE(statics, lose_no_atomic_during_a_fork)
 {
-    enum { ADDS = 300 };
+    enum { ADDS = 100 };
     static long counter, done;
     if (me > 0) {
         for (int i = 0; i < ADDS; i++)

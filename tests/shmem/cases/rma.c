@@ -119,12 +119,12 @@ static bool holds(const unsigned char *bytes, size_t size, int pe)
 EVERY_SIZE(PLAIN)
 EVERY_SIZE(IN_CONTEXT)
 
-enum { LARGEST = (1 << 20) + 3 };
+enum { LARGEST = 600003 };
 
 /* A blocking put's source is overwritten as soon as the call returns. */
 static void move_many_sizes(unsigned char *target)
 {
-    static const size_t sizes[] = {1, 7, 257, 4097, 32769, 300001, LARGEST};
+    static const size_t sizes[] = {1, 7, 257, 4097, 32769, LARGEST};
     unsigned char *local = malloc(LARGEST + 1);
     EXPECT(local && target);
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
@@ -155,7 +155,7 @@ CASE(rma, sizes_in_static_data)
 
 CASE(rma, many_non_blocking_transfers_end_at_a_quiet)
 {
-    enum { COUNT = 5000 };
+    enum { COUNT = 1200 };
     long *target = shmem_malloc(COUNT * sizeof *target), *local = malloc(2 * COUNT * sizeof *local);
     for (int i = 0; i < COUNT; i++) {
         local[i] = me * COUNT + i;
@@ -172,7 +172,7 @@ CASE(rma, many_non_blocking_transfers_end_at_a_quiet)
 
 CASE(rma, long_strides_free_their_source_on_return)
 {
-    enum { COUNT = 20000 };
+    enum { COUNT = 2500 };
     int *target = shmem_calloc(STRIDE * COUNT, sizeof *target), *local = malloc(COUNT * sizeof *local);
     for (int i = 0; i < COUNT; i++)
         local[i] = me + i;

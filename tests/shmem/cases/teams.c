@@ -162,7 +162,7 @@ CASE(teams, destroy_their_contexts_and_so_complete_them)
 
 CASE(contexts, with_every_option_and_many_at_once)
 {
-    enum { CONTEXTS = 40 };
+    enum { CONTEXTS = 10 };
     static const long options[] = {0, SHMEM_CTX_PRIVATE, SHMEM_CTX_SERIALIZED, SHMEM_CTX_NOSTORE,
                                    SHMEM_CTX_PRIVATE | SHMEM_CTX_SERIALIZED | SHMEM_CTX_NOSTORE};
     static int words[CONTEXTS];

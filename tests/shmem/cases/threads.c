@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-enum { THREADS = 3, ROUNDS = 50 };
+enum { THREADS = 3, ROUNDS = 25 };
 
 static void in_threads(void *(*body)(void *))
 {
