@@ -1,4 +1,5 @@
 /* Starting chains again and again, many at once, and out of step. */
+#include "rcache/fixture.h"
 #include "support/chains.h"
 #include "support/shortage.h"
 
@@ -59,6 +60,8 @@ static void restart_without_memory(int first)
 {
     if (link_is_shimmed())
         SKIP("the shim reorders packets, and holding an early one allocates");
+    if (!link_is("local"))
+        need_userfaultfd(); /* with no cache, each run registers its buffer anew */
     char *data = new_zeroed(LARGE + 1008);
     btl_chain *chain = new_transfer(1, 0, data, 8);
     MUST((me.rank ? btl_chain_wait : btl_chain_send)(chain, !me.rank, ONE_PIECE(data + 8, 1000)));
