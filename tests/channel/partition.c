@@ -29,8 +29,10 @@ static void lay_wire(void)
         need("no veth pair can be made", command);
     }
     quiet_barrier();
+    /* An IPv6 address would be a second rail, for a rank that opens its module late enough to find it ready. */
     SHELL(0,
-          "PATH=$PATH:/usr/sbin:/sbin; ip address add 192.0.2.%d/24 dev wire && ip link set wire up && "
+          "PATH=$PATH:/usr/sbin:/sbin; ip link set wire addrgenmode none 2>/dev/null; "
+          "ip address add 192.0.2.%d/24 dev wire && ip link set wire up && "
           "ip link set lo up && until ip link show wire | grep -q 'state UP'; do sleep 0.01; done",
           me.rank + 1);
 }
