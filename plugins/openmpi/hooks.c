@@ -3,6 +3,7 @@
 
 #include <opal/mca/memory/base/base.h>
 #include <opal/memoryhooks/memory.h>
+#include <unistd.h>
 
 static bool installed;
 
@@ -17,6 +18,11 @@ static void on_release(void *address, size_t size, void *data, bool from_allocat
 bool hooks_install(void)
 {
     const int needed = OPAL_MEMORY_FREE_SUPPORT | OPAL_MEMORY_MUNMAP_SUPPORT;
+    /* cxi needs libfabric's own cache, which gives up on calls that are intercepted already. */
+    if (access("/sys/class/cxi", F_OK) == 0) {
+        SAY(SAY_CHOICES, "this host has a Slingshot NIC, so the monitor is used in place of the memory hooks");
+        return false;
+    }
     if (mca_base_framework_open(&opal_memory_base_framework, 0) != OPAL_SUCCESS)
         return false;
     installed = (opal_mem_hooks_support_level() & needed) == needed &&
