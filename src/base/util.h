@@ -116,6 +116,21 @@ static ALWAYS_INLINE void copy_small(char *to, const char *from, size_t size)
         *to = *from;
 }
 
+/* Copies 2, 4 or 8 bytes with one store, and returns false for other sizes. memcpy and the copies here may store a word
+ * twice. Where that is a peer's flag, the second store could undo what the peer wrote on seeing the first. */
+static ALWAYS_INLINE bool copy_word(void *to, const void *from, size_t size)
+{
+    if (likely(size == sizeof(uint64_t)))
+        memmove(to, from, sizeof(uint64_t));
+    else if (size == sizeof(uint32_t))
+        memmove(to, from, sizeof(uint32_t));
+    else if (size == sizeof(uint16_t))
+        memmove(to, from, sizeof(uint16_t));
+    else
+        return false;
+    return true;
+}
+
 /* A memcpy that makes no call for 8 to 16 bytes, the sizes that set the message rate. With size 0, NULL is allowed. */
 static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t size)
 {

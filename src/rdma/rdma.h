@@ -177,17 +177,24 @@ static inline void count_transfer(struct worker *worker, bool writes, size_t siz
     worker_count(worker, writes ? COUNT_bytes_put : COUNT_bytes_got, size);
 }
 
+/* Applies a put that has come by record. */
+static ALWAYS_INLINE void put_bytes(uint64_t address, const void *bytes, size_t size)
+{
+    if (!copy_word((void *)(uintptr_t)address, bytes, size))
+        copy_bytes((void *)(uintptr_t)address, bytes, size);
+}
+
 /* Source and target may overlap when the peer is ourselves. */
 static ALWAYS_INLINE void mapped_copy(struct worker *worker, bool writes, char *place, void *local, size_t size)
 {
     void *to = writes ? place : local;
     const void *from = writes ? local : place;
-    if (likely(size - 8 <= 8))
-        COPY_ENDS((char *)to, (const char *)from, size, 8);
-    else if (is_small(size))
-        copy_small(to, from, size);
-    else if (size)
-        memmove(to, from, size);
+    if (!copy_word(to, from, size)) {
+        if (is_small(size))
+            copy_small(to, from, size);
+        else if (size)
+            memmove(to, from, size);
+    }
     if (writes)
         worker_note_store(worker);
 }

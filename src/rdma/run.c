@@ -87,7 +87,7 @@ static int apply(struct registry *registry, struct run_head head, const char *en
         if (result)
             copy_bytes(result + i * head.block, (const void *)(uintptr_t)address, head.block);
         else
-            copy_bytes((void *)(uintptr_t)address, entry + ADDRESS, head.block);
+            put_bytes(address, entry + ADDRESS, head.block);
     }
     registry_end(registry);
     return status;

@@ -22,7 +22,7 @@ static const char *read_puts(struct channel *channel, enum lane lane, const char
         if (WEAK_ORDER) /* a fence may stand between this put and the last */
             atomic_thread_fence(memory_order_release);
         if (likely(status == 0))
-            copy_bytes((void *)(uintptr_t)target.address, record_body(at, record), record.body);
+            put_bytes(target.address, record_body(at, record), record.body);
         at = next;
         count++;
     } while (likely(status == 0) && at < end && *at == RECORD_PUT);
