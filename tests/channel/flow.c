@@ -208,7 +208,7 @@ static void read_slowly(const struct btl_message *message, void *data)
         step_for(message->context, 10);
 }
 
-RANKS_TEST(bounds, a_flood_to_a_slow_reader_leaves_memory_flat, .params = "max_eager=8k credit_pool=0")
+RANKS_TEST(bounds, a_flood_to_a_slow_reader_leaves_memory_flat, .params = "max_eager=7936 credit_pool=0")
 {
     enum { FIRST = 1000, FLOOD = 6000 };
     if (sanitized())
@@ -216,7 +216,7 @@ RANKS_TEST(bounds, a_flood_to_a_slow_reader_leaves_memory_flat, .params = "max_e
     struct inbox *inbox = open_inbox();
     MUST(btl_set_handler(me.module, NOTE_TAG, read_slowly, inbox));
     struct stream stream = idle_stream();
-    stream.size = 8 * KIB;
+    stream.size = me.attributes.max_eager;
     send_notes(&stream, me.rank == 0 ? FIRST : 0);
     barrier();
     size_t before = resident_bytes();

@@ -22,6 +22,8 @@ static void bring_up(int rails)
 /* Shaping keeps one rail from finishing everything before the other has begun. */
 static struct exposed start(int eth0_megabits, int eth1_megabits)
 {
+    if (shim_is("cxi") || shim_is("opx") || (shim_is("efa") && fi_version() < FI_VERSION(1, 18)))
+        SKIP("this provider's RMA takes one rail, or goes by record");
     shape_link(me.rank, "eth0", eth0_megabits);
     shape_link(me.rank, "eth1", eth1_megabits);
     bring_up(2);
@@ -350,6 +352,7 @@ static const struct network three_links = {.hosts = 2,
 
 static void use_two_of_three(void)
 {
+    skip_unless_addressed_by_ip();
     bring_up(2);
     step_for(me.context, 200);
     CHECK_EQ(count_rails(!me.rank, NULL, BTL_RAIL_ACTIVE), 2);
@@ -378,6 +381,7 @@ Test(stripe, joins_three_nics_to_two)
 HOSTS_TEST(stripe, keeps_off_a_nic_that_one_side_avoids, &three_links, .start = START_BARE, .params = "rails=all",
            .rank_params[1] = "interface=^eth2")
 {
+    skip_unless_addressed_by_ip();
     open_and_add_all(NULL);
     warm_up();
     step_for(me.context, 200);

@@ -32,6 +32,15 @@ static int query_atomic(struct fid_domain *fid, enum fi_datatype type, enum fi_o
     return 0;
 }
 
+static int scalable_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **result, void *context)
+{
+    (void)fid, (void)result, (void)context;
+    DEMAND(info->ep_attr->tx_ctx_cnt <= settings.profile->free_contexts,
+           "a scalable endpoint takes %zu contexts at once, more than a rank's share of the card",
+           info->ep_attr->tx_ctx_cnt);
+    return -FI_ENOSYS;
+}
+
 /* Starts the thread that plays the NIC. Like a real NIC, it must take none of the program's signals. */
 static void start_nic(struct domain *domain)
 {
@@ -49,11 +58,14 @@ static int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_
                                        .av_open = vector_open,
                                        .cq_open = queue_open,
                                        .endpoint = endpoint_open,
+                                       .scalable_ep = scalable_open,
                                        .query_atomic = query_atomic};
     struct fabric *fabric = (struct fabric *)fid;
     LOCKED;
     if (setup_fails("fi_domain"))
         return -FI_EIO;
+    if (device_lacks("vni"))
+        return -FI_ENOSYS;
     struct fi_info *real_info = real_info_like(info);
     struct fid_domain *real;
     int error = fi_domain(fabric->real, real_info, &real, NULL);
@@ -67,6 +79,8 @@ static int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_
     domain->fabric = fabric;
     domain->real = real;
     domain->real_info = real_info;
+    domain->threads = info->domain_attr->threading == FI_THREAD_SAFE;
+    domain->own_shm = settings.profile->emulates && (info->caps & (FI_LOCAL_COMM | FI_REMOTE_COMM)) != FI_REMOTE_COMM;
     fabric->domains++;
     start_nic(domain);
     *result = &domain->fid;
@@ -78,6 +92,7 @@ static int fabric_close(struct fid *fid)
     struct fabric *fabric = (struct fabric *)fid;
     LOCKED;
     DEMAND(!fabric->domains, "a fabric was closed before its domains");
+    DEMAND(!fabric->event_queues, "a fabric was closed before its event queues");
     fi_close(&fabric->real->fid);
     object_free(fabric);
     return 0;
@@ -86,7 +101,7 @@ static int fabric_close(struct fid *fid)
 int fabric_open(const struct fi_fabric_attr *attr, struct fid_fabric **result, void *context)
 {
     static struct fi_ops base_ops = {.size = sizeof base_ops, .close = fabric_close};
-    static struct fi_ops_fabric ops = {.size = sizeof ops, .domain = domain_open};
+    static struct fi_ops_fabric ops = {.size = sizeof ops, .domain = domain_open, .eq_open = events_open};
     if (setup_fails("fi_fabric"))
         return -FI_EIO;
     struct fi_info *real_info = real_info_like(&(struct fi_info){.fabric_attr = (struct fi_fabric_attr *)attr});

@@ -1,5 +1,6 @@
 /* The life of an endpoint. */
 #include "shim.h"
+#include <rdma/fi_ext.h>
 
 static int endpoint_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
@@ -11,6 +12,11 @@ static int endpoint_bind(struct fid *fid, struct fid *other, uint64_t flags)
     if (other->fclass == FI_CLASS_AV && !endpoint->vector) {
         endpoint->vector = (struct vector *)other;
         endpoint->vector->users++;
+        return 0;
+    }
+    if (other->fclass == FI_CLASS_EQ && !endpoint->events) {
+        endpoint->events = (struct events *)other;
+        endpoint->events->users++;
         return 0;
     }
     struct queue *queue = (struct queue *)other;
@@ -44,7 +50,7 @@ static int endpoint_name(struct fid *fid, void *name, size_t *size)
     if (setup_fails("fi_getname"))
         return -FI_EIO;
     size_t room = *size;
-    *size = endpoint->name_size;
+    *size = settings.profile->fabric ? settings.profile->name_size : endpoint->name_size;
     if (room < *size)
         return -FI_ETOOSMALL;
     memcpy(name, &endpoint->name, *size);
@@ -53,8 +59,14 @@ static int endpoint_name(struct fid *fid, void *name, size_t *size)
 
 static int endpoint_option(struct fid *fid, int level, int option, void *value, size_t *size)
 {
-    (void)fid, (void)level, (void)option, (void)value, (void)size;
-    return -FI_ENOPROTOOPT;
+    enum { EMULATED_READ = FI_OPT_EFA_RNR_RETRY + 1, EMULATED_WRITE };
+    LOCKED;
+    if (!settings.profile->emulates || level != FI_OPT_ENDPOINT ||
+        (option != EMULATED_READ && option != EMULATED_WRITE))
+        return -FI_ENOPROTOOPT;
+    *(bool *)value = is_emulated(((struct endpoint *)fid)->domain, option == EMULATED_READ ? READ : WRITE);
+    *size = sizeof(bool);
+    return 0;
 }
 
 /* Drops the operations in flight, without a completion for any of them. */
@@ -73,6 +85,8 @@ static int endpoint_close(struct fid *fid)
     struct endpoint *endpoint = (struct endpoint *)fid;
     LOCKED;
     DEMAND(!endpoint->regions, "an endpoint was closed before the registrations bound to it");
+    if (endpoint->queue) /* what is dropped cannot overrun it */
+        endpoint->queue->size = 0;
     wire_close(endpoint);
     if (endpoint->queue) {
         drop_operations(endpoint);
@@ -80,6 +94,8 @@ static int endpoint_close(struct fid *fid)
     }
     if (endpoint->vector)
         endpoint->vector->users--;
+    if (endpoint->events)
+        endpoint->events->users--;
     DL_DELETE(endpoint->domain->endpoints, endpoint);
     object_free(endpoint);
     return 0;
@@ -102,6 +118,8 @@ int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
     endpoint->fid.rma = &rma_ops;
     endpoint->fid.atomic = &atomic_ops;
     endpoint->domain = (struct domain *)fid;
+    const char *matching = getenv("FI_CXI_RX_MATCH_MODE");
+    endpoint->match_entries = !matching || strcmp(matching, "hardware") == 0 ? settings.profile->match_entries : 0;
     DL_APPEND(endpoint->domain->endpoints, endpoint);
     *result = &endpoint->fid;
     return 0;

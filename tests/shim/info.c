@@ -46,13 +46,23 @@ static bool allows(const char *wanted, const char *name)
     return !wanted || strcmp(wanted, name) == 0;
 }
 
+/* A NIC that is not addressed by IP stands on an interface's IPv4 address, and on loopback only if there is no other.
+ */
+static bool is_outdone(const struct fi_info *info, const struct fi_info *all)
+{
+    while (all && strcmp(all->domain_attr->name, "lo") == 0)
+        all = all->next;
+    return settings.profile->fabric && all && strcmp(info->domain_attr->name, "lo") == 0;
+}
+
 /* Lists the plain TCP provider's domains that fit `like`, which may be NULL. */
 static struct fi_info *real_infos(const struct fi_info *like)
 {
     const char *provider = REAL(fi_version)() < FI_VERSION(1, 18) ? "net" : "tcp";
+    bool is_ip = !settings.profile->fabric;
     struct fi_info *hints = real_copy(NULL), *all = NULL, *kept = NULL;
     hints->caps = FI_MSG;
-    hints->addr_format = like ? like->addr_format : FI_FORMAT_UNSPEC;
+    hints->addr_format = !is_ip ? FI_SOCKADDR_IN : like ? like->addr_format : FI_FORMAT_UNSPEC;
     hints->ep_attr->type = FI_EP_RDM;
     hints->fabric_attr->prov_name = strdup(provider);
     int result = REAL(fi_getinfo)(API_VERSION, NULL, NULL, 0, hints, &all);
@@ -61,10 +71,10 @@ static struct fi_info *real_infos(const struct fi_info *like)
         return NULL;
 
     const char *domain = like && like->domain_attr ? like->domain_attr->name : NULL;
-    const char *fabric = like && like->fabric_attr ? like->fabric_attr->name : NULL;
+    const char *fabric = is_ip && like && like->fabric_attr ? like->fabric_attr->name : NULL;
     for (struct fi_info *info = all, **last = &kept; info; info = info->next) {
         if (allows(provider, info->fabric_attr->prov_name) && allows(domain, info->domain_attr->name) &&
-            allows(fabric, info->fabric_attr->name)) {
+            allows(fabric, info->fabric_attr->name) && (domain || !is_outdone(info, all))) {
             *last = real_copy(info);
             last = &(*last)->next;
         }
@@ -80,19 +90,18 @@ struct fi_info *real_info_like(const struct fi_info *info)
     return real;
 }
 
-static uint64_t offered_caps(void)
+static uint64_t offered_caps(const struct profile *profile)
 {
     return FI_MSG | FI_RMA | FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_LOCAL_COMM |
-           FI_REMOTE_COMM | (settings.profile->atomics ? FI_ATOMIC : 0);
+           FI_REMOTE_COMM | (profile->atomics ? FI_ATOMIC : 0);
 }
 
 /* Hints must accept every mode of the profile, and ask for no order and nothing beyond its limits. */
-static bool satisfies(const struct fi_info *hints)
+static bool satisfies(const struct profile *profile, const struct fi_info *hints)
 {
-    const struct profile *profile = settings.profile;
     const struct fi_ep_attr *ep = hints->ep_attr;
     const struct fi_tx_attr *tx = hints->tx_attr;
-    if ((hints->caps & ~offered_caps()) || (profile->mode & ~hints->mode))
+    if ((hints->caps & ~offered_caps(profile)) || (profile->mode & ~hints->mode))
         return false;
     if (hints->domain_attr && (profile->mr_mode & ~hints->domain_attr->mr_mode))
         return false;
@@ -103,40 +112,62 @@ static bool satisfies(const struct fi_info *hints)
     return !hints->rx_attr || !hints->rx_attr->msg_order;
 }
 
-static void disguise(struct fi_info *info, const struct fi_info *hints)
+static void rename_to(char **name, const char *text)
 {
-    const struct profile *profile = settings.profile;
-    free(info->fabric_attr->prov_name);
-    info->fabric_attr->prov_name = strdup(profile->name);
-    info->caps = offered_caps();
+    free(*name);
+    *name = strdup(text);
+}
+
+static void disguise(const struct profile *profile, struct fi_info *info, const struct fi_info *hints)
+{
+    rename_to(&info->fabric_attr->prov_name, profile->provider);
+    if (profile->fabric) {
+        rename_to(&info->fabric_attr->name, profile->fabric);
+        info->addr_format = FI_ADDR_EFA; /* the library treats alike all formats that are not IP or text */
+    }
+    info->caps = offered_caps(profile);
     info->mode = profile->mode;
     *info->tx_attr = (struct fi_tx_attr){.caps = info->caps,
                                          .mode = info->mode,
                                          .op_flags = hints && hints->tx_attr ? hints->tx_attr->op_flags : 0,
                                          .inject_size = profile->inject_size,
-                                         .size = TX_DEPTH,
+                                         .size = profile->tx_depth,
                                          .iov_limit = 1,
                                          .rma_iov_limit = 1};
-    *info->rx_attr = (struct fi_rx_attr){.caps = info->caps, .mode = info->mode, .size = RX_DEPTH, .iov_limit = 1};
+    *info->rx_attr =
+        (struct fi_rx_attr){.caps = info->caps, .mode = info->mode, .size = profile->rx_depth, .iov_limit = 1};
 
     struct fi_ep_attr *ep = info->ep_attr;
     ep->max_msg_size = profile->max_msg_size;
-    ep->max_order_raw_size = ep->max_order_war_size = ep->max_order_waw_size = 0;
+    ep->max_order_raw_size = profile->landing == AFTER_ARRIVAL ? profile->max_msg_size : profile->ordered_size;
+    ep->max_order_war_size = ep->max_order_waw_size = 0;
 
     struct fi_domain_attr *domain = info->domain_attr;
-    domain->threading = FI_THREAD_SAFE;
+    domain->threading = hints && hints->domain_attr ? hints->domain_attr->threading : FI_THREAD_SAFE;
     domain->data_progress = FI_PROGRESS_MANUAL;
     domain->av_type = FI_AV_TABLE;
     domain->mr_mode = profile->mr_mode;
-    domain->mr_key_size = sizeof(uint32_t);
-    domain->mr_iov_limit = domain->max_ep_tx_ctx = domain->max_ep_rx_ctx = 1;
+    domain->mr_key_size = profile->key_size;
+    domain->mr_iov_limit = 1;
+    domain->max_ep_tx_ctx = domain->max_ep_rx_ctx = profile->free_contexts ? 160 : 1;
     domain->cq_data_size = 0;
 }
 
 static bool is_ours(const struct fi_info *hints)
 {
     const char *name = hints && hints->fabric_attr ? hints->fabric_attr->prov_name : NULL;
-    return settings.profile && (allows(name, "tcp") || allows(name, "net") || allows(name, settings.profile->name));
+    return settings.profile && (allows(name, "tcp") || allows(name, "net") || allows(name, settings.profile->provider));
+}
+
+/* Appends a profile's offers, and returns the new end of the list. */
+static struct fi_info **offer(const struct profile *profile, uint32_t version, const struct fi_info *hints,
+                              struct fi_info **end)
+{
+    for (*end = !hints || satisfies(profile, hints) ? real_infos(hints) : NULL; *end; end = &(*end)->next) {
+        disguise(profile, *end, hints);
+        (*end)->fabric_attr->api_version = version;
+    }
+    return end;
 }
 
 EXPORT int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
@@ -148,9 +179,10 @@ EXPORT int fi_getinfo(uint32_t version, const char *node, const char *service, u
     settings_load();
     if (!is_ours(hints))
         return callers_getinfo(version, node, service, flags, hints, info);
-    *info = !hints || satisfies(hints) ? real_infos(hints) : NULL;
-    for (struct fi_info *each = *info; each; each = each->next)
-        disguise(each, hints);
+    if (FI_VERSION_LT(REAL(fi_version)(), version))
+        return -FI_ENOSYS;
+    const char *other = settings.profile->also_offers;
+    offer(settings.profile, version, hints, other ? offer(profile_called(other), version, hints, info) : info);
     return *info ? 0 : -FI_ENODATA;
 }
 
@@ -159,7 +191,9 @@ EXPORT int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, vo
     if (inside_shim)
         return real_fabric(attr, fabric, context);
     LOCKED;
-    if (!settings.profile || strcmp(attr->prov_name, settings.profile->name) != 0)
+    if (!settings.profile || strcmp(attr->prov_name, settings.profile->provider) != 0)
         return real_fabric(attr, fabric, context);
+    if (settings.profile->also_offers && strcmp(attr->name, settings.profile->also_offers) == 0)
+        settings.profile = profile_called(attr->name);
     return fabric_open(attr, fabric, context);
 }

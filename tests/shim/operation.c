@@ -3,9 +3,11 @@
 
 enum { MARK = 0xA5, MARKED_BYTES = 256, REGIONS = 3 };
 
-static bool owns_contexts(void)
+/* How many bytes of a context are the provider's. */
+static size_t owned_size(void)
 {
-    return settings.profile->mode & FI_CONTEXT2;
+    uint64_t mode = settings.profile->mode;
+    return mode & FI_CONTEXT2 ? sizeof(struct fi_context2) : mode & FI_CONTEXT ? sizeof(struct fi_context) : 0;
 }
 
 static size_t marked_part(const struct operation *receive)
@@ -25,14 +27,15 @@ static void take_context(struct endpoint *endpoint, struct operation *operation)
     HASH_FIND(by_context, endpoint->by_context, &operation->context, sizeof(void *), other);
     DEMAND(!other, "a context was posted again while the provider owns it");
     HASH_ADD(by_context, endpoint->by_context, context, sizeof(void *), operation);
-    memset(operation->context, MARK, sizeof(struct fi_context2));
+    memset(operation->context, MARK, owned_size());
 }
 
 static void take_receive_buffer(struct endpoint *endpoint, struct operation *receive)
 {
     struct operation *other;
-    DL_FOREACH(endpoint->receives, other)
-        DEMAND(other->target != receive->target, "a receive buffer was posted again while the provider owns it");
+    HASH_FIND(by_target, endpoint->by_target, &receive->target, sizeof(void *), other);
+    DEMAND(!other, "a receive buffer was posted again while the provider owns it");
+    HASH_ADD(by_target, endpoint->by_target, target, sizeof(void *), receive);
     memset(receive->target, MARK, marked_part(receive));
     DL_APPEND(endpoint->receives, receive);
     endpoint->receive_count++;
@@ -45,7 +48,7 @@ struct operation *operation_start(struct endpoint *endpoint, const struct operat
     *operation = *model;
     operation->id = ++serial;
     HASH_ADD(by_id, endpoint->by_id, id, sizeof operation->id, operation);
-    if (owns_contexts())
+    if (owned_size())
         take_context(endpoint, operation);
     if (operation->source)
         operation->source_copy = memcpy(allocate(operation->size + 1), operation->source, operation->size);
@@ -56,6 +59,8 @@ struct operation *operation_start(struct endpoint *endpoint, const struct operat
         take_receive_buffer(endpoint, operation);
     else
         operation->path->operations++;
+    endpoint->transmits += operation->kind != RECEIVE;
+    endpoint->writes += operation->kind == WRITE;
     return operation;
 }
 
@@ -71,6 +76,7 @@ void operation_finish(struct endpoint *endpoint, uint64_t id, int error, struct 
     HASH_DELETE(by_id, endpoint->by_id, operation);
     if (operation->kind == RECEIVE) {
         DL_DELETE(endpoint->receives, operation);
+        HASH_DELETE(by_target, endpoint->by_target, operation);
         endpoint->receive_count--;
     } else {
         operation->path->operations--;
@@ -78,7 +84,7 @@ void operation_finish(struct endpoint *endpoint, uint64_t id, int error, struct 
     operation->error = error;
     operation->arrival = arrival;
     operation->due = random_due();
-    DL_APPEND(endpoint->queue->finished, operation);
+    queue_add(endpoint->queue, operation);
 }
 
 void receives_match(struct endpoint *endpoint)
@@ -86,6 +92,7 @@ void receives_match(struct endpoint *endpoint)
     while (endpoint->receives && endpoint->unexpected) {
         struct frame *message = endpoint->unexpected;
         DL_DELETE(endpoint->unexpected, message);
+        endpoint->unexpected_count--;
         int error = message->header.size > endpoint->receives->size ? FI_ETRUNC : 0;
         operation_finish(endpoint, endpoint->receives->id, error, message);
     }
@@ -93,9 +100,8 @@ void receives_match(struct endpoint *endpoint)
 
 void operation_hand_back(struct operation *operation)
 {
-    if (operation->context && owns_contexts())
-        DEMAND(is_marked(operation->context, sizeof(struct fi_context2)),
-               "a context was written while the provider owns it");
+    if (operation->context && owned_size())
+        DEMAND(is_marked(operation->context, owned_size()), "a context was written while the provider owns it");
     if (operation->source)
         DEMAND(memcmp(operation->source, operation->source_copy, operation->size) == 0,
                "a source buffer was written while the provider owns it");
@@ -113,6 +119,8 @@ void operation_free(struct endpoint *endpoint, struct operation *operation)
     for (int i = 0; i < REGIONS; i++)
         if (operation->regions[i])
             operation->regions[i]->users--;
+    endpoint->transmits -= operation->path != NULL;
+    endpoint->writes -= operation->kind == WRITE;
     free(operation->source_copy);
     free(operation->arrival);
     free(operation);

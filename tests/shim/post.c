@@ -8,13 +8,18 @@ static struct path *admit(struct endpoint *endpoint, fi_addr_t address, size_t s
 {
     DEMAND(endpoint->enabled, "a data call before fi_enable");
     DEMAND(size <= settings.profile->max_msg_size, "%zu bytes exceed max_msg_size", size);
+    DEMAND(size <= LARGEST_FRAME, "%zu bytes are more than the shim can carry", size);
     struct path *path = wire_path(endpoint, vector_name(endpoint->vector, address));
-    return path->frames >= TX_DEPTH || path->operations >= TX_DEPTH || by_chance(16) ? NULL : path;
+    size_t depth = settings.profile->tx_depth;
+    size_t used = settings.profile->queue_for_each_peer ? path->operations : endpoint->transmits;
+    return path->frames >= depth || used >= depth || by_chance(16) ? NULL : path;
 }
 
 static void demand_injectable(size_t size)
 {
     DEMAND(size <= settings.profile->inject_size, "%zu bytes exceed inject_size", size);
+    if (size > counts[SHIM_LARGEST_INJECT])
+        counts[SHIM_LARGEST_INJECT] = size;
 }
 
 static struct frame *flipped(struct frame *frame, uint64_t *count)
@@ -51,6 +56,7 @@ static ssize_t post_send(struct fid_ep *fid, const void *buffer, size_t size, vo
 {
     struct endpoint *endpoint = (struct endpoint *)fid;
     LOCKED;
+    DEMAND(!settings.profile->max_send || size <= settings.profile->max_send, "%zu bytes exceed the MTU", size);
     struct operation send = {.kind = SEND, .context = context, .source = buffer, .size = size};
     send.regions[0] = region_for_buffer(endpoint, buffer, size, descriptor, FI_SEND);
     send.path = admit(endpoint, address, size);
@@ -69,7 +75,7 @@ static ssize_t post_receive(struct fid_ep *fid, void *buffer, size_t size, void 
     DEMAND(endpoint->enabled, "a data call before fi_enable");
     struct operation receive = {.kind = RECEIVE, .context = context, .target = buffer, .size = size};
     receive.regions[0] = region_for_buffer(endpoint, buffer, size, descriptor, FI_RECV);
-    if (endpoint->receive_count >= RX_DEPTH || by_chance(16))
+    if (endpoint->receive_count >= settings.profile->rx_depth || by_chance(16))
         return -FI_EAGAIN;
     operation_start(endpoint, &receive);
     receives_match(endpoint);
@@ -99,7 +105,11 @@ static ssize_t post_write(struct fid_ep *fid, const struct fi_msg_rma *message, 
     struct header header = {
         .kind = WRITE, .address = message->rma_iov->addr, .key = message->rma_iov->key, .size = size};
     uint64_t id = operation_start(endpoint, &write)->id, due = random_due();
-    if (settings.profile->early || !(flags & FI_DELIVERY_COMPLETE)) {
+    counts[SHIM_WRITES]++;
+    if (settings.profile->landing == AFTER_ARRIVAL) {
+        header.id = id;
+        due = 0; /* no read may overtake it */
+    } else if (settings.profile->landing == AFTER_LEAVING || !(flags & FI_DELIVERY_COMPLETE)) {
         operation_finish(endpoint, id, 0, NULL);
         due = now() + random_below(2 * MILLISECOND);
     } else {
@@ -127,12 +137,12 @@ static ssize_t post_read(struct fid_ep *fid, void *buffer, size_t size, void *de
     struct header header = {
         .kind = READ, .id = operation_start(endpoint, &read)->id, .address = remote, .key = key, .size = size};
 
-    /* The shim keeps only one order: a read first releases the delayed writes to the same bytes that have already
-     * completed. */
+    counts[SHIM_READS]++;
+    counts[SHIM_READS_BEHIND_WRITES] += endpoint->writes > 0;
     struct frame *frame;
     DL_FOREACH(endpoint->held, frame)
         if (frame->path == read.path && frame->header.kind == WRITE && !frame->header.id &&
-            overlap(&frame->header, &header))
+            frame->header.size <= settings.profile->ordered_size && overlap(&frame->header, &header))
             frame->due = 0;
     wire_send(endpoint, read.path, frame_new(&header, NULL, 0), random_due());
     return 0;

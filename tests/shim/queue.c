@@ -2,10 +2,17 @@
 #include "shim.h"
 #include <stdio.h>
 
+void queue_add(struct queue *queue, struct operation *operation)
+{
+    DEMAND(++queue->count <= queue->size || !queue->size, "a completion queue of %zu entries has overrun", queue->size);
+    DL_APPEND(queue->finished, operation);
+}
+
 void queue_stray_error(struct queue *queue, int error)
 {
     struct operation *stray = allocate(sizeof *stray);
     *stray = (struct operation){.kind = PROBE, .error = error};
+    queue->count++;
     DL_APPEND(queue->finished, stray);
 }
 
@@ -31,6 +38,7 @@ static struct fi_cq_msg_entry take(struct queue *queue, struct operation *operat
         entry.len = operation->arrival->header.size;
     operation_hand_back(operation);
     DL_DELETE(queue->finished, operation);
+    queue->count--;
     operation_free(queue->endpoint, operation);
     return entry;
 }
@@ -40,8 +48,10 @@ static ssize_t queue_read(struct fid_cq *fid, void *buffer, size_t count)
     struct queue *queue = (struct queue *)fid;
     struct fi_cq_msg_entry *entries = buffer;
     LOCKED;
-    if (queue->endpoint && queue->endpoint->enabled)
+    if (queue->endpoint && queue->endpoint->enabled) {
         wire_progress(queue->endpoint);
+        target_serve_in_software(queue->endpoint);
+    }
     size_t taken = 0;
     struct operation *next;
     while ((next = first_due(queue, false)) && !next->error && taken < count) {
@@ -102,6 +112,8 @@ int queue_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **
     struct queue *queue = object_new(sizeof *queue, FI_CLASS_CQ, &base_ops, context);
     queue->fid.ops = &ops;
     queue->domain = (struct domain *)fid;
+    if (settings.profile->default_queue)
+        queue->size = attr->size ? attr->size : settings.profile->default_queue;
     queue->domain->queues++;
     *result = &queue->fid;
     return 0;

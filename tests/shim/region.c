@@ -87,6 +87,8 @@ static int region_close(struct fid *fid)
     struct region *region = (struct region *)fid;
     LOCKED;
     DEMAND(!region->users, "a registration was closed while an operation uses it");
+    for (struct endpoint *endpoint = region->domain->endpoints; endpoint; endpoint = endpoint->next)
+        target_land(endpoint, UINT64_MAX, NULL);
     if (region->endpoint)
         region->endpoint->regions--;
     HASH_DELETE(by_key, region->domain->by_key, region);
@@ -116,10 +118,13 @@ static int region_open(struct fid *fid, const void *buffer, size_t size, uint64_
     struct domain *domain = (struct domain *)fid;
     LOCKED;
     DEMAND(offset == 0 && flags == 0, "fi_mr_reg with an offset or flags");
+    bool is_wide = settings.profile->key_size == sizeof(uint64_t);
     serial++;
     if (demands(FI_MR_PROV_KEY))
-        key = (uint32_t)(serial * 2654435761U);
-    DEMAND(key <= UINT32_MAX, "a requested key is wider than 32 bits");
+        key = is_wide ? UINT64_C(1) << 63 | serial : (uint32_t)(serial * 2654435761U);
+    DEMAND(is_wide || key <= UINT32_MAX, "a requested key is wider than 32 bits");
+    DEMAND(!settings.profile->unlocked_tables || !domain->threads || !domain->endpoints || !domain->endpoints->next,
+           "a key was added while another thread's endpoint may look for one");
     if (setup_fails("fi_mr_reg"))
         return -FI_EIO;
     if (size == 0)
@@ -128,7 +133,7 @@ static int region_open(struct fid *fid, const void *buffer, size_t size, uint64_
         return -FI_ENOKEY;
     if (HASH_CNT(by_key, domain->by_key) >= settings.max_regions)
         return -FI_ENOMEM;
-    if (!can_pin(buffer, size, access))
+    if (demands(FI_MR_ALLOCATED) && !can_pin(buffer, size, access))
         return -FI_EFAULT;
 
     struct region *region = object_new(sizeof *region, FI_CLASS_MR, &ops, context);

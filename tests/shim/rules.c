@@ -1,18 +1,11 @@
-/* Profiles, settings, chance, and the count of open objects. */
+/* Settings, chance, and counts. */
 #include "shim.h"
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
 
-enum { PINNED = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY };
-
-static const struct profile profiles[] = {
-    {"shim-verbs", PINNED, .inject_size = 192, .max_msg_size = 256 << 10, .atomics = true, .early = true},
-    {"shim-efa", PINNED, FI_CONTEXT2, .inject_size = 32, .max_msg_size = 8928},
-    {"shim-cxi", FI_MR_ENDPOINT | FI_MR_ALLOCATED, .inject_size = 96, .max_msg_size = 128 << 10, .atomics = true},
-};
-
 struct settings settings;
+uint64_t counts[SHIM_COUNTS];
 _Thread_local bool inside_shim;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t random_state;
@@ -62,6 +55,12 @@ EXPORT int shim_open_objects(void)
     return open_objects;
 }
 
+EXPORT uint64_t shim_count(enum shim_count which)
+{
+    LOCKED;
+    return counts[which];
+}
+
 static void check_leaks(int status, void *unused)
 {
     (void)unused;
@@ -101,24 +100,15 @@ static uint64_t number(const char *variable, uint64_t preset)
     return value;
 }
 
-static const struct profile *chosen_profile(void)
-{
-    const char *name = getenv("SHIM_PROFILE");
-    if (!name || !*name)
-        return NULL;
-    for (size_t i = 0; i < sizeof profiles / sizeof *profiles; i++)
-        if (strcmp(profiles[i].name + strlen("shim-"), name) == 0)
-            return &profiles[i];
-    breach("SHIM_PROFILE=%s is none of verbs, efa and cxi", name);
-}
-
 void settings_load(void)
 {
     if (open_objects > 0)
         return;
+    const char *profile = getenv("SHIM_PROFILE"), *lacks = getenv("SHIM_LACKS");
+    memset(counts, 0, sizeof counts);
     random_state = number("SHIM_SEED", 1);
     settings = (struct settings){
-        .profile = chosen_profile(),
+        .profile = profile && *profile ? profile_called(profile) : NULL,
         .calm = number("SHIM_CALM", 0),
         .max_regions = number("SHIM_MAX_REGIONS", UINT64_MAX),
         .fail_setup = number("SHIM_FAIL_SETUP", 0),
@@ -126,6 +116,7 @@ void settings_load(void)
         .flip_message = number("SHIM_FLIP_MESSAGE", 0),
         .flip_write = number("SHIM_FLIP_WRITE", 0),
     };
+    snprintf(settings.lacks, sizeof settings.lacks, "%s", lacks ? lacks : "");
 }
 
 void *allocate(size_t size)

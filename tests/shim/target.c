@@ -92,39 +92,111 @@ static void apply_atomic(const struct header *request, char *place, void *result
     memcpy(result, &old, request->size);
 }
 
+void target_land(struct endpoint *endpoint, uint64_t time, const struct name *source)
+{
+    struct frame *write, *last = NULL;
+    DL_FOREACH(endpoint->landing, write)
+        if (write->due <= time || (source && memcmp(&write->header.source, source, sizeof *source) == 0))
+            last = write;
+    /* Writes land in the order of their arrival. */
+    for (bool more = last; more; free(write)) {
+        write = endpoint->landing;
+        more = write != last;
+        DL_DELETE(endpoint->landing, write);
+        dma(write->place, write->payload, write->header.size);
+    }
+}
+
+static void take_write(struct endpoint *endpoint, const struct frame *frame, char *place)
+{
+    if (settings.profile->landing != AFTER_ARRIVAL) {
+        dma(place, frame->payload, frame->header.size);
+        return;
+    }
+    struct frame *write = frame_new(&frame->header, frame->payload, frame->header.size);
+    write->place = place;
+    write->due = now() + random_below(4 * MILLISECOND);
+    DL_APPEND(endpoint->landing, write);
+}
+
+static void refuse_access(struct endpoint *endpoint, const struct header *request, int error)
+{
+    DEMAND(error, "the target has crashed on a dead key");
+    if (is_emulated(endpoint->domain, request->kind))
+        events_report(endpoint, error); /* and the initiator never hears of it */
+    else
+        wire_send(endpoint, wire_path(endpoint, &request->source),
+                  frame_new(&(struct header){.kind = ANSWER, .id = request->id, .error = error}, NULL, 0), 0);
+}
+
 static void serve_access(struct endpoint *endpoint, const struct frame *frame)
 {
     static const uint64_t rights[] = {
         [WRITE] = FI_REMOTE_WRITE, [READ] = FI_REMOTE_READ, [ATOMIC] = FI_REMOTE_READ | FI_REMOTE_WRITE};
     const struct header *request = &frame->header;
     char *place = region_resolve(endpoint, request, rights[request->kind]);
-    size_t size = place && request->kind != WRITE ? request->size : 0;
-    struct frame *answer = frame_new(
-        &(struct header){.kind = ANSWER, .id = request->id, .size = size, .error = place ? 0 : FI_EACCES}, NULL, size);
-    if (place && request->kind == WRITE)
-        dma(place, frame->payload, request->size);
-    else if (place && request->kind == READ)
+    bool is_stranger = settings.profile->knows_initiators && !vector_holds(endpoint->vector, &request->source);
+    if (!place || is_stranger) {
+        refuse_access(endpoint, request, is_stranger ? FI_ENOTCONN : settings.profile->bad_key);
+        return;
+    }
+    size_t size = request->kind != WRITE ? request->size : 0;
+    struct frame *answer = frame_new(&(struct header){.kind = ANSWER, .id = request->id, .size = size}, NULL, size);
+    if (request->kind != WRITE)
+        target_land(endpoint, 0, &request->source);
+    if (request->kind == WRITE)
+        take_write(endpoint, frame, place);
+    else if (request->kind == READ)
         dma(answer->payload, place, size);
-    else if (place)
+    else
         apply_atomic(request, place, answer->payload);
 
-    if (request->id || !place)
+    if (request->id)
         wire_send(endpoint, wire_path(endpoint, &request->source), answer, 0);
     else
         free(answer);
+}
+
+static bool needs_the_target(const struct endpoint *endpoint, const struct header *request)
+{
+    struct sockaddr_in ours, theirs;
+    memcpy(&ours, &endpoint->name, sizeof ours);
+    memcpy(&theirs, &request->source, sizeof theirs);
+    return settings.profile->software || is_emulated(endpoint->domain, request->kind) ||
+           (endpoint->domain->own_shm && ours.sin_addr.s_addr == theirs.sin_addr.s_addr);
+}
+
+void target_serve_in_software(struct endpoint *endpoint)
+{
+    for (struct frame *frame; (frame = endpoint->unserved); free(frame)) {
+        DL_DELETE(endpoint->unserved, frame);
+        serve_access(endpoint, frame);
+    }
+}
+
+static void take_message(struct endpoint *endpoint, const struct frame *frame)
+{
+    struct frame *message = frame_new(&frame->header, frame->payload, frame->header.size);
+    counts[SHIM_UNEXPECTED] += !endpoint->receives;
+    DL_APPEND(endpoint->unexpected, message);
+    endpoint->unexpected_count++;
+    receives_match(endpoint);
+    DEMAND(!endpoint->match_entries || endpoint->unexpected_count <= endpoint->match_entries,
+           "the NIC has no list entry left for an arrival, and may not match in software");
 }
 
 void target_serve(struct endpoint *endpoint, const struct frame *frame)
 {
     const struct header *header = &frame->header;
     if (header->kind == SEND) {
-        struct frame *message = frame_new(header, frame->payload, header->size);
-        DL_APPEND(endpoint->unexpected, message);
-        receives_match(endpoint);
+        take_message(endpoint, frame);
     } else if (header->kind == ANSWER && header->id) {
         operation_finish(endpoint, header->id, header->error, frame_new(header, frame->payload, header->size));
     } else if (header->kind == ANSWER) {
         queue_stray_error(endpoint->queue, header->error); /* a write failed after its early completion */
+    } else if (header->kind != PROBE && needs_the_target(endpoint, header)) {
+        struct frame *copy = frame_new(header, frame->payload, header->kind == WRITE ? header->size : 0);
+        DL_APPEND(endpoint->unserved, copy);
     } else if (header->kind != PROBE) {
         serve_access(endpoint, frame);
     }

@@ -8,6 +8,14 @@ const struct name *vector_name(const struct vector *vector, fi_addr_t address)
     return &vector->slots[address].name;
 }
 
+bool vector_holds(const struct vector *vector, const struct name *name)
+{
+    for (size_t i = 0; i < vector->count; i++)
+        if (vector->slots[i].used && memcmp(&vector->slots[i].name, name, sizeof *name) == 0)
+            return true;
+    return false;
+}
+
 static fi_addr_t free_slot(struct vector *vector)
 {
     for (size_t i = 0; i < vector->count; i++)
@@ -26,7 +34,9 @@ static int vector_insert(struct fid_av *fid, const void *names, size_t count, fi
     LOCKED;
     if (setup_fails("fi_av_insert"))
         return -FI_EIO;
-    size_t size = vector->domain->real_info->src_addrlen;
+    DEMAND(!settings.profile->unlocked_tables || !vector->domain->threads || vector->users <= 1,
+           "an address was inserted while another thread's endpoint may read the vector");
+    size_t size = settings.profile->fabric ? settings.profile->name_size : vector->domain->real_info->src_addrlen;
     for (size_t i = 0; i < count; i++) {
         addresses[i] = free_slot(vector);
         struct slot *slot = &vector->slots[addresses[i]];

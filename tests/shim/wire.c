@@ -1,5 +1,6 @@
 /* Frames over the real provider, and the thread that moves them while the program does not. */
 #include "shim.h"
+#include <sys/mman.h>
 #include <time.h>
 
 enum {
@@ -9,6 +10,9 @@ enum {
     LINGER = 20 * MILLISECOND,
     SHORTEST_NAP = 100 * MICROSECOND,
     LONGEST_NAP = 4 * MILLISECOND,
+    BATCH = 64,
+    BUFFER_SIZE = sizeof(struct frame) + LARGEST_FRAME,
+    RESIDENT_SIZE = 256 << 10, /* what a receive buffer keeps of its pages */
 };
 
 struct frame *frame_new(const struct header *header, const void *payload, size_t size)
@@ -57,6 +61,14 @@ static void path_fail(struct endpoint *endpoint, struct path *path, int error)
             operation_finish(endpoint, operation->id, error, NULL);
 }
 
+/* A provider with a protocol of its own has packets of its own under way too, such as a handshake. */
+static void path_lose(struct endpoint *endpoint, struct path *path, int error)
+{
+    if (settings.profile->emulates)
+        events_report(endpoint, error);
+    path_fail(endpoint, path, error);
+}
+
 /* The real provider refuses only while it has no connection, so lasting refusals mean that the peer is gone.
  */
 static void path_push(struct endpoint *endpoint, struct path *path, uint64_t time)
@@ -68,7 +80,7 @@ static void path_push(struct endpoint *endpoint, struct path *path, uint64_t tim
             if (!path->refused_since)
                 path->refused_since = time;
             else if (time - path->refused_since > patience)
-                path_fail(endpoint, path, FI_EHOSTUNREACH);
+                path_lose(endpoint, path, FI_EHOSTUNREACH);
             return;
         }
         DL_DELETE(path->waiting, frame);
@@ -113,11 +125,13 @@ static void frame_done(struct endpoint *endpoint, struct frame *frame, bool fail
     if (!frame->path) {
         if (!failed)
             target_serve(endpoint, frame);
+        if (frame->header.size > RESIDENT_SIZE)
+            madvise((char *)frame + RESIDENT_SIZE, BUFFER_SIZE - RESIDENT_SIZE, MADV_DONTNEED);
         post_buffer(endpoint, frame);
         return;
     }
     if (failed)
-        path_fail(endpoint, frame->path, FI_ECONNRESET);
+        path_lose(endpoint, frame->path, FI_ECONNRESET);
     else if (frame->header.kind == SEND)
         operation_finish(endpoint, frame->header.id, 0, NULL);
     frame->path->frames--;
@@ -130,14 +144,15 @@ bool wire_progress(struct endpoint *endpoint)
 {
     uint64_t time = now();
     release_due(endpoint, time);
+    target_land(endpoint, time, NULL);
     for (struct path *path = endpoint->paths; path; path = path->hh.next) {
         if (path->operations && !path->frames && time - path->last_sent > PROBE_AFTER)
             wire_send(endpoint, path, frame_new(&(struct header){.kind = PROBE}, NULL, 0), 0);
         path_push(endpoint, path, time);
     }
 
-    struct fi_cq_entry entries[TX_DEPTH];
-    ssize_t count = fi_cq_read(endpoint->real_queue, entries, TX_DEPTH);
+    struct fi_cq_entry entries[BATCH];
+    ssize_t count = fi_cq_read(endpoint->real_queue, entries, BATCH);
     for (ssize_t i = 0; i < count; i++)
         frame_done(endpoint, entries[i].op_context, false);
     struct fi_cq_err_entry error = {0};
@@ -153,9 +168,9 @@ static int nic_serve(struct domain *domain)
     bool busy = false;
     struct endpoint *endpoint;
     DL_FOREACH(domain->endpoints, endpoint) {
-        for (int turn = 0; endpoint->enabled && turn < TX_DEPTH && wire_progress(endpoint); turn++)
+        for (int turn = 0; endpoint->enabled && turn < BATCH && wire_progress(endpoint); turn++)
             busy = true;
-        busy |= endpoint->held != NULL;
+        busy |= endpoint->held || endpoint->landing;
     }
     return domain->closing ? -1 : busy;
 }
@@ -187,7 +202,13 @@ int wire_open(struct endpoint *endpoint)
     error = error ? error : fi_enable(endpoint->real);
     error = error ? error : fi_getname(&endpoint->real->fid, &endpoint->name, &endpoint->name_size);
     for (int i = 0; i < WIRE_RECEIVES && !error; i++) {
-        endpoint->buffers[i] = frame_new(&(struct header){0}, NULL, settings.profile->max_msg_size);
+        void *pages =
+            mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        if (pages == MAP_FAILED)
+            return -FI_ENOMEM;
+        madvise(pages, BUFFER_SIZE, MADV_NOHUGEPAGE);
+        endpoint->buffers[i] = pages;
+        endpoint->buffers[i]->length = sizeof(struct header) + LARGEST_FRAME;
         post_buffer(endpoint, endpoint->buffers[i]);
     }
     return error;
@@ -208,7 +229,10 @@ void wire_close(struct endpoint *endpoint)
     if (endpoint->real_vector)
         fi_close(&endpoint->real_vector->fid);
     for (int i = 0; i < WIRE_RECEIVES; i++)
-        free(endpoint->buffers[i]);
+        if (endpoint->buffers[i])
+            munmap(endpoint->buffers[i], BUFFER_SIZE);
+    target_land(endpoint, UINT64_MAX, NULL);
+    frames_free(endpoint->unserved);
     frames_free(endpoint->held);
     frames_free(endpoint->sent);
     frames_free(endpoint->unexpected);

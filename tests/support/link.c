@@ -35,6 +35,11 @@ bool link_is_shimmed(void)
     return getenv("SHIM_PROFILE") != NULL;
 }
 
+bool shim_is(const char *profile)
+{
+    return link_is_shimmed() && strcmp(getenv("SHIM_PROFILE"), profile) == 0;
+}
+
 void export_link(void)
 {
     setenv("BTL_PROVIDER", link_provider(), 0);

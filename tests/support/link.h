@@ -14,6 +14,9 @@ const char *tcp_provider(void);
 /** True when the provider is wrapped by the shim of tests/shim. */
 bool link_is_shimmed(void);
 
+/** True when the shim has this profile. */
+bool shim_is(const char *profile);
+
 /** Sets BTL_PROVIDER and BTL_LOCAL, unless they are set, so that every module and program uses the link.
  * run_ranks calls it. */
 void export_link(void);

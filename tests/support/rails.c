@@ -20,6 +20,12 @@ void drop_automatic_addresses(void)
     quiet_barrier();
 }
 
+void skip_unless_addressed_by_ip(void)
+{
+    if (link_is_shimmed() && !shim_is("verbs") && !shim_is("unknown"))
+        SKIP("this provider has one network, and no IP addresses");
+}
+
 void open_and_add_all(const char *params)
 {
     drop_automatic_addresses();

@@ -9,6 +9,9 @@ extern const struct network two_links;
  * would then offer ways that the test has not described. All ranks call it together, before they open a module. */
 void drop_automatic_addresses(void);
 
+/** For tests of networks that are apart, or that are told by their addresses. */
+void skip_unless_addressed_by_ip(void);
+
 /** For ranks that start bare: drops those addresses, opens me.module with `params` or NULL, and adds all ranks. */
 void open_and_add_all(const char *params);
 

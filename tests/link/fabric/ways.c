@@ -9,9 +9,15 @@
 
 #define WAYS_TEST(name, network, ...) HOSTS_TEST(ways, name, network, .start = START_BARE, __VA_ARGS__)
 
+static void open_by_ip(const char *params)
+{
+    skip_unless_addressed_by_ip();
+    open_and_add_all(params);
+}
+
 static void open_and_exchange(void)
 {
-    open_and_add_all(NULL);
+    open_by_ip(NULL);
     exchange_everything();
     CHECK_EQ(counters_of(me.module).peers_failed, 0);
 }
@@ -70,7 +76,7 @@ static bool tries_first(int rank, const char *nic)
 
 WAYS_TEST(try_a_dead_address_once_for_each_host, NETWORK(TUNNELS_AND_ETH0, .ranks_per_host = 2), .ranks = 4)
 {
-    open_and_add_all("interface=tun0,eth0");
+    open_by_ip("interface=tun0,eth0");
     open_inbox();
     if (me.rank != 0)
         return;
@@ -220,7 +226,7 @@ Test(ways, survive_an_address_at_which_another_rank_listens)
 /* Returns only at rank 0, with the text of the error that its first message to rank 1 meets. */
 static const char *fail_to_reach(int expected)
 {
-    open_and_add_all("reconnect_timeout=2s");
+    open_by_ip("reconnect_timeout=2s");
     if (me.rank == 1)
         serve_for_ever();
     record_errors();

@@ -30,7 +30,7 @@ static void refuse_hints(void)
 
 Test(unit_shim, refuses_hints_that_lack_a_mode_or_want_order)
 {
-    with_rig("efa", MISCHIEVOUS, refuse_hints, NULL);
+    with_rig("efa-direct", MISCHIEVOUS, refuse_hints, NULL);
     with_rig("cxi", MISCHIEVOUS, refuse_hints, NULL);
 }
 
@@ -48,23 +48,24 @@ static void check_keys(void)
     struct fid_mr *writable = rig_register(target, SIZE, FI_REMOTE_WRITE);
     struct fid_mr *readable = rig_register(target, SIZE, FI_REMOTE_READ);
     uint64_t key = fi_mr_key(writable);
-    CHECK(key <= UINT32_MAX);
+    int refusal = *(const int *)me.plan->data;
+    CHECK_EQ(key > UINT32_MAX, rig.info->domain_attr->mr_key_size > 4);
     fill_pattern(rig.memory, SIZE, 1);
 
-    CHECK_EQ(write_error(other_base, key), FI_EACCES);
-    CHECK_EQ(write_error(base + 1, key), FI_EACCES);
-    CHECK_EQ(write_error(base, fi_mr_key(readable)), FI_EACCES);
+    CHECK_EQ(write_error(other_base, key), refusal);
+    CHECK_EQ(write_error(base + 1, key), refusal);
+    CHECK_EQ(write_error(base, fi_mr_key(readable)), refusal);
     CHECK(all_zero(target, SIZE + 1));
     CHECK_EQ(write_error(base, key), 0);
     CHECK_PATTERN(target, SIZE, 1);
     MUST(fi_close(&writable->fid));
-    CHECK_EQ(write_error(base, key), FI_EACCES);
+    CHECK_EQ(write_error(base, key), refusal);
 }
 
 Test(unit_shim, checks_keys_ranges_and_addressing)
 {
-    with_rig("efa", CALM, check_keys, NULL);
-    with_rig("cxi", CALM, check_keys, NULL);
+    with_rig("efa-direct", CALM, check_keys, &(int){FI_EINVAL});
+    with_rig("cxi", CALM, check_keys, &(int){FI_EIO});
 }
 
 static void complete_early(void)
@@ -85,6 +86,27 @@ static void complete_early(void)
 Test(unit_shim, completes_writes_early_but_a_read_sees_them)
 {
     with_rig("verbs", CALM, complete_early, NULL);
+    with_rig("unknown", CALM, complete_early, NULL);
+}
+
+static void overtake_a_write(void)
+{
+    char *target = rig.memory + TARGET, *result = rig.memory + RESULT;
+    bool overtaken = false;
+    for (uint64_t round = 0; !overtaken; round++) {
+        fill_pattern(rig.memory, SIZE, round);
+        CHECK_EQ(write_error(TARGET, fi_mr_key(rig.mr)), 0);
+        MUST((int)fi_read(rig.ep, result, SIZE, rig.desc, rig.self, TARGET, fi_mr_key(rig.mr), rig.contexts));
+        CHECK_EQ(rig_wait().err, 0);
+        overtaken = pattern_mismatch(result, SIZE, round) != SIZE;
+        while (pattern_mismatch(target, SIZE, round) != SIZE)
+            CHECK_EQ(fi_cq_read(rig.cq, &(struct fi_cq_msg_entry){0}, 1), -FI_EAGAIN);
+    }
+}
+
+Test(unit_shim, lets_a_read_overtake_a_write_where_there_is_no_order)
+{
+    with_rig("opx", CALM, overtake_a_write, NULL);
 }
 
 struct mischief {
@@ -128,5 +150,5 @@ static void make_mischief(void)
 
 Test(unit_shim, refuses_reorders_and_gives_stray_errors)
 {
-    with_rig("efa", MISCHIEVOUS, make_mischief, NULL);
+    with_rig("efa-direct", MISCHIEVOUS, make_mischief, NULL);
 }

@@ -1,6 +1,6 @@
 /* The shim must catch each breach of a provider's rules, or passing under it would mean nothing. */
 #include "rig.h"
-#include <setjmp.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -72,12 +72,49 @@ static void large_inject(void)
 
 static void large_send(void)
 {
-    send_bytes(rig.info->ep_attr->max_msg_size + 1);
+    send_bytes(9000);
 }
 
 static void large_write(void)
 {
     rig_write(rig.memory, rig.info->ep_attr->max_msg_size + 1, 0, 0);
+}
+
+/* Each read of the queue moves the shim along, and these take nothing out. */
+static void fill_queue(void)
+{
+    static struct fi_context2 contexts[1025];
+    for (size_t i = 0; i < COUNT_OF(contexts); i++)
+        while (fi_send(rig.ep, rig.memory, 8, rig.desc, rig.self, &contexts[i]) == -FI_EAGAIN)
+            fi_cq_read(rig.cq, NULL, 0);
+    for (;;)
+        fi_cq_read(rig.cq, NULL, 0);
+}
+
+static void flood(void)
+{
+    for (;;)
+        if (fi_inject(rig.ep, "x", 1, rig.self) == -FI_EAGAIN)
+            fi_cq_read(rig.cq, NULL, 0);
+}
+
+static void write_with_dead_key(void)
+{
+    MUST((int)rig_write(rig.memory, 8, 0, 0));
+    rig_wait();
+}
+
+static void read_with_dead_key(void)
+{
+    MUST((int)fi_read(rig.ep, rig.memory, 8, rig.desc, rig.self, 0, 0, rig.contexts));
+    rig_wait();
+}
+
+static void take_contexts(void)
+{
+    struct fid_ep *scalable;
+    rig.info->ep_attr->tx_ctx_cnt = rig.info->ep_attr->rx_ctx_cnt = 16;
+    fi_scalable_ep(rig.domain, rig.info, &scalable, NULL);
 }
 
 static void no_context(void)
@@ -194,13 +231,18 @@ static const struct breach {
     {"verbs", descriptor_without_access, "lacks the local access"},
     {"cxi", unbound_descriptor, "not enabled on the endpoint"},
     {"cxi", enable_unbound, "before binding"},
-    {"cxi", wide_key, "wider than 32 bits"},
-    {"efa", large_inject, "exceed inject_size"},
-    {"efa", large_send, "exceed max_msg_size"},
-    {"verbs", large_write, "exceed max_msg_size"},
-    {"efa", no_context, "no fi_context2"},
-    {"efa", context_twice, "context was posted again"},
-    {"efa", context_written, "context was written"},
+    {"unknown", wide_key, "wider than 32 bits"},
+    {"efa-direct", large_inject, "exceed inject_size"},
+    {"efa-direct", large_send, "exceed the MTU"},
+    {"efa-direct", fill_queue, "has overrun"},
+    {"efa", write_with_dead_key, "no event queue"},
+    {"opx", read_with_dead_key, "crashed on a dead key"},
+    {"cxi", flood, "no list entry"},
+    {"psm2", take_contexts, "share of the card"},
+    {"unknown", large_write, "exceed max_msg_size"},
+    {"efa-direct", no_context, "no fi_context2"},
+    {"efa-direct", context_twice, "context was posted again"},
+    {"efa-direct", context_written, "context was written"},
     {"verbs", source_written, "source buffer was written"},
     {"verbs", receive_twice, "receive buffer was posted again"},
     {"verbs", receive_written, "receive buffer was written"},
@@ -216,24 +258,34 @@ static const struct breach {
     {"verbs", leak_at_exit, "6 objects leaked"},
 };
 
-static sigjmp_buf after_abort;
+static atomic_bool has_aborted;
 
+/* The thread that aborts, which may be the NIC's, stays here. */
 static void on_abort(int signal_number)
 {
-    siglongjmp(after_abort, signal_number); // NOLINT(bugprone-signal-handler): abort allows it
+    (void)signal_number;
+    has_aborted = true;
+    for (;;)
+        pause();
+}
+
+static void *commit(void *data)
+{
+    const struct breach *breach = data;
+    breach->commit();
+    FAIL("the shim let \"%s\" pass", breach->words);
 }
 
 static void commit_breach(void)
 {
     const struct breach *breach = me.plan->data;
     int log = memfd_create("stderr", 0), saved = dup(STDERR_FILENO);
+    pthread_t thread;
     CHECK(log >= 0 && saved >= 0);
     dup2(log, STDERR_FILENO);
     sigaction(SIGABRT, &(struct sigaction){.sa_handler = on_abort}, NULL);
-    if (sigsetjmp(after_abort, 1) == 0) {
-        breach->commit();
-        FAIL("the shim let \"%s\" pass", breach->words);
-    }
+    CHECK_EQ(pthread_create(&thread, NULL, commit, (void *)breach), 0);
+    QUIETLY_UNTIL(has_aborted);
     dup2(saved, STDERR_FILENO);
     char text[512] = "";
     CHECK(pread(log, text, sizeof text - 1, 0) > 0);

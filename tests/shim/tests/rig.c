@@ -27,10 +27,12 @@ static void open_rig(void)
 
     rig.hints = fi_allocinfo();
     rig.hints->caps = FI_MSG | FI_RMA;
-    rig.hints->mode = FI_CONTEXT2;
+    rig.hints->mode = FI_CONTEXT | FI_CONTEXT2;
     rig.hints->domain_attr->name = strdup("lo");
     rig.hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
     MUST(rig.getinfo(FI_VERSION(1, 17), NULL, NULL, 0, rig.hints, &rig.info));
+    while (shim_is("efa") && strcmp(rig.info->fabric_attr->name, "efa") != 0)
+        rig.info = rig.info->next;
     MUST(open_fabric(rig.info->fabric_attr, &rig.fabric, NULL));
     MUST(fi_domain(rig.fabric, rig.info, &rig.domain, NULL));
     MUST(fi_av_open(rig.domain, &(struct fi_av_attr){.type = FI_AV_TABLE}, &rig.av, NULL));
