@@ -1,6 +1,7 @@
 /* Candidates: each address of each NIC on which libfabric offers a provider, and the order in which we prefer them. */
 #pragma once
 #include "link/fabric/ip.h"
+#include "link/fabric/quirks.h"
 #include "link/link.h"
 #include <rdma/fabric.h>
 
@@ -27,7 +28,7 @@ struct candidates {
 
 static inline const char *provider_of(const struct fi_info *info)
 {
-    return info->fabric_attr->prov_name;
+    return quirks_name(info->fabric_attr->prov_name, info->fabric_attr->name);
 }
 
 static inline bool on_same_nic(const struct fi_info *a, const struct fi_info *b)

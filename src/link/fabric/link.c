@@ -68,8 +68,8 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
     size_t packet = params->max_eager == PARAM_UNSET ? min_u64(quirks->packet, largest)
                                                      : round_up(params->max_eager, 8) + PACKET_OVERHEAD;
     if (packet > largest || packet < SMALLEST_EAGER + PACKET_OVERHEAD)
-        return fail(-EINVAL, "%s sends at most %zu bytes, and max_eager must stay %d below that",
-                    info->fabric_attr->prov_name, largest, PACKET_OVERHEAD);
+        return fail(-EINVAL, "%s sends at most %zu bytes, and max_eager must stay %d below that", provider_of(info),
+                    largest, PACKET_OVERHEAD);
 
     uint64_t features = fabric_features(info, 0);
     fabric->link = (struct link){

@@ -8,10 +8,10 @@ enum { STREAM_PACKET = (32 << 10) + PACKET_OVERHEAD };
 
 // clang-format off
 static const struct quirks table[] = {
-    /* Read from its manual and source, never run. */
     {"cxi", .preference = 90, .packet = 16 << 10, .nic_atomics = true, .honest_delivery = true},
-    /* Likewise. efa-direct reports its RMA limit as max_msg_size, but sends only about 8 KiB. */
     {"efa", .preference = 90, .packet = 8 << 10, .honest_delivery = true},
+    /* The bare device. Sends to a rank that is computing stay in the one send queue, and can hold up all others. */
+    {"efa-direct", .fabric_of = "efa", .preference = 85, .packet = 8 << 10, .honest_delivery = true},
     {"opx", .preference = 80, .packet = 8 << 10, .software = true},
     /* rxm advertises delivery completion, which verbs beneath it does not have, and does atomics in software. */
     {"verbs;ofi_rxm", .preference = 70, .packet = 16 << 10, .closes_dry = true},
@@ -49,6 +49,12 @@ const struct quirks *quirks_of(const char *provider)
         if (strcmp(provider, table[i].name) == 0)
             return &table[i];
     return &unknown;
+}
+
+const char *quirks_name(const char *provider, const char *fabric)
+{
+    const struct quirks *row = quirks_of(fabric ? fabric : "");
+    return row->fabric_of && strcmp(row->fabric_of, provider) == 0 ? row->name : provider;
 }
 
 uint32_t fabric_family_of(const char *provider)

@@ -4,6 +4,7 @@
 
 struct quirks {
     const char *name;
+    const char *fabric_of; /* libfabric lists it as a fabric of this provider */
     const char *refusal;
     unsigned preference;  /* higher wins when no provider is named */
     size_t packet;        /* the largest packet that it moves well */
@@ -25,6 +26,9 @@ struct quirks {
 
 /* Never NULL: an unknown provider gets the cautious row. */
 const struct quirks *quirks_of(const char *provider);
+
+/* The name that we give a provider on one of its fabrics. */
+const char *quirks_name(const char *provider, const char *fabric);
 
 /* Sets the FI_* variables that we want and the user has not set. They count only before libfabric starts. */
 void quirks_set_environment(void);

@@ -14,11 +14,11 @@ bool fabric_provider_is_named(const struct params *params)
     return names_some(params->provider) || names_some(getenv("FI_PROVIDER"));
 }
 
-/* "tcp" names tcp and tcp;ofi_rxm, and "ofi_rxm" names all that is layered under it. */
+/* "tcp" names tcp and tcp;ofi_rxm, "efa" names efa and efa-direct, and "ofi_rxm" names all that is layered under it. */
 static bool is_called(const char *provider, const char *word, size_t length)
 {
     const char *layer = strchr(provider, ';');
-    if (strncasecmp(provider, word, length) == 0 && (!provider[length] || provider[length] == ';'))
+    if (strncasecmp(provider, word, length) == 0 && strchr(";-", provider[length]))
         return true;
     return layer && strncasecmp(layer + 1, word, length) == 0 && !layer[1 + length];
 }
@@ -143,7 +143,8 @@ int candidates_gather(const struct fabric_wish *wish, bool everything, struct ca
 {
     const struct params *params = wish->params;
     struct candidates *candidates = *gathered = calloc(1, sizeof *candidates);
-    bool by_name = !everything && names_some(params->provider) && !strpbrk(params->provider, ", \t");
+    bool by_name = !everything && names_some(params->provider) && !strpbrk(params->provider, ", \t") &&
+                   !quirks_of(params->provider)->fabric_of;
     if (!candidates)
         return fail_memory();
     if (params->provider_defaults)
@@ -188,7 +189,7 @@ static bool has_same_source(const struct fi_info *a, const struct fi_info *b)
 
 struct fi_info *fabric_with_atomics(const struct fabric_wish *wish, const struct fi_info *info)
 {
-    struct fi_info *hints = make_hints(wish, provider_of(info)), *list, *found = NULL;
+    struct fi_info *hints = make_hints(wish, info->fabric_attr->prov_name), *list, *found = NULL;
     if (hints)
         hints->caps |= FI_ATOMIC;
     ask(hints, &list);

@@ -1,0 +1,53 @@
+/* What the library does about each real provider's faults, on the shim's model of that provider. */
+#include "shim/counts.h"
+#include "support/local_link.h"
+#include "support/output.h"
+#include "support/shell.h"
+#include <dlfcn.h>
+#include <rdma/fabric.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A profile must be set before the ranks open their modules. */
+#define RUN_ON(profile, body, ...) (setenv("SHIM_PROFILE", profile, 1), RUN_RANKS(body, __VA_ARGS__))
+
+#define PROFILE_TEST(profile, name, ...)           \
+    static void name##_body(void);                 \
+    Test(shim_quirks, name)                        \
+    {                                              \
+        RUN_ON(profile, name##_body, __VA_ARGS__); \
+    }                                              \
+    static void name##_body(void)
+
+static void check_choice(const char *params, const char *expected)
+{
+    open_module(params);
+    CHECK_THAT(strcmp(me.attributes.provider, expected) == 0, "%s took %s", params, me.attributes.provider);
+    MUST(close_module());
+}
+
+static void note_name(const struct btl_provider *provider, void *names)
+{
+    sprintf((char *)names + strlen(names), "%s,", provider->name);
+}
+
+PROFILE_TEST("efa", efa_and_efa_direct_are_listed_and_chosen_apart, BARE_PROCESS)
+{
+    char names[256] = "";
+    unsetenv("BTL_PROVIDER");
+    MUST(btl_list_providers(NULL, note_name, names));
+    CHECK_CONTAINS(names, "efa,efa-direct,");
+    check_choice("", "efa");
+    check_choice("provider=efa", "efa");
+    check_choice("provider=efa-direct", "efa-direct");
+    check_choice("provider=^efa-direct", "efa");
+    REFUSED(open_with("provider=^efa", 0, 0, &me.module), -ENODEV, "efa");
+}
+
+PROFILE_TEST("efa", efa_refuses_a_peer_on_efa_direct, .start = START_OPEN,
+             .rank_params = {"provider=efa", "provider=efa-direct"})
+{
+    struct btl_address address = address_of(!me.rank);
+    btl_endpoint *peer;
+    REFUSED(btl_add_procs(me.module, 1, &address, &peer, NULL), -EPROTO, "efa-direct");
+}
