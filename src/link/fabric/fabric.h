@@ -47,6 +47,7 @@ struct fabric_link {
     const struct quirks *quirks;
     struct fi_info *info;
     struct fid_fabric *fabric;
+    struct fid_eq *events; /* of all ports, or NULL */
     struct fid_domain *domain;
     struct fid_ep *scalable;
     unsigned scalable_ports;

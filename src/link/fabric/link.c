@@ -30,6 +30,7 @@ static void close_link(struct link *link)
             FABRIC_CLOSE(vector->domain);
     }
     FABRIC_CLOSE(fabric->domain);
+    FABRIC_CLOSE(fabric->events);
     FABRIC_CLOSE(fabric->fabric);
     fi_freeinfo(fabric->info);
     close_descriptor(&fabric->spare);
@@ -124,6 +125,9 @@ static int open_objects(struct fabric_link *fabric)
     info->tx_attr->op_flags &= ~(uint64_t)(FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE);
 
     int status = fabric_check("fi_fabric", fi_fabric(info->fabric_attr, &fabric->fabric, NULL));
+    if (status == 0 && fabric->quirks->needs_events)
+        status = fabric_check("fi_eq_open", fi_eq_open(fabric->fabric, &(struct fi_eq_attr){.wait_obj = FI_WAIT_NONE},
+                                                       &fabric->events, NULL));
     if (status == 0)
         status = fabric_check("fi_domain", fi_domain(fabric->fabric, info, &fabric->domain, NULL));
     if (status == 0)

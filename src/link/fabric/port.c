@@ -41,6 +41,8 @@ static int open_regular(struct fabric_link *fabric, struct fabric_port *port)
     port->rx = port->tx;
     if (status == 0)
         status = fabric_check("fi_ep_bind", fi_ep_bind(port->tx, &port->vector->av->fid, 0));
+    if (status == 0 && fabric->events)
+        status = fabric_check("fi_ep_bind", fi_ep_bind(port->tx, &fabric->events->fid, 0));
     return status < 0 ? status : bind_and_enable(port->tx, port->cq, FI_TRANSMIT | FI_RECV);
 }
 

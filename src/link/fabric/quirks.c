@@ -9,9 +9,10 @@ enum { STREAM_PACKET = (32 << 10) + PACKET_OVERHEAD };
 // clang-format off
 static const struct quirks table[] = {
     {"cxi", .preference = 90, .packet = 16 << 10, .nic_atomics = true, .honest_delivery = true},
-    {"efa", .preference = 90, .packet = 8 << 10, .honest_delivery = true},
+    {"efa", .preference = 90, .packet = 8 << 10, .honest_delivery = true, .needs_events = true},
     /* The bare device. Sends to a rank that is computing stay in the one send queue, and can hold up all others. */
-    {"efa-direct", .fabric_of = "efa", .preference = 85, .packet = 8 << 10, .honest_delivery = true},
+    {"efa-direct", .fabric_of = "efa", .preference = 85, .packet = 8 << 10, .honest_delivery = true,
+     .needs_events = true},
     {"opx", .preference = 80, .packet = 8 << 10, .software = true},
     /* rxm advertises delivery completion, which verbs beneath it does not have, and does atomics in software. */
     {"verbs;ofi_rxm", .preference = 70, .packet = 16 << 10, .closes_dry = true},

@@ -21,6 +21,7 @@ struct quirks {
     bool unlocked_keys;   /* before 1.19, it looks keys up with no lock against fi_mr_reg and fi_close */
     bool locks_domain;    /* one lock covers all endpoints of a domain, and further domains are cheap */
     bool closes_dry;      /* it can crash if it is closed with an arrival unread */
+    bool needs_events;    /* it aborts on an error of its own unless an event queue is bound */
     bool host_only;
 };
 

@@ -1,8 +1,10 @@
-/* A port's housekeeping, which only the TCP providers need; sockets.h says why. */
+/* A port's housekeeping: a provider's event queue, and the TCP providers' sockets, for which sockets.h says why. */
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/table.h"
 #include "link/fabric/fabric.h"
 #include "link/fabric/sockets.h"
+#include <stdlib.h>
 
 /* A search goes through all descriptors, so searches take at most this share of the time, once a port has more than a
  * few routes. */
@@ -91,10 +93,21 @@ void fabric_cut(struct link_route *base)
     fabric_port_of(base->port)->warmed_at = clock_coarse();
 }
 
+/* These errors name no peer and no request. Whatever they have lost, a channel will miss. */
+static void drain_events(const struct fabric_link *fabric)
+{
+    for (struct fi_eq_err_entry entry = {0}; fi_eq_readerr(fabric->events, &entry, 0) > 0;
+         entry = (struct fi_eq_err_entry){0})
+        log_print(LOG_WARN, "%s reports an error of its own: %s (%d)", provider_of(fabric->info),
+                  fi_strerror(abs(entry.err)), entry.prov_errno);
+}
+
 int fabric_tidy(struct link_port *base)
 {
     struct fabric_port *port = fabric_port_of(base);
     struct fabric_link *fabric = fabric_link_of(base->link);
+    if (fabric->events)
+        drain_events(fabric);
     if (port->sockets_are_new)
         fabric_adopt_sockets(port);
     if (port->listener < 0)

@@ -51,3 +51,26 @@ PROFILE_TEST("efa", efa_refuses_a_peer_on_efa_direct, .start = START_OPEN,
     btl_endpoint *peer;
     REFUSED(btl_add_procs(me.module, 1, &address, &peer, NULL), -EPROTO, "efa-direct");
 }
+
+static uint64_t seen(enum shim_count which)
+{
+    __typeof__(&shim_count) count = dlsym(RTLD_DEFAULT, "shim_count");
+    return count(which);
+}
+
+PROFILE_TEST("efa", efa_survives_a_peer_that_dies_under_its_packets, .victims = 1 << 1, .params = "log_level=warn")
+{
+    struct errors *errors = record_errors();
+    exchange_everything();
+    quiet_barrier();
+    if (me.rank == 1)
+        QUIETLY_UNTIL(false);
+    kill_rank(1);
+    catch_output();
+    /* The first packets may leave before the provider has noticed the death. */
+    for (; seen(SHIM_UNREAD_EVENTS) == 0; step_for(NULL, 100))
+        btl_send(me.context, me.next, 1, "hello", 5, BTL_NOW);
+    UNTIL(errors->count > 0 && seen(SHIM_UNREAD_EVENTS) == 0);
+    close_module();
+    CHECK_CONTAINS(caught_output(), "efa reports an error of its own");
+}
