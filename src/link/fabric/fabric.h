@@ -9,7 +9,8 @@
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
 
-#define FABRIC_API FI_VERSION(1, 17)
+/* Below 1.18 efa leaves the RDMA of its first devices off. The two versions have the same structs. */
+#define FABRIC_API (fi_version() < FI_VERSION(1, 18) ? FI_VERSION(1, 17) : FI_VERSION(1, 18))
 
 enum {
     FABRIC_BATCH = 32,

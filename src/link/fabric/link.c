@@ -123,6 +123,8 @@ static int open_objects(struct fabric_link *fabric)
     struct fi_info *info = fabric->info;
     /* Some providers default to waiting for the peer; each call of ours says what it needs. */
     info->tx_attr->op_flags &= ~(uint64_t)(FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE);
+    if (fabric->quirks->own_shm)
+        info->caps = (info->caps & ~(uint64_t)FI_LOCAL_COMM) | FI_REMOTE_COMM;
 
     int status = fabric_check("fi_fabric", fi_fabric(info->fabric_attr, &fabric->fabric, NULL));
     if (status == 0 && fabric->quirks->needs_events)

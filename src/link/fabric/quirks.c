@@ -9,7 +9,7 @@ enum { STREAM_PACKET = (32 << 10) + PACKET_OVERHEAD };
 // clang-format off
 static const struct quirks table[] = {
     {"cxi", .preference = 90, .packet = 16 << 10, .nic_atomics = true, .honest_delivery = true},
-    {"efa", .preference = 90, .packet = 8 << 10, .honest_delivery = true, .needs_events = true},
+    {"efa", .preference = 90, .packet = 8 << 10, .honest_delivery = true, .needs_events = true, .own_shm = true},
     /* The bare device. Sends to a rank that is computing stay in the one send queue, and can hold up all others. */
     {"efa-direct", .fabric_of = "efa", .preference = 85, .packet = 8 << 10, .honest_delivery = true,
      .needs_events = true},

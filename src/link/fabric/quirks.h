@@ -22,6 +22,7 @@ struct quirks {
     bool locks_domain;    /* one lock covers all endpoints of a domain, and further domains are cheap */
     bool closes_dry;      /* it can crash if it is closed with an arrival unread */
     bool needs_events;    /* it aborts on an error of its own unless an event queue is bound */
+    bool own_shm;         /* it reaches its own host through shm, with that provider's faults, unless told not to */
     bool host_only;
 };
 

@@ -74,3 +74,32 @@ PROFILE_TEST("efa", efa_survives_a_peer_that_dies_under_its_packets, .victims = 
     close_module();
     CHECK_CONTAINS(caught_output(), "efa reports an error of its own");
 }
+
+static void skip_without_efa_rdma(void)
+{
+    if (fi_version() < FI_VERSION(1, 18))
+        SKIP("efa has its device's RDMA only from libfabric 1.18");
+}
+
+/* Rank 1 makes no progress meanwhile. */
+PROFILE_TEST("efa", efa_reaches_a_target_that_computes, .ranks = 2)
+{
+    skip_without_efa_rdma();
+    struct exposed exposed = expose(MIB, BTL_READ | BTL_WRITE, HEAP_MEMORY);
+    char *source = new_pattern(MIB, 1), *copy = new_zeroed(MIB);
+    struct btl_completion done = {0};
+    exchange_everything();
+    CHECK(me.attributes.features & BTL_NATIVE_RMA);
+    quiet_barrier();
+    if (me.rank == 0) {
+        RETRY(btl_put(me.context, me.next, source, MIB, exposed.next->address, exposed.next->key, 0, &done));
+        UNTIL(!done.pending);
+        RETRY(btl_get(me.context, me.next, copy, MIB, exposed.next->address, exposed.next->key, 0, &done));
+        UNTIL(!done.pending);
+        CHECK_PATTERN(copy, MIB, 1);
+    }
+    quiet_barrier();
+    withdraw(&exposed);
+    free(source);
+    free(copy);
+}
