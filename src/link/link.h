@@ -96,6 +96,7 @@ struct link {
     bool admits;            /* only our own user can send to it, so a packet's first word, its token, is left out */
     bool has_rings; /* a packet can be built where the peer reads it, and sent before the welcome; see local/write.h */
     bool unsafe_reads;      /* gets must go by record */
+    bool unsafe_writes;     /* and so must puts */
     bool loses_packets;     /* a connection can break, and then what was on its way is gone */
     bool lets_go;           /* after `cut`, it soon gives back all requests, and touches their memory no more */
     bool tells_death;       /* its probe can tell a dead peer from one that is out of reach */

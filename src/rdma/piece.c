@@ -21,8 +21,8 @@ enum method method_for(struct channel *channel, const struct key *key, bool writ
     if (!route->transfers || !(key->ways & (route_is_local(route) ? WAY_CROSS_MEMORY : WAY_FABRIC)) ||
         stripe_choose(channel, key) == NO_PATH || (!route_is_local(route) && !channel_may_lend(channel)))
         return METHOD_RECORD;
-    return size <= channel->transmit.packed_rdma || (!writes && route->link->unsafe_reads) ? METHOD_RECORD
-                                                                                           : METHOD_NATIVE;
+    bool is_unsafe = writes ? route->link->unsafe_writes : route->link->unsafe_reads;
+    return size <= channel->transmit.packed_rdma || is_unsafe ? METHOD_RECORD : METHOD_NATIVE;
 }
 
 size_t method_limit(struct channel *channel, enum method method, const struct key *key, unsigned flags)

@@ -3,6 +3,7 @@
 #include "link/fabric/fabric.h"
 #include "link/fabric/sockets.h"
 #include <rdma/fi_errno.h>
+#include <rdma/fi_ext.h>
 #include <stdlib.h>
 
 /* A transfer goes in pieces no larger, so that a long one shows that its peer is alive. */
@@ -141,6 +142,21 @@ static int open_objects(struct fabric_link *fabric)
     return status;
 }
 
+/* A release that lacks the option lacks the device's writes too, and seldom has its reads on. */
+static bool emulates(const struct fabric_port *port, int option)
+{
+    bool answer = true;
+    return fi_getopt(&port->tx->fid, FI_OPT_ENDPOINT, option, &answer, &(size_t){sizeof answer}) != 0 || answer;
+}
+
+/* Records cost the same copies as efa's emulation, and a dead key then gets its error. */
+static void avoid_emulation(struct fabric_link *fabric)
+{
+    enum { EMULATED_READ = FI_OPT_EFA_RNR_RETRY + 1, EMULATED_WRITE }; /* the headers of 1.17 lack them */
+    fabric->link.unsafe_reads = emulates(fabric->target, EMULATED_READ);
+    fabric->link.unsafe_writes = emulates(fabric->target, EMULATED_WRITE);
+}
+
 int rail_open(const struct fabric_wish *wish, const struct candidate *candidate, struct fabric_link **opened)
 {
     struct fabric_link *fabric = calloc(1, sizeof *fabric);
@@ -163,11 +179,13 @@ int rail_open(const struct fabric_wish *wish, const struct candidate *candidate,
     int status = fabric->info ? set_limits(fabric, wish->params) : fail_memory();
     if (status == 0 && (status = open_objects(fabric)) == 0)
         status = rail_open_port(fabric, 0, &target);
-    if (status < 0) {
+    if (status != 0) {
         close_link(&fabric->link);
         return status;
     }
     fabric->target = target;
+    if (fabric->quirks->may_emulate)
+        avoid_emulation(fabric);
     fabric->registers_everywhere =
         !fabric->link.pins || wish->params->rails > 1 || wish->params->atomics == ATOMICS_NATIVE;
     *opened = fabric;

@@ -84,6 +84,8 @@ static struct fabric_facts facts_of(const struct fabric_link *fabric)
 {
     const struct fi_info *info = fabric->info;
     uint64_t features = fabric_features(info, fabric->link.atomics);
+    if (fabric->link.unsafe_reads || fabric->link.unsafe_writes)
+        features &= ~(uint64_t)BTL_NATIVE_RMA;
     return (struct fabric_facts){
         .provider = provider_of(info),
         .domain = info->domain_attr->name,

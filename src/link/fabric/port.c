@@ -251,8 +251,11 @@ static COLD int take_error(struct fabric_port *port)
     const char *detail =
         entry.prov_errno ? fi_cq_strerror(port->cq, entry.prov_errno, entry.err_data, words, sizeof words) : NULL;
     int status = fabric_failure("a transfer", -abs(entry.err));
-    if (status == -EIO && fabric_link_of(port->port.link)->quirks->eio_is_reset)
+    const struct quirks *quirks = fabric_link_of(port->port.link)->quirks;
+    if (status == -EIO && quirks->eio_is_reset)
         status = -ECONNRESET;
+    if (status == -quirks->dead_key && (entry.flags & (FI_RMA | FI_ATOMIC)))
+        status = -EACCES;
     if (detail)
         error_format("%s (%s)", error_cause(), detail);
 

@@ -9,14 +9,15 @@ enum { STREAM_PACKET = (32 << 10) + PACKET_OVERHEAD };
 // clang-format off
 static const struct quirks table[] = {
     {"cxi", .preference = 90, .packet = 16 << 10, .nic_atomics = true, .honest_delivery = true},
-    {"efa", .preference = 90, .packet = 8 << 10, .honest_delivery = true, .needs_events = true, .own_shm = true},
+    {"efa", .preference = 90, .packet = 8 << 10, .honest_delivery = true, .needs_events = true, .own_shm = true,
+     .may_emulate = true, .dead_key = EINVAL},
     /* The bare device. Sends to a rank that is computing stay in the one send queue, and can hold up all others. */
     {"efa-direct", .fabric_of = "efa", .preference = 85, .packet = 8 << 10, .honest_delivery = true,
-     .needs_events = true},
+     .needs_events = true, .dead_key = EINVAL},
     {"opx", .preference = 80, .packet = 8 << 10, .software = true},
     /* rxm advertises delivery completion, which verbs beneath it does not have, and does atomics in software. */
     {"verbs;ofi_rxm", .preference = 70, .packet = 16 << 10, .closes_dry = true},
-    {"psm2", .preference = 60, .packet = 8 << 10, .software = true},
+    {"psm2", .preference = 60, .packet = 8 << 10, .software = true, .dead_key = EINVAL},
     /* tcp claims automatic progress but needs polling. A dead peer shows only as -FI_EAGAIN for ever. */
     {"tcp", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .sleeps = true,
      .over_sockets = true, .tcp_listener = true, .unlocked_keys = true, .locks_domain = true},
@@ -29,7 +30,7 @@ static const struct quirks table[] = {
     {"net;ofi_rxm", .preference = 35, .packet = 16 << 10, .software = true, .honest_delivery = true,
      .over_sockets = true, .tcp_listener = true, .torn_reads = true},
     /* psm3 offers itself on any Ethernet interface, where tcp is better tried. */
-    {"psm3", .preference = 30, .packet = 8 << 10, .software = true},
+    {"psm3", .preference = 30, .packet = 8 << 10, .software = true, .dead_key = EINVAL},
     /* With manual progress it has no descriptor; with automatic progress a round trip takes tens of milliseconds. */
     {"sockets", .preference = 20, .packet = STREAM_PACKET, .software = true, .honest_delivery = true,
      .over_sockets = true, .tcp_listener = true, .lazy_inject = true, .eio_is_reset = true},

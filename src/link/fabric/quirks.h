@@ -8,6 +8,7 @@ struct quirks {
     const char *refusal;
     unsigned preference;  /* higher wins when no provider is named */
     size_t packet;        /* the largest packet that it moves well */
+    int dead_key;         /* the errno with which it fails a transfer under a dead key, if that is unlike a break */
     bool software;        /* RMA needs the target's progress */
     bool nic_atomics;     /* atomics do not */
     bool honest_delivery; /* FI_DELIVERY_COMPLETE on a write means visible */
@@ -23,6 +24,7 @@ struct quirks {
     bool closes_dry;      /* it can crash if it is closed with an arrival unread */
     bool needs_events;    /* it aborts on an error of its own unless an event queue is bound */
     bool own_shm;         /* it reaches its own host through shm, with that provider's faults, unless told not to */
+    bool may_emulate;     /* it does in software the RMA that its device lacks, and then never answers a dead key */
     bool host_only;
 };
 

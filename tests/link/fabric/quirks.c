@@ -103,3 +103,51 @@ PROFILE_TEST("efa", efa_reaches_a_target_that_computes, .ranks = 2)
     free(source);
     free(copy);
 }
+
+static int move_with_dead_key(bool writes, const struct remote *remote)
+{
+    char *buffer = new_zeroed(MIB);
+    struct btl_completion done = {0};
+    if (writes)
+        RETRY(btl_put(me.context, me.next, buffer, MIB, remote->address, remote->key, 0, &done));
+    else
+        RETRY(btl_get(me.context, me.next, buffer, MIB, remote->address, remote->key, 0, &done));
+    int status = btl_wait(me.context, &done, -1);
+    UNTIL(!done.pending);
+    free(buffer);
+    return status;
+}
+
+static void use_a_dead_key(void)
+{
+    record_errors();
+    struct exposed exposed = expose(MIB, BTL_READ | BTL_WRITE, HEAP_MEMORY);
+    struct remote remote = *exposed.next;
+    withdraw(&exposed);
+    barrier();
+    CHECK_EQ(move_with_dead_key(true, &remote), -EACCES);
+    CHECK_EQ(move_with_dead_key(false, &remote), -EACCES);
+    barrier();
+    exchange_everything();
+}
+
+static void use_a_dead_key_in_software(void)
+{
+    CHECK(!(me.attributes.features & BTL_NATIVE_RMA));
+    use_a_dead_key();
+}
+
+Test(shim_quirks, efa_goes_by_record_where_it_would_emulate)
+{
+    setenv("SHIM_LACKS", "rdma", 1);
+    RUN_ON("efa", use_a_dead_key_in_software, .params = "cache=off");
+    setenv("SHIM_LACKS", "write", 1);
+    RUN_ON("efa", use_a_dead_key_in_software, .params = "cache=off");
+}
+
+Test(shim_quirks, a_dead_key_fails_the_transfer_and_not_the_peer)
+{
+    static const char *const profiles[] = {"efa", "efa-direct", "cxi", "verbs", "psm2", "psm3"};
+    for (size_t i = 0; i < COUNT_OF(profiles); i++)
+        RUN_ON(profiles[i], use_a_dead_key, .params = "cache=off");
+}
