@@ -100,6 +100,8 @@ static int open_to_fabric(struct registry *registry, struct link_port *only, str
     bool atomics = wants_fabric_atomics(registry, key);
     unsigned access = (atomics || (key->access & BTL_READ) ? LINK_REMOTE_READ : 0U) |
                       (atomics || (key->access & BTL_WRITE) ? LINK_REMOTE_WRITE : 0U);
+    if (!atomics && registry->fabric->unsafe_reads && registry->fabric->unsafe_writes)
+        return 0;
     /* No provider can be trusted to revoke a key, so a revocable region is never registered with it. */
     if (!access || !key->size || (key->access & BTL_REVOCABLE))
         return 0;

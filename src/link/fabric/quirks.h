@@ -25,6 +25,7 @@ struct quirks {
     bool needs_events;    /* it aborts on an error of its own unless an event queue is bound */
     bool own_shm;         /* it reaches its own host through shm, with that provider's faults, unless told not to */
     bool may_emulate;     /* it does in software the RMA that its device lacks, and then never answers a dead key */
+    bool unsafe_rma;      /* its keys have no lock and no check, and nothing shows that a write has landed */
     bool host_only;
 };
 

@@ -47,7 +47,7 @@ static int insert(const struct fabric_link *fabric, struct vector *vector, const
     if (!entry)
         return fail_memory();
     memcpy(padded, name, size);
-    if (fabric->quirks->private_vector && fi_version() >= FI_VERSION(2, 6))
+    if (fabric->quirks->host_only && fi_version() >= FI_VERSION(2, 6))
         disguise_own_name(padded);
     memcpy(entry->name, name, size);
     entry->size = size;
@@ -134,8 +134,7 @@ void fabric_disconnect(struct link_route *base)
     guard_take(&fabric->guard);
     if (--entry->users == 0) {
         /* shm in 1.17 gives a removed place to the next address with the old ids, so bytes go to the wrong process. */
-        if (!fabric->closing &&
-            !(fabric->quirks->private_vector && (route->suspect || fi_version() < FI_VERSION(2, 0))))
+        if (!fabric->closing && !(fabric->quirks->host_only && (route->suspect || fi_version() < FI_VERSION(2, 0))))
             fi_av_remove(route->vector->av, &entry->address, 1, 0);
         HASH_DEL(route->vector->entries, entry);
         free(entry);

@@ -151,3 +151,8 @@ Test(shim_quirks, a_dead_key_fails_the_transfer_and_not_the_peer)
     for (size_t i = 0; i < COUNT_OF(profiles); i++)
         RUN_ON(profiles[i], use_a_dead_key, .params = "cache=off");
 }
+
+Test(shim_quirks, opx_goes_by_record_and_shares_no_table_between_contexts)
+{
+    RUN_ON("opx", use_a_dead_key_in_software, .params = "receivers=2");
+}
