@@ -18,7 +18,8 @@ static const struct quirks table[] = {
     {"opx", .preference = 80, .packet = 8 << 10, .software = true, .private_vector = true, .unsafe_rma = true},
     /* rxm advertises delivery completion, which verbs beneath it does not have, and does atomics in software. */
     {"verbs;ofi_rxm", .preference = 70, .packet = 16 << 10, .closes_dry = true},
-    {"psm2", .preference = 60, .packet = 8 << 10, .software = true, .dead_key = EINVAL},
+    {"psm2", .preference = 60, .packet = 8 << 10, .software = true, .dead_key = EINVAL, .costly_contexts = true,
+     .honest_delivery = true},
     /* tcp claims automatic progress but needs polling. A dead peer shows only as -FI_EAGAIN for ever. */
     {"tcp", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .sleeps = true,
      .over_sockets = true, .tcp_listener = true, .unlocked_keys = true, .locks_domain = true},
@@ -31,7 +32,8 @@ static const struct quirks table[] = {
     {"net;ofi_rxm", .preference = 35, .packet = 16 << 10, .software = true, .honest_delivery = true,
      .over_sockets = true, .tcp_listener = true, .torn_reads = true},
     /* psm3 offers itself on any Ethernet interface, where tcp is better tried. */
-    {"psm3", .preference = 30, .packet = 8 << 10, .software = true, .dead_key = EINVAL},
+    {"psm3", .preference = 30, .packet = 8 << 10, .software = true, .dead_key = EINVAL, .costly_contexts = true,
+     .honest_delivery = true},
     /* With manual progress it has no descriptor; with automatic progress a round trip takes tens of milliseconds. */
     {"sockets", .preference = 20, .packet = STREAM_PACKET, .software = true, .honest_delivery = true,
      .over_sockets = true, .tcp_listener = true, .lazy_inject = true, .eio_is_reset = true},
@@ -88,6 +90,9 @@ static void set_environment(void)
     setenv("FI_TCP_MAX_RX_SIZE", "256", 0);
     /* rxm otherwise posts 70 to 135 MB of receives for each endpoint; our credits need far fewer. */
     setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0);
+    /* psm connects inside the first send, and aborts the process if the peer has not answered by then. */
+    setenv("FI_PSM2_CONN_TIMEOUT", "300", 0);
+    setenv("FI_PSM3_CONN_TIMEOUT", "300", 0);
     /* sockets otherwise sleeps for ten seconds inside a send, between its tries to connect; we do the trying. */
     setenv("FI_SOCKETS_MAX_CONN_RETRY", "1", 0);
     setenv("FI_SOCKETS_CONN_TIMEOUT", "1000", 0);

@@ -26,6 +26,7 @@ struct quirks {
     bool own_shm;         /* it reaches its own host through shm, with that provider's faults, unless told not to */
     bool may_emulate;     /* it does in software the RMA that its device lacks, and then never answers a dead key */
     bool unsafe_rma;      /* its keys have no lock and no check, and nothing shows that a write has landed */
+    bool costly_contexts; /* its scalable endpoint takes all its contexts from the card at once */
     bool host_only;
 };
 

@@ -156,3 +156,24 @@ Test(shim_quirks, opx_goes_by_record_and_shares_no_table_between_contexts)
 {
     RUN_ON("opx", use_a_dead_key_in_software, .params = "receivers=2");
 }
+
+static void use_psm(void)
+{
+    struct exposed exposed = expose(MIB, BTL_WRITE, HEAP_MEMORY);
+    char *source = new_pattern(MIB, 1);
+    CHECK(!(me.attributes.features & BTL_SCALABLE_ENDPOINT));
+    CHECK(getenv("FI_PSM2_CONN_TIMEOUT") && getenv("FI_PSM3_CONN_TIMEOUT"));
+    RETRY(btl_put(me.context, me.next, source, MIB, exposed.next->address, exposed.next->key, 0, NULL));
+    MUST(btl_flush(me.context, NULL));
+    barrier();
+    CHECK_PATTERN(exposed.memory, MIB, 1);
+    CHECK(seen(SHIM_WRITES) > 0 && seen(SHIM_READS) == 0);
+    withdraw(&exposed);
+    free(source);
+}
+
+Test(shim_quirks, psm_takes_no_scalable_endpoint_and_no_read_after_a_write)
+{
+    RUN_ON("psm2", use_psm, .ranks = 2);
+    RUN_ON("psm3", use_psm, .ranks = 2);
+}
