@@ -37,7 +37,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(packed_rdma_limit, SIZE, 0, 60 << 10, "32k", "The largest put or get that packs, on links whose target must poll anyway.") \
     X(fragments, SIZE, 2, 1 << 20, "256", "Fragments that a context may use, beyond those that keep each peer going.") \
     X(operations, SIZE, 1, 16384, "1k", "Operations that a context may have in flight to one peer, beside large sends.") \
-    X(posted_receives, SIZE, 2, 1024, "32", "Receives that a context keeps posted with the provider.") \
+    X(posted_receives, AUTO_SIZE, 2, 1024, "auto", "Receives that a context keeps posted with the provider; auto is 1k on efa-direct, 512 on cxi, and else 32.") \
     X(credits, SIZE, 1, 4096, "16", "Packets of one kind that a peer may send before we have handled them.") \
     X(credit_pool, AUTO_SIZE, 0, LARGEST_CREDIT_POOL, "auto", "Further credits that a context shares among peers behind a long round trip; auto is 1k, or 0 if credits is changed.") \
     X(prefetch, SIZE, 0, 1ULL << 40, "32m", "Bytes of large payloads that a context may fetch ahead of their turn at a handler.") \

@@ -6,7 +6,8 @@ enum shim_count {
     SHIM_WRITES,
     SHIM_READS,
     SHIM_READS_BEHIND_WRITES, /* posted before the completion of an earlier write was read */
-    SHIM_UNEXPECTED,          /* arrivals that found no receive, which efa-direct would have had sent again */
+    SHIM_ARRIVALS,
+    SHIM_UNEXPECTED, /* arrivals that found no receive, which efa-direct would have had sent again */
     SHIM_LARGEST_INJECT,
     SHIM_UNREAD_EVENTS,
     SHIM_COUNTS,

@@ -177,6 +177,7 @@ void target_serve_in_software(struct endpoint *endpoint)
 static void take_message(struct endpoint *endpoint, const struct frame *frame)
 {
     struct frame *message = frame_new(&frame->header, frame->payload, frame->header.size);
+    counts[SHIM_ARRIVALS]++;
     counts[SHIM_UNEXPECTED] += !endpoint->receives;
     DL_APPEND(endpoint->unexpected, message);
     endpoint->unexpected_count++;

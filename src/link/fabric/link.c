@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* A transfer goes in pieces no larger, so that a long one shows that its peer is alive. */
-enum { LARGEST_TRANSFER = 16 << 20, SMALLEST_EAGER = 256 };
+enum { LARGEST_TRANSFER = 16 << 20, SMALLEST_EAGER = 256, USUAL_RECEIVES = 32 };
 
 int fabric_failure(const char *call, ssize_t result)
 {
@@ -93,8 +93,9 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
         .single_target = info->domain_attr->mr_mode & FI_MR_ENDPOINT,
         .atomics_poll = !quirks->nic_atomics,
     };
-    fabric->receives =
-        (unsigned)min_u64(params->posted_receives, info->rx_attr->size ? info->rx_attr->size : UINT64_MAX);
+    uint64_t receives =
+        params->posted_receives == PARAM_UNSET ? max_u64(quirks->receives, USUAL_RECEIVES) : params->posted_receives;
+    fabric->receives = (unsigned)min_u64(receives, info->rx_attr->size ? info->rx_attr->size : UINT64_MAX);
     fabric->splits_domain = quirks->locks_domain && fabric->guard.needed &&
                             !(info->domain_attr->mr_mode & (FI_MR_LOCAL | FI_MR_PROV_KEY | FI_MR_ENDPOINT));
     fabric->is_restricted = *params->interface;

@@ -8,7 +8,8 @@
 
 static int open_queue(struct fabric_link *fabric, struct fabric_port *port)
 {
-    struct fi_cq_attr attr = {.format = FI_CQ_FORMAT_MSG,
+    struct fi_cq_attr attr = {.size = fabric->quirks->overruns ? fabric->info->tx_attr->size + fabric->receives : 0,
+                              .format = FI_CQ_FORMAT_MSG,
                               .wait_obj = fabric->quirks->sleeps ? FI_WAIT_FD : FI_WAIT_NONE};
     int status = fabric_check("fi_cq_open", fi_cq_open(port->vector->domain, &attr, &port->cq, NULL));
     if (status == 0 && fabric->quirks->sleeps && fi_control(&port->cq->fid, FI_GETWAIT, &port->queue_descriptor) != 0)

@@ -8,12 +8,12 @@ enum { STREAM_PACKET = (32 << 10) + PACKET_OVERHEAD };
 
 // clang-format off
 static const struct quirks table[] = {
-    {"cxi", .preference = 90, .packet = 16 << 10, .nic_atomics = true, .honest_delivery = true},
+    {"cxi", .preference = 90, .packet = 16 << 10, .nic_atomics = true, .honest_delivery = true, .receives = 512},
     {"efa", .preference = 90, .packet = 8 << 10, .honest_delivery = true, .needs_events = true, .own_shm = true,
      .may_emulate = true, .dead_key = EINVAL},
     /* The bare device. Sends to a rank that is computing stay in the one send queue, and can hold up all others. */
     {"efa-direct", .fabric_of = "efa", .preference = 85, .packet = 8 << 10, .honest_delivery = true,
-     .needs_events = true, .dead_key = EINVAL},
+     .needs_events = true, .dead_key = EINVAL, .receives = 1024, .overruns = true},
     /* Each insert moves the vector, with no lock against the endpoints that read it. */
     {"opx", .preference = 80, .packet = 8 << 10, .software = true, .private_vector = true, .unsafe_rma = true},
     /* rxm advertises delivery completion, which verbs beneath it does not have, and does atomics in software. */
@@ -90,6 +90,8 @@ static void set_environment(void)
     setenv("FI_TCP_MAX_RX_SIZE", "256", 0);
     /* rxm otherwise posts 70 to 135 MB of receives for each endpoint; our credits need far fewer. */
     setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0);
+    /* cxi otherwise holds each unexpected arrival in the NIC, and can abort when that is full. */
+    setenv("FI_CXI_RX_MATCH_MODE", "hybrid", 0);
     /* psm connects inside the first send, and aborts the process if the peer has not answered by then. */
     setenv("FI_PSM2_CONN_TIMEOUT", "300", 0);
     setenv("FI_PSM3_CONN_TIMEOUT", "300", 0);

@@ -9,6 +9,7 @@ struct quirks {
     unsigned preference;  /* higher wins when no provider is named */
     size_t packet;        /* the largest packet that it moves well */
     int dead_key;         /* the errno with which it fails a transfer under a dead key, if that is unlike a break */
+    unsigned receives;    /* how many to keep posted, where arrivals beyond them are costly; or 0 */
     bool software;        /* RMA needs the target's progress */
     bool nic_atomics;     /* atomics do not */
     bool honest_delivery; /* FI_DELIVERY_COMPLETE on a write means visible */
@@ -27,6 +28,7 @@ struct quirks {
     bool may_emulate;     /* it does in software the RMA that its device lacks, and then never answers a dead key */
     bool unsafe_rma;      /* its keys have no lock and no check, and nothing shows that a write has landed */
     bool costly_contexts; /* its scalable endpoint takes all its contexts from the card at once */
+    bool overruns;        /* its completion queue neither grows nor holds posts back */
     bool host_only;
 };
 

@@ -177,3 +177,43 @@ Test(shim_quirks, psm_takes_no_scalable_endpoint_and_no_read_after_a_write)
     RUN_ON("psm2", use_psm, .ranks = 2);
     RUN_ON("psm3", use_psm, .ranks = 2);
 }
+
+struct burst {
+    int packets;
+    bool finds_receives;
+};
+
+/* Both ranks send, and neither reads its completion queue until all has arrived. */
+static void send_a_burst(void)
+{
+    const struct burst *burst = me.plan->data;
+    static atomic_int arrived;
+    static const char payload[100];
+    exchange_everything();
+    MUST(btl_set_handler(me.module, 9, count_message, &arrived));
+    barrier();
+    quiet_barrier();
+    uint64_t unexpected = seen(SHIM_UNEXPECTED), arrivals = seen(SHIM_ARRIVALS);
+    quiet_barrier();
+    for (int i = 0; i < burst->packets; i++)
+        QUIETLY_UNTIL(btl_send(me.context, me.next, 9, payload, sizeof payload, BTL_NOW) == 0);
+    QUIETLY_UNTIL(seen(SHIM_ARRIVALS) >= arrivals + (uint64_t)burst->packets);
+    CHECK_EQ(seen(SHIM_UNEXPECTED) == unexpected, burst->finds_receives);
+    UNTIL(arrived == burst->packets);
+}
+
+#define RUN_BURST(profile, ...) \
+    RUN_ON(profile, send_a_burst, .params = "credits=2k packing=off", .data = &(struct burst){__VA_ARGS__})
+
+Test(shim_quirks, a_burst_finds_receives_and_room_for_its_completions)
+{
+    setenv("SHIM_CALM", "1", 1);
+    RUN_BURST("efa-direct", 800, true);
+    RUN_BURST("cxi", 400, true);
+}
+
+Test(shim_quirks, cxi_matches_a_flood_in_software)
+{
+    setenv("SHIM_CALM", "1", 1);
+    RUN_BURST("cxi", 1800, false);
+}
