@@ -67,11 +67,12 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
     const struct fi_info *info = fabric->info;
     const struct quirks *quirks = fabric->quirks;
     size_t largest = info->ep_attr->max_msg_size & ~(size_t)7;
-    size_t packet = params->max_eager == PARAM_UNSET ? min_u64(quirks->packet, largest)
+    size_t most = quirks->largest_packet ? min_u64(quirks->largest_packet, largest) : largest;
+    size_t packet = params->max_eager == PARAM_UNSET ? min_u64(quirks->packet, most)
                                                      : round_up(params->max_eager, 8) + PACKET_OVERHEAD;
-    if (packet > largest || packet < SMALLEST_EAGER + PACKET_OVERHEAD)
+    if (packet > most || packet < SMALLEST_EAGER + PACKET_OVERHEAD)
         return fail(-EINVAL, "%s sends at most %zu bytes, and max_eager must stay %d below that", provider_of(info),
-                    largest, PACKET_OVERHEAD);
+                    most, PACKET_OVERHEAD);
 
     uint64_t features = fabric_features(info, 0);
     fabric->link = (struct link){

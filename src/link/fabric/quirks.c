@@ -13,7 +13,7 @@ static const struct quirks table[] = {
      .may_emulate = true, .dead_key = EINVAL},
     /* The bare device. Sends to a rank that is computing stay in the one send queue, and can hold up all others. */
     {"efa-direct", .fabric_of = "efa", .preference = 85, .packet = 8 << 10, .honest_delivery = true,
-     .needs_events = true, .dead_key = EINVAL, .receives = 1024, .overruns = true},
+     .needs_events = true, .dead_key = EINVAL, .receives = 1024, .overruns = true, .largest_packet = 8 << 10},
     /* Each insert moves the vector, with no lock against the endpoints that read it. */
     {"opx", .preference = 80, .packet = 8 << 10, .software = true, .private_vector = true, .unsafe_rma = true},
     /* rxm advertises delivery completion, which verbs beneath it does not have, and does atomics in software. */

@@ -6,29 +6,30 @@ struct quirks {
     const char *name;
     const char *fabric_of; /* libfabric lists it as a fabric of this provider */
     const char *refusal;
-    unsigned preference;  /* higher wins when no provider is named */
-    size_t packet;        /* the largest packet that it moves well */
-    int dead_key;         /* the errno with which it fails a transfer under a dead key, if that is unlike a break */
-    unsigned receives;    /* how many to keep posted, where arrivals beyond them are costly; or 0 */
-    bool software;        /* RMA needs the target's progress */
-    bool nic_atomics;     /* atomics do not */
-    bool honest_delivery; /* FI_DELIVERY_COMPLETE on a write means visible */
-    bool sleeps;          /* its wait descriptor is quiet when idle and wakes for all traffic */
-    bool lazy_inject;     /* an inject leaves only with more progress from the sender */
-    bool over_sockets;    /* it runs on the kernel's sockets */
-    bool tcp_listener;    /* its name is a TCP port that is open for as long as the endpoint is */
-    bool private_vector;  /* endpoints cannot share an address vector */
-    bool eio_is_reset;    /* FI_EIO is how it tells of a broken connection */
-    bool torn_reads;      /* before 1.18, it crashes if it is closed with a read half answered */
-    bool unlocked_keys;   /* before 1.19, it looks keys up with no lock against fi_mr_reg and fi_close */
-    bool locks_domain;    /* one lock covers all endpoints of a domain, and further domains are cheap */
-    bool closes_dry;      /* it can crash if it is closed with an arrival unread */
-    bool needs_events;    /* it aborts on an error of its own unless an event queue is bound */
-    bool own_shm;         /* it reaches its own host through shm, with that provider's faults, unless told not to */
-    bool may_emulate;     /* it does in software the RMA that its device lacks, and then never answers a dead key */
-    bool unsafe_rma;      /* its keys have no lock and no check, and nothing shows that a write has landed */
-    bool costly_contexts; /* its scalable endpoint takes all its contexts from the card at once */
-    bool overruns;        /* its completion queue neither grows nor holds posts back */
+    unsigned preference;   /* higher wins when no provider is named */
+    size_t packet;         /* the largest packet that it moves well */
+    int dead_key;          /* the errno with which it fails a transfer under a dead key, if that is unlike a break */
+    unsigned receives;     /* how many to keep posted, where arrivals beyond them are costly; or 0 */
+    size_t largest_packet; /* where that is less than it says; or 0 */
+    bool software;         /* RMA needs the target's progress */
+    bool nic_atomics;      /* atomics do not */
+    bool honest_delivery;  /* FI_DELIVERY_COMPLETE on a write means visible */
+    bool sleeps;           /* its wait descriptor is quiet when idle and wakes for all traffic */
+    bool lazy_inject;      /* an inject leaves only with more progress from the sender */
+    bool over_sockets;     /* it runs on the kernel's sockets */
+    bool tcp_listener;     /* its name is a TCP port that is open for as long as the endpoint is */
+    bool private_vector;   /* endpoints cannot share an address vector */
+    bool eio_is_reset;     /* FI_EIO is how it tells of a broken connection */
+    bool torn_reads;       /* before 1.18, it crashes if it is closed with a read half answered */
+    bool unlocked_keys;    /* before 1.19, it looks keys up with no lock against fi_mr_reg and fi_close */
+    bool locks_domain;     /* one lock covers all endpoints of a domain, and further domains are cheap */
+    bool closes_dry;       /* it can crash if it is closed with an arrival unread */
+    bool needs_events;     /* it aborts on an error of its own unless an event queue is bound */
+    bool own_shm;          /* it reaches its own host through shm, with that provider's faults, unless told not to */
+    bool may_emulate;      /* it does in software the RMA that its device lacks, and then never answers a dead key */
+    bool unsafe_rma;       /* its keys have no lock and no check, and nothing shows that a write has landed */
+    bool costly_contexts;  /* its scalable endpoint takes all its contexts from the card at once */
+    bool overruns;         /* its completion queue neither grows nor holds posts back */
     bool host_only;
 };
 

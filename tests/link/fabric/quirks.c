@@ -217,3 +217,9 @@ Test(shim_quirks, cxi_matches_a_flood_in_software)
     setenv("SHIM_CALM", "1", 1);
     RUN_BURST("cxi", 1800, false);
 }
+
+PROFILE_TEST("efa-direct", efa_direct_refuses_packets_above_its_mtu, BARE_PROCESS)
+{
+    REFUSED(open_with("max_eager=16k", 0, 0, &me.module), -EINVAL, "efa-direct sends at most");
+    open_module("max_eager=7936");
+}
