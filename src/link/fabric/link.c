@@ -74,12 +74,13 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
         return fail(-EINVAL, "%s sends at most %zu bytes, and max_eager must stay %d below that", provider_of(info),
                     most, PACKET_OVERHEAD);
 
+    size_t inject = min_u64(info->tx_attr->inject_size, quirks->largest_inject ? quirks->largest_inject : SIZE_MAX);
     uint64_t features = fabric_features(info, 0);
     fabric->link = (struct link){
         .ops = &fabric_ops,
         .name = "fabric",
         .max_packet = packet,
-        .max_inject = quirks->lazy_inject ? 0 : info->tx_attr->inject_size,
+        .max_inject = quirks->lazy_inject ? 0 : inject,
         .max_transfer = min_u64(largest, LARGEST_TRANSFER),
         .gather = packet,
         .target_polls = quirks->software,

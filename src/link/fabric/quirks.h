@@ -11,6 +11,7 @@ struct quirks {
     int dead_key;          /* the errno with which it fails a transfer under a dead key, if that is unlike a break */
     unsigned receives;     /* how many to keep posted, where arrivals beyond them are costly; or 0 */
     size_t largest_packet; /* where that is less than it says; or 0 */
+    size_t largest_inject; /* above this a send is cheaper, whatever it says; or 0 */
     bool software;         /* RMA needs the target's progress */
     bool nic_atomics;      /* atomics do not */
     bool honest_delivery;  /* FI_DELIVERY_COMPLETE on a write means visible */

@@ -223,3 +223,15 @@ PROFILE_TEST("efa-direct", efa_direct_refuses_packets_above_its_mtu, BARE_PROCES
     REFUSED(open_with("max_eager=16k", 0, 0, &me.module), -EINVAL, "efa-direct sends at most");
     open_module("max_eager=7936");
 }
+
+PROFILE_TEST("verbs", verbs_injects_only_small_packets, .ranks = 2)
+{
+    static atomic_int arrived;
+    static const char payload[4096];
+    MUST(btl_set_handler(me.module, 9, count_message, &arrived));
+    barrier();
+    RETRY(btl_send(me.context, me.next, 9, payload, sizeof payload, 0));
+    UNTIL(arrived == 1);
+    barrier();
+    CHECK(seen(SHIM_LARGEST_INJECT) > 0 && seen(SHIM_LARGEST_INJECT) <= 256);
+}
