@@ -137,6 +137,8 @@ static int open_objects(struct fabric_link *fabric)
                                                        &fabric->events, NULL));
     if (status == 0)
         status = fabric_check("fi_domain", fi_domain(fabric->fabric, info, &fabric->domain, NULL));
+    if (status == -ENOSYS && fabric->quirks->no_domain)
+        error_format("%s (%s)", error_cause(), fabric->quirks->no_domain);
     if (status == 0)
         status = fabric_open_vector(fabric, fabric->vectors);
     if (status == 0 && fabric->scalable_ports)

@@ -8,7 +8,8 @@ enum { STREAM_PACKET = (32 << 10) + PACKET_OVERHEAD };
 
 // clang-format off
 static const struct quirks table[] = {
-    {"cxi", .preference = 90, .packet = 16 << 10, .nic_atomics = true, .honest_delivery = true, .receives = 512},
+    {"cxi", .preference = 90, .packet = 16 << 10, .nic_atomics = true, .honest_delivery = true, .receives = 512,
+     .no_domain = "this job has no VNI on the NIC; on one node, try srun --network=single_node_vni"},
     {"efa", .preference = 90, .packet = 8 << 10, .honest_delivery = true, .needs_events = true, .own_shm = true,
      .may_emulate = true, .dead_key = EINVAL},
     /* The bare device. Sends to a rank that is computing stay in the one send queue, and can hold up all others. */

@@ -6,6 +6,7 @@ struct quirks {
     const char *name;
     const char *fabric_of; /* libfabric lists it as a fabric of this provider */
     const char *refusal;
+    const char *no_domain; /* why a domain that it lists may be "not implemented" */
     unsigned preference;   /* higher wins when no provider is named */
     size_t packet;         /* the largest packet that it moves well */
     int dead_key;          /* the errno with which it fails a transfer under a dead key, if that is unlike a break */

@@ -235,3 +235,9 @@ PROFILE_TEST("verbs", verbs_injects_only_small_packets, .ranks = 2)
     barrier();
     CHECK(seen(SHIM_LARGEST_INJECT) > 0 && seen(SHIM_LARGEST_INJECT) <= 256);
 }
+
+PROFILE_TEST("cxi", cxi_names_a_missing_vni, BARE_PROCESS)
+{
+    setenv("SHIM_LACKS", "vni", 1);
+    REFUSED(open_with(NULL, 0, 0, &me.module), -ENOSYS, "no VNI");
+}
