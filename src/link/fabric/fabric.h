@@ -102,6 +102,7 @@ struct fabric_port {
 
     struct receive *spent;       /* to be posted again */
     struct link_request *unread; /* writes whose read the provider has yet to take */
+    struct fabric_route *due;    /* routes that have a run of writes to read back, and no such read in flight */
 
     char *buffers; /* the receives, after one line into which those reads land */
     size_t buffers_size;
@@ -117,6 +118,14 @@ struct probe {
     uint64_t began_at;
 };
 
+/* A route's writes that share one read; see delivery.c. */
+struct write_run {
+    struct link_request read;
+    struct link_request *waiting, *covered;
+    uint64_t last_byte, key;
+    struct fabric_route *prev, *next; /* in its port's `due`, or NULL */
+};
+
 struct fabric_route {
     struct link_route route;
     struct fid_ep *tx;
@@ -130,6 +139,7 @@ struct fabric_route {
     bool makes_system_calls;
     struct probe probe;
     struct fabric_route *prev, *next; /* in its port */
+    struct write_run run;
 };
 
 static inline struct fabric_link *fabric_link_of(struct link *link)
@@ -251,9 +261,26 @@ int fabric_send(struct link_route *base, const void *packet, size_t size, struct
                 struct link_request *request);
 int fabric_write(struct link_route *base, const struct link_transfer *transfer, struct link_request *request);
 int fabric_read(struct link_route *base, const struct link_transfer *transfer, struct link_request *request);
+
+/* delivery.c. A request's first note is its route if it is a write that must be read back, and otherwise 0. */
+enum { NOTE_ROUTE };
+void delivery_note_write(struct fabric_route *route, struct link_request *write, uint64_t last_byte, uint64_t key);
+void delivery_take_write(struct fabric_port *port, struct link_request *write, int status);
+void delivery_post_reads(struct fabric_port *port);
+
+static inline bool delivery_has_reads(const struct fabric_port *port)
+{
+    return (uintptr_t)port->unread | (uintptr_t)port->due;
+}
+
 /* Ends a request, or first reads back what it wrote. */
-void fabric_finish(struct fabric_port *port, struct link_request *request, int status);
-void fabric_retry_reads(struct fabric_port *port);
+static inline void fabric_finish(struct fabric_port *port, struct link_request *request, int status)
+{
+    if (request->notes[NOTE_ROUTE])
+        delivery_take_write(port, request, status);
+    else
+        request->done(request, status);
+}
 
 /* atomic.c */
 unsigned fabric_true_atomics(struct fid_domain *domain);

@@ -279,8 +279,8 @@ int fabric_poll(struct link_port *base)
         /* Here, and not after a delivery, so that an answer leaves first. */
         if (port->spent)
             refill(port);
-        if (unlikely(port->unread))
-            fabric_retry_reads(port);
+        if (unlikely(delivery_has_reads(port)))
+            delivery_post_reads(port);
         /* Before libfabric 2.2, tcp reads errno when a connection ends with nothing said. A stale EAGAIN would have it
          * keep that socket, always readable, for ever. */
         if (port->makes_system_calls)
@@ -316,7 +316,7 @@ int fabric_arm(struct link_port *base)
 {
     struct fabric_port *port = fabric_port_of(base);
     struct fid *queue = &port->cq->fid;
-    if (port->next != port->count || port->unread || refill(port) == -EAGAIN)
+    if (port->next != port->count || delivery_has_reads(port) || refill(port) == -EAGAIN)
         return -EAGAIN;
     if (port->queue_descriptor < 0)
         return 0;

@@ -18,7 +18,8 @@ static const struct quirks table[] = {
     /* Each insert moves the vector, with no lock against the endpoints that read it. */
     {"opx", .preference = 80, .packet = 8 << 10, .software = true, .private_vector = true, .unsafe_rma = true},
     /* rxm advertises delivery completion, which verbs beneath it does not have, and does atomics in software. */
-    {"verbs;ofi_rxm", .preference = 70, .packet = 16 << 10, .closes_dry = true, .largest_inject = 256},
+    {"verbs;ofi_rxm", .preference = 70, .packet = 16 << 10, .closes_dry = true, .largest_inject = 256,
+     .orders_reads = true},
     {"psm2", .preference = 60, .packet = 8 << 10, .software = true, .dead_key = EINVAL, .costly_contexts = true,
      .honest_delivery = true},
     /* tcp claims automatic progress but needs polling. A dead peer shows only as -FI_EAGAIN for ever. */

@@ -32,6 +32,7 @@ struct quirks {
     bool unsafe_rma;       /* its keys have no lock and no check, and nothing shows that a write has landed */
     bool costly_contexts;  /* its scalable endpoint takes all its contexts from the card at once */
     bool overruns;         /* its completion queue neither grows nor holds posts back */
+    bool orders_reads;     /* a read of any size lands all earlier writes to its peer */
     bool host_only;
 };
 

@@ -241,3 +241,26 @@ PROFILE_TEST("cxi", cxi_names_a_missing_vni, BARE_PROCESS)
     setenv("SHIM_LACKS", "vni", 1);
     REFUSED(open_with(NULL, 0, 0, &me.module), -ENOSYS, "no VNI");
 }
+
+PROFILE_TEST("verbs", verbs_reads_a_run_of_writes_back_once_and_without_waiting, .start = START_BARE)
+{
+    enum { PUTS = 32, SIZE = 512 };
+    setenv("SHIM_CALM", "1", 1);
+    open_module(NULL);
+    add_rank(0);
+    add_rank(1);
+    struct exposed exposed = expose(PUTS * SIZE, BTL_WRITE, HEAP_MEMORY);
+    char *source = new_pattern(PUTS * SIZE, 1);
+    exchange_everything();
+    uint64_t reads = seen(SHIM_READS), early = seen(SHIM_READS_BEHIND_WRITES), writes = seen(SHIM_WRITES);
+    for (size_t at = 0; at < PUTS * SIZE; at += SIZE)
+        MUST(btl_put(me.context, me.next, source + at, SIZE, exposed.next->address + at, exposed.next->key, 0, NULL));
+    MUST(btl_flush(me.context, NULL));
+    barrier();
+    CHECK_PATTERN(exposed.memory, PUTS * SIZE, 1);
+    CHECK_EQ(seen(SHIM_WRITES) - writes, PUTS);
+    CHECK_EQ(seen(SHIM_READS) - reads, 1);
+    CHECK_EQ(seen(SHIM_READS_BEHIND_WRITES) - early, 1);
+    withdraw(&exposed);
+    free(source);
+}
