@@ -140,10 +140,13 @@ bool monitor_watch(struct range range)
     return ioctl(monitor.events, UFFDIO_REGISTER, &request) == 0;
 }
 
+/* Kernels from before mid-2025 let this strip the watch of another userfaultfd, such as libfabric's, whose cache would
+ * then go stale. Watching first fails on such pages. */
 void monitor_unwatch(struct range range)
 {
     struct uffdio_range request = {range.start, range.end - range.start};
-    ioctl(monitor.events, UFFDIO_UNREGISTER, &request);
+    if (monitor_watch(range))
+        ioctl(monitor.events, UFFDIO_UNREGISTER, &request);
 }
 
 /* An absent page counts as private. A provider that pins has made every page present, and the registration of one that

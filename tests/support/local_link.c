@@ -74,6 +74,25 @@ void exchange_everything(void)
     free(mine);
 }
 
+static void install_filter(const struct sock_fprog *program)
+{
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program) < 0)
+        SKIP("system calls cannot be filtered: %s", strerror(errno));
+}
+
+void filter_call_with(int call, unsigned index, unsigned value, unsigned action)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args) + index * sizeof(uint64_t)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, action),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    install_filter(&(struct sock_fprog){.len = COUNT_OF(code), .filter = code});
+}
+
 void filter_calls(const int *calls, size_t count, unsigned action)
 {
     struct sock_filter code[16] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
@@ -83,8 +102,7 @@ void filter_calls(const int *calls, size_t count, unsigned action)
         code[program.len++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, calls[i], count - i, 0);
     code[program.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     code[program.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, action);
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0)
-        SKIP("system calls cannot be filtered: %s", strerror(errno));
+    install_filter(&program);
 }
 
 void drop_capabilities(void)

@@ -13,5 +13,8 @@ void exchange_everything(void);
 /** Has the kernel answer these system calls, in this thread, with `action`: a SECCOMP_RET_* value. */
 void filter_calls(const int *calls, size_t count, unsigned action);
 
+/** Likewise for one call, and only where the low half of its argument at `index` has this value. */
+void filter_call_with(int call, unsigned index, unsigned value, unsigned action);
+
 /** Gives up all capabilities, so that root too is held to the kernel's checks between processes. */
 void drop_capabilities(void);
