@@ -258,7 +258,8 @@ enum { PACKET_OVERHEAD = 256 };
 struct fabric_wish {
     const struct params *params;
     bool threads;
-    uint64_t spread; /* picks among equally near NICs when no launcher gives a local rank */
+    bool lacks_cache; /* ours cannot work, so libfabric's own is left on */
+    uint64_t spread;  /* picks among equally near NICs when no launcher gives a local rank */
 };
 
 int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct fabric_facts *facts);

@@ -25,6 +25,7 @@ static struct fabric_wish wish_of(const struct btl_options *options, const struc
 {
     return (struct fabric_wish){.params = params,
                                 .threads = !(options->flags & BTL_OPEN_ONE_THREAD) || background_is_wanted(params),
+                                .lacks_cache = cache_is_denied(params),
                                 .spread = options->flags & BTL_OPEN_PROC ? options->proc : (uint64_t)getpid()};
 }
 

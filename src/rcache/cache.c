@@ -5,6 +5,9 @@
 #include "base/table.h"
 #include <search.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+#define RDMA_DEVICES "/sys/class/infiniband"
 
 /* One lock covers all caches, because they share the process's one userfaultfd watch on each page. The monitor's thread
  * never takes it. */
@@ -273,6 +276,13 @@ static void install_fork_hook(void)
     pthread_atfork(NULL, NULL, reset_in_child);
 }
 
+/* A host with no RDMA device is spared the trial, whose system call some sandboxes and valgrind object to. */
+bool cache_is_denied(const struct params *params)
+{
+    bool is_wanted = params->cache == TRI_ON || (params->cache == TRI_AUTO && access(RDMA_DEVICES, F_OK) == 0);
+    return is_wanted && params->cache_monitor && !monitor_is_possible();
+}
+
 void cache_open(struct cache *cache, struct link *fabric, const struct params *params)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -289,7 +299,8 @@ void cache_open(struct cache *cache, struct link *fabric, const struct params *p
     if (cache->on)
         DL_APPEND(caches, cache);
     else
-        log_print(LOG_WARN, "userfaultfd is not available, so registrations are not cached");
+        log_print(LOG_WARN,
+                  "userfaultfd cannot watch memory here, so registrations are cached only if libfabric does it");
     pthread_mutex_unlock(&mutex);
     link_set_evictor(fabric, evict_for_link, cache);
 }

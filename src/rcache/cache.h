@@ -25,6 +25,9 @@ struct cache {
     _Atomic uint64_t hits, misses, evictions, invalidations;
 };
 
+/* Whether the parameters allow a cache that this kernel does not. */
+bool cache_is_denied(const struct params *params);
+
 void cache_open(struct cache *cache, struct link *fabric, const struct params *params);
 /* Every entry must have been released. */
 void cache_close(struct cache *cache);

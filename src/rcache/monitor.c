@@ -8,8 +8,13 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#ifndef UFFD_USER_MODE_ONLY
+#define UFFD_USER_MODE_ONLY 1
+#endif
 
 enum { LOG_SIZE = 1024 };
 
@@ -95,14 +100,35 @@ bool monitor_is_current(void)
     return !atomic_load(&monitor.reading);
 }
 
-static int open_events(void)
+/* We register in write-protect mode but never protect a page, so we get the unmap events and no page faults. */
+static bool watch(int events, struct range range)
 {
-    struct uffdio_api api = {
-        .api = UFFD_API, .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP};
+    struct uffdio_register request = {.range = {range.start, range.end - range.start}, .mode = UFFDIO_REGISTER_MODE_WP};
+    return ioctl(events, UFFDIO_REGISTER, &request) == 0;
+}
+
+static int open_events(uint64_t features)
+{
     int events = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
-    if (events >= 0 && ioctl(events, UFFDIO_API, &api) < 0)
+    if (events < 0 && errno == EINVAL) /* before Linux 5.11 */
+        events = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK);
+    if (events >= 0 && ioctl(events, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API, .features = features}) < 0)
         close_descriptor(&events);
     return events;
+}
+
+/* Only a watch shows whether the architecture has write protection, which arm64 lacks before Linux 6.10. The trial asks
+ * for no events, so its munmap waits for no reader. */
+bool monitor_is_possible(void)
+{
+    int events = open_events(0);
+    void *page = mmap(NULL, host_page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    bool watched = events >= 0 && page != MAP_FAILED &&
+                   watch(events, (struct range){(uintptr_t)page, (uintptr_t)page + host_page_size()});
+    if (page != MAP_FAILED)
+        munmap(page, host_page_size());
+    close_descriptor(&events);
+    return watched;
 }
 
 void monitor_forget(void)
@@ -115,7 +141,9 @@ void monitor_forget(void)
 
 bool monitor_start(void)
 {
-    if (monitor.users == 0 && ((monitor.events = open_events()) < 0 || (monitor.stop = eventfd(0, EFD_CLOEXEC)) < 0 ||
+    const uint64_t features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP;
+    if (monitor.users == 0 && (!monitor_is_possible() || (monitor.events = open_events(features)) < 0 ||
+                               (monitor.stop = eventfd(0, EFD_CLOEXEC)) < 0 ||
                                thread_start(&monitor.thread, "btl-monitor", read_events, NULL) < 0)) {
         monitor_forget();
         return false;
@@ -133,11 +161,9 @@ void monitor_stop(void)
     monitor_forget();
 }
 
-/* We register in write-protect mode but never protect a page, so we get the unmap events and no page faults. */
 bool monitor_watch(struct range range)
 {
-    struct uffdio_register request = {.range = {range.start, range.end - range.start}, .mode = UFFDIO_REGISTER_MODE_WP};
-    return ioctl(monitor.events, UFFDIO_REGISTER, &request) == 0;
+    return watch(monitor.events, range);
 }
 
 /* Kernels from before mid-2025 let this strip the watch of another userfaultfd, such as libfabric's, whose cache would

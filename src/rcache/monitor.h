@@ -9,7 +9,10 @@ struct range {
     uintptr_t start, end;
 };
 
-/* Each successful start needs one stop. Returns false if the kernel offers no userfaultfd. */
+/* Whether the kernel lets this process watch its memory. Any thread may ask at any time. */
+bool monitor_is_possible(void);
+
+/* Each successful start needs one stop. */
 bool monitor_start(void);
 void monitor_stop(void);
 

@@ -32,3 +32,23 @@ CACHE_TEST(unit_monitor, leaves_the_pages_of_another_monitor_alone, "")
     for (int i = 0; i < 3; i++)
         CHECK(!hits(never_ours, PAGE));
 }
+
+RANKS_TEST(unit_monitor, works_without_the_flag_of_linux_5_11, BARE_PROCESS)
+{
+    need_userfaultfd();
+    if (syscall(SYS_userfaultfd, O_CLOEXEC) < 0)
+        SKIP("this kernel gives a userfaultfd without that flag only to the privileged");
+    filter_call_with(SYS_userfaultfd, 0, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY, SECCOMP_RET_ERRNO | EINVAL);
+    open_module("cache=on");
+    CACHE(map_at(NULL, PAGE), PAGE);
+}
+
+RANKS_TEST(unit_monitor, that_cannot_watch_says_so_and_leaves_libfabrics_cache_on, BARE_PROCESS)
+{
+    unsetenv("FI_MR_CACHE_MAX_COUNT");
+    filter_call_with(SYS_ioctl, 1, UFFDIO_REGISTER, SECCOMP_RET_ERRNO | EINVAL);
+    catch_output();
+    open_module("cache=on log_level=warn");
+    CHECK_CONTAINS(caught_output(), "userfaultfd");
+    CHECK(!getenv("FI_MR_CACHE_MAX_COUNT"));
+}

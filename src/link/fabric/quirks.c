@@ -82,11 +82,14 @@ bool fabric_family_is_host_only(uint32_t family)
     return family == fabric_family_of("shm");
 }
 
+/* pthread_once passes no argument. */
+static _Thread_local bool first_lacks_cache;
+
 static void set_environment(void)
 {
     /* libfabric's cache keeps keys alive after fi_close, refuses read-only sources, and misses a raw munmap. cxi
      * alone needs it, or it maps and unmaps the buffer of every packet. */
-    if (access("/sys/class/cxi", F_OK) != 0)
+    if (!first_lacks_cache && access("/sys/class/cxi", F_OK) != 0)
         setenv("FI_MR_CACHE_MAX_COUNT", "0", 0);
     /* tcp otherwise zeroes 16 MiB for each domain, as room for unexpected tagged messages; we send none. */
     setenv("FI_TCP_MAX_RX_SIZE", "256", 0);
@@ -102,8 +105,9 @@ static void set_environment(void)
     setenv("FI_SOCKETS_CONN_TIMEOUT", "1000", 0);
 }
 
-void quirks_set_environment(void)
+void quirks_set_environment(bool lacks_cache)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    first_lacks_cache = lacks_cache;
     pthread_once(&once, set_environment);
 }

@@ -43,4 +43,4 @@ const struct quirks *quirks_of(const char *provider);
 const char *quirks_name(const char *provider, const char *fabric);
 
 /* Sets the FI_* variables that we want and the user has not set. They count only before libfabric starts. */
-void quirks_set_environment(void);
+void quirks_set_environment(bool lacks_cache);

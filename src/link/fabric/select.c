@@ -148,7 +148,7 @@ int candidates_gather(const struct fabric_wish *wish, bool everything, struct ca
     if (!candidates)
         return fail_memory();
     if (params->provider_defaults)
-        quirks_set_environment();
+        quirks_set_environment(wish->lacks_cache);
     int status = ask(make_hints(wish, by_name ? params->provider : NULL), &candidates->list);
     for (struct fi_info *info = candidates->list; info; info = info->next)
         candidates_add(candidates, info, NULL);
