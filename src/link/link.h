@@ -219,7 +219,8 @@ struct link_ops {
     int (*read)(struct link_route *route, const struct link_transfer *transfer, struct link_request *request);
 
     /* The fabric alone has these. `grant` gets its fabric fields. If peers reach the memory through just one port,
-     * `only` may name that, and is otherwise NULL. */
+     * `only` may name that, and is otherwise NULL. LINK_REMOTE_WRITE includes LINK_SINK, and LINK_REMOTE_READ
+     * includes LINK_SOURCE. */
     int (*atomic)(struct link_route *route, const struct link_atomic *atomic, const struct link_transfer *transfer,
                   struct link_request *request);
     int (*register_memory)(struct link *link, struct link_port *only, void *base, size_t size, unsigned access,

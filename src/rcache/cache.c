@@ -192,17 +192,34 @@ static bool covers(const struct cache_entry *entry, struct range range, unsigned
            pages_of(entry->range).end >= range.end;
 }
 
+static struct cache_entry *find_cover(const struct cache *cache, struct range exact, unsigned access)
+{
+    struct cache_entry *entry = find(&cache->trees[access], exact);
+    if (!entry)
+        entry = find(&cache->trees[access], pages_of(exact));
+    return covers(entry, exact, access) ? entry : NULL;
+}
+
+/* What peers may write can be a sink too, and what they may read a source; see register_memory. Open MPI registers a
+ * large message's buffer in that way before it asks for the transfer. */
+static struct cache_entry *find_stand_in(const struct cache *cache, struct range exact, unsigned access)
+{
+    if (access != LINK_SINK && access != LINK_SOURCE)
+        return NULL;
+    struct cache_entry *entry = find_cover(cache, exact, access == LINK_SINK ? LINK_REMOTE_WRITE : LINK_REMOTE_READ);
+    return entry ? entry : find_cover(cache, exact, LINK_REMOTE_READ | LINK_REMOTE_WRITE);
+}
+
 static struct cache_entry *look_up(struct cache *cache, struct range exact, unsigned access)
 {
     struct cache_entry *entry = *shortcut(cache, exact.start, access);
     if (!covers(entry, exact, access)) {
-        if (!(entry = find(&cache->trees[access], exact)))
-            entry = find(&cache->trees[access], pages_of(exact));
-        if (!covers(entry, exact, access)) {
+        if ((entry = find_cover(cache, exact, access))) {
+            *shortcut(cache, entry->range.start, access) = entry;
+        } else if (!(entry = find_stand_in(cache, exact, access))) {
             tally(&cache->misses, 1);
             return insert(cache, exact, access);
         }
-        *shortcut(cache, entry->range.start, access) = entry;
     }
     if (entry->users++ == 0)
         DL_DELETE(cache->idle, entry);

@@ -186,6 +186,7 @@ int fabric_register(struct link *link, struct link_port *only, void *base, size_
     struct fabric_link *lead = fabric_link_of(link);
     if (lead->closing)
         return fail(-ESHUTDOWN, "the module has closed");
+    access |= (access & LINK_REMOTE_WRITE ? LINK_SINK : 0U) | (access & LINK_REMOTE_READ ? LINK_SOURCE : 0U);
     struct fabric_port *port = only && lead->splits_domain ? fabric_port_of(only) : NULL;
     int status = register_on(port ? port : lead->target, !port, base, size, access, NULL, registered);
     if (status < 0)

@@ -1,4 +1,5 @@
 /* What the library does about each real provider's faults, on the shim's model of that provider. */
+#include "rcache/fixture.h"
 #include "shim/counts.h"
 #include "support/local_link.h"
 #include "support/output.h"
@@ -263,4 +264,22 @@ PROFILE_TEST("verbs", verbs_reads_a_run_of_writes_back_once_and_without_waiting,
     CHECK_EQ(seen(SHIM_READS_BEHIND_WRITES) - early, 1);
     withdraw(&exposed);
     free(source);
+}
+
+PROFILE_TEST("verbs", a_registered_buffer_is_not_pinned_again_for_a_transfer, .ranks = 2)
+{
+    need_userfaultfd();
+    struct exposed exposed = expose(MIB, BTL_READ | BTL_WRITE, HEAP_MEMORY);
+    char *source = map_at(NULL, MIB), *sink = map_at(NULL, MIB);
+    struct btl_completion done = {0};
+    fill_pattern(source, MIB, 1);
+    UNTIL(hits_with(source, MIB, BTL_READ) && hits_with(sink, MIB, BTL_WRITE));
+    uint64_t misses = counters_of(me.module).cache_misses;
+    RETRY(btl_put(me.context, me.next, source, MIB, exposed.next->address, exposed.next->key, 0, &done));
+    MUST(btl_wait(me.context, &done, -1));
+    RETRY(btl_get(me.context, me.next, sink, MIB, exposed.next->address, exposed.next->key, 0, &done));
+    MUST(btl_wait(me.context, &done, -1));
+    CHECK_PATTERN(sink, MIB, 1);
+    CHECK_EQ(counters_of(me.module).cache_misses, misses);
+    withdraw(&exposed);
 }
