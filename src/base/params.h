@@ -25,6 +25,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(provider_defaults, SWITCH, 0, 0, "on", "Before libfabric starts, set the FI_* variables that suit us, unless they are set.") \
     X(local, TRISTATE, 0, 0, "auto", "Use the local link to peers on this host; auto does unless a provider is named.") \
     X(cross_memory, SWITCH, 0, 0, "on", "Let the local link use cross-memory attach.") \
+    X(allow_ptrace, SWITCH, 0, 0, "off", "Let any process of this user trace this one, which cross-memory attach needs under Yama.") \
     X(shared_heap, SIZE, 0, 1ULL << 44, "16g", "Address space for allocated regions that local peers can map; at most an eighth of ulimit -v.") \
     X(receivers, SIZE, 1, 64, "1", "Contexts that receive requests. All are made at open.") \
     X(spread, SWITCH, 0, 0, "off", "Spread all peers over the receivers by their procs, and not only those that come by btl_connect.") \

@@ -1,5 +1,6 @@
 /* Cross-memory attach: the kernel copies between two processes, with no help from the peer. */
 #include "base/host.h"
+#include "base/log.h"
 #include "link/local/local.h"
 #include <sys/uio.h>
 
@@ -29,7 +30,12 @@ static int check_word(struct local_route *route, uint64_t address, uint64_t expe
 
 bool cross_memory_works(struct local_route *route)
 {
-    return check_word(route, route->facts.nonce_address, route->facts.nonce) == 0;
+    static atomic_bool has_warned;
+    int status = check_word(route, route->facts.nonce_address, route->facts.nonce);
+    if (status == -EPERM && !atomic_exchange(&has_warned, true))
+        log_print(LOG_WARN, "the kernel forbids cross-memory attach, so large local transfers are copied twice; "
+                            "under Yama, set allow_ptrace=on for all processes");
+    return status == 0;
 }
 
 /* The region's generation word is read first. If it matches, the region is still registered, and the pid has not passed

@@ -2,6 +2,7 @@
 #include "base/host.h"
 #include "link/local/local.h"
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 enum {
@@ -74,6 +75,8 @@ int local_link_open(const struct params *params, size_t max_packet, bool threads
     local->nonce = host_random();
     local->spare = spare_descriptor();
     local->cross_memory = params->cross_memory;
+    if (params->cross_memory && params->allow_ptrace) /* it fails where there is no Yama, and is then not needed */
+        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
     for (local->ring_size = SMALLEST_RING; local->ring_size <= 2 * (size_t)ring_entry_size(max_packet);)
         local->ring_size *= 2;
     local->slot_size = round_up(sizeof(struct slot), host_page_size()) + LINK_STREAMS * local->ring_size;
