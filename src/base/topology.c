@@ -11,11 +11,16 @@ static hwloc_topology_t load(bool with_devices)
         return NULL;
     if (with_devices)
         hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+    /* A job step that is confined to one package must still see that the others are further away. */
+    unsigned long flags = with_devices ? HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED : 0;
+#if HWLOC_API_VERSION >= 0x20500
+    flags |= HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING;
+#endif
     /* hwloc finds NICs in sysfs by itself. These plugins would only wake GPU drivers, and the first leaks. */
     static const char *const plugins[] = {"pci", "gl", "opencl"};
     for (size_t i = 0; i < COUNT_OF(plugins); i++)
         hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, plugins[i]);
-    hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+    hwloc_topology_set_flags(topology, flags);
     if (hwloc_topology_load(topology) == 0)
         return topology;
     hwloc_topology_destroy(topology);

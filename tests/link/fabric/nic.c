@@ -15,8 +15,8 @@
 
 static char machine[] =
     "<?xml version='1.0' encoding='UTF-8'?>\n<topology version='2.0'>"
-    "<object type='Machine' os_index='0' " SETS("0x3") "><object type='NUMANode' os_index='0' " SETS(
-        "0x3") "/>" PACKAGE("0", "0x1", NIC("01", "left"))
+    "<object type='Machine' os_index='0' allowed_cpuset='0x3' " SETS(
+        "0x3") "><object type='NUMANode' os_index='0' " SETS("0x3") "/>" PACKAGE("0", "0x1", NIC("01", "left"))
         PACKAGE("1", "0x2", NIC("81", "right0") NIC("82", "right1")) "</object></topology>\n";
 
 static void use_machine(char *path)
@@ -77,4 +77,19 @@ RANKS_TEST(unit_nic, the_nearest_wins_and_equals_take_turns, BARE_PROCESS)
     CHECK(on_left[0] == 2 && on_left[1] == 2);
     CHECK(on_right[0] == 1 && on_right[1] == 3 && on_right[2] == 1);
     CHECK_EQ(by_launcher, 3);
+}
+
+RANKS_TEST(unit_nic, the_nearest_wins_in_a_step_that_is_confined_to_its_package, BARE_PROCESS)
+{
+    struct fi_domain_attr domains[] = {{.name = "right0"}, {.name = "left"}};
+    struct fi_info infos[] = {{.domain_attr = &domains[0]}, {.domain_attr = &domains[1]}};
+    struct fi_info *const nics[] = {&infos[0], &infos[1]};
+    char path[] = "/tmp/btl-machine-XXXXXX";
+    if (!run_on(0))
+        SKIP("this process may not run on core 0");
+    strstr(machine, "allowed_cpuset")[strlen("allowed_cpuset='0x")] = '1';
+    use_machine(path);
+    size_t firsts[] = {first_of(nics, 2, 0), first_of(nics, 2, 1)};
+    unlink(path);
+    CHECK(firsts[0] == 1 && firsts[1] == 1);
 }
