@@ -31,9 +31,16 @@ static inline const char *provider_of(const struct fi_info *info)
     return quirks_name(info->fabric_attr->prov_name, info->fabric_attr->name);
 }
 
+static inline const char *device_name(const struct fi_info *info)
+{
+    bool named = info->nic && info->nic->device_attr && info->nic->device_attr->name;
+    return named ? info->nic->device_attr->name : info->domain_attr->name;
+}
+
+/* verbs can list one device twice, as a domain for each of its transports. */
 static inline bool on_same_nic(const struct fi_info *a, const struct fi_info *b)
 {
-    return strcmp(provider_of(a), provider_of(b)) == 0 && strcmp(a->domain_attr->name, b->domain_attr->name) == 0;
+    return strcmp(provider_of(a), provider_of(b)) == 0 && strcmp(device_name(a), device_name(b)) == 0;
 }
 
 /* select.c. With `everything` it also asks for providers that the parameters leave out. Free them with

@@ -15,12 +15,6 @@ union ip fabric_source_of(const struct fi_info *info)
     return ip;
 }
 
-static const char *device_name(const struct fi_info *info)
-{
-    bool named = info->nic && info->nic->device_attr && info->nic->device_attr->name;
-    return named ? info->nic->device_attr->name : info->domain_attr->name;
-}
-
 /* An RDMA device has a name of its own, but users also know it by the interface that has its address. */
 static bool is_called(const struct candidate *candidate, const char *word)
 {

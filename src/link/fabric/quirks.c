@@ -93,8 +93,10 @@ static void set_environment(void)
         setenv("FI_MR_CACHE_MAX_COUNT", "0", 0);
     /* tcp otherwise zeroes 16 MiB for each domain, as room for unexpected tagged messages; we send none. */
     setenv("FI_TCP_MAX_RX_SIZE", "256", 0);
-    /* rxm otherwise posts 70 to 135 MB of receives for each endpoint; our credits need far fewer. */
-    setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0);
+    /* rxm otherwise posts 70 to 135 MB of receives for each endpoint; our credits need far fewer. That
+     * does not hold for a site that has all peers share one queue. */
+    if (!getenv("FI_OFI_RXM_USE_SRX"))
+        setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0);
     /* cxi otherwise holds each unexpected arrival in the NIC, and can abort when that is full. */
     setenv("FI_CXI_RX_MATCH_MODE", "hybrid", 0);
     /* psm connects inside the first send, and aborts the process if the peer has not answered by then. */

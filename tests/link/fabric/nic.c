@@ -93,3 +93,37 @@ RANKS_TEST(unit_nic, the_nearest_wins_in_a_step_that_is_confined_to_its_package,
     unlink(path);
     CHECK(firsts[0] == 1 && firsts[1] == 1);
 }
+
+/* The candidates that a module would open, of one offer for each provider and domain, all on one device. */
+static size_t choose_among(char *const offers[2][2], struct candidate *chosen[LINK_MAX_RAILS])
+{
+    static struct fi_device_attr device = {.name = "card"};
+    static struct fid_nic nic = {.device_attr = &device};
+    static struct fi_fabric_attr fabrics[2];
+    static struct fi_domain_attr domains[2];
+    static struct fi_info infos[2];
+    static struct candidates candidates;
+    static const struct params params;
+    for (size_t i = 0; i < 2; i++) {
+        fabrics[i] = (struct fi_fabric_attr){.name = "network", .prov_name = offers[i][0]};
+        domains[i].name = offers[i][1];
+        infos[i] = (struct fi_info){.fabric_attr = &fabrics[i], .domain_attr = &domains[i], .nic = &nic};
+        candidates_add(&candidates, &infos[i], NULL);
+    }
+    return candidates_choose(&(struct fabric_wish){.params = &params, .spread = 1}, &candidates, chosen);
+}
+
+RANKS_TEST(unit_nic, a_second_transport_of_one_device_is_no_second_nic, BARE_PROCESS)
+{
+    struct candidate *chosen[LINK_MAX_RAILS];
+    CHECK_EQ(choose_among((char *const[2][2]){{"verbs;ofi_rxm", "card"}, {"verbs;ofi_rxm", "card-xrc"}}, chosen), 1);
+    CHECK_EQ(strcmp(chosen[0]->info->domain_attr->name, "card"), 0);
+}
+
+RANKS_TEST(unit_nic, a_shared_receive_queue_keeps_its_size, BARE_PROCESS)
+{
+    unsetenv("FI_OFI_RXM_MSG_RX_SIZE");
+    setenv("FI_OFI_RXM_USE_SRX", "1", 1);
+    quirks_set_environment(false);
+    CHECK(!getenv("FI_OFI_RXM_MSG_RX_SIZE"));
+}
