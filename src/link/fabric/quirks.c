@@ -17,11 +17,12 @@ static const struct quirks table[] = {
      .needs_events = true, .dead_key = EINVAL, .receives = 1024, .overruns = true, .largest_packet = 8 << 10},
     /* Each insert moves the vector, with no lock against the endpoints that read it. */
     {"opx", .preference = 80, .packet = 8 << 10, .software = true, .private_vector = true, .unsafe_rma = true},
+    /* An Omni-Path card has a verbs interface too, which is much slower. */
+    {"psm2", .preference = 75, .packet = 8 << 10, .software = true, .dead_key = EINVAL, .costly_contexts = true,
+     .honest_delivery = true},
     /* rxm advertises delivery completion, which verbs beneath it does not have, and does atomics in software. */
     {"verbs;ofi_rxm", .preference = 70, .packet = 16 << 10, .closes_dry = true, .largest_inject = 256,
      .orders_reads = true},
-    {"psm2", .preference = 60, .packet = 8 << 10, .software = true, .dead_key = EINVAL, .costly_contexts = true,
-     .honest_delivery = true},
     /* tcp claims automatic progress but needs polling. A dead peer shows only as -FI_EAGAIN for ever. */
     {"tcp", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .sleeps = true,
      .over_sockets = true, .tcp_listener = true, .unlocked_keys = true, .locks_domain = true},

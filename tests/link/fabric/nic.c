@@ -127,3 +127,10 @@ RANKS_TEST(unit_nic, a_shared_receive_queue_keeps_its_size, BARE_PROCESS)
     quirks_set_environment(false);
     CHECK(!getenv("FI_OFI_RXM_MSG_RX_SIZE"));
 }
+
+RANKS_TEST(unit_nic, omni_path_takes_psm2_before_verbs, BARE_PROCESS)
+{
+    struct candidate *chosen[LINK_MAX_RAILS];
+    CHECK_EQ(choose_among((char *const[2][2]){{"verbs;ofi_rxm", "hfi1_0"}, {"psm2", "hfi1_0"}}, chosen), 1);
+    CHECK_EQ(strcmp(provider_of(chosen[0]->info), "psm2"), 0);
+}
