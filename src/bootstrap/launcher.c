@@ -95,10 +95,10 @@ static int refuse_unknown_launcher(void)
             found = signs[i];
     if (!found)
         return 0;
-    return fail(-ENOTSUP,
-                "%s shows a launcher that offers neither PMIx nor PMI_FD; use srun --mpi=pmix or --mpi=pmi2, "
-                "or set BTL_ROOT, BTL_RANK and BTL_SIZE",
-                found);
+    return fail(
+        -ENOTSUP,
+        "%s shows a launcher that offers neither PMIx nor PMI_FD; use %s, or set BTL_ROOT, BTL_RANK and BTL_SIZE",
+        found, getenv("PALS_RANKID") ? "--pmi=pmix" : "srun --mpi=pmix or --mpi=pmi2");
 }
 
 static int choose(struct launcher *launcher)

@@ -101,7 +101,7 @@ RANKS_TEST(unit_job, refuses_a_launcher_that_it_cannot_talk_to, BARE_PROCESS)
         {"SLURM_STEP_NUM_TASKS", "4", "--mpi=pmi"},
         {"PMI_SIZE", "2", "PMI_SIZE"},
         {"PMI_PORT", "127.0.0.1:1", "PMI_PORT"},
-        {"PALS_RANKID", "0", "PALS_RANKID"},
+        {"PALS_RANKID", "0", "use --pmi=pmix"},
         {"PMI_FD", "999", "PMI_RANK"},
     };
     for (size_t i = 0; i < COUNT_OF(signs); i++) {

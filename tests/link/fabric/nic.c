@@ -70,13 +70,16 @@ RANKS_TEST(unit_nic, the_nearest_wins_and_equals_take_turns, BARE_PROCESS)
     size_t on_left[] = {first_of(nics, 4, 0), first_of(nics, 4, 1)};
     run_on(1);
     size_t on_right[] = {first_of(nics, 4, 0), first_of(nics, 4, 1), first_of(nics, 4, 2)};
+    setenv("PALS_LOCAL_RANKID", "1", 1);
+    size_t by_pals = first_of(nics, 4, 0);
+    unsetenv("PALS_LOCAL_RANKID");
     setenv("OMPI_COMM_WORLD_LOCAL_RANK", "1", 1);
     size_t by_launcher = first_of(nics, 4, 0);
     unlink(path);
 
     CHECK(on_left[0] == 2 && on_left[1] == 2);
     CHECK(on_right[0] == 1 && on_right[1] == 3 && on_right[2] == 1);
-    CHECK_EQ(by_launcher, 3);
+    CHECK(by_launcher == 3 && by_pals == 3);
 }
 
 RANKS_TEST(unit_nic, the_nearest_wins_in_a_step_that_is_confined_to_its_package, BARE_PROCESS)
