@@ -16,14 +16,13 @@ static void name_key(const struct launcher *launcher, pmix_key_t key)
     snprintf(key, sizeof(pmix_key_t), "btlofi.address.%u", launcher->exchange);
 }
 
-/* Returns NULL if the key has no value of that type. With `immediate` it does not wait for the rank to publish. */
-static pmix_value_t *get(pmix_rank_t rank, const char *key, pmix_data_type_t type, bool immediate)
+/* Returns NULL if the key has no value of that type. `option` may be NULL. */
+static pmix_value_t *get(pmix_rank_t rank, const char *key, pmix_data_type_t type, const pmix_info_t *option)
 {
     pmix_proc_t proc = self;
-    pmix_info_t info = {.key = PMIX_IMMEDIATE, .value = {.type = PMIX_BOOL, .data.flag = true}};
     pmix_value_t *value = NULL;
     proc.rank = rank;
-    if (PMIx_Get(&proc, key, immediate ? &info : NULL, immediate, &value) != PMIX_SUCCESS || !value)
+    if (PMIx_Get(&proc, key, option, option != NULL, &value) != PMIX_SUCCESS || !value)
         return NULL;
     if (value->type != type)
         PMIX_VALUE_RELEASE(value);
@@ -32,7 +31,7 @@ static pmix_value_t *get(pmix_rank_t rank, const char *key, pmix_data_type_t typ
 
 static bool find_neighbours(struct launcher *launcher, bool *is_local)
 {
-    pmix_value_t *value = get(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING, false);
+    pmix_value_t *value = get(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING, NULL);
     if (!value)
         return false;
     for (char *at = value->data.string; at && *at; at += strspn(at, ",")) {
@@ -58,7 +57,8 @@ static bool has_joined(void *data, int rank)
     if (!search->is_local[rank])
         return true;
     name_key(search->launcher, key);
-    pmix_value_t *value = get((pmix_rank_t)rank, key, PMIX_BYTE_OBJECT, true);
+    pmix_info_t at_once = {.key = PMIX_IMMEDIATE, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    pmix_value_t *value = get((pmix_rank_t)rank, key, PMIX_BYTE_OBJECT, &at_once);
     bool found = value;
     if (value)
         PMIX_VALUE_RELEASE(value);
@@ -87,9 +87,13 @@ static void fence_ended(pmix_status_t status, void *data)
     atomic_store(&fence_status, status);
 }
 
-/* The fence collects no data: look_up fetches each address when it is first needed. */
+/* A small job's fence collects the addresses, so that no first contact waits for the launcher. In a large job that
+ * would cost each host more than it saves, and look_up fetches an address when it is first needed. */
 static int exchange(struct launcher *launcher, const struct address *address, uint64_t deadline)
 {
+    enum { MOST_COLLECTED = 1024 };
+    static const pmix_info_t collect = {.key = PMIX_COLLECT_DATA, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    bool collects = launcher->ranks <= MOST_COLLECTED;
     pmix_key_t key;
     if (!address)
         return 0;
@@ -100,7 +104,8 @@ static int exchange(struct launcher *launcher, const struct address *address, ui
     if (status == PMIX_SUCCESS)
         status = PMIx_Commit();
     atomic_store(&fence_status, FENCE_PENDING);
-    if (status == PMIX_SUCCESS && (status = PMIx_Fence_nb(NULL, 0, NULL, 0, fence_ended, NULL)) == PMIX_SUCCESS) {
+    if (status == PMIX_SUCCESS &&
+        (status = PMIx_Fence_nb(NULL, 0, collects ? &collect : NULL, collects, fence_ended, NULL)) == PMIX_SUCCESS) {
         struct timespec pause = timespec_of(MILLISECOND);
         while ((status = atomic_load(&fence_status)) == FENCE_PENDING && clock_now() < deadline)
             nanosleep(&pause, NULL);
@@ -118,9 +123,11 @@ static int look_up(struct launcher *launcher, int rank, char *address)
 {
     pmix_key_t key;
     name_key(launcher, key);
-    pmix_value_t *value = get((pmix_rank_t)rank, key, PMIX_BYTE_OBJECT, false);
+    int seconds = (int)min_u64(launcher->params->job_timeout / SECOND + 1, INT32_MAX);
+    pmix_info_t timeout = {.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = seconds}};
+    pmix_value_t *value = get((pmix_rank_t)rank, key, PMIX_BYTE_OBJECT, &timeout);
     if (!value)
-        return fail(-EIO, "PMIx has no address for rank %d", rank);
+        return fail(-EIO, "PMIx gave no address for rank %d within job_timeout", rank);
     size_t size = min_u64(value->data.bo.size, LARGEST_ADDRESS);
     copy_bytes(address, value->data.bo.bytes, size);
     PMIX_VALUE_RELEASE(value);
@@ -149,7 +156,7 @@ int pmix_open(struct launcher *launcher)
     if (has_left_fence)
         return fail(-ENOTSUP, "a join has timed out under this PMIx launcher, so this process cannot join again");
     pmix_status_t status = PMIx_Init(&self, NULL, 0);
-    pmix_value_t *size = status == PMIX_SUCCESS ? get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32, false) : NULL;
+    pmix_value_t *size = status == PMIX_SUCCESS ? get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32, NULL) : NULL;
     if (!size) {
         if (PMIx_Initialized())
             PMIx_Finalize(NULL, 0);
