@@ -388,3 +388,16 @@ HOSTS_TEST(stripe, keeps_off_a_nic_that_one_side_avoids, &three_links, .start = 
     put_both_ways();
     CHECK_THAT(me.rank == 0 || wire_bytes("eth2") < SIZE / 32, "eth2 carried %zu bytes", (size_t)wire_bytes("eth2"));
 }
+
+static const struct network one_switch = {.hosts = 2,
+                                          .nics = {{0, "eth0", 0, "192.0.2.1/24"},
+                                                   {0, "eth1", 0, "192.0.2.11/24"},
+                                                   {1, "eth0", 0, "192.0.2.2/24"},
+                                                   {1, "eth1", 0, "192.0.2.12/24"}}};
+
+HOSTS_TEST(stripe, pairs_nics_up_where_each_reaches_all, &one_switch, .start = START_BARE, .params = "rails=2")
+{
+    bring_up(2);
+    CHECK_EQ(count_rails(!me.rank, "eth0", BTL_RAIL_ACTIVE), 1);
+    CHECK_EQ(count_rails(!me.rank, "eth1", BTL_RAIL_ACTIVE), 1);
+}

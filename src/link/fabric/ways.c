@@ -159,10 +159,13 @@ static void add_ways_to(struct search *search, const struct far_rail *theirs, un
         const struct fabric_link *ours = lead->rails[rail];
         if (classes[rail] != best && classes[rail] != WAY_ROUTED)
             continue;
-        /* A routed way is as good as a direct one. Equal sums go to the rails of equal place, so that NICs pair up. */
+        /* A routed way is as good as a direct one. Equal sums go to the rails of equal place, so that NICs pair up.
+         * Where every NIC reaches every other, those pairs come first, or two stripes would share a NIC. */
+        unsigned crossed = rail != index && index < lead->rail_count && classes[index] == WAY_DIRECT;
         unsigned class = classes[rail] == WAY_ROUTED ? WAY_DIRECT : classes[rail];
         unsigned untried = !is_good(lead, id_of_way(ours, ip_of_rail(ours, theirs)));
-        unsigned cost = untried << 12 | class << 8 | (rail + index) << 4 | (rail > index ? rail - index : index - rail);
+        unsigned cost = untried << 12 | class << 9 | crossed << 8 | (rail + index) << 4 |
+                        (rail > index ? rail - index : index - rail);
         search->found[search->count++] = (struct ranked_way){
             {(uint8_t)rail, (uint8_t)index}, cost, best == WAY_UNROUTED && ip_is_set(&source) && lead->is_restricted};
         if (best == WAY_UNROUTED)
