@@ -21,7 +21,7 @@ static void put_and_get(btl_context *context, const struct exposed *exposed, uin
     RETRY_ON(context, btl_get(context, me.next, copy, SIZE, exposed->next->address, exposed->next->key, 0, NULL));
     MUST(btl_flush(context, me.next));
     CHECK_PATTERN(copy, SIZE, seed);
-    CHECK(!link_is("tcp") || counters_of(me.module).native_operations >= before + 2);
+    CHECK(!link_is("tcp") || !link_has_rma() || counters_of(me.module).native_operations >= before + 2);
     free(source);
     free(copy);
 }

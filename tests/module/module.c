@@ -195,6 +195,8 @@ RANKS_TEST(module, counts_what_it_did, .ranks = 2)
 RANKS_TEST(module, counts_cache_hits, .ranks = 1, .params = "cache=on cache_monitor=off")
 {
     static char memory[64 * KIB];
+    if (!link_has_rma())
+        SKIP("this provider is given no RMA");
     struct btl_counters before = counters_of(me.module);
     for (int i = 0; i < 3; i++) {
         btl_region *region;

@@ -5,10 +5,12 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-/* Skips the test without userfaultfd. It asks the kernel, not the library, so that a broken monitor fails the tests and
- * does not skip them. */
+/* Skips the test with nothing to cache, or without userfaultfd. It asks the kernel, not the library, so that a broken
+ * monitor fails the tests and does not skip them. */
 void need_userfaultfd(void)
 {
+    if (!link_has_rma())
+        SKIP("this provider is given no RMA");
     int descriptor = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
     struct uffdio_api api = {.api = UFFD_API, .features = UFFD_FEATURE_PAGEFAULT_FLAG_WP};
     if (descriptor < 0 || ioctl(descriptor, UFFDIO_API, &api) != 0)

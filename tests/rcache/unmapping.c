@@ -181,6 +181,8 @@ CACHE_TEST(unit_rcache, is_not_fooled_by_a_hole_in_shared_memory, "")
 RANKS_TEST(rcache, takes_the_hosts_word_when_the_monitor_is_off, .ranks = 1, .params = "cache=on cache_monitor=off")
 {
     char *memory = map_at(NULL, 2 * SIZE), *other = memory + SIZE + PAGE;
+    if (!link_has_rma())
+        SKIP("this provider is given no RMA");
     CACHE(memory, SIZE);
     CACHE(other, PAGE);
     map_over(memory);

@@ -13,6 +13,8 @@ enum { ORIGIN, TARGET, TAG = 1, SIZE = (4 << 20) + 4099, ROUNDS = 3 };
 
 static void bring_up(int rails)
 {
+    if (!link_has_rma())
+        SKIP("this provider is given no RMA");
     open_and_add_all(NULL);
     warm_up();
     UNTIL(count_rails(!me.rank, NULL, BTL_RAIL_ACTIVE) == rails);
@@ -22,8 +24,8 @@ static void bring_up(int rails)
 /* Shaping keeps one rail from finishing everything before the other has begun. */
 static struct exposed start(int eth0_megabits, int eth1_megabits)
 {
-    if (shim_is("cxi") || shim_is("opx") || (shim_is("efa") && fi_version() < FI_VERSION(1, 18)))
-        SKIP("this provider's RMA takes one rail, or goes by record");
+    if (shim_is("cxi"))
+        SKIP("this provider's keys are too wide for several rails");
     shape_link(me.rank, "eth0", eth0_megabits);
     shape_link(me.rank, "eth1", eth1_megabits);
     bring_up(2);

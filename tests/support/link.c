@@ -40,6 +40,11 @@ bool shim_is(const char *profile)
     return link_is_shimmed() && strcmp(getenv("SHIM_PROFILE"), profile) == 0;
 }
 
+bool link_has_rma(void)
+{
+    return !shim_is("opx") && !(shim_is("efa") && fi_version() < FI_VERSION(1, 18));
+}
+
 void export_link(void)
 {
     setenv("BTL_PROVIDER", link_provider(), 0);

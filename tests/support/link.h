@@ -17,6 +17,9 @@ bool link_is_shimmed(void);
 /** True when the shim has this profile. */
 bool shim_is(const char *profile);
 
+/** False where all puts and gets go by record, so that no region is registered with the provider. */
+bool link_has_rma(void);
+
 /** Sets BTL_PROVIDER and BTL_LOCAL, unless they are set, so that every module and program uses the link.
  * run_ranks calls it. */
 void export_link(void);

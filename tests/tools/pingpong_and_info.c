@@ -91,7 +91,8 @@ RANKS_TEST(pingpong, check_catches_a_wrong_byte, BARE_PROCESS)
         SKIP("only the shim can flip a byte");
     CHECK_CONTAINS(SHELL(1, "SHIM_FLIP_MESSAGE=3 " PINGPONG "--size 4096 --iterations 9 --check"), "byte");
     CHECK_CONTAINS(SHELL(1, "SHIM_FLIP_MESSAGE=3 " PINGPONG "--op tag --size 4096 --iterations 9 --check"), "byte");
-    CHECK_CONTAINS(SHELL(1, "SHIM_FLIP_WRITE=3 " PINGPONG "--op put --size 4096 --iterations 9 --check"), "byte");
+    if (link_has_rma())
+        CHECK_CONTAINS(SHELL(1, "SHIM_FLIP_WRITE=3 " PINGPONG "--op put --size 16384 --iterations 9 --check"), "byte");
 }
 
 RANKS_TEST(unit_pingpong, names_what_it_measures, BARE_PROCESS)
