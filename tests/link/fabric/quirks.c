@@ -59,7 +59,7 @@ static uint64_t seen(enum shim_count which)
     return count(which);
 }
 
-PROFILE_TEST("efa", efa_survives_a_peer_that_dies_under_its_packets, .victims = 1 << 1, .params = "log_level=warn")
+static void outlive_a_peer(void)
 {
     struct errors *errors = record_errors();
     exchange_everything();
@@ -74,6 +74,12 @@ PROFILE_TEST("efa", efa_survives_a_peer_that_dies_under_its_packets, .victims = 
     UNTIL(errors->count > 0 && seen(SHIM_UNREAD_EVENTS) == 0);
     close_module();
     CHECK_CONTAINS(caught_output(), "efa reports an error of its own");
+}
+
+Test(shim_quirks, efa_survives_a_peer_that_dies_under_its_packets)
+{
+    setenv("SHIM_CALM", "1", 1);
+    RUN_ON("efa", outlive_a_peer, .victims = 1 << 1, .params = "log_level=warn");
 }
 
 static void skip_without_efa_rdma(void)
