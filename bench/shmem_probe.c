@@ -40,11 +40,12 @@ static double time_each(void (*window)(long *), long *words)
 {
     double best = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
-        double start = now_us(), elapsed = 0;
+        double start = now_us(), elapsed;
         long windows = 0;
-        for (long goal = 1; elapsed < TRIAL_SECONDS * 1e6; goal *= 2, elapsed = now_us() - start)
-            for (; windows < goal; windows++)
+        do {
+            for (long goal = 2 * windows + 1; windows < goal; windows++)
                 window(words);
+        } while ((elapsed = now_us() - start) < TRIAL_SECONDS * 1e6);
         double each = elapsed / (double)(windows * WINDOW);
         best = trial == 0 || each < best ? each : best;
     }
