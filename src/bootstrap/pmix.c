@@ -88,12 +88,13 @@ static void fence_ended(pmix_status_t status, void *data)
 }
 
 /* A small job's fence collects the addresses, so that no first contact waits for the launcher. In a large job that
- * would cost each host more than it saves, and look_up fetches an address when it is first needed. */
+ * would cost each host more than it saves, and look_up fetches an address when it is first needed. Before PMIx 3.2 that
+ * finds only a process's first address, so later fences always collect. */
 static int exchange(struct launcher *launcher, const struct address *address, uint64_t deadline)
 {
     enum { MOST_COLLECTED = 1024 };
     static const pmix_info_t collect = {.key = PMIX_COLLECT_DATA, .value = {.type = PMIX_BOOL, .data.flag = true}};
-    bool collects = launcher->ranks <= MOST_COLLECTED;
+    bool collects = launcher->ranks <= MOST_COLLECTED || atomic_load(&exchanges) > 0;
     pmix_key_t key;
     if (!address)
         return 0;

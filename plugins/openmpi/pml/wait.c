@@ -52,6 +52,15 @@ static ALWAYS_INLINE bool free_if_plain(ompi_request_t **handle)
     return true;
 }
 
+/* With threads, Open MPI 4.1's own wait spins for ever when it finds a request that has failed already. */
+static int test_until_all_end(size_t count, ompi_request_t **list, ompi_status_public_t *statuses)
+{
+    int code = MPI_SUCCESS;
+    for (int have_ended = false; !have_ended && code == MPI_SUCCESS;)
+        code = theirs.req_test_all(count, list, &have_ended, statuses);
+    return code;
+}
+
 static int wait_all(size_t count, ompi_request_t **list, ompi_status_public_t *statuses)
 {
     unsigned spins = 0;
@@ -60,8 +69,9 @@ static int wait_all(size_t count, ompi_request_t **list, ompi_status_public_t *s
         poll_for(list[i], &spins);
         if (are_freed && (are_freed = free_if_plain(&list[i])))
             continue;
-        if (OPAL_UNLIKELY(list[i]->req_status.MPI_ERROR != MPI_SUCCESS))
-            break;
+        if (OPAL_UNLIKELY(list[i]->req_status.MPI_ERROR != MPI_SUCCESS) && REQUEST_COMPLETE(list[i]))
+            return plugin.only_context ? theirs.req_wait_all(count, list, statuses)
+                                       : test_until_all_end(count, list, statuses);
     }
     return are_freed ? MPI_SUCCESS : theirs.req_wait_all(count, list, statuses);
 }
