@@ -1,6 +1,6 @@
 /* Every call that completes requests, on a mix of all kinds, with and without a truncated receive among them.
  *
- * The case cannot share a job with those of threads, where Open MPI's MPI_Waitall hangs on a request that has failed.
+ * Only under our PML can it share a job with the cases of threads: ob1's MPI_Waitall then hangs on a failed request.
  */
 #include "cases.h"
 #include <stdlib.h>
