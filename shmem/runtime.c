@@ -8,7 +8,7 @@
 struct runtime runtime;
 
 static _Thread_local const char *current_call;
-/* The background thread makes no call, so its messages name the latest of the thread that began the library. */
+/* The background thread makes no call, so its messages name the latest call of the initialising thread. */
 static _Thread_local bool is_first_thread;
 static _Atomic(const char *) first_threads_call;
 static atomic_bool has_begun_to_die;

@@ -29,7 +29,7 @@ static size_t read_heap_size(void)
     size *= unit ? (double)(UINT64_C(1024) << 10 * (unit - units)) : 1;
     if (rest == text || (*rest && !unit) || !(size >= 0 && size <= (double)LARGEST_HEAP_SIZE))
         die("SHMEM_SYMMETRIC_SIZE is \"%s\", which is no size such as 512m or 1.5G", text);
-    /* The heap's end is a page's on any machine. */
+    /* A multiple of 64 KiB is a whole number of pages on any machine. */
     return ((size_t)size + 0x10000) & ~(size_t)0xffff;
 }
 
@@ -60,7 +60,7 @@ static void join(size_t heap_size)
 {
     char shared_heap[64];
     snprintf(shared_heap, sizeof shared_heap, "shared_heap=%zu", heap_size + ((size_t)16 << 30));
-    /* Those that name a variable give way to it. */
+    /* A setting that names a variable is left out if the user has set that. */
     const char *const settings[][2] = {
         {"atomics=cpu"},          /* a PE's atomics on its own memory are its CPU's, so all must be */
         {"progress_handlers=on"}, /* a PE that computes hears of a lost one */

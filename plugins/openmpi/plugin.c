@@ -24,7 +24,8 @@ void plugin_abort(const char *text)
 }
 
 /* Open MPI may let one thread make progress for all that wait, so this call must serve every context. It may also let
- * several in at once. We do not, for a callback on one context posts on another, and two of those would deadlock. */
+ * several in at once. We admit one at a time, because a callback on one context posts on another, and two of those
+ * would deadlock. */
 static NOINLINE int progress_with_threads(void)
 {
     static atomic_bool is_taken;

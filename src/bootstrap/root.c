@@ -107,7 +107,7 @@ static int join(struct launcher *launcher, const struct host_port *name, const s
         int status = try_places(launcher, name, address, deadline, &round);
         if (status != -EAGAIN)
             return status;
-        /* A round that the deadline cut short may blame addresses that had no time to answer. */
+        /* A round that the deadline cut short may report addresses as failed that had no time to answer. */
         if (!*reported.account || clock_now() < deadline)
             reported = round;
         struct timespec time = timespec_of(pause);

@@ -13,7 +13,7 @@ static bool lends_buffer(const struct operation *operation)
                                                 : operation->kind->revoke && !operation->is_discarded;
 }
 
-/* Returns false where that is not possible, or has no effect. */
+/* Returns false if the link cannot cut a connection, or would not give its requests back for that. */
 static bool cut_connections(const struct channel *channel)
 {
     const struct paths *paths = &channel->paths;
@@ -38,7 +38,7 @@ bool channel_is_letting_go(struct channel *channel)
     return connection->state == CONNECTION_FAILED && channel->transmit.posted && clock_now() < connection->let_go_by;
 }
 
-/* Fails a completion's operations, and lists them with the newest first. Each is held by a child that does not exist,
+/* Fails a completion's operations, and lists them with the newest first. Each gets one more in its count of children,
  * so that none can end while another is dealt with. */
 static struct operation *seize(struct channel *channel, const struct btl_completion *completion, bool *lends)
 {

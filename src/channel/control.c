@@ -26,7 +26,7 @@ static size_t write_status(const struct channel *channel, char *body)
     return sizeof status;
 }
 
-/* Only a question is sure to go as a packet of its own. */
+/* The source port travels in a status. We send a question, since any packet may stand in for a plain status. */
 void channel_tell_source(struct channel *channel)
 {
     if (channel->connection.told_source != channel->route->source)

@@ -1,7 +1,7 @@
 /* pack_delay: packets stay open across btl_progress, until a wait, a flush or the worker's deadline.
  *
- * It works through the two things that every send already looks at. A round then lasts for the delay and not for one
- * turn, so fewer records leave at once. And serving a channel passes over its open packets while the worker `holds`. */
+ * It adds no test to a send. A round lasts for the delay and not for one turn, so fewer records leave at once. And
+ * serving a channel passes over its open packets while the worker `holds`. */
 #pragma once
 #include "base/clock.h"
 #include "base/util.h"

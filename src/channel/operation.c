@@ -20,7 +20,7 @@ int operations_grow(struct worker *worker)
     if (!slab)
         return fail_memory();
     pool->slabs[pool->slab_count++] = slab;
-    /* The very first is left out, because on the wire an id of 0 means none. */
+    /* The pool's first operation is left out, because on the wire an id of 0 means none. */
     for (unsigned i = SLAB_OPERATIONS; i-- > (number == 0);) {
         struct operation *operation = operation_at(slab, i);
         operation->id = (uint16_t)(number * SLAB_OPERATIONS + i);

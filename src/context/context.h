@@ -74,7 +74,7 @@ struct btl_context {
     _Atomic enum context_use use;
     atomic_uint users;   /* threads that are bound to it */
     unsigned flushers;   /* threads in btl_module_flush; under the pool's guard */
-    uint64_t beats_seen; /* these two are the background thread's */
+    uint64_t beats_seen; /* the background thread's, as is `neglected` */
     bool neglected;
 };
 

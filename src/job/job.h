@@ -37,8 +37,8 @@ struct btl_job {
     struct btl_team everyone;
     int *local_ranks;
     size_t local_count;
-    struct guard guard; /* for making endpoints and teams, and these two */
-    pid_t *local_pids;  /* 0 until looked up; our own for one that is out of sight */
+    struct guard guard; /* for making endpoints and teams, and for `local_pids` and `next_local` */
+    pid_t *local_pids;  /* 0 until looked up; our own pid for a rank in another pid namespace */
     size_t next_local;
     atomic_uint next_watched;
     _Atomic uint64_t next_look;
@@ -142,7 +142,7 @@ int job_find_local_ranks(struct btl_job *job);
 struct any_rank_wait {
     const struct btl_team *team;
     const struct failure *_Atomic *told; /* the failure that such waits reported last; each is reported once */
-    bool fails_with_team;                /* and not only with a lost rank */
+    bool fails_with_team;                /* any failure of the team ends the wait, and not only a lost rank */
     unsigned looks, deserted_looks;
 };
 

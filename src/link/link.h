@@ -156,8 +156,8 @@ struct link_route {
     struct link_port *port;     /* it closes before its routes do */
     uint8_t our_nic, their_nic; /* each side numbers its NICs, since one NIC may have several rails */
     bool transfers;             /* it can write and read the peer's memory */
-    /* Of a TCP connection, the port from which we have made it, or the peer says that it has; or 0. It lets `cut` spare
-     * the connections of the peer's neighbours. */
+    /* The TCP ports from which we, and by its own word the peer, have connected; or 0. They let `cut` spare the
+     * connections of other processes on the peer's host. */
     uint16_t source, their_source;
     /* Where the next packet of each stream will be stored, if in memory. Asking for that cache line as soon as an
      * answer is likely hides the time that it takes to make one. */
@@ -245,7 +245,7 @@ static inline bool route_is_local(const struct link_route *route)
     return !route->ops->send;
 }
 
-/* What the fabric link settled on. The strings last as long as the link. */
+/* What the fabric link has chosen. The strings last as long as the link. */
 struct fabric_facts {
     const char *provider, *domain;
     uint32_t major, minor;

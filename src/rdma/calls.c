@@ -224,7 +224,7 @@ static int find_pointer(struct channel *channel, const struct key *key, uint64_t
     struct link_route *route = channel->route;
     char *heap;
     size_t size;
-    rma_of(channel)->unmappable = false; /* the cause may have passed, and a pointer has no other way */
+    rma_of(channel)->unmappable = false; /* try again, since a direct pointer cannot do without the mapping */
     if (!can_map(channel, key) || route->ops->map(route, key->heap_offset + key->size, true, &heap, &size) < 0)
         return fail(-ENOTSUP, "that memory is not mapped here: it must come from btl_allocate, on the local link");
     int status = mapped_place(channel, key, address, place);

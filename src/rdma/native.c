@@ -7,7 +7,7 @@ enum {
     BOUNCE_ALWAYS = 1024,
     /* How many native operations one channel gives the provider at once. */
     MOST_FLYING = 64,
-    /* A target that naps hears of us after this many bytes, counting each operation as at least a sixteenth. */
+    /* A target that naps hears of us after this many bytes, counting each operation as at least a sixteenth of them. */
     NUDGE_BYTES = 256 << 10,
 };
 

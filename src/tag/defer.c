@@ -132,7 +132,7 @@ int tag_defer(struct tag_peer *peer, const struct tag_send *send, unsigned flags
     return 0;
 }
 
-/* The ones that are moving end with their operations. */
+/* Sends whose bodies are on their way are left to end with their operations. */
 void deferred_fail(struct tag_peer *peer)
 {
     struct deferred *deferred;

@@ -67,8 +67,8 @@ struct btl_tag_message {
 };
 
 struct budget {
-    size_t spent;             /* of ours with the peer */
-    size_t unread, to_return; /* of its own with us */
+    size_t spent;             /* of the budget that the peer gives us */
+    size_t unread, to_return; /* of the budget that we give the peer */
 };
 
 /* It lasts while its channel lives or its messages wait, and holds its endpoint. */

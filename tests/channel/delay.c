@@ -35,7 +35,7 @@ static void with_receiver(void)
     }                                                                                                \
     static void name(void)
 
-/* Leaves a packet open, and checks that progress does not send it. Up to two notes count as lone ones. */
+/* Leaves a packet open, and checks that progress does not send it. Up to two notes may leave at once. */
 static void hold_notes(void)
 {
     unsigned before = stream.sent;

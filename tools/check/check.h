@@ -13,7 +13,7 @@
 
 enum { MAX_THREADS = 16, MAX_ADDRESS = 1024, PATIENCE_SECONDS = 60 };
 
-/* The eight promises in the manual's order, and the layers built on them. */
+/* The guide's first eight promises, in its order, and the layers built on them. */
 enum promise {
     ORDER,
     STRANGERS,

@@ -64,7 +64,7 @@ void pml_component_fill(mca_pml_base_component_t *component);
 /* send.c and receive.c each enter their functions into the PML's module. */
 void sends_fill(mca_pml_base_module_t *module);
 void receives_fill(mca_pml_base_module_t *module);
-/* Lets a send return while its message is still packed. The library's background thread must see to it then. */
+/* Lets a send return while its message is still packed. The library's background thread must then send it. */
 void sends_allow_packing(bool is_allowed);
 
 /* comm.c */

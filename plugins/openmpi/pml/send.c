@@ -108,8 +108,8 @@ static NOINLINE int send_by_request(const struct transfer *transfer, mca_pml_bas
     return code;
 }
 
-/* Most sends are over when they return, and need no request. So the next send's request is made ahead, and lends its
- * completion until one does need it. With threads there is none. */
+/* Most sends are over when they return, and need no request. So one request is made ahead, and each send borrows its
+ * completion until one needs the request itself. With threads none is made ahead. */
 static struct request *next_request;
 
 static NOINLINE int send_slowly(const struct transfer *transfer, mca_pml_base_send_mode_t mode, ompi_request_t **handle)

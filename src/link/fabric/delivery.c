@@ -9,7 +9,7 @@
 /* The notes of a write that has a read to itself, and of one in a run. */
 enum { NEXT = NOTE_ROUTE + 1, LAST_BYTE, KEY, AWAITED = LAST_BYTE, STATUS = KEY };
 
-/* What a write in a run still waits for. Until its read has been posted, that is also its turn. */
+/* What a write in a run still waits for. ITS_TURN stays set until the read that covers it has been posted. */
 enum { ITS_COMPLETION = 1 << 0, ITS_TURN = 1 << 1, THE_READ = 1 << 2 };
 
 static struct fabric_route *route_of(const struct link_request *write)
@@ -59,8 +59,8 @@ static void update_due(struct fabric_route *route)
     }
 }
 
-/* Takes one of the things that a write in a run waits for, and ends it after the last, with the first error. */
-static void settle(struct link_request *write, unsigned what, int status)
+/* Notes that one thing that a write in a run waits for is over. After the last, the write ends with the first error. */
+static void end_awaited(struct link_request *write, unsigned what, int status)
 {
     int earlier = -(int)write->notes[STATUS];
     if (!earlier)
@@ -79,7 +79,7 @@ static void run_was_read(struct link_request *read, int status)
     update_due(route);
     for (struct link_request *next; write; write = next) {
         next = next_of(write);
-        settle(write, THE_READ, status ? fabric_failure("reading a write back", -ECONNRESET) : 0);
+        end_awaited(write, THE_READ, status ? fabric_failure("reading a write back", -ECONNRESET) : 0);
     }
 }
 
@@ -140,7 +140,7 @@ void delivery_take_write(struct fabric_port *port, struct link_request *write, i
         leave_run(route, write);
         write->done(write, status);
     } else {
-        settle(write, ITS_COMPLETION, status);
+        end_awaited(write, ITS_COMPLETION, status);
     }
 }
 

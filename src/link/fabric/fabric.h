@@ -22,7 +22,7 @@ enum {
 
 struct vector {
     struct fid_domain *domain; /* the rail's, unless each port has its own */
-    struct guard key_guard;    /* see PROGRESSING */
+    struct guard key_guard;    /* see PROGRESSING in port.c */
     struct fabric_port *port;  /* the one whose domain that is, or NULL; under the link's guard */
     struct fid_av *av;
     struct av_entry *entries; /* under the link's guard */
@@ -41,7 +41,7 @@ struct fabric_link {
     /* The lead alone has these. */
     struct fabric_link *rails[LINK_MAX_RAILS];
     unsigned rail_count;
-    bool registers_everywhere; /* and not only on the rails that are used */
+    bool registers_everywhere; /* a region goes on every rail, and not only on those that are used */
     struct guard rails_guard;  /* for `good_ways` and for adding rails to a registration; taken before a rail's guard */
     struct good_way *good_ways;
 

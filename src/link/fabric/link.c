@@ -148,7 +148,7 @@ static int open_objects(struct fabric_link *fabric)
     return status;
 }
 
-/* A release that lacks the option lacks the device's writes too, and seldom has its reads on. */
+/* A release of libfabric that lacks the option lacks the device's writes too, and seldom has its reads on. */
 static bool emulates(const struct fabric_port *port, int option)
 {
     bool answer = true;

@@ -44,7 +44,7 @@ static void add_rail(struct fabric_link *lead, struct fabric_link *rail)
     lead->link.atomics_poll = true;
 }
 
-/* Another NIC or provider would meet these too, and some providers crash on them. */
+/* Another NIC or provider would meet these errors too, and some providers crash on them. */
 static bool is_hopeless(int status)
 {
     return status == -EMFILE || status == -ENOMEM;

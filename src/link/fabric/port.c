@@ -221,7 +221,7 @@ int fabric_open_port(struct link *link, unsigned index, struct link_port **opene
     return 0;
 }
 
-/* No receive is posted again, so even a flood ends it. */
+/* No receive is posted again, so the loop ends even under a flood. */
 static void discard_arrivals(struct fabric_port *port)
 {
     while (fi_cq_read(port->cq, port->batch, FABRIC_BATCH) > 0)
@@ -232,7 +232,7 @@ void fabric_close_port(struct link_port *base)
 {
     if (fabric_link_of(base->link)->quirks->closes_dry)
         discard_arrivals(fabric_port_of(base));
-    /* Any other may belong to a context that could not be made. */
+    /* Only port 0 shows that the link is closing: any other may belong to a context that could not be made. */
     if (fabric_port_of(base)->index == 0)
         fabric_link_of(base->link)->closing = true;
     free_port(fabric_port_of(base));
@@ -266,7 +266,7 @@ static COLD int take_error(struct fabric_port *port)
     } else if (entry.op_context) {
         fabric_finish(port, entry.op_context, status);
     } else {
-        /* Nothing says whose it is. If a packet was lost, its channel will miss the acknowledgement. */
+        /* Nothing says whose error this is. If a packet was lost, its channel will miss the acknowledgement. */
         log_print(LOG_WARN, "%s", error_cause());
     }
     return 1;
@@ -276,7 +276,7 @@ int fabric_poll(struct link_port *base)
 {
     struct fabric_port *port = fabric_port_of(base);
     if (port->next == port->count) {
-        /* Here, and not after a delivery, so that an answer leaves first. */
+        /* Receives are posted again here, and not after a delivery, so that an answer leaves first. */
         if (port->spent)
             refill(port);
         if (unlikely(delivery_has_reads(port)))

@@ -14,7 +14,7 @@ struct quirks {
     size_t largest_packet; /* where that is less than it says; or 0 */
     size_t largest_inject; /* above this a send is cheaper, whatever it says; or 0 */
     bool software;         /* RMA needs the target's progress */
-    bool nic_atomics;      /* atomics do not */
+    bool nic_atomics;      /* its atomics need no progress at the target */
     bool honest_delivery;  /* FI_DELIVERY_COMPLETE on a write means visible */
     bool sleeps;           /* its wait descriptor is quiet when idle and wakes for all traffic */
     bool lazy_inject;      /* an inject leaves only with more progress from the sender */

@@ -1,4 +1,4 @@
-/* What libfabric candidates, and which of it we take. */
+/* The candidates that libfabric lists, and which of them we take. */
 #include "link/fabric/fabric.h"
 #include <btl/region.h>
 #include <stdlib.h>

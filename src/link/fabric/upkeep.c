@@ -55,7 +55,8 @@ void fabric_answered(struct link_route *base)
     struct fabric_port *port = fabric_port_of(base->port);
     int count = 0;
     ways_note_answer(route->fabric, &route->peer);
-    /* Until we tell our source, the peer cuts our connection with those of our neighbours. */
+    /* Until the peer knows our source port, its cut of any connection from this host takes ours too. So we look for our
+     * socket at once, unless there are many routes. */
     for (const struct fabric_route *each = port->routes; each && count <= FEW_ROUTES; each = each->next)
         count++;
     if (count <= FEW_ROUTES)

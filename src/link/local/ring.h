@@ -77,7 +77,8 @@ static ALWAYS_INLINE bool ring_has_room(struct ring *ring, uint32_t span)
     return ring->position + span - ring->freed < ring->size;
 }
 
-/* It looks only as an entry would cross a multiple of the usual size, because the reader's position is a far line. */
+/* Reading the reader's position costs a cache miss, so it is done only when an entry would cross a multiple of
+ * RING_USUAL_SIZE. */
 static ALWAYS_INLINE bool ring_should_wrap_early(struct ring *ring, uint32_t span)
 {
     uint32_t offset = ring->position & (ring->size - 1);

@@ -1,4 +1,4 @@
-/* Building a packet in a peer's ring. These are inline, because they are most of a lone send. */
+/* Building a packet in a peer's ring. These are inline, because they are most of the cost of an inline send. */
 #pragma once
 #include "link/local/local.h"
 

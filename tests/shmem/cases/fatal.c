@@ -36,8 +36,8 @@ CASE(fatal, death_during_a_barrier)
     shmem_barrier_all();
 }
 
-/* PE 1 dies once each of the others has left this, and so is in its last call. */
-static void doom_pe_1(void)
+/* PE 1 dies once each of the others has left this function, and so is in its last call. */
+static void kill_pe_1(void)
 {
     static volatile long has_left;
     shmem_barrier_all();
@@ -53,7 +53,7 @@ static void doom_pe_1(void)
 
 CASE(fatal, death_during_a_wait)
 {
-    doom_pe_1();
+    kill_pe_1();
     shmem_long_wait_until(&word, SHMEM_CMP_NE, 0);
 }
 
@@ -61,13 +61,13 @@ CASE(fatal, death_with_a_lock)
 {
     if (me == 1)
         shmem_set_lock(&word);
-    doom_pe_1();
+    kill_pe_1();
     shmem_set_lock(&word);
 }
 
 CASE(fatal, death_while_the_others_compute)
 {
-    doom_pe_1();
+    kill_pe_1();
     spin_until(&word, 1);
 }
 
