@@ -90,7 +90,7 @@ int key_ask(peer_t *peer, uint64_t address, size_t size, struct key *key)
         before = *peer->query;
     bool is_answered = before.state >= QUERY_FOUND && before.address == address && before.size == size;
     if (before.state != QUERY_ASKED)
-        *peer->query = is_answered ? (struct key_query){QUERY_NONE} : question;
+        *peer->query = is_answered ? (struct key_query){.state = QUERY_NONE} : question;
     pthread_mutex_unlock(&mutex);
     if (is_answered) {
         *key = before.key;
