@@ -14,7 +14,11 @@ struct collective {
     const struct iovec *sources, *results;
 };
 
-/* calls.c. These are for blocking collectives, which run one at a time and so can share a tag. */
+/* blocking.c. Adds the collective's tasks to a chain, which is destroyed after an error. */
+int collective_build(struct btl_chain **chain, const struct collective *collective);
+/* Call it only after job_may_block, because a handler may have interrupted the team's cached chain. */
+int collective_run_cached(struct btl_team *team, const struct collective *collective);
+/* These are for blocking collectives, which run one at a time and so can share a tag. */
 int collective_create_chain(struct btl_team *team, struct btl_chain **chain);
 /* Runs a chain to its end. If it fails while the provider holds one of its buffers, it is left to free itself, at close
  * at the latest, and `*chain` becomes NULL. */

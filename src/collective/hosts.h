@@ -29,7 +29,7 @@ size_t segment_size_for(int local_members);
 bool segment_takes(const struct hosts *hosts, const struct btl_team *team, const struct collective *collective);
 int segment_run(struct hosts *hosts, struct btl_team *team, const struct collective *collective);
 
-/* calls.c. Returns NULL until the team has learnt them. */
+/* blocking.c. Returns NULL until the team has learnt them. */
 const struct hosts *hosts_of(const struct btl_team *team);
 
 static inline int hosts_size(const struct hosts *hosts, int host)

@@ -164,5 +164,5 @@ int tag_defer(struct tag_peer *peer, const struct tag_send *send, unsigned flags
 bool deferred_take_clearance(struct tag_peer *peer, uint64_t id);
 void deferred_fail(struct tag_peer *peer);
 
-/* calls.c */
+/* receive_calls.c */
 void spare_receives_free(struct matcher *matcher);

@@ -83,7 +83,7 @@ struct matcher {
         struct btl_tag_message *spare[18]; /* by the logarithm of their size; a record has under 64 KiB */
         size_t spare_bytes;
     } unexpected;
-    struct program_receive *spare_receives; /* see calls.c */
+    struct program_receive *spare_receives; /* see receive_calls.c */
     unsigned spare_receive_count;
 };
 

@@ -1,5 +1,5 @@
-/* The program's calls for tagged messages. */
-#include "channel/inline_send.h"
+/* The program's calls that receive, probe and cancel. */
+#include "tag/calls.h"
 #include "tag/match.h"
 #include <stdlib.h>
 
@@ -15,18 +15,6 @@ struct program_receive {
     struct program_receive *next_spare;
 };
 
-static ALWAYS_INLINE int check_call(const struct btl_context *context, unsigned flags, unsigned allowed,
-                                    const struct btl_completion *completion)
-{
-    if (unlikely(!context || context->worker.index != 0))
-        return fail(-EINVAL, "%s", context ? "the context is not the one from btl_tag_context" : "context is NULL");
-    if (unlikely(flags & ~allowed))
-        return fail(-EINVAL, "flags has bits that this call does not take");
-    if (unlikely(!completion) && pool_is_calling_back(context->pool))
-        return fail(-EDEADLK, "inside a handler or callback this call needs a completion");
-    return 0;
-}
-
 static void cancel(struct cancellable *cancellable);
 
 /* The provider may hold the buffer until close, so what is stuck goes on without the completion of a call that blocks.
@@ -41,107 +29,12 @@ static COLD void disown(struct btl_context *context, struct btl_completion *own)
     lock_leave(&context->lock, hold);
 }
 
-/* A call that blocks needs no progress if it was over at once. */
-static int block(struct btl_context *context, struct btl_completion *own, int result)
+int tag_block(struct btl_context *context, struct btl_completion *own, int result)
 {
     int status = result == 0 ? context_wait_for(context, own, NEVER) : result;
     if (unlikely(!btl_done(own)))
         disown(context, own);
     return status > 0 ? 0 : status;
-}
-
-static ALWAYS_INLINE void count_tagged(struct worker *worker, size_t size)
-{
-    worker_count(worker, COUNT_messages_sent, 1);
-    worker_count(worker, COUNT_bytes_sent, size);
-}
-
-static ALWAYS_INLINE int post_send(struct btl_context *context, const struct tag_send *send, unsigned flags,
-                                   struct btl_completion *completion)
-{
-    struct worker *worker = &context->worker;
-    struct tag_peer *peer;
-    enum hold hold = lock_take(&context->lock);
-    int result = tag_peer_reach(matcher_of(worker), send->endpoint, &peer);
-    if (likely(result == 0) && (result = tag_send_for_program(peer, send, flags, completion)) >= 0)
-        count_tagged(worker, send->size);
-    /* Another thread may be asleep on this context, with the packet or the completion still to see to. */
-    if (unlikely(load_relaxed(&context->sleeper.armed)))
-        context_rouse(context, false);
-    lock_leave(&context->lock, hold);
-    return result;
-}
-
-static NOINLINE int send_blocking(struct btl_context *context, const struct tag_send *send, unsigned flags)
-{
-    struct btl_completion own = {0};
-    int result;
-    while ((result = post_send(context, send, flags, &own)) == -EAGAIN &&
-           (result = context_wait_for_room(context)) == 0)
-        continue;
-    return result == 1 ? 1 : block(context, &own, result);
-}
-
-static ALWAYS_INLINE int send_message(struct btl_context *context, const struct tag_send *send, unsigned flags,
-                                      struct btl_completion *completion)
-{
-    int status = check_call(context, flags, BTL_LOCAL | BTL_TAG_SYNC | BTL_TAG_AT_ONCE, completion);
-    if (unlikely(status < 0 || !send->endpoint))
-        return status < 0 ? status : fail(-EINVAL, "endpoint is NULL");
-    return completion ? post_send(context, send, flags, completion) : send_blocking(context, send, flags);
-}
-
-static NOINLINE int send_slowly(btl_context *context, btl_endpoint *endpoint, uint64_t tag, const void *data,
-                                size_t size, unsigned flags, struct btl_completion *completion)
-{
-    struct tag_send send = {endpoint, tag, &(struct iovec){(void *)data, size}, 1, .size = size};
-    int status = !data && size        ? fail(-EINVAL, "data is NULL")
-                 : size > PTRDIFF_MAX ? fail(-EINVAL, "size runs past the end of memory")
-                                      : send_message(context, &send, flags, completion);
-    return set_error_in("btl_tag_send", status);
-}
-
-/* The hot paths: one more record in an open packet, or the first of its round. The context is locked. */
-static ALWAYS_INLINE bool send_quickly(struct btl_context *context, const struct btl_endpoint *endpoint, uint64_t tag,
-                                       const void *data, size_t size)
-{
-    struct channel *channel = channel_peek(&context->worker, endpoint);
-    struct tag_peer *peer = *peer_place(channel);
-    const struct record_parts *parts = RECORD_PARTS(tagged_record(SPACE_PROGRAM, TAGGED_WHOLE, size), &tag, data);
-    if (channel->endpoint != endpoint || !peer || load_relaxed(&endpoint->status) ||
-        load_relaxed(&context->sleeper.armed) || !fits_budget(peer, SPACE_PROGRAM, size + TAG_OVERHEAD))
-        return false;
-    char *at = channel_claim_open(channel, LANE_OPERATION, record_span(sizeof tag, size));
-    if (at)
-        record_write(at, parts);
-    else if (!channel_send_inline(channel, LANE_OPERATION, parts, 0))
-        return false;
-    budget_of(peer, SPACE_PROGRAM)->spent += size + TAG_OVERHEAD;
-    count_tagged(&context->worker, size);
-    return true;
-}
-
-/* Only the first context has channels with a tag_peer, so the hot paths need not check which one this is. */
-int btl_tag_send(btl_context *context, btl_endpoint *endpoint, uint64_t tag, const void *data, size_t size,
-                 unsigned flags, struct btl_completion *completion)
-{
-    if (likely((flags | BTL_LOCAL) == (BTL_LOCAL | BTL_TAG_AT_ONCE) && size <= CACHE_LINE && context && endpoint &&
-               (data || !size) && completion && lock_take_quickly(&context->lock))) {
-        bool is_sent = size == sizeof(uint64_t) ? send_quickly(context, endpoint, tag, data, sizeof(uint64_t))
-                                                : send_quickly(context, endpoint, tag, data, size);
-        lock_leave_quickly(&context->lock);
-        if (likely(is_sent))
-            return 1;
-    }
-    return send_slowly(context, endpoint, tag, data, size, flags, completion);
-}
-
-int btl_tag_sendv(btl_context *context, btl_endpoint *endpoint, uint64_t tag, const struct iovec *pieces, size_t count,
-                  unsigned flags, struct btl_completion *completion)
-{
-    struct tag_send send = {endpoint, tag, pieces, count, .size = 0};
-    int status = gather_size(pieces, count, &send.size);
-    return set_error(status < 0 ? status : send_message(context, &send, flags, completion));
 }
 
 static ALWAYS_INLINE void recycle(struct matcher *matcher, struct program_receive *own)
@@ -287,7 +180,7 @@ static NOINLINE int receive_slowly(struct btl_context *context, const struct tag
     struct btl_completion own = {0};
     int result = post_receive(context, *match, claimed, info, completion ? flags : BTL_TAG_AT_ONCE,
                               completion ? completion : &own);
-    return completion || (result == 1 && (flags & BTL_TAG_AT_ONCE)) ? result : block(context, &own, result);
+    return completion || (result == 1 && (flags & BTL_TAG_AT_ONCE)) ? result : tag_block(context, &own, result);
 }
 
 static ALWAYS_INLINE struct tag_match match_for(btl_endpoint *source, uint64_t tag, uint64_t mask, void *buffer,
