@@ -2,6 +2,7 @@
 #include "waits.h"
 #include "memory.h"
 
+#include <limits.h>
 #include <sched.h>
 #include <time.h>
 
@@ -38,8 +39,14 @@ void wait_for(const char *call, int (*holds)(void *data), void *data)
         if (holds(data))
             return;
     enter(call);
-    must(btl_window_wait_for(runtime.info.context, runtime.parts[HEAP].window, ask_and_check,
-                             &(struct waiter){holds, data, 0}, -1));
+    /* The library ends a wait with no time limit once all other PEs are leaving, but a thread of ours may yet end it.
+     */
+    int status, limit_ms = runtime.thread_level == SHMEM_THREAD_MULTIPLE ? INT_MAX : -1;
+    do
+        status = btl_window_wait_for(runtime.info.context, runtime.parts[HEAP].window, ask_and_check,
+                                     &(struct waiter){holds, data, 0}, limit_ms);
+    while (status == -ETIME);
+    must(status);
 }
 
 static int never(void *data)

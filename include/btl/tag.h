@@ -7,7 +7,8 @@
  *
  * A message that comes before its receive is *unexpected*. The receiver holds up to 512 KiB of them from each sender,
  * counting 128 bytes more for each. Beyond that, and for a large message, only the tag and size travel ahead, and the
- * send ends once it has been received. So a receive never waits behind messages that nobody wants yet.
+ * send ends once it has been received, or if it fits a packet once the receiver has room again. So a receive never
+ * waits behind messages that nobody wants yet.
  *
  * `context` is always the one from btl_tag_context, and any thread may use it. With a NULL `completion` a call blocks,
  * which inside a handler or callback gives -EDEADLK. A flush does not wait for a message to be matched. */

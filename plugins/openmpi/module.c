@@ -40,12 +40,12 @@ void module_close(void)
     if (plugin_params.prints_counters)
         print_counters(module);
     plugin.module = NULL;
+    plugin.tagged = NULL;
     if (btl_close(module) < 0)
         SAY(SAY_CHOICES, "%s", btl_last_error());
     peers_forget();
     hooks_remove();
     opal_output_close(plugin.output);
-    plugin.tagged = NULL;
     STORE(plugin.push_in, 0);
     users = 0;
 }

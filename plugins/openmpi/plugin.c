@@ -34,6 +34,8 @@ static NOINLINE int progress_with_threads(void)
         return 0;
     depth++;
     int events = btl_module_progress(plugin.module);
+    if (plugin.after_progress)
+        plugin.after_progress();
     if (--depth == 0)
         atomic_store(&is_taken, false);
     return events;

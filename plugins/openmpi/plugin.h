@@ -28,12 +28,13 @@
 #define NOINLINE __attribute__((noinline))
 
 struct plugin {
-    btl_module *module;        /* NULL before the module opens, and from the moment that it starts to close */
-    btl_context *only_context; /* NULL under MPI_THREAD_MULTIPLE, where the BTL takes each thread's own context */
-    btl_context *tagged;       /* the PML's context, or NULL while another PML is in use */
-    atomic_uint round;         /* the number of progress calls so far */
-    atomic_uint push_in;       /* after so many more progress calls, what the PML has packed is sent; 0 is never */
-    int output;                /* the opal_output stream for our messages */
+    btl_module *module;           /* NULL before the module opens, and from the moment that it starts to close */
+    btl_context *only_context;    /* NULL under MPI_THREAD_MULTIPLE, where the BTL takes each thread's own context */
+    btl_context *tagged;          /* the PML's context, or NULL while another PML is in use */
+    atomic_uint round;            /* the number of progress calls so far */
+    atomic_uint push_in;          /* after so many more progress calls, what the PML has packed is sent; 0 is never */
+    int output;                   /* the opal_output stream for our messages */
+    void (*after_progress)(void); /* with threads, the PML ends its requests here, outside the library's locks */
     void (*abort)(const char *text); /* ends the job by ob1's means, if ob1 has given us any */
 };
 

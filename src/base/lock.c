@@ -1,4 +1,5 @@
 #include "base/lock.h"
+#include "base/clock.h"
 #include <linux/membarrier.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -41,6 +42,15 @@ void lock_set_contended(struct lock *lock, bool contended)
     store_relaxed(&lock->contended, contended);
 }
 
+/* Each claim costs a membarrier. When other threads keep using the lock, its owner takes the mutex too for a while. */
+static bool is_often_claimed(struct lock *lock)
+{
+    enum { MANY_CLAIMS = 32 };
+    if (lock->claims && clock_coarse() - lock->first_claim_at > 100 * MILLISECOND)
+        lock->claims = 0;
+    return lock->claims >= MANY_CLAIMS;
+}
+
 enum hold lock_visit(struct lock *lock, bool wait)
 {
     if (wait)
@@ -48,7 +58,8 @@ enum hold lock_visit(struct lock *lock, bool wait)
     else if (pthread_mutex_trylock(&lock->mutex) != 0)
         return HOLD_NONE;
 
-    if (load_relaxed(&lock->owner) == this_thread() && !load_relaxed(&lock->contended) && lock->visits == 0) {
+    if (load_relaxed(&lock->owner) == this_thread() && !load_relaxed(&lock->contended) && lock->visits == 0 &&
+        !is_often_claimed(lock)) {
         store_relaxed(&lock->inside, 1);
         store_relaxed(&lock->claimed, false);
         pthread_mutex_unlock(&lock->mutex);
@@ -61,6 +72,8 @@ enum hold lock_visit(struct lock *lock, bool wait)
         }
         atomic_store(&lock->claimed, true);
         membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+        if (wait && lock->claims++ == 0)
+            lock->first_claim_at = clock_coarse();
     }
     /* The owner may have entered before our claim, so wait until it has left. */
     while (lock->visits == 0 && load_acquire(&lock->inside)) {

@@ -15,6 +15,8 @@ struct lock {
     atomic_bool contended; /* threads share the lock, so the owner too takes the mutex */
     unsigned visits;       /* how many times the mutex is held */
     pthread_mutex_t mutex;
+    unsigned claims; /* by threads that waited for it, since `first_claim_at` */
+    uint64_t first_claim_at;
 };
 
 /* How a lock was taken, which is how it must be left. */

@@ -5,7 +5,9 @@
  *                                              <-  a clearance for that id
  *   the body, in SPACE_PARTS under that id     ->  its receive is posted for just that
  *
- * Meanwhile the send holds no operation, no registration and no room in a packet. */
+ * Meanwhile the send holds no operation, no registration and no room in a packet. A small one that is not synchronous
+ * sends its body ahead of the clearance as soon as the budget has room, since its receiver may want a later one first.
+ */
 #include "tag/peer.h"
 #include <stdlib.h>
 
@@ -17,10 +19,16 @@ struct deferred {
     struct btl_completion *completion; /* the program's; NULL once it has been cancelled */
     struct cancellable cancellable;
     struct btl_completion body;
-    enum { DEFERRED_WAITING, DEFERRED_CLEARED, DEFERRED_MOVING } state;
+    enum {
+        DEFERRED_WAITING,
+        DEFERRED_CLEARED,
+        DEFERRED_MOVING,
+        DEFERRED_AHEAD, /* it is moving, and has yet to be cleared */
+        DEFERRED_SENT,  /* it has ended, and keeps its id until it is cleared */
+    } state;
     uint32_t id;
     unsigned flags;
-    struct deferred *prev, *next;
+    struct deferred *prev, *next; /* among its peer's `cleared` or `small`; NULL if it is in neither */
     size_t size, count;
     struct iovec pieces[];
 };
@@ -50,23 +58,47 @@ static void finish(struct deferred *deferred, int status)
 
 static void body_sent(struct btl_completion *body);
 
-/* A body that cannot be sent fails its receive. */
-static void start_cleared(struct tag_peer *peer)
+static void leave_list(struct deferred **list, struct deferred *deferred)
 {
-    for (struct deferred *deferred; (deferred = peer->deferred.cleared) && peer->deferred.moving < MOST_MOVING;) {
-        struct tag_send send = {peer->endpoint, deferred->id, deferred->pieces, deferred->count,
-                                .size = deferred->size};
-        DL_DELETE(peer->deferred.cleared, deferred);
+    if (deferred->prev)
+        DL_DELETE(*list, deferred);
+    deferred->prev = NULL;
+}
+
+static int send_body(struct deferred *deferred, uint64_t tag)
+{
+    struct tag_peer *peer = deferred->peer;
+    struct tag_send send = {peer->endpoint, tag, deferred->pieces, deferred->count, .size = deferred->size};
+    deferred->body = completion_inner(body_sent);
+    int status = deferred->completion
+                     ? tag_send_body(peer->channel, SPACE_PARTS, &send, deferred->flags, &deferred->body)
+                     : -ECANCELED;
+    peer->deferred.moving += status == 0;
+    return status;
+}
+
+/* A body that cannot be sent once it is cleared fails its receive. One that cannot go ahead waits to be cleared. */
+void deferred_start(struct tag_peer *peer)
+{
+    struct deferred *deferred;
+    while ((deferred = peer->deferred.cleared) && peer->deferred.moving < MOST_MOVING) {
+        uint32_t id = deferred->id;
+        leave_list(&peer->deferred.cleared, deferred);
         deferred->state = DEFERRED_MOVING;
-        deferred->body = completion_inner(body_sent);
-        int status = deferred->completion
-                         ? tag_send_body(peer->channel, SPACE_PARTS, &send, deferred->flags, &deferred->body)
-                         : -ECANCELED;
-        peer->deferred.moving += status == 0;
+        int status = send_body(deferred, id);
         if (status < 0) {
             finish(deferred, status);
-            tag_tell(peer->channel, SPACE_PARTS, TAGGED_FAILURE, send.tag, status);
+            tag_tell(peer->channel, SPACE_PARTS, TAGGED_FAILURE, id, status);
         }
+    }
+    while ((deferred = peer->deferred.small) && peer->deferred.moving < MOST_MOVING &&
+           fits_budget(peer, SPACE_PARTS, deferred->size + TAG_OVERHEAD)) {
+        leave_list(&peer->deferred.small, deferred);
+        if (send_body(deferred, deferred->id | BODY_IS_AHEAD) < 0)
+            continue;
+        deferred->state = DEFERRED_AHEAD;
+        budget_of(peer, SPACE_PARTS)->spent += deferred->size + TAG_OVERHEAD;
+        keepalive_expect(&peer->channel->keepalive, false);
     }
 }
 
@@ -75,9 +107,15 @@ static void body_sent(struct btl_completion *body)
     struct deferred *deferred = CONTAINER_OF(body, struct deferred, body);
     struct tag_peer *peer = deferred->peer;
     peer->deferred.moving--;
-    finish(deferred, body->status ? completion_explain(worker_of(deferred), body) : 0);
+    int status = body->status ? completion_explain(worker_of(deferred), body) : 0;
+    if (deferred->state == DEFERRED_AHEAD) {
+        deferred->state = DEFERRED_SENT;
+        report(deferred, status);
+    } else {
+        finish(deferred, status);
+    }
     if (peer->channel)
-        start_cleared(peer);
+        deferred_start(peer);
     else
         tag_peer_retire(peer);
 }
@@ -85,12 +123,19 @@ static void body_sent(struct btl_completion *body)
 bool deferred_take_clearance(struct tag_peer *peer, uint64_t id)
 {
     struct deferred *deferred = id < MOST_DEFERRED ? ids_find(&peer->deferred.all, (uint32_t)id) : NULL;
-    if (!deferred || deferred->state != DEFERRED_WAITING)
+    if (!deferred || deferred->state == DEFERRED_CLEARED || deferred->state == DEFERRED_MOVING)
         return false;
-    keepalive_expect(&peer->channel->keepalive, false);
-    deferred->state = DEFERRED_CLEARED;
-    DL_APPEND(peer->deferred.cleared, deferred);
-    start_cleared(peer);
+    if (deferred->state == DEFERRED_AHEAD) {
+        deferred->state = DEFERRED_MOVING;
+    } else if (deferred->state == DEFERRED_SENT) {
+        finish(deferred, 0);
+    } else {
+        keepalive_expect(&peer->channel->keepalive, false);
+        leave_list(&peer->deferred.small, deferred);
+        deferred->state = DEFERRED_CLEARED;
+        DL_APPEND(peer->deferred.cleared, deferred);
+        deferred_start(peer);
+    }
     return true;
 }
 
@@ -98,7 +143,7 @@ bool deferred_take_clearance(struct tag_peer *peer, uint64_t id)
 static void cancel(struct cancellable *cancellable)
 {
     struct deferred *deferred = CONTAINER_OF(cancellable, struct deferred, cancellable);
-    if (deferred->state == DEFERRED_MOVING)
+    if (deferred->state == DEFERRED_MOVING || deferred->state == DEFERRED_AHEAD)
         worker_cancel(worker_of(deferred), &deferred->body);
     else
         report(deferred, fail(-ECANCELED, "the send was cancelled"));
@@ -129,6 +174,8 @@ int tag_defer(struct tag_peer *peer, const struct tag_send *send, unsigned flags
     completion_enter(completion, &deferred->cancellable, cancel);
     channel_add_promised(channel, 1);
     keepalive_expect(&channel->keepalive, true);
+    if (!(flags & BTL_TAG_SYNC) && send->size <= channel->worker->shared->max_eager)
+        DL_APPEND(peer->deferred.small, deferred);
     return 0;
 }
 
@@ -136,8 +183,11 @@ int tag_defer(struct tag_peer *peer, const struct tag_send *send, unsigned flags
 void deferred_fail(struct tag_peer *peer)
 {
     struct deferred *deferred;
-    peer->deferred.cleared = NULL;
-    IDS_FOREACH(&peer->deferred.all, deferred)
-        if (deferred->state != DEFERRED_MOVING)
+    peer->deferred.cleared = peer->deferred.small = NULL;
+    IDS_FOREACH(&peer->deferred.all, deferred) {
+        if (deferred->state == DEFERRED_AHEAD)
+            deferred->state = DEFERRED_MOVING;
+        else if (deferred->state != DEFERRED_MOVING)
             finish(deferred, endpoint_explain(peer->endpoint));
+    }
 }

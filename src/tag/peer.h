@@ -17,6 +17,10 @@ enum tagged_form {
     TAGGED_SPACE_SHIFT = 4,
 };
 
+/* Set in the id of a deferred message's body that has not waited for its clearance, and so counts against the budget.
+ */
+#define BODY_IS_AHEAD (UINT64_C(1) << 63)
+
 struct tag_envelope {
     uint64_t id, size;
 };
@@ -84,6 +88,7 @@ struct tag_peer {
     struct {
         struct id_table all;
         struct deferred *cleared; /* these wait for some of the `moving` ones to end */
+        struct deferred *small;   /* these wait for room in the budget, or to be cleared */
         unsigned moving;
     } deferred;
     UT_hash_handle hh;
@@ -160,6 +165,8 @@ int tag_send_body(struct channel *channel, enum tag_space space, const struct ta
 
 /* defer.c */
 int tag_defer(struct tag_peer *peer, const struct tag_send *send, unsigned flags, struct btl_completion *completion);
+/* Sends the bodies that can go now. */
+void deferred_start(struct tag_peer *peer);
 /* Returns false if no such message waits. */
 bool deferred_take_clearance(struct tag_peer *peer, uint64_t id);
 void deferred_fail(struct tag_peer *peer);

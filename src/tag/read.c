@@ -82,8 +82,9 @@ static NOINLINE bool take_any(struct channel *channel, struct record record, str
         return false;
     if (message.form != TAGGED_WHOLE)
         return take_other(&message);
-    /* The body of a deferred message must find its receive posted, and so costs nothing. */
+    /* A body that was cleared must find its receive posted, and so costs nothing. */
     bool is_free = message.space == SPACE_PARTS && message.tag < MOST_DEFERRED;
+    message.tag &= message.space == SPACE_PARTS ? ~BODY_IS_AHEAD : UINT64_MAX;
     if (is_free ? !posted_find(message.peer->matcher, &message) : !charge(&message, message.size))
         return false;
     tag_arrive(&message);
@@ -149,6 +150,7 @@ static const char *read_credit(struct channel *channel, enum lane lane, const ch
     if (returned > budget->spent)
         return NULL;
     budget->spent -= returned;
+    deferred_start(peer);
     return next;
 }
 

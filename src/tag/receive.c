@@ -83,14 +83,13 @@ static int begin_get(const struct tagged *message, struct tag_receive *receive)
 /* Says whether a receive can take a message. */
 static int check_fit(const struct tagged *message, const struct tag_receive *receive)
 {
-    bool needs_peer = message->form == TAGGED_RENDEZVOUS || message->form == TAGGED_DEFERRED;
     if (receive->skip_status)
         return receive->skip_status;
     if (message->form == TAGGED_FAILURE)
         return fail(message->status, "%s %" PRIu64 " has passed on a failure: %s",
                     message->space == SPACE_JOB ? "rank" : "proc", message->peer->endpoint->address.proc,
                     strerror(-message->status));
-    if (needs_peer && !message->peer->channel)
+    if (message->form == TAGGED_RENDEZVOUS && !message->peer->channel)
         return endpoint_explain(message->peer->endpoint);
     return receive->match.oversized == OVERSIZED_IS_CUT ? 0 : check_size(receive);
 }
@@ -99,7 +98,7 @@ static void await_parts(const struct tagged *message, struct tag_receive *receiv
 {
     uint64_t id = ((const struct tag_envelope *)message->bytes)->id;
     receive->match.pattern = (struct pattern){receive->source, id, BTL_TAG_EXACT, SPACE_PARTS};
-    if (message->form == TAGGED_DEFERRED)
+    if (message->form == TAGGED_DEFERRED && message->peer->channel)
         tag_tell(message->peer->channel, SPACE_PROGRAM, TAGGED_CLEARANCE, id, 0);
     post(receive);
 }

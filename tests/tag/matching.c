@@ -301,3 +301,23 @@ RANKS_TEST(threads_tag, block_at_once_each_on_its_tag, .params = "spin=0 receive
 {
     run_crew(HANDS, converse);
 }
+
+/* The sender runs out of budget in the middle of a pair whose second half is wanted first. */
+RANKS_TEST(tag_matching, sends_a_deferred_message_once_the_receiver_has_room)
+{
+    enum { PAIRS = 200, SIZE = 3000, FITTING = 512 * KIB / (SIZE + 128) };
+    static uint64_t words[SIZE / sizeof(uint64_t)];
+    _Static_assert(FITTING % 2 == 1, "with one message before them, the first that is deferred begins a pair");
+    if (me.rank) {
+        for (words[0] = 1; words[0] < 2 * PAIRS; words[0]++)
+            MUST(btl_tag_send(TAGGED, me.next, words[0], words, SIZE, 0, NULL));
+    } else {
+        await_unexpected(me.next, FITTING + 1);
+        for (uint64_t i = 1; i < 2 * PAIRS; i++) {
+            uint64_t tag = i == 1 ? 1 : i ^ 1;
+            MUST(btl_tag_receive(TAGGED, me.next, tag, EXACT, words, SIZE, NULL, 0, NULL));
+            CHECK_EQ(words[0], tag);
+        }
+    }
+    barrier();
+}

@@ -20,10 +20,21 @@ int comm_add(ompi_communicator_t *comm)
     return OMPI_SUCCESS;
 }
 
+/* Messages that were never received must not match on the next communicator with this id. */
+static void drop_unreceived(uint64_t tag_base)
+{
+    static struct btl_completion dropped;
+    btl_tag_message *message;
+    while (plugin.tagged && btl_tag_probe(plugin.tagged, NULL, tag_base, ~(uint64_t)UINT32_MAX, NULL, &message) == 1)
+        btl_tag_receive_claimed(message, NULL, 0, 0, &dropped);
+}
+
 int comm_delete(ompi_communicator_t *comm)
 {
-    if (comm->c_pml_comm)
-        free(comm->c_pml_comm->by_proc);
+    if (!comm->c_pml_comm)
+        return OMPI_SUCCESS;
+    drop_unreceived(comm->c_pml_comm->tag_base);
+    free(comm->c_pml_comm->by_proc);
     free(comm->c_pml_comm);
     comm->c_pml_comm = NULL;
     return OMPI_SUCCESS;

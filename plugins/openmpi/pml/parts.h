@@ -40,6 +40,7 @@ struct request {
     mca_pml_base_send_mode_t mode;
     struct btl_tag_info info;
     btl_tag_message *claimed;
+    struct request *prev, *next; /* among those that end after this progress call */
 };
 
 /* Open MPI leaves this struct for each PML to define. Ranks are those of the remote group. */
@@ -87,6 +88,7 @@ extern HIDDEN opal_free_list_t requests;
 extern HIDDEN unsigned in_place_flags;
 int requests_open(void);
 void requests_close(void);
+void request_end_later(struct request *request);
 int request_free(ompi_request_t **request);
 /* Copies a transfer's bytes into or out of `bytes`. */
 void bytes_pack(const struct transfer *transfer, const struct bytes *bytes);
@@ -157,6 +159,15 @@ static ALWAYS_INLINE void request_end(struct request *request)
 {
     ompi_request_complete(&request->base, true);
     request_release(request);
+}
+
+/* As request_end, from a callback of the library's. */
+static ALWAYS_INLINE void request_end_in_progress(struct request *request)
+{
+    if (OPAL_LIKELY(plugin.only_context))
+        request_end(request);
+    else
+        request_end_later(request);
 }
 
 /* wait.c. Puts our waits before Open MPI's own, or takes them away. */

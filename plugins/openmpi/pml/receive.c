@@ -38,7 +38,7 @@ static NOINLINE void describe_failure(struct request *request, int error)
     status->MPI_ERROR = error == -ECANCELED ? MPI_SUCCESS : error_class(error);
 }
 
-static ALWAYS_INLINE void finish(struct request *request, int error)
+static ALWAYS_INLINE void take_result(struct request *request, int error)
 {
     ompi_status_public_t *status = &request->base.req_status;
     status->MPI_ERROR = MPI_SUCCESS;
@@ -51,13 +51,14 @@ static ALWAYS_INLINE void finish(struct request *request, int error)
             bytes_unpack(&request->transfer, &request->bytes, status->_ucount);
         bytes_free(&request->bytes);
     }
-    request_end(request);
 }
 
 static void received(struct btl_completion *completion)
 {
-    if (plugin.module)
-        finish(completion->data, completion->status);
+    if (!plugin.module)
+        return;
+    take_result(completion->data, completion->status);
+    request_end_in_progress(completion->data);
 }
 
 static NOINLINE bool make_copy(struct request *request)
@@ -84,8 +85,10 @@ static ALWAYS_INLINE void start(struct request *request, btl_tag_message *claime
     else
         result = btl_tag_receive(plugin.tagged, pattern.source, pattern.tag, pattern.mask, bytes->data, bytes->size,
                                  &request->info, BTL_TAG_AT_ONCE, &request->completion);
-    if (result != 0)
-        finish(request, result);
+    if (result != 0) {
+        take_result(request, result);
+        request_end(request);
+    }
 }
 
 static int receive_nonblocking(void *buffer, size_t count, ompi_datatype_t *type, int rank, int tag,

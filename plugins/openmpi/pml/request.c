@@ -2,12 +2,31 @@
 #include "parts.h"
 
 #include <ompi/mca/pml/base/pml_base_bsend.h>
+#include <utlist.h>
 #if OMPI_MAJOR_VERSION >= 5
 #include <opal/mca/accelerator/base/base.h>
 #endif
 
 opal_free_list_t requests;
 unsigned in_place_flags;
+
+/* Some of Open MPI's completion callbacks take a mutex under which other threads send, so they must not run under the
+ * library's lock. Only the thread that is making progress touches this list. */
+static struct request *ended;
+
+void request_end_later(struct request *request)
+{
+    DL_APPEND(ended, request);
+}
+
+static void end_requests(void)
+{
+    while (ended) {
+        struct request *request = ended;
+        DL_DELETE(ended, request);
+        request_end(request);
+    }
+}
 
 int request_free(ompi_request_t **request)
 {
@@ -42,6 +61,7 @@ int requests_open(void)
     if (strcmp(opal_accelerator_base_selected_component.base_version.mca_component_name, "null") != 0)
         in_place_flags = UINT_MAX;
 #endif
+    plugin.after_progress = end_requests;
     OBJ_CONSTRUCT(&requests, opal_free_list_t);
     return opal_free_list_init(&requests, sizeof(struct request), 64, OBJ_CLASS(btlofi_request_t), 0, 0, 64, -1, 64,
                                NULL, 0, NULL, NULL, NULL);

@@ -50,20 +50,21 @@ static ALWAYS_INLINE int post(const struct transfer *transfer, const struct byte
     return OPAL_LIKELY(status >= 0) ? status : post_again(transfer, endpoint, bytes, flags, completion, status);
 }
 
-static void finish(struct request *request, int code)
+static void fill_status(struct request *request, int code)
 {
     bytes_free(&request->bytes);
     request->base.req_status = (ompi_status_public_t){.MPI_SOURCE = ompi_comm_rank(request->transfer.comm),
                                                       .MPI_TAG = request->transfer.tag,
                                                       .MPI_ERROR = code,
                                                       ._ucount = request->bytes.size};
-    request_end(request);
 }
 
 static void sent(struct btl_completion *completion)
 {
-    if (plugin.module)
-        finish(completion->data, completion->status < 0 ? error_class(completion->status) : MPI_SUCCESS);
+    if (!plugin.module)
+        return;
+    fill_status(completion->data, completion->status < 0 ? error_class(completion->status) : MPI_SUCCESS);
+    request_end_in_progress(completion->data);
 }
 
 static int find_or_copy(struct request *request)
@@ -72,7 +73,9 @@ static int find_or_copy(struct request *request)
     bool is_buffered = request->mode == MCA_PML_BASE_SEND_BUFFERED;
     if (bytes_find(&request->transfer, bytes) && (!is_buffered || bytes->size == 0))
         return MPI_SUCCESS;
-    if (!(bytes->data = is_buffered ? mca_pml_base_bsend_request_alloc_buf(bytes->size) : malloc(bytes->size)))
+    bytes->data = is_buffered ? mca_pml_base_bsend_request_alloc_buf(bytes->size) : malloc(bytes->size);
+    /* A failure has made progress, in which earlier buffered sends may have ended. */
+    if (!bytes->data && (!is_buffered || !(bytes->data = mca_pml_base_bsend_request_alloc_buf(bytes->size))))
         return is_buffered ? MPI_ERR_BUFFER : MPI_ERR_NO_MEM;
     bytes->copy = is_buffered ? COPY_BSEND : COPY_MALLOC;
     bytes_pack(&request->transfer, bytes);
@@ -87,8 +90,10 @@ static int start(struct request *request)
     if (code == MPI_SUCCESS &&
         (status = post(&request->transfer, &request->bytes, request->mode, &request->completion)) < 0)
         code = error_class(status);
-    if (status != 0)
-        finish(request, code);
+    if (status != 0) {
+        fill_status(request, code);
+        request_end(request);
+    }
     return code;
 }
 
@@ -169,7 +174,8 @@ static int start_persistent(size_t count, ompi_request_t **list)
         request_begin(request, sent);
         bytes_find(&request->transfer, &request->bytes);
         code = send_by_request(&request->transfer, request->mode, &(ompi_request_t *){NULL});
-        finish(request, code);
+        fill_status(request, code);
+        request_end(request);
     }
     return code;
 }

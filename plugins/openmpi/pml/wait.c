@@ -11,11 +11,13 @@ static ompi_request_fns_t theirs;
 
 void wait_step(unsigned spins)
 {
+    static atomic_uint turns; /* it outlasts a wait, or a run of short ones would starve the others */
     if (spins == 0) {
         STORE(plugin.push_in, 0);
         btl_push(plugin.tagged);
     }
-    if (spins % TURNS_OF_OURS == TURNS_OF_OURS - 1 || opal_progress_yield_when_idle)
+    STORE(turns, LOAD(turns) + 1);
+    if (LOAD(turns) % TURNS_OF_OURS == 0 || opal_progress_yield_when_idle)
         opal_progress();
     else
         plugin_progress();
@@ -52,13 +54,13 @@ static ALWAYS_INLINE bool free_if_plain(ompi_request_t **handle)
     return true;
 }
 
-/* With threads, Open MPI 4.1's own wait spins for ever when it finds a request that has failed already. */
+/* With threads, Open MPI 4.1's own wait spins for ever when it finds a request that has failed already. Its test passes
+ * over the error of a persistent one. */
 static int test_until_all_end(size_t count, ompi_request_t **list, ompi_status_public_t *statuses)
 {
-    int code = MPI_SUCCESS;
-    for (int have_ended = false; !have_ended && code == MPI_SUCCESS;)
-        code = theirs.req_test_all(count, list, &have_ended, statuses);
-    return code;
+    for (int have_ended = false; !have_ended && theirs.req_test_all(count, list, &have_ended, statuses) == MPI_SUCCESS;)
+        continue;
+    return MPI_ERR_IN_STATUS;
 }
 
 static int wait_all(size_t count, ompi_request_t **list, ompi_status_public_t *statuses)
@@ -69,7 +71,8 @@ static int wait_all(size_t count, ompi_request_t **list, ompi_status_public_t *s
         poll_for(list[i], &spins);
         if (are_freed && (are_freed = free_if_plain(&list[i])))
             continue;
-        if (OPAL_UNLIKELY(list[i]->req_status.MPI_ERROR != MPI_SUCCESS) && REQUEST_COMPLETE(list[i]))
+        if (OPAL_UNLIKELY(list[i]->req_status.MPI_ERROR != MPI_SUCCESS) && REQUEST_COMPLETE(list[i]) &&
+            list[i]->req_state != OMPI_REQUEST_INACTIVE)
             return plugin.only_context ? theirs.req_wait_all(count, list, statuses)
                                        : test_until_all_end(count, list, statuses);
     }
