@@ -51,14 +51,16 @@ WRAP(PMIx_Get, const pmix_proc_t *proc, const char key[], const pmix_info_t opti
     return PMIX_SUCCESS;
 }
 
-RANKS_TEST(unit_pmix, collects_a_small_job_and_bounds_a_look_up, BARE_PROCESS)
+RANKS_TEST(unit_pmix, collects_a_small_job_and_bounds_a_look_up, .ranks = 2, .start = START_BARE)
 {
     struct launcher launcher = {.params = &(struct params){.job_timeout = 7 * SECOND}};
     char found[LARGEST_ADDRESS];
-    for (job_size = 8; job_size <= 8000; job_size *= 1000) {
+    /* Only a process's first fence may do without collecting, so each rank tries one size first. */
+    for (int fence = 0; fence < 2; fence++) {
+        job_size = me.rank ? 8 : 8000;
         MUST(pmix_open(&launcher));
         MUST(launcher.ops->exchange(&launcher, &(struct address){.size = sizeof(struct address)}, NEVER));
-        CHECK_EQ(collected, job_size == 8);
+        CHECK_EQ(collected, job_size == 8 || fence > 0);
         CHECK_EQ(launcher.ops->look_up(&launcher, 1, found), -EIO);
         CHECK(timeout >= 7 && timeout <= 8);
     }

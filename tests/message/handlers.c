@@ -164,6 +164,7 @@ static void try_to_deadlock(const struct btl_message *message, void *data)
     REFUSED(btl_flush(message->context, NULL), -EDEADLK, "handler");
     REFUSED(btl_arm(message->context), -EDEADLK, "handler");
     REFUSED(btl_close(me.module), -EDEADLK, "handler");
+    barrier(); /* a peer that had left its handler could take our message meanwhile */
 }
 
 RANKS_TEST(handlers, a_wait_that_needs_a_handler_is_refused, .ranks = 2)
@@ -172,7 +173,7 @@ RANKS_TEST(handlers, a_wait_that_needs_a_handler_is_refused, .ranks = 2)
     atomic_int arrived = 0;
     MUST(btl_set_handler(me.module, ASK, try_to_deadlock, &sent));
     MUST(btl_set_handler(me.module, ANSWER, count_message, &arrived));
-    barrier();
+    quiet_barrier();
     RETRY(btl_send(me.context, me.next, ASK, "", 0, 0));
     UNTIL(arrived && counters_of(me.module).messages_received == 2);
     MUST(btl_wait(me.context, &sent, -1));

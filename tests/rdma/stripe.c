@@ -400,6 +400,9 @@ static const struct network one_switch = {.hosts = 2,
 HOSTS_TEST(stripe, pairs_nics_up_where_each_reaches_all, &one_switch, .start = START_BARE, .params = "rails=2")
 {
     bring_up(2);
+    /* A crossed way serves until the straight one has answered too. */
+    UNTIL(count_rails(!me.rank, NULL, BTL_RAIL_UNPROVEN) == 0 || count_rails(!me.rank, "eth1", BTL_RAIL_ACTIVE) == 1);
+    barrier();
     CHECK_EQ(count_rails(!me.rank, "eth0", BTL_RAIL_ACTIVE), 1);
     CHECK_EQ(count_rails(!me.rank, "eth1", BTL_RAIL_ACTIVE), 1);
 }
