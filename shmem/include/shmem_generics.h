@@ -31,6 +31,10 @@
 #define shmem_ibget(...) BTLSHMEM_BY_EITHER(BTLSHMEM_DISTINCT_RMA, _ibget, __VA_ARGS__)
 #define shmem_put_signal(...) BTLSHMEM_BY_EITHER(BTLSHMEM_DISTINCT_RMA, _put_signal, __VA_ARGS__)
 #define shmem_put_signal_nbi(...) BTLSHMEM_BY_EITHER(BTLSHMEM_DISTINCT_RMA, _put_signal_nbi, __VA_ARGS__)
+#define shmem_signal_add(...) \
+    _Generic((BTLSHMEM_FIRST(__VA_ARGS__, 0)), shmem_ctx_t: shmem_ctx_signal_add, default: shmem_signal_add)(__VA_ARGS__)
+#define shmem_signal_set(...) \
+    _Generic((BTLSHMEM_FIRST(__VA_ARGS__, 0)), shmem_ctx_t: shmem_ctx_signal_set, default: shmem_signal_set)(__VA_ARGS__)
 
 #define shmem_atomic_fetch(...) BTLSHMEM_BY_EITHER(BTLSHMEM_DISTINCT_EXTENDED, _atomic_fetch, __VA_ARGS__)
 #define shmem_atomic_fetch_nbi(...) BTLSHMEM_BY_EITHER(BTLSHMEM_DISTINCT_EXTENDED, _atomic_fetch_nbi, __VA_ARGS__)
@@ -87,15 +91,15 @@
 #define shmem_sync(...) \
     _Generic((BTLSHMEM_FIRST(__VA_ARGS__, 0)), shmem_team_t: shmem_team_sync, default: shmem_sync)(__VA_ARGS__)
 
-/* Deprecated names. */
-#define shmem_add(...) BTLSHMEM_BY_FIRST(BTLSHMEM_SIGNED, _add, __VA_ARGS__)
-#define shmem_fadd(...) BTLSHMEM_BY_FIRST(BTLSHMEM_SIGNED, _fadd, __VA_ARGS__)
-#define shmem_inc(...) BTLSHMEM_BY_FIRST(BTLSHMEM_SIGNED, _inc, __VA_ARGS__)
-#define shmem_finc(...) BTLSHMEM_BY_FIRST(BTLSHMEM_SIGNED, _finc, __VA_ARGS__)
-#define shmem_cswap(...) BTLSHMEM_BY_FIRST(BTLSHMEM_SIGNED, _cswap, __VA_ARGS__)
-#define shmem_fetch(...) BTLSHMEM_BY_FIRST(BTLSHMEM_OLD_EXTENDED, _fetch, __VA_ARGS__)
-#define shmem_set(...) BTLSHMEM_BY_FIRST(BTLSHMEM_OLD_EXTENDED, _set, __VA_ARGS__)
-#define shmem_swap(...) BTLSHMEM_BY_FIRST(BTLSHMEM_OLD_EXTENDED, _swap, __VA_ARGS__)
+/* Deprecated names. They take the types of their successors, as they do in other libraries. */
+#define shmem_add(...) shmem_atomic_add(__VA_ARGS__)
+#define shmem_fadd(...) shmem_atomic_fetch_add(__VA_ARGS__)
+#define shmem_inc(...) shmem_atomic_inc(__VA_ARGS__)
+#define shmem_finc(...) shmem_atomic_fetch_inc(__VA_ARGS__)
+#define shmem_cswap(...) shmem_atomic_compare_swap(__VA_ARGS__)
+#define shmem_fetch(...) shmem_atomic_fetch(__VA_ARGS__)
+#define shmem_set(...) shmem_atomic_set(__VA_ARGS__)
+#define shmem_swap(...) shmem_atomic_swap(__VA_ARGS__)
 #define shmem_wait(...) BTLSHMEM_BY_FIRST(BTLSHMEM_DISTINCT_WAIT, _wait, __VA_ARGS__)
 // NOLINTEND(bugprone-macro-parentheses)
 // clang-format on

@@ -31,7 +31,7 @@ SHMEM_TEST(shmem, atomics_waits_and_locks)
 
 SHMEM_TEST(shmem, collectives_and_reductions)
 {
-    pass(3, "'collectives/*' 'reductions/*' 'active_sets/*'");
+    pass(3, "'collectives/*' 'reductions/*' 'active_sets/*' 'newer/*'");
 }
 
 SHMEM_TEST(shmem, teams_contexts_and_memory)

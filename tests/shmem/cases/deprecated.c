@@ -4,20 +4,21 @@
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-#define OLD_ARITHMETIC(CALL, name, T)                         \
-    CASE(deprecated, arithmetic_##name##_##CALL)              \
-    {                                                         \
-        static T word;                                        \
-        CALL(name, add, &word, 10, next);                     \
-        CALL(name, inc, &word, next);                         \
-        shmem_quiet();                                        \
-        EXPECT(CALL(name, fadd, &word, 4, next) == 11);       \
-        EXPECT(CALL(name, finc, &word, next) == 15);          \
-        EXPECT(CALL(name, cswap, &word, 16, -1, next) == 16); \
-        shmem_barrier_all();                                  \
-        EXPECT(word == -1);                                   \
+#define OLD_ARITHMETIC(CALL, name, T)                            \
+    CASE(deprecated, arithmetic_##name##_##CALL)                 \
+    {                                                            \
+        static T word;                                           \
+        CALL(name, add, &word, 10, next);                        \
+        CALL(name, inc, &word, next);                            \
+        shmem_quiet();                                           \
+        EXPECT(CALL(name, fadd, &word, 4, next) == 11);          \
+        EXPECT(CALL(name, finc, &word, next) == 15);             \
+        EXPECT(CALL(name, cswap, &word, 16, (T)-1, next) == 16); \
+        shmem_barrier_all();                                     \
+        EXPECT(word == (T)-1);                                   \
     }
 OLD_ATOMIC_TYPES(TWO_SPELLINGS, OLD_ARITHMETIC)
+OLD_ARITHMETIC(GENERIC, size, size_t)
 
 #define OLD_EXCHANGES(CALL, name, T)                        \
     CASE(deprecated, exchanges_##name##_##CALL)             \
