@@ -55,6 +55,7 @@ static void carry_load(void)
     /* Each rank waits for the other, so that the one which only sends judges its peer too. */
     set_peer_timeout(load->timeout_ms);
     MUST(btl_expect(me.context, me.next, 1));
+    quiet_barrier(); /* a transfer that began before peer_timeout was set would have no window */
     double start = now();
     if (me.rank == ORIGIN) {
         for (size_t i = 0; i < load->count; i++)
@@ -93,7 +94,7 @@ LOAD(slow_target, sends, THIS_HOST, SENDS, 200, 32 * KIB, .pause_ms = 50)
 LOAD(slow_target, puts, THIS_HOST, PUTS, 200, 32 * KIB, .pause_ms = 50)
 LOAD(slow_target, gets, THIS_HOST, GETS, 1000, 32 * KIB, .pause_ms = 50)
 LOADS(slow_link, TWO_HOSTS, 1000, 32 * KIB, .megabits = 50)
-LOADS(longer_than_peer_timeout, TWO_HOSTS, 1, 6 * MIB, .megabits = 20, .timeout_ms = 1200)
+LOADS(longer_than_peer_timeout, TWO_HOSTS, 1, 4 * MIB, .megabits = 20, .timeout_ms = 600)
 LOADS(slow_stream_longer_than_peer_timeout, TWO_HOSTS, 128, 16 * KIB, .megabits = 5, .timeout_ms = 1500)
 
 struct exit {

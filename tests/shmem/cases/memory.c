@@ -144,6 +144,20 @@ CASE(statics, and_the_heap_alone_are_accessible)
     shmem_free(heap);
 }
 
+static bool is_child;
+
+static void end_child(void)
+{
+    if (is_child)
+        _exit(0);
+}
+
+/* A child ends after the library's exit handler and before LeakSanitizer's, which would find its parent's module. */
+__attribute__((constructor)) static void spare_children_the_leak_check(void)
+{
+    atexit(end_child);
+}
+
 /* The child looks only after the parent has changed the word, and it leaves through exit and its handlers. */
 CASE(statics, are_copied_by_fork)
 {
@@ -156,6 +170,7 @@ CASE(statics, are_copied_by_fork)
     if (child == 0) {
         EXPECT(read(gate[0], &(char){0}, 1) == 1 && word == 1);
         word = 3;
+        is_child = true;
         exit(0);
     }
     word = 2;
