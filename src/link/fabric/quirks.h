@@ -33,6 +33,7 @@ struct quirks {
     bool costly_contexts;  /* its scalable endpoint takes all its contexts from the card at once */
     bool overruns;         /* its completion queue neither grows nor holds posts back */
     bool orders_reads;     /* a read of any size lands all earlier writes to its peer */
+    bool peeks; /* it leaves half a header unread, for ever if the kernel's buffer behind that has shut the window */
     bool host_only;
 };
 

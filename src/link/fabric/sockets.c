@@ -60,6 +60,13 @@ void socket_keep_alive(int socket, int idle, int tries)
     setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT, &tries, sizeof tries);
 }
 
+/* SO_RCVBUF is capped far lower, and would stop the kernel's tuning. The room stays when the mark is lowered again. */
+void socket_widen(int socket)
+{
+    setsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &(int){2 << 20}, sizeof(int));
+    setsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &(int){1}, sizeof(int));
+}
+
 static void adopt(int socket, ino_t inode)
 {
     fcntl(socket, F_SETFD, FD_CLOEXEC);

@@ -22,6 +22,9 @@ void sockets_reset(socket_filter is_chosen, void *data);
 /* Has the kernel probe a silent connection after `idle` seconds, and reset it after `tries` seconds more. */
 void socket_keep_alive(int socket, int idle, int tries);
 
+/* Gives a socket megabytes of room for arrivals. */
+void socket_widen(int socket);
+
 /* If connections wait at the listener while the process has no descriptor left, refuses them with NO_DESCRIPTORS_MARK
  * and returns true. `*spare` is a descriptor that it closes to make room, and opens again. */
 bool listener_refuse_if_exhausted(int listener, int *spare);

@@ -31,10 +31,14 @@ static bool is_the_ports(void *data, int socket, const union ip *near, const uni
     struct fabric_port *port = data;
     union ip name = listening_address(port);
     int listens = 0;
-    if (!ip_same_port(near, &name))
-        return far && note_source(port, near, far);
-    if (getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) == 0 && listens)
+    bool is_at_our_port = ip_same_port(near, &name);
+    if (!is_at_our_port && !(far && note_source(port, near, far)))
+        return false;
+    if (is_at_our_port && getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) == 0 &&
+        listens)
         port->listener = socket;
+    if (fabric_link_of(port->port.link)->quirks->peeks)
+        socket_widen(socket);
     return true;
 }
 
