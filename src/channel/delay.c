@@ -32,10 +32,21 @@ void delay_start(struct worker *worker)
         futex_wake(&alarm->bell);
 }
 
+/* A deferred send needs a turn once its peer has asked for it, and later messages wait behind it there. */
+static bool has_promised(const struct worker *worker)
+{
+    const struct channel *channel;
+    DL_FOREACH2(worker->lists.unflushed, channel, lists.next_unflushed)
+        if (channel->operations.promised)
+            return true;
+    return false;
+}
+
 void delay_retry(struct worker *worker, uint64_t pause)
 {
     struct delay *delay = &worker->delay;
-    store_relaxed(&delay->retry_at, worker_is_drained(worker) ? NEVER : clock_now() + max_u64(delay->length, pause));
+    bool is_done = worker_is_drained(worker) && !has_promised(worker);
+    store_relaxed(&delay->retry_at, is_done ? NEVER : clock_now() + max_u64(delay->length, pause));
 }
 
 /* A packet that is let go may still wait for a welcome, for credits or for the link, and the program may make no more

@@ -174,8 +174,11 @@ int tag_defer(struct tag_peer *peer, const struct tag_send *send, unsigned flags
     completion_enter(completion, &deferred->cancellable, cancel);
     channel_add_promised(channel, 1);
     keepalive_expect(&channel->keepalive, true);
-    if (!(flags & BTL_TAG_SYNC) && send->size <= channel->worker->shared->max_eager)
-        DL_APPEND(peer->deferred.small, deferred);
+    if ((flags & BTL_TAG_SYNC) || send->size > channel->worker->shared->max_eager)
+        return 0;
+    DL_APPEND(peer->deferred.small, deferred);
+    if (channel->worker->delay.length)
+        delay_start(channel->worker);
     return 0;
 }
 

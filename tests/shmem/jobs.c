@@ -42,11 +42,13 @@ SHMEM_TEST(shmem, teams_contexts_and_memory)
 SHMEM_TEST(shmem, progress_needs_no_call)
 {
     pass(2, "'progress/*'");
+    pass(2, "--threads 'progress/*'");
 }
 
+/* The cases of progress are not among these, since spinning on a plain variable is a race to ThreadSanitizer. */
 SHMEM_TEST(threads_shmem, share_the_library)
 {
-    pass(2, "--threads 'threads/*' 'progress/*' 'contexts/*'");
+    pass(2, "--threads 'threads/*' 'contexts/*'");
 }
 
 SHMEM_TEST(slow_shmem, runs_alone_with_no_launcher)
