@@ -5,6 +5,7 @@ void worker_set_delay(struct worker *worker, uint64_t length)
 {
     struct delay *delay = &worker->delay;
     delay->length = length;
+    store_relaxed(&delay->period, length);
     delay->round_step = 1;
     delay->holds = false;
     store_relaxed(&delay->due, NEVER);
@@ -27,6 +28,7 @@ void delay_start(struct worker *worker)
     if (load_relaxed(&worker->delay.due) != NEVER)
         return;
     uint64_t due = clock_now() + worker->delay.length;
+    store_relaxed(&worker->delay.busy_until, due + worker->delay.length);
     atomic_store(&worker->delay.due, due);
     if (atomic_load(&alarm->rings_at) > due)
         futex_wake(&alarm->bell);
@@ -47,6 +49,12 @@ void delay_retry(struct worker *worker, uint64_t pause)
     struct delay *delay = &worker->delay;
     bool is_done = worker_is_drained(worker) && !has_promised(worker);
     store_relaxed(&delay->retry_at, is_done ? NEVER : clock_now() + max_u64(delay->length, pause));
+}
+
+void delay_end(struct worker *worker)
+{
+    if (load_relaxed(&worker->delay.due) != NEVER && worker_is_drained(worker) && !has_promised(worker))
+        store_relaxed(&worker->delay.due, NEVER);
 }
 
 /* A packet that is let go may still wait for a welcome, for credits or for the link, and the program may make no more

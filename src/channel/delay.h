@@ -10,9 +10,11 @@ struct channel;
 struct worker;
 
 struct delay {
-    uint64_t length;           /* 0 turns all of this off */
-    _Atomic uint64_t due;      /* when the open packets must leave, or NEVER; the background thread reads it */
-    _Atomic uint64_t retry_at; /* when that thread should see to what was let go but may not have left, or NEVER */
+    uint64_t length;             /* 0 turns all of this off */
+    _Atomic uint64_t due;        /* when the open packets must leave, or NEVER; the background thread reads it */
+    _Atomic uint64_t retry_at;   /* when that thread should see to what was let go but may not have left, or NEVER */
+    _Atomic uint64_t busy_until; /* while deadlines keep coming, the thread wakes by itself and needs no system call */
+    _Atomic uint64_t period;     /* `length`, for that thread */
     uint64_t round_began;
     uint64_t round_step; /* by how much a turn advances the round: 0 in btl_progress with a delay, and otherwise 1 */
     bool holds;
@@ -20,8 +22,9 @@ struct delay {
 
 /* How a worker tells the background thread of a deadline. */
 struct alarm {
-    atomic_uint bell;          /* a futex */
-    _Atomic uint64_t rings_at; /* when the thread will wake by itself, or NEVER while it is working that out */
+    atomic_uint bell; /* a futex */
+    _Atomic uint64_t
+        rings_at; /* the thread will wake by itself for deadlines from this on; NEVER while it is working that out */
 };
 
 static inline void alarm_set(struct alarm *alarm, uint64_t moment)
@@ -37,6 +40,8 @@ void worker_set_delay(struct worker *worker, uint64_t length);
 void delay_note_record(struct worker *worker);
 /* Makes sure that there is a deadline, for a packet that stays open. */
 void delay_start(struct worker *worker);
+/* Takes the deadline back, after all open packets have been let go. */
+void delay_end(struct worker *worker);
 /* Decides whether this turn holds the open packets. Only one that merely `polls` may. */
 void delay_begin_turn(struct worker *worker, bool polls);
 /* Sets a retry, at least `pause` from now, if something has yet to leave; and otherwise none. */

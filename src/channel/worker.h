@@ -127,8 +127,10 @@ static ALWAYS_INLINE void worker_next_round(struct worker *worker)
 
 static inline void worker_push(struct worker *worker)
 {
-    if (worker->lists.busy)
+    if (worker->lists.busy) {
         worker_serve_between_turns(worker);
+        delay_end(worker);
+    }
     worker->turn.round++;
 }
 

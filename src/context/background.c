@@ -79,6 +79,9 @@ static uint64_t keep_deadlines(struct pool *pool, uint64_t now)
         /* A context that we could not enter, as during a long handler, is tried ever less often. */
         if (due < now)
             due = now + min_u64(now - due, pool->shared->params.progress_tick);
+        const struct delay *delay = &pool->contexts[i]->worker.delay;
+        if (now < load_relaxed(&delay->busy_until))
+            due = min_u64(due, now + load_relaxed(&delay->period));
         if (due != NEVER)
             next = min_u64(next, due + GRACE_TIME);
     }
@@ -98,7 +101,7 @@ static void *run(void *argument)
         uint64_t next = pool->shared->params.progress_thread ? serve_neglected(pool, &ticker, now) : NEVER;
         alarm_set(alarm, NEVER);
         next = min_u64(next, keep_deadlines(pool, now));
-        alarm_set(alarm, next);
+        alarm_set(alarm, next == NEVER ? NEVER : next - GRACE_TIME);
         if (next <= now)
             sched_yield();
         else

@@ -67,6 +67,8 @@ void sends_fill(mca_pml_base_module_t *module);
 void receives_fill(mca_pml_base_module_t *module);
 /* Lets a send return while its message is still packed. The library's background thread must then send it. */
 void sends_allow_packing(bool is_allowed);
+/* The peer of the latest send. */
+extern HIDDEN btl_endpoint *_Atomic latest_destination;
 
 /* comm.c */
 int comm_add(ompi_communicator_t *comm);
@@ -173,6 +175,15 @@ static ALWAYS_INLINE void request_end_in_progress(struct request *request)
 /* wait.c. Puts our waits before Open MPI's own, or takes them away. */
 void waits_install(void);
 void waits_remove(void);
+/* Sends what has been packed since the last push. */
+static ALWAYS_INLINE void push(void)
+{
+    if (!LOAD(plugin.push_in))
+        return;
+    STORE(plugin.push_in, 0);
+    btl_push(plugin.tagged);
+}
+
 /* Makes progress for a caller that waits. `spins` counts its calls from 0. */
 void wait_step(unsigned spins);
 /* Waits for one of our own requests, frees it, and returns its error class. `status` may be NULL. */

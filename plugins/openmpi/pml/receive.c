@@ -118,6 +118,9 @@ static int receive_blocking(void *buffer, size_t count, ompi_datatype_t *type, i
     struct btl_tag_info info;
     int result = btl_tag_receive(plugin.tagged, pattern.source, pattern.tag, pattern.mask, bytes.data, bytes.size,
                                  &info, BTL_TAG_AT_ONCE, &done);
+    /* In an exchange the peer waits for what we have sent. A pipeline's next stage can do with full packets. */
+    if (pattern.source == LOAD(latest_destination))
+        push();
     for (unsigned spins = 0; result == 0 && !btl_done(&done); spins++)
         wait_step(spins);
     if (result == 0)

@@ -11,6 +11,7 @@ enum {
     PATIENCE_SECONDS = 60,
 };
 
+btl_endpoint *_Atomic latest_destination;
 static unsigned eager_flags;
 
 void sends_allow_packing(bool is_allowed)
@@ -22,8 +23,13 @@ static ALWAYS_INLINE int try_post(const struct transfer *transfer, btl_endpoint 
                                   unsigned flags, struct btl_completion *completion)
 {
     STORE(plugin.push_in, PUSH_AFTER);
-    return btl_tag_send(plugin.tagged, endpoint, tag_of(transfer->comm, transfer->tag), bytes->data, bytes->size, flags,
-                        completion);
+    STORE(latest_destination, endpoint);
+    int status = btl_tag_send(plugin.tagged, endpoint, tag_of(transfer->comm, transfer->tag), bytes->data, bytes->size,
+                              flags, completion);
+    /* In a collective, whose tags are negative, the receiver is already waiting. */
+    if (OPAL_UNLIKELY(transfer->tag < 0))
+        push();
+    return status;
 }
 
 static NOINLINE int post_again(const struct transfer *transfer, btl_endpoint *endpoint, const struct bytes *bytes,
