@@ -2,6 +2,8 @@
 #include "memory.h"
 #include "statics.h"
 
+#include <sys/mman.h>
+
 /* The program's objects must share no cache line with the head. */
 enum { HEAD_SIZE = 4096 };
 
@@ -64,6 +66,8 @@ void memory_open(size_t heap_size, bool has_one_thread)
     open_statics(has_one_thread);
     runtime.parts[HEAP].size = heap_size + HEAD_SIZE;
     runtime.parts[HEAP].base = open_part(HEAP, NULL);
+    /* Programs reach all over the heap. This is only a hint, which the system may not take for shared memory. */
+    madvise(runtime.parts[HEAP].base, runtime.parts[HEAP].size, MADV_HUGEPAGE);
     must(btl_window_alloc(runtime.parts[HEAP].window, HEAD_SIZE, 0, &head));
     find_views();
 }

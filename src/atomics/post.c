@@ -43,8 +43,15 @@ static int start_record(struct channel *channel, const struct atomic *atomic, co
         .tag = (uint8_t)(atomic->op | atomic->type << TAG_TYPE_SHIFT | (atomic->result ? TAG_FETCHES : 0)),
         .head = sizeof target,
         .body = (uint16_t)operands_size(atomic->op)};
-    return rma_post_record(channel, RECORD_PARTS(record, &target, operands), flags | POST_ASKING, report,
-                           atomic->result, atomic_size(atomic->type));
+    const struct record_parts *parts = RECORD_PARTS(record, &target, operands);
+    /* One that nobody waits for is only a few stores into an open packet. */
+    bool is_plain = !flags && !atomic->result && !report.completion && !report.parent;
+    char *at = is_plain ? channel_claim_open(channel, LANE_OPERATION, record_span(record.head, record.body)) : NULL;
+    if (!at)
+        return rma_post_record(channel, parts, flags | POST_ASKING, report, atomic->result, atomic_size(atomic->type));
+    record_write(at, parts);
+    tx_ask_ahead(&channel->transmit.lanes[LANE_OPERATION], channel->worker->turn.round);
+    return 0;
 }
 
 static int start_native(struct channel *channel, const struct atomic *atomic, const struct key *key, unsigned flags,
@@ -101,6 +108,18 @@ int atomic_post(struct channel *channel, const struct atomic *atomic, const stru
     return status;
 }
 
+/* Atomics come in runs and go to scattered words, and each would wait for its cache miss alone. If the records ahead
+ * are of another kind, this fetches some useless address, which does no harm. */
+static void prefetch_ahead(const char *at, const char *end)
+{
+    enum { AHEAD = 8 * (sizeof(struct record) + sizeof(struct record_target) + sizeof(uint64_t)) };
+    struct record_target target;
+    if ((size_t)(end - at) < AHEAD + sizeof(struct record) + sizeof target)
+        return;
+    memcpy(&target, record_head(at + AHEAD), sizeof target);
+    __builtin_prefetch((const void *)(uintptr_t)target.address);
+}
+
 static const char *read_atomic(struct channel *channel, enum lane lane, const char *at, const char *end)
 {
     struct registry *registry = &channel->worker->shared->registry;
@@ -114,6 +133,7 @@ static const char *read_atomic(struct channel *channel, enum lane lane, const ch
         return NULL;
     if (channel_is_congested(channel, lane))
         return at;
+    prefetch_ahead(at, end);
     memcpy(&target, record_head(at), sizeof target);
     copy_bytes(operands, record_body(at, record), operands_size(op));
 
