@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 int launcher_allocate_table(struct launcher *launcher, size_t stride)
 {
@@ -137,4 +140,23 @@ void launcher_close(struct launcher *launcher)
     if (launcher->ops && launcher->ops->close)
         launcher->ops->close(launcher);
     free(launcher->table);
+}
+
+static bool has_unread_bytes(int descriptor)
+{
+    struct stat file;
+    int unread;
+    return fstat(descriptor, &file) == 0 && S_ISFIFO(file.st_mode) && ioctl(descriptor, FIONREAD, &unread) == 0 &&
+           unread > 0;
+}
+
+/* Hydra drops the output that it has not read when the request comes, so a launcher first gets a second to read it. */
+void launcher_abort(const struct launcher *launcher, int code, const char *reason)
+{
+    if (!launcher->ops->abort)
+        return;
+    uint64_t end = clock_now() + SECOND;
+    while ((has_unread_bytes(STDOUT_FILENO) || has_unread_bytes(STDERR_FILENO)) && clock_now() < end)
+        usleep(1000);
+    (*launcher->ops->abort)(code, reason);
 }

@@ -41,11 +41,7 @@ static inline void launcher_note_joined(struct launcher *launcher)
     launcher->joined = true;
 }
 
-static inline void launcher_abort(const struct launcher *launcher, int code, const char *reason)
-{
-    if (launcher->ops->abort)
-        (*launcher->ops->abort)(code, reason);
-}
+void launcher_abort(const struct launcher *launcher, int code, const char *reason);
 
 int launcher_allocate_table(struct launcher *launcher, size_t stride);
 

@@ -27,12 +27,12 @@ static void with_receiver(void)
     barrier();
 }
 
-#define DELAY_TEST(name, settings)                                                                   \
-    static void name(void);                                                                          \
-    Test(threads_delay, name)                                                                        \
-    {                                                                                                \
-        RUN_RANKS(with_receiver, .rank_params = {settings}, .data = &(void (*const)(void)){(name)}); \
-    }                                                                                                \
+#define DELAY_TEST(name, settings, ...)                                                                           \
+    static void name(void);                                                                                       \
+    Test(threads_delay, name)                                                                                     \
+    {                                                                                                             \
+        RUN_RANKS(with_receiver, .rank_params = {settings}, .data = &(void (*const)(void)){(name)}, __VA_ARGS__); \
+    }                                                                                                             \
     static void name(void)
 
 /* Leaves a packet open, and checks that progress does not send it. Up to two notes may leave at once. */
@@ -98,7 +98,7 @@ DELAY_TEST(keeps_the_deadline_of_a_private_context_in_progress, "")
     MUST(btl_context_destroy(stream.context));
 }
 
-DELAY_TEST(sends_a_lone_message_at_once, "pack_delay=20ms")
+DELAY_TEST(sends_a_lone_message_at_once, "pack_delay=20ms", .calm = true)
 {
     for (int round = 0; round < 3; round++) {
         usleep(30000);

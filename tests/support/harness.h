@@ -34,6 +34,7 @@ struct plan {
     enum start start;
     uint64_t victims; /* bit r: rank r may be killed or stopped, and is killed when the others have ended */
     int seconds;      /* the deadline, default 30; TEST_SLOWNESS multiplies it */
+    bool calm;        /* the shim refuses no send, for a test of what leaves with no further call */
     const void *data; /* for the body, as me.plan->data */
 };
 

@@ -135,6 +135,8 @@ void run_ranks(void (*body)(void), const struct plan *plan)
     board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     cr_assert_neq(board, MAP_FAILED);
     export_link();
+    if (plan->calm)
+        setenv("SHIM_CALM", "1", 1);
 
     launch(&run, body);
     supervise(&run);

@@ -178,7 +178,7 @@ RANKS_TEST(tag_flags, local_needs_no_more_from_the_sender, .ranks = 2)
     }
 }
 
-RANKS_TEST(tag_flags, push_sends_what_a_delay_would_keep, .flags = BTL_OPEN_ONE_THREAD)
+RANKS_TEST(tag_flags, push_sends_what_a_delay_would_keep, .flags = BTL_OPEN_ONE_THREAD, .calm = true)
 {
     enum { COUNT = 10 };
     if (link_is("sockets"))

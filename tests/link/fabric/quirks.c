@@ -78,8 +78,7 @@ static void outlive_a_peer(void)
 
 Test(shim_quirks, efa_survives_a_peer_that_dies_under_its_packets)
 {
-    setenv("SHIM_CALM", "1", 1);
-    RUN_ON("efa", outlive_a_peer, .victims = 1 << 1, .params = "log_level=warn");
+    RUN_ON("efa", outlive_a_peer, .victims = 1 << 1, .params = "log_level=warn", .calm = true);
 }
 
 static void skip_without_efa_rdma(void)
@@ -209,19 +208,18 @@ static void send_a_burst(void)
     UNTIL(arrived == burst->packets);
 }
 
-#define RUN_BURST(profile, ...) \
-    RUN_ON(profile, send_a_burst, .params = "credits=2k packing=off", .data = &(struct burst){__VA_ARGS__})
+#define RUN_BURST(profile, ...)                                                     \
+    RUN_ON(profile, send_a_burst, .params = "credits=2k packing=off", .calm = true, \
+           .data = &(struct burst){__VA_ARGS__})
 
 Test(shim_quirks, a_burst_finds_receives_and_room_for_its_completions)
 {
-    setenv("SHIM_CALM", "1", 1);
     RUN_BURST("efa-direct", 800, true);
     RUN_BURST("cxi", 400, true);
 }
 
 Test(shim_quirks, cxi_matches_a_flood_in_software)
 {
-    setenv("SHIM_CALM", "1", 1);
     RUN_BURST("cxi", 1800, false);
 }
 
@@ -249,10 +247,9 @@ PROFILE_TEST("cxi", cxi_names_a_missing_vni, BARE_PROCESS)
     REFUSED(open_with(NULL, 0, 0, &me.module), -ENOSYS, "no VNI");
 }
 
-PROFILE_TEST("verbs", verbs_reads_a_run_of_writes_back_once_and_without_waiting, .start = START_BARE)
+PROFILE_TEST("verbs", verbs_reads_a_run_of_writes_back_once_and_without_waiting, .start = START_BARE, .calm = true)
 {
     enum { PUTS = 32, SIZE = 512 };
-    setenv("SHIM_CALM", "1", 1);
     open_module(NULL);
     add_rank(0);
     add_rank(1);
