@@ -60,8 +60,7 @@ static void body_sent(struct btl_completion *body);
 
 static void leave_list(struct deferred **list, struct deferred *deferred)
 {
-    if (deferred->prev)
-        DL_DELETE(*list, deferred);
+    DL_DELETE(*list, deferred);
     deferred->prev = NULL;
 }
 
@@ -131,7 +130,8 @@ bool deferred_take_clearance(struct tag_peer *peer, uint64_t id)
         finish(deferred, 0);
     } else {
         keepalive_expect(&peer->channel->keepalive, false);
-        leave_list(&peer->deferred.small, deferred);
+        if (deferred->prev)
+            leave_list(&peer->deferred.small, deferred);
         deferred->state = DEFERRED_CLEARED;
         DL_APPEND(peer->deferred.cleared, deferred);
         deferred_start(peer);
