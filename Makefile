@@ -16,7 +16,8 @@ HWLOC_LIBS := $(shell $(PKG_CONFIG) --libs hwloc 2>/dev/null)
 SANITIZE_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 PUBLIC_FLAGS = -std=c11 -D_GNU_SOURCE -Iinclude $(DEPENDENCY_CFLAGS) $(CPPFLAGS)
 SOURCE_FLAGS = $(PUBLIC_FLAGS) -Isrc $(if $(filter yes,$(PMIX)),-DHAVE_PMIX)
-ALL_CFLAGS = -Wall -Wextra -pthread -MMD -MP $(SANITIZE_FLAGS) $(CFLAGS)
+# Joining neighbouring fields into vector loads stalls the hot paths, which have just stored those fields one by one.
+ALL_CFLAGS = -Wall -Wextra -fno-tree-slp-vectorize -pthread -MMD -MP $(SANITIZE_FLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread $(SANITIZE_FLAGS) $(CFLAGS) $(LDFLAGS)
 # For a program or plugin one folder below $(BUILD), or below the prefix.
 LINK_BTLOFI = -L$(BUILD)/lib -lbtlofi -Wl,-rpath,'$$ORIGIN/../lib'

@@ -59,9 +59,8 @@ BTL_API int btl_set_pack_delay(btl_context *context, uint64_t nanoseconds);
 
 /** Sends what is packed, whatever `pack_delay` says.
  *
- * The next record to each peer then leaves at once. The call takes nothing in and runs no handler, so it costs little.
- * Make it before waiting for an answer by spinning on btl_progress. What the link or the peer cannot take yet leaves
- * in later progress. */
+ * Make it before waiting for an answer by spinning on btl_progress. It takes nothing in and runs no handler, so it
+ * costs little. What the link or the peer cannot take yet leaves in later progress. */
 BTL_API int btl_push(btl_context *context);
 
 /** Sends what is packed, takes in what has arrived, and runs handlers and callbacks.

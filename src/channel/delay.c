@@ -59,11 +59,10 @@ void delay_end(struct worker *worker)
 
 /* A packet that is let go may still wait for a welcome, for credits or for the link, and the program may make no more
  * calls. So a retry takes the deadline's place until a later turn finds that all has left. */
-void delay_begin_turn(struct worker *worker, bool polls)
+void delay_check_deadlines(struct worker *worker, bool polls)
 {
     struct delay *delay = &worker->delay;
     uint64_t due = load_relaxed(&delay->due);
-    delay->round_step = !polls;
     delay->holds = polls && (due == NEVER || clock_now() < due);
     if (!delay->holds && due != NEVER) {
         atomic_store(&delay->retry_at, clock_now() + delay->length);

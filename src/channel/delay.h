@@ -42,8 +42,8 @@ void delay_note_record(struct worker *worker);
 void delay_start(struct worker *worker);
 /* Takes the deadline back, after all open packets have been let go. */
 void delay_end(struct worker *worker);
-/* Decides whether this turn holds the open packets. Only one that merely `polls` may. */
-void delay_begin_turn(struct worker *worker, bool polls);
+/* The part of delay_begin_turn that reads the clock. */
+void delay_check_deadlines(struct worker *worker, bool polls);
 /* Sets a retry, at least `pause` from now, if something has yet to leave; and otherwise none. */
 void delay_retry(struct worker *worker, uint64_t pause);
 /* Whether a lane's packet stays open, though it could leave. */

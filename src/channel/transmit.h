@@ -96,6 +96,12 @@ static ALWAYS_INLINE char *tx_claim(struct tx_queue *queue, size_t span)
     return never_null((char *)at);
 }
 
+/* A lane's next record packs if `round` is still the worker's, and otherwise leaves at once. */
+static ALWAYS_INLINE void tx_set_round(struct tx_queue *queue, uint64_t round)
+{
+    queue->round = round;
+}
+
 /* POST_ASKING, for the record that was claimed last. */
 static ALWAYS_INLINE void tx_ask_ahead(struct tx_queue *queue, uint64_t round)
 {

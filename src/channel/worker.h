@@ -119,6 +119,16 @@ static ALWAYS_INLINE unsigned worker_take_events(struct worker *worker)
     return events;
 }
 
+/* Under pack_delay, decides whether this turn holds the open packets. Only one that merely `polls` may. */
+static ALWAYS_INLINE void delay_begin_turn(struct worker *worker, bool polls)
+{
+    struct delay *delay = &worker->delay;
+    delay->round_step = !polls;
+    delay->holds = polls;
+    if ((load_relaxed(&delay->due) & load_relaxed(&delay->retry_at)) != NEVER)
+        delay_check_deadlines(worker, polls);
+}
+
 /* Lets the next record on each lane leave at once. */
 static ALWAYS_INLINE void worker_next_round(struct worker *worker)
 {

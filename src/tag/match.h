@@ -1,12 +1,12 @@
 /* Bringing a message and a receive together, whichever comes first. It is inline, because it is most of a small
- * message's cost. */
+ * message's cost. What is not inline takes a message by value, so that the rest can keep it in registers. */
 #pragma once
 #include "tag/queues.h"
 
 /* receive.c */
 COLD int receive_explain_size(const struct tag_receive *receive);
 COLD void budget_send_credit(struct tag_peer *peer, enum tag_space space);
-void hand_over_slowly(const struct tagged *message, struct tag_receive *receive);
+void hand_over_slowly(struct tagged message, struct tag_receive *receive);
 
 static ALWAYS_INLINE void receive_finish(struct tag_receive *receive, int status)
 {
@@ -45,7 +45,7 @@ static ALWAYS_INLINE void hand_over(const struct tagged *message, struct tag_rec
         copy_bytes(match->buffer, message->bytes, message->size);
         receive_finish(receive, 0);
     } else {
-        hand_over_slowly(message, receive);
+        hand_over_slowly(*message, receive);
     }
 }
 

@@ -1,5 +1,6 @@
 /* The matcher's inner parts: what it keeps for each peer, and its records. */
 #pragma once
+#include "tag/burst.h"
 #include "tag/tag.h"
 #include <btl/tag.h>
 
@@ -81,6 +82,7 @@ struct tag_peer {
     struct matcher *matcher;
     struct channel *channel; /* NULL unless it lives; unexpected rendezvous requests refer to it */
     struct budget budgets[2];
+    struct burst burst;
     size_t unexpected_count, posted_count;
     struct btl_tag_message *unexpected, *claimed;
     struct tag_receive *getting;
@@ -134,14 +136,18 @@ COLD int tag_peer_reach_slowly(struct matcher *matcher, struct btl_endpoint *end
 /* Frees a lost peer of which nothing is left. */
 void tag_peer_retire(struct tag_peer *peer);
 
+/* The state of a peer whose channel lives, or NULL if that needs a closer look. Only a first context has any. */
+static ALWAYS_INLINE struct tag_peer *tag_peer_peek(struct worker *worker, const struct btl_endpoint *endpoint)
+{
+    struct channel *channel = channel_peek(worker, endpoint);
+    return likely(channel->endpoint == endpoint && !load_relaxed(&endpoint->status)) ? *peer_place(channel) : NULL;
+}
+
 /* Gives the state of a peer, whose channel lives unless there is an error. After one, `*peer` may be NULL. */
 static ALWAYS_INLINE int tag_peer_reach(struct matcher *matcher, struct btl_endpoint *endpoint, struct tag_peer **peer)
 {
-    struct channel *channel = channel_peek(&matcher->context->worker, endpoint);
-    *peer = *peer_place(channel);
-    if (likely(channel->endpoint == endpoint && *peer && !load_relaxed(&endpoint->status)))
-        return 0;
-    return tag_peer_reach_slowly(matcher, endpoint, peer);
+    *peer = tag_peer_peek(&matcher->context->worker, endpoint);
+    return likely(*peer) ? 0 : tag_peer_reach_slowly(matcher, endpoint, peer);
 }
 
 /* read.c */

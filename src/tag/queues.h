@@ -1,6 +1,14 @@
 /* The posted receives and the unexpected messages, and finding a match among them. */
 #pragma once
 #include "tag/peer.h"
+#include <stdlib.h>
+
+enum {
+    /* An honest sender's budgets, operations and deferred messages allow fewer unexpected ones than this. */
+    MOST_UNEXPECTED = 2 * MOST_DEFERRED,
+    /* This much memory of messages that have been read is kept for reuse, so that a stream allocates nothing. */
+    MOST_SPARE = 2 * PROGRAM_BUDGET,
+};
 
 static ALWAYS_INLINE bool pattern_takes(const struct pattern *pattern, const struct tagged *message)
 {
@@ -8,7 +16,7 @@ static ALWAYS_INLINE bool pattern_takes(const struct pattern *pattern, const str
            (pattern->source == message->peer->endpoint || !pattern->source);
 }
 
-struct tag_receive *posted_search(struct matcher *matcher, const struct tagged *message);
+struct tag_receive *posted_search(struct matcher *matcher, struct tagged message);
 void posted_index(struct matcher *matcher);
 void posted_unindex(struct matcher *matcher, struct tag_receive *receive);
 
@@ -16,7 +24,8 @@ void posted_unindex(struct matcher *matcher, struct tag_receive *receive);
 static ALWAYS_INLINE struct tag_receive *posted_find(struct matcher *matcher, const struct tagged *message)
 {
     struct tag_receive *oldest = matcher->posted.all;
-    return !oldest || pattern_takes(&oldest->match.pattern, message) ? oldest : posted_search(matcher, message);
+    return likely(!oldest || pattern_takes(&oldest->match.pattern, message)) ? oldest
+                                                                             : posted_search(matcher, *message);
 }
 
 /* The peer that it names, if any, lives. It then owes an answer, unless the receive only skips. */
@@ -37,7 +46,7 @@ static ALWAYS_INLINE void posted_append(struct matcher *matcher, struct tag_rece
 static ALWAYS_INLINE void posted_remove(struct matcher *matcher, struct tag_receive *receive)
 {
     receive->state = RECEIVE_IDLE;
-    if (receive->is_indexed)
+    if (unlikely(receive->is_indexed))
         posted_unindex(matcher, receive);
     else if (matcher->posted.unindexed == receive)
         matcher->posted.unindexed = receive->next;
@@ -52,18 +61,91 @@ static ALWAYS_INLINE void posted_remove(struct matcher *matcher, struct tag_rece
 struct btl_tag_message *unexpected_search(struct matcher *matcher, const struct tag_peer *peer,
                                           const struct pattern *pattern);
 
-/* The earliest message that a pattern takes, or NULL. `peer` is that of the pattern's source, if there is one. */
+/* The earliest message of the pattern's source, or NULL. `peer` is that of the source, if there is one. */
+static ALWAYS_INLINE struct btl_tag_message *
+unexpected_oldest(const struct matcher *matcher, const struct tag_peer *peer, const struct pattern *pattern)
+{
+    return peer ? peer->unexpected : pattern->source ? NULL : matcher->unexpected.all;
+}
+
+/* The earliest of those that the pattern takes, or NULL. */
 static ALWAYS_INLINE struct btl_tag_message *unexpected_find(struct matcher *matcher, const struct tag_peer *peer,
                                                              const struct pattern *pattern)
 {
-    struct btl_tag_message *oldest = peer ? peer->unexpected : pattern->source ? NULL : matcher->unexpected.all;
+    struct btl_tag_message *oldest = unexpected_oldest(matcher, peer, pattern);
     return !oldest || pattern_takes(pattern, &oldest->message) ? oldest : unexpected_search(matcher, peer, pattern);
 }
 
-/* Keeps a copy of a message. Returns false when memory has run out, or its sender has sent more than an honest one can.
- */
-bool unexpected_append(const struct tagged *message);
+static ALWAYS_INLINE struct btl_tag_message *unexpected_allocate(struct matcher *matcher, unsigned order)
+{
+    struct btl_tag_message *copy = matcher->unexpected.spare[order];
+    if (unlikely(!copy))
+        return malloc((size_t)1 << order);
+    matcher->unexpected.spare[order] = copy->next;
+    matcher->unexpected.spare_bytes -= (size_t)1 << order;
+    return copy;
+}
+
+static ALWAYS_INLINE size_t size_to_keep(const struct tagged *message)
+{
+    if (message->form == TAGGED_SPLIT || message->form == TAGGED_DEFERRED)
+        return sizeof(struct tag_envelope);
+    if (message->form == TAGGED_RENDEZVOUS)
+        return offsetof(struct tag_request, carried) + (is_carried(message->space, message->size) ? message->size : 0);
+    return message->size;
+}
+
+/* Keeps a copy of a message. Returns false when memory has run out, or its sender is past what an honest one sends. */
+static ALWAYS_INLINE bool unexpected_append(const struct tagged *message)
+{
+    struct tag_peer *peer = message->peer;
+    struct matcher *matcher = peer->matcher;
+    size_t size = size_to_keep(message);
+    unsigned order = 64 - (unsigned)__builtin_clzll(sizeof(struct btl_tag_message) + size - 1);
+    struct btl_tag_message *copy =
+        peer->unexpected_count < MOST_UNEXPECTED ? unexpected_allocate(matcher, order) : NULL;
+    if (!copy)
+        return false;
+    copy->message = *message;
+    copy->message.bytes = copy + 1;
+    copy->order = order;
+    copy->is_indexed = false;
+    copy_bytes(copy + 1, message->bytes, size);
+    DL_APPEND(peer->unexpected, copy);
+    DL_APPEND2(matcher->unexpected.all, copy, earlier, later);
+    if (!matcher->unexpected.unindexed)
+        matcher->unexpected.unindexed = copy;
+    peer->unexpected_count++;
+    return true;
+}
+
 /* Takes a copy off the lists. It counts for its peer until it is freed. */
-void unexpected_remove(struct btl_tag_message *copy);
-void unexpected_free(struct btl_tag_message *copy);
+static ALWAYS_INLINE void unexpected_remove(struct btl_tag_message *copy)
+{
+    struct tag_peer *peer = copy->message.peer;
+    struct matcher *matcher = peer->matcher;
+    if (unlikely(copy->is_indexed)) {
+        index_remove(&matcher->unexpected.index, &copy->by_source);
+        index_remove(&matcher->unexpected.index, &copy->by_tag);
+    } else if (matcher->unexpected.unindexed == copy) {
+        matcher->unexpected.unindexed = copy->later;
+    }
+    DL_DELETE(peer->unexpected, copy);
+    DL_DELETE2(matcher->unexpected.all, copy, earlier, later);
+}
+
+static ALWAYS_INLINE void unexpected_free(struct btl_tag_message *copy)
+{
+    struct tag_peer *peer = copy->message.peer;
+    struct matcher *matcher = peer->matcher;
+    if (likely(matcher->unexpected.spare_bytes < MOST_SPARE)) {
+        matcher->unexpected.spare_bytes += (size_t)1 << copy->order;
+        LL_PREPEND(matcher->unexpected.spare[copy->order], copy);
+    } else {
+        free(copy);
+    }
+    if (--peer->unexpected_count == 0 && unlikely(!peer->channel))
+        tag_peer_retire(peer);
+}
+
 void queues_destroy(struct matcher *matcher);

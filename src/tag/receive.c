@@ -114,27 +114,27 @@ static void decline(const struct tagged *message, int status)
 }
 
 /* A split message has few parts, so the calls that take those which have come already nest only a little. */
-void hand_over_slowly(const struct tagged *message, struct tag_receive *receive)
+void hand_over_slowly(struct tagged message, struct tag_receive *receive)
 {
-    int status = check_fit(message, receive);
-    if (status == 0 && message->form == TAGGED_WHOLE) {
-        copy_in(receive, message->bytes, message->size);
+    int status = check_fit(&message, receive);
+    if (status == 0 && message.form == TAGGED_WHOLE) {
+        copy_in(receive, message.bytes, message.size);
         if (receive->arrived >= receive->size)
             receive_finish(receive, check_size(receive));
-        else if (message->size >= receive->size / MOST_PARTS)
+        else if (message.size >= receive->size / MOST_PARTS)
             post(receive);
         else
             receive_finish(receive, fail(-EPROTO, "its sender has cut a message into too many parts"));
-    } else if (status == 0 && message->form != TAGGED_RENDEZVOUS) {
-        await_parts(message, receive);
-    } else if (status == 0 && is_carried(message->space, message->size)) {
-        const struct tag_request *request = message->bytes;
-        copy_in(receive, request->carried, message->size);
-        channel_answer(message->peer->channel, request->request.operation, NULL, 0);
+    } else if (status == 0 && message.form != TAGGED_RENDEZVOUS) {
+        await_parts(&message, receive);
+    } else if (status == 0 && is_carried(message.space, message.size)) {
+        const struct tag_request *request = message.bytes;
+        copy_in(receive, request->carried, message.size);
+        channel_answer(message.peer->channel, request->request.operation, NULL, 0);
         receive_finish(receive, 0);
-    } else if (status < 0 || (status = begin_get(message, receive)) < 0) {
-        if (message->form == TAGGED_RENDEZVOUS)
-            decline(message, status);
+    } else if (status < 0 || (status = begin_get(&message, receive)) < 0) {
+        if (message.form == TAGGED_RENDEZVOUS)
+            decline(&message, status);
         receive_finish(receive, status);
     }
 }

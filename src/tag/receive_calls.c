@@ -10,8 +10,8 @@ struct program_receive {
     struct cancellable cancellable;
     struct btl_completion *completion; /* NULL once it has been cancelled */
     struct btl_tag_info *info;
-    enum { CALL_IS_OVER, CALL_TAKES_RESULT, CALL_HAS_RESULT } call; /* for BTL_TAG_AT_ONCE */
-    bool is_counted;
+    /* The completion counts the receive once the call is over. The last two are for BTL_TAG_AT_ONCE. */
+    enum { CALL_IS_OVER, CALL_RUNS, CALL_TAKES_RESULT, CALL_HAS_RESULT } call;
     struct program_receive *next_spare;
 };
 
@@ -65,19 +65,29 @@ void spare_receives_free(struct matcher *matcher)
         free(allocate(matcher));
 }
 
-static ALWAYS_INLINE void describe(struct btl_tag_info *info, struct btl_tag_info found)
+/* The program may keep an endpoint that it is told of. */
+static void keep_source(const struct btl_tag_info *info, struct btl_endpoint *source)
 {
-    if (!info)
-        return;
-    *info = found;
-    if (likely(found.source) && unlikely(!load_relaxed(&found.source->kept)))
-        endpoint_keep(found.source);
+    if (info && !load_relaxed(&source->kept))
+        endpoint_keep(source);
 }
 
-static ALWAYS_INLINE void report(struct program_receive *own, int status)
+static ALWAYS_INLINE struct btl_tag_info info_of(const struct tagged *message)
 {
-    struct worker *worker = &own->receive.matcher->context->worker;
-    if (likely(own->is_counted))
+    return (struct btl_tag_info){message->peer->endpoint, message->tag, message->size};
+}
+
+static ALWAYS_INLINE void tell_of_message(struct worker *worker, struct btl_tag_info *info, struct btl_tag_info found)
+{
+    worker_count(worker, COUNT_messages_received, 1);
+    worker_count(worker, COUNT_bytes_received, found.size);
+    if (info)
+        *info = found;
+}
+
+static ALWAYS_INLINE void report(struct program_receive *own, struct worker *worker, bool is_counted, int status)
+{
+    if (is_counted)
         completion_remove(own->completion, &own->cancellable);
     else
         completion_add(own->completion, 1);
@@ -85,26 +95,40 @@ static ALWAYS_INLINE void report(struct program_receive *own, int status)
     own->completion = NULL;
 }
 
-static void received(struct tag_receive *receive, int status)
+static NOINLINE void received_otherwise(struct program_receive *own, struct worker *worker, int status)
 {
-    struct program_receive *own = (struct program_receive *)receive;
-    struct worker *worker = &receive->matcher->context->worker;
-    if (unlikely(receive->stuck)) {
+    struct tag_receive *receive = &own->receive;
+    if (receive->stuck) {
         if (own->completion)
             completion_mark_stuck(worker, own->completion, status);
         return;
     }
-    if (likely(own->completion && receive->source)) {
-        describe(own->info, (struct btl_tag_info){receive->source, receive->tag, receive->size});
-        worker_count(worker, COUNT_messages_received, 1);
-        worker_count(worker, COUNT_bytes_received, receive->size);
+    if (own->completion && receive->source) {
+        keep_source(own->info, receive->source);
+        tell_of_message(worker, own->info, (struct btl_tag_info){receive->source, receive->tag, receive->size});
     }
     if (own->call == CALL_TAKES_RESULT && status == 0)
         own->call = CALL_HAS_RESULT;
-    else if (likely(own->completion))
-        report(own, status);
-    if (likely(own->is_counted))
+    else if (own->completion)
+        report(own, worker, own->call == CALL_IS_OVER, status);
+    if (own->call == CALL_IS_OVER)
         recycle(receive->matcher, own);
+}
+
+/* Most receives succeed after their call has returned. That case makes no function call, and so saves no registers. */
+static void received(struct tag_receive *receive, int status)
+{
+    struct program_receive *own = (struct program_receive *)receive;
+    struct matcher *matcher = receive->matcher;
+    struct worker *worker = &matcher->context->worker;
+    if (unlikely(status || own->call != CALL_IS_OVER || !own->completion || receive->match.pieces ||
+                 !load_relaxed(&receive->source->kept))) {
+        received_otherwise(own, worker, status);
+        return;
+    }
+    tell_of_message(worker, own->info, (struct btl_tag_info){receive->source, receive->tag, receive->size});
+    report(own, worker, true, 0);
+    recycle(matcher, own);
 }
 
 static bool is_unmatched(const struct program_receive *own)
@@ -124,7 +148,7 @@ static void cancel(struct cancellable *cancellable)
             completion_mark_stuck(worker, own->completion, completion_explain(worker, &receive->get));
         return;
     }
-    report(own, fail(-ECANCELED, "the receive was cancelled"));
+    report(own, worker, true, fail(-ECANCELED, "the receive was cancelled"));
     free(receive->match.pieces);
     receive->match.pieces = NULL;
     receive->match.size = 0;
@@ -134,9 +158,16 @@ static void cancel(struct cancellable *cancellable)
     }
 }
 
+static ALWAYS_INLINE void count_on(struct btl_completion *completion, struct program_receive *own)
+{
+    own->call = CALL_IS_OVER;
+    completion_add(completion, 1);
+    completion_enter(completion, &own->cancellable, cancel);
+}
+
 /* Takes over the match's list of pieces. `claimed` is NULL unless the message is known. */
-static ALWAYS_INLINE int post_receive(struct btl_context *context, struct tag_match match, btl_tag_message *claimed,
-                                      struct btl_tag_info *info, unsigned flags, struct btl_completion *completion)
+static int post_receive(struct btl_context *context, struct tag_match match, btl_tag_message *claimed,
+                        struct btl_tag_info *info, unsigned flags, struct btl_completion *completion)
 {
     struct matcher *matcher = matcher_of(&context->worker);
     enum hold hold = lock_take(&context->lock);
@@ -149,8 +180,7 @@ static ALWAYS_INLINE int post_receive(struct btl_context *context, struct tag_ma
     own->receive.match = match;
     own->completion = completion;
     own->info = info;
-    own->call = flags & BTL_TAG_AT_ONCE ? CALL_TAKES_RESULT : CALL_IS_OVER;
-    own->is_counted = false;
+    own->call = flags & BTL_TAG_AT_ONCE ? CALL_TAKES_RESULT : CALL_RUNS;
     if (claimed) {
         DL_DELETE(claimed->message.peer->claimed, claimed);
         tag_receive_claimed(&own->receive, &own->receive.match, claimed);
@@ -159,14 +189,10 @@ static ALWAYS_INLINE int post_receive(struct btl_context *context, struct tag_ma
         match_or_post(&own->receive);
     }
     int result = own->call == CALL_HAS_RESULT;
-    if (own->receive.state == RECEIVE_IDLE) {
+    if (own->receive.state == RECEIVE_IDLE)
         recycle(matcher, own);
-    } else {
-        own->call = CALL_IS_OVER;
-        own->is_counted = true;
-        completion_add(completion, 1);
-        completion_enter(completion, &own->cancellable, cancel);
-    }
+    else
+        count_on(completion, own);
     if (unlikely(load_relaxed(&context->sleeper.armed)))
         context_rouse(context, false);
     lock_leave(&context->lock, hold);
@@ -174,8 +200,8 @@ static ALWAYS_INLINE int post_receive(struct btl_context *context, struct tag_ma
 }
 
 /* The call's arguments have been checked. */
-static NOINLINE int receive_slowly(struct btl_context *context, const struct tag_match *match, btl_tag_message *claimed,
-                                   struct btl_tag_info *info, unsigned flags, struct btl_completion *completion)
+static int post_or_block(struct btl_context *context, const struct tag_match *match, btl_tag_message *claimed,
+                         struct btl_tag_info *info, unsigned flags, struct btl_completion *completion)
 {
     struct btl_completion own = {0};
     int result = post_receive(context, *match, claimed, info, completion ? flags : BTL_TAG_AT_ONCE,
@@ -199,18 +225,60 @@ static ALWAYS_INLINE int check_receive(const struct btl_context *context, const 
     return status;
 }
 
+static NOINLINE int receive_slowly(btl_context *context, btl_endpoint *source, uint64_t tag, uint64_t mask,
+                                   void *buffer, size_t size, struct btl_tag_info *info, unsigned flags,
+                                   struct btl_completion *completion)
+{
+    struct tag_match match = match_for(source, tag, mask, buffer, size);
+    int status = !buffer && size ? fail(-EINVAL, "buffer is NULL") : check_receive(context, source, flags, completion);
+    return set_error_in("btl_tag_receive",
+                        status < 0 ? status : post_or_block(context, &match, NULL, info, flags, completion));
+}
+
+/* The hot paths: no message of the source waits, or its oldest is whole and matches. The context is locked. Returns
+ * as btl_tag_receive does, or -1 if it has done nothing. */
+static ALWAYS_INLINE int receive_quickly(struct btl_context *context, struct tag_match match, struct btl_tag_info *info,
+                                         struct btl_completion *completion)
+{
+    struct worker *worker = &context->worker;
+    struct matcher *matcher = matcher_of(worker);
+    struct tag_peer *peer = match.pattern.source ? tag_peer_peek(worker, match.pattern.source) : NULL;
+    if ((!peer && (match.pattern.source || worker->index || worker->closing)) || load_relaxed(&context->sleeper.armed))
+        return -1;
+    struct btl_tag_message *copy = unexpected_oldest(matcher, peer, &match.pattern);
+    if (!copy && likely(matcher->spare_receives)) {
+        struct program_receive *own = allocate(matcher);
+        own->receive.match = match;
+        own->completion = completion;
+        own->info = info;
+        receive_prepare(matcher, &own->receive, &own->receive.match);
+        own->receive.peer = peer;
+        posted_append(matcher, &own->receive);
+        count_on(completion, own);
+        return 0;
+    }
+    if (!copy || !pattern_takes(&match.pattern, &copy->message) || copy->message.form != TAGGED_WHOLE ||
+        copy->message.size > match.size || !load_relaxed(&copy->message.peer->endpoint->kept))
+        return -1;
+    tell_of_message(worker, info, info_of(&copy->message));
+    copy_bytes(match.buffer, copy->message.bytes, copy->message.size);
+    unexpected_remove(copy);
+    return_budget(&copy->message);
+    unexpected_free(copy);
+    return 1;
+}
+
 int btl_tag_receive(btl_context *context, btl_endpoint *source, uint64_t tag, uint64_t mask, void *buffer, size_t size,
                     struct btl_tag_info *info, unsigned flags, struct btl_completion *completion)
 {
-    REQUIRE(buffer || !size, "buffer is NULL");
-    int status = check_receive(context, source, flags, completion);
-    if (unlikely(status < 0))
-        return set_error(status);
-    if (likely(completion))
-        return set_error(
-            post_receive(context, match_for(source, tag, mask, buffer, size), NULL, info, flags, completion));
-    struct tag_match match = match_for(source, tag, mask, buffer, size);
-    return set_error(receive_slowly(context, &match, NULL, info, flags, NULL));
+    if (likely(flags == BTL_TAG_AT_ONCE && context && completion && (buffer || !size) &&
+               lock_take_quickly(&context->lock))) {
+        int result = receive_quickly(context, match_for(source, tag, mask, buffer, size), info, completion);
+        lock_leave_quickly(&context->lock);
+        if (likely(result >= 0))
+            return result;
+    }
+    return receive_slowly(context, source, tag, mask, buffer, size, info, flags, completion);
 }
 
 static int take_list(struct tag_match *match, const struct iovec *pieces, size_t count)
@@ -236,7 +304,7 @@ int btl_tag_receivev(btl_context *context, btl_endpoint *source, uint64_t tag, u
     int status = check_receive(context, source, flags, completion);
     if (status < 0 || (status = take_list(&match, pieces, count)) < 0)
         return set_error(status);
-    return set_error(receive_slowly(context, &match, NULL, info, flags, completion));
+    return set_error(post_or_block(context, &match, NULL, info, flags, completion));
 }
 
 int btl_tag_receive_claimed(btl_tag_message *message, const struct iovec *pieces, size_t count, unsigned flags,
@@ -248,7 +316,7 @@ int btl_tag_receive_claimed(btl_tag_message *message, const struct iovec *pieces
     int status = check_receive(context, NULL, flags, completion);
     if (status < 0 || (status = take_list(&match, pieces, count)) < 0)
         return set_error(status);
-    return set_error(receive_slowly(context, &match, message, NULL, flags, completion));
+    return set_error(post_or_block(context, &match, message, NULL, flags, completion));
 }
 
 int btl_tag_probe(btl_context *context, btl_endpoint *source, uint64_t tag, uint64_t mask, struct btl_tag_info *info,
@@ -262,8 +330,10 @@ int btl_tag_probe(btl_context *context, btl_endpoint *source, uint64_t tag, uint
     enum hold hold = lock_take(&context->lock);
     status = source ? tag_peer_reach(matcher, source, &peer) : 0;
     btl_tag_message *copy = unexpected_find(matcher, peer, &(struct pattern){source, tag, mask, SPACE_PROGRAM});
-    if (copy)
-        describe(info, (struct btl_tag_info){copy->message.peer->endpoint, copy->message.tag, copy->message.size});
+    if (copy && info) {
+        *info = info_of(&copy->message);
+        keep_source(info, info->source);
+    }
     if (copy && claimed) {
         unexpected_remove(*claimed = copy);
         DL_APPEND(copy->message.peer->claimed, copy);

@@ -57,23 +57,25 @@ static NOINLINE int send_slowly(btl_context *context, btl_endpoint *endpoint, ui
 static ALWAYS_INLINE bool send_quickly(struct btl_context *context, const struct btl_endpoint *endpoint, uint64_t tag,
                                        const void *data, size_t size)
 {
-    struct channel *channel = channel_peek(&context->worker, endpoint);
-    struct tag_peer *peer = *peer_place(channel);
+    struct tag_peer *peer = tag_peer_peek(&context->worker, endpoint);
     const struct record_parts *parts = RECORD_PARTS(tagged_record(SPACE_PROGRAM, TAGGED_WHOLE, size), &tag, data);
-    if (channel->endpoint != endpoint || !peer || load_relaxed(&endpoint->status) ||
-        load_relaxed(&context->sleeper.armed) || !fits_budget(peer, SPACE_PROGRAM, size + TAG_OVERHEAD))
+    if (!peer || load_relaxed(&context->sleeper.armed) || !fits_budget(peer, SPACE_PROGRAM, size + TAG_OVERHEAD))
         return false;
+    struct channel *channel = peer->channel;
     char *at = channel_claim_open(channel, LANE_OPERATION, record_span(sizeof tag, size));
-    if (at)
+    if (at) {
         record_write(at, parts);
-    else if (!channel_send_inline(channel, LANE_OPERATION, parts, 0))
-        return false;
+    } else {
+        burst_pace(&peer->burst, channel);
+        if (!channel_send_inline(channel, LANE_OPERATION, parts, 0))
+            return false;
+    }
     budget_of(peer, SPACE_PROGRAM)->spent += size + TAG_OVERHEAD;
     count_tagged(&context->worker, size);
+    burst_count(&peer->burst, channel);
     return true;
 }
 
-/* Only the first context has channels with a tag_peer, so the hot paths need not check which one this is. */
 int btl_tag_send(btl_context *context, btl_endpoint *endpoint, uint64_t tag, const void *data, size_t size,
                  unsigned flags, struct btl_completion *completion)
 {

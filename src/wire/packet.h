@@ -216,11 +216,19 @@ struct record_parts {
 #define RECORD_PARTS(record_, head_, body_) \
     (&(struct record_parts){record_, head_, &(struct iovec){(void *)(body_), (record_).body}, 1})
 
+/* The word is made in a register. The compiler would store the fields, and the load would then have to wait for them.
+ */
+static ALWAYS_INLINE uint64_t record_word(struct record record)
+{
+    return record.kind | (uint64_t)record.tag << 8 | (uint64_t)record.operation << 16 | (uint64_t)record.head << 32 |
+           (uint64_t)record.body << 48;
+}
+
 static ALWAYS_INLINE void record_write(char *at, const struct record_parts *parts)
 {
     struct record record = parts->record;
     memset(at + record_span(record.head, record.body) - 8, 0, 8);
-    memcpy(at, &record, sizeof record);
+    memcpy(at, &(uint64_t){record_word(record)}, sizeof record);
     at += sizeof record;
     gather(parts->head ? record_fill(at, parts->head, record.head) : at, parts->pieces, parts->count);
 }
