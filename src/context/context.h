@@ -27,8 +27,9 @@ struct sleeper {
     atomic_bool asleep; /* a thread sleeps on them inside the library */
     atomic_uint bell;   /* a futex for any further threads that wait */
     atomic_uint waiting;
-    unsigned eager_yields; /* waits yield at once, until this many more yields have found nobody else to run */
-    long switches;         /* the kernel's count for the thread, after the latest yield */
+    unsigned eager_yields;   /* waits yield at once, until this many more yields have found nobody else to run */
+    bool neighbour_computes; /* the last yield that switched lost the core for long */
+    long switches;           /* the kernel's count for the thread, after the latest yield */
     uint64_t brief_waits;
     uint64_t activity, active_at; /* a sum of counters, and when it last changed */
 };

@@ -5,6 +5,8 @@
 
 /* After this long with nothing to do, let others that share the core run. */
 #define YIELD_AFTER (20 * MICROSECOND)
+/* A yield to somebody who computes costs a time slice, so beside one a wait first outlasts a network's round trip. */
+#define YIELD_TO_BUSY_AFTER (150 * MICROSECOND)
 #define ROOM_WAIT MILLISECOND
 /* A yield that switches for less than this has let other waiters run, and they may be whom we wait for. A longer one
  * has gone to somebody who computes, and who keeps the core for a whole time slice. */
@@ -31,10 +33,17 @@ static void note_yield(struct sleeper *sleeper, uint64_t took)
     getrusage(RUSAGE_THREAD, &usage);
     bool has_switched = usage.ru_nivcsw != sleeper->switches;
     sleeper->switches = usage.ru_nivcsw;
-    if (has_switched)
-        sleeper->eager_yields = took < LONGEST_SWITCH ? EAGER_YIELDS : 0;
-    else if (sleeper->eager_yields)
+    if (has_switched) {
+        sleeper->neighbour_computes = took >= LONGEST_SWITCH;
+        sleeper->eager_yields = sleeper->neighbour_computes ? 0 : EAGER_YIELDS;
+    } else if (sleeper->eager_yields) {
         sleeper->eager_yields--;
+    }
+}
+
+static bool should_yield(const struct sleeper *sleeper, uint64_t idle)
+{
+    return sleeper->eager_yields || idle >= (sleeper->neighbour_computes ? YIELD_TO_BUSY_AFTER : YIELD_AFTER);
 }
 
 /* Yields or sleeps, according to how long the context has been idle. Returns whether there is time left. */
@@ -49,7 +58,7 @@ static NOINLINE bool rest(struct btl_context *context, struct wait *wait, enum h
         if (wait->longest_sleep)
             longest = min_u64(longest, min_u64(wait->longest_sleep, idle / 8 + MICROSECOND));
         context_sleep(context, hold, longest, wait);
-    } else if (idle >= YIELD_AFTER || *hold == HOLD_MUTEX || context->sleeper.eager_yields) {
+    } else if (*hold == HOLD_MUTEX || should_yield(&context->sleeper, idle)) {
         context_pause(context, hold, wait);
         note_yield(&context->sleeper, clock_now() - now);
     }
