@@ -4,6 +4,7 @@
 #include "teams.h"
 
 #include <ctype.h>
+#include <locale.h>
 #include <stdio.h>
 #include <sys/single_threaded.h>
 #include <unistd.h>
@@ -24,7 +25,9 @@ static size_t read_heap_size(void)
     char *rest;
     if (!text)
         return DEFAULT_HEAP_SIZE;
-    double size = strtod(text, &rest);
+    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0); /* the program's own may have a decimal comma */
+    double size = strtod_l(text, &rest, plain);
+    freelocale(plain);
     const char *unit = *rest ? strchr(units, tolower((unsigned char)*rest)) : NULL;
     size *= unit ? (double)(UINT64_C(1024) << 10 * (unit - units)) : 1;
     if (rest == text || (*rest && !unit) || !(size >= 0 && size <= (double)LARGEST_HEAP_SIZE))
