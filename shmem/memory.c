@@ -22,8 +22,8 @@ static char *open_part(enum part part, void *base)
     return segment.base;
 }
 
-/* The variables move to memory of the library's if every PE can do that, and are otherwise registered where they are.
- */
+/* The variables move to memory of the library's if every PE can do that, and are otherwise registered where
+ * they are. */
 static void open_statics(bool has_one_thread)
 {
     statics_find(&runtime.parts[STATICS].base, &runtime.parts[STATICS].size);

@@ -39,8 +39,8 @@ void wait_for(const char *call, int (*holds)(void *data), void *data)
         if (holds(data))
             return;
     enter(call);
-    /* The library ends a wait with no time limit once all other PEs are leaving, but a thread of ours may yet end it.
-     */
+    /* The library ends a wait with no time limit once all other PEs are leaving, but a thread of ours may yet
+     * end it. */
     int status, limit_ms = runtime.thread_level == SHMEM_THREAD_MULTIPLE ? INT_MAX : -1;
     do
         status = btl_window_wait_for(runtime.info.context, runtime.parts[HEAP].window, ask_and_check,

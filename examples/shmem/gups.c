@@ -31,8 +31,8 @@ static double now(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-/* Undoes, without the library, every update that was meant for this PE. Returns how many words are not as they began.
- */
+/* Undoes, without the library, every update that was meant for this PE. Returns how many words are not as
+ * they began. */
 static long count_wrong(uint64_t *table, long updates, int me, int pes)
 {
     long wrong = 0;

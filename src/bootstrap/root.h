@@ -6,8 +6,8 @@
 
 enum { ROOT_MAGIC = 0x524c5442 };
 
-/* The rank's address follows. Every version must keep this layout, so that rank 0 can tell a rank that theirs differ.
- */
+/* The rank's address follows. Every version must keep this layout, so that rank 0 can tell a rank that
+ * theirs differ. */
 struct root_request {
     uint32_t magic, version;
     uint32_t rank, ranks;

@@ -44,8 +44,8 @@ static void set_refusal(struct server *server, uint32_t rank, char *cause)
 }
 
 /* A refusal never ends the job. Even a guest with our key may be left from an earlier launch, and the right process
- * may yet come for its rank. So we log the cause now, and keep it for our own error in case the job stays incomplete.
- */
+ * may yet come for its rank. So we log the cause now, and keep it for our own error in case the job
+ * stays incomplete. */
 static void refuse_rank(struct lobby *lobby, struct guest *guest, int status)
 {
     const struct root_request *request = guest->request;
@@ -89,8 +89,8 @@ static bool has_joined(void *data, int rank)
     return rank == 0 || ((struct server *)data)->by_rank[rank];
 }
 
-/* Returns the refusal that best explains an incomplete job, which is that of a missing rank if there is one; or NULL.
- */
+/* Returns the refusal that best explains an incomplete job, which is that of a missing rank if there is one;
+ * or NULL. */
 static const char *best_refusal(struct server *server)
 {
     const char *other = NULL;

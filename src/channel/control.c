@@ -121,8 +121,8 @@ static bool parse_hello(const struct worker *worker, const char *body, size_t si
            address_parse(&worker->shared->peers.self->address, hello->address, greeting->address_size, &head) == 0;
 }
 
-/* A hello that names a channel is a probe. Unlike a status, it can be answered even if we no longer have the channel.
- */
+/* A hello that names a channel is a probe. Unlike a status, it can be answered even if we no longer have
+ * the channel. */
 static bool take_hello(struct worker *worker, struct channel *channel, const struct packet_header *header,
                        const char *body, size_t size)
 {

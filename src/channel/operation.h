@@ -113,8 +113,8 @@ static inline int operation_create(struct channel *channel, const struct operati
     return 0;
 }
 
-/* Counts a send that holds no operation while it waits for the peer's program. A close waits for it; a flush does not.
- */
+/* Counts a send that holds no operation while it waits for the peer's program. A close waits for it; a flush
+ * does not. */
 static inline void channel_add_promised(struct channel *channel, int change)
 {
     channel->operations.promised += (unsigned)change;

@@ -9,8 +9,8 @@ struct channel;
 struct worker;
 
 /* Takes as many records of its own kind from `at` as it likes, and returns where it stopped. It returns `at` itself to
- * be called again later, or NULL for a malformed record. Only on the lanes with handlers may it run the program's code.
- */
+ * be called again later, or NULL for a malformed record. Only on the lanes with handlers may it run the
+ * program's code. */
 typedef const char *(*record_reader)(struct channel *channel, enum lane lane, const char *at, const char *end);
 
 /* The one way in which a channel reaches the floors above it. */

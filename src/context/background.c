@@ -8,8 +8,8 @@
 /* After IDLE_TICKS with no work the thread looks IDLE_SLOWDOWN times less often, so that it costs next to nothing. */
 enum { IDLE_TICKS = 100, IDLE_SLOWDOWN = 4 };
 
-/* A program that makes progress keeps a deadline itself, more cheaply than a visit would. It gets this long for that.
- */
+/* A program that makes progress keeps a deadline itself, more cheaply than a visit would. It gets this long
+ * for that. */
 #define GRACE_TIME (50 * MICROSECOND)
 
 struct ticker {

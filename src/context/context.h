@@ -193,8 +193,8 @@ int pool_grow(struct pool *pool, enum context_use use, struct btl_context **grow
 int pool_create_context(struct pool *pool, enum btl_context_kind kind, struct btl_context **created);
 /* Takes the lock of a context that is not the caller's, or returns HOLD_NONE. */
 enum hold context_visit(struct btl_context *context);
-/* Likewise, but waits a moment for it: a thread that waits lets go now and then, but one stuck in a handler never does.
- */
+/* Likewise, but waits a moment for it: a thread that waits lets go now and then, but one stuck in a handler
+ * never does. */
 enum hold context_visit_patiently(struct btl_context *context);
 
 /* Flushes every context that is not private, and returns the first error. */
@@ -238,6 +238,9 @@ struct wait {
     void *data;
 };
 int context_wait(struct btl_context *context, struct wait *wait);
+/* For a check: whether the wait is inside a handler or callback, and its error if it then needs a handler to run. */
+bool wait_is_nested(const struct btl_context *context, const struct wait *wait);
+COLD int wait_refuse_deadlock(void);
 
 /* Looks at a condition that peers change by plain stores a few times, with no turn, which would only slow a short wait
  * down. Returns whether it came to hold. If not, or if the context has work, the caller goes on with context_wait. */
@@ -254,14 +257,16 @@ int context_allow_cancellation(const struct btl_context *context, int result);
 int context_wait_for(struct btl_context *context, struct btl_completion *completion, uint64_t deadline);
 /* Makes progress after -EAGAIN, until it is worth trying again. */
 int context_wait_for_room(struct btl_context *context);
-int context_flush(struct btl_context *context, struct btl_endpoint *endpoint, uint64_t deadline);
-/* Ends a blocking call: unless posting gave an error, waits for its completion, which is free afterwards in any case.
- */
+/* Ends a blocking call: unless posting gave an error, waits for its completion, which is free afterwards in
+ * any case. */
 int context_finish_blocking(struct btl_context *context, struct btl_completion *completion, int status);
 /* For how long nothing has happened on the context. */
 uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned moved);
 /* Whether another thread has delivered events that this one has not been told of. */
 bool context_take_foreign_news(struct btl_context *context);
+
+/* flush.c */
+int context_flush(struct btl_context *context, struct btl_endpoint *endpoint, uint64_t deadline);
 
 /* sleep.c */
 int sleeper_open(struct sleeper *sleeper);
@@ -274,8 +279,8 @@ void context_pause(struct btl_context *context, enum hold *hold, const struct wa
 void context_stop_waiting(struct btl_context *context);
 /* Tells those who sleep that a progress call has passed, and whether it brought news. */
 void context_rouse(struct btl_context *context, bool news);
-/* Has the descriptor of btl_descriptor, if there is one yet, cover another. Returns -1 with errno set after an error.
- */
+/* Has the descriptor of btl_descriptor, if there is one yet, cover another. Returns -1 with errno set after
+ * an error. */
 int context_extend_descriptor(struct btl_context *context, int descriptor);
 
 /* watch.c. Each is called with the context's lock held. */

@@ -1,4 +1,4 @@
-/* Waiting and flushing: make progress, spin for a while, and then sleep. */
+/* Waiting: make progress, spin for a while, and then sleep. */
 #include "context/context.h"
 #include <sched.h>
 #include <sys/resource.h>
@@ -114,15 +114,14 @@ bool context_wait_briefly(struct btl_context *context, bool (*holds)(void *data)
     return false;
 }
 
-static COLD int deadlock(void)
+int wait_refuse_deadlock(void)
 {
     return fail(-EDEADLK,
                 "this wait inside a handler or callback needs a handler to run; wait outside, or use a callback");
 }
 
-/* Whether this wait is inside a handler or callback. Other contexts are asked only once the wait is idle, because that
- * reads their cache lines. */
-static bool is_nested(const struct btl_context *context, const struct wait *wait)
+/* Other contexts are asked only once the wait is idle, because that reads their cache lines. */
+bool wait_is_nested(const struct btl_context *context, const struct wait *wait)
 {
     return unlikely(context->worker.turn.depth) || (wait->idle >= YIELD_AFTER && pool_is_calling_back(context->pool));
 }
@@ -134,9 +133,9 @@ static int check_completion(struct btl_context *context, struct wait *wait)
     context->awaited = completion->pending && wait->deadline == NEVER ? completion : NULL;
     if (completion->pending == 0 || unlikely(completion_is_stuck(completion)))
         return unlikely(completion->status < 0) ? completion_explain(worker, completion) : 1;
-    if (is_nested(context, wait) &&
+    if (wait_is_nested(context, wait) &&
         (!context_can_call_back(context) || worker_needs_handlers(worker, NULL, completion)))
-        return deadlock();
+        return wait_refuse_deadlock();
     return 0;
 }
 
@@ -229,7 +228,7 @@ static int wait_for_event(struct btl_context *context, uint64_t deadline)
     bool nested = context->worker.turn.depth, refused = context->worker.turn.refused;
     lock_leave(&context->lock, hold);
     if (nested)
-        return deadlock();
+        return wait_refuse_deadlock();
     struct wait wait = {.check = refused ? check_event_or_room : check_any_event,
                         .deadline = deadline,
                         .wakeable = true,
@@ -253,52 +252,4 @@ int btl_wait(btl_context *context, struct btl_completion *completion, int timeou
         context_allow_cancellation(context, 0); /* a loop of waits that each find an event never rests */
     struct wait wait = {.check = check_completion, .deadline = deadline, .cancellable = true, .data = completion};
     return set_error(completion ? context_wait(context, &wait) : wait_for_event(context, deadline));
-}
-
-static int check_flushed(struct btl_context *context, struct wait *wait)
-{
-    struct worker *worker = &context->worker;
-    const struct btl_endpoint *endpoint = wait->data;
-    if (!worker_is_flushed(worker, endpoint))
-        return is_nested(context, wait) && worker_needs_handlers(worker, endpoint, NULL) ? deadlock() : 0;
-    /* Another thread's turn may have ended operations and left their completions queued. */
-    if (unlikely(worker->finished.programs.first))
-        context_turn(context, TURN_USUAL, &(unsigned){0});
-    worker_fence_stores(worker);
-    int status = worker_take_flush_error(worker, endpoint);
-    return status < 0 ? status : 1;
-}
-
-int context_flush(struct btl_context *context, struct btl_endpoint *endpoint, uint64_t deadline)
-{
-    if (endpoint && endpoint->peers != &context->worker.shared->peers)
-        return fail(-EINVAL, "the endpoint belongs to another module than the context");
-    enum hold hold = lock_take(&context->lock);
-    worker_begin_flush(&context->worker, endpoint);
-    lock_leave(&context->lock, hold);
-    /* The endpoint is held, or it could be freed during the wait: a stranger that fails, or one that a handler deletes.
-     */
-    if (endpoint)
-        endpoint_hold(endpoint);
-    int status = context_wait(context, &(struct wait){.check = check_flushed, .deadline = deadline, .data = endpoint});
-    if (endpoint)
-        endpoint_release(endpoint);
-    return status;
-}
-
-static NOINLINE int flush_slowly(btl_context *context, btl_endpoint *endpoint)
-{
-    return set_error_in("btl_flush",
-                        context ? context_flush(context, endpoint, NEVER) : fail(-EINVAL, "context is NULL"));
-}
-
-int btl_flush(btl_context *context, btl_endpoint *endpoint)
-{
-    return context && context_flush_at_once(context, endpoint) ? 0 : flush_slowly(context, endpoint);
-}
-
-int btl_flush_timed(btl_context *context, btl_endpoint *endpoint, int timeout_ms)
-{
-    REQUIRE_GIVEN(context);
-    return set_error(context_flush(context, endpoint, deadline_after_ms(timeout_ms)));
 }

@@ -1,5 +1,5 @@
-/* Descriptors and deadlines of higher floors, which a context serves once in each tick of the clock and when it wakes.
- */
+/* Descriptors and deadlines of higher floors, which a context serves once in each tick of the clock and when
+ * it wakes. */
 #include "context/context.h"
 #include <sys/epoll.h>
 

@@ -48,8 +48,8 @@ COLD int fragment_pool_grow(struct fragment_pool *pool);
 /* Like fragment_release, from a thread that does not hold the pool's context. */
 void fragment_return(struct fragment *fragment);
 
-/* Whether the pool's limit is reached. fragment_take does not look at it, because some packets must go out regardless.
- */
+/* Whether the pool's limit is reached. fragment_take does not look at it, because some packets must go
+ * out regardless. */
 static inline bool fragment_pool_is_spent(struct fragment_pool *pool)
 {
     if (likely(pool->in_use - pool->kept < pool->limit))

@@ -1,5 +1,6 @@
 /* How a job deals with ranks that will not come.
  *
+ * failures.c records a failure, and fails the teams that it breaks
  * notices.c  spreads a failure, so that it reaches ranks that never talked to the failed one
  * waits.c    ends the waits that a failure, or a rank that is leaving, would make endless
  * shrink.c   lets the survivors agree on who is gone
@@ -86,7 +87,7 @@ struct failures {
     bool is_over; /* this rank is closing, and takes those that vanish to be closing too */
 };
 
-/* notices.c */
+/* failures.c */
 int failures_open(struct btl_job *job);
 void failures_close(struct btl_job *job);
 /* States a failure's text, and returns its status. */
@@ -96,6 +97,10 @@ bool failure_breaks(const struct failure *failure, const struct btl_team *team);
 void team_revoke(struct btl_team *team, int rank, int status);
 /* The failure, if any, that a team with these members and this id has suffered. */
 const struct failure *failure_of_team(const struct btl_team *team);
+
+/* notices.c */
+/* Sends each neighbour the failures that it has not had from us. */
+void notices_spread(struct btl_job *job);
 /* Whether a rank has failed or closed. */
 bool rank_is_gone(const struct btl_job *job, int rank);
 int notice_send(struct btl_job *job, int rank, enum notice_kind kind, const struct notice_head *head, const void *body,

@@ -94,8 +94,8 @@ int job_receive(struct btl_job *job, struct job_match *match, const struct recei
         wait.deadline = NEVER;
         hold = lock_take(&context->lock);
     } while (receive->state != RECEIVE_POSTED && (!blocking.over || blocking.outcome.status || status == -ETIME));
-    /* A message may have come just after some rank's failure ended the wait. The next call then reports that failure.
-     */
+    /* A message may have come just after some rank's failure ended the wait. The next call then reports
+     * that failure. */
     if (status < 0 && blocking.delivered) {
         store_relaxed(&job->told_failure, NULL);
         status = 0;

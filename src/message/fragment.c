@@ -28,8 +28,8 @@ int btl_fragment_alloc(btl_context *context, struct btl_fragment **lent)
     return set_error(status);
 }
 
-/* The peer's acknowledgement may come before the provider lets go of the bytes, so a second operation waits for that.
- */
+/* The peer's acknowledgement may come before the provider lets go of the bytes, so a second operation waits
+ * for that. */
 static int send_in_place(struct channel *channel, struct record record, struct fragment *fragment, unsigned flags,
                          struct btl_completion *completion)
 {

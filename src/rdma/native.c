@@ -74,8 +74,8 @@ static int redo_by_record(struct operation *operation)
 static const struct operation_kind native_operation = {"native transfer", .start = redo_by_record, .release = release};
 static const struct operation_kind atomic_operation = {"native atomic", .release = release, .may_vanish = true};
 
-/* These errors are the operation's own. If the provider drops the connection for one too, the packets will show that.
- */
+/* These errors are the operation's own. If the provider drops the connection for one too, the packets will
+ * show that. */
 static bool is_own_error(int status)
 {
     return status == -EACCES || status == -EFAULT;

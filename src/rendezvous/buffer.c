@@ -72,8 +72,8 @@ static void note_time(struct btl_completion *completion)
     state->quickest = state->quickest ? min_u64(state->quickest, took) : took;
 }
 
-/* No peer takes more of the context's budget than it leaves to the others. Cross-memory attach has nothing to overlap.
- */
+/* No peer takes more of the context's budget than it leaves to the others. Cross-memory attach has nothing
+ * to overlap. */
 static bool may_run_ahead(struct channel *channel, size_t size)
 {
     const struct rendezvous_state *state = rendezvous_of(channel);

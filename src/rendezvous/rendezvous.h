@@ -84,8 +84,8 @@ struct exposure {
     void *owned; /* or NULL */
 };
 
-/* get.c. Takes the request at `at`. Returns the record's end, or NULL if it is malformed or its key is not the peer's.
- */
+/* get.c. Takes the request at `at`. Returns the record's end, or NULL if it is malformed or its key is not
+ * the peer's. */
 const char *rendezvous_read(const struct channel *channel, const char *at, const char *end, struct record *record,
                             struct rendezvous_request *request);
 /* Gets the first `size` bytes, and then answers the sender. After an error the request still stands. */

@@ -6,8 +6,8 @@
  *   the body, in SPACE_PARTS under that id     ->  its receive is posted for just that
  *
  * Meanwhile the send holds no operation, no registration and no room in a packet. A small one that is not synchronous
- * sends its body ahead of the clearance as soon as the budget has room, since its receiver may want a later one first.
- */
+ * sends its body ahead of the clearance as soon as the budget has room, since its receiver may want a later
+ * one first. */
 #include "tag/peer.h"
 #include <stdlib.h>
 

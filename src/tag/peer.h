@@ -18,8 +18,8 @@ enum tagged_form {
     TAGGED_SPACE_SHIFT = 4,
 };
 
-/* Set in the id of a deferred message's body that has not waited for its clearance, and so counts against the budget.
- */
+/* Set in the id of a deferred message's body that has not waited for its clearance, and so counts against
+ * the budget. */
 #define BODY_IS_AHEAD (UINT64_C(1) << 63)
 
 struct tag_envelope {

@@ -17,8 +17,8 @@ struct program_receive {
 
 static void cancel(struct cancellable *cancellable);
 
-/* The provider may hold the buffer until close, so what is stuck goes on without the completion of a call that blocks.
- */
+/* The provider may hold the buffer until close, so what is stuck goes on without the completion of a call
+ * that blocks. */
 static COLD void disown(struct btl_context *context, struct btl_completion *own)
 {
     enum hold hold = lock_take(&context->lock);

@@ -147,8 +147,8 @@ static int send_split(struct tag_peer *peer, const struct tag_send *send, size_t
     struct tag_envelope envelope = {MOST_DEFERRED + peer->splits++, send->size};
     struct record record = tagged_record(SPACE_PROGRAM, TAGGED_SPLIT, sizeof envelope);
     size_t each = (send->size + parts - 1) / parts;
-    /* On the fabric the envelope shares the first part's packet. In a ring it goes first, so that part needs no copy.
-     */
+    /* On the fabric the envelope shares the first part's packet. In a ring it goes first, so that part needs
+     * no copy. */
     unsigned how = channel->transmit.in_place ? POST_FORCED : POST_FORCED | POST_LATER;
     int status = channel_post(channel, LANE_OPERATION, RECORD_PARTS(record, &send->tag, &envelope), how, NULL);
     if (status < 0)

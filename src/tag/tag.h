@@ -105,8 +105,8 @@ void matcher_open(struct matcher *matcher, struct btl_context *context);
 void matcher_stop(struct matcher *matcher);
 void matcher_close(struct matcher *matcher);
 
-/* send.c, for SPACE_JOB. Returns an enum tag_sent or an error. With TAG_LENT, `*operation` is what tag_retract takes.
- */
+/* send.c, for SPACE_JOB. Returns an enum tag_sent or an error. With TAG_LENT, `*operation` is what
+ * tag_retract takes. */
 int tag_send(struct matcher *matcher, const struct tag_send *send, struct btl_completion *completion,
              uint16_t *operation);
 /* Sends a failure in place of a message. */

@@ -4,8 +4,8 @@
 #include "window/window.h"
 #include <sys/mman.h>
 
-/* A store through a direct pointer, or a NIC's write, wakes no sleeper, so a wait checks its word at least this often.
- */
+/* A store through a direct pointer, or a NIC's write, wakes no sleeper, so a wait checks its word at least
+ * this often. */
 #define LOOK_AGAIN MILLISECOND
 
 struct test {

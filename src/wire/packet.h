@@ -216,8 +216,8 @@ struct record_parts {
 #define RECORD_PARTS(record_, head_, body_) \
     (&(struct record_parts){record_, head_, &(struct iovec){(void *)(body_), (record_).body}, 1})
 
-/* The word is made in a register. The compiler would store the fields, and the load would then have to wait for them.
- */
+/* The word is made in a register. The compiler would store the fields, and the load would then have to wait
+ * for them. */
 static ALWAYS_INLINE uint64_t record_word(struct record record)
 {
     return record.kind | (uint64_t)record.tag << 8 | (uint64_t)record.operation << 16 | (uint64_t)record.head << 32 |

@@ -114,8 +114,8 @@ RANKS_TEST(unit_root_name, keeps_a_literal_and_localhost_narrow, .start = START_
     }
 }
 
-/* Makes 198.51.100.1 ours. Its source address shares no long prefix with it, so the resolver ranks it after 192.0.2.2.
- */
+/* Makes 198.51.100.1 ours. Its source address shares no long prefix with it, so the resolver ranks it
+ * after 192.0.2.2. */
 static void add_route_to_ourselves(void)
 {
     if (me.rank == 0)

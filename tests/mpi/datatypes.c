@@ -152,8 +152,8 @@ void test_datatypes(void)
 
 enum form { PERSISTENT, BUFFERED, CLAIMED, SHORT, TRUNCATED, FORMS };
 
-/* Both types are freed while their requests are pending. The message has `sent` ints, and the receive room for `room`.
- */
+/* Both types are freed while their requests are pending. The message has `sent` ints, and the receive room
+ * for `room`. */
 static void send_typed(MPI_Comm comm, enum form form, const struct layout *layout, int count)
 {
     const struct layout *vector = &layouts[1];

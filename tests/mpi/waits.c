@@ -1,7 +1,7 @@
 /* Every call that completes requests, on a mix of all kinds, with and without a truncated receive among them.
  *
- * Only under our PML can it share a job with the cases of threads: ob1's MPI_Waitall then hangs on a failed request.
- */
+ * Only under our PML can it share a job with the cases of threads: ob1's MPI_Waitall then hangs on a
+ * failed request. */
 #include "cases.h"
 #include <stdlib.h>
 

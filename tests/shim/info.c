@@ -46,8 +46,8 @@ static bool allows(const char *wanted, const char *name)
     return !wanted || strcmp(wanted, name) == 0;
 }
 
-/* A NIC that is not addressed by IP stands on an interface's IPv4 address, and on loopback only if there is no other.
- */
+/* A NIC that is not addressed by IP stands on an interface's IPv4 address, and on loopback only if there is
+ * no other. */
 static bool is_outdone(const struct fi_info *info, const struct fi_info *all)
 {
     while (all && strcmp(all->domain_attr->name, "lo") == 0)

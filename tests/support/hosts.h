@@ -55,8 +55,8 @@ void run_on_hosts(const struct network *network, void (*body)(void), const struc
 
 int host_of(int rank);
 
-/** Runs a shell command, given as for printf, in a host's network. It must succeed. Returns how many lines it printed.
- */
+/** Runs a shell command, given as for printf, in a host's network. It must succeed. Returns how many lines
+ * it printed. */
 int on_host(int host, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /** Takes an interface down, so that its host has no route through it, or brings it up again. */

@@ -1,5 +1,5 @@
-/* Makes each of this thread's allocations fail in turn. Those of libfabric and other shared libraries are left alone.
- */
+/* Makes each of this thread's allocations fail in turn. Those of libfabric and other shared libraries are
+ * left alone. */
 #pragma once
 #include "victim.h"
 

@@ -41,8 +41,8 @@ static const struct message *take_earliest(struct message *messages, uint64_t ta
     return messages;
 }
 
-/* Asks for the tag of a message that is still to be had. A probe must wait for it, so that is only for after the sends.
- */
+/* Asks for the tag of a message that is still to be had. A probe must wait for it, so that is only for after
+ * the sends. */
 static void post_one(btl_context *context, int rank, struct message *messages, struct receive *receive, bool may_probe,
                      uint64_t *shared)
 {

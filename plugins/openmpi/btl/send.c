@@ -22,8 +22,8 @@ _Static_assert(sizeof(struct descriptor) <= BTL_FRAGMENT_ROOM, "a descriptor mus
 
 static mca_btl_base_module_t *module;
 
-/* `data` is the tag's entry in Open MPI's table of callbacks. ob1 and osc have closed by the time that the module does.
- */
+/* `data` is the tag's entry in Open MPI's table of callbacks. ob1 and osc have closed by the time that the
+ * module does. */
 static void deliver(const struct btl_message *message, void *data)
 {
     const mca_btl_active_message_callback_t *trigger = data;

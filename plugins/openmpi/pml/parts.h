@@ -85,8 +85,8 @@ static ALWAYS_INLINE btl_endpoint *comm_endpoint(ompi_communicator_t *comm, int 
 
 /* request.c */
 extern HIDDEN opal_free_list_t requests;
-/* The flags that a type needs for its bytes to be sent where they lie. No type has them where a buffer may be a GPU's.
- */
+/* The flags that a type needs for its bytes to be sent where they lie. No type has them where a buffer may be
+ * a GPU's. */
 extern HIDDEN unsigned in_place_flags;
 int requests_open(void);
 void requests_close(void);
