@@ -6,7 +6,8 @@ static int check_flushed(struct btl_context *context, struct wait *wait)
     struct worker *worker = &context->worker;
     const struct btl_endpoint *endpoint = wait->data;
     if (!worker_is_flushed(worker, endpoint))
-        return wait_is_nested(context, wait) && worker_needs_handlers(worker, endpoint, NULL) ? wait_refuse_deadlock() : 0;
+        return wait_is_nested(context, wait) && worker_needs_handlers(worker, endpoint, NULL) ? wait_refuse_deadlock()
+                                                                                              : 0;
     /* Another thread's turn may have ended operations and left their completions queued. */
     if (unlikely(worker->finished.programs.first))
         context_turn(context, TURN_USUAL, &(unsigned){0});
