@@ -47,6 +47,20 @@ static int open_regular(struct fabric_link *fabric, struct fabric_port *port)
     return status < 0 ? status : bind_and_enable(port->tx, port->cq, FI_TRANSMIT | FI_RECV);
 }
 
+/* shm names an endpoint by the pid and a count. A killed process leaves its files, and shm takes them to be in use when
+ * the pid comes round again, so we go on to the next name. */
+static int open_with_free_name(struct fabric_link *fabric, struct fabric_port *port)
+{
+    enum { MOST_NAMES = 1024 };
+    int status = open_regular(fabric, port);
+    for (int tries = 1; status == -EBUSY && fabric->quirks->host_only && tries < MOST_NAMES; tries++) {
+        FABRIC_CLOSE(port->tx);
+        port->tx = port->rx = NULL;
+        status = open_regular(fabric, port);
+    }
+    return status;
+}
+
 /* Returns a socket that is bound to `ip`, or -1. */
 static int try_bind(union ip ip, int type)
 {
@@ -192,7 +206,7 @@ int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_por
         status = open_pair(fabric, port);
     else if (status == 0)
         status = fabric->ports != PARAM_UNSET && ip_is_set(&fabric->ip) ? open_in_range(fabric, port)
-                                                                        : open_regular(fabric, port);
+                                                                        : open_with_free_name(fabric, port);
     guard_leave(&fabric->guard);
     if (status == 0)
         status = take_name(port, paired ? fabric->scalable : port->tx);
