@@ -193,7 +193,7 @@ int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_por
     port->index = index;
     port->siblings[0] = port;
     port->listener = port->queue_descriptor = -1;
-    port->makes_system_calls = fabric->quirks->over_sockets;
+    port->makes_system_calls = fabric->quirks->over_sockets || fabric->quirks->reads_events;
     port->vector = &fabric->vectors[fabric->quirks->private_vector || fabric->splits_domain ? index : 0];
 
     bool paired = index < fabric->scalable_ports;

@@ -22,7 +22,7 @@ static const struct quirks table[] = {
      .honest_delivery = true},
     /* rxm advertises delivery completion, which verbs beneath it does not have, and does atomics in software. */
     {"verbs;ofi_rxm", .preference = 70, .packet = 16 << 10, .closes_dry = true, .largest_inject = 256,
-     .orders_reads = true},
+     .orders_reads = true, .reads_events = true},
     /* tcp claims automatic progress but needs polling. A dead peer shows only as -FI_EAGAIN for ever. */
     {"tcp", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .sleeps = true,
      .over_sockets = true, .tcp_listener = true, .unlocked_keys = true, .locks_domain = true},

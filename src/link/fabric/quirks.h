@@ -19,6 +19,7 @@ struct quirks {
     bool sleeps;           /* its wait descriptor is quiet when idle and wakes for all traffic */
     bool lazy_inject;      /* an inject leaves only with more progress from the sender */
     bool over_sockets;     /* it runs on the kernel's sockets */
+    bool reads_events;     /* its progress reads connection events from the kernel, which is a cancellation point */
     bool tcp_listener;     /* its name is a TCP port that is open for as long as the endpoint is */
     bool private_vector;   /* endpoints cannot share an address vector */
     bool eio_is_reset;     /* FI_EIO is how it tells of a broken connection */

@@ -118,7 +118,7 @@ int fabric_connect(struct link_port *first, const void *name, size_t name_size, 
         .entry = entry,
         .way = way,
         .peer = peer,
-        .makes_system_calls = fabric->quirks->over_sockets,
+        .makes_system_calls = port->makes_system_calls,
         .probe.socket = -1,
     };
     DL_APPEND(port->routes, route);
