@@ -1,5 +1,5 @@
-/* When the program's tagged messages leave, under pack_delay. A burst is those to one peer in one round, and the last
- * burst is our guess at the next. */
+/* When the program's tagged messages leave. A burst is those to one peer in one round, and the last burst is our guess
+ * at the next. */
 #pragma once
 #include "channel/channel.h"
 
@@ -13,9 +13,9 @@ struct burst {
     unsigned length, length_before;
 };
 
-/* Call it before a message that finds no open packet. In a ring a short
- * burst does not pack. On the fabric a packet costs far more, so there a burst's first message waits for the followers
- * that we expect. delay_note_record still lets it go after a quiet spell. */
+/* Under pack_delay, decides whether a message that finds no open packet leaves at once. In a ring a short burst does
+ * not pack. On the fabric a packet costs far more, so there a burst's first message waits for the followers that we
+ * expect. delay_note_record still lets it go after a quiet spell. */
 static ALWAYS_INLINE void burst_pace(struct burst *burst, struct channel *channel)
 {
     const struct worker *worker = channel->worker;
