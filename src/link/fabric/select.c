@@ -92,6 +92,16 @@ static unsigned merit(const struct candidate *candidate)
     return 2 * quirks_of(provider_of(candidate->info))->preference + !ip_is_loopback(&candidate->ip);
 }
 
+/* verbs lists each port by its GID too. A process that took that could not reach those that took an IP address. */
+static size_t keep_ip_if_any(struct candidate **candidates, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (ip_is_set(&candidates[i]->ip))
+            candidates[kept++] = candidates[i];
+    return kept ? kept : count;
+}
+
 /* Loopback addresses lead to the wrong host from anywhere else. So they are taken only if there is nothing else or they
  * were asked for, and then one is enough. */
 static size_t drop_loopback(const struct params *params, struct candidate **candidates, size_t count)
@@ -121,7 +131,7 @@ size_t candidates_choose(const struct fabric_wish *wish, struct candidates *cand
     for (struct candidate *candidate = candidates->all; best && candidate < end; candidate++)
         if (!candidate->refusal && strcmp(provider_of(candidate->info), provider_of(best->info)) == 0)
             usable[count++] = candidate;
-    count = drop_loopback(wish->params, usable, count);
+    count = drop_loopback(wish->params, usable, keep_ip_if_any(usable, count));
     candidates_order(wish, usable, count);
     count = min_u64(count, LINK_MAX_RAILS);
     copy_bytes(chosen, usable, count * sizeof *usable);

@@ -123,6 +123,28 @@ RANKS_TEST(unit_nic, a_second_transport_of_one_device_is_no_second_nic, BARE_PRO
     CHECK_EQ(strcmp(chosen[0]->info->domain_attr->name, "card"), 0);
 }
 
+RANKS_TEST(unit_nic, no_process_takes_a_gid_where_the_others_take_an_ip_address, BARE_PROCESS)
+{
+    static struct candidates candidates;
+    static const struct params params;
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(0xc0000201)};
+    struct fi_info by_gid = {.addr_format = FI_SOCKADDR_IB,
+                             .domain_attr = &(struct fi_domain_attr){.name = "card"},
+                             .fabric_attr = &(struct fi_fabric_attr){.name = "network", .prov_name = "verbs;ofi_rxm"}};
+    struct fi_info by_ip = by_gid;
+    struct candidate *chosen[LINK_MAX_RAILS];
+    by_ip.addr_format = FI_SOCKADDR_IN;
+    by_ip.src_addr = &address;
+    by_ip.src_addrlen = sizeof address;
+    candidates_add(&candidates, &by_gid, NULL);
+    CHECK_EQ(candidates_choose(&(struct fabric_wish){.params = &params}, &candidates, chosen), 1);
+    candidates_add(&candidates, &by_ip, NULL);
+    for (uint64_t spread = 0; spread < 2; spread++) {
+        CHECK_EQ(candidates_choose(&(struct fabric_wish){.params = &params, .spread = spread}, &candidates, chosen), 1);
+        CHECK(chosen[0]->info == &by_ip);
+    }
+}
+
 RANKS_TEST(unit_nic, a_shared_receive_queue_keeps_its_size, BARE_PROCESS)
 {
     unsetenv("FI_OFI_RXM_MSG_RX_SIZE");
