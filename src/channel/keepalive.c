@@ -84,7 +84,9 @@ static void weigh_link_evidence(struct channel *channel)
     uint64_t now = channel->worker->clock.now, patience = channel->worker->shared->params.reconnect_timeout;
     int broken = channel_primary(channel)->break_status;
     bool stalled = channel->transmit.stalled && (keepalive->was_owed || !channel_is_open(channel));
-    bool silent = keepalive->checks_silent >= SUSPECT_CHECKS && !pid_tells_enough(channel);
+    /* Off TCP, a link that still takes our probes has a connection, and reports it if that is dead. */
+    bool silent = keepalive->checks_silent >= SUSPECT_CHECKS && !pid_tells_enough(channel) &&
+                  (channel->route->link->tells_death || channel->transmit.stalled);
     enum link_evidence evidence = paths_probe(channel, !keepalive->heard && (stalled || silent || broken));
     bool absent = evidence == LINK_REFUSED || evidence == LINK_UNREACHABLE;
     uint64_t refusing = time_of(evidence == LINK_REFUSED, &keepalive->refusing_since, now);

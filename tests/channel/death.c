@@ -181,8 +181,6 @@ static void meet_fate(void)
     const struct fate *fate = me.plan->data;
     struct shared *shared = me.scratch;
     struct rendezvous_requests requests = {0};
-    if (fate->remote)
-        skip_unless_network_gives_evidence();
     if (me.rank == VICTIM && fate->remote)
         leave_host();
     open_module(NULL);

@@ -59,10 +59,11 @@ static void run_out(void)
         *refused += is_refused(rank);
     barrier();
 
-    /* Only the local link can do without a descriptor for each peer. */
-    CHECK(*refused || link_is("local"));
+    /* The local link can do without a descriptor for each peer, and verbs accepts a connection without one. */
+    CHECK(*refused || link_is("local") || (link_is("verbs") && *at_receiver));
+    UNTIL(me.rank != STARVED || !*at_receiver || arrived == RANKS - 1 - *refused);
     if (me.rank == STARVED && *at_receiver && *refused) {
-        UNTIL(errors->count && arrived == RANKS - 1 - *refused);
+        UNTIL(errors->count);
         CHECK_EQ(errors->status, -EMFILE);
         CHECK_CONTAINS(errors->text, ADVICE);
     }

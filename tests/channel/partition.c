@@ -95,7 +95,6 @@ RANKS_TEST(partition, that_heals_loses_nothing, ACROSS_A_WIRE)
 
 RANKS_TEST(partition, that_resets_connections_is_hard_evidence, ACROSS_A_WIRE)
 {
-    skip_unless_network_gives_evidence();
     struct stream stream = connect_over_wire();
     struct errors *errors = record_errors();
     nft("add chain inet wall out { type filter hook output priority 0; }; "

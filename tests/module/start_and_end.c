@@ -90,7 +90,6 @@ static void send_to_one_that_closes(void)
     struct stream stream = {me.context, me.next, .id = 0};
     if (link_is("shm"))
         SKIP("shm gives no sign of an endpoint that has closed");
-    skip_unless_network_gives_evidence();
     if (me.rank == 0 && *reaches_first)
         MUST(try_note(&stream, 0));
     quiet_barrier();

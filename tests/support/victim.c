@@ -83,9 +83,3 @@ void skip_if_halting_hangs_provider(void)
     if (link_is("shm"))
         SKIP("a peer that is halted inside the shm provider can hang or deafen the others there");
 }
-
-void skip_unless_network_gives_evidence(void)
-{
-    if (link_is("verbs"))
-        SKIP("this provider reports no failed connection, and has no TCP port at which to look for one");
-}

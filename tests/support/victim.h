@@ -26,6 +26,3 @@ void kill_remote_rank(int rank);
 
 /** Skips on shm, where a peer that is halted inside libfabric can hang or deafen the others. */
 void skip_if_halting_hangs_provider(void);
-
-/** Skips the test on links where only peer_timeout is sure to reveal the death of a peer on another host. */
-void skip_unless_network_gives_evidence(void);

@@ -187,8 +187,7 @@ RANKS_TEST(tag_loss, of_a_silent_peer_ends_a_receive_after_peer_timeout, .params
 }
 
 /* A link that needs nothing of the sender brings the bytes. Another may hold the buffer until close. */
-RANKS_TEST(tag_loss, of_a_silent_sender_ends_a_blocking_receive_that_has_begun, .params = "peer_timeout=200ms",
-           .victims = 1 << 1)
+RANKS_TEST(tag_loss, of_a_silent_sender_ends_a_blocking_receive_that_has_begun, .victims = 1 << 1)
 {
     static char buffer[100 * KIB];
     struct btl_completion sent = {0};
@@ -202,6 +201,7 @@ RANKS_TEST(tag_loss, of_a_silent_sender_ends_a_blocking_receive_that_has_begun, 
     quiet_barrier();
     if (me.rank == 1)
         sleep_for_ever();
+    set_peer_timeout(200);
     int status = btl_tag_receive(TAGGED, me.next, 1, EXACT, buffer, sizeof buffer, NULL, 0, NULL);
     CHECK_THAT(status == 0 || status == -ETIMEDOUT, "the receive gave %d", status);
 }

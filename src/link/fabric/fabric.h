@@ -75,6 +75,15 @@ struct receive {
     _Alignas(CACHE_LINE) char packet[];
 };
 
+/* What a port's probes on verbs share. It is opened for the first. */
+struct cm_asker {
+    struct fi_info *info;
+    struct fid_fabric *fabric;
+    struct fid_eq *events;
+    struct fid_domain *domain;
+    struct fid_cq *cq;
+};
+
 struct fabric_port {
     struct link_port port;
     struct fabric_port *siblings[LINK_MAX_RAILS]; /* on the lead: the same context's port on each rail, or NULL */
@@ -90,8 +99,10 @@ struct fabric_port {
     unsigned index;
     bool makes_system_calls; /* so pthread_cancel could strike inside the provider */
 
-    /* For the TCP providers; see sockets.h. */
     struct fabric_route *routes;
+    struct cm_asker asker;
+
+    /* For the TCP providers; see sockets.h. */
     int listener;
     bool sockets_are_new;
     uint64_t next_adoption;
@@ -113,8 +124,9 @@ struct fabric_port {
 
 /* A connection of our own to a peer's port. */
 struct probe {
-    int socket; /* or -1 */
-    int error;  /* of the last try */
+    int socket;              /* over TCP, or -1 */
+    struct fid_ep *endpoint; /* on verbs, or NULL */
+    int error;               /* of the last try */
     uint64_t began_at;
 };
 
@@ -226,10 +238,14 @@ int fabric_connect(struct link_port *first, const void *name, size_t name_size, 
 void fabric_describe(const struct link_route *base, char *nic, char *ours, char *theirs);
 void fabric_disconnect(struct link_route *base);
 enum link_evidence fabric_probe(struct link_route *base, bool suspect);
-
-/* probe.c */
-enum link_evidence probe_peer(struct probe *probe, const union ip *ours, const union ip *peer);
 void probe_end(struct probe *probe);
+
+/* probe_tcp.c */
+enum link_evidence probe_tcp_peer(struct probe *probe, const union ip *ours, const union ip *peer);
+
+/* probe_cm.c */
+enum link_evidence probe_cm_peer(struct fabric_route *route);
+void probe_cm_close(struct fabric_port *port);
 
 /* upkeep.c */
 void fabric_adopt_sockets(struct fabric_port *port);

@@ -167,6 +167,7 @@ static int post_receives(struct fabric_link *fabric, struct fabric_port *port)
 
 static void free_port(struct fabric_port *port)
 {
+    probe_cm_close(port);
     fabric_unbind_memory(port);
     if (port->rx != port->tx)
         FABRIC_CLOSE(port->rx);

@@ -1,5 +1,6 @@
 #include "link/fabric/quirks.h"
 #include "link/link.h"
+#include <glob.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -22,7 +23,7 @@ static const struct quirks table[] = {
      .honest_delivery = true},
     /* rxm advertises delivery completion, which verbs beneath it does not have, and does atomics in software. */
     {"verbs;ofi_rxm", .preference = 70, .packet = 16 << 10, .closes_dry = true, .largest_inject = 256,
-     .orders_reads = true, .reads_events = true},
+     .orders_reads = true, .reads_events = true, .cm_listener = true},
     /* tcp claims automatic progress but needs polling. A dead peer shows only as -FI_EAGAIN for ever. */
     {"tcp", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .sleeps = true,
      .over_sockets = true, .tcp_listener = true, .unlocked_keys = true, .locks_domain = true},
@@ -83,6 +84,19 @@ bool fabric_family_is_host_only(uint32_t family)
     return family == fabric_family_of("shm");
 }
 
+/* With a receive queue for each connection, rxm crashes when one ends with an arrival unread, and pins 2 MiB for each
+ * peer. So peers share one queue where the driver is known to have those: rxm would not list a device that lacks them.
+ * Either way its own size is 70 to 135 MB for each endpoint, and our credits need far less. */
+static void size_rxm_queues(void)
+{
+    glob_t drivers;
+    bool shares = glob("/sys/module/{mlx4_ib,mlx5_ib,bnxt_re,rdma_rxe}", GLOB_BRACE, NULL, &drivers) == 0;
+    globfree(&drivers);
+    if (shares)
+        setenv("FI_OFI_RXM_USE_SRX", "1", 0);
+    setenv("FI_OFI_RXM_MSG_RX_SIZE", shares ? "1024" : "128", 0);
+}
+
 /* pthread_once passes no argument. */
 static _Thread_local bool first_lacks_cache;
 
@@ -94,10 +108,8 @@ static void set_environment(void)
         setenv("FI_MR_CACHE_MAX_COUNT", "0", 0);
     /* tcp otherwise zeroes 16 MiB for each domain, as room for unexpected tagged messages; we send none. */
     setenv("FI_TCP_MAX_RX_SIZE", "256", 0);
-    /* rxm otherwise posts 70 to 135 MB of receives for each endpoint; our credits need far fewer. That
-     * does not hold for a site that has all peers share one queue. */
     if (!getenv("FI_OFI_RXM_USE_SRX"))
-        setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0);
+        size_rxm_queues();
     /* cxi otherwise holds each unexpected arrival in the NIC, and can abort when that is full. */
     setenv("FI_CXI_RX_MATCH_MODE", "hybrid", 0);
     /* psm connects inside the first send, and aborts the process if the peer has not answered by then. */

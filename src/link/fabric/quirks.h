@@ -21,6 +21,7 @@ struct quirks {
     bool over_sockets;     /* it runs on the kernel's sockets */
     bool reads_events;     /* its progress reads connection events from the kernel, which is a cancellation point */
     bool tcp_listener;     /* its name is a TCP port that is open for as long as the endpoint is */
+    bool cm_listener;      /* its name is a port of the RDMA connection manager, in the same way */
     bool private_vector;   /* endpoints cannot share an address vector */
     bool eio_is_reset;     /* FI_EIO is how it tells of a broken connection */
     bool torn_reads;       /* before 1.18, it crashes if it is closed with a read half answered */

@@ -126,6 +126,13 @@ int fabric_connect(struct link_port *first, const void *name, size_t name_size, 
     return 0;
 }
 
+void probe_end(struct probe *probe)
+{
+    close_descriptor(&probe->socket);
+    FABRIC_CLOSE(probe->endpoint);
+    *probe = (struct probe){.socket = -1};
+}
+
 void fabric_disconnect(struct link_route *base)
 {
     struct fabric_route *route = fabric_route_of(base);
@@ -151,7 +158,9 @@ enum link_evidence fabric_probe(struct link_route *base, bool suspect)
     struct fabric_route *route = fabric_route_of(base);
     route->suspect = suspect;
     if (suspect && route->fabric->quirks->tcp_listener)
-        return probe_peer(&route->probe, &route->fabric->ip, &route->peer);
+        return probe_tcp_peer(&route->probe, &route->fabric->ip, &route->peer);
+    if (suspect && route->fabric->quirks->cm_listener && ip_is_set(&route->peer))
+        return probe_cm_peer(route);
     probe_end(&route->probe);
     return LINK_UNKNOWN;
 }

@@ -14,12 +14,6 @@
 
 enum { IDLE_SECONDS = 2, TRIES = 3 };
 
-void probe_end(struct probe *probe)
-{
-    close_descriptor(&probe->socket);
-    probe->error = 0;
-}
-
 /* Returns 0, or the errno of a connection that failed at once. */
 static int begin(struct probe *probe, const union ip *ours, const union ip *peer)
 {
@@ -79,7 +73,7 @@ static enum link_evidence evidence_of(int error)
     }
 }
 
-enum link_evidence probe_peer(struct probe *probe, const union ip *ours, const union ip *peer)
+enum link_evidence probe_tcp_peer(struct probe *probe, const union ip *ours, const union ip *peer)
 {
     int error = probe->socket < 0 ? begin(probe, ours, peer) : 0;
     if (!error)
