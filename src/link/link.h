@@ -99,7 +99,7 @@ struct link {
     bool unsafe_writes;     /* and so must puts */
     bool loses_packets;     /* a connection can break, and then what was on its way is gone */
     bool lets_go;           /* after `cut`, it soon gives back all requests, and touches their memory no more */
-    bool tells_death;       /* its probe can tell a dead peer from one that is out of reach */
+    bool tells_death;       /* its probe is cheap, and can tell a dead peer from one that is out of reach */
     bool stalls_to_connect; /* unless its queues are full, it says -EAGAIN only while it has no connection */
     bool pins;
     bool single_target; /* port 0 is the target of all RMA */
