@@ -1,8 +1,8 @@
 # The tests on verbs;ofi_rxm, in an emulated machine with a software RDMA device (see scripts/soft-roce).
 # make test-verbs         all but the slow suites, with libfabric's own cache off and on
-# make test-verbs-short   stale registrations, the cache and btl_check, in one boot
+# make test-verbs-short   stale registrations, the cache, btl_check and killed peers, in one boot
 VERBS_PACKAGES = iproute2 ibverbs-providers
-VERBS_SHORT = ^(stale/|check/passes$$|rcache/notices_each_way)
+VERBS_SHORT = ^(stale/|check/passes$$|rcache/notices_each_way|killed_on_another_host/before|clean_up/after_a_kill)
 
 .PHONY: test-verbs test-verbs-short verbs-ready
 
@@ -14,4 +14,4 @@ test-verbs: verbs-ready
 	@SOFT_ROCE_SECONDS=7200 scripts/soft-roce tests/rcache/on-verbs $(BUILD) . off on
 
 test-verbs-short: verbs-ready
-	@SOFT_ROCE_SECONDS=450 scripts/soft-roce tests/rcache/on-verbs $(BUILD) '$(VERBS_SHORT)' off
+	@SOFT_ROCE_SECONDS=550 scripts/soft-roce tests/rcache/on-verbs $(BUILD) '$(VERBS_SHORT)' off
