@@ -46,6 +46,7 @@ static void start_nic(struct domain *domain)
 {
     sigset_t all, before;
     sigfillset(&all);
+    sigdelset(&all, SIGABRT); /* From glibc 2.41, abort passes over a handler of a blocked signal. */
     pthread_sigmask(SIG_SETMASK, &all, &before);
     DEMAND(pthread_create(&domain->nic, NULL, nic_run, domain) == 0, "cannot start the NIC's thread");
     pthread_sigmask(SIG_SETMASK, &before, NULL);
