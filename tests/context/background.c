@@ -65,6 +65,8 @@ static void note_thread(struct btl_completion *completion)
 static struct inbox *send_and_look_away(struct btl_completion *done)
 {
     struct inbox *inbox = open_inbox();
+    /* ThreadSanitizer cannot see an order that passes through the peer, so the context's lock gives it one. */
+    step(me.context);
     quiet_barrier();
     MUST(btl_sendv(me.context, me.next, NOTE_TAG, NULL, 0, &(struct iovec){&(struct note){0}, sizeof(struct note)}, 1,
                    0, done));
