@@ -24,7 +24,7 @@ struct quirks {
     bool cm_listener;      /* its name is a port of the RDMA connection manager, in the same way */
     bool private_vector;   /* endpoints cannot share an address vector */
     bool eio_is_reset;     /* FI_EIO is how it tells of a broken connection */
-    bool torn_reads;       /* before 1.18, it crashes if it is closed with a read half answered */
+    bool torn_reads;       /* before 1.18, it frees a half-answered read twice if it closes that connection */
     bool unlocked_keys;    /* before 1.19, it looks keys up with no lock against fi_mr_reg and fi_close */
     bool locks_domain;     /* one lock covers all endpoints of a domain, and further domains are cheap */
     bool closes_dry;       /* it can crash if it is closed with an arrival unread */
