@@ -25,6 +25,18 @@ static bool cut_connections(const struct channel *channel)
     return true;
 }
 
+/* The peer may connect again while we wait for the provider, and must then find no memory open. */
+static void revoke_all(struct channel *channel)
+{
+    struct operation *operation;
+    DL_FOREACH(channel->operations.all, operation) {
+        if (!operation->kind->revoke)
+            continue;
+        operation_fail(operation, endpoint_explain(channel->endpoint));
+        operation->kind->revoke(operation);
+    }
+}
+
 bool channel_is_letting_go(struct channel *channel)
 {
     struct connection *connection = &channel->connection;
@@ -33,7 +45,10 @@ bool channel_is_letting_go(struct channel *channel)
         bool holds = channel->transmit.posted && load_acquire(&channel->endpoint->status) != -ESHUTDOWN;
         for (const struct operation *each = channel->operations.all; each && !holds; each = each->next)
             holds = lends_buffer(each);
-        connection->let_go_by = clock_now() + (holds && cut_connections(channel) ? LETTING_GO_TIME : 0);
+        bool is_cut = holds && cut_connections(channel);
+        connection->let_go_by = clock_now() + (is_cut ? LETTING_GO_TIME : 0);
+        if (is_cut)
+            revoke_all(channel);
     }
     return connection->state == CONNECTION_FAILED && channel->transmit.posted && clock_now() < connection->let_go_by;
 }

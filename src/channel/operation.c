@@ -36,13 +36,19 @@ void operations_free(struct operation_pool *pool)
         free(pool->slabs[--pool->slab_count]);
 }
 
-struct operation *operation_by_id(struct channel *channel, uint16_t id)
+struct operation *worker_operation(struct worker *worker, uint16_t id)
 {
-    const struct operation_pool *pool = &channel->worker->operations;
+    const struct operation_pool *pool = &worker->operations;
     if (id / SLAB_OPERATIONS >= pool->slab_count)
         return NULL;
     struct operation *operation = operation_at(pool->slabs[id / SLAB_OPERATIONS], id % SLAB_OPERATIONS);
-    return operation->state != OPERATION_FREE && operation->channel == channel ? operation : NULL;
+    return operation->state != OPERATION_FREE ? operation : NULL;
+}
+
+struct operation *operation_by_id(struct channel *channel, uint16_t id)
+{
+    struct operation *operation = worker_operation(channel->worker, id);
+    return operation && operation->channel == channel ? operation : NULL;
 }
 
 static void recycle(struct operation *operation)

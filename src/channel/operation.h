@@ -77,6 +77,8 @@ extern const struct operation_kind record_operation;
 
 COLD int operations_grow(struct worker *worker);
 void operations_free(struct operation_pool *pool);
+/* These return NULL unless an operation of the worker's, or of the channel's, has the id. */
+struct operation *worker_operation(struct worker *worker, uint16_t id);
 struct operation *operation_by_id(struct channel *channel, uint16_t id);
 
 /* Makes an operation of the library's own, which only the size of the pool limits. */

@@ -193,6 +193,11 @@ static struct path *find_path(const struct channel *channel, struct link_way way
     return NULL;
 }
 
+const struct path *path_of_their_way(const struct channel *channel, struct link_way way)
+{
+    return find_path(channel, reverse(way));
+}
+
 static uint64_t bit_of(struct link_way way)
 {
     return is_local_way(way) ? 0 : UINT64_C(1) << (way.ours * LINK_MAX_RAILS + way.theirs);

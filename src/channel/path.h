@@ -72,6 +72,9 @@ bool path_adds_nic(const struct channel *channel, const struct path *path);
 /* Ends a path's connection, and puts it into PATH_ABANDONED or PATH_DOWN. */
 void path_cut(struct channel *channel, struct path *path, enum path_state state);
 
+/* The path for a way as the peer names it, or NULL. */
+const struct path *path_of_their_way(const struct channel *channel, struct link_way way);
+
 /* Takes a hello, and has it answered on the path by which it came. */
 void paths_take_hello(struct channel *channel, const struct hello *hello);
 /* Takes a welcome. Returns whether it is fresh, and came by what is now the primary path. */

@@ -10,6 +10,11 @@ static void post(struct channel *channel, struct record record, const void *head
         channel_fail(channel, status);
 }
 
+void channel_post_result(struct channel *channel, struct record record, const void *head)
+{
+    post(channel, record, head, NULL, 0);
+}
+
 void channel_answer(struct channel *channel, uint16_t operation, const void *result, size_t size)
 {
     post(channel, (struct record){.kind = RECORD_RESULT, .operation = operation, .body = (uint16_t)size}, NULL, result,

@@ -4,6 +4,8 @@
 
 void results_register(struct shared_state *shared);
 
+/* Sends a higher floor's own answer, which has a head alone. */
+void channel_post_result(struct channel *channel, struct record record, const void *head);
 /* Ends the peer's operation, which awaits `size` bytes of result. */
 void channel_answer(struct channel *channel, uint16_t operation, const void *result, size_t size);
 /* Fails the peer's operation, which awaits a result. */

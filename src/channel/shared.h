@@ -18,6 +18,7 @@ struct upcalls {
     record_reader readers[LANES][RECORD_KINDS];
     record_reader preview;               /* sees the held requests before their turn, and never returns NULL */
     void (*tidy)(struct worker *worker); /* frees what is spare, after each round of keepalive checks and at close */
+    link_signal_taker take_signal;       /* its owner is a worker */
 
     struct matcher *matcher;
     void (*channel_lost)(struct channel *channel); /* runs once, after the channel's operations have failed */
@@ -63,6 +64,11 @@ static inline void shared_set_preview(struct shared_state *shared, record_reader
 static inline void shared_set_tidy(struct shared_state *shared, void (*tidy)(struct worker *worker))
 {
     shared->upcalls.tidy = tidy;
+}
+
+static inline void shared_set_signal_taker(struct shared_state *shared, link_signal_taker take_signal)
+{
+    shared->upcalls.take_signal = take_signal;
 }
 
 static inline void shared_set_matcher(struct shared_state *shared, struct matcher *matcher,

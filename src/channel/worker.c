@@ -16,7 +16,8 @@ int worker_open(struct worker *worker, struct shared_state *shared, unsigned ind
         int status = link->ops->open_port(link, index, &worker->ports.of[kind]);
         if (status < 0)
             return status;
-        port_set_receiver(worker->ports.of[kind], link->admits ? worker_deliver_admitted : worker_deliver, worker);
+        port_set_receiver(worker->ports.of[kind], link->admits ? worker_deliver_admitted : worker_deliver,
+                          shared->upcalls.take_signal, worker);
     }
     worker_refill_reserve(worker);
     return worker->transmit.reserve ? 0 : -ENOMEM;

@@ -70,7 +70,8 @@ struct link_transfer {
     struct link_memory *memory; /* covers `local` where the link needs descriptors */
     uint64_t address;
     const struct link_grant *grant;
-    bool may_spoil; /* a read that fails may leave anything at `local` */
+    bool may_spoil;  /* a read that fails may leave anything at `local` */
+    uint64_t signal; /* unless 0, the peer's port gets this word once a write has landed; see `reverses_reads` */
 };
 
 /* The bytes at `local` of a link_transfer that is an atomic. */
@@ -97,6 +98,7 @@ struct link {
     bool has_rings; /* a packet can be built where the peer reads it, and sent before the welcome; see local/write.h */
     bool unsafe_reads;      /* gets must go by record */
     bool unsafe_writes;     /* and so must puts */
+    bool reverses_reads;    /* it cannot read, but its writes need no descriptor and can carry a signal */
     bool loses_packets;     /* a connection can break, and then what was on its way is gone */
     bool lets_go;           /* after `cut`, it soon gives back all requests, and touches their memory no more */
     bool tells_death;       /* its probe is cheap, and can tell a dead peer from one that is out of reach */
@@ -131,21 +133,25 @@ static inline void link_set_evictor(struct link *link, bool (*evict)(void *cache
 
 /* Borrows an arriving packet, aligned to 8, and may poll again meanwhile. A size of 0 stands for a damaged packet. */
 typedef void (*link_receiver)(void *owner, const void *packet, size_t size);
+typedef void (*link_signal_taker)(void *owner, uint64_t signal);
 
 /* One context's queues. */
 struct link_port {
     const struct link_ops *ops;
     struct link *link;
     link_receiver deliver;
-    void *owner;    /* the first argument of `deliver` */
+    link_signal_taker take_signal;
+    void *owner;    /* the first argument of both */
     int descriptor; /* readable after `arm` when there is work; -1 if the link cannot tell */
     uint8_t name_size;
     uint8_t name[LINK_NAME_MAX];
 };
 
-static inline void port_set_receiver(struct link_port *port, link_receiver deliver, void *owner)
+static inline void port_set_receiver(struct link_port *port, link_receiver deliver, link_signal_taker take_signal,
+                                     void *owner)
 {
     port->deliver = deliver;
+    port->take_signal = take_signal;
     port->owner = owner;
 }
 

@@ -5,8 +5,6 @@
 enum {
     /* Up to this size a copy is cheaper than a registration, and leaves the caller's buffer free. */
     BOUNCE_ALWAYS = 1024,
-    /* How many native operations one channel gives the provider at once. */
-    MOST_FLYING = 64,
     /* A target that naps hears of us after this many bytes, counting each operation as at least a sixteenth of them. */
     NUDGE_BYTES = 256 << 10,
 };
@@ -23,11 +21,7 @@ struct native {
     size_t size;
     bool is_flying; /* a fence must wait for it */
     struct stripe stripe;
-
-    /* For doing it again by record, after its connection broke. */
-    enum { NATIVE_PUT, NATIVE_GET, NATIVE_ATOMIC } what;
-    uint64_t region;
-    size_t redone;
+    struct redo redo;
 };
 
 _Static_assert(sizeof(struct native) <= OPERATION_SIZE, "it must fit the pool");
@@ -45,33 +39,14 @@ static void release(struct operation *operation)
 /* Does a put or get again after its connection broke, once that can write no more. It goes by record, so that it takes
  * whichever path works and is applied once. And a dead key, for which a provider may have dropped the connection, then
  * gets an error from the target and not another drop. */
-static int redo_by_record(struct operation *operation)
+static int redo_once_fenced(struct operation *operation)
 {
-    struct native *native = (struct native *)operation;
-    const struct link_transfer *transfer = &native->transfer;
-    struct key key = {.grant.id = native->region};
-    char *local = native->fetched ? native->result : transfer->local;
-    if (!paths_are_fenced(operation->channel))
-        return START_BLOCKED;
-    while (native->redone < transfer->size && !operation->status) {
-        struct piece piece = {
-            .writes = native->what == NATIVE_PUT,
-            .flags = POST_QUIETLY | POST_LATER,
-            .local = local + native->redone,
-            .size = min_u64(transfer->size - native->redone, operation->channel->worker->shared->max_eager),
-            .address = transfer->address + native->redone,
-            .key = &key,
-            .report.parent = operation};
-        int status =
-            operation->children < MOST_FLYING ? piece_start(operation->channel, METHOD_RECORD, &piece) : START_BLOCKED;
-        if (status < 0)
-            return status;
-        native->redone += piece.size;
-    }
-    return 0;
+    return paths_are_fenced(operation->channel) ? redo_by_record(operation, &((struct native *)operation)->redo)
+                                                : START_BLOCKED;
 }
 
-static const struct operation_kind native_operation = {"native transfer", .start = redo_by_record, .release = release};
+static const struct operation_kind native_operation = {"native transfer", .start = redo_once_fenced,
+                                                       .release = release};
 static const struct operation_kind atomic_operation = {"native atomic", .release = release, .may_vanish = true};
 
 /* These errors are the operation's own. If the provider drops the connection for one too, the packets will
@@ -92,12 +67,11 @@ static COLD int recover(struct native *native, int status)
         return endpoint_explain(channel->endpoint);
     if (native->operation.status)
         return native->operation.status;
-    if (native->what == NATIVE_ATOMIC)
+    if (native->operation.kind == &atomic_operation)
         return fail(-ECONNRESET,
                     "the connection to proc %" PRIu64 " broke under an atomic of the provider's, which may or "
                     "may not have been applied; with atomics=cpu they survive that",
                     channel->endpoint->address.proc);
-    native->redone = 0;
     operation_requeue_first(&native->operation);
     return 0;
 }
@@ -127,7 +101,7 @@ static int create(struct channel *channel, const struct operation_kind *kind, co
     int path = stripe_choose(channel, piece->key);
     if (path == NO_PATH)
         return fail(-ENOTSUP, "the region is not registered on the rail that reaches it; set atomics=cpu at its owner");
-    if (by_fabric && (rma_of(channel)->flying >= MOST_FLYING || !stripe_has_room(channel, (unsigned)path, piece->size)))
+    if (by_fabric && !stripe_has_room(channel, (unsigned)path, piece->size))
         return START_BLOCKED;
     int status = by_fabric ? channel_rma_route(channel, (unsigned)path, &route) : 0;
     if (status < 0 || (status = operation_admit(channel, kind, piece->report, &operation)) < 0)
@@ -135,14 +109,13 @@ static int create(struct channel *channel, const struct operation_kind *kind, co
     struct native *native = *created = (struct native *)operation;
     native->route = route;
     native->stripe.path = (unsigned)path;
-    native->transfer = (struct link_transfer){piece->local,   piece->size,        NULL,
-                                              piece->address, &piece->key->grant, piece->flags & GET_MAY_SPOIL};
+    native->transfer = (struct link_transfer){
+        piece->local, piece->size, NULL, piece->address, &piece->key->grant, piece->flags & GET_MAY_SPOIL, 0};
     native->bounce = NULL;
     native->entry = NULL;
     native->fetched = NULL;
     native->is_flying = false;
-    native->what = piece->writes ? NATIVE_PUT : NATIVE_GET;
-    native->region = piece->key->grant.id;
+    native->redo = redo_of(piece);
     return 0;
 }
 
@@ -196,8 +169,13 @@ static int take_bounce(struct native *native, size_t size)
 {
     if (!(native->bounce = fragment_take(&native->operation.channel->worker->transmit.fragments)))
         return -ENOMEM;
-    native->transfer = (struct link_transfer){
-        native->bounce->packet, size, native->bounce->memory, native->transfer.address, native->transfer.grant, false};
+    native->transfer = (struct link_transfer){native->bounce->packet,
+                                              size,
+                                              native->bounce->memory,
+                                              native->transfer.address,
+                                              native->transfer.grant,
+                                              false,
+                                              0};
     return 0;
 }
 
@@ -217,7 +195,7 @@ static int choose_buffer(struct native *native, const struct piece *piece)
         if (take_bounce(native, piece->size) < 0)
             return -ENOMEM;
         if (piece->writes)
-            memcpy(native->transfer.local, piece->local, piece->size);
+            native->redo.local = memcpy(native->transfer.local, piece->local, piece->size);
         else
             copy_out_at_end(native, piece->local, native->bounce->packet, piece->size);
         return 0;
@@ -268,7 +246,6 @@ int native_atomic(struct channel *channel, const struct link_atomic *atomic, str
         return status;
     if (take_bounce(native, sizeof operands) < 0)
         return operation_cancel(&native->operation, -ENOMEM);
-    native->what = NATIVE_ATOMIC;
     const struct link_operands *values = memcpy(native->transfer.local, &operands, sizeof operands);
     if (result)
         copy_out_at_end(native, result, &values->result, size);

@@ -93,9 +93,35 @@ static int start_record(struct channel *channel, const struct piece *piece)
                            piece->flags & PUT_WHEN_COPIED ? (struct report_to){0} : piece->report, NULL, 0);
 }
 
+int redo_by_record(struct operation *operation, struct redo *redo)
+{
+    enum { MOST_CHILDREN = 64 };
+    struct key key = {.grant.id = redo->region};
+    while (redo->done < redo->size && !operation->status) {
+        struct piece piece = {.writes = redo->writes,
+                              .flags = POST_QUIETLY | POST_LATER,
+                              .local = redo->local + redo->done,
+                              .size = min_u64(redo->size - redo->done, operation->channel->worker->shared->max_eager),
+                              .address = redo->address + redo->done,
+                              .key = &key,
+                              .report.parent = operation};
+        int status = operation->children < MOST_CHILDREN ? start_record(operation->channel, &piece) : START_BLOCKED;
+        if (status < 0)
+            return status;
+        redo->done += piece.size;
+    }
+    return 0;
+}
+
 int piece_start(struct channel *channel, enum method method, const struct piece *piece)
 {
     if (method == METHOD_RECORD)
         return start_record(channel, piece);
-    return method == METHOD_MAPPED ? start_mapped(channel, piece) : native_start(channel, piece);
+    if (method == METHOD_MAPPED)
+        return start_mapped(channel, piece);
+    if (piece->writes || !channel->route->link->reverses_reads)
+        return native_start(channel, piece);
+    int status = reverse_start(channel, piece);
+    bool fits_record = piece->size <= channel->worker->shared->max_eager;
+    return unlikely(status == -ENOBUFS) && fits_record ? start_record(channel, piece) : status;
 }

@@ -18,7 +18,7 @@ struct rma_state {
     char *heap;           /* the peer's allocated regions, once they are mapped */
     size_t heap_size;
     uint64_t fence_mark; /* what could overtake a record waits until the packets before this are acknowledged */
-    unsigned flying;     /* transfers and atomics that the link has */
+    unsigned flying;     /* transfers and atomics that the link has, and reversed gets */
     unsigned fenced;     /* those packets may still be unacknowledged */
 };
 
@@ -84,6 +84,22 @@ int piece_start(struct channel *channel, enum method method, const struct piece 
 /* Sends an operation's record. With a `result`, the peer answers with `size` bytes for it. */
 int rma_post_record(struct channel *channel, const struct record_parts *parts, unsigned flags, struct report_to report,
                     void *result, size_t size);
+
+/* A piece that may have to be done again by record, and how far that has come. */
+struct redo {
+    bool writes;
+    char *local;
+    size_t size, done;
+    uint64_t region, address;
+};
+
+static inline struct redo redo_of(const struct piece *piece)
+{
+    return (struct redo){piece->writes, piece->local, piece->size, 0, piece->key->grant.id, piece->address};
+}
+
+/* Starts the rest of it as the operation's children, and returns what the operation's `start` should. */
+int redo_by_record(struct operation *operation, struct redo *redo);
 /* Where `address` stands in our own mapping, for METHOD_MAPPED. */
 int mapped_place(struct channel *channel, const struct key *key, uint64_t address, char **place);
 
@@ -93,6 +109,7 @@ enum { NO_PATH = -1 };
 /* The path that the next piece under a key should take, or NO_PATH if the key is good on none that is active. */
 int stripe_choose(struct channel *channel, const struct key *key);
 size_t stripe_piece_size(struct channel *channel, const struct key *key);
+/* Whether the channel may have one more piece in flight, and the path's window has room for it. */
 bool stripe_has_room(struct channel *channel, unsigned path, size_t size);
 
 /* What a path's window needs to know of a piece that is in flight. */
@@ -114,6 +131,10 @@ int native_move_list(struct channel *channel, bool writes, const struct iovec *h
 /* Has the provider do an atomic. `result` may be NULL. */
 int native_atomic(struct channel *channel, const struct link_atomic *atomic, struct link_operands operands,
                   void *result, size_t size, const struct piece *where);
+
+/* reverse.c */
+int reverse_start(struct channel *channel, const struct piece *piece);
+void reverse_register(struct shared_state *shared);
 
 /* transfer.c */
 /* Starts a transfer of one piece, or queues it. */

@@ -14,6 +14,8 @@ enum {
     LARGEST_WINDOW = 256 << 20,
     PIECES_PER_WINDOW = 4,
     LARGEST_STRIPE = 512 << 10,
+    /* How many native operations one channel gives the provider at once. */
+    MOST_FLYING = 64,
 };
 
 struct window {
@@ -70,7 +72,8 @@ size_t stripe_piece_size(struct channel *channel, const struct key *key)
 bool stripe_has_room(struct channel *channel, unsigned path, size_t size)
 {
     const struct window *window = window_of(channel, path);
-    return !has_windows(channel) || !window->used || window->used + size <= window->size;
+    return rma_of(channel)->flying < MOST_FLYING &&
+           (!has_windows(channel) || !window->used || window->used + size <= window->size);
 }
 
 struct stripe stripe_begin(struct channel *channel, unsigned path, size_t size)

@@ -111,6 +111,7 @@ enum record_kind {
     RECORD_PUT_RUN,
     RECORD_GET_RUN,
     RECORD_LEASE,
+    RECORD_REVERSED_GET,
     RECORD_KINDS,
 };
 

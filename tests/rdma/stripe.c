@@ -56,9 +56,8 @@ static struct usage finish_on_both(struct usage before)
 
 static void skip_if_gets_go_by_record(void)
 {
-    bool is_net = !link_is_shimmed() && (link_is("tcp") || link_is("local"));
-    if ((is_net || link_is("rxm")) && fi_version() < FI_VERSION(1, 18))
-        SKIP("this provider's reads are unsafe, so gets go by record on one rail");
+    if (link_is("rxm") && fi_version() < FI_VERSION(1, 18))
+        SKIP("this rxm's reads are unsafe, so gets go by record on one rail");
 }
 
 STRIPE_TEST(spreads_a_put_and_a_get)

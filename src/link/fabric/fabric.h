@@ -109,7 +109,10 @@ struct fabric_port {
 
     /* Completions that were read but not handled. They stand here so that a nested poll goes on from the same place. */
     unsigned next, count;
-    struct fi_cq_msg_entry batch[FABRIC_BATCH];
+    union {
+        struct fi_cq_msg_entry plain[FABRIC_BATCH];
+        struct fi_cq_data_entry with_data[FABRIC_BATCH]; /* where the link takes signals */
+    } batch;
 
     struct receive *spent;       /* to be posted again */
     struct link_request *unread; /* writes whose read the provider has yet to take */

@@ -76,6 +76,7 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
 
     size_t inject = min_u64(info->tx_attr->inject_size, quirks->largest_inject ? quirks->largest_inject : SIZE_MAX);
     uint64_t features = fabric_features(info, 0);
+    bool tears = quirks->torn_reads && fi_version() < FI_VERSION(1, 18);
     fabric->link = (struct link){
         .ops = &fabric_ops,
         .name = "fabric",
@@ -85,8 +86,9 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
         .gather = packet,
         .target_polls = quirks->software,
         .needs_descriptors = info->domain_attr->mr_mode & FI_MR_LOCAL,
-        .unsafe_reads = quirks->unsafe_rma || (quirks->torn_reads && fi_version() < FI_VERSION(1, 18)),
+        .unsafe_reads = quirks->unsafe_rma || (tears && !quirks->signals),
         .unsafe_writes = quirks->unsafe_rma,
+        .reverses_reads = tears && quirks->signals,
         .loses_packets = !quirks->host_only,
         .lets_go = quirks->tcp_listener,
         .tells_death = quirks->tcp_listener,

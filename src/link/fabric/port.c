@@ -9,7 +9,7 @@
 static int open_queue(struct fabric_link *fabric, struct fabric_port *port)
 {
     struct fi_cq_attr attr = {.size = fabric->quirks->overruns ? fabric->info->tx_attr->size + fabric->receives : 0,
-                              .format = FI_CQ_FORMAT_MSG,
+                              .format = fabric->link.reverses_reads ? FI_CQ_FORMAT_DATA : FI_CQ_FORMAT_MSG,
                               .wait_obj = fabric->quirks->sleeps ? FI_WAIT_FD : FI_WAIT_NONE};
     int status = fabric_check("fi_cq_open", fi_cq_open(port->vector->domain, &attr, &port->cq, NULL));
     if (status == 0 && fabric->quirks->sleeps && fi_control(&port->cq->fid, FI_GETWAIT, &port->queue_descriptor) != 0)
@@ -239,7 +239,7 @@ int fabric_open_port(struct link *link, unsigned index, struct link_port **opene
 /* No receive is posted again, so the loop ends even under a flood. */
 static void discard_arrivals(struct fabric_port *port)
 {
-    while (fi_cq_read(port->cq, port->batch, FABRIC_BATCH) > 0)
+    while (fi_cq_read(port->cq, &port->batch, FABRIC_BATCH) > 0)
         continue;
 }
 
@@ -280,11 +280,20 @@ static COLD int take_error(struct fabric_port *port)
         port->port.deliver(port->port.owner, port->buffers, 0);
     } else if (entry.op_context) {
         fabric_finish(port, entry.op_context, status);
-    } else {
+    } else if (!(entry.flags & FI_REMOTE_CQ_DATA)) { /* a peer's write has failed at that peer too */
         /* Nothing says whose error this is. If a packet was lost, its channel will miss the acknowledgement. */
         log_print(LOG_WARN, "%s", error_cause());
     }
     return 1;
+}
+
+static ALWAYS_INLINE struct fi_cq_data_entry next_entry(struct fabric_port *port)
+{
+    unsigned next = port->next++;
+    if (port->port.link->reverses_reads)
+        return port->batch.with_data[next];
+    return (struct fi_cq_data_entry){.op_context = port->batch.plain[next].op_context,
+                                     .len = port->batch.plain[next].len};
 }
 
 int fabric_poll(struct link_port *base)
@@ -300,7 +309,7 @@ int fabric_poll(struct link_port *base)
          * keep that socket, always readable, for ever. */
         if (port->makes_system_calls)
             errno = 0;
-        ssize_t count = PROGRESSING(port, fi_cq_read(port->cq, port->batch, FABRIC_BATCH));
+        ssize_t count = PROGRESSING(port, fi_cq_read(port->cq, &port->batch, FABRIC_BATCH));
         if (count <= 0)
             return unlikely(count == -FI_EAVAIL) ? take_error(port) : 0;
         port->next = 0;
@@ -308,13 +317,15 @@ int fabric_poll(struct link_port *base)
     }
     int handled = 0;
     for (; port->next < port->count; handled++) {
-        struct fi_cq_msg_entry entry = port->batch[port->next++];
+        struct fi_cq_data_entry entry = next_entry(port);
         if (is_receive(port, entry.op_context)) {
             struct receive *receive = entry.op_context;
             base->deliver(base->owner, receive->packet, entry.len);
             spend(port, receive);
         } else if (entry.op_context) {
             fabric_finish(port, entry.op_context, 0);
+        } else if (entry.flags & FI_REMOTE_CQ_DATA) {
+            base->take_signal(base->owner, entry.data);
         }
     }
     return handled;

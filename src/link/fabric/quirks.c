@@ -29,7 +29,8 @@ static const struct quirks table[] = {
      .over_sockets = true, .tcp_listener = true, .unlocked_keys = true, .locks_domain = true},
     /* tcp's name in 1.17, where its descriptor is always ready after the first message. */
     {"net", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true,
-     .over_sockets = true, .tcp_listener = true, .unlocked_keys = true, .locks_domain = true, .torn_reads = true},
+     .over_sockets = true, .tcp_listener = true, .unlocked_keys = true, .locks_domain = true, .torn_reads = true,
+     .signals = true},
     /* Above 16 KiB rxm starts a rendezvous of its own. */
     {"tcp;ofi_rxm", .preference = 40, .packet = 16 << 10, .software = true, .honest_delivery = true, .sleeps = true,
      .over_sockets = true, .tcp_listener = true, .torn_reads = true},

@@ -25,6 +25,7 @@ struct quirks {
     bool private_vector;   /* endpoints cannot share an address vector */
     bool eio_is_reset;     /* FI_EIO is how it tells of a broken connection */
     bool torn_reads;       /* before 1.18, it frees a half-answered read twice if it closes that connection */
+    bool signals;          /* a write can carry a word for the peer's queue; rxm crashes when such a one is torn */
     bool unlocked_keys;    /* before 1.19, it looks keys up with no lock against fi_mr_reg and fi_close */
     bool locks_domain;     /* one lock covers all endpoints of a domain, and further domains are cheap */
     bool closes_dry;       /* it can crash if it is closed with an arrival unread */

@@ -43,12 +43,15 @@ int fabric_write(struct link_route *base, const struct link_transfer *transfer, 
                                  .addr = route->address,
                                  .rma_iov = &remote,
                                  .rma_iov_count = 1,
-                                 .context = request};
-    bool reads_back = route->fabric->reads_back;
+                                 .context = request,
+                                 .data = transfer->signal};
+    /* A signal ends the key's life, so nothing can be read back behind it. */
+    bool reads_back = route->fabric->reads_back && !transfer->signal;
     /* A provider that we do not know may refuse the stronger flag. */
     uint64_t level =
         reads_back && !route->fabric->quirks->honest_delivery ? FI_TRANSMIT_COMPLETE : FI_DELIVERY_COMPLETE;
-    status = fabric_posted("fi_writemsg", UNCANCELLED(route, fi_writemsg(route->tx, &message, FI_COMPLETION | level)));
+    uint64_t flags = FI_COMPLETION | level | (transfer->signal ? FI_REMOTE_CQ_DATA : 0);
+    status = fabric_posted("fi_writemsg", UNCANCELLED(route, fi_writemsg(route->tx, &message, flags)));
     if (reads_back && status == 0)
         delivery_note_write(route, request, remote.addr + remote.len - 1, remote.key);
     return status;
