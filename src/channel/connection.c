@@ -197,10 +197,13 @@ static void accept_hello(struct worker *worker, const struct packet_header *head
 
 void connection_take_hello(struct worker *worker, const struct packet_header *header, const struct hello *hello)
 {
-    if (header->channel == NO_CHANNEL)
+    if (header->channel == NO_CHANNEL) {
         accept_hello(worker, header, hello);
-    else /* it probes a channel that we no longer have */
-        refuse_hello(worker, hello, worker->closing ? -ESHUTDOWN : -ECONNRESET);
+        return;
+    }
+    /* It probes a channel that we no longer have. */
+    worker_count(worker, COUNT_packets_dropped, 1);
+    refuse_hello(worker, hello, worker->closing ? -ESHUTDOWN : -ECONNRESET);
 }
 
 bool connection_take_welcome(struct channel *channel, const struct packet_header *header,

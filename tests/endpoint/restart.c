@@ -95,10 +95,11 @@ RANKS_TEST(restart, packets_of_the_earlier_life_are_dropped, TWO_LIVES)
         shared->first_was_told = true;
         return;
     }
+    /* A reset may swallow the late note, but not also the probe whose refusal tells the first life. */
+    uint64_t dropped = counters_of(me.module).packets_dropped;
     meet_second_life(shared, inbox);
     UNTIL(errors->count);
     CHECK_CONTAINS(errors->text, "restarted");
-    uint64_t dropped = counters_of(me.module).packets_dropped;
     shared->first_may_go_on = true;
     UNTIL(shared->first_was_told);
     CHECK_EQ(inbox->next[FIRST_LIFE], NOTES);
