@@ -243,7 +243,7 @@ bool connection_has_work(const struct channel *channel)
 {
     const struct rx_queue *requests = &channel->receive.lanes[LANE_REQUEST];
     return !channel_has_failed(channel) &&
-           (channel->operations.all || channel->operations.promised || channel_is_unconfirmed(channel) ||
+           (channel_has_own_operations(channel) || channel->operations.promised || channel_is_unconfirmed(channel) ||
             channel->transmit.lanes[LANE_RESULT].queued ||
             (channel->lists.is_holding && requests->next_to_read != requests->next_to_arrive));
 }

@@ -37,6 +37,7 @@ struct operation_kind {
     void (*take_result)(struct operation *operation, const char *bytes);
     bool needs_handler; /* the peer can answer it only in a turn that may run handlers */
     bool escapes_flush; /* it waits for the peer's program, and is not the caller's own */
+    bool serves_peer;   /* it is the peer's doing, so the peer owes us no answer, and our close does not wait for it */
     bool unlimited;     /* the `operations` parameter does not count it, since the peer may be waiting for this one */
     bool may_vanish;    /* the provider carries it out by messages, and says nothing if a reset swallows one */
     bool silent;        /* it carries no data, so its failure is not reported */
@@ -121,6 +122,14 @@ static inline void channel_add_promised(struct channel *channel, int change)
 {
     channel->operations.promised += (unsigned)change;
     channel_mark_unflushed(channel);
+}
+
+static inline bool channel_has_own_operations(const struct channel *channel)
+{
+    const struct operation *operation = channel->operations.all;
+    while (operation && operation->kind->serves_peer)
+        operation = operation->next;
+    return operation;
 }
 
 /* Beyond the worker's limit there are still a few for each peer, so that slow peers cannot starve the others. */

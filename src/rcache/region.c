@@ -54,7 +54,8 @@ static int publish(struct registry *registry, const struct btl_region *draft, st
     struct btl_region *region = status == 0 ? take_slot(registry) : NULL;
     if (region) {
         struct key *key = &region->key;
-        *region = (struct btl_region){draft->key, registry, draft->entry, region->slot, draft->memory, NULL, NULL};
+        *region = (struct btl_region){draft->key,    registry,      draft->entry, region->slot,
+                                      draft->memory, draft->lender, NULL,         NULL};
         key->grant.id = (next_random(&registry->random) | 1) << REGION_SLOT_BITS | region->slot;
         key->grant.generation = (uintptr_t)key + offsetof(struct key, grant.id);
         key->seal = key_seal(key, registry->owner);
@@ -133,9 +134,10 @@ int region_register(struct registry *registry, void *address, size_t size, unsig
 }
 
 int region_expose(struct registry *registry, const void *address, size_t size, unsigned access, struct link_port *port,
-                  struct btl_region **region)
+                  uint16_t lender, struct btl_region **region)
 {
     struct btl_region draft = draft_of(registry, address, size, access);
+    draft.lender = lender;
     if (port)
         open_to_fabric(registry, port, &draft);
     return publish(registry, &draft, region);

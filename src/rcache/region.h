@@ -14,6 +14,7 @@ struct btl_region {
     struct cache_entry *entry;
     uint32_t slot;
     enum region_memory memory;
+    uint16_t lender;                /* the id of the operation that has exposed it, or 0 */
     struct btl_region *prev, *next; /* in the registry's `free` list, or in one of `with_atomics` */
 };
 
@@ -67,7 +68,7 @@ int region_allocate(struct registry *registry, size_t size, unsigned access, str
 /* Registers memory for the library's own transfers, and with the fabric if the peer comes through its `port`. If the
  * provider refuses it, the peer reaches it by record. */
 int region_expose(struct registry *registry, const void *address, size_t size, unsigned access, struct link_port *port,
-                  struct btl_region **region);
+                  uint16_t lender, struct btl_region **region);
 void region_release(struct btl_region *region);
 
 static inline void registry_begin_reading(struct registry *registry)
@@ -82,21 +83,22 @@ static inline void registry_end(struct registry *registry)
         pthread_rwlock_unlock(&registry->lock);
 }
 
-/* The key of the living region with this id, or NULL. */
-static inline const struct key *registry_find(const struct registry *registry, uint64_t id)
+/* The living region with this id, or NULL. */
+static inline const struct btl_region *registry_find(const struct registry *registry, uint64_t id)
 {
     uint32_t slot = id & ((1 << REGION_SLOT_BITS) - 1);
     if (unlikely(slot >= registry->slots))
         return NULL;
-    const struct key *key = &registry->chunks[slot / REGION_CHUNK][slot % REGION_CHUNK].key;
-    return likely(key->grant.id == id && id) ? key : NULL;
+    const struct btl_region *region = &registry->chunks[slot / REGION_CHUNK][slot % REGION_CHUNK];
+    return likely(region->key.grant.id == id && id) ? region : NULL;
 }
 
 /* Returns 0 if a record may access this range of the region `id`, or else the error. `access` is one right. */
 static inline int registry_admit(const struct registry *registry, uint64_t id, unsigned access, uint64_t address,
                                  size_t size)
 {
-    const struct key *key = registry_find(registry, id);
+    const struct btl_region *region = registry_find(registry, id);
+    const struct key *key = region ? &region->key : NULL;
     if (unlikely(!key || !(key->access & access) || ((access & BTL_ATOMIC) && (key->ways & WAY_FABRIC_ATOMICS))))
         return -EACCES;
     return likely(within(address, size, key->base, key->size)) ? 0 : -ERANGE;

@@ -134,6 +134,8 @@ int native_atomic(struct channel *channel, const struct link_atomic *atomic, str
 
 /* reverse.c */
 int reverse_start(struct channel *channel, const struct piece *piece);
+/* A large send's `take_result`. Its bytes have all arrived, so it need not wait to hear that from a slower path. */
+void reverse_free_lender(struct operation *lender, const char *result);
 void reverse_register(struct shared_state *shared);
 
 /* transfer.c */

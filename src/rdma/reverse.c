@@ -97,8 +97,12 @@ int reverse_start(struct channel *channel, const struct piece *piece)
     operation_await_result(operation, NULL, 0);
     struct record record = {.kind = RECORD_REVERSED_GET, .head = sizeof target, .body = sizeof reversal};
     status = channel_post(channel, LANE_OPERATION, RECORD_PARTS(record, &target, &reversal), piece->flags, operation);
-    worker_count(channel->worker, COUNT_native_operations, status == 0);
-    return status;
+    if (status < 0)
+        return status;
+    /* The request leaves now, as a read would, so that the bytes come while the program computes. */
+    channel_transmit(channel, LANE_OPERATION);
+    worker_count(channel->worker, COUNT_native_operations, 1);
+    return 0;
 }
 
 /* Returns NULL if the get is over: a target that misses its write's completion declines what has arrived. */
@@ -151,8 +155,9 @@ static int decline_once_fenced(struct operation *operation)
     return 0;
 }
 
-static const struct operation_kind write_operation = {"write for a get", .start = decline_once_fenced,
-                                                      .escapes_flush = true, .unlimited = true, .silent = true};
+static const struct operation_kind write_operation = {"write for a get",   .start = decline_once_fenced,
+                                                      .serves_peer = true, .escapes_flush = true,
+                                                      .unlimited = true,   .silent = true};
 
 static void write_done(struct link_request *request, int status)
 {
@@ -173,13 +178,32 @@ static void write_done(struct link_request *request, int status)
         operation_finish(&write->operation, 0);
 }
 
+/* A large send must outlast the writes of its payload, even if its receiver gives up on it meanwhile. */
+static struct operation *lender_of(struct channel *channel, const struct btl_region *region)
+{
+    struct operation *lender = operation_by_id(channel, region->lender);
+    return lender && lender->state == OPERATION_AWAITING_RESULT ? lender : NULL;
+}
+
+void reverse_free_lender(struct operation *lender, const char *result)
+{
+    (void)result;
+    for (struct operation *each = lender->next; each && lender->children; each = each->next)
+        if (each->parent == lender && each->kind == &write_operation)
+            operation_detach(each);
+}
+
 /* Returns whether the link has taken the write. */
-static bool start_write(struct channel *channel, uint64_t address, const struct reversal *reversal)
+static bool start_write(struct channel *channel, const struct btl_region *region, uint64_t address,
+                        const struct reversal *reversal)
 {
     const struct path *path = path_of_their_way(channel, reversal->way);
+    struct report_to report = {.parent = lender_of(channel, region)};
     struct operation *operation;
+    if (!(region->key.ways & WAY_FABRIC))
+        return false;
     if (!path || path->state != PATH_UP || !path->route->link->reverses_reads || !operation_pool_has_room(channel) ||
-        operation_create(channel, &write_operation, (struct report_to){0}, &operation) < 0)
+        operation_create(channel, &write_operation, report, &operation) < 0)
         return false;
     struct reversed_write *write = (struct reversed_write *)operation;
     struct link_transfer transfer = {.local = (void *)(uintptr_t)address,
@@ -217,11 +241,12 @@ static const char *read_request(struct channel *channel, enum lane lane, const c
 
     registry_begin_reading(registry);
     bool started = registry_admit(registry, target.region, BTL_READ, target.address, reversal.size) == 0 &&
-                   (registry_find(registry, target.region)->ways & WAY_FABRIC) &&
-                   start_write(channel, target.address, &reversal);
+                   start_write(channel, registry_find(registry, target.region), target.address, &reversal);
     registry_end(registry);
     if (unlikely(!started))
         decline(channel, reversal.signal);
+    else /* a write acknowledges nothing, and the origin's flush must not need us again */
+        channel_send_soon(channel, SEND_STATUS);
     worker_add_events(channel->worker, 1);
     return next;
 }

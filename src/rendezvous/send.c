@@ -15,11 +15,17 @@ void rendezvous_release_exposure(struct operation *operation)
     ((struct exposure *)operation)->region = ((struct exposure *)operation)->owned = NULL;
 }
 
-static const struct operation_kind message_send = {"large send", .release = rendezvous_release_exposure,
-                                                   .revoke = rendezvous_release_exposure, .unlimited = true,
+static const struct operation_kind message_send = {"large send",
+                                                   .release = rendezvous_release_exposure,
+                                                   .revoke = rendezvous_release_exposure,
+                                                   .take_result = reverse_free_lender,
+                                                   .unlimited = true,
                                                    .needs_handler = true};
-static const struct operation_kind tagged_send = {"large send", .release = rendezvous_release_exposure,
-                                                  .revoke = rendezvous_release_exposure, .unlimited = true,
+static const struct operation_kind tagged_send = {"large send",
+                                                  .release = rendezvous_release_exposure,
+                                                  .revoke = rendezvous_release_exposure,
+                                                  .take_result = reverse_free_lender,
+                                                  .unlimited = true,
                                                   .escapes_flush = true};
 
 int rendezvous_expose(struct operation *operation, const void *data, size_t size, unsigned access)
@@ -30,7 +36,7 @@ int rendezvous_expose(struct operation *operation, const void *data, size_t size
     int status = region_expose(
         &channel->worker->shared->registry, data, size, access,
         route_is_local(channel->route) || !channel_may_lend(channel) ? NULL : channel->worker->ports.of[LINK_FABRIC],
-        &exposure->region);
+        operation->id, &exposure->region);
     if (status < 0)
         return operation_cancel(operation, status);
     operation_await_result(operation, NULL, 0);

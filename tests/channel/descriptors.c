@@ -1,8 +1,12 @@
 /* A process that has run out of descriptors says so, and so do the peers that cannot reach it. */
+#include "support/hosts.h"
+#include "support/inside.h"
 #include "support/joined.h"
 #include "support/port.h"
 #include "support/shell.h"
 #include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -81,6 +85,34 @@ Test(descriptors, run_out_at_a_receiver)
 Test(descriptors, run_out_at_a_sender)
 {
     RUN_RANKS(run_out, .ranks = RANKS, .data = &(bool){false});
+}
+
+/* The provider checks a key only when a transfer begins, so only a reset stops one that is half done. */
+HOSTS_TEST(descriptors, are_not_needed_to_cancel_a_get, TWO_HOSTS)
+{
+    enum { SIZE = 64 << 10 };
+    if (link_is_shimmed() || !(link_is("tcp") || link_is("rxm")))
+        SKIP("only the TCP providers take an answer bit by bit");
+    struct exposed exposed = expose(SIZE, BTL_READ, HEAP_MEMORY);
+    char *buffer = new_zeroed(SIZE);
+    memset(exposed.memory, 1, SIZE);
+    barrier();
+    if (me.rank == STARVED) {
+        struct btl_completion done = {0};
+        shape_link(!STARVED, "eth0", 2);
+        RETRY(btl_get(me.context, me.next, buffer, SIZE, exposed.next->address, exposed.next->key, 0, &done));
+        UNTIL(buffer[0]);
+        use_up_descriptors();
+        MUST(btl_cancel(me.context, &done));
+        while (hoarded)
+            close(hoard[--hoarded]);
+        UNTIL(btl_done(&done));
+        memset(buffer, 0, SIZE);
+        UNTIL(holdings().operations == 0);
+        CHECK(all_zero(buffer, SIZE));
+    }
+    withdraw(&exposed);
+    free(buffer);
 }
 
 RANKS_TEST(unit_descriptors, two_ranks_meet_at_the_root_with_32, .start = START_BARE)

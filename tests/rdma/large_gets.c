@@ -90,30 +90,39 @@ RANKS_TEST(large_gets, cross_each_other_behind_fences, .ranks = 2)
     withdraw(&exposed);
 }
 
-RANKS_TEST(large_gets, hold_up_no_flush_at_their_target, .ranks = 2)
+/* The origin computes from its call on, for longer than the target's peer_timeout. Then the target computes. */
+RANKS_TEST(large_gets, need_their_two_sides_only_in_turn, .ranks = 2)
 {
-    skip_unless_over_tcp();
-    struct exposed exposed = expose_pattern(SIZE);
+    enum { SMALL = 2 * PART };
+    if (!gets_are_reversed())
+        SKIP("the target's library sees nothing of a read, and a get by record packs");
+    struct exposed exposed = expose_pattern(SMALL);
     struct btl_completion done = {0};
-    char *buffer = new_zeroed(SIZE);
+    char *buffer = new_zeroed(SMALL);
     warm_up();
     MUST(btl_flush(me.context, NULL));
     barrier();
     quiet_barrier();
-    if (me.rank == ORIGIN) {
-        get_part(&exposed, buffer, 0, SIZE, &done);
-        step(me.context);
+    for (int round = 0; round < 2; round++) {
+        if (me.rank == ORIGIN)
+            get_part(&exposed, buffer, round * PART, PART, &done);
+        quiet_barrier();
+        if (me.rank == TARGET) {
+            UNTIL(holdings().operations);
+            set_peer_timeout(round ? 50 : 0);
+            step_for(me.context, round ? 400 : 0);
+            MUST(btl_flush(me.context, NULL));
+            set_peer_timeout(0);
+        }
+        quiet_barrier();
+        if (me.rank == ORIGIN)
+            MUST(btl_flush(me.context, NULL));
+        quiet_barrier();
+        UNTIL(holdings().operations == 0);
+        quiet_barrier();
     }
-    quiet_barrier();
-    if (me.rank == TARGET) {
-        step_for(me.context, 20);
-        MUST(btl_flush(me.context, NULL));
-    }
-    quiet_barrier();
-    if (me.rank == ORIGIN) {
-        MUST(btl_wait(me.context, &done, -1));
-        CHECK_PATTERN(buffer, SIZE, TARGET);
-    }
+    if (me.rank == ORIGIN)
+        CHECK_PATTERN(buffer, SMALL, TARGET);
     free(buffer);
     withdraw(&exposed);
 }
@@ -134,7 +143,6 @@ RANKS_TEST(large_gets, write_nothing_after_a_cancel, .ranks = 2, .params = "cach
     if (me.rank == ORIGIN) {
         get_part(&exposed, buffer, 0, HALF, &cancelled);
         get_part(&exposed, buffer, HALF, HALF, &kept);
-        step(me.context);
         MUST(btl_cancel(me.context, &cancelled));
         UNTIL(btl_done(&cancelled));
         CHECK_EQ(cancelled.status, -ECANCELED);
@@ -170,4 +178,34 @@ RANKS_TEST(large_gets, that_are_reversed_find_a_released_key_with_no_reset, .ran
     free(buffer);
     free(exposed.memory);
     free(exposed.remotes);
+}
+
+static void keep_payload(const struct btl_message *message, void *kept)
+{
+    *(btl_payload **)kept = message->payload;
+}
+
+/* The reset loses the fetch's requests, which then come again together with the news of the cancel. */
+HOSTS_TEST(large_gets, of_a_cancelled_fetch_end_before_its_send, TWO_HOSTS)
+{
+    skip_unless_over_tcp();
+    struct btl_completion done = {0};
+    btl_payload *payload = NULL;
+    char *buffer = new_zeroed(SIZE);
+    MUST(btl_set_announce_handler(me.module, 0, keep_payload, &payload));
+    warm_up();
+    if (me.rank == TARGET) {
+        RETRY(btl_send_any(me.context, me.next, 0, NULL, 0, buffer, SIZE, 0, &done));
+        CHECK_EQ(btl_wait(me.context, &done, -1), -ECANCELED);
+        CHECK_EQ(holdings().operations, 0);
+    } else {
+        UNTIL(payload);
+        set_firewall(TARGET, FIREWALL_DROPS);
+        MUST(btl_fetch(payload, buffer, SIZE, &done));
+        MUST(btl_cancel(me.context, &done));
+        set_firewall(TARGET, FIREWALL_OPEN);
+        UNTIL(btl_done(&done) && holdings().operations == 0);
+    }
+    barrier();
+    free(buffer);
 }

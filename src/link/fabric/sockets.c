@@ -104,15 +104,17 @@ static void adopt_if_new(int socket, socket_filter filter, void *data)
         adopt(socket, facts.st_ino);
 }
 
-/* Another thread may close a descriptor and open something else, so the check and the reset use a copy. Only sockets
- * are copied, because closing a copy of a file would drop the program's locks on it. */
+/* Another thread may close a descriptor and open something else, so the check and the reset use a copy if there is room
+ * for one. Only sockets are copied, because closing a copy of a file would drop the program's locks on it. */
 static void reset_if_chosen(int socket, socket_filter filter, void *data)
 {
-    int copy = passes(socket, filter, data) ? fcntl(socket, F_DUPFD_CLOEXEC, 0) : -1;
-    if (copy >= 0 && passes(copy, filter, data)) {
-        (void)!connect(copy, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
+    if (!passes(socket, filter, data))
+        return;
+    int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0), chosen = copy < 0 ? socket : copy;
+    if (passes(chosen, filter, data)) {
+        (void)!connect(chosen, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
         /* Only this makes the socket readable, without which the provider would never fail its requests. */
-        shutdown(copy, SHUT_RDWR);
+        shutdown(chosen, SHUT_RDWR);
     }
     close_descriptor(&copy);
 }
@@ -125,6 +127,9 @@ static void each_descriptor(void (*visit)(int descriptor, socket_filter filter, 
     for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));)
         if (entry->d_name[0] != '.')
             visit((int)strtol(entry->d_name, NULL, 10), filter, data);
+    /* A peer may be writing into a buffer that we are about to give back, so a reset must work with none to spare. */
+    for (int descriptor = descriptors ? 0 : getdtablesize(); descriptor-- > 0;)
+        visit(descriptor, filter, data);
     if (descriptors)
         closedir(descriptors);
     cancellation_resume(state);
