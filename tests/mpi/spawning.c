@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { CHILDREN = 2, AFTERMATH_ROUNDS = 50 };
+enum { CHILDREN = 2, AFTERMATH_ROUNDS = 50, WAITING_SENDS = 2000 };
 
 static MPI_Comm spawn(char *name, int count)
 {
@@ -106,5 +106,23 @@ void test_death_while_connected(void)
     if (is_child)
         _exit(0);
     MPI_Ssend(NULL, 0, MPI_BYTE, 0, 0, inter);
+    REQUIRE(false, "a dead child received a message");
+}
+
+/* The job must end with an error here too, though sends that wait for credits fail before the loss is reported. */
+void test_death_under_sends(void)
+{
+    static char block[4096];
+    static MPI_Request requests[WAITING_SENDS];
+    bool is_child;
+    MPI_Comm inter = meet("death_under_sends", 1, &is_child);
+    talk_across(inter);
+    if (is_child) {
+        usleep(300000);
+        _exit(0);
+    }
+    for (int i = 0; i < WAITING_SENDS; i++)
+        MPI_Issend(block, sizeof block, MPI_BYTE, 0, 0, inter, &requests[i]);
+    MPI_Waitall(WAITING_SENDS, requests, MPI_STATUSES_IGNORE);
     REQUIRE(false, "a dead child received a message");
 }

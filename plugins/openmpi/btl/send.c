@@ -92,6 +92,14 @@ static mca_btl_base_descriptor_t *prepare(mca_btl_base_module_t *btl, peer_t *pe
     return base;
 }
 
+/* ob1 ends the job on a failed send without a reason, and before our error handler has heard of the loss. */
+static NOINLINE int explain_failure(const struct descriptor *descriptor)
+{
+    bool is_lost = btl_endpoint_status(descriptor->peer->endpoint) < 0;
+    SAY(SAY_ERRORS, "a send has failed: %s", is_lost ? btl_last_error() : strerror(-descriptor->completion.status));
+    return OPAL_ERR_UNREACH;
+}
+
 /* Completes a send. Open MPI's callback may free a descriptor that the BTL does not own, so we read the ownership flag
  * before calling it. */
 static void sent(struct btl_completion *completion)
@@ -100,7 +108,7 @@ static void sent(struct btl_completion *completion)
     bool ours = descriptor->base.des_flags & MCA_BTL_DES_FLAGS_BTL_OWNERSHIP;
     if (descriptor->base.des_cbfunc && plugin.module)
         descriptor->base.des_cbfunc(module, descriptor->peer, &descriptor->base,
-                                    completion->status ? OPAL_ERR_UNREACH : OPAL_SUCCESS);
+                                    completion->status ? explain_failure(descriptor) : OPAL_SUCCESS);
     if (ours)
         release(module, &descriptor->base);
 }
