@@ -6,9 +6,9 @@ include config.mk
 
 VERSION := $(shell sed -n "s/^.define BTL_VERSION_[A-Z]\{5\} //p" include/btl/types.h | paste -sd .)
 SONAME = libbtlofi.so.1
-BUILD_PACKAGES = gcc pkg-config libfabric-dev libhwloc-dev uthash-dev
+BUILD_PACKAGES = gcc pkg-config libfabric-dev libhwloc-dev libsodium-dev uthash-dev
 
-DEPENDENCIES = libfabric hwloc $(if $(filter yes,$(PMIX)),pmix)
+DEPENDENCIES = libfabric hwloc libsodium $(if $(filter yes,$(PMIX)),pmix)
 DEPENDENCY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(DEPENDENCIES) 2>/dev/null))
 DEPENDENCY_LIBS := $(shell $(PKG_CONFIG) --libs $(DEPENDENCIES) 2>/dev/null) -pthread
 HWLOC_LIBS := $(shell $(PKG_CONFIG) --libs hwloc 2>/dev/null)

@@ -1,9 +1,9 @@
 /* Contexts: progress, waiting and flushing.
  *
  * Requests arrive at a module's receivers: the first `receivers` contexts of its pool, which are also the first to be
- * bound to threads. Context i sends to the peer's receiver i mod `receivers`, counted from the first; or from the one
- * that the peer has given us, by btl_connect or its parameter `spread`. Progress, a wait and the descriptor of any
- * context also cover the receivers that no thread attends.
+ * bound to threads. Context i sends to the peer's receiver (i + p) mod `receivers`, where p is our proc or, after
+ * btl_connect, a number that the listener gives out in turn. Progress, a wait and the descriptor of any context also
+ * cover the receivers that no thread attends.
  *
  * In a module with threads, a context that its thread leaves unattended is served by the others, so handlers and
  * callbacks may run on any thread that calls progress. Those of one context never run at the same time. A call on

@@ -21,7 +21,6 @@ static const char *preset_for(const struct btl_param *param)
         {"strangers", "16m"}, /* Open MPI adds a peer only when it first sends to it, so any sender may be a stranger */
         {"stranger_credits", "16m"},
         {"fragments", "1k"}, /* each large MPI_Isend that is pending holds a fragment */
-        {"credit_pool", "1k"},
         {"queue_limit", "16k"}, /* a send that the BTL refuses can be overtaken */
         {"credits", "128"},     /* ob1 handles each packet on arrival, so more credits hold no more memory */
         {"shared_heap", "0"},   /* the plugin allocates no regions, so a heap would only take address space */

@@ -293,11 +293,7 @@ int params_describe(const struct params *params, size_t index, struct btl_param 
 
 void params_settle(struct params *params, bool link_tells_death)
 {
-    enum { USUAL_CREDITS = 16, USUAL_CREDIT_POOL = 1024 };
     /* Where a dead peer looks just like an outage, patience with outages would delay the news of every death. */
     if (params->reconnect_timeout == PARAM_UNSET)
         params->reconnect_timeout = (link_tells_death ? 30 : 3) * SECOND;
-    /* A program that sets its credits counts on that bound. */
-    if (params->credit_pool == PARAM_UNSET)
-        params->credit_pool = params->credits == USUAL_CREDITS ? USUAL_CREDIT_POOL : 0;
 }

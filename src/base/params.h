@@ -25,10 +25,9 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(provider_defaults, SWITCH, 0, 0, "on", "Before libfabric starts, set the FI_* variables that suit us, unless they are set.") \
     X(local, TRISTATE, 0, 0, "auto", "Use the local link to peers on this host; auto does unless a provider is named.") \
     X(cross_memory, SWITCH, 0, 0, "on", "Let the local link use cross-memory attach.") \
-    X(allow_ptrace, SWITCH, 0, 0, "off", "Let any process of this user trace this one, which cross-memory attach needs under Yama.") \
+    X(allow_ptrace, SWITCH, 0, 0, "off", "Let the launcher and its descendants trace this process, which cross-memory attach needs under Yama.") \
     X(shared_heap, SIZE, 0, 1ULL << 44, "16g", "Address space for allocated regions that local peers can map; at most an eighth of ulimit -v.") \
     X(receivers, SIZE, 1, 64, "1", "Contexts that receive requests. All are made at open.") \
-    X(spread, SWITCH, 0, 0, "off", "Spread all peers over the receivers by their procs, and not only those that come by btl_connect.") \
     X(contexts, SIZE, 1, 256, "16", "Contexts that the pool lends before threads share; at least receivers.") \
     X(scalable, SWITCH, 0, 0, "on", "Make contexts from a scalable endpoint where the provider has one.") \
     X(max_eager, AUTO_SIZE, 256, 60 << 10, "auto", "The largest payload that travels in a packet. Peers must agree on it.") \
@@ -40,7 +39,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(operations, SIZE, 1, 16384, "1k", "Operations that a context may have in flight to one peer, beside large sends.") \
     X(posted_receives, AUTO_SIZE, 2, 1024, "auto", "Receives that a context keeps posted with the provider; auto is 1k on efa-direct, 512 on cxi, and else 32.") \
     X(credits, SIZE, 1, 4096, "16", "Packets of one kind that a peer may send before we have handled them.") \
-    X(credit_pool, AUTO_SIZE, 0, LARGEST_CREDIT_POOL, "auto", "Further credits that a context shares among peers behind a long round trip; auto is 1k, or 0 if credits is changed.") \
+    X(credit_pool, SIZE, 0, LARGEST_CREDIT_POOL, "1k", "Further credits that a context shares among peers behind a long round trip.") \
     X(prefetch, SIZE, 0, 1ULL << 40, "32m", "Bytes of large payloads that a context may fetch ahead of their turn at a handler.") \
     X(backlog, SIZE, 1, 4096, "16", "Packets of one kind that may wait to leave for a peer before calls are refused.") \
     X(queue_limit, SIZE, 1, 16384, "1k", "Packets, and operations, that BTL_QUEUE may queue for one peer beyond backlog and operations.") \
@@ -90,5 +89,5 @@ void params_warn_of_strays(void);
 /* Describes a row, with its value in `params` or, given NULL, in the environment. */
 int params_describe(const struct params *params, size_t index, struct btl_param *param);
 
-/* Gives "auto" its value where that depends on the provider or on another parameter. */
+/* Gives "auto" its value where that depends on the provider. */
 void params_settle(struct params *params, bool link_tells_death);

@@ -40,7 +40,7 @@ static int create(struct peers *peers, const struct address *head, const void *b
     memcpy((char *)endpoint + offsetof(struct btl_endpoint, address), bytes, head->size);
     endpoint->owner = address_owner(head);
     endpoint->peers = peers;
-    if (peers->self && (head->flags & ADDRESS_SPREADS))
+    if (peers->self)
         endpoint_set_receiver(endpoint, (unsigned)(peers->self->address.proc % head->receivers));
     tally(&peers->count, 1);
     if (listed) {

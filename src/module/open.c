@@ -51,8 +51,7 @@ static int open_peers(btl_module *module, uint64_t proc, uint64_t members)
                                 .token = shared->token,
                                 .host = host_id(),
                                 .pid = getpid(),
-                                .max_packet = (uint16_t)shared->links[LINK_FABRIC]->max_packet,
-                                .flags = shared->params.spread ? ADDRESS_SPREADS : 0};
+                                .max_packet = (uint16_t)shared->links[LINK_FABRIC]->max_packet};
     struct port_names names = {0};
     for (size_t i = 0; i < shared->params.receivers; i++) {
         names = worker_names(&module->pool.contexts[i]->worker);

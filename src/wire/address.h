@@ -3,7 +3,6 @@
 #include "link/link.h"
 
 enum { ADDRESS_MAGIC = 0x414c5442 };
-enum { ADDRESS_SPREADS = 1 << 0 }; /* a flag: each peer begins at the receiver that its own proc gives */
 enum link_kind { LINK_FABRIC, LINK_LOCAL, LINK_KINDS };
 
 /* The names follow this head: for each receiver and each kind of link, a byte of size and that many bytes of name. */
@@ -20,7 +19,7 @@ struct address {
     uint64_t host;
     int32_t pid;
     uint16_t max_packet;
-    uint16_t flags;
+    uint16_t unused;
 };
 
 struct port_names {

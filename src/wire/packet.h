@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <sys/uio.h>
 
-enum { WIRE_VERSION = 2 };
+enum { WIRE_VERSION = 3 };
 
 /* Each lane has its own order and credits. Requests and operations wait while the lane of their answers, the next one,
  * is backed up; replies and results wait for no other lane. Only the first two lanes run the program's handlers. */

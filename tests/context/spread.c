@@ -48,13 +48,7 @@ RANKS_TEST(spread, clients_of_a_listener_take_the_receivers_in_turn, .ranks = 1 
     check_shares(me.peers[0], CLIENTS / RECEIVERS);
 }
 
-RANKS_TEST(spread, other_peers_all_reach_the_first, .ranks = 3, .rank_params = {"receivers=4"})
-{
-    check_shares(me.peers[0], 2);
-    CHECK(me.rank != 0 || reached[1] == me.context);
-}
-
-RANKS_TEST(spread, the_parameter_spreads_them_too, .ranks = 1 + RECEIVERS, .rank_params = {"receivers=4 spread=on"})
+RANKS_TEST(spread, other_peers_are_spread_by_their_procs, .ranks = 1 + RECEIVERS, .rank_params = {"receivers=4"})
 {
     check_shares(me.peers[0], 1);
 }
@@ -71,7 +65,7 @@ RANKS_TEST(spread, connecting_again_keeps_the_order, .start = START_OPEN, .rank_
     UNTIL(me.rank == 1 || arrivals == RECEIVERS * MESSAGES);
 }
 
-JOB_TEST(spread, a_job_keeps_its_own_traffic_on_the_first, .ranks = 3, .params = "receivers=2 spread=on")
+JOB_TEST(spread, a_job_keeps_its_own_traffic_on_the_first, .ranks = 3, .params = "receivers=2")
 {
     btl_endpoint *first;
     uint64_t one = 1, sum = 0;

@@ -22,7 +22,7 @@ $(BUILD)/obj/fuzz/%.o: %.c | packages
 # Not position-independent, so that an address in an input means the same in every run.
 $(FUZZ_TARGETS:%=$(FUZZ_DIR)/%): $(FUZZ_DIR)/%: $(BUILD)/obj/fuzz/tests/fuzz/%.o $(FUZZ_OBJECTS)
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(FUZZ_FLAGS) -no-pie -Wl,--wrap=sched_yield $^ $(HWLOC_LIBS) -o $@
+	$(FUZZ_CC) $(FUZZ_FLAGS) -no-pie -Wl,--wrap=sched_yield $^ $(shell $(PKG_CONFIG) --libs hwloc libsodium) -o $@
 
 $(FUZZ_DIR)/packet: $(BUILD)/obj/fuzz/tests/fuzz/scene.o
 

@@ -297,7 +297,7 @@ static void converse(int index)
     free(data);
 }
 
-RANKS_TEST(threads_tag, block_at_once_each_on_its_tag, .params = "spin=0 receivers=2 spread=on")
+RANKS_TEST(threads_tag, block_at_once_each_on_its_tag, .params = "spin=0 receivers=2")
 {
     run_crew(HANDS, converse);
 }
