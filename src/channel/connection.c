@@ -235,6 +235,7 @@ bool connection_take_goodbye(struct channel *channel, const struct packet_header
         return false;
     if (channel->connection.state == CONNECTION_OPEN)
         channel_send_now(channel, SEND_GOODBYE);
+    endpoint_note_goodbye(channel->endpoint);
     channel_fail(channel, fail(-ESHUTDOWN, "it has closed"));
     return true;
 }

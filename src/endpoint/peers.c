@@ -89,6 +89,12 @@ static void fail_locked(struct btl_endpoint *endpoint, int status)
     }
 }
 
+static void note_end(struct btl_endpoint *endpoint)
+{
+    endpoint->has_ended = true;
+    atomic_fetch_add(&endpoint->peers->ends, 1);
+}
+
 /* Finds the endpoint of this life of a proc, or NULL. The endpoint of an earlier life is failed and unlisted. */
 static int find_life(struct peers *peers, const struct address *head, bool trusted, struct btl_endpoint **found)
 {
@@ -105,6 +111,7 @@ static int find_life(struct peers *peers, const struct address *head, bool trust
         return fail(-ESTALE, "the address is of an earlier life of proc %" PRIu64, head->proc);
     error_state("it has restarted");
     fail_locked(known, -ECONNRESET);
+    note_end(known);
     unlist(known);
     return 0;
 }
@@ -206,7 +213,8 @@ int peers_visit_failed_members(struct peers *peers, int (*visit)(void *data, con
     int status = 0;
     guard_take(&peers->guard);
     IDS_FOREACH(&peers->all, endpoint)
-        if (status == 0 && endpoint->is_lost && endpoint->address.proc < peers->members && endpoint != peers->self)
+        if (status == 0 && (endpoint->is_lost || endpoint->has_ended) && endpoint->address.proc < peers->members &&
+            endpoint != peers->self)
             status = visit(data, endpoint);
     guard_leave(&peers->guard);
     return status;
@@ -226,6 +234,18 @@ void endpoint_note_rejection(const struct btl_endpoint *endpoint)
 {
     if (endpoint->address.proc < endpoint->peers->members)
         store_release(&endpoint->peers->is_outcast, true);
+}
+
+void peers_forget_rejection(struct peers *peers)
+{
+    store_release(&peers->is_outcast, false);
+}
+
+void endpoint_note_goodbye(struct btl_endpoint *endpoint)
+{
+    guard_take(&endpoint->peers->guard);
+    note_end(endpoint);
+    guard_leave(&endpoint->peers->guard);
 }
 
 void peers_note_abort(struct peers *peers, const char *cause)

@@ -24,7 +24,8 @@ struct btl_endpoint {
     atomic_bool kept;
     bool listed; /* it is the one that the table has for its proc */
     bool stranger;
-    bool is_lost; /* it failed while it was listed, and other than by closing */
+    bool is_lost;   /* it failed while it was listed, and other than by closing */
+    bool has_ended; /* it has said goodbye, or a later life of its proc has appeared */
     UT_hash_handle hh;
     struct address address; /* its names follow */
 };
@@ -49,6 +50,7 @@ struct peers {
     uint64_t strangers, stranger_credits;
     const char *abort;      /* once our job is aborted: the cause of each member's failure, whatever is noticed first */
     atomic_bool is_outcast; /* a member has given us up, and will have told the others */
+    atomic_uint ends;       /* how often an endpoint's `has_ended` has been set */
     _Atomic uint64_t count, failed;
 };
 
@@ -57,6 +59,9 @@ int peers_open(struct peers *peers, const struct params *params, const struct ad
 void peers_close(struct peers *peers);
 /* The peer has given us up. */
 void endpoint_note_rejection(const struct btl_endpoint *endpoint);
+/* The other members have not followed the one that gave us up. */
+void peers_forget_rejection(struct peers *peers);
+void endpoint_note_goodbye(struct btl_endpoint *endpoint);
 /* `cause` must last until the table closes. */
 void peers_note_abort(struct peers *peers, const char *cause);
 
@@ -74,8 +79,8 @@ struct btl_endpoint *peers_find(struct peers *peers, uint64_t proc);
 /* The next failed endpoint to report, held for the caller; or NULL. */
 struct btl_endpoint *peers_next_lost(struct peers *peers);
 
-/* Calls `visit`, under the guard, for each of a job's ranks that has failed other than by closing. It stops at an
- * error, which it returns. */
+/* Calls `visit`, under the guard, for each of a job's ranks that is lost or has ended. It stops at an error,
+ * which it returns. */
 int peers_visit_failed_members(struct peers *peers, int (*visit)(void *data, const struct btl_endpoint *endpoint),
                                void *data);
 /* Fails the endpoints, other than our own, of `count` procs from `first` on, for the stated cause. */

@@ -89,6 +89,8 @@ void team_revoke(struct btl_team *team, int rank, int status)
 
 static int record_lost_endpoint(void *job, const struct btl_endpoint *endpoint)
 {
+    if (!endpoint->is_lost)
+        return 0;
     struct notice_head head = {.rank = (int32_t)endpoint->address.proc, .status = endpoint_explain(endpoint)};
     return record_failure(job, NOTICE_LOST, head);
 }
