@@ -151,6 +151,8 @@ void peers_delete(struct btl_endpoint *endpoint)
 static int admit(struct peers *peers, const struct address *address, struct btl_endpoint **endpoint)
 {
     bool member = address->proc < peers->members;
+    if (member && peers->given_up[address->proc])
+        return -ECONNRESET;
     if (!member && peers->strangers >= peers->params->strangers)
         return -ECONNREFUSED;
     int status = create(peers, address, address, true, endpoint);
@@ -230,6 +232,14 @@ void peers_fail_members(struct peers *peers, uint64_t first, uint64_t count, int
     guard_leave(&peers->guard);
 }
 
+void peers_give_up(struct peers *peers, uint64_t member, int status)
+{
+    guard_take(&peers->guard);
+    peers->given_up[member] = true;
+    guard_leave(&peers->guard);
+    peers_fail_members(peers, member, 1, status);
+}
+
 void endpoint_note_rejection(const struct btl_endpoint *endpoint)
 {
     if (endpoint->address.proc < endpoint->peers->members)
@@ -278,6 +288,8 @@ int peers_open(struct peers *peers, const struct params *params, const struct ad
     guard_init(&peers->guard, threads);
     peers->params = params;
     peers->stranger_credits = params->stranger_credits;
+    if (members && !(peers->given_up = calloc(members, sizeof *peers->given_up)))
+        return fail_memory();
     int status = create(peers, ours, ours, true, &peers->self);
     if (status == 0)
         keep(peers->self);
@@ -290,6 +302,7 @@ void peers_close(struct peers *peers)
     IDS_FOREACH(&peers->all, endpoint)
         destroy(endpoint);
     ids_destroy(&peers->all);
+    free(peers->given_up);
 }
 
 void peers_set_error_handler(struct peers *peers, struct error_handler handler)

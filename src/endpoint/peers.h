@@ -47,6 +47,7 @@ struct peers {
     struct id_table all;
     struct error_handler error_handler;
     uint64_t members; /* procs below this belong to our job, and are never strangers */
+    bool *given_up;   /* for each member: its job has lost it, so its hello is refused even if it has no endpoint */
     uint64_t strangers, stranger_credits;
     const char *abort;      /* once our job is aborted: the cause of each member's failure, whatever is noticed first */
     atomic_bool is_outcast; /* a member has given us up, and will have told the others */
@@ -85,6 +86,8 @@ int peers_visit_failed_members(struct peers *peers, int (*visit)(void *data, con
                                void *data);
 /* Fails the endpoints, other than our own, of `count` procs from `first` on, for the stated cause. */
 void peers_fail_members(struct peers *peers, uint64_t first, uint64_t count, int status);
+/* As peers_fail_members for one member, which is also refused from now on. */
+void peers_give_up(struct peers *peers, uint64_t member, int status);
 
 /* Takes up to `wanted` credits from the pool that strangers share, and returns how many it got. */
 unsigned peers_lend_credits(struct peers *peers, unsigned wanted);

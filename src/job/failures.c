@@ -149,8 +149,8 @@ static bool take_failure(struct btl_job *job, enum notice_kind kind, struct noti
     if (record_failure(job, kind, head) < 0)
         return false;
     if (kind == NOTICE_LOST)
-        peers_fail_members(&job->module->shared.peers, (uint64_t)head.rank, 1,
-                           fail(head.status, "so another rank says (%s)", error_cause()));
+        peers_give_up(&job->module->shared.peers, (uint64_t)head.rank,
+                      fail(head.status, "so another rank says (%s)", error_cause()));
     act_on_failures(job);
     return true;
 }
