@@ -1,7 +1,8 @@
 /* Services: a server listens at HOST:PORT, and a client that knows only that gets an endpoint for it.
  *
- * The two exchange their addresses over a short TCP connection, which is not encrypted. All other traffic then takes
- * the module's links. HOST is a name, an IPv4 address, or an IPv6 address in brackets. */
+ * The two prove a key to each other, without sending it, and exchange their addresses over a short TCP connection. All
+ * other traffic then takes the module's links, which are not encrypted. HOST is a name, an IPv4 address, or an IPv6
+ * address in brackets. */
 #ifndef BTL_CONNECT_H
 #define BTL_CONNECT_H
 
@@ -29,7 +30,7 @@ typedef int (*btl_accept_handler)(struct btl_client *client, void *data);
 /** How to listen. */
 struct btl_listen_options {
     size_t size;
-    const char *key;            /* up to 255 characters that a client must present; NULL for none */
+    const char *key;            /* up to 255 characters that a client must prove, best random; NULL for none */
     btl_accept_handler handler; /* NULL accepts every client */
     void *data;                 /* for the handler */
 };
@@ -43,7 +44,8 @@ struct btl_listen_options {
  * Clients are taken in the progress of `context`, and wake its waits and its descriptor. Each accepted client is given
  * the next of the module's receivers. It stays a stranger, unless btl_endpoint_keep is called, so `strangers` bounds
  * their number; the error handler hears when it closes or is lost. A client that is refused never learns the module's
- * address. At most 256 connections wait to send their request, each for at most 10 seconds.
+ * address. At most 256 connections wait to prove the key and as many to send their request, each for at most 10
+ * seconds.
  *
  * Errors: -EINVAL for a malformed `address` or too long a key; -EADDRINUSE, and the other errors of bind(2).
  *
@@ -82,7 +84,7 @@ struct btl_connection {
  * Set `connection->size`, and `key` and `data` if wanted; those are free on return. With a NULL `completion` the call
  * makes progress until it is done. Otherwise it returns at once, and `connection` stays in use until the completion
  * finishes. `timeout_ms` is in milliseconds, and a negative one means no limit. A name is looked up during the call,
- * and its addresses are tried in turn.
+ * and its addresses are tried in turn. `data` and the module's address go only to a server that has proved the key.
  *
  * `connection->endpoint` is as from btl_add_procs, and the caller's until btl_delete_procs or btl_close. Delete
  * one that has failed before connecting to its server again.

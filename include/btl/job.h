@@ -45,8 +45,9 @@ struct btl_job_options {
  * barrier between setting handlers and sending.
  *
  * Errors: those of btl_open; -ETIMEDOUT after `job_timeout`, naming the missing ranks that the launcher tells of;
- * -EACCES for a wrong `job_key`; -EMFILE when `ulimit -n` is too low; -ENOTSUP under a launcher that the library cannot
- * talk to.
+ * -EACCES for another `job_key` or key file than rank 0's; the errors of making or reading the key file, which a root
+ * off loopback needs without `job_key`; -EMFILE when `ulimit -n` is too low; -ENOTSUP under a launcher that the library
+ * cannot talk to.
  *
  * Example:
  *     struct btl_job_info info = {.size = sizeof info};

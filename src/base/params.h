@@ -64,7 +64,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(root, TEXT, 0, 0, "", "HOST:PORT at which rank 0 meets the other ranks of a job.") \
     X(rank, AUTO_SIZE, 0, (1 << 24) - 1, "auto", "This process's rank when ranks meet at the root.") \
     X(size, AUTO_SIZE, 1, 1 << 24, "auto", "The number of ranks that meet at the root.") \
-    X(job_key, TEXT, 0, 0, "", "A word that every rank must present at the root.") \
+    X(job_key, TEXT, 0, 0, "", "A secret that the ranks and the root prove to each other. If empty, a root off loopback uses the key file.") \
     X(job_timeout, TIME, 1000000, 0, "60s", "How long joining or leaving a job waits for the other ranks.")
 // clang-format on
 

@@ -28,6 +28,24 @@ static bool lacks_scope(const struct addrinfo *place)
     return place->ai_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->sin6_addr) && !address->sin6_scope_id;
 }
 
+bool place_is_loopback(const struct sockaddr *place)
+{
+    if (place->sa_family == AF_INET)
+        return ntohl(((const struct sockaddr_in *)place)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    const struct in6_addr *address = &((const struct sockaddr_in6 *)place)->sin6_addr;
+    return place->sa_family == AF_INET6 &&
+           (IN6_IS_ADDR_LOOPBACK(address) || (IN6_IS_ADDR_V4MAPPED(address) && address->s6_addr[12] == IN_LOOPBACKNET));
+}
+
+/* strcasecmp would follow the locale. */
+static bool is_localhost(const char *host)
+{
+    for (const char *letter = "localhost"; *letter; letter++, host++)
+        if (*host != *letter && *host != *letter - 'a' + 'A')
+            return false;
+    return !*host;
+}
+
 static int classify_host(struct host_port *name, const char *what)
 {
     const char *host = name->host;
@@ -35,7 +53,8 @@ static int classify_host(struct host_port *name, const char *what)
     int error = getaddrinfo(host, NULL, &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &literal);
     if (error == EAI_MEMORY)
         return fail_memory();
-    name->is_fixed = !error || strcasecmp(host, "localhost") == 0;
+    name->is_loopback = error ? is_localhost(host) : place_is_loopback(literal->ai_addr);
+    name->is_fixed = !error || name->is_loopback;
     if (!error) {
         bool is_ambiguous = lacks_scope(literal);
         freeaddrinfo(literal);

@@ -3,12 +3,12 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "base/table.h"
-#include "bootstrap/stream.h"
+#include <sodium.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
-enum { EVENTS_PER_CALL = 64 };
+enum { EVENTS_PER_CALL = 64, GOES_ON = LOBBY_ADMITS + 1 };
 
 static int watch(const struct lobby *lobby, int socket, struct guest *guest)
 {
@@ -23,38 +23,57 @@ static void hang_up(const struct lobby *lobby, int *socket)
     close_descriptor(socket);
 }
 
-int lobby_open(struct lobby *lobby, const struct lobby_rules *rules, int listener, size_t most_waiting)
+int lobby_open(struct lobby *lobby, const struct lobby_rules *rules, const struct shared_key *key, int listener,
+               size_t most_waiting)
 {
-    *lobby = (struct lobby){rules, listener, epoll_create1(EPOLL_CLOEXEC), .most_waiting = most_waiting};
+    *lobby = (struct lobby){rules, *key, listener, epoll_create1(EPOLL_CLOEXEC), .most_waiting = most_waiting};
     return lobby->epoll < 0 || watch(lobby, listener, NULL) < 0 ? fail_errno("listening") : 0;
 }
 
-static void unlist(struct lobby *lobby, struct guest *guest)
+static struct room *room_of(struct lobby *lobby, const struct guest *guest)
 {
-    struct guest **list = guest->is_admitted ? &lobby->admitted : &lobby->waiting;
-    lobby->waiting_count -= !guest->is_admitted;
-    DL_DELETE(*list, guest);
+    if (guest->stage == GUEST_ADMITTED)
+        return &lobby->admitted;
+    return guest_is_proven(guest) ? &lobby->proven : &lobby->unproven;
 }
 
-static void free_guest(struct lobby *lobby, struct guest *guest)
+static void leave(struct room *room, struct guest *guest)
 {
+    DL_DELETE(room->guests, guest);
+    room->count--;
+}
+
+static void drop(struct lobby *lobby, struct room *room, struct guest *guest)
+{
+    leave(room, guest);
     hang_up(lobby, &guest->socket);
+    sodium_memzero(&guest->secrets, sizeof guest->secrets);
     free(guest->request);
     free(guest);
 }
 
-static void drop(struct lobby *lobby, struct guest *guest)
+static void enter(struct lobby *lobby, struct guest *guest)
 {
-    unlist(lobby, guest);
-    free_guest(lobby, guest);
+    struct room *room = room_of(lobby, guest);
+    if (room != &lobby->admitted && room->guests && room->count >= lobby->most_waiting)
+        drop(lobby, room, room->guests);
+    DL_APPEND(room->guests, guest);
+    room->count++;
 }
 
-static void drop_longest_waiting(struct lobby *lobby)
+static void expire_room(struct lobby *lobby, struct room *room, uint64_t moment)
 {
-    struct guest *guest = lobby->waiting;
-    DL_DELETE(lobby->waiting, guest);
-    lobby->waiting_count--;
-    free_guest(lobby, guest);
+    for (struct guest *guest = room->guests, *following; guest && room->guests; guest = following) {
+        following = guest->next;
+        if (guest->arrived_at < moment)
+            drop(lobby, room, guest);
+    }
+}
+
+void lobby_expire(struct lobby *lobby, uint64_t moment)
+{
+    expire_room(lobby, &lobby->unproven, moment);
+    expire_room(lobby, &lobby->proven, moment);
 }
 
 void lobby_stop_listening(struct lobby *lobby)
@@ -64,97 +83,129 @@ void lobby_stop_listening(struct lobby *lobby)
 
 void lobby_close(struct lobby *lobby)
 {
-    struct guest *guest, *following;
     lobby_stop_listening(lobby);
     lobby_expire(lobby, NEVER);
-    DL_FOREACH_SAFE(lobby->admitted, guest, following)
-        drop(lobby, guest);
+    expire_room(lobby, &lobby->admitted, NEVER);
     close_descriptor(&lobby->epoll);
-}
-
-void lobby_expire(struct lobby *lobby, uint64_t moment)
-{
-    for (struct guest *guest = lobby->waiting, *following; guest && guest->arrived_at < moment; guest = following) {
-        following = guest->next;
-        drop(lobby, guest);
-    }
+    sodium_memzero(&lobby->key, sizeof lobby->key);
 }
 
 int guest_answer(const struct guest *guest, const void *answer, size_t size)
 {
+    static const struct secret no_proof;
     char unread[8192]; /* closing with unread input resets the connection, and can lose the answer */
     recv(guest->socket, unread, sizeof unread, MSG_DONTWAIT);
-    return stream_write(guest->socket, answer, size, 0);
+    if (guest_is_proven(guest))
+        return send_sealed(guest->socket, &guest->secrets.answer_key, answer, size);
+    return guest->stage == GUEST_OPENING ? stream_write(guest->socket, answer, size, 0)
+                                         : stream_write(guest->socket, &no_proof, sizeof no_proof, 0);
 }
 
-/* Makes room for the part of the request that follows its head. */
-static int expect_body(struct lobby *lobby, struct guest *guest)
+static int expect(struct lobby *lobby, struct guest *guest, enum guest_stage stage, void *bytes, size_t size)
 {
-    int size = lobby->rules->measure(lobby, guest->request);
-    void *request = size < 0 ? NULL : realloc(guest->request, guest->wanted + (size_t)size);
-    if (!request)
-        return size < 0 ? size : fail_memory();
-    guest->request = request;
-    guest->wanted += (size_t)size;
-    return 0;
+    leave(room_of(lobby, guest), guest);
+    guest->stage = stage;
+    guest->intake = (struct intake){bytes, size};
+    enter(lobby, guest);
+    return GOES_ON;
 }
 
-static void decide(struct lobby *lobby, struct guest *guest, int verdict)
+/* Here and below a failed write is ignored, because the next read then fails too. */
+static int take_opening(struct lobby *lobby, struct guest *guest)
 {
-    if (verdict < 0)
-        lobby->rules->turn_away(lobby, guest, verdict);
-    if (verdict != LOBBY_ADMITS) {
-        drop(lobby, guest);
-        return;
+    struct challenge challenge = {.magic = lobby->rules->protocol->magic, .key_source = lobby->key.source};
+    int status = opening_check(&guest->opening, lobby->rules->protocol);
+    if (status < 0)
+        return status;
+    if ((status = secret_draw(&challenge.nonce)) < 0)
+        return fail(status, "cannot be challenged, after an error in %s", error_cause());
+    secrets_derive(&guest->secrets, &lobby->key, &guest->opening, &challenge);
+    stream_write(guest->socket, &challenge, sizeof challenge, 0);
+    return expect(lobby, guest, GUEST_PROOF, &guest->proof, sizeof guest->proof);
+}
+
+static int take_proof(struct lobby *lobby, struct guest *guest)
+{
+    if (!secret_equals(&guest->proof, &guest->secrets.caller_proof))
+        return fail(-EACCES, "has another key than %s", lobby->rules->protocol->listener);
+    stream_write(guest->socket, &guest->secrets.listener_proof, sizeof(struct secret), 0);
+    return expect(lobby, guest, GUEST_HEAD, &guest->head, sizeof guest->head);
+}
+
+static int fail_as_changed(const struct lobby *lobby)
+{
+    return fail(-EPROTO, "a request to %s was changed on its way", lobby->rules->protocol->listener);
+}
+
+static int take_head(struct lobby *lobby, struct guest *guest)
+{
+    size_t size = guest->head.size;
+    if (size == 0 || size > LARGEST_SEALED)
+        return fail_as_changed(lobby);
+    return (guest->request = malloc(size)) ? expect(lobby, guest, GUEST_REQUEST, guest->request, size) : fail_memory();
+}
+
+static int take_part(struct lobby *lobby, struct guest *guest)
+{
+    switch (guest->stage) {
+    case GUEST_OPENING:
+        return take_opening(lobby, guest);
+    case GUEST_PROOF:
+        return take_proof(lobby, guest);
+    case GUEST_HEAD:
+        return take_head(lobby, guest);
+    default:
+        return unseal(&guest->secrets.request_key, guest->request, guest->head.size, guest->head.tag)
+                   ? lobby->rules->take(lobby, guest)
+                   : fail_as_changed(lobby);
     }
-    unlist(lobby, guest);
-    guest->is_admitted = true;
-    DL_APPEND(lobby->admitted, guest);
 }
 
 /* An admitted guest has no more to say, so anything from it ends its stay. */
 static void read_from(struct lobby *lobby, struct guest *guest)
 {
-    if (guest->is_admitted)
+    int verdict = GOES_ON;
+    if (guest->stage == GUEST_ADMITTED) {
         lobby->rules->forget(lobby, guest);
-    while (!guest->is_admitted) {
-        ssize_t count = recv(guest->socket, (char *)guest->request + guest->received, guest->wanted - guest->received,
-                             MSG_DONTWAIT);
-        if (count < 0 && (errno == EAGAIN || errno == EINTR))
-            return;
-        if (count <= 0)
-            break;
-        if ((guest->received += (size_t)count) < guest->wanted)
-            continue;
-        bool is_whole = guest->wanted > lobby->rules->head_size;
-        int verdict = is_whole ? lobby->rules->take(lobby, guest) : expect_body(lobby, guest);
-        if (is_whole || verdict < 0) {
-            decide(lobby, guest, verdict);
-            return;
-        }
+        verdict = 0;
     }
-    drop(lobby, guest);
+    while (verdict == GOES_ON) {
+        int status = stream_take(guest->socket, &guest->intake);
+        if (status == -EAGAIN)
+            return;
+        verdict = status < 0 ? 0 : take_part(lobby, guest);
+    }
+    if (verdict < 0)
+        lobby->rules->turn_away(lobby, guest, verdict);
+    if (verdict == LOBBY_ADMITS)
+        expect(lobby, guest, GUEST_ADMITTED, NULL, 0);
+    else
+        drop(lobby, room_of(lobby, guest), guest);
+}
+
+static int free_a_descriptor(struct lobby *lobby)
+{
+    struct room *room = lobby->unproven.guests ? &lobby->unproven : &lobby->proven;
+    if (!room->guests)
+        return -EMFILE;
+    drop(lobby, room, room->guests);
+    return 0;
 }
 
 static int accept_guest(struct lobby *lobby)
 {
     int socket = accept4(lobby->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    bool lacks_descriptor = socket < 0 && (errno == EMFILE || errno == ENFILE);
-    if (lacks_descriptor && !lobby->waiting)
-        return -EMFILE;
-    if (lacks_descriptor || (socket >= 0 && lobby->waiting && lobby->waiting_count >= lobby->most_waiting))
-        drop_longest_waiting(lobby);
-    struct guest *guest = socket < 0 ? NULL : malloc(sizeof *guest);
-    void *request = guest ? malloc(lobby->rules->head_size) : NULL;
-    if (!request || watch(lobby, socket, guest) < 0) {
+    if (socket < 0)
+        return errno == EMFILE || errno == ENFILE ? free_a_descriptor(lobby) : 0;
+    struct guest *guest = malloc(sizeof *guest);
+    if (!guest || watch(lobby, socket, guest) < 0) {
         close_descriptor(&socket);
-        free(request);
         free(guest);
         return 0;
     }
-    *guest = (struct guest){socket, .arrived_at = clock_now(), .wanted = lobby->rules->head_size, .request = request};
-    DL_APPEND(lobby->waiting, guest);
-    lobby->waiting_count++;
+    *guest =
+        (struct guest){socket, GUEST_OPENING, clock_now(), .intake = {(char *)&guest->opening, sizeof guest->opening}};
+    enter(lobby, guest);
     read_from(lobby, guest);
     return 0;
 }
@@ -170,13 +221,4 @@ int lobby_serve(struct lobby *lobby)
         else
             status = accept_guest(lobby);
     return status;
-}
-
-bool lobby_key_matches(const char *ours, const char theirs[PARAM_TEXT_SIZE])
-{
-    size_t length = strlen(ours);
-    unsigned difference = 0;
-    for (size_t i = 0; i < PARAM_TEXT_SIZE; i++)
-        difference |= (unsigned char)(theirs[i] ^ (i < length ? ours[i] : 0));
-    return difference == 0;
 }

@@ -2,38 +2,96 @@
 #include "bootstrap/root.h"
 #include "base/clock.h"
 #include "base/host.h"
+#include "bootstrap/caller.h"
+#include "bootstrap/key_file.h"
 #include "bootstrap/socket.h"
-#include "bootstrap/stream.h"
-#include "wire/packet.h"
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 
 #define LONGEST_RETRY (200 * MILLISECOND)
 #define LONGEST_CONNECT SECOND
 
-/* Sends our address to rank 0 and reads its answer and the table. Returns -EAGAIN if rank 0 hangs up without an answer,
- * as one that is left from a killed launch does. */
-static int ask(struct launcher *launcher, int connection, const struct address *address, struct root_answer *answer)
+struct applicant {
+    struct caller caller;
+    struct launcher *launcher;
+    const struct host_port *name;
+    char key_path[PATH_MAX];
+    struct root_request request;
+    char address[LARGEST_ADDRESS]; /* part of the request */
+};
+
+/* A rank that calls loopback with no job_key needs the key file only if rank 0 listens elsewhere too, and so asks for
+ * it. No other rank lets the listener talk it out of its key. */
+static int choose_key(struct caller *caller)
 {
-    const struct params *params = launcher->params;
-    struct root_request request = {ROOT_MAGIC,    WIRE_VERSION, (uint32_t)launcher->rank, (uint32_t)launcher->ranks,
-                                   address->size, {0}};
-    memcpy(request.key, params->job_key, strlen(params->job_key));
+    struct applicant *applicant = CONTAINER_OF(caller, struct applicant, caller);
+    if (caller->key.source != KEY_NONE ||
+        (caller->challenge.key_source != KEY_FILE && socket_is_on_loopback(caller->socket)))
+        return 0;
+    return key_file_load(&caller->key, applicant->key_path);
+}
+
+static int prepare(struct applicant *applicant, const struct address *address)
+{
+    const struct launcher *launcher = applicant->launcher;
+    struct caller *caller = &applicant->caller;
+    applicant->request = (struct root_request){(uint32_t)launcher->rank, (uint32_t)launcher->ranks};
+    memcpy(applicant->address, address, address->size);
+    int status = caller_init(caller, &root_protocol, launcher->params->job_key,
+                             (const char *)applicant + offsetof(struct applicant, request),
+                             sizeof applicant->request + address->size);
+    caller->choose_key = choose_key;
+    caller->rank = (uint32_t)launcher->rank;
+    if (status < 0 || caller->key.source == KEY_GIVEN || applicant->name->is_loopback)
+        return status;
+    return key_file_load(&caller->key, applicant->key_path);
+}
+
+static int explain_other_key(const struct applicant *applicant)
+{
+    const struct caller *caller = &applicant->caller;
+    const char *root = applicant->launcher->params->root;
+    if (caller->challenge.key_source == KEY_NONE)
+        return fail(-EACCES,
+                    "rank 0 at %.100s has no key, and rank %u has one; give all ranks the same root and job_key", root,
+                    caller->rank);
+    error_format("rank 0 at %.100s has another key than rank %u", root, caller->rank);
+    return root_advise_on_keys(caller->challenge.key_source == KEY_FILE ? caller->key.source : KEY_GIVEN,
+                               applicant->key_path);
+}
+
+/* Sends our address once rank 0 has proved the key, and waits for the answer. Returns -EAGAIN if rank 0 hangs up
+ * without one, as one that is left from a killed launch does. */
+static int ask(struct applicant *applicant, int connection)
+{
+    const struct params *params = applicant->launcher->params;
+    struct caller *caller = &applicant->caller;
     /* We wait a second longer than rank 0, because only its answer can say which ranks are missing. */
     uint64_t deadline = clock_now() + params->job_timeout + SECOND;
-    int status = stream_write(connection, &request, sizeof request, deadline);
-    if (status == 0)
-        stream_write(connection, address, address->size, deadline); /* if this fails, the answer says why */
-    if (status == 0)
-        status = stream_read(connection, answer, sizeof *answer, deadline);
+    int status = caller_begin(caller, connection);
     if (status < 0)
-        return status == -ETIMEDOUT ? fail(status, "rank 0 at %s did not answer within job_timeout", params->root)
-                                    : -EAGAIN;
-    if ((status = root_check_answer(answer)) < 0 || (status = launcher_allocate_table(launcher, answer->stride)) < 0)
         return status;
-    status = stream_read(connection, launcher->table, launcher->stride * (size_t)launcher->ranks,
-                         clock_now() + params->job_timeout);
-    return status < 0 ? fail(status, "rank 0 broke off the exchange: %s", strerror(-status)) : 0;
+    while ((status = caller_advance(caller)) == -EAGAIN)
+        if (stream_wait(connection, POLLIN, deadline) < 0)
+            return fail(-ETIMEDOUT, "rank 0 at %s did not answer within job_timeout", params->root);
+    if (status == -EACCES && caller->stage == CALLER_PROOF)
+        return explain_other_key(applicant);
+    return status == -ECONNRESET ? -EAGAIN : status;
+}
+
+static int read_table(struct launcher *launcher, struct caller *caller)
+{
+    struct root_answer *answer = (struct root_answer *)caller->answer;
+    int status = root_check_answer(answer, caller->head.size);
+    if (status < 0 || (status = launcher_allocate_table(launcher, answer->stride)) < 0)
+        return status;
+    size_t size = launcher->stride * (size_t)launcher->ranks;
+    if ((status = stream_read(caller->socket, launcher->table, size, clock_now() + launcher->params->job_timeout)) < 0)
+        return fail(status, "rank 0 broke off the exchange: %s", strerror(-status));
+    return unseal(&answer->table_key, launcher->table, size, answer->table_tag)
+               ? 0
+               : fail(-EPROTO, "the addresses from rank 0 were changed on their way");
 }
 
 /* What came of trying each address of the root's name once. */
@@ -51,20 +109,22 @@ static void note_attempt(struct round *round, const struct addrinfo *place, cons
 }
 
 /* Returns -EAGAIN unless our job's rank 0 answered at this address. */
-static int try_place(struct launcher *launcher, const struct addrinfo *place, const struct address *address,
-                     uint64_t connect_deadline, struct round *round)
+static int try_place(struct applicant *applicant, const struct addrinfo *place, uint64_t connect_deadline,
+                     struct round *round)
 {
-    struct root_answer answer = {.magic = ROOT_MAGIC};
     int connection = socket_connect(place, connect_deadline);
     if (connection < 0) {
         note_attempt(round, place, strerror(-connection));
         return -EAGAIN;
     }
-    int status = ask(launcher, connection, address, &answer);
+    int status = ask(applicant, connection);
+    bool is_stranger = applicant->caller.stage <= CALLER_PROOF && (status == -EPROTO || status == -EACCES);
+    if (status == 0)
+        status = read_table(applicant->launcher, &applicant->caller);
     close_descriptor(&connection);
     if (status == -EAGAIN) {
         note_attempt(round, place, "hung up without an answer");
-    } else if (answer.magic != ROOT_MAGIC || status == -EACCES) {
+    } else if (is_stranger) {
         error_save_first(&round->stranger, status);
         status = -EAGAIN;
     }
@@ -82,17 +142,16 @@ static uint64_t deadline_to_connect(const struct addrinfo *place, uint64_t deadl
 
 /* Resolves the name afresh and tries its addresses in order. Returns -EAGAIN if another round may do better. An address
  * may lead to the wrong host, so a stranger's answer fails the join only after the other addresses have been tried. */
-static int try_places(struct launcher *launcher, const struct host_port *name, const struct address *address,
-                      uint64_t deadline, struct round *round)
+static int try_places(struct applicant *applicant, uint64_t deadline, struct round *round)
 {
     struct addrinfo *places;
-    if (host_port_resolve(name, &places) < 0) {
+    if (host_port_resolve(applicant->name, &places) < 0) {
         snprintf(round->account, sizeof round->account, "%s", error_cause());
         return -EAGAIN;
     }
     int status = -EAGAIN;
     for (const struct addrinfo *place = places; place && status == -EAGAIN; place = place->ai_next)
-        status = try_place(launcher, place, address, deadline_to_connect(place, deadline), round);
+        status = try_place(applicant, place, deadline_to_connect(place, deadline), round);
     freeaddrinfo(places);
     return status == -EAGAIN && round->stranger.status ? error_restate(&round->stranger) : status;
 }
@@ -101,11 +160,14 @@ static int join(struct launcher *launcher, const struct host_port *name, const s
                 uint64_t deadline)
 {
     struct round reported = {0};
+    struct applicant applicant = {.launcher = launcher, .name = name};
     uint64_t pause = MILLISECOND;
+    int status = prepare(&applicant, address);
+    if (status < 0)
+        return status;
     do {
         struct round round = {0};
-        int status = try_places(launcher, name, address, deadline, &round);
-        if (status != -EAGAIN)
+        if ((status = try_places(&applicant, deadline, &round)) != -EAGAIN)
             return status;
         /* A round that the deadline cut short may report addresses as failed that had no time to answer. */
         if (!*reported.account || clock_now() < deadline)

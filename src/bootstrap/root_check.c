@@ -1,6 +1,5 @@
 /* Checks what comes from the network at the root. Both sides show the cause of a refusal, so it never says "we" or
  * "you" outside a quotation. */
-#include "bootstrap/lobby.h"
 #include "bootstrap/root.h"
 #include "wire/packet.h"
 #include <inttypes.h>
@@ -8,36 +7,21 @@
 #define turn_away(status, request, format, ...) \
     fail(status, "rank 0 turned away rank %u" format, (request)->rank, __VA_ARGS__)
 
-bool root_has_key(const struct launcher *launcher, const struct root_request *request)
-{
-    return request->magic == ROOT_MAGIC && lobby_key_matches(launcher->params->job_key, request->key);
-}
+const struct protocol root_protocol = {ROOT_MAGIC, offsetof(struct root_answer, cause), "rank 0",
+                                       "what listens at root is not rank 0 of a job; choose another port"};
 
-int root_check_request(const struct launcher *launcher, const struct root_request *request)
+int root_check_request(const struct launcher *launcher, const struct address *ours, const struct root_request *request,
+                       size_t size)
 {
-    if (request->magic != ROOT_MAGIC)
-        return fail(-EPROTO, "rank 0 turned away a connection that is not from a rank");
-    if (request->version != WIRE_VERSION)
-        return turn_away(
-            -EPROTO, request,
-            ", which speaks version %u while rank 0 speaks version %d; use one release of libbtlofi throughout",
-            request->version, WIRE_VERSION);
-    if (!root_has_key(launcher, request))
-        return fail(-EACCES, "rank 0 turned away rank %u, which has another job_key", request->rank);
+    struct address head;
+    if (size < sizeof *request || size - sizeof *request > LARGEST_ADDRESS)
+        return fail(-EINVAL, "rank 0 turned away a rank, because no request has %zu bytes", size);
     if (request->ranks != (uint32_t)launcher->ranks)
         return turn_away(-EINVAL, request, ", which has size %u while rank 0 has size %d; set the same for both",
                          request->ranks, launcher->ranks);
     if (request->rank == 0 || request->rank >= request->ranks)
         return turn_away(-EINVAL, request, ", because it waits for ranks 1 to %d", launcher->ranks - 1);
-    if (request->address_size < sizeof(struct address) || request->address_size > LARGEST_ADDRESS)
-        return turn_away(-EINVAL, request, ", because no address has %u bytes", request->address_size);
-    return 0;
-}
-
-int root_check_address(const struct address *ours, const struct root_request *request, const void *address)
-{
-    struct address head;
-    int status = address_parse(ours, address, request->address_size, &head);
+    int status = address_parse(ours, request + 1, size - sizeof *request, &head);
     if (status < 0)
         return turn_away(status, request, ", saying \"%s\"", error_cause());
     if (head.proc != request->rank)
@@ -45,22 +29,32 @@ int root_check_address(const struct address *ours, const struct root_request *re
     return 0;
 }
 
-int root_check_free(const struct root_request *request, const void *address, const void *holder)
+int root_check_free(const struct root_request *request, const struct root_request *holder)
 {
     struct address newcomer, first;
     if (!holder)
         return 0;
-    memcpy(&newcomer, address, sizeof newcomer);
-    memcpy(&first, holder, sizeof first);
+    memcpy(&newcomer, request + 1, sizeof newcomer);
+    memcpy(&first, holder + 1, sizeof first);
     return turn_away(-EEXIST, request, " with pid %d, because pid %d on %s host has joined as rank %u already",
                      newcomer.pid, first.pid, first.host == newcomer.host ? "the same" : "another", request->rank);
 }
 
-int root_check_answer(struct root_answer *answer)
+int root_check_answer(struct root_answer *answer, size_t size)
 {
-    answer->cause[sizeof answer->cause - 1] = '\0';
-    if (answer->magic != ROOT_MAGIC ||
+    if (size != sizeof *answer || answer->magic != ROOT_MAGIC ||
         (answer->status == 0 && (answer->stride == 0 || answer->stride > LARGEST_ADDRESS)))
-        return fail(-EPROTO, "what listens at root is not rank 0 of a job; choose another port");
+        return fail(-EPROTO, "%s", root_protocol.impostor);
+    answer->cause[sizeof answer->cause - 1] = '\0';
     return answer->status ? fail(status_from_wire(answer->status), "%s", answer->cause) : 0;
+}
+
+int root_advise_on_keys(enum key_source ours, const char *path)
+{
+    if (ours != KEY_FILE)
+        return fail(-EACCES, "%s; set the same job_key for all ranks", error_cause());
+    return fail(-EACCES,
+                "%s; copy the key file of rank 0's host to every other, with mode 0600 (here it is %.200s), or set the "
+                "same job_key for all ranks",
+                error_cause(), path);
 }

@@ -1,34 +1,30 @@
 #include "bootstrap/service.h"
 #include "base/error.h"
-#include "bootstrap/lobby.h"
-#include "wire/packet.h"
+
+const struct protocol service_protocol = {SERVICE_MAGIC, sizeof(struct service_answer), "the server",
+                                          "what listens there is not btl_listen"};
 
 static bool is_address_size(uint32_t size)
 {
     return size >= sizeof(struct address) && size <= BTL_MAX_ADDRESS_SIZE;
 }
 
-/* Both sides show the cause of a refusal, so it never says "we" or "you". */
-int service_measure_request(const struct service_request *request, const char *key)
+int service_check_request(const struct service_request *request, size_t size)
 {
-    if (request->magic != SERVICE_MAGIC)
-        return fail(-EPROTO, "the request is not from btl_connect");
-    if (request->version != WIRE_VERSION)
-        return fail(-EPROTO, "the client speaks version %u and the server version %d; use one release of libbtlofi",
-                    request->version, WIRE_VERSION);
-    if (!lobby_key_matches(key, request->key))
-        return fail(-EACCES, "the client has another key than the server");
-    if (!is_address_size(request->address_size) || request->data_size > BTL_MAX_CONNECT_DATA)
+    if (size < sizeof *request || !is_address_size(request->address_size) ||
+        request->data_size > BTL_MAX_CONNECT_DATA ||
+        size != sizeof *request + request->address_size + request->data_size)
         return fail(-EPROTO, "the request is malformed");
-    return (int)(request->address_size + request->data_size);
+    return 0;
 }
 
-int service_measure_answer(const struct service_answer *answer)
+int service_check_answer(const struct service_answer *answer, size_t size)
 {
-    if (answer->magic != SERVICE_MAGIC || answer->data_size > BTL_MAX_CONNECT_DATA ||
-        (answer->status ? answer->address_size != 0 : !is_address_size(answer->address_size)))
-        return fail(-EPROTO, "what listens there is not btl_listen");
-    return (int)(answer->address_size + answer->data_size);
+    if (size < sizeof *answer || answer->magic != SERVICE_MAGIC || answer->data_size > BTL_MAX_CONNECT_DATA ||
+        (answer->status ? answer->address_size != 0 : !is_address_size(answer->address_size)) ||
+        size != sizeof *answer + answer->address_size + answer->data_size)
+        return fail(-EPROTO, "%s", service_protocol.impostor);
+    return 0;
 }
 
 static size_t append(union service_message *message, size_t at, const void *bytes, size_t size)
@@ -38,11 +34,10 @@ static size_t append(union service_message *message, size_t at, const void *byte
     return at + size;
 }
 
-size_t service_write_request(union service_message *message, const char *key, const struct address *address,
-                             const void *data, size_t size)
+size_t service_write_request(union service_message *message, const struct address *address, const void *data,
+                             size_t size)
 {
-    message->request = (struct service_request){SERVICE_MAGIC, WIRE_VERSION, address->size, (uint32_t)size, {0}};
-    memcpy(message->request.key, key, strlen(key));
+    message->request = (struct service_request){address->size, (uint32_t)size};
     return append(message, append(message, sizeof message->request, address, address->size), data, size);
 }
 

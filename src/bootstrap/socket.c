@@ -64,6 +64,13 @@ int socket_port(int socket)
     return ntohs(ours.sin6_port);
 }
 
+bool socket_is_on_loopback(int socket)
+{
+    struct sockaddr_in6 ours = {0};
+    return getsockname(socket, (struct sockaddr *)&ours, &(socklen_t){sizeof ours}) == 0 &&
+           place_is_loopback((struct sockaddr *)&ours);
+}
+
 const char *socket_peer_host(int socket, char text[NI_MAXHOST])
 {
     const char *const mapped = "::ffff:";

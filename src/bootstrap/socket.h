@@ -6,6 +6,8 @@
  * whose cause names `who`. */
 int socket_listen(const struct host_port *name, const char *who);
 int socket_port(int socket);
+/* True if our end is on loopback, so that the other end can only be on this host. */
+bool socket_is_on_loopback(int socket);
 /* Writes the IP address of a socket's peer, and returns `text`. */
 const char *socket_peer_host(int socket, char text[NI_MAXHOST]);
 

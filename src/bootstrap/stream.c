@@ -48,3 +48,15 @@ int stream_read(int socket, void *bytes, size_t size, uint64_t deadline)
 {
     return transfer(socket, false, bytes, size, deadline);
 }
+
+int stream_take(int socket, struct intake *intake)
+{
+    while (intake->left) {
+        ssize_t count = recv(socket, intake->at, intake->left, MSG_DONTWAIT);
+        if (count <= 0)
+            return count < 0 && (errno == EAGAIN || errno == EINTR) ? -EAGAIN : -ECONNRESET;
+        intake->at += count;
+        intake->left -= (size_t)count;
+    }
+    return 0;
+}

@@ -1,7 +1,7 @@
 /* btl_connect: a call to a listener, which goes step by step in progress. */
+#include "bootstrap/caller.h"
 #include "bootstrap/service.h"
 #include "bootstrap/socket.h"
-#include "bootstrap/stream.h"
 #include "module/module.h"
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -9,8 +9,9 @@
 /* An address gets this long to accept, while the name has others. */
 #define LONGEST_CONNECT SECOND
 
-/* A busy server hangs up on a client that is slow to send its request, which is worth this many more tries. */
-enum { MOST_REDIALS = 3 };
+/* A server with a full lobby hangs up on the clients that have waited longest. That is worth a few more tries, and many
+ * once a challenge has shown that it is a listener: enough for a whole listen queue to pass through its lobby. */
+enum { MOST_REDIALS = 3, MOST_REDIALS_TO_LISTENER = 64 };
 
 struct call {
     struct watch watch;
@@ -21,9 +22,9 @@ struct call {
     struct addrinfo *places, *place;
     uint64_t deadline;
     int socket, redials;
-    bool has_asked;
-    size_t request_size, received, wanted;
-    union service_message request, answer;
+    bool has_asked, was_challenged;
+    struct caller caller;
+    union service_message request;
 };
 
 static void hang_up(struct call *call)
@@ -61,8 +62,6 @@ static void dial(struct call *call, struct addrinfo *place, int status)
         return;
     }
     call->has_asked = false;
-    call->received = 0;
-    call->wanted = sizeof call->answer.answer;
     watch_until(&call->watch, min_u64(call->deadline, place ? clock_now() + LONGEST_CONNECT : NEVER));
     if ((status = watch_descriptor(&call->watch, call->socket, EPOLLOUT)) < 0)
         finish(call, status);
@@ -75,11 +74,10 @@ static void ask(struct call *call)
         dial(call, call->place->ai_next, status);
         return;
     }
-    /* If this fails, so does the read, or the answer says why. */
-    stream_write(call->socket, &call->request, call->request_size, 0);
     call->has_asked = true;
     watch_until(&call->watch, call->deadline);
-    if ((status = watch_descriptor(&call->watch, call->socket, EPOLLIN)) < 0)
+    if ((status = caller_begin(&call->caller, call->socket)) < 0 ||
+        (status = watch_descriptor(&call->watch, call->socket, EPOLLIN)) < 0)
         finish(call, status);
 }
 
@@ -93,21 +91,29 @@ static bool is_kept(struct peers *peers, const struct address *address)
     return kept;
 }
 
+static void give_answer(struct btl_connection *connection, const void *bytes, size_t size)
+{
+    connection->answer_size = size;
+    memset(connection->answer, 0, sizeof connection->answer);
+    memcpy(connection->answer, bytes, size);
+}
+
 /* We say hello at once, so that the server has a channel by which to notice our death. */
 static int take_answer(struct call *call)
 {
-    const struct service_answer *answer = &call->answer.answer;
+    const struct service_answer *answer = (const struct service_answer *)call->caller.answer;
     struct btl_connection *connection = call->connection;
     struct worker *worker = &call->watch.context->worker;
     struct channel *channel;
-    connection->answer_size = answer->data_size;
-    memset(connection->answer, 0, sizeof connection->answer);
-    memcpy(connection->answer, (const char *)(answer + 1) + answer->address_size, answer->data_size);
+    int status = service_check_answer(answer, call->caller.head.size);
+    if (status < 0)
+        return status;
+    give_answer(connection, (const char *)(answer + 1) + answer->address_size, answer->data_size);
     if (answer->status)
         return fail(status_from_wire(answer->status), "refused%s%.*s", answer->data_size ? ": " : "", answer->data_size,
                     connection->answer);
     bool was_kept = is_kept(&worker->shared->peers, (const struct address *)(answer + 1));
-    int status = peers_add(&worker->shared->peers, answer + 1, answer->address_size, &connection->endpoint);
+    status = peers_add(&worker->shared->peers, answer + 1, answer->address_size, &connection->endpoint);
     if (status < 0)
         return status;
     endpoint_set_receiver(connection->endpoint, answer->receiver);
@@ -121,24 +127,26 @@ static int take_answer(struct call *call)
     return status;
 }
 
+/* Once part of the answer has come the server has run its handler, so that place is not tried again. */
+static void redial(struct call *call)
+{
+    int most = call->was_challenged ? MOST_REDIALS_TO_LISTENER : MOST_REDIALS;
+    bool is_worth_it = call->caller.stage != CALLER_ANSWER && call->redials++ < most;
+    dial(call, is_worth_it ? call->place : call->place->ai_next, -ECONNRESET);
+}
+
 static void read_answer(struct call *call)
 {
-    int status = 0;
-    while (status >= 0 && call->received < call->wanted) {
-        ssize_t count =
-            recv(call->socket, call->answer.bytes + call->received, call->wanted - call->received, MSG_DONTWAIT);
-        if (count < 0 && (errno == EAGAIN || errno == EINTR))
-            return;
-        if (count <= 0) {
-            bool redials = !call->received && call->redials++ < MOST_REDIALS;
-            dial(call, redials ? call->place : call->place->ai_next, -ECONNRESET);
-            return;
-        }
-        call->received += (size_t)count;
-        if (call->received == sizeof call->answer.answer && (status = service_measure_answer(&call->answer.answer)) > 0)
-            call->wanted += (size_t)status;
+    int status = caller_advance(&call->caller);
+    call->was_challenged |= call->caller.stage >= CALLER_PROOF;
+    if (status == -EACCES || (status == -EPROTO && call->caller.stage == CALLER_REFUSAL)) {
+        give_answer(call->connection, error_cause(), strlen(error_cause()));
+        finish(call, fail(status, "refused: %s", error_cause()));
+    } else if (status == -ECONNRESET) {
+        redial(call);
+    } else if (status != -EAGAIN) {
+        finish(call, status < 0 ? status : take_answer(call));
     }
-    finish(call, status < 0 ? status : take_answer(call));
 }
 
 static void serve(struct watch *watch, enum watch_event event)
@@ -169,8 +177,12 @@ static int begin(struct btl_context *context, const char *address, struct btl_co
     if (!call)
         return fail_memory();
     call->deadline = deadline_after_ms(timeout_ms);
+    size_t size = service_write_request(&call->request, &context->worker.shared->peers.self->address, connection->data,
+                                        connection->data_size);
     int status = host_port_parse(address, "the address", false, &name);
-    if (status < 0 || (status = host_port_resolve(&name, &call->places)) < 0) {
+    if (status < 0 ||
+        (status = caller_init(&call->caller, &service_protocol, connection->key, &call->request, size)) < 0 ||
+        (status = host_port_resolve(&name, &call->places)) < 0) {
         free(call);
         return status;
     }
@@ -178,9 +190,6 @@ static int begin(struct btl_context *context, const char *address, struct btl_co
     call->connection = connection;
     call->completion = completion;
     call->socket = -1;
-    call->request_size =
-        service_write_request(&call->request, connection->key ? connection->key : "",
-                              &context->worker.shared->peers.self->address, connection->data, connection->data_size);
     enum hold hold = lock_take(&context->lock);
     if ((status = context_add_watch(context, &call->watch, serve)) == 0) {
         completion_add(completion, 1);

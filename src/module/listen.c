@@ -25,7 +25,6 @@ struct btl_listener {
     struct lobby lobby;
     btl_accept_handler handler;
     void *data;
-    char key[PARAM_TEXT_SIZE];
     int port;
     unsigned accepted;
     bool is_serving, is_closed;
@@ -37,17 +36,14 @@ static struct btl_listener *listener_of(struct lobby *lobby)
     return CONTAINER_OF(lobby, struct btl_listener, lobby);
 }
 
-static int measure(struct lobby *lobby, const void *head)
-{
-    return service_measure_request(head, listener_of(lobby)->key);
-}
-
 static void refuse_client(struct lobby *lobby, struct guest *guest, int status)
 {
     union service_message answer;
     char host[NI_MAXHOST];
-    size_t size = strnlen(error_cause(), BTL_MAX_CONNECT_DATA);
     (void)lobby;
+    if (!guest_is_proven(guest))
+        error_format("the client %s", error_cause());
+    size_t size = strnlen(error_cause(), BTL_MAX_CONNECT_DATA);
     guest_answer(guest, &answer, service_write_answer(&answer, status, NULL, 0, error_cause(), size));
     log_print(LOG_INFO, "refused a client at %s: %s", socket_peer_host(guest->socket, host), error_cause());
 }
@@ -92,8 +88,11 @@ static int take(struct lobby *lobby, struct guest *guest)
     struct worker *worker = &listener->watch.context->worker;
     if (listener->is_closed || worker->closing)
         return fail(-ECONNREFUSED, "the server has stopped listening");
+    int status = service_check_request(guest->request, guest->head.size);
+    if (status < 0)
+        return status;
     struct newcomer *newcomer = malloc(sizeof *newcomer);
-    int status = newcomer ? meet(&worker->shared->peers, guest->request, &newcomer->endpoint) : fail_memory();
+    status = newcomer ? meet(&worker->shared->peers, guest->request, &newcomer->endpoint) : fail_memory();
     if (status == 0 && (status = consult(listener, guest, newcomer->endpoint)) < 0)
         endpoint_release(newcomer->endpoint);
     if (status < 0) {
@@ -152,16 +151,17 @@ static void serve(struct watch *watch, enum watch_event event)
     listener->is_serving = false;
     if (event == WATCH_CLOSING || listener->is_closed)
         destroy(listener);
-    else if (watch->deadline == NEVER && (listener->lobby.waiting || listener->newcomers || watch->descriptor < 0))
+    else if (watch->deadline == NEVER &&
+             (lobby_has_waiting(&listener->lobby) || listener->newcomers || watch->descriptor < 0))
         watch_until(watch, clock_now() + TIDY_PERIOD);
 }
 
-static int start(struct btl_context *context, struct btl_listener *listener, int socket)
+static int start(struct btl_context *context, struct btl_listener *listener, const struct shared_key *key, int socket)
 {
-    static const struct lobby_rules rules = {sizeof(struct service_request), measure, take, refuse_client, NULL};
+    static const struct lobby_rules rules = {&service_protocol, take, refuse_client, NULL};
     listener->port = socket_port(socket);
     fabric_adopt_socket(socket);
-    int status = lobby_open(&listener->lobby, &rules, socket, MOST_WAITING);
+    int status = lobby_open(&listener->lobby, &rules, key, socket, MOST_WAITING);
     enum hold hold = lock_take(&context->lock);
     if (status == 0 && (status = context_add_watch(context, &listener->watch, serve)) == 0 &&
         (status = watch_descriptor(&listener->watch, listener->lobby.epoll, EPOLLIN)) < 0)
@@ -180,6 +180,7 @@ int btl_listen(btl_context *context, const char *address, const struct btl_liste
     REQUIRE(listening, "listener is NULL");
     struct btl_listen_options options;
     struct host_port name;
+    struct shared_key key;
     *listening = NULL;
     int status = sized_read(&options, sizeof options, given);
     if (status < 0 || (status = host_port_parse(address, "the address", true, &name)) < 0)
@@ -189,10 +190,9 @@ int btl_listen(btl_context *context, const char *address, const struct btl_liste
     if (!listener)
         return set_error(fail_memory());
     *listener = (struct btl_listener){.handler = options.handler, .data = options.data};
-    snprintf(listener->key, sizeof listener->key, "%s", options.key ? options.key : "");
     int cancellation = cancellation_hold();
-    if ((status = socket_listen(&name, "the server")) >= 0)
-        status = start(context, listener, status);
+    if ((status = shared_key_init(&key, options.key)) == 0 && (status = socket_listen(&name, "the server")) >= 0)
+        status = start(context, listener, &key, status);
     cancellation_resume(cancellation);
     if (status < 0)
         free(listener);

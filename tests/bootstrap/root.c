@@ -1,9 +1,8 @@
 /* Strangers at the port where rank 0 waits for rank 1. The third process plays them, before rank 1 comes. */
 #include "bootstrap/root.h"
-#include "support/harness.h"
+#include "line.h"
 #include "support/port.h"
 #include "wire/packet.h"
-#include <netinet/in.h>
 #include <unistd.h>
 
 enum { ROOT, MEMBER, STRANGER, CROWD = 150 };
@@ -27,48 +26,44 @@ static int join(int port, int rank, int size, const char *key, btl_job **job)
     return btl_job_join(&(struct btl_job_options){.size = sizeof(struct btl_job_options), .module = &module}, job);
 }
 
-/* Connects to the root's port and sends the bytes. The connection stays open until this process ends. */
-static int call_and_say(int port, const void *bytes, size_t size)
+/* Proves the key, and returns the status of the answer to a request. */
+static int answer_to(int port, const void *request, size_t size)
 {
-    struct sockaddr_in root = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}};
-    int connection = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    CHECK(connection >= 0);
-    QUIETLY_UNTIL(connect(connection, (struct sockaddr *)&root, sizeof root) == 0);
-    CHECK_EQ(send(connection, bytes, size, MSG_NOSIGNAL), size);
-    return connection;
-}
-
-static int answer_to(int port, const void *bytes, size_t size)
-{
-    struct root_answer answer;
-    int connection = call_and_say(port, bytes, size);
-    CHECK_EQ(recv(connection, &answer, sizeof answer, MSG_WAITALL), sizeof answer);
-    close(connection);
-    return answer.status;
+    struct caller caller;
+    begin_call(&caller, &root_protocol, KEY, port, request, size);
+    MUST(finish_call(&caller));
+    return root_check_answer((struct root_answer *)caller.answer, caller.head.size);
 }
 
 static void talk_nonsense(int port)
 {
     struct {
         struct root_request request;
-        char address[100];
-    } call = {.request = {ROOT_MAGIC, WIRE_VERSION, MEMBER, 2, sizeof call.address, KEY}};
+        char address[LARGEST_ADDRESS + 1];
+    } call = {.request = {MEMBER, 2}};
+    struct root_answer answer;
     char noise[1000];
     fill_pattern(noise, sizeof noise, 1);
-    CHECK_EQ(answer_to(port, noise, sizeof noise), -EPROTO);
+    int line = dial(port);
+    say(line, noise, sizeof noise);
+    CHECK(hear(line, &answer, sizeof answer) == sizeof answer && answer.status == -EPROTO);
+    CHECK_EQ(answer_to(port, &call, 1), -EINVAL);
+    CHECK_EQ(answer_to(port, &call, sizeof call.request), -EINVAL);
+    CHECK_EQ(answer_to(port, &call, sizeof call.request + 100), -EINVAL);
     CHECK_EQ(answer_to(port, &call, sizeof call), -EINVAL);
-    call.request.address_size = UINT32_MAX;
-    CHECK_EQ(answer_to(port, &call, sizeof call), -EINVAL);
-    close(call_and_say(port, noise, 10));
+    say(line = dial(port), noise, 10);
+    close(line);
 }
 
+/* Opens more connections than rank 0 can hold at once, which stay open until this process ends. Some send nothing, some
+ * half an opening, some an opening with no proof, and some a proof with no request. */
 static void hold_connections_open(int port)
 {
-    const struct root_request request = {ROOT_MAGIC, WIRE_VERSION, MEMBER, 2, 100, KEY};
-    /* Open more connections than rank 0 can hold at once. Some send nothing, some half a request, and some a request
-     * without the address that should follow it. */
-    for (size_t i = 0; i < CROWD; i++)
-        call_and_say(port, &request, i % 3 * sizeof request / 2);
+    const struct opening opening = {.magic = ROOT_MAGIC, .version = WIRE_VERSION};
+    for (size_t i = 0; i < CROWD; i++) {
+        say(dial(port), &opening, i % 3 * sizeof opening / 2);
+        prove_only(&root_protocol, KEY, port);
+    }
 }
 
 static void join_another_job(int port)

@@ -146,7 +146,7 @@ RANKS_TEST(unit_root_name, may_lead_to_another_job_first, .ranks = 3, .start = S
         FAIL("the other job gave %d", try_join(NULL, "root=127.0.0.1:" PORT " rank=0 size=2 job_key=other"));
     while (me.rank == 1 && strcmp(SHELL(0, IP "ss -ltn | grep -c ':" PORT " ' || true"), "2\n") != 0)
         usleep(10 * 1000);
-    MUST(try_join(NULL, "root=%s:" PORT " rank=%d size=2", me.rank ? "first" : "127.0.0.9", me.rank));
+    MUST(try_join(NULL, "root=%s:" PORT " rank=%d size=2 job_key=ours", me.rank ? "first" : "127.0.0.9", me.rank));
     MUST(leave_our_job());
 }
 

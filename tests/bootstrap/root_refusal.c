@@ -1,9 +1,9 @@
 /* What both sides say when rank 0 turns a rank away. */
 #include "bootstrap/root.h"
+#include "line.h"
 #include "support/joined.h"
 #include "support/port.h"
 #include "support/shell.h"
-#include "wire/packet.h"
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -46,18 +46,25 @@ static const char *logged_cause(void)
     return cause;
 }
 
-static void check_request_refused(struct root_request request, int status, const char *words)
+static void check_refusal_is(const struct root_answer *answer, int status, const char *words)
 {
-    struct sockaddr_in root = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}};
+    CHECK_EQ(answer->status, status);
+    CHECK_CONTAINS(answer->cause, words);
+    CHECK_CONTAINS(log_of_root, answer->cause);
+}
+
+static void send_bad_version_and_rank(void)
+{
     struct root_answer answer;
-    int connection = MUST(socket(AF_INET, SOCK_STREAM, 0));
-    QUIETLY_UNTIL(connect(connection, (struct sockaddr *)&root, sizeof root) == 0);
-    CHECK_EQ(send(connection, &request, sizeof request, MSG_NOSIGNAL), sizeof request);
-    CHECK_EQ(recv(connection, &answer, sizeof answer, MSG_WAITALL), sizeof answer);
-    close(connection);
-    CHECK_EQ(answer.status, status);
-    CHECK_CONTAINS(answer.cause, words);
-    CHECK_CONTAINS(log_of_root, answer.cause);
+    struct caller caller;
+    int line = dial(port);
+    say(line, &(struct opening){.magic = ROOT_MAGIC, .version = 99, .rank = 1}, sizeof(struct opening));
+    CHECK_EQ(hear(line, &answer, sizeof answer), sizeof answer);
+    close(line);
+    check_refusal_is(&answer, -EPROTO, "rank 1, which speaks version 99 while rank 0 speaks version ");
+    begin_call(&caller, &root_protocol, "sesame", port, &(struct root_request){7, 2}, sizeof(struct root_request));
+    MUST(finish_call(&caller));
+    check_refusal_is((struct root_answer *)caller.answer, -EINVAL, "rank 7, because it waits for ranks 1 to 1");
 }
 
 RANKS_TEST(unit_root_refusal, is_told_and_logged_at_once_and_does_not_end_the_job, .start = START_BARE,
@@ -65,10 +72,7 @@ RANKS_TEST(unit_root_refusal, is_told_and_logged_at_once_and_does_not_end_the_jo
 {
     prepare();
     if (me.rank == 1) {
-        check_request_refused((struct root_request){ROOT_MAGIC, 99, 1, 2, 100, "sesame"}, -EPROTO,
-                              "speaks version 99 while rank 0 speaks version ");
-        check_request_refused((struct root_request){ROOT_MAGIC, WIRE_VERSION, 7, 2, 100, "sesame"}, -EINVAL,
-                              "rank 7, because it waits for ranks 1 to 1");
+        send_bad_version_and_rank();
         REFUSED(join_as(1, 3, ""), -EINVAL, "has size 3 while rank 0 has size 2");
         logged_cause();
         REFUSED(join_as(1, 2, "max_eager=2048"), -EPROTO, "2048");

@@ -1,11 +1,12 @@
 /* A listener and btl_connect, each with a plain socket at the other end. */
 #include "bootstrap/service.h"
+#include "bootstrap/lobby.h"
+#include "line.h"
 #include "support/inside.h"
 #include "support/port.h"
 #include "support/service.h"
 #include "support/victim.h"
-#include <netinet/in.h>
-#include <poll.h>
+#include "wire/packet.h"
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -33,126 +34,148 @@ static const struct address *our_address(void)
     return address.bytes;
 }
 
-static int dial(int port)
+static void check_hung_up_on(int line)
 {
-    struct sockaddr_in place = {AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}, {0}};
-    int line = socket(AF_INET, SOCK_STREAM, 0);
-    CHECK_EQ(connect(line, (struct sockaddr *)&place, sizeof place), 0);
-    return line;
-}
-
-static void say(int line, const void *bytes, size_t size)
-{
-    CHECK_EQ(send(line, bytes, size, MSG_NOSIGNAL), size);
-}
-
-static bool is_readable(int line)
-{
-    return poll(&(struct pollfd){line, POLLIN, 0}, 1, 0) == 1;
-}
-
-/* Reads until the listener hangs up, and closes the line. Returns the answer's status, or 1 if there was none. */
-static int hear_out(int line)
-{
-    union service_message answer;
-    size_t size = 0;
-    for (ssize_t count = 1; count > 0; size += count > 0 ? (size_t)count : 0) {
-        UNTIL(is_readable(line));
-        count = read(line, answer.bytes + size, sizeof answer - size);
-    }
+    char heard[sizeof(struct challenge) + 1];
+    CHECK(hear(line, heard, sizeof heard) < sizeof heard);
     close(line);
-    int status = size ? answer.answer.status : 1;
-    CHECK_EQ(memmem(&answer, size, &our_address()->token, sizeof(uint64_t)) != NULL, status == 0);
+}
+
+/* Returns the status of the call, or else of its answer. */
+static int hear_out(struct caller *caller)
+{
+    int status = finish_call(caller);
+    if (status == 0)
+        status = ((const struct service_answer *)caller->answer)->status;
+    CHECK_EQ(memmem(caller->answer, sizeof caller->answer, &our_address()->token, sizeof(uint64_t)) != NULL,
+             status == 0);
     return status;
 }
 
-static int ask(int port, const union service_message *request, size_t size)
+static int ask(int port, const char *key, const union service_message *request, size_t size)
 {
-    int line = dial(port);
-    say(line, request, size);
-    shutdown(line, SHUT_WR);
-    return hear_out(line);
+    struct caller caller;
+    begin_call(&caller, &service_protocol, key, port, request, size);
+    return hear_out(&caller);
 }
 
 RANKS_TEST(service, no_refusal_shows_the_token, ALONE)
 {
-    union service_message good, bad;
+    union service_message good = {0}, bad;
     int port = btl_listener_port(listen_here("sesame", judge, NULL));
-    size_t size = service_write_request(&good, "sesame", our_address(), "data", 4);
+    size_t size = service_write_request(&good, our_address(), "data", 4);
     const struct {
         size_t offset;
         int status;
     } damages[] = {
-        {offsetof(struct service_request, magic), -EPROTO},
-        {offsetof(struct service_request, version), -EPROTO},
         {offsetof(struct service_request, address_size) + 2, -EPROTO},
         {offsetof(struct service_request, data_size) + 2, -EPROTO},
-        {offsetof(struct service_request, key), -EACCES},
-        {sizeof(struct service_request) - 1, -EACCES},
         {sizeof(struct service_request) + offsetof(struct address, proc), -EINVAL},
     };
     for (size_t i = 0; i < COUNT_OF(damages); i++) {
         bad = good;
         bad.bytes[damages[i].offset] ^= 1;
-        CHECK_EQ(ask(port, &bad, size), damages[i].status);
+        CHECK_EQ(ask(port, "sesame", &bad, size), damages[i].status);
     }
-    CHECK_EQ(ask(port, &good, 0), 1);
-    CHECK_EQ(ask(port, &good, sizeof good.request), 1);
-    CHECK_EQ(ask(port, &good, size - 1), 1);
+    const size_t sizes[] = {0, 1, sizeof good.request, size - 1, size + 1};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        CHECK_EQ(ask(port, "sesame", &good, sizes[i]), -EPROTO);
+    CHECK_EQ(ask(port, "other", &good, size), -EACCES);
     CHECK_EQ(consulted, 0);
-    CHECK_EQ(ask(port, &good, size), 0);
+    CHECK_EQ(ask(port, "sesame", &good, size), 0);
     verdict = -EPERM;
-    CHECK_EQ(ask(port, &good, size), -EPERM);
+    CHECK_EQ(ask(port, "sesame", &good, size), -EPERM);
 }
 
 RANKS_TEST(service, silent_and_slow_connections_are_bounded_and_delay_nobody, ALONE)
 {
     enum { EXCESS = 20 };
+    const struct opening opening = {.magic = SERVICE_MAGIC, .version = WIRE_VERSION};
     int silent[MOST_WAITING + EXCESS], port = btl_listener_port(listen_here(NULL, judge, NULL));
     union service_message request;
-    size_t size = service_write_request(&request, "", our_address(), NULL, 0);
+    struct challenge challenge;
+    size_t size = service_write_request(&request, our_address(), NULL, 0);
+    int proven = prove_only(&service_protocol, NULL, port);
     for (size_t i = 0; i < COUNT_OF(silent); i++) {
         silent[i] = dial(port);
-        say(silent[i], &request, i % 2 * i);
+        say(silent[i], &opening, i % 2 * i);
     }
     for (size_t i = 0; i < EXCESS; i++)
-        CHECK_EQ(hear_out(silent[i]), 1);
-    CHECK(!is_readable(silent[EXCESS]) && !consulted);
+        check_hung_up_on(silent[i]);
+    CHECK(!is_readable(silent[EXCESS]) && !is_readable(proven) && !consulted);
     int slow = dial(port);
-    for (size_t at = 0; at < size; at += 100) {
-        CHECK_EQ(ask(port, &request, size), 0);
-        say(slow, request.bytes + at, min_u64(100, size - at));
+    for (size_t at = 0; at < sizeof opening; at += 100) {
+        CHECK_EQ(ask(port, NULL, &request, size), 0);
+        say(slow, (const char *)&opening + at, min_u64(100, sizeof opening - at));
     }
-    CHECK_EQ(hear_out(slow), 0);
+    CHECK(hear(slow, &challenge, sizeof challenge) == sizeof challenge && challenge.status == 0);
     CHECK(!is_readable(silent[COUNT_OF(silent) - 1]));
     MUST(close_module());
     for (size_t i = EXCESS; i < COUNT_OF(silent); i++)
         QUIETLY_UNTIL(is_readable(silent[i]));
 }
 
+RANKS_TEST(service, connections_that_stall_after_their_proof_are_bounded_too, ALONE)
+{
+    int stalled[MOST_WAITING + 1], port = btl_listener_port(listen_here(NULL, judge, NULL));
+    for (size_t i = 0; i < COUNT_OF(stalled); i++)
+        stalled[i] = prove_only(&service_protocol, NULL, port);
+    check_hung_up_on(stalled[0]);
+    CHECK(!is_readable(stalled[1]));
+    MUST(btl_connect(me.context, loopback_at(port), &server, -1, NULL));
+}
+
+/* The two sides take turns, so that every client is in mid-handshake when the next arrives. */
+RANKS_TEST(service, a_burst_of_more_clients_than_may_wait_all_get_in, .ranks = 2, .start = START_OPEN)
+{
+    static struct btl_connection calls[3 * MOST_WAITING];
+    struct btl_completion done = {0};
+    int port = listen_at_rank_0("sesame", judge, NULL);
+    atomic_bool *is_over = me.scratch;
+    for (size_t i = 0; i < COUNT_OF(calls) && me.rank == 1; i++) {
+        calls[i] = (struct btl_connection){.size = sizeof *calls, .key = "sesame"};
+        MUST(btl_connect(me.context, loopback_at(port), &calls[i], -1, &done));
+    }
+    for (int turn = 1, stops = false; !stops; turn = !turn) {
+        quiet_barrier();
+        if (me.rank == turn)
+            step_for(me.context, 50);
+        if (me.rank == 1)
+            *is_over = btl_done(&done);
+        quiet_barrier();
+        stops = *is_over;
+    }
+    CHECK_EQ(done.status, 0);
+    CHECK(me.rank == 1 || consulted == COUNT_OF(calls));
+}
+
 RANKS_TEST(slow_service, a_silent_connection_is_dropped_while_the_server_sleeps, ALONE)
 {
-    int line = dial(btl_listener_port(listen_here(NULL, judge, NULL)));
-    while (!is_readable(line))
+    int port = btl_listener_port(listen_here(NULL, judge, NULL));
+    int line = dial(port), proven = prove_only(&service_protocol, NULL, port);
+    while (!is_readable(line) || !is_readable(proven))
         btl_wait(me.context, NULL, 500);
-    CHECK_EQ(hear_out(line), 1);
+    check_hung_up_on(line);
+    check_hung_up_on(proven);
 }
 
 RANKS_TEST(service, a_listener_outlasts_a_lack_of_descriptors, ALONE)
 {
     struct rlimit limit;
+    struct caller caller;
     union service_message request;
-    int port = btl_listener_port(listen_here(NULL, judge, NULL)), line = dial(port);
+    int port = btl_listener_port(listen_here(NULL, judge, NULL));
     record_errors();
-    say(line, &request, service_write_request(&request, "", our_address(), NULL, 0));
+    begin_call(&caller, &service_protocol, NULL, port, &request,
+               service_write_request(&request, our_address(), NULL, 0));
     getrlimit(RLIMIT_NOFILE, &limit);
-    int lowest_free = dup(line);
+    int lowest_free = dup(caller.socket);
     close(lowest_free);
     CHECK_EQ(setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)lowest_free, limit.rlim_max}), 0);
     step_for(me.context, 30);
-    CHECK_EQ(consulted, 0);
+    CHECK(!is_readable(caller.socket));
     CHECK_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
-    CHECK_EQ(hear_out(line), 0);
+    CHECK_EQ(hear_out(&caller), 0);
 }
 
 RANKS_TEST(service, a_forked_child_does_not_keep_the_port, ALONE)
@@ -172,37 +195,44 @@ RANKS_TEST(service, a_forked_child_does_not_keep_the_port, ALONE)
     reap(child, SIGKILL);
 }
 
-/* A server that is only a socket. The kernel takes its connections. */
-static int listen_plainly(int *port)
+static struct {
+    const void *bytes;
+    size_t size;
+} script;
+
+static int answer_by_script(struct lobby *lobby, struct guest *guest)
 {
-    struct sockaddr_in place = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {0}};
-    int listener = socket(AF_INET, SOCK_STREAM, 0);
-    CHECK(bind(listener, (struct sockaddr *)&place, sizeof place) == 0 && listen(listener, 64) == 0);
-    CHECK_EQ(getsockname(listener, (struct sockaddr *)&place, &(socklen_t){sizeof place}), 0);
-    *port = ntohs(place.sin_port);
-    return listener;
+    (void)lobby;
+    return script.size ? guest_answer(guest, script.bytes, script.size) : 0;
 }
 
-/* Connects to such a server, which says `answer` in two parts to every call and hangs up. */
-static int connect_and_hear(const void *answer, size_t size)
+/* Connects to a server that gives `answer`, if any, to every call and hangs up. It does so after the handshake, or else
+ * in its place. */
+static int connect_and_hear(bool shakes_hands, const void *answer, size_t size)
 {
+    static const struct lobby_rules rules = {&service_protocol, answer_by_script, NULL, NULL};
     struct btl_completion done = {0};
-    union service_message request;
+    struct shared_key none;
+    struct lobby lobby;
+    struct opening opening;
     int port, listener = listen_plainly(&port);
+    script.bytes = answer;
+    script.size = size;
+    MUST(shared_key_init(&none, NULL));
+    MUST(lobby_open(&lobby, &rules, &none, listener, 1));
     MUST(btl_connect(me.context, loopback_at(port), &server, -1, &done));
     while (!btl_done(&done)) {
         step(me.context);
-        if (!is_readable(listener))
-            continue;
-        int line = accept(listener, NULL, NULL);
-        UNTIL(is_readable(line));
-        CHECK(read(line, &request, sizeof request) > 0);
-        say(line, answer, size / 2);
-        step_for(me.context, 5);
-        send(line, (const char *)answer + size / 2, size - size / 2, MSG_NOSIGNAL);
-        close(line);
+        if (shakes_hands) {
+            MUST(lobby_serve(&lobby));
+        } else if (is_readable(listener)) {
+            int line = accept(listener, NULL, NULL);
+            CHECK_EQ(hear(line, &opening, sizeof opening), sizeof opening);
+            say(line, answer, size);
+            close(line);
+        }
     }
-    close(listener);
+    lobby_close(&lobby);
     CHECK_EQ(server.endpoint != NULL, done.status == 0);
     return btl_wait(me.context, &done, -1);
 }
@@ -212,17 +242,19 @@ RANKS_TEST(service, a_client_checks_what_it_is_told, ALONE)
     static const char web[] = "HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n";
     union service_message good, bad;
     size_t size = service_write_answer(&good, 0, our_address(), 65535, "data", 4);
-    REFUSED(connect_and_hear(web, sizeof web), -EPROTO, "not btl_listen");
-    REFUSED(connect_and_hear("", 0), -ECONNRESET, "reset");
-    REFUSED(connect_and_hear(&good, size - 1), -ECONNRESET, "reset");
+    REFUSED(connect_and_hear(false, web, sizeof web), -EPROTO, "not btl_listen");
+    REFUSED(connect_and_hear(false, "", 0), -ECONNRESET, "reset");
+    REFUSED(connect_and_hear(true, "", 0), -ECONNRESET, "reset");
+    REFUSED(connect_and_hear(false, &bad, service_write_answer(&bad, -EDQUOT, NULL, 0, "no", 2)), -EPROTO, "no");
+    REFUSED(connect_and_hear(true, &good, size - 1), -EPROTO, "not btl_listen");
     bad = good;
     bad.answer.data_size = BTL_MAX_CONNECT_DATA + 1;
-    REFUSED(connect_and_hear(&bad, size), -EPROTO, "not btl_listen");
+    REFUSED(connect_and_hear(true, &bad, size), -EPROTO, "not btl_listen");
     bad = good;
     bad.bytes[sizeof bad.answer + offsetof(struct address, proc)] ^= 1;
-    REFUSED(connect_and_hear(&bad, size), -EINVAL, "damaged");
-    REFUSED(connect_and_hear(&bad, service_write_answer(&bad, 1, NULL, 0, NULL, 0)), -EPROTO, "refused");
-    MUST(connect_and_hear(&good, size));
+    REFUSED(connect_and_hear(true, &bad, size), -EINVAL, "damaged");
+    REFUSED(connect_and_hear(true, &bad, service_write_answer(&bad, 1, NULL, 0, NULL, 0)), -EPROTO, "refused");
+    MUST(connect_and_hear(true, &good, size));
     REFUSED(btl_connect(me.context, loopback_at(reserve_port()), &server, -1, NULL), -ECONNREFUSED, "refused");
 }
 

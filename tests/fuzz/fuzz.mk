@@ -4,7 +4,7 @@ FUZZ_PACKAGES = clang libclang-rt-dev
 FUZZ_SECONDS ?= 3
 FUZZ_CC ?= clang
 
-FUZZ_TARGETS = packet address key root service params
+FUZZ_TARGETS = packet address key handshake root service params
 FUZZ_DIR = $(BUILD)/fuzz
 FUZZ_FLAGS = -O1 -g -pthread -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 # Leaks are looked for once, at exit: a search after each input would take most of the time.

@@ -1,9 +1,8 @@
-/* An input is what one side sends in btl_connect: the client's request, or the listener's answer. */
+/* An input is what one side sends in btl_connect, once it is unsealed: the client's request, or the listener's answer.
+ */
 #include "bootstrap/service.h"
 #include "support.h"
 #include <stdlib.h>
-
-#define KEY "sesame"
 
 static const struct address *ours;
 
@@ -26,36 +25,30 @@ static int read_address(const uint8_t *data, size_t size)
 
 static int read_request(const uint8_t *data, size_t size)
 {
-    struct service_request request;
-    if (size < sizeof request)
-        return -ECONNRESET;
-    memcpy(&request, data, sizeof request);
-    int rest = service_measure_request(&request, KEY);
-    if (rest < 0)
-        return rest;
-    EXPECT(strncmp(request.key, KEY, sizeof request.key) == 0 && request.data_size <= BTL_MAX_CONNECT_DATA);
-    EXPECT(rest > 0 && (uint64_t)rest == (uint64_t)request.address_size + request.data_size);
-    EXPECT(sizeof request + (size_t)rest <= sizeof(union service_message));
-    return (size_t)rest > size - sizeof request ? -ECONNRESET
-                                                : read_address(data + sizeof request, request.address_size);
+    struct service_request *request = copy_of(data, size);
+    int status = service_check_request(request, size);
+    if (status == 0) {
+        EXPECT(request->data_size <= BTL_MAX_CONNECT_DATA && size <= sizeof(union service_message));
+        EXPECT(size == sizeof *request + request->address_size + request->data_size);
+        status = read_address(data + sizeof *request, request->address_size);
+    }
+    free(request);
+    return status;
 }
 
 static int read_answer(const uint8_t *data, size_t size)
 {
-    struct service_answer answer;
-    if (size < sizeof answer)
-        return -ECONNRESET;
-    memcpy(&answer, data, sizeof answer);
-    int rest = service_measure_answer(&answer);
-    if (rest < 0)
-        return rest;
-    EXPECT((uint64_t)rest == (uint64_t)answer.address_size + answer.data_size &&
-           answer.data_size <= BTL_MAX_CONNECT_DATA);
-    EXPECT(sizeof answer + (size_t)rest <= sizeof(union service_message));
-    if (answer.status)
-        return status_from_wire(answer.status);
-    EXPECT(answer.address_size >= sizeof(struct address));
-    return (size_t)rest > size - sizeof answer ? -ECONNRESET : read_address(data + sizeof answer, answer.address_size);
+    struct service_answer *answer = copy_of(data, size);
+    int status = service_check_answer(answer, size);
+    if (status == 0) {
+        EXPECT(answer->data_size <= BTL_MAX_CONNECT_DATA && size <= sizeof(union service_message));
+        EXPECT(size == sizeof *answer + answer->address_size + answer->data_size);
+        EXPECT(answer->status || answer->address_size >= sizeof(struct address));
+        status = answer->status ? status_from_wire(answer->status)
+                                : read_address(data + sizeof *answer, answer->address_size);
+    }
+    free(answer);
+    return status;
 }
 
 int LLVMFuzzerInitialize(int *count, char ***arguments)
@@ -66,7 +59,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
 
     union service_message message;
     union address_bytes peer = peer_address(ours, PEER_PROC);
-    size_t size = service_write_request(&message, KEY, &peer.head, "data", 4);
+    size_t size = service_write_request(&message, &peer.head, "data", 4);
     EXPECT(read_request((const uint8_t *)&message, size) == 0);
     seed(&message, size);
     size = service_write_answer(&message, 0, &peer.head, 1, "data", 4);

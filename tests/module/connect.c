@@ -277,19 +277,23 @@ RANKS_TEST(connect, both_ends_work_by_the_descriptor, CLIENT_AND_SERVER, .flags 
     CHECK(me.rank == 0 || (done.status == 0 && server.endpoint));
 }
 
+static int freeze_client(struct btl_client *client, void *data)
+{
+    stop_rank(1);
+    return count_client(client, data);
+}
+
 RANKS_TEST(connect, a_client_that_dies_before_its_hello_is_reported, CLIENT_AND_SERVER, .victims = RANK_BIT(1))
 {
     struct btl_completion done = {0};
     const struct errors *errors = record_errors();
-    int port = listen_at_rank_0(NULL, count_client, NULL);
+    int port = listen_at_rank_0(NULL, freeze_client, NULL);
     quiet_barrier();
     if (me.rank == 1) {
         MUST(btl_connect(me.context, loopback_at(port), &server, -1, &done));
-        CHECK_EQ(btl_wait(me.context, &done, 50 * slowness()), -ETIME);
+        for (;;)
+            step(me.context);
     }
-    quiet_barrier();
-    if (me.rank == 1)
-        sleep_for_ever();
     UNTIL(consulted);
     kill_rank(1);
     UNTIL(errors->count && holdings().endpoints == 1);

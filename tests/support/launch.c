@@ -1,6 +1,7 @@
 /* Forks the ranks, supervises them until the deadline, and cleans up after them. */
 #include "board.h"
 #include <dirent.h>
+#include <ftw.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -114,6 +115,12 @@ static void remove_files_of(pid_t pid)
     closedir(folder);
 }
 
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place)
+{
+    (void)facts, (void)kind, (void)place;
+    return remove(path);
+}
+
 static void clean_up(const struct run *run)
 {
     for (struct seat *seat = board->seats; seat < board->seats + run->ranks; seat++) {
@@ -138,9 +145,15 @@ void run_ranks(void (*body)(void), const struct plan *plan)
     if (plan->calm)
         setenv("SHIM_CALM", "1", 1);
 
+    /* A root off loopback makes a key file, which must not land in the user's home. */
+    char config[] = "/tmp/btlofi-config-XXXXXX";
+    cr_assert_not_null(mkdtemp(config), "mkdtemp: %s", strerror(errno));
+    setenv("XDG_CONFIG_HOME", config, 1);
+
     launch(&run, body);
     supervise(&run);
     clean_up(&run);
+    nftw(config, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 
     if (run.verdict == VERDICT_SKIPPED)
         cr_skip_test("%s", run.reason);
