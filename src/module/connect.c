@@ -9,9 +9,12 @@
 /* An address gets this long to accept, while the name has others. */
 #define LONGEST_CONNECT SECOND
 
-/* A server with a full lobby hangs up on the clients that have waited longest. That is worth a few more tries, and many
- * once a challenge has shown that it is a listener: enough for a whole listen queue to pass through its lobby. */
-enum { MOST_REDIALS = 3, MOST_REDIALS_TO_LISTENER = 64 };
+/* A server with a full lobby hangs up on the clients that have waited longest. Those call again after a random pause
+ * that doubles, since redials at once would keep pushing each other out. A full lobby explains a hang-up only if it
+ * comes before the proofs, from a server that has challenged us at some time. */
+enum { MOST_REDIALS = 32, MOST_UNEXPLAINED_REDIALS = 6 };
+#define FIRST_REDIAL_PAUSE (16 * MILLISECOND)
+#define LONGEST_REDIAL_PAUSE (2 * SECOND)
 
 struct call {
     struct watch watch;
@@ -21,7 +24,8 @@ struct call {
     char name[PARAM_TEXT_SIZE];
     struct addrinfo *places, *place;
     uint64_t deadline;
-    int socket, redials;
+    int socket; /* -1 in the pause before a redial */
+    int redials, unexplained_redials;
     bool has_asked, was_challenged;
     struct caller caller;
     union service_message request;
@@ -130,9 +134,17 @@ static int take_answer(struct call *call)
 /* Once part of the answer has come the server has run its handler, so that place is not tried again. */
 static void redial(struct call *call)
 {
-    int most = call->was_challenged ? MOST_REDIALS_TO_LISTENER : MOST_REDIALS;
-    bool is_worth_it = call->caller.stage != CALLER_ANSWER && call->redials++ < most;
-    dial(call, is_worth_it ? call->place : call->place->ai_next, -ECONNRESET);
+    enum caller_stage stage = call->caller.stage;
+    call->unexplained_redials += !call->was_challenged || stage > CALLER_PROOF;
+    if (stage == CALLER_ANSWER || call->redials == MOST_REDIALS ||
+        call->unexplained_redials > MOST_UNEXPLAINED_REDIALS) {
+        dial(call, call->place->ai_next, -ECONNRESET);
+        return;
+    }
+    uint64_t random, longest = min_u64(FIRST_REDIAL_PAUSE << call->redials++, LONGEST_REDIAL_PAUSE);
+    memcpy(&random, &call->caller.opening.nonce, sizeof random);
+    hang_up(call);
+    watch_until(&call->watch, min_u64(call->deadline, clock_now() + random % longest));
 }
 
 static void read_answer(struct call *call)
@@ -157,7 +169,7 @@ static void serve(struct watch *watch, enum watch_event event)
     else if (event == WATCH_OVERDUE && clock_now() >= call->deadline)
         finish(call, fail(-ETIME, "the time ran out before it %s", call->has_asked ? "answered" : "was reached"));
     else if (event == WATCH_OVERDUE)
-        dial(call, call->place->ai_next, -ETIMEDOUT);
+        dial(call, call->socket < 0 ? call->place : call->place->ai_next, -ETIMEDOUT);
     else if (call->has_asked)
         read_answer(call);
     else
