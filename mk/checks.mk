@@ -1,5 +1,5 @@
 # make lint           the formatter, the linter, the compiler as type checker, the floors, and the generated docs
-# make abi            holds the library to tests/abi/baseline.xml, which is release 1.0's and is never regenerated
+# make abi            holds the library to each release's baseline, tests/abi/VERSION.xml, which is never regenerated
 # make test-install   installs from a tarball, a clone and Debian packages, and builds programs against each
 C_FILES = $(shell find include src shmem tools plugins examples tests bench -name '*.[ch]' | sort)
 STRICT = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Werror
@@ -53,9 +53,10 @@ $(BUILD)/tidy/%.done: % .clang-tidy $(filter %.h,$(C_FILES))
 	@touch $@
 
 abi: $(SHARED)
-	@$(CC) -std=c11 -Iinclude -fsyntax-only tests/abi/constants.h
 	@abidw $(ABI_FLAGS) $(SHARED) >$(BUILD)/abi.xml
-	@abidiff --no-added-syms --suppressions tests/abi/growth.abignore tests/abi/baseline.xml $(BUILD)/abi.xml
+	@for baseline in tests/abi/*.xml; do \
+	    abidiff --no-added-syms --suppressions tests/abi/growth.abignore $$baseline $(BUILD)/abi.xml || \
+	    { echo "The ABI of $$baseline is broken."; exit 1; }; done
 	@echo 'The ABI holds.'
 
 test-install:

@@ -1,4 +1,4 @@
-# make test-release   checks that programs and command lines made for release 1.0 work with this tree's build
+# make test-release   checks that programs and command lines made for each release work with this tree's build
 .PHONY: test-release
 
 test-release:
