@@ -1,8 +1,10 @@
 /* The life of the library's module: opening it, reporting its errors, and closing it. */
 #include "module.h"
+#include "buffers.h"
 #include "hooks.h"
 #include "params.h"
 #include "peers.h"
+#include "reductions.h"
 
 #include <inttypes.h>
 
@@ -27,9 +29,9 @@ static void print_counters(btl_module *module)
     fprintf(stderr,
             "btlofi counters: messages_sent=%" PRIu64 " messages_received=%" PRIu64 " packets_sent=%" PRIu64
             " puts=%" PRIu64 " gets=%" PRIu64 " atomics=%" PRIu64 " cache_hits=%" PRIu64 " cache_invalidations=%" PRIu64
-            "\n",
+            " ids_held=%u\n",
             counters.messages_sent, counters.messages_received, counters.packets_sent, counters.puts, counters.gets,
-            counters.atomics, counters.cache_hits, counters.cache_invalidations);
+            counters.atomics, counters.cache_hits, counters.cache_invalidations, plugin.ids_held);
 }
 
 void module_close(void)
@@ -44,6 +46,7 @@ void module_close(void)
     if (btl_close(module) < 0)
         SAY(SAY_CHOICES, "%s", btl_last_error());
     peers_forget();
+    devices_close();
     hooks_remove();
     opal_output_close(plugin.output);
     STORE(plugin.push_in, 0);
@@ -87,6 +90,8 @@ static bool open_module(bool threads)
     btl_context *first = btl_tag_context(plugin.module);
     plugin.only_context = threads ? NULL : first;
     btl_set_error_handler(plugin.module, on_error, NULL);
+    devices_open();
+    reductions_mend();
     if (peers_publish_address() == OPAL_SUCCESS)
         return true;
     snprintf(module_refusal, sizeof module_refusal, "Open MPI's modex refused our address");

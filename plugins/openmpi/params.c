@@ -1,6 +1,8 @@
 /* The MCA parameters: the plugin's own, and one for each parameter of the library that Open MPI can use. */
 #include "params.h"
 
+#include <locale.h>
+
 enum { MOST_PARAMS = 128 };
 
 struct plugin_params plugin_params;
@@ -20,7 +22,7 @@ static const char *preset_for(const struct btl_param *param)
     static const char *const presets[][2] = {
         {"strangers", "16m"}, /* Open MPI adds a peer only when it first sends to it, so any sender may be a stranger */
         {"stranger_credits", "16m"},
-        {"fragments", "1k"}, /* each large MPI_Isend that is pending holds a fragment */
+        {"fragments", "1k"},    /* each large MPI_Isend that is pending holds a fragment */
         {"queue_limit", "16k"}, /* a send that the BTL refuses can be overtaken */
         {"credits", "128"},     /* ob1 handles each packet on arrival, so more credits hold no more memory */
         {"shared_heap", "0"},   /* the plugin allocates no regions, so a heap would only take address space */
@@ -76,6 +78,8 @@ void params_register(const mca_base_component_t *component)
     if (owner)
         return;
     owner = component;
+    /* Open MPI folds the case of a choice such as MONITOR by the program's locale, and in Turkish I is no capital i. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), programs = uselocale(plain);
     declare("verbose", "From 10, say which provider is used, or why none is. btl_base_verbose does the same.",
             MCA_BASE_VAR_TYPE_INT, NULL, &plugin_params.verbosity);
     declare("counters", "Print each rank's counters at the end.", MCA_BASE_VAR_TYPE_BOOL, NULL,
@@ -87,6 +91,8 @@ void params_register(const mca_base_component_t *component)
     if (watch_values)
         OBJ_RELEASE(watch_values);
     declare_library_params();
+    uselocale(programs);
+    freelocale(plain);
 }
 
 void params_release(const mca_base_component_t *component)

@@ -87,7 +87,10 @@ static bool is_member(ompi_group_t *group, uint64_t proc)
 
 bool peer_is_connected(uint64_t proc)
 {
-    bool is_connected = proc >> 32 == OPAL_PROC_MY_NAME.jobid;
+    /* A rank that is through with MPI_Finalize may refuse a first contact that we began just before. */
+    if (proc >> 32 == OPAL_PROC_MY_NAME.jobid)
+        return !plugin_is_ending();
+    bool is_connected = false;
     for (int i = 0; !is_connected && i < opal_pointer_array_get_size(&ompi_mpi_communicators); i++) {
         ompi_communicator_t *comm = opal_pointer_array_get_item(&ompi_mpi_communicators, i);
         /* Open MPI 5 marks an index that it is still negotiating with a small number. */

@@ -16,7 +16,7 @@ int peers_publish_address(void);
  * `level`, if the process does not run the plugin, or runs it on another provider. */
 btl_endpoint *peer_reach(opal_process_name_t name, int level);
 
-/* Whether a process belongs to our job, or shares a communicator with us. */
+/* Whether a process belongs to our job while that runs, or shares a communicator with us. */
 bool peer_is_connected(uint64_t proc);
 
 void peers_forget(void);

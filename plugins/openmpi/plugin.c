@@ -15,12 +15,34 @@ int opal_code(int status)
     return status == -EINVAL || status == -ERANGE ? OPAL_ERR_BAD_PARAM : OPAL_ERR_UNREACH;
 }
 
+bool plugin_is_ending(void)
+{
+    int is_finalized;
+    return PMPI_Finalized(&is_finalized) == MPI_SUCCESS && is_finalized;
+}
+
 void plugin_abort(const char *text)
 {
     SAY(SAY_ERRORS, "%s", text);
     if (plugin.abort)
         plugin.abort(text);
     PMPI_Abort(MPI_COMM_WORLD, 1);
+}
+
+static ALWAYS_INLINE void count_round(void)
+{
+    enum { ROUNDS_BETWEEN_CHORES = 64 };
+    unsigned round = LOAD(plugin.round) + 1;
+    STORE(plugin.round, round);
+    if (OPAL_UNLIKELY(round % ROUNDS_BETWEEN_CHORES == 0) && plugin.now_and_then)
+        plugin.now_and_then();
+}
+
+static ALWAYS_INLINE int progress_alone(void)
+{
+    int events = btl_progress(plugin.only_context);
+    count_round();
+    return events;
 }
 
 /* Open MPI may let one thread make progress for all that wait, so this call must serve every context. It may also let
@@ -36,6 +58,7 @@ static NOINLINE int progress_with_threads(void)
     int events = btl_module_progress(plugin.module);
     if (plugin.after_progress)
         plugin.after_progress();
+    count_round();
     if (--depth == 0)
         atomic_store(&is_taken, false);
     return events;
@@ -51,7 +74,6 @@ int plugin_progress(void)
         STORE(plugin.push_in, push_in - 1);
     if (push_in == 1)
         btl_push(plugin.tagged);
-    int events = plugin.only_context ? btl_progress(plugin.only_context) : progress_with_threads();
-    STORE(plugin.round, LOAD(plugin.round) + 1);
+    int events = plugin.only_context ? progress_alone() : progress_with_threads();
     return events < 0 ? 0 : events;
 }

@@ -7,6 +7,7 @@
  *     pml/  btl/                       the two components
  *     module.c                         the life of the library's module
  *     params.c  hooks.c  peers.c       MCA parameters; memory hooks; addresses and endpoints
+ *     buffers.c  reductions.c          gaps and GPU memory; mending Open MPI's reductions
  *     plugin.c                         shared state, progress and errors
  *
  * ob1 is Open MPI's own PML and osc its one-sided layer. They are the BTL's callers. */
@@ -33,12 +34,17 @@ struct plugin {
     btl_context *tagged;          /* the PML's context, or NULL while another PML is in use */
     atomic_uint round;            /* the number of progress calls so far */
     atomic_uint push_in;          /* after so many more progress calls, what the PML has packed is sent; 0 is never */
+    unsigned ids_held;            /* freed communicators whose ids the PML has not released yet */
     int output;                   /* the opal_output stream for our messages */
     void (*after_progress)(void); /* with threads, the PML ends its requests here, outside the library's locks */
+    void (*now_and_then)(void);   /* the PML's housekeeping, which follows one progress call in many */
     void (*abort)(const char *text); /* ends the job by ob1's means, if ob1 has given us any */
 };
 
 extern HIDDEN struct plugin plugin;
+
+/* The tags of the plugin's own active messages. Those of Open MPI's that the BTL carries are all below them. */
+enum { TAG_RETIREMENT = BTL_TAGS - 2, TAG_KEY_QUERY, FIRST_OWN_TAG = TAG_RETIREMENT };
 
 /* Levels of the parameter `verbose`. */
 enum { SAY_ERRORS = 0, SAY_CHOICES = 10 };
@@ -47,6 +53,9 @@ enum { SAY_ERRORS = 0, SAY_CHOICES = 10 };
 
 /* Makes one progress call, and returns the number of events. */
 int plugin_progress(void);
+
+/* Whether MPI_Finalize is past the program's last callback, so that peers may close at any moment. */
+bool plugin_is_ending(void);
 
 /* Prints the text and ends the job. */
 void plugin_abort(const char *text);

@@ -59,9 +59,10 @@ void talk_across(MPI_Comm inter);
 // clang-format off
 #define CASES(X) \
     X(absent_rank) X(accumulate) X(atomics) X(attach_race) X(backlog) X(blocking_runs) X(communicators) X(datatypes) \
-    X(death_after_disconnect) X(death_under_sends) X(death_while_connected) X(derived_accumulate) X(dynamic) \
-    X(exit_after_disconnect) X(first_isend) X(floods) X(matching) X(modes) X(packing) X(progress) X(requests) X(spawn) \
-    X(threads) X(threads_crossing) X(threads_matching) X(truncation) X(typed_messages) X(unmapping) X(waits) X(windows)
+    X(death_after_disconnect) X(death_under_sends) X(death_while_connected) X(derived_accumulate) X(devices) \
+    X(dynamic) X(exit_after_disconnect) X(first_isend) X(floods) X(leftovers) X(matching) X(modes) X(packing) \
+    X(progress) X(reductions) X(requests) X(spawn) X(threads) X(threads_crossing) X(threads_leftovers) \
+    X(threads_matching) X(truncation) X(turkish) X(typed_messages) X(unmapping) X(waits) X(windows)
 // clang-format on
 
 #define DECLARE(name) void test_##name(void);

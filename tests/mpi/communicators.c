@@ -39,20 +39,6 @@ static void reuse_numbers(void)
 }
 
 /* The requests must keep the communicator alive, and with it its number, which the next one would otherwise take. */
-/* A message that nobody receives must go with its communicator. */
-static void leave_a_message(void)
-{
-    for (int round = 0, word; round < 3; round++) {
-        MPI_Comm comm;
-        MPI_Comm_dup(world.comm, &comm);
-        MPI_Sendrecv(&round, 1, MPI_INT, world.right, 0, &word, 1, MPI_INT, world.left, 0, comm, MPI_STATUS_IGNORE);
-        REQUIRE(word == round, "round %d has had the message of round %d", round, word);
-        MPI_Send(&round, 1, MPI_INT, world.right, 0, comm);
-        MPI_Probe(world.left, 0, comm, MPI_STATUS_IGNORE);
-        MPI_Comm_free(&comm);
-    }
-}
-
 static void free_before_the_end(int size)
 {
     char *sent = filled(size, world.rank), *received = allocate(size);
@@ -123,7 +109,6 @@ void test_communicators(void)
 {
     keep_apart();
     reuse_numbers();
-    leave_a_message();
     for (int i = 0; i < SIZES; i++)
         free_before_the_end(protocol_sizes[i]);
     cross_between_groups();

@@ -1,6 +1,7 @@
 /* Runs the cases that the arguments name, in order. The ranks exchange no message before the first case, so that it can
  * test first contact. */
 #include "cases.h"
+#include <locale.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -31,6 +32,7 @@ int main(int argc, char **argv)
         if (strstr(argv[i], "threads"))
             wanted = MPI_THREAD_MULTIPLE;
     MPI_Comm parents;
+    setlocale(LC_ALL, ""); /* as interpreters do, before MPI starts */
     MPI_Init_thread(&argc, &argv, wanted, &provided);
     world = ring_of(MPI_COMM_WORLD);
     self = ring_of(MPI_COMM_SELF);

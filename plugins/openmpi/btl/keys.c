@@ -3,6 +3,7 @@
  * Within one host, osc gives us a dynamic window's key where it lies in the target's table. When the target attaches or
  * detaches memory meanwhile, the table moves, and we read a torn key or that of another region. We then ask the target
  * for the right one. osc repeats a refused call until the answer has come. */
+#include "../buffers.h"
 #include "parts.h"
 
 #include <utlist.h>
@@ -16,8 +17,13 @@ static handle_t *register_memory(mca_btl_base_module_t *btl, peer_t *peer, void 
     unsigned access = (flags & MCA_BTL_REG_FLAG_REMOTE_READ ? BTL_READ : 0U) |
                       (flags & MCA_BTL_REG_FLAG_REMOTE_WRITE ? BTL_WRITE : 0U) |
                       (flags & MCA_BTL_REG_FLAG_REMOTE_ATOMIC ? BTL_ATOMIC : 0U);
-    handle_t *handle = malloc(sizeof *handle);
     (void)btl, (void)peer;
+    /* osc/rdma 4.1 checks the memory of a new window, but not what is attached to a dynamic one. */
+    if (is_on_device(base)) {
+        SAY(SAY_ERRORS, "a window cannot expose a GPU's memory");
+        return NULL;
+    }
+    handle_t *handle = malloc(sizeof *handle);
     if (!handle || btl_register(plugin.module, base, size, access, &handle->region) < 0) {
         SAY(SAY_CHOICES, "%s", btl_last_error());
         free(handle);

@@ -1,4 +1,5 @@
 /* Put, get and atomics. There is no btl_flush: without it osc counts each window's operations by itself. */
+#include "../buffers.h"
 #include "parts.h"
 
 /* Open MPI's completion function for an operation, and the arguments to call it with. */
@@ -24,6 +25,8 @@ struct request {
     struct btl_completion completion;
     struct callback callback;
     handle_t *own_handle; /* registered by us, when osc targets its own rank's memory and gives no handle */
+    void *staged;         /* host memory that stands in for a local buffer on a GPU, or NULL */
+    size_t result_size;   /* the bytes of `staged` that go to that buffer at the end */
     struct request *next;
 };
 
@@ -37,6 +40,8 @@ static void end_request(struct request *request)
 {
     if (request->own_handle)
         module->btl_deregister_mem(module, request->own_handle);
+    if (OPAL_UNLIKELY(request->staged))
+        free(request->staged);
     if (plugin.only_context && plugin.module) {
         request->next = spare_requests;
         spare_requests = request;
@@ -57,6 +62,9 @@ static void completed(struct btl_completion *completion)
 {
     struct request *request = (struct request *)completion;
     const struct callback *callback = &request->callback;
+    if (OPAL_UNLIKELY(request->result_size) && completion->status == 0 && plugin.module)
+        buffer_unpack(&opal_datatype_uint1, request->result_size, callback->local,
+                      (struct iovec){request->staged, request->result_size});
     if (completion->status && plugin.module)
         fail_job(strerror(-completion->status));
     else if (callback->function && plugin.module)
@@ -69,7 +77,7 @@ static ALWAYS_INLINE int post(struct request *request, const struct access *acce
 {
     btl_context *context = current_context();
     btl_endpoint *endpoint = request->callback.peer->endpoint;
-    void *local = request->callback.local;
+    void *local = request->staged ? request->staged : request->callback.local;
     struct btl_completion *done = &request->completion;
     switch (access->kind) {
     case PUT:
@@ -92,6 +100,19 @@ static bool is_refusal_of_key(int status)
     return status == -EINVAL || status == -EPROTO || status == -ERANGE || status == -EACCES;
 }
 
+/* osc/rdma hands us the origin's buffer as the program gave it. Returns false if there is no memory. */
+static NOINLINE bool stage(struct request *request, const struct access *access)
+{
+    if (!(request->staged = malloc(access->size)))
+        return false;
+    if (access->kind == PUT)
+        buffer_pack(&opal_datatype_uint1, access->size, request->callback.local,
+                    (struct iovec){request->staged, access->size});
+    else
+        request->result_size = access->size;
+    return true;
+}
+
 static int start(struct callback callback, const struct access *access, const handle_t *remote)
 {
     struct request *request = spare_requests;
@@ -101,6 +122,10 @@ static int start(struct callback callback, const struct access *access, const ha
     else if (!(request = malloc(sizeof *request)))
         return OPAL_ERR_OUT_OF_RESOURCE;
     *request = (struct request){.completion.callback = completed, .callback = callback};
+    if (is_on_device(callback.local) && access->size && !stage(request, access)) {
+        end_request(request);
+        return OPAL_ERR_OUT_OF_RESOURCE;
+    }
     if (!remote && callback.peer->endpoint == btl_self(plugin.module))
         remote = request->own_handle = module->btl_register_mem(module, NULL, (void *)(uintptr_t)access->address,
                                                                 access->size, MCA_BTL_REG_FLAG_ACCESS_ANY);

@@ -2,9 +2,6 @@
 #pragma once
 #include "../plugin.h"
 
-/* Open MPI's tags are all below this one. */
-enum { TAG_KEY_QUERY = MCA_BTL_TAG_MAX };
-
 struct key {
     char bytes[BTL_MAX_KEY_SIZE];
 };

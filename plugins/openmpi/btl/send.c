@@ -173,6 +173,7 @@ static int send_joined(btl_endpoint *endpoint, unsigned tag, const struct iovec 
     return btl_send(current_context(), endpoint, tag, joined, size, BTL_NOW);
 }
 
+/* In 4.1 it is opal_convertor_need_buffers that answers for a GPU's memory too. */
 static bool lies_in_place(opal_convertor_t *convertor)
 {
 #if OMPI_MAJOR_VERSION >= 5
@@ -204,7 +205,7 @@ static int send_inline(mca_btl_base_module_t *btl, peer_t *peer, opal_convertor_
 void send_fill(mca_btl_base_module_t *btl)
 {
     module = btl;
-    for (unsigned tag = 0; tag < MCA_BTL_TAG_MAX; tag++)
+    for (unsigned tag = 0; tag < FIRST_OWN_TAG; tag++)
         btl_set_handler(plugin.module, tag, deliver, &mca_btl_base_active_message_trigger[tag]);
     btl->btl_alloc = allocate;
     btl->btl_free = release;

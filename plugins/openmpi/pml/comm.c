@@ -9,31 +9,28 @@ struct member {
 
 int comm_add(ompi_communicator_t *comm)
 {
-    size_t ranks = (size_t)ompi_group_size(comm->c_remote_group);
-    if (!(comm->c_pml_comm = calloc(1, sizeof *comm->c_pml_comm + ranks * sizeof(btl_endpoint *))))
-        return OMPI_ERR_OUT_OF_RESOURCE;
 #if OMPI_MAJOR_VERSION >= 5
-    comm->c_pml_comm->tag_base = (uint64_t)ompi_comm_get_local_cid(comm) << 32;
+    uint32_t id = ompi_comm_get_local_cid(comm);
 #else
-    comm->c_pml_comm->tag_base = (uint64_t)ompi_comm_get_cid(comm) << 32;
+    uint32_t id = ompi_comm_get_cid(comm);
 #endif
+    size_t ranks = (size_t)ompi_group_size(comm->c_remote_group);
+    struct mca_pml_comm_t *ours = calloc(1, sizeof *ours + ranks * sizeof(btl_endpoint *));
+    if (!ours || (!OMPI_COMM_IS_INTRINSIC(comm) && !(ours->retirement = retire_prepare(comm, id)))) {
+        free(ours);
+        return OMPI_ERR_OUT_OF_RESOURCE;
+    }
+    ours->tag_base = (uint64_t)id << 32;
+    comm->c_pml_comm = ours;
     return OMPI_SUCCESS;
-}
-
-/* Messages that were never received must not match on the next communicator with this id. */
-static void drop_unreceived(uint64_t tag_base)
-{
-    static struct btl_completion dropped;
-    btl_tag_message *message;
-    while (plugin.tagged && btl_tag_probe(plugin.tagged, NULL, tag_base, ~(uint64_t)UINT32_MAX, NULL, &message) == 1)
-        btl_tag_receive_claimed(message, NULL, 0, 0, &dropped);
 }
 
 int comm_delete(ompi_communicator_t *comm)
 {
     if (!comm->c_pml_comm)
         return OMPI_SUCCESS;
-    drop_unreceived(comm->c_pml_comm->tag_base);
+    if (comm->c_pml_comm->retirement)
+        retire_begin(comm, comm->c_pml_comm->retirement, comm->c_pml_comm->unreceived);
     free(comm->c_pml_comm->by_proc);
     free(comm->c_pml_comm);
     comm->c_pml_comm = NULL;
@@ -84,7 +81,7 @@ int comm_rank_of(ompi_communicator_t *comm, const btl_endpoint *endpoint)
     const struct member *found =
         members ? bsearch(&wanted, members, (size_t)ranks, sizeof wanted, compare_members) : NULL;
     if (!found)
-        plugin_abort(members ? "a message that was left unreceived on a freed communicator has matched on another"
+        plugin_abort(members ? "a message has come from a process that is not in its communicator"
                              : "there is no memory to look up a message's sender");
     return found ? found->rank : MPI_UNDEFINED;
 }

@@ -33,7 +33,7 @@ static bool has_pack_delay(void)
         return btl_set_pack_delay(plugin.tagged, DEFAULT_PACK_DELAY_NS) == 0;
     for (size_t i = 0; btl_describe_param(plugin.module, i, &param) == 0; i++)
         if (strcmp(param.name, "pack_delay") == 0)
-            return strtod(param.value, NULL) > 0;
+            return strpbrk(param.value, "123456789") != NULL;
     return false;
 }
 
@@ -44,6 +44,7 @@ static int enable(bool is_enabled)
     plugin.tagged = btl_tag_context(plugin.module);
     sends_allow_packing(has_pack_delay());
     waits_install();
+    retirements_open();
     SAY(SAY_CHOICES, "the PML carries all messages");
     return requests_open();
 }
@@ -127,6 +128,7 @@ static int component_finalize(void)
     }
     waits_remove();
     module_close();
+    retirements_close();
     requests_close();
     return OMPI_SUCCESS;
 }

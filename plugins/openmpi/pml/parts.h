@@ -1,9 +1,10 @@
 /* The parts of the PML, which carries each MPI message as one tagged message. A file uses only the rows below its own:
  *     component.c
  *     send.c  receive.c
- *     request.c  comm.c  wait.c */
+ *     request.c  comm.c  wait.c
+ *     retire.c */
 #pragma once
-#include "../plugin.h"
+#include "../buffers.h"
 
 #include <ompi/communicator/communicator.h>
 #include <ompi/datatype/ompi_datatype.h>
@@ -12,6 +13,7 @@
 
 #if OMPI_MAJOR_VERSION < 5
 typedef volatile int32_t opal_atomic_int32_t;
+typedef volatile size_t opal_atomic_size_t;
 #endif
 
 /* What the program gave to a send or a receive. */
@@ -46,6 +48,8 @@ struct request {
 /* Open MPI leaves this struct for each PML to define. Ranks are those of the remote group. */
 struct mca_pml_comm_t {
     uint64_t tag_base;
+    opal_atomic_size_t unreceived;     /* messages that this rank has sent less those it has taken, modulo the range */
+    struct retirement *retirement;     /* NULL for a predefined communicator */
     struct member *_Atomic by_proc;    /* sorted; NULL until a wildcard needs it */
     btl_endpoint *_Atomic endpoints[]; /* by rank; NULL until first use */
 };
@@ -58,6 +62,24 @@ static inline uint64_t tag_of(const ompi_communicator_t *comm, int tag)
 {
     return comm->c_pml_comm->tag_base | (uint32_t)tag;
 }
+
+static ALWAYS_INLINE void count_sent(const ompi_communicator_t *comm)
+{
+    OPAL_THREAD_ADD_FETCH_SIZE_T(&comm->c_pml_comm->unreceived, 1);
+}
+
+static ALWAYS_INLINE void count_taken(const ompi_communicator_t *comm)
+{
+    OPAL_THREAD_SUB_FETCH_SIZE_T(&comm->c_pml_comm->unreceived, 1);
+}
+
+/* retire.c */
+void retirements_open(void);
+void retirements_close(void);
+/* Makes the record by which a new communicator's id will be released. Returns NULL if there is no memory. */
+struct retirement *retire_prepare(ompi_communicator_t *comm, uint32_t id);
+/* Takes over the id of a communicator that is being destroyed. */
+void retire_begin(ompi_communicator_t *comm, struct retirement *record, size_t unreceived);
 
 /* component.c */
 void pml_component_fill(mca_pml_base_component_t *component);
@@ -86,12 +108,13 @@ static ALWAYS_INLINE btl_endpoint *comm_endpoint(ompi_communicator_t *comm, int 
 /* request.c */
 extern HIDDEN opal_free_list_t requests;
 /* The flags that a type needs for its bytes to be sent where they lie. No type has them where a buffer may be
- * a GPU's. */
+ * a GPU's, and bytes_suit_library then decides. */
 extern HIDDEN unsigned in_place_flags;
 int requests_open(void);
 void requests_close(void);
 void request_end_later(struct request *request);
 int request_free(ompi_request_t **request);
+bool bytes_suit_library(const opal_datatype_t *type, size_t count, const void *start);
 /* Copies a transfer's bytes into or out of `bytes`. */
 void bytes_pack(const struct transfer *transfer, const struct bytes *bytes);
 void bytes_unpack(const struct transfer *transfer, const struct bytes *bytes, size_t size);
@@ -99,13 +122,13 @@ void bytes_free(struct bytes *bytes);
 /* Returns MPI's error class for a status of the library's. */
 int error_class(int status);
 
-/* Gives a transfer's size, and says whether its bytes lie in one piece. */
+/* Gives a transfer's size, and says whether its bytes lie in one piece of the host's memory. */
 static ALWAYS_INLINE bool bytes_find(const struct transfer *transfer, struct bytes *bytes)
 {
     const opal_datatype_t *type = &transfer->type->super;
     *bytes = (struct bytes){(char *)transfer->buffer + type->true_lb, transfer->count * type->size, COPY_NONE};
-    unsigned lacking = in_place_flags & ~(unsigned)type->flags;
-    return OPAL_LIKELY(!lacking) || (lacking == OPAL_DATATYPE_FLAG_NO_GAPS && transfer->count == 1) || bytes->size == 0;
+    return OPAL_LIKELY(!(in_place_flags & ~(unsigned)type->flags)) ||
+           bytes_suit_library(type, transfer->count, bytes->data);
 }
 
 /* Makes a request from the free list an inactive one that the program holds. */

@@ -28,6 +28,11 @@ static ALWAYS_INLINE void describe(const struct transfer *transfer, const struct
     status->_cancelled = 0;
 }
 
+static ALWAYS_INLINE bool has_taken_message(int result)
+{
+    return result >= 0 || result == -EMSGSIZE;
+}
+
 static NOINLINE void describe_failure(struct request *request, int error)
 {
     ompi_status_public_t *status = &request->base.req_status;
@@ -46,6 +51,8 @@ static ALWAYS_INLINE void take_result(struct request *request, int error)
         describe(&request->transfer, &request->info, SIZE_MAX, status);
     else
         describe_failure(request, error);
+    if (OPAL_LIKELY(has_taken_message(error)))
+        count_taken(request->transfer.comm);
     if (OPAL_UNLIKELY(request->bytes.copy)) {
         if (status->_ucount)
             bytes_unpack(&request->transfer, &request->bytes, status->_ucount);
@@ -125,7 +132,9 @@ static int receive_blocking(void *buffer, size_t count, ompi_datatype_t *type, i
         wait_step(spins);
     if (result == 0)
         result = done.status;
-    if (status && (result >= 0 || result == -EMSGSIZE))
+    if (OPAL_LIKELY(has_taken_message(result)))
+        count_taken(comm);
+    if (status && has_taken_message(result))
         describe(&transfer, &info, bytes.size, status);
     return OPAL_LIKELY(result >= 0) ? MPI_SUCCESS : error_class(result);
 }

@@ -1,11 +1,8 @@
-/* The life of a request, and copies of bytes that do not lie in one piece. */
+/* The life of a request, and copies of bytes that the library cannot take where they lie. */
 #include "parts.h"
 
 #include <ompi/mca/pml/base/pml_base_bsend.h>
 #include <utlist.h>
-#if OMPI_MAJOR_VERSION >= 5
-#include <opal/mca/accelerator/base/base.h>
-#endif
 
 opal_free_list_t requests;
 unsigned in_place_flags;
@@ -56,11 +53,7 @@ static OBJ_CLASS_INSTANCE(btlofi_request_t, ompi_request_t, construct, NULL);
 
 int requests_open(void)
 {
-    in_place_flags = OPAL_DATATYPE_FLAG_CONTIGUOUS | OPAL_DATATYPE_FLAG_NO_GAPS;
-#if OMPI_MAJOR_VERSION >= 5
-    if (strcmp(opal_accelerator_base_selected_component.base_version.mca_component_name, "null") != 0)
-        in_place_flags = UINT_MAX;
-#endif
+    in_place_flags = devices_exist ? UINT_MAX : OPAL_DATATYPE_FLAG_CONTIGUOUS | OPAL_DATATYPE_FLAG_NO_GAPS;
     plugin.after_progress = end_requests;
     OBJ_CONSTRUCT(&requests, opal_free_list_t);
     return opal_free_list_init(&requests, sizeof(struct request), 64, OBJ_CLASS(btlofi_request_t), 0, 0, 64, -1, 64,
@@ -72,24 +65,21 @@ void requests_close(void)
     OBJ_DESTRUCT(&requests);
 }
 
+bool bytes_suit_library(const opal_datatype_t *type, size_t count, const void *start)
+{
+    bool is_one_piece =
+        (type->flags & OPAL_DATATYPE_FLAG_CONTIGUOUS) && (count == 1 || (type->flags & OPAL_DATATYPE_FLAG_NO_GAPS));
+    return count * type->size == 0 || (is_one_piece && !is_on_device(start));
+}
+
 void bytes_pack(const struct transfer *transfer, const struct bytes *bytes)
 {
-    opal_convertor_t convertor;
-    OBJ_CONSTRUCT(&convertor, opal_convertor_t);
-    opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, &transfer->type->super, transfer->count,
-                                             transfer->buffer, 0, &convertor);
-    opal_convertor_pack(&convertor, &(struct iovec){bytes->data, bytes->size}, &(uint32_t){1}, &(size_t){bytes->size});
-    OBJ_DESTRUCT(&convertor);
+    buffer_pack(&transfer->type->super, transfer->count, transfer->buffer, (struct iovec){bytes->data, bytes->size});
 }
 
 void bytes_unpack(const struct transfer *transfer, const struct bytes *bytes, size_t size)
 {
-    opal_convertor_t convertor;
-    OBJ_CONSTRUCT(&convertor, opal_convertor_t);
-    opal_convertor_copy_and_prepare_for_recv(ompi_mpi_local_convertor, &transfer->type->super, transfer->count,
-                                             transfer->buffer, 0, &convertor);
-    opal_convertor_unpack(&convertor, &(struct iovec){bytes->data, size}, &(uint32_t){1}, &size);
-    OBJ_DESTRUCT(&convertor);
+    buffer_unpack(&transfer->type->super, transfer->count, transfer->buffer, (struct iovec){bytes->data, size});
 }
 
 void bytes_free(struct bytes *bytes)

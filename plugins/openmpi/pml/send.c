@@ -26,6 +26,8 @@ static ALWAYS_INLINE int try_post(const struct transfer *transfer, btl_endpoint 
     STORE(latest_destination, endpoint);
     int status = btl_tag_send(plugin.tagged, endpoint, tag_of(transfer->comm, transfer->tag), bytes->data, bytes->size,
                               flags, completion);
+    if (OPAL_LIKELY(status >= 0))
+        count_sent(transfer->comm);
     /* In a collective, whose tags are negative, the receiver is already waiting. */
     if (OPAL_UNLIKELY(transfer->tag < 0))
         push();
