@@ -66,6 +66,8 @@ BTL_API int btl_job_join(const struct btl_job_options *options, btl_job **job);
  * on a team of their own. Ranks that wait for this one in another call get -ESHUTDOWN. The job is freed after any error
  * but -EDEADLK.
  *
+ * In a process that has loaded MPI, which may still need the launcher, the launcher is told only when `exit` runs.
+ *
  * Errors: those of btl_close; -ETIMEDOUT when not every rank came in time; the status of a rank that failed. */
 BTL_API int btl_job_leave(btl_job *job);
 
@@ -77,6 +79,16 @@ BTL_API int btl_job_leave(btl_job *job);
  *
  * It waits at most 3 seconds for the other ranks to hear. A handler or callback may call it. */
 BTL_API int btl_job_abort(btl_job *job, int code, const char *reason);
+
+/** Readies this process to exit without btl_job_leave.
+ *
+ * It is for a job whose ranks have agreed to end, but cannot leave because other threads may be in calls. The
+ * background thread stops, and the launcher is told that this rank has finished, so that an exit with 0 does not make
+ * it end the others. Nothing is flushed or freed, and the other ranks take the exit for a loss. Start no further call
+ * on the job.
+ *
+ * Errors: -EDEADLK inside a handler or callback. */
+BTL_API int btl_job_detach(btl_job *job);
 
 /** Lists the ranks that this one knows to have failed.
  *
@@ -147,11 +159,20 @@ BTL_API int btl_job_receive(btl_job *job, int *rank, void *buffer, size_t *size,
  * `ranks` lists `count` distinct ranks of the job, the caller among them, and is free on return. The team numbers them
  * from 0 in that order. `*team` is the caller's until btl_team_destroy.
  *
- * Nothing is sent. Each member passes the same list, and teams of the same list are made in the same order. Members
- * make windows and collectives on a team in the same order, one thread at a time.
+ * Nothing is sent. Each member passes the same list, and teams of the same list are made in the same order; threads
+ * that make them side by side use btl_team_create_keyed. Members make windows and collectives on a team in the same
+ * order, one thread at a time.
  *
  * Errors: -EINVAL when the list has an unknown or repeated rank, or lacks the caller. */
 BTL_API int btl_team_create(btl_job *job, const int *ranks, size_t count, btl_team **team);
+
+/** Makes a team that a key tells from the others of the same ranks.
+ *
+ * It is btl_team_create, except that the order of the calls does not matter: the members that pass the same list and
+ * `key` get the same team. A key may be used again once every member has destroyed its team, unless that has failed.
+ *
+ * Errors: those of btl_team_create; -EEXIST while the caller has a team of this list and key. */
+BTL_API int btl_team_create_keyed(btl_job *job, const int *ranks, size_t count, uint64_t key, btl_team **team);
 
 /** Frees a team, after its windows and chains.
  *

@@ -29,6 +29,8 @@ struct launcher_ops {
     void (*close)(struct launcher *launcher);
     /* Asks the launcher to end every rank. May be NULL. */
     void (*abort)(int code, const char *reason);
+    /* Tells the launcher that this process has finished, whoever else in it still uses the launcher. May be NULL. */
+    void (*detach)(struct launcher *launcher);
 };
 
 /* Chooses the launcher from the options, parameters and environment, and learns our rank and the job's size. */

@@ -2,10 +2,13 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "bootstrap/launcher.h"
+#include "bootstrap/mpi.h"
 #include "bootstrap/stream.h"
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* Hydra silently cuts a value at a space or at 1,023 characters, so an address is sent as hexadecimal, in parts. */
 enum { LINE_SIZE = 2048, PART_BYTES = 256 };
@@ -14,6 +17,8 @@ enum { LINE_SIZE = 2048, PART_BYTES = 256 };
 static struct {
     pthread_mutex_t mutex;
     int socket;
+    ino_t inode;                     /* of the socket */
+    _Atomic pid_t finalises_at_exit; /* the process that has put off its `finalize`, or 0 */
     unsigned users, exchanges;
     bool ended;
     char store[256];
@@ -146,15 +151,49 @@ static bool find_neighbours(struct launcher *launcher, bool *is_local)
     return known;
 }
 
-static void close_pmi(struct launcher *launcher)
+static ino_t inode_of_socket(void)
+{
+    struct stat file;
+    return fstat(pmi.socket, &file) == 0 ? file.st_ino : 0;
+}
+
+/* The mutex is held. MPI closes the socket when it finalises, and the descriptor may then be another file's. */
+static void finalise(uint64_t deadline)
 {
     char answer[LINE_SIZE];
+    if (!pmi.ended && inode_of_socket() == pmi.inode)
+        converse(answer, deadline, "cmd=finalize\n");
+    pmi.ended = true;
+}
+
+/* In a static link, the priority puts this after the destructors that may leave a job. */
+__attribute__((destructor(101))) static void finalise_at_exit(void)
+{
+    if (pmi.finalises_at_exit != getpid())
+        return;
+    pthread_mutex_lock(&pmi.mutex);
+    finalise(clock_now() + SECOND);
+    pthread_mutex_unlock(&pmi.mutex);
+}
+
+static void close_pmi(struct launcher *launcher)
+{
     pthread_mutex_lock(&pmi.mutex);
     /* A rank that failed to join does not finalise, so that the launcher ends the others. */
-    if (--pmi.users == 0 && !pmi.ended && launcher->joined) {
-        converse(answer, answer_deadline(launcher), "cmd=finalize\n");
-        pmi.ended = true;
+    if (--pmi.users == 0 && launcher->joined) {
+        /* MPI shares the connection, now or later, and the launcher closes it at the first `finalize`. */
+        if (mpi_find() == MPI_IS_ABSENT)
+            finalise(answer_deadline(launcher));
+        else
+            pmi.finalises_at_exit = getpid();
     }
+    pthread_mutex_unlock(&pmi.mutex);
+}
+
+static void detach(struct launcher *launcher)
+{
+    pthread_mutex_lock(&pmi.mutex);
+    finalise(answer_deadline(launcher));
     pthread_mutex_unlock(&pmi.mutex);
 }
 
@@ -181,12 +220,13 @@ static int number_in(const char *variable)
 static int greet(const struct launcher *launcher)
 {
     char answer[LINE_SIZE];
-    if (pmi.ended)
+    if (pmi.ended || (*pmi.store && inode_of_socket() != pmi.inode))
         return fail(-ENOTSUP,
                     "PMI-1 cannot be used again after a job has been left, or the launcher has failed to answer");
     if (*pmi.store)
         return 0;
     pmi.socket = number_in("PMI_FD");
+    pmi.inode = inode_of_socket();
     if (converse(answer, answer_deadline(launcher), "cmd=init pmi_version=1 pmi_subversion=1\n") < 0 ||
         converse(answer, answer_deadline(launcher), "cmd=get_my_kvsname\n") < 0)
         return fail(-ENOTSUP, "PMI_FD is set, but %s", error_cause());
@@ -197,7 +237,7 @@ static int greet(const struct launcher *launcher)
 
 int pmi1_open(struct launcher *launcher)
 {
-    static const struct launcher_ops ops = {"pmi1", exchange, look_up, find_neighbours, close_pmi, abort_job};
+    static const struct launcher_ops ops = {"pmi1", exchange, look_up, find_neighbours, close_pmi, abort_job, detach};
     launcher->rank = number_in("PMI_RANK");
     launcher->ranks = number_in("PMI_SIZE");
     if (launcher->rank < 0 || launcher->ranks < 0)
@@ -207,6 +247,7 @@ int pmi1_open(struct launcher *launcher)
     if (status == 0) {
         launcher->ops = &ops;
         pmi.users++;
+        pmi.finalises_at_exit = 0;
     }
     pthread_mutex_unlock(&pmi.mutex);
     return status;

@@ -5,8 +5,10 @@
 
 #ifdef HAVE_PMIX
 
+#include "bootstrap/mpi.h"
 #include <pmix.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static pmix_proc_t self;
 static atomic_uint exchanges;
@@ -135,6 +137,22 @@ static int look_up(struct launcher *launcher, int rank, char *address)
     return (int)size;
 }
 
+/* The process that has put off one PMIx_Finalize until its exit, or 0. A forked child is another process. */
+static _Atomic pid_t finalises_at_exit;
+
+/* In a static link, the priority puts this after the destructors that may leave a job. */
+__attribute__((destructor(101))) static void finalise_at_exit(void)
+{
+    if (atomic_exchange(&finalises_at_exit, 0) == getpid() && PMIx_Initialized())
+        PMIx_Finalize(NULL, 0);
+}
+
+/* PMIx forgets the job's data when it is finalised, and an MPI_Init that came later would fail for lack of them. */
+static bool put_off_for_mpi(void)
+{
+    return mpi_find() == MPI_MAY_START && atomic_exchange(&finalises_at_exit, getpid()) == 0;
+}
+
 /* A rank that failed to join does not finalise, so that the launcher ends the others. If it joins a later job, it makes
  * up for the calls that it left out. */
 static void close_pmix(struct launcher *launcher)
@@ -142,7 +160,16 @@ static void close_pmix(struct launcher *launcher)
     static atomic_uint unfinished;
     atomic_fetch_add(&unfinished, 1);
     for (unsigned count = launcher->joined ? atomic_exchange(&unfinished, 0) : 0; count; count--)
-        PMIx_Finalize(NULL, 0);
+        if (!put_off_for_mpi())
+            PMIx_Finalize(NULL, 0);
+}
+
+/* PMIx counts its users, and only the last call reaches the launcher. */
+static void detach(struct launcher *launcher)
+{
+    (void)launcher;
+    while (PMIx_Initialized() && PMIx_Finalize(NULL, 0) == PMIX_SUCCESS)
+        continue;
 }
 
 static void abort_job(int code, const char *reason)
@@ -152,7 +179,7 @@ static void abort_job(int code, const char *reason)
 
 int pmix_open(struct launcher *launcher)
 {
-    static const struct launcher_ops ops = {"pmix", exchange, look_up, find_neighbours, close_pmix, abort_job};
+    static const struct launcher_ops ops = {"pmix", exchange, look_up, find_neighbours, close_pmix, abort_job, detach};
     /* The server counts arrivals at a fence, and would take a second one of ours for that of a missing rank. */
     if (has_left_fence)
         return fail(-ENOTSUP, "a join has timed out under this PMIx launcher, so this process cannot join again");

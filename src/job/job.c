@@ -162,6 +162,31 @@ int btl_job_leave(btl_job *job)
     return set_error(error_take(&first));
 }
 
+__attribute__((weak)) void add_leak_root(const void *start, size_t size) __asm__("__lsan_register_root_region");
+
+/* LeakSanitizer does not look into pages from mmap, so it would take all that an open module holds for leaks. */
+static void show_to_leak_checker(const btl_module *module)
+{
+    if (!add_leak_root)
+        return;
+    add_leak_root(module, sizeof *module);
+    for (unsigned i = 0; i < load_acquire(&module->pool.count); i++)
+        add_leak_root(module->pool.contexts[i], sizeof(struct btl_context));
+}
+
+int btl_job_detach(btl_job *job)
+{
+    REQUIRE_GIVEN(job);
+    int status = job_may_block(job);
+    if (status < 0)
+        return set_error(status);
+    background_stop(&job->module->pool);
+    show_to_leak_checker(job->module);
+    if (job->launcher.ops->detach)
+        job->launcher.ops->detach(&job->launcher);
+    return 0;
+}
+
 int job_may_block(struct btl_job *job)
 {
     return pool_is_calling_back(&job->module->pool)

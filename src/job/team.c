@@ -1,8 +1,9 @@
-/* Teams: subsets of a job's ranks. Members work out the same id from the list, so nothing need be sent. */
+/* Teams: subsets of a job's ranks. Members work out the same id from the list and any key, so nothing need be sent. */
 #include "job/job.h"
+#include <inttypes.h>
 #include <stdlib.h>
 
-/* How many teams have been made of one list. */
+/* How many teams have been made of one list, or of one list and key. */
 struct team_kind {
     uint64_t hash, count;
     UT_hash_handle hh;
@@ -27,11 +28,10 @@ static int find_self(const struct btl_job *job, const int *ranks, size_t count)
     return status < 0 ? status : self;
 }
 
-static bool take_id(struct btl_job *job, struct btl_team *team)
+/* The job's guard is held. Returns NULL for lack of memory. */
+static struct team_kind *find_kind(struct btl_job *job, uint64_t hash)
 {
-    uint64_t hash = hash_bytes(team->ranks, (size_t)team->size * sizeof *team->ranks, 0);
     struct team_kind *kind;
-    guard_take(&job->guard);
     HASH_FIND(hh, job->team_kinds, &hash, sizeof hash, kind);
     if (!kind && (kind = calloc(1, sizeof *kind))) {
         kind->hash = hash;
@@ -41,10 +41,36 @@ static bool take_id(struct btl_job *job, struct btl_team *team)
             kind = NULL;
         }
     }
-    if (kind)
-        team->id = hash_bytes(&hash, sizeof hash, ++kind->count);
-    guard_leave(&job->guard);
     return kind;
+}
+
+/* Without a key, a team is told from the others of its list by how many were made before it. */
+static int take_id(struct btl_job *job, struct btl_team *team, const uint64_t *key)
+{
+    uint64_t hash = hash_bytes(team->ranks, (size_t)team->size * sizeof *team->ranks, 0);
+    if (key)
+        hash ^= next_random(&(uint64_t){*key});
+    guard_take(&job->guard);
+    struct team_kind *kind = find_kind(job, hash);
+    uint64_t count = kind ? ++kind->count : 0;
+    guard_leave(&job->guard);
+    if (key && count > 1)
+        return fail(-EEXIST, "a team of these ranks has the key %#" PRIx64 " already", *key);
+    team->id = key ? hash : hash_bytes(&hash, sizeof hash, count);
+    return count ? 0 : fail_memory();
+}
+
+/* Only a keyed team has its id as the hash of a kind. */
+static void forget_key(const struct btl_team *team)
+{
+    struct btl_job *job = team->job;
+    struct team_kind *kind;
+    guard_take(&job->guard);
+    HASH_FIND(hh, job->team_kinds, &team->id, sizeof team->id, kind);
+    if (kind)
+        HASH_DEL(job->team_kinds, kind);
+    guard_leave(&job->guard);
+    free(kind);
 }
 
 struct btl_team *team_allocate(struct btl_job *job, size_t most)
@@ -72,27 +98,41 @@ int team_find(const struct btl_team *team, int rank)
     return team->ranks ? -1 : rank;
 }
 
+static int create(struct btl_job *job, const int *ranks, size_t count, const uint64_t *key, struct btl_team **created)
+{
+    int self = find_self(job, ranks, count);
+    if (self < 0)
+        return self;
+    struct btl_team *team = team_allocate(job, count);
+    if (!team)
+        return fail_memory();
+    team->rank = self;
+    team->size = (int)count;
+    memcpy(team->ranks, ranks, count * sizeof *ranks);
+    int status = take_id(job, team, key);
+    if (status < 0) {
+        free(team);
+        return status;
+    }
+    team_enter(team);
+    *created = team;
+    return 0;
+}
+
 int btl_team_create(btl_job *job, const int *ranks, size_t count, btl_team **created)
 {
     REQUIRE_GIVEN(job);
     REQUIRE_GIVEN(ranks);
     REQUIRE(created, "team is NULL");
-    int self = find_self(job, ranks, count);
-    if (self < 0)
-        return set_error(self);
-    struct btl_team *team = team_allocate(job, count);
-    if (team) {
-        team->rank = self;
-        team->size = (int)count;
-        memcpy(team->ranks, ranks, count * sizeof *ranks);
-    }
-    if (!team || !take_id(job, team)) {
-        free(team);
-        return set_error(fail_memory());
-    }
-    team_enter(team);
-    *created = team;
-    return 0;
+    return set_error(create(job, ranks, count, NULL, created));
+}
+
+int btl_team_create_keyed(btl_job *job, const int *ranks, size_t count, uint64_t key, btl_team **created)
+{
+    REQUIRE_GIVEN(job);
+    REQUIRE_GIVEN(ranks);
+    REQUIRE(created, "team is NULL");
+    return set_error(create(job, ranks, count, &key, created));
 }
 
 static void drop_cache(struct btl_team *team)
@@ -113,6 +153,7 @@ int btl_team_destroy(btl_team *team)
     enum hold hold = lock_take(&team->job->context->lock);
     DL_DELETE(team->job->teams, team);
     lock_leave(&team->job->context->lock, hold);
+    forget_key(team);
     free(team);
     return 0;
 }

@@ -104,5 +104,6 @@ JOB_TEST(unit_lost_rank, calls_refuse_bad_arguments, .ranks = 1)
     REFUSED(btl_team_member(NULL, 0), -EINVAL, "btl_team_member");
     REFUSED(btl_team_member(us.team, -1), -EINVAL, "btl_team_member");
     REFUSED(btl_team_member(us.team, 1), -EINVAL, "btl_team_member");
+    REFUSED(btl_job_detach(NULL), -EINVAL, "btl_job_detach");
     REFUSED(btl_job_abort(NULL, 1, "no job"), -EINVAL, "btl_job_abort");
 }

@@ -35,6 +35,35 @@ JOB_TEST(teams, of_the_same_ranks_keep_their_traffic_apart, .ranks = 2)
         MUST(btl_team_destroy(teams[i]));
 }
 
+JOB_TEST(teams, with_keys_may_be_made_in_any_order, .ranks = 2)
+{
+    btl_team *teams[3];
+    int values[COUNT_OF(teams)];
+    struct btl_completion done = {0};
+    for (int turn = 0; turn < 3; turn++) {
+        int i = me.rank ? turn : 2 - turn;
+        values[i] = i + 10 * me.rank;
+        MUST(btl_team_create_keyed(us.job, (int[]){0, 1}, 2, (uint64_t)i, &teams[i]));
+        MUST(btl_allreduce(teams[i], &values[i], &values[i], 1, BTL_INT32, BTL_ADD, &done));
+    }
+    MUST(FINISH(&done));
+    for (int i = 0; i < 3; i++) {
+        CHECK_EQ(values[i], 2 * i + 10);
+        MUST(btl_team_destroy(teams[i]));
+    }
+}
+
+JOB_TEST(teams, refuse_a_key_while_it_is_in_use, .ranks = 1)
+{
+    btl_team *team, *twin;
+    REFUSED(btl_team_create_keyed(us.job, NULL, 1, 5, &team), -EINVAL, "NULL");
+    for (int round = 0; round < 2; round++) {
+        MUST(btl_team_create_keyed(us.job, &me.rank, 1, 5, &team));
+        REFUSED(btl_team_create_keyed(us.job, &me.rank, 1, 5, &twin), -EEXIST, "0x5");
+        MUST(btl_team_destroy(team));
+    }
+}
+
 JOB_TEST(teams, refuse_a_bad_list, .ranks = 2)
 {
     btl_team *team;
