@@ -4,13 +4,15 @@
 /* A float is only read or replaced, so its bits can travel as an integer. */
 void atomic_far(const char *call, shmem_ctx_t ctx, const void *address, int pe, const struct atomic *atomic)
 {
-    struct place place = place_of(call, address, atomic->size, pe);
+    struct place place = place_of(call, address, atomic->size, pe, atomic->op == OP_READ ? READS : WRITES);
     struct btl_completion *completion = atomic->waits ? BTL_BLOCKING : NULL;
     enum btl_type type = atomic->size == sizeof(uint64_t) ? BTL_UINT64 : BTL_UINT32;
     btl_context *context = context_of(ctx);
     if ((uintptr_t)address % atomic->size)
         die("%p, for PE %d, is not aligned to its %zu bytes", address, pe, atomic->size);
-    if (atomic->op == OP_READ)
+    if (!place.window && atomic->result)
+        memcpy(atomic->result, address, atomic->size);
+    else if (atomic->op == OP_READ)
         must(btl_window_atomic_read(context, place.window, pe, place.offset, type, atomic->result, completion));
     else if (atomic->op == OP_COMPARE_SWAP)
         must(btl_window_compare_swap(context, place.window, pe, place.offset, type, atomic->expected, atomic->operand,

@@ -10,10 +10,13 @@ static int synchronise(btl_team *team)
     return !team;
 }
 
+/* The clean-up after shmem_global_exit has nobody left to wait for. */
+#define SYNCHRONISE(team) (is_exiting_thread ? 0 : synchronise(team))
+
 void barrier_all(const char *call)
 {
     quiet(call, SHMEM_CTX_DEFAULT);
-    synchronise(team_enter(call, SHMEM_TEAM_WORLD));
+    SYNCHRONISE(team_enter(call, SHMEM_TEAM_WORLD));
 }
 
 /* On an active set the root's own `dest` is left alone. */
@@ -87,28 +90,28 @@ DEFINE(void, barrier_all, (void))
 
 DEFINE(void, sync_all, (void))
 {
-    synchronise(team_enter(CALL, SHMEM_TEAM_WORLD));
+    SYNCHRONISE(team_enter(CALL, SHMEM_TEAM_WORLD));
 }
 
 DEFINE(int, team_sync, (shmem_team_t team))
 {
-    return synchronise(team_enter(CALL, team));
+    return SYNCHRONISE(team_enter(CALL, team));
 }
 
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses
 #define TEAM team_enter(CALL, team)
-#define SET ((void)pSync, active_set_enter(CALL, PE_start, logPE_stride, PE_size))
+#define SET active_set_enter(CALL, PE_start, logPE_stride, PE_size, pSync)
 
 DEFINE(void, barrier, (BTLSHMEM_SET))
 {
     quiet(CALL, SHMEM_CTX_DEFAULT);
-    synchronise(SET);
+    SYNCHRONISE(SET);
 }
 
 DEFINE(void, sync, (BTLSHMEM_SET))
 {
-    synchronise(SET);
+    SYNCHRONISE(SET);
 }
 
 #define DEFINE_PLAIN_ON_TEAM(name, function, T, size) \

@@ -52,7 +52,7 @@ void refuse_pe(const char *call, shmem_ctx_t ctx, int pe)
 
 DEFINE(void, ctx_destroy, (shmem_ctx_t ctx))
 {
-    if (!ctx)
+    if (!ctx || is_exiting_thread)
         return;
     quiet(CALL, ctx);
     enter(CALL);
@@ -71,8 +71,10 @@ DEFINE(int, ctx_get_team, (shmem_ctx_t ctx, shmem_team_t *team))
 
 static NOINLINE void quiet_far(const char *call, shmem_ctx_t ctx, int pe)
 {
+    if (is_exiting_thread)
+        return;
     enter(call);
-    must(btl_window_quiet(context_of(ctx), runtime.parts[HEAP].window, pe));
+    must(btl_window_quiet(context_of(ctx), runtime.heap.window, pe));
 }
 
 void quiet(const char *call, shmem_ctx_t ctx)
@@ -85,11 +87,11 @@ void quiet(const char *call, shmem_ctx_t ctx)
 static void fence(const char *call, shmem_ctx_t ctx)
 {
     atomic_thread_fence(memory_order_acq_rel);
-    if (runtime.all_are_near || !ctx)
+    if (runtime.all_are_near || !ctx || is_exiting_thread)
         return;
     int status;
     enter(call);
-    while ((status = btl_window_fence(context_of(ctx), runtime.parts[HEAP].window, BTL_ANY_RANK)) == -EAGAIN)
+    while ((status = btl_window_fence(context_of(ctx), runtime.heap.window, BTL_ANY_RANK)) == -EAGAIN)
         must(btl_progress(context_of(ctx)));
     must(status);
 }

@@ -5,7 +5,7 @@
 
 static void note_use(const char *object, size_t size)
 {
-    statics_note_heap_use((size_t)(object - runtime.parts[HEAP].base) + size);
+    statics_note_heap_use((size_t)(object - runtime.heap.base) + size);
 }
 
 static void *allocate(const char *call, size_t size, size_t alignment, bool zeroes)
@@ -14,7 +14,7 @@ static void *allocate(const char *call, size_t size, size_t alignment, bool zero
     if (size == 0)
         return NULL;
     enter(call);
-    if (btl_window_alloc(runtime.parts[HEAP].window, size, alignment, &object) < 0)
+    if (btl_window_alloc(runtime.heap.window, size, alignment, &object) < 0)
         object = NULL;
     if (object)
         note_use(object, size);
@@ -31,10 +31,10 @@ static _Noreturn void refuse_object(const void *object)
 
 static void release(const char *call, void *object)
 {
-    if (!object)
+    if (!object || is_exiting_thread)
         return;
     barrier_all(call);
-    if (btl_window_free(runtime.parts[HEAP].window, object) < 0)
+    if (btl_window_free(runtime.heap.window, object) < 0)
         refuse_object(object);
 }
 
@@ -69,7 +69,7 @@ DEFINE(void *, realloc, (void *ptr, size_t size))
         return NULL;
     }
     barrier_all(CALL);
-    int status = btl_window_realloc(runtime.parts[HEAP].window, size, &ptr);
+    int status = btl_window_realloc(runtime.heap.window, size, &ptr);
     if (status == -EINVAL)
         refuse_object(ptr);
     if (status == 0)

@@ -19,7 +19,7 @@ _Static_assert(sizeof(struct lock) <= sizeof(long), "a lock must fit a long");
 /* Locks are spread over the PEs by their offsets, which are the same on all. */
 static int home_of(const char *call, const struct lock *lock)
 {
-    return (int)(place_of(call, lock, sizeof *lock, 0).offset / sizeof *lock % runtime.pes);
+    return (int)(place_of(call, lock, sizeof *lock, 0, WRITES).offset / sizeof *lock % runtime.pes);
 }
 
 static uint32_t replace_last(const char *call, struct lock *lock, const uint32_t *expected, uint32_t desired)

@@ -1,4 +1,4 @@
-/* The two windows, for the heap and the static data, and addresses in them. */
+/* The windows on the heap and the static data, and addresses in them. */
 #include "memory.h"
 #include "statics.h"
 
@@ -7,7 +7,10 @@
 /* The program's objects must share no cache line with the head. */
 enum { HEAD_SIZE = 4096 };
 
-static bool all_agree(bool holds)
+static btl_window **static_windows;
+static uint32_t static_window_count;
+
+bool all_agree(bool holds)
 {
     uint8_t all = holds;
     must(btl_allreduce(runtime.info.team, &all, &all, 1, BTL_UINT8, BTL_MIN, BTL_BLOCKING));
@@ -15,94 +18,137 @@ static bool all_agree(bool holds)
 }
 
 /* With a NULL `base` the library allocates the memory. Returns its address. */
-static char *open_part(enum part part, void *base)
+static char *open_window(void *base, size_t size, btl_window **window)
 {
-    struct btl_segment segment = {base, runtime.parts[part].size};
-    must(btl_window_create(runtime.info.team, &segment, 1, &runtime.parts[part].window));
+    struct btl_segment segment = {base, size};
+    must(btl_window_create(runtime.info.team, &segment, 1, window));
     return segment.base;
 }
 
-/* The variables move to memory of the library's if every PE can do that, and are otherwise registered where
- * they are. */
-static void open_statics(bool has_one_thread)
+/* Constants are copied, because a window must be writable. */
+static btl_window *open_stretch(struct stretch *stretch)
 {
-    statics_find(&runtime.parts[STATICS].base, &runtime.parts[STATICS].size);
-    char *allocated = open_part(STATICS, NULL);
-    if (all_agree(statics_can_share(allocated, has_one_thread))) {
-        statics_share(allocated);
-        return;
-    }
-    must(btl_window_destroy(runtime.parts[STATICS].window));
-    open_part(STATICS, runtime.parts[STATICS].base);
+    char *base = open_window(stretch->kind == WRITABLE ? stretch->base : NULL, stretch->size, &stretch->window);
+    if (stretch->kind == RELOCATED)
+        statics_copy(base, stretch->base, stretch->size);
+    return stretch->window;
 }
 
-/* Returns NULL unless we map as much of a PE's part as we have ourselves. */
-static char *mapped_part(enum part part, int pe)
+/* PEs that run different executables share only their heaps, but all must make the same number of windows. */
+static void open_statics(void)
 {
-    size_t last = runtime.parts[part].size - 1;
-    char *end = btl_window_pointer(runtime.info.context, runtime.parts[part].window, pe, last);
+    uint32_t own = 0;
+    while (own < runtime.static_count && runtime.statics[own].kind != FIXED)
+        own++;
+    must(btl_allreduce(runtime.info.team, &own, &static_window_count, 1, BTL_UINT32, BTL_MAX, BTL_BLOCKING));
+    static_windows = must_allocate(static_window_count, sizeof(btl_window *));
+    for (uint32_t i = 0; i < static_window_count; i++) {
+        if (i < own)
+            static_windows[i] = open_stretch(&runtime.statics[i]);
+        else
+            open_window(NULL, 1, &static_windows[i]);
+    }
+}
+
+/* Returns NULL unless we map as much of a PE's heap as we have ourselves. */
+static char *mapped_heap(int pe)
+{
+    size_t last = runtime.heap.size - 1;
+    char *end = btl_window_pointer(runtime.info.context, runtime.heap.window, pe, last);
     return end ? end - last : NULL;
 }
 
-/* A PE is near only with both parts, since our own stores would otherwise pass the library's accesses at a fence. */
+/* A PE is near only with both its heap and its variables, since our own stores would otherwise pass the library's
+ * accesses at a fence. */
 static void find_views(void)
 {
     size_t near = 1;
+    struct statics_file own = statics_file(), *files = must_allocate((size_t)runtime.info.ranks, sizeof *files);
+    must(btl_allgather(runtime.info.team, &own, files, sizeof own, BTL_BLOCKING));
     runtime.views = must_allocate((size_t)runtime.info.ranks, sizeof *runtime.views);
+    runtime.views[runtime.info.rank].heap = runtime.heap.base;
     for (size_t i = 0; i < runtime.info.local_count; i++) {
         int pe = runtime.info.local_ranks[i];
-        struct view *view = &runtime.views[pe];
-        if (pe == runtime.info.rank)
-            *view = (struct view){{runtime.parts[HEAP].base, runtime.parts[STATICS].base}};
-        else if ((view->parts[STATICS] = mapped_part(STATICS, pe)) && (view->parts[HEAP] = mapped_part(HEAP, pe)))
+        struct view view = {pe == runtime.info.rank ? NULL : mapped_heap(pe), NULL};
+        if (view.heap && (view.variables = statics_map(&files[pe]))) {
+            runtime.views[pe] = view;
             near++;
+        }
     }
+    free(files);
     runtime.all_are_near = all_agree(near == (size_t)runtime.info.ranks);
+    statics_close_file();
 }
 
-void memory_open(size_t heap_size, bool has_one_thread)
+void memory_open(size_t heap_size)
 {
     void *head;
-    open_statics(has_one_thread);
-    runtime.parts[HEAP].size = heap_size + HEAD_SIZE;
-    runtime.parts[HEAP].base = open_part(HEAP, NULL);
+    open_statics();
+    runtime.heap.size = heap_size + HEAD_SIZE;
+    runtime.heap.base = open_window(NULL, runtime.heap.size, &runtime.heap.window);
     /* Programs reach all over the heap. This is only a hint, which the system may not take for shared memory. */
-    madvise(runtime.parts[HEAP].base, runtime.parts[HEAP].size, MADV_HUGEPAGE);
-    must(btl_window_alloc(runtime.parts[HEAP].window, HEAD_SIZE, 0, &head));
+    madvise(runtime.heap.base, runtime.heap.size, MADV_HUGEPAGE);
+    must(btl_window_alloc(runtime.heap.window, HEAD_SIZE, 0, &head));
     find_views();
 }
 
-/* Once the heap's window has gone, every PE has completed its accesses, and the variables can move back. */
-void memory_close(void)
+void memory_close_heap(void)
 {
-    must(btl_window_destroy(runtime.parts[HEAP].window));
-    statics_unshare();
-    must(btl_window_destroy(runtime.parts[STATICS].window));
+    must(btl_window_destroy(runtime.heap.window));
+}
+
+void memory_close_statics(void)
+{
+    for (uint32_t i = 0; i < static_window_count; i++)
+        must(btl_window_destroy(static_windows[i]));
+    free((void *)static_windows);
+    for (int pe = 0; pe < runtime.info.ranks; pe++)
+        if (runtime.views[pe].variables)
+            munmap(runtime.views[pe].variables, runtime.variables_size);
     free(runtime.views);
 }
 
 /* Any atomic of the library's wakes a PE that waits on its heap's window, which every wait does. */
 void wake(const char *call, int pe)
 {
-    struct heap_head *head = (struct heap_head *)(void *)runtime.views[pe].parts[HEAP];
-    if (!atomic_exchange(&head->may_sleep, false))
+    struct heap_head *head = (struct heap_head *)(void *)runtime.views[pe].heap;
+    if (!atomic_exchange(&head->may_sleep, false) || is_exiting_thread)
         return;
     enter(call);
-    must(btl_window_atomic(runtime.info.context, runtime.parts[HEAP].window, pe, 0, BTL_OR, BTL_UINT32, &(uint32_t){0},
-                           NULL, NULL));
+    must(btl_window_atomic(runtime.info.context, runtime.heap.window, pe, 0, BTL_OR, BTL_UINT32, &(uint32_t){0}, NULL,
+                           NULL));
     btl_push(runtime.info.context);
 }
 
-struct place place_of(const char *call, const void *address, size_t size, int pe)
+const struct stretch *constants_at(const void *address, size_t size)
+{
+    if (variables_at(address, size))
+        return NULL;
+    for (size_t i = runtime.variable_count; i < runtime.static_count; i++)
+        if (lies_in(&runtime.statics[i], address, size))
+            return &runtime.statics[i];
+    return NULL;
+}
+
+static const struct stretch *stretch_at(const void *address, size_t size)
+{
+    const struct stretch *writable =
+        lies_in(&runtime.heap, address, size) ? &runtime.heap : variables_at(address, size);
+    return writable ? writable : constants_at(address, size);
+}
+
+struct place place_of(const char *call, const void *address, size_t size, int pe, enum intent intent)
 {
     enter(call);
     if ((unsigned)pe >= runtime.pes)
         die("there is no PE %d among %u", pe, runtime.pes);
-    enum part part = lies_in(HEAP, address, size) ? HEAP : STATICS;
-    if (!lies_in(part, address, size))
+    const struct stretch *stretch = stretch_at(address, size);
+    if (!stretch)
         die("%zu bytes at %p, for PE %d, are not symmetric: they lie neither in the heap nor in static data", size,
             address, pe);
-    return (struct place){runtime.parts[part].window, (uint64_t)((const char *)address - runtime.parts[part].base)};
+    if (intent == WRITES && stretch->kind != WRITABLE)
+        die("%zu bytes at %p, for PE %d, are constant, and cannot be written", size, address, pe);
+    return (struct place){stretch->window, offset_in(stretch, address)};
 }
 
 DEFINE(int, pe_accessible, (int pe))
@@ -112,17 +158,27 @@ DEFINE(int, pe_accessible, (int pe))
 
 DEFINE(int, addr_accessible, (const void *addr, int pe))
 {
-    return (unsigned)pe < runtime.pes && (lies_in(HEAP, addr, 1) || lies_in(STATICS, addr, 1));
+    return (unsigned)pe < runtime.pes && stretch_at(addr, 1);
+}
+
+static bool is_local(int pe)
+{
+    for (size_t i = 0; i < runtime.info.local_count; i++)
+        if (runtime.info.local_ranks[i] == pe)
+            return true;
+    return false;
 }
 
 DEFINE(void *, ptr, (const void *dest, int pe))
 {
     char *near = near_address(dest, 1, pe);
-    if (near || (unsigned)pe >= runtime.pes || !lies_in(HEAP, dest, 1))
+    if (near || (unsigned)pe >= runtime.pes)
         return near;
-    /* The heap may be mapped though the static data is not. */
-    bool is_local = false;
-    for (size_t i = 0; i < runtime.info.local_count; i++)
-        is_local |= runtime.info.local_ranks[i] == pe;
-    return is_local ? btl_window_pointer(runtime.info.context, runtime.parts[HEAP].window, pe, BTL_AT(dest)) : NULL;
+    const struct stretch *stretch = stretch_at(dest, 1);
+    if (!stretch || !is_local(pe))
+        return NULL;
+    if (pe == runtime.info.rank || stretch->kind == FIXED)
+        return (void *)dest;
+    /* The heap and the copies of constants may be mapped though the variables are not. */
+    return btl_window_pointer(runtime.info.context, stretch->window, pe, offset_in(stretch, dest));
 }

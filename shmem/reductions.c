@@ -47,8 +47,8 @@ static enum btl_type integer_type(size_t size, bool is_signed)
     DEFINE(void, name##suffix##_to_all, \
            (T *dest, const T *source, int nreduce, int PE_start, int logPE_stride, int PE_size, T *pWrk, long *pSync)) \
     { \
-        (void)pWrk, (void)pSync; \
-        reduce(active_set_enter(CALL, PE_start, logPE_stride, PE_size), dest, source, (size_t)nreduce, how); \
+        (void)pWrk; \
+        reduce(active_set_enter(CALL, PE_start, logPE_stride, PE_size, pSync), dest, source, (size_t)nreduce, how); \
     }
 #define DEFINE_SCAN(name, T, kind, how) \
     DEFINE(int, name, (shmem_team_t team, T *dest, const T *source, size_t nreduce)) \

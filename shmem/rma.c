@@ -23,7 +23,11 @@ static NOINLINE void move_far(const char *call, shmem_ctx_t ctx, bool writes, co
 {
     if (size == 0)
         return;
-    struct place place = place_of(call, remote, size, pe);
+    struct place place = place_of(call, remote, size, pe, writes ? WRITES : READS);
+    if (!place.window) {
+        memmove(local, remote, size);
+        return;
+    }
     must(writes ? btl_window_put(context_of(ctx), place.window, pe, place.offset, local, size, how)
                 : btl_window_get(context_of(ctx), place.window, pe, place.offset, local, size, how));
 }
@@ -61,7 +65,7 @@ static void put_signal(void *dest, const void *source, size_t size, uint64_t *wo
     }
     put(dest, source, size, pe, ctx, call, how);
     while (size && !near_address(dest, size, target) &&
-           (status = btl_window_fence(context_of(ctx), runtime.parts[HEAP].window, target)) == -EAGAIN)
+           (status = btl_window_fence(context_of(ctx), runtime.heap.window, target)) == -EAGAIN)
         must(btl_progress(context_of(ctx)));
     must(status);
     do_signal(call, ctx, word, op == SHMEM_SIGNAL_ADD ? BTL_ADD : BTL_SWAP, value, pe);
@@ -84,7 +88,8 @@ static void move_strided(const char *call, shmem_ctx_t ctx, bool writes, char *d
     int target = world_pe(call, ctx, pe);
     if (size == 0 || blocks.count == 0)
         return;
-    if (near_address(remote, size, target) || dest_step < (ptrdiff_t)size || source_step < (ptrdiff_t)size) {
+    if (near_address(remote, size, target) || constants_at(remote, size) || dest_step < (ptrdiff_t)size ||
+        source_step < (ptrdiff_t)size) {
         for (ptrdiff_t i = 0; i < (ptrdiff_t)blocks.count; i++)
             (writes ? put : get)(dest + i * dest_step, source + i * source_step, size, pe, ctx, call, WAITS);
         return;
@@ -92,7 +97,8 @@ static void move_strided(const char *call, shmem_ctx_t ctx, bool writes, char *d
     struct btl_stride stride = {size, blocks.count, (size_t)(writes ? source_step : dest_step),
                                 (size_t)(writes ? dest_step : source_step)};
     size_t extent = bytes_of(stride.count - 1, stride.remote_stride);
-    struct place place = place_of(call, remote, extent < SIZE_MAX - size ? extent + size : SIZE_MAX, target);
+    struct place place =
+        place_of(call, remote, extent < SIZE_MAX - size ? extent + size : SIZE_MAX, target, writes ? WRITES : READS);
     must(writes ? btl_window_put_strided(context_of(ctx), place.window, target, place.offset, source, &stride, WAITS)
                 : btl_window_get_strided(context_of(ctx), place.window, target, place.offset, dest, &stride, WAITS));
 }

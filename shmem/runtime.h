@@ -3,12 +3,15 @@
  * A file uses only the rows below its own:
  *     deprecated.c
  *     setup.c                                      starting and ending
+ *     ending.c                                     shmem_global_exit, and an exit with a failure
  *     heap.c  locks.c  reductions.c
  *     collectives.c  rma.c  waits.c
  *     teams.c  atomics.c
- *     contexts.c  memory.c                         contexts, fence and quiet; the two windows, and addresses in them
- *     statics.c                                    moves the program's static data to shared memory and back
+ *     contexts.c  memory.c                         contexts, fence and quiet; the windows, and addresses in them
+ *     statics.c                                    moves the program's variables to shared memory
+ *     layout.c                                     finds the program's variables and constants
  *     runtime.c                                    errors
+ *     output.c                                     flushes the program's output
  *
  * A PE is *near* when this process maps its memory. An access to it is then a load or a store, made here. Every other
  * access goes through a window. */
@@ -49,11 +52,23 @@
 /* The plain name of the call that is being defined. */
 #define CALL (&__func__[1])
 
-enum part { HEAP, STATICS, PARTS };
+/* Symmetric bytes that adjoin. */
+struct stretch {
+    char *base;
+    size_t size;
+    enum stretch_kind {
+        WRITABLE,
+        RELOCATED, /* constants that the loader has written, which may differ between PEs; the window holds a copy */
+        FIXED,     /* constants that are the same in every PE, and need no window */
+    } kind;
+    size_t position; /* of variables: where they begin when all their stretches are laid end to end */
+    btl_window *window;
+};
 
-/* Where we map a near PE's parts. Both are NULL for any other PE. */
+/* Where we map a near PE's memory. `heap` is NULL for any other PE. */
 struct view {
-    char *parts[PARTS];
+    char *heap;
+    char *variables; /* end to end; NULL for this PE, whose variables are where they are */
 };
 
 /* It stands at the start of each heap. */
@@ -64,11 +79,10 @@ struct heap_head {
 struct runtime {
     unsigned pes; /* 0 unless the library is initialised */
     struct view *views;
-    struct {
-        char *base;
-        size_t size;
-        btl_window *window;
-    } parts[PARTS];
+    struct stretch heap;
+    struct stretch *statics; /* the executable's, in the order of their kinds */
+    size_t static_count;
+    size_t variable_count, variables_size; /* the stretches that are WRITABLE, and their bytes */
     bool all_are_near;
     bool is_crowded; /* the host has more PEs than cores */
     int thread_level;
@@ -77,6 +91,9 @@ struct runtime {
 };
 
 extern __attribute__((visibility("hidden"))) struct runtime runtime;
+
+/* True in the thread that has called shmem_global_exit, which runs the program's exit handlers. */
+extern __attribute__((visibility("hidden"))) _Thread_local bool is_exiting_thread;
 
 /* Notes the call that this thread is in, for any message. It ends the job unless the library is initialised. */
 void enter(const char *call);
@@ -91,6 +108,9 @@ COLD _Noreturn void die_of(int status, const char *text);
 _Noreturn void abort_job(int status, const char *reason);
 /* Whether some thread has begun to end the job. */
 bool is_dying(void);
+/* Says that the job is ending in good order. From now on errors are expected, and a thread that meets one runs
+ * `give_up`, which must not return. So does the exiting thread when it enters a call. */
+void divert_errors(void (*give_up)(void));
 
 static ALWAYS_INLINE void must(int status)
 {

@@ -1,12 +1,13 @@
 /* Starting and ending, and the SHMEM_* variables. */
 #include "collectives.h"
+#include "ending.h"
+#include "layout.h"
 #include "memory.h"
+#include "statics.h"
 #include "teams.h"
 
-#include <ctype.h>
 #include <locale.h>
 #include <stdio.h>
-#include <sys/single_threaded.h>
 #include <unistd.h>
 
 #define DEFAULT_HEAP_SIZE ((size_t)512 << 20)
@@ -14,13 +15,14 @@
 
 /* shmem_init has been called so many times more than shmem_finalize. */
 static unsigned initialisations;
+static int exit_status;
 
 /* SMA_ is the deprecated prefix. */
 #define VARIABLE(name) (getenv("SHMEM_" name) ? getenv("SHMEM_" name) : getenv("SMA_" name))
 
 static size_t read_heap_size(void)
 {
-    static const char units[] = "kmgt";
+    static const char units[] = "kKmMgGtT";
     const char *text = VARIABLE("SYMMETRIC_SIZE");
     char *rest;
     if (!text)
@@ -28,8 +30,8 @@ static size_t read_heap_size(void)
     locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0); /* the program's own may have a decimal comma */
     double size = strtod_l(text, &rest, plain);
     freelocale(plain);
-    const char *unit = *rest ? strchr(units, tolower((unsigned char)*rest)) : NULL;
-    size *= unit ? (double)(UINT64_C(1024) << 10 * (unit - units)) : 1;
+    const char *unit = *rest ? strchr(units, *rest) : NULL;
+    size *= unit ? (double)(UINT64_C(1024) << 10 * ((unit - units) / 2)) : 1;
     if (rest == text || (*rest && !unit) || !(size >= 0 && size <= (double)LARGEST_HEAP_SIZE))
         die("SHMEM_SYMMETRIC_SIZE is \"%s\", which is no size such as 512m or 1.5G", text);
     /* A multiple of 64 KiB is a whole number of pages on any machine. */
@@ -88,7 +90,9 @@ static void finalize(const char *call)
 {
     enter(call);
     teams_close();
-    memory_close();
+    memory_close_heap();
+    ending_close();
+    memory_close_statics();
     btl_job *job = runtime.job;
     btl_set_error_handler(runtime.info.module, NULL, NULL);
     runtime.pes = initialisations = 0;
@@ -97,39 +101,49 @@ static void finalize(const char *call)
     must(btl_job_leave(job));
 }
 
-/* Programs that call start_pes never finalise. One that fails must not leave the others waiting. */
-static void at_exit(int status, void *data)
+static void note_exit(int status, void *data)
 {
     (void)data;
-    if (!runtime.pes || is_dying())
+    exit_status = status;
+    if (status != 0 && runtime.pes && !is_dying())
+        ending_limit_clean_up(status);
+}
+
+/* Programs that call start_pes never finalise, and one that fails must not leave the others waiting. A destructor comes
+ * after every exit handler, which may still use the library. In a static link, the priority puts this one after the
+ * program's destructors and before libbtlofi's. */
+__attribute__((destructor(102))) static void finalize_at_exit(void)
+{
+    if (!runtime.pes)
         return;
-    if (status == 0) {
+    if (is_dying())
+        ending_finish();
+    else if (exit_status != 0)
+        ending_fail(exit_status);
+    else
         finalize("exit");
-        return;
-    }
-    fprintf(stderr, "libbtlshmem: PE %d: exit: it ends with status %d before shmem_finalize\n", runtime.info.rank,
-            status);
-    abort_job(status, "exit");
 }
 
 static void initialise(const char *call, int thread_level)
 {
     static bool watches_exit;
-    bool has_one_thread = __libc_single_threaded;
     if (initialisations++)
         return;
     enter_init(call);
     size_t heap_size = read_heap_size();
+    layout_find();
+    statics_share(); /* before the join, which starts threads */
     join(heap_size);
+    ending_open();
     runtime.thread_level = thread_level;
     runtime.is_crowded = (long)runtime.info.local_count > sysconf(_SC_NPROCESSORS_ONLN);
-    memory_open(heap_size, has_one_thread);
+    memory_open(heap_size);
     runtime.pes = (unsigned)runtime.info.ranks;
     teams_open();
     if (runtime.info.rank == 0)
         describe(heap_size);
     if (!watches_exit)
-        watches_exit = on_exit(at_exit, NULL) == 0;
+        watches_exit = on_exit(note_exit, NULL) == 0;
     barrier_all(call);
 }
 
@@ -150,17 +164,12 @@ DEFINE(int, init_thread, (int requested, int *provided))
 
 DEFINE(void, finalize, (void))
 {
-    if (!runtime.pes)
+    if (!runtime.pes || is_exiting_thread)
         return;
     if (--initialisations)
         barrier_all(CALL);
     else
         finalize(CALL);
-}
-
-DEFINE(void, global_exit, (int status))
-{
-    abort_job(status, CALL);
 }
 
 DEFINE(int, my_pe, (void))

@@ -1,71 +1,39 @@
-/* Moves the program's static data to shared memory, so that near PEs reach it as they do the heap, and back.
+/* Moves the program's variables to shared memory, so that near PEs reach them as they do the heap. They never move
+ * back, because other threads may be writing to them by then. So the file is ours, and not libbtlofi's, which empties
+ * its memory when it closes.
  *
- * A forked child would then share its variables with its parent. So before a fork we copy them, and the heap, and the
+ * A forked child would share its variables with its parent. So before a fork we copy them, and the heap, and the
  * child maps the copies in their place. */
 #include "statics.h"
+#include "layout.h"
 
-#include <link.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/single_threaded.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
-#include <unistd.h>
+
+/* A private copy of shared memory, for a forked child. */
+struct copy {
+    char *place, *bytes;
+    size_t size;
+};
 
 static bool is_shared;
-static size_t heap_use;
-static _Thread_local char *copies[PARTS]; /* those of a fork that this thread is making */
+static struct statics_file own_file;
+static _Atomic size_t heap_use;
+/* Those of a fork that this thread is making, up to one of size 0, or NULL. They are not from malloc, whose state may
+ * be among the variables that are being copied. */
+static _Thread_local struct copy *copies;
 
-static size_t page_size(void)
-{
-    return (size_t)sysconf(_SC_PAGESIZE);
-}
-
-static uintptr_t whole_pages(uintptr_t size)
-{
-    return (size + page_size() - 1) & -page_size();
-}
-
-/* The executable comes first. We take its writable segments that adjoin the last, without what turns read-only. */
-static int find_in_executable(struct dl_phdr_info *info, size_t size, void *data)
-{
-    uintptr_t start = 0, end = 0, protected_end = 0;
-    (void)size;
-    for (const ElfW(Phdr) *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum; header++) {
-        uintptr_t first = info->dlpi_addr + header->p_vaddr, last = first + header->p_memsz;
-        if (header->p_type == PT_GNU_RELRO)
-            protected_end = last & -page_size();
-        if (header->p_type != PT_LOAD || !(header->p_flags & PF_W))
-            continue;
-        if ((first & -page_size()) > end)
-            start = first & -page_size();
-        end = whole_pages(last);
-    }
-    start = protected_end > start && protected_end < end ? protected_end : start;
-    *(struct iovec *)data = (struct iovec){(void *)start, end - start};
-    return 1;
-}
-
-void statics_find(char **base, size_t *size)
-{
-    struct iovec found = {0};
-    dl_iterate_phdr(find_in_executable, &found);
-    *base = found.iov_base;
-    *size = found.iov_len;
-}
-
-/* With an old size of 0, mremap makes a second mapping of shared memory, and refuses private memory. */
-bool statics_can_share(void *shared, bool has_one_thread)
-{
-    /* Linked statically, the library's own threads have their variables among the program's. */
-    if (!has_one_thread || (uintptr_t)&runtime - (uintptr_t)runtime.parts[STATICS].base < runtime.parts[STATICS].size)
-        return false;
-    void *second = mremap(shared, 0, page_size(), MREMAP_MAYMOVE);
-    return second != MAP_FAILED && munmap(second, page_size()) == 0;
-}
-
-/* `to` is zeroed, and pages of zeros stay untouched there. The words are volatile to keep a sanitizer's memcpy away
+/* Pages of zeros stay untouched in `to`. The words are volatile to keep a sanitizer's memcpy away
  * from the gaps that it has poisoned. */
-__attribute__((no_sanitize_address, no_sanitize_thread)) static void copy_pages(char *to, const char *from, size_t size)
+__attribute__((no_sanitize_address, no_sanitize_thread)) void statics_copy(char *to, const char *from, size_t size)
 {
     const volatile uint64_t *words = (const volatile uint64_t *)(const void *)from;
     for (size_t i = 0; i < size / sizeof *words; i++) {
@@ -75,56 +43,117 @@ __attribute__((no_sanitize_address, no_sanitize_thread)) static void copy_pages(
     }
 }
 
+static void *map_private(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        die("there is no memory for a private copy of %zu bytes of symmetric data", size);
+    return memory;
+}
+
 /* Reading a hole in shared memory would fill it. While nothing is in swap, the pages that are absent are the holes. */
 static char *private_copy(char *shared, size_t size)
 {
-    char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (copy == MAP_FAILED)
-        die("there is no memory for a private copy of %zu bytes of symmetric data", size);
+    char *copy = map_private(size);
     size_t page = page_size();
-    unsigned char *is_present = must_allocate(size / page, 1);
+    unsigned char *is_present = map_private(size / page);
     struct sysinfo system;
     bool knows_holes =
         mincore(shared, size, is_present) == 0 && sysinfo(&system) == 0 && system.freeswap == system.totalswap;
     for (size_t offset = 0; offset < size; offset += page)
         if (!knows_holes || (is_present[offset / page] & 1))
-            copy_pages(copy + offset, shared + offset, page);
-    free(is_present);
+            statics_copy(copy + offset, shared + offset, page);
+    munmap(is_present, size / page);
     return copy;
 }
 
-static void map_over(char *place, char *from, size_t old_size, size_t size)
+/* The kernel is asked directly, because the mremap that UCX puts in libc's place drops the last argument. */
+static void map_over(char *place, char *from, size_t size)
 {
-    if (mremap(from, old_size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) == MAP_FAILED)
+    if (syscall(SYS_mremap, from, size, size, (long)(MREMAP_MAYMOVE | MREMAP_FIXED), place) == -1)
         die("cannot move %zu bytes of symmetric data: %s", size, strerror(errno));
 }
 
-/* Signals are blocked, since a handler's store between the copy and the mapping would be lost. */
-static void move_statics(char *shared)
+static bool can_share(void)
 {
-    char *base = runtime.parts[STATICS].base;
-    size_t size = runtime.parts[STATICS].size;
+    /* Linked statically, the library would itself write to the variables as it moves them. */
+    for (size_t i = 0; i < runtime.variable_count; i++)
+        if ((uintptr_t)&runtime - (uintptr_t)runtime.statics[i].base < runtime.statics[i].size)
+            return false;
+    return __libc_single_threaded && !layout_mixes_code() && runtime.variables_size;
+}
+
+static char *map_file(int descriptor)
+{
+    char *mapping =
+        mmap(NULL, runtime.variables_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, descriptor, 0);
+    return mapping == MAP_FAILED ? NULL : mapping;
+}
+
+/* Returns the mapping of a new own_file, or NULL. A file above the user's limit on sizes would raise SIGXFSZ. */
+static char *create_file(void)
+{
+    struct rlimit limit;
+    struct stat facts;
+    char *mapping = NULL;
+    bool fits = getrlimit(RLIMIT_FSIZE, &limit) == 0 && runtime.variables_size <= limit.rlim_cur;
+    int descriptor = fits ? memfd_create("btlshmem-variables", MFD_CLOEXEC) : -1;
+    if (descriptor < 0)
+        return NULL;
+    if (fchmod(descriptor, S_IRUSR | S_IWUSR) == 0 && ftruncate(descriptor, (off_t)runtime.variables_size) == 0 &&
+        fstat(descriptor, &facts) == 0 && (mapping = map_file(descriptor)))
+        own_file = (struct statics_file){facts.st_dev, facts.st_ino, runtime.variables_size, getpid(), descriptor};
+    else
+        close(descriptor);
+    return mapping;
+}
+
+/* Signals are blocked, since a handler's store between the copy and the mapping would be lost. */
+void statics_share(void)
+{
     sigset_t all, before;
+    char *shared = !is_shared && can_share() ? create_file() : NULL;
+    if (!shared)
+        return;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    if (shared)
-        copy_pages(shared, base, size);
-    map_over(base, shared ? shared : private_copy(base, size), shared ? 0 : size, size);
+    for (const struct stretch *part = runtime.statics; part < runtime.statics + runtime.variable_count; part++) {
+        statics_copy(shared + part->position, part->base, part->size);
+        map_over(part->base, shared + part->position, part->size);
+    }
+    is_shared = true;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    is_shared = shared;
 }
 
-void statics_share(char *shared)
+struct statics_file statics_file(void)
 {
-    move_statics(shared);
-    /* The library keeps its sparse memory out of core dumps, but these variables belong there. */
-    madvise(runtime.parts[STATICS].base, runtime.parts[STATICS].size, MADV_DODUMP);
+    return own_file;
 }
 
-void statics_unshare(void)
+void statics_close_file(void)
 {
-    if (is_shared)
-        move_statics(NULL);
+    if (own_file.size)
+        close(own_file.descriptor);
+    own_file = (struct statics_file){0};
+}
+
+/* The file is checked before it is opened, because opening an unknown device could act on it. */
+char *statics_map(const struct statics_file *file)
+{
+    char path[64];
+    struct stat facts;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", file->pid, file->descriptor);
+    if (file->size < runtime.variables_size || stat(path, &facts) < 0 || facts.st_dev != file->device ||
+        facts.st_ino != file->inode)
+        return NULL;
+    int descriptor = open(path, O_RDWR | O_CLOEXEC);
+    if (descriptor < 0)
+        return NULL;
+    char *mapping = map_file(descriptor);
+    close(descriptor);
+    if (mapping)
+        madvise(mapping, runtime.variables_size, MADV_DONTDUMP);
+    return mapping;
 }
 
 void statics_note_heap_use(size_t size)
@@ -132,31 +161,44 @@ void statics_note_heap_use(size_t size)
     heap_use = size > heap_use ? whole_pages(size) : heap_use;
 }
 
-static size_t size_to_copy(enum part part)
+static struct copy copy_of(char *place, size_t size)
 {
-    return !runtime.pes ? 0 : part == HEAP ? heap_use : is_shared ? runtime.parts[STATICS].size : 0;
+    return (struct copy){place, private_copy(place, size), size};
+}
+
+static size_t size_of_copies(void)
+{
+    return (runtime.variable_count + 2) * sizeof *copies;
 }
 
 static void before_fork(void)
 {
-    for (enum part part = 0; part < PARTS; part++)
-        copies[part] = size_to_copy(part) ? private_copy(runtime.parts[part].base, size_to_copy(part)) : NULL;
+    struct copy *next = copies = runtime.pes || is_shared ? map_private(size_of_copies()) : NULL;
+    if (!next)
+        return;
+    size_t used = heap_use; /* it may be that of an earlier, larger heap */
+    if (runtime.pes && used)
+        *next++ = copy_of(runtime.heap.base, used < runtime.heap.size ? used : whole_pages(runtime.heap.size));
+    for (size_t i = 0; is_shared && i < runtime.variable_count; i++)
+        *next++ = copy_of(runtime.statics[i].base, runtime.statics[i].size);
 }
 
 static void in_parent(void)
 {
-    for (enum part part = 0; part < PARTS; part++)
-        if (copies[part])
-            munmap(copies[part], size_to_copy(part));
+    for (const struct copy *copy = copies; copy && copy->size; copy++)
+        munmap(copy->bytes, copy->size);
+    if (copies)
+        munmap(copies, size_of_copies());
 }
 
 /* The child is no PE, and must not speak for the job. */
 static void in_child(void)
 {
     runtime.job = NULL;
-    for (enum part part = 0; part < PARTS; part++)
-        if (copies[part])
-            map_over(runtime.parts[part].base, copies[part], size_to_copy(part), size_to_copy(part));
+    for (const struct copy *copy = copies; copy && copy->size; copy++)
+        map_over(copy->place, copy->bytes, copy->size);
+    if (copies)
+        munmap(copies, size_of_copies());
     runtime.pes = 0;
     is_shared = false;
 }

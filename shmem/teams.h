@@ -2,6 +2,9 @@
 #pragma once
 #include "runtime.h"
 
+/* The keys of the first teams, from which all others' are derived. */
+enum { KEY_OF_WORLD = 1, KEY_OF_SHARED, KEY_OF_SETS, KEY_OF_ENDING };
+
 /* Opening is collective. Closing frees every team and context that is left. */
 void teams_open(void);
 void teams_close(void);
@@ -10,4 +13,4 @@ void teams_close(void);
 btl_team *team_enter(const char *call, shmem_team_t team);
 
 /* Enters the call, and gives the team of an active set. It ends the job unless this PE is in the set. */
-btl_team *active_set_enter(const char *call, int start, int log_stride, int size);
+btl_team *active_set_enter(const char *call, int start, int log_stride, int size, const long *sync);

@@ -26,7 +26,7 @@ static int ask_and_check(void *data)
     if (waiter->asked_at && now - waiter->asked_at < ASKING_PERIOD_NS)
         return false;
     if (waiter->asked_at)
-        atomic_store(&((struct heap_head *)(void *)runtime.parts[HEAP].base)->may_sleep, true);
+        atomic_store(&((struct heap_head *)(void *)runtime.heap.base)->may_sleep, true);
     waiter->asked_at = now;
     return waiter->holds(waiter->data);
 }
@@ -43,7 +43,7 @@ void wait_for(const char *call, int (*holds)(void *data), void *data)
      * end it. */
     int status, limit_ms = runtime.thread_level == SHMEM_THREAD_MULTIPLE ? INT_MAX : -1;
     do
-        status = btl_window_wait_for(runtime.info.context, runtime.parts[HEAP].window, ask_and_check,
+        status = btl_window_wait_for(runtime.info.context, runtime.heap.window, ask_and_check,
                                      &(struct waiter){holds, data, 0}, limit_ms);
     while (status == -ETIME);
     must(status);
@@ -58,7 +58,7 @@ static int never(void *data)
 void give_way(const char *call)
 {
     enter(call);
-    int status = btl_window_wait_for(runtime.info.context, runtime.parts[HEAP].window, never, NULL, 0);
+    int status = btl_window_wait_for(runtime.info.context, runtime.heap.window, never, NULL, 0);
     must(status == -ETIME ? 0 : status);
     if (runtime.is_crowded)
         sched_yield();
@@ -143,7 +143,7 @@ static int is_met(void *data)
 static void check_words(const char *call, const void *words, size_t size, int relation)
 {
     if (unlikely(!near_address(words, size, runtime.info.rank)))
-        place_of(call, words, size, runtime.info.rank);
+        place_of(call, words, size, runtime.info.rank, READS);
     if (unlikely(relation < SHMEM_CMP_EQ || relation > SHMEM_CMP_LE)) {
         enter(call);
         die("%d is none of the SHMEM_CMP constants", relation);

@@ -48,7 +48,8 @@ typedef struct {
 #define SHMEM_TEAM_SHARED ((shmem_team_t)2)
 #define SHMEM_TEAM_NUM_CONTEXTS (1L << 0)
 
-/* The collectives on active sets never touch their work arrays. */
+/* The collectives on active sets never touch their work arrays. Only the address of pSync counts, which tells apart
+ * the collectives that threads run at once. */
 #define SHMEM_SYNC_VALUE 0L
 #define SHMEM_SYNC_SIZE 8
 #define SHMEM_BARRIER_SYNC_SIZE SHMEM_SYNC_SIZE
