@@ -15,5 +15,6 @@ $(LAUNCHED_PROGRAMS): $(BUILD)/launched/%: tests/job/programs/%.c $(SHARED)
 
 test-launchers:
 	@scripts/packages install $(BUILD_PACKAGES) $(LAUNCHER_PACKAGES)
-	@$(MAKE) -s -j$$(nproc) $(TOOLS) $(LAUNCHED_EXAMPLES) $(LAUNCHED_PROGRAMS) $(BUILD)/tests/shmem/cases
+	@$(MAKE) -s -j$$(nproc) $(TOOLS) $(LAUNCHED_EXAMPLES) $(LAUNCHED_PROGRAMS) \
+	    $(addprefix $(BUILD)/tests/shmem/,cases exits then-mpi)
 	@tests/launchers $(BUILD)

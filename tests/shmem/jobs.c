@@ -1,13 +1,8 @@
 /* Runs the OpenSHMEM programs of cases/, programs/ and examples/shmem/. tests/launchers adds mpirun and mpiexec. */
-#include "support/hosts.h"
-#include "support/shell.h"
+#include "shmem/programs.h"
 #include <sched.h>
-#include <string.h>
 
-#define RUN "\"$BUILD/bin/btl_run\" "
-#define PROGRAMS "\"$BUILD\"/tests/shmem/"
 #define CASES PROGRAMS "cases "
-#define SHMEM_TEST(suite, name) RANKS_TEST(suite, name, BARE_PROCESS, .seconds = 90)
 
 /* The cases that are neither for one type alone nor fatal. */
 #define UNTYPED "'!(fatal*|*_TYPED*|*_GENERIC*)'"
@@ -48,7 +43,7 @@ SHMEM_TEST(shmem, progress_needs_no_call)
 /* The cases of progress are not among these, since spinning on a plain variable is a race to ThreadSanitizer. */
 SHMEM_TEST(threads_shmem, share_the_library)
 {
-    pass(2, "--threads 'threads/*' 'contexts/*'");
+    pass(3, "--threads 'threads/*' 'contexts/*'");
 }
 
 SHMEM_TEST(slow_shmem, runs_alone_with_no_launcher)
@@ -115,6 +110,7 @@ SHMEM_TEST(unit_shmem, sizes_the_heap_by_its_variable)
     allocate(0, "SHMEM_SYMMETRIC_SIZE=3.1M", 3250586);
     allocate(0, "SHMEM_SYMMETRIC_SIZE=.5mb", 512 * KIB);
     allocate(0, "SHMEM_SYMMETRIC_SIZE=2g SMA_SYMMETRIC_SIZE=1k", 2048 * MIB);
+    allocate(0, "SHMEM_SYMMETRIC_SIZE=0.001T", 1000 * MIB);
     allocate(1, "SMA_SYMMETRIC_SIZE=20kk", 20 * MIB);
     CHECK_CONTAINS(SHELL(1, "SHMEM_SYMMETRIC_SIZE=plenty " CASES "'setup/*'"), "SHMEM_SYMMETRIC_SIZE");
 }
@@ -136,6 +132,7 @@ SHMEM_TEST(slow_shmem, ends_the_job_at_an_address_that_is_not_symmetric)
 
 SHMEM_TEST(unit_shmem, ends_the_job_at_other_bad_arguments)
 {
+    misuse("put_to_a_constant", "are constant");
     misuse("put_to_no_pe", "shmem_long_p");
     misuse("free_of_static_data", "shmem_free");
 }

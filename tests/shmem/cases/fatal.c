@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 static long word;
+static const long constant = 5;
 
 #define BY_PE_1(name, action) \
     CASE(fatal, name)         \
@@ -18,6 +19,7 @@ BY_PE_1(put_to_the_stack, shmem_long_p(&on_stack, 1, 0))
 BY_PE_1(get_from_null, shmem_getmem(&on_stack, NULL, 8, 0))
 BY_PE_1(atomic_on_the_stack, shmem_long_atomic_fetch_add(&on_stack, 1, 0))
 BY_PE_1(put_past_the_end, shmem_putmem(&word, &on_stack, (size_t)1 << 40, 0))
+BY_PE_1(put_to_a_constant, shmem_long_p((long *)&constant, 1, 0))
 BY_PE_1(put_to_no_pe, shmem_long_p(&word, 1, pes))
 BY_PE_1(free_of_static_data, shmem_free(&word))
 

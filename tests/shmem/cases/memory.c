@@ -144,18 +144,12 @@ CASE(statics, and_the_heap_alone_are_accessible)
     shmem_free(heap);
 }
 
+/* A forked child has lost the threads that point to some of its parent's memory, so it has leaks by nature. */
 static bool is_child;
 
-static void end_child(void)
+int __lsan_is_turned_off(void) // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 {
-    if (is_child)
-        _exit(0);
-}
-
-/* A child ends after the library's exit handler and before LeakSanitizer's, which would find its parent's module. */
-__attribute__((constructor)) static void spare_children_the_leak_check(void)
-{
-    atexit(end_child);
+    return is_child;
 }
 
 /* The child looks only after the parent has changed the word, and it leaves through exit and its handlers. */

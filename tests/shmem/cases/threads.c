@@ -83,6 +83,68 @@ CASE(threads, run_collectives_on_a_team_each)
         shmem_team_destroy(teams[i]);
 }
 
+/* Odd and even PEs let their threads go in opposite orders. */
+static void take_turn(intptr_t own)
+{
+    usleep(30000 * (unsigned)(me % 2 ? own : THREADS - 1 - own));
+}
+
+static void *split_and_reduce(void *index)
+{
+    static long values[THREADS], sums[THREADS][2];
+    intptr_t own = (intptr_t)index;
+    shmem_team_t made[2], column;
+    take_turn(own);
+    EXPECT(shmem_team_split_strided(teams[own], 0, 1, pes, NULL, 0, &made[0]) == 0);
+    EXPECT(shmem_team_split_2d(teams[own], pes, NULL, 0, &made[1], NULL, 0, &column) == 0);
+    values[own] = 1 + 100 * own;
+    for (int i = 0; i < 2; i++) {
+        EXPECT(shmem_long_sum_reduce(made[i], &sums[own][i], &values[own], 1) == 0);
+        EXPECT(sums[own][i] == pes * values[own]);
+        shmem_team_destroy(made[i]);
+    }
+    shmem_team_destroy(column);
+    return NULL;
+}
+
+CASE(threads, split_a_parent_each)
+{
+    teams[0] = SHMEM_TEAM_WORLD;
+    for (int i = 1; i < THREADS; i++)
+        EXPECT(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, pes, NULL, 0, &teams[i]) == 0);
+    in_threads(split_and_reduce);
+    for (int i = 1; i < THREADS; i++)
+        shmem_team_destroy(teams[i]);
+}
+
+static long *work_arrays[THREADS];
+static int set_size;
+
+static void *reduce_on_the_set(void *index)
+{
+    static long values[THREADS], sums[THREADS], work[THREADS][SHMEM_REDUCE_MIN_WRKDATA_SIZE];
+    intptr_t own = (intptr_t)index;
+    take_turn(own);
+    values[own] = 1 + 100 * own;
+    shmem_long_sum_to_all(&sums[own], &values[own], 1, 0, 0, set_size, work[own], work_arrays[own]);
+    EXPECT(sums[own] == set_size * values[own]);
+    return NULL;
+}
+
+CASE(threads, share_an_active_set_with_a_work_array_each)
+{
+    static long arrays[THREADS][SHMEM_REDUCE_SYNC_SIZE];
+    work_arrays[0] = shmem_calloc(SHMEM_REDUCE_SYNC_SIZE, sizeof(long));
+    for (int i = 1; i < THREADS; i++)
+        work_arrays[i] = arrays[i];
+    for (set_size = pes; set_size > 0 && set_size >= pes - 1; set_size--) {
+        if (me < set_size)
+            in_threads(reduce_on_the_set);
+        shmem_barrier_all();
+    }
+    shmem_free(work_arrays[0]);
+}
+
 /* Thread 0 of PE 0 stays in the barrier until thread 1 has let the other PEs come to it. */
 static void *block_or_release(void *index)
 {
