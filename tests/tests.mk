@@ -3,7 +3,7 @@
 # make tests      only builds. Other makefiles add what the suite needs as prerequisites of this target.
 EVERYDAY_LINKS = unit shim local tcp shim-verbs
 OTHER_LINKS = shm rxm sockets shim-efa-direct shim-cxi shim-efa shim-opx shim-psm2 shim-psm3 shim-unknown
-TEST_PACKAGES = libcriterion-dev g++ lld iproute2
+TEST_PACKAGES = libcriterion-dev g++ iproute2 lld locales
 # These folders hold programs and libraries of their own, which are not part of the Criterion suite.
 OUTSIDE_SUITE = tests/arm/% tests/shim/% tests/fuzz/% tests/mpi/% tests/release/%
 TEST_SOURCES := $(sort $(filter-out $(OUTSIDE_SUITE),$(wildcard tests/*/*.c)) $(wildcard tests/link/*/*.c tests/shim/tests/*.c))

@@ -43,9 +43,9 @@ struct btl_listen_options {
  *
  * Clients are taken in the progress of `context`, and wake its waits and its descriptor. Each accepted client is given
  * the next of the module's receivers. It stays a stranger, unless btl_endpoint_keep is called, so `strangers` bounds
- * their number; the error handler hears when it closes or is lost. A client that is refused never learns the module's
- * address. At most 256 connections wait to prove the key and as many to send their request, each for at most 10
- * seconds.
+ * their number; the error handler hears when it closes or is lost. It gets a token of its own, which dies with its
+ * endpoint. At most 256 connections wait to prove the key and as many to send their request, each for at most 10
+ * seconds. From this call or btl_connect on, the module's keys are exact; see btl_deregister.
  *
  * Errors: -EINVAL for a malformed `address` or too long a key; -EADDRINUSE, and the other errors of bind(2).
  *

@@ -140,12 +140,12 @@ BTL_API int btl_release(btl_context *context, struct btl_completion *completion)
  *
  * Each ends once, with -ECANCELED, and the completion finishes in a later progress call with no help from the peers.
  * Nothing reads or writes its buffers after that. An operation may still take effect, a message whole or not at all and
- * a put in any part, and a later flush waits for that. A fragment may be freed, but not changed. The peers stay, and
+ * a put in any part, and a later flush waits for that. The peers stay, and
  * other operations go on, though on the TCP providers the call may break and remake the connection to get a buffer
  * back. Chains and collectives are not affected; see btl_chain_cancel.
  *
- * On other providers a large transfer that has begun ends only when the provider ends it, and on the local link a
- * sender that is stopped in mid-call may yet write into a large receive. The parameter `abortable` rules out both.
+ * On other providers a put, get or receive that has begun ends only when the provider ends it, and the completion
+ * finishes then. The parameter `abortable` rules that out.
  *
  * Example:
  *     if (btl_wait(context, completion, 1000) == -ETIME) {

@@ -186,8 +186,9 @@ BTL_API int btl_fragment_alloc(btl_context *context, struct btl_fragment **fragm
 
 /** Sends the first `size` bytes of a fragment to a peer's handler.
  *
- * The handler of `tag` gets them. The caller must not change the bytes until `completion` finishes, or with NULL until
- * a flush. The fragment stays the caller's, who may send it again or free it at once.
+ * The handler of `tag` gets them. With a NULL `completion` the fragment itself becomes the packet, and the caller must
+ * not change the bytes until a flush. Otherwise they are copied. The fragment stays the caller's, who may send it again
+ * or free it at once.
  *
  * Errors: -EMSGSIZE above `max_eager`.
  *

@@ -66,12 +66,11 @@ BTL_API int btl_allocate(btl_module *module, size_t size, unsigned access, void 
  *
  * A revocable region's key is dead on return: no access is under way, and each later one fails with -EACCES.
  *
- * For any other region, wait first for the peers' operations to complete. Its key is then dead too, except for accesses
- * that the provider carries out. For those it works, over whole pages and over regions of equal rights that were merged
- * with it, for as long as the registration stays cached: until the cache evicts it, the next registration after the
- * memory was unmapped, or close. With the cache off it is dead on return, unless libfabric's own cache is on. A
- * provider may answer a dead key by dropping the connection. A put or get then fails with -EACCES, and the connection
- * is made again.
+ * For any other region, wait first for the peers' operations to complete. In a module that listens or connects, no
+ * access begins after the call. In any other, the provider still carries out accesses under the key, also to regions of
+ * equal rights that overlapped it, for as long as the registration stays cached: until the cache evicts it, the next
+ * registration after the memory was unmapped, or close. A provider may answer a dead key by dropping the connection. A
+ * put or get then fails with -EACCES, and the connection is made again.
  *
  * Memory from btl_allocate is freed with its region. Memory given to btl_register stays the caller's. */
 BTL_API int btl_deregister(btl_region *region);

@@ -8,7 +8,8 @@
  * A message that comes before its receive is *unexpected*. The receiver holds up to 512 KiB of them from each sender,
  * counting 128 bytes more for each. Beyond that, and for a large message, only the tag and size travel ahead, and the
  * send ends once it has been received, or if it fits a packet once the receiver has room again. So a receive never
- * waits behind messages that nobody wants yet.
+ * waits behind messages that nobody wants yet. The parameter `client_memory` bounds the messages of all peers that were
+ * never added, and those of the first to have left are dropped when it is passed.
  *
  * `context` is always the one from btl_tag_context, and any thread may use it. With a NULL `completion` a call blocks,
  * which inside a handler or callback gives -EDEADLK. A flush does not wait for a message to be matched. */
@@ -31,7 +32,7 @@ enum btl_tag_flags {
 
 /** What a receive or a probe has matched. */
 struct btl_tag_info {
-    btl_endpoint *source; /* a stranger is kept from then on, as by btl_endpoint_keep */
+    btl_endpoint *source; /* a stranger's lasts until it and `strangers` more have left, unless it is kept */
     uint64_t tag;
     size_t size; /* as it was sent, even if it did not fit */
 };

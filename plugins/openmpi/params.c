@@ -22,6 +22,7 @@ static const char *preset_for(const struct btl_param *param)
     static const char *const presets[][2] = {
         {"strangers", "16m"}, /* Open MPI adds a peer only when it first sends to it, so any sender may be a stranger */
         {"stranger_credits", "16m"},
+        {"client_memory", "1024t"},
         {"fragments", "1k"},    /* each large MPI_Isend that is pending holds a fragment */
         {"queue_limit", "16k"}, /* a send that the BTL refuses can be overtaken */
         {"credits", "128"},     /* ob1 handles each packet on arrival, so more credits hold no more memory */

@@ -1,6 +1,7 @@
 #include "base/host.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/random.h"
 #include "base/topology.h"
 #include <dirent.h>
 #include <fcntl.h>
@@ -12,7 +13,6 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -26,17 +26,17 @@ uint64_t host_id(void)
     close_descriptor(&file);
     /* Without /proc nothing proves that a pid means the same to a peer. */
     if (size <= 0 || stat("/proc/thread-self/ns/pid", &pids) < 0)
-        return host_random();
+        return random_draw();
     return hash_bytes(boot, (size_t)size, pids.st_ino);
 }
 
-uint64_t host_random(void)
+uint64_t host_circle(void)
 {
-    uint64_t value;
-    if (getrandom(&value, sizeof value, GRND_NONBLOCK) == sizeof value)
-        return value;
-    value = clock_read(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40 ^ (uintptr_t)&value;
-    return next_random(&value);
+    struct stat network = {0}, users = {0};
+    stat("/proc/thread-self/ns/net", &network);
+    stat("/proc/thread-self/ns/user", &users);
+    uint64_t facts[] = {network.st_ino, users.st_ino, geteuid()};
+    return hash_bytes(facts, sizeof facts, 0);
 }
 
 size_t host_page_size(void)

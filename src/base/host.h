@@ -8,7 +8,9 @@
 /* Equal in two processes when they share a kernel and see each other's pids. */
 uint64_t host_id(void);
 
-uint64_t host_random(void);
+/* Equal in two processes of one host when they have the same user and loopback device, and so need no NIC to talk. */
+uint64_t host_circle(void);
+
 size_t host_page_size(void);
 
 /* True only on certain evidence; a process that its parent has yet to reap counts as exited. */

@@ -1,12 +1,11 @@
 #include "base/params.h"
+#include "base/ascii.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
 #include <btl/module.h>
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <unistd.h>
 
 struct unit {
@@ -22,6 +21,7 @@ struct kind {
     bool switches;     /* yes, true and 1 stand for on; no, false and 0 for off */
     const char *unset; /* the word for PARAM_UNSET, or NULL */
     bool is_range;
+    bool is_secret; /* no text shows its value */
 };
 
 #define MULTIPLE(letter, shift)                               \
@@ -42,6 +42,7 @@ static const char *const atomics_words[] = {"auto", "native", "cpu", NULL};
 static const char *const delivery_words[] = {"auto", "trust", "read", NULL};
 
 static const struct kind TEXT = {.accepts = "text of at most 255 characters"};
+static const struct kind SECRET = {.accepts = "text of at most 255 characters", .is_secret = true};
 static const struct kind SIZE = {.accepts = "a number, which may end in k, m, g or t", .units = size_units};
 static const struct kind AUTO_SIZE = {.accepts = "auto or a number", .units = size_units, .unset = "auto"};
 static const struct kind COUNT = {.accepts = "all or a number", .units = size_units, .unset = "all"};
@@ -74,9 +75,9 @@ static const struct row {
 
 static bool trim(char *to, const char *from, size_t length)
 {
-    for (; length && isspace((unsigned char)*from); length--)
+    for (; length && ascii_is_space(*from); length--)
         from++;
-    while (length && isspace((unsigned char)from[length - 1]))
+    while (length && ascii_is_space(from[length - 1]))
         length--;
     if (length >= PARAM_TEXT_SIZE)
         return false;
@@ -88,7 +89,7 @@ static bool trim(char *to, const char *from, size_t length)
 static bool parse_word(const char *const *words, const char *text, uint64_t *value)
 {
     for (uint64_t i = 0; words[i]; i++) {
-        if (strcasecmp(text, words[i]) == 0) {
+        if (ascii_equals(text, words[i])) {
             *value = i;
             return true;
         }
@@ -111,7 +112,7 @@ static bool parse_number(const struct unit *units, const char *text, uint64_t *v
 {
     uint64_t digits = 0, divisor = 1;
     bool any = false, fraction = false;
-    for (; isdigit((unsigned char)*text) || (*text == '.' && !fraction); text++) {
+    for (; ascii_is_digit(*text) || (*text == '.' && !fraction); text++) {
         if (*text == '.') {
             fraction = true;
             continue;
@@ -122,7 +123,7 @@ static bool parse_number(const struct unit *units, const char *text, uint64_t *v
             return false;
     }
     text += strspn(text, " \t");
-    while (units->name && strcasecmp(text, units->name) != 0)
+    while (units->name && !ascii_equals(text, units->name))
         units++;
     if (!any || !units->name || __builtin_mul_overflow(digits, units->factor, &digits))
         return false;
@@ -160,7 +161,7 @@ static bool parse(const struct row *row, const char *text, void *field)
         return parse_word(kind->words, text, value) || (kind->switches && parse_synonym(text, value));
     if (!kind->units)
         return memcpy(field, text, strlen(text) + 1);
-    if (kind->unset && strcasecmp(text, kind->unset) == 0) {
+    if (kind->unset && ascii_equals(text, kind->unset)) {
         *value = PARAM_UNSET;
         return true;
     }
@@ -180,8 +181,8 @@ static int set(struct params *params, const struct row *row, const char *given, 
         print_number(row->kind->units, row->most, most, sizeof most);
         snprintf(range, sizeof range, ", from %s%s%s", least, row->most ? " to " : "", row->most ? most : "");
     }
-    return fail(-EINVAL, "%s is \"%.64s\", but parameter %s accepts %s%s", spelling, given, row->name,
-                row->kind->accepts, range);
+    return fail(-EINVAL, "%s is \"%.64s\", but parameter %s accepts %s%s", spelling,
+                row->kind->is_secret ? "..." : given, row->name, row->kind->accepts, range);
 }
 
 #define PREFIX "BTL_"
@@ -192,7 +193,7 @@ static void name_variable(const struct row *row, char variable[VARIABLE_SIZE])
 {
     snprintf(variable, VARIABLE_SIZE, PREFIX "%s", row->name);
     for (; *variable; variable++)
-        *variable = (char)toupper((unsigned char)*variable);
+        *variable = ascii_upper(*variable);
 }
 
 static int load_row(struct params *params, const struct row *row)
@@ -211,7 +212,7 @@ static int apply_setting(struct params *params, const char *setting)
     if (!equals || !trim(name, setting, (size_t)(equals - setting)))
         return fail(-EINVAL, "the setting \"%.64s\" is not of the form name=value", setting);
     for (size_t i = 0; i < COUNT_OF(rows); i++)
-        if (strcasecmp(name, rows[i].name) == 0)
+        if (ascii_equals(name, rows[i].name))
             return set(params, &rows[i], equals + 1, "the value");
     return fail(-EINVAL, "there is no parameter \"%.64s\"; btl_info --params lists them", name);
 }
@@ -235,7 +236,7 @@ static size_t edit_distance(const char *variable, size_t length, const char *nam
     for (size_t i = 0; i < length; i++) {
         size_t diagonal = costs[0]++;
         for (size_t j = 0; j < end; j++) {
-            size_t changed = diagonal + (tolower((unsigned char)variable[i]) != name[j]);
+            size_t changed = diagonal + (ascii_lower(variable[i]) != name[j]);
             diagonal = costs[j + 1];
             costs[j + 1] = min_u64(changed, min_u64(costs[j], costs[j + 1]) + 1);
         }
@@ -268,7 +269,7 @@ static void print_value(const struct params *params, const struct row *row, char
     if (row->kind->words)
         snprintf(text, size, "%s", row->kind->words[*value]);
     else if (!row->kind->units)
-        snprintf(text, size, "%s", (const char *)field);
+        snprintf(text, size, "%s", row->kind->is_secret && *(const char *)field ? "(set)" : (const char *)field);
     else if (*value == PARAM_UNSET)
         snprintf(text, size, "%s", row->kind->unset);
     else if (row->kind->is_range)

@@ -45,6 +45,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(queue_limit, SIZE, 1, 16384, "1k", "Packets, and operations, that BTL_QUEUE may queue for one peer beyond backlog and operations.") \
     X(strangers, SIZE, 0, 1 << 24, "1k", "Peers that may talk to us without having been added.") \
     X(stranger_credits, SIZE, 0, 1 << 24, "1k", "Credits that strangers share, beyond one each.") \
+    X(client_memory, SIZE, 0, 0, "128m", "Bytes of unreceived tagged messages from peers that were not added; an eighth for those that have left.") \
     X(atomics, ATOMICS, 0, 0, "auto", "Who does atomics; auto takes the provider's where they need no progress or nothing packs.") \
     X(delivery, DELIVERY, 0, 0, "auto", "Trust a write's completion, or read after it; auto trusts providers known to be honest.") \
     X(cache, TRISTATE, 0, 0, "auto", "Keep released registrations; auto does where the provider pins memory.") \
@@ -64,11 +65,11 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(root, TEXT, 0, 0, "", "HOST:PORT at which rank 0 meets the other ranks of a job.") \
     X(rank, AUTO_SIZE, 0, (1 << 24) - 1, "auto", "This process's rank when ranks meet at the root.") \
     X(size, AUTO_SIZE, 1, 1 << 24, "auto", "The number of ranks that meet at the root.") \
-    X(job_key, TEXT, 0, 0, "", "A secret that the ranks and the root prove to each other. If empty, a root off loopback uses the key file.") \
+    X(job_key, SECRET, 0, 0, "", "A secret that the ranks and the root prove to each other. If empty, a root off loopback uses the key file.") \
     X(job_timeout, TIME, 1000000, 0, "60s", "How long joining or leaving a job waits for the other ranks.")
 // clang-format on
 
-typedef char param_TEXT[PARAM_TEXT_SIZE];
+typedef char param_TEXT[PARAM_TEXT_SIZE], param_SECRET[PARAM_TEXT_SIZE];
 typedef uint64_t param_SIZE, param_AUTO_SIZE, param_TIME, param_AUTO_TIME, param_SWITCH, param_TRISTATE, param_LEVEL,
     param_ATOMICS, param_DELIVERY, param_COUNT, param_PORTS;
 

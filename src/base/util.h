@@ -172,7 +172,7 @@ static inline uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed)
     return hash ^ hash >> 32;
 }
 
-/* Returns the next pseudo-random number of a sequence (SplitMix64). */
+/* Returns the next pseudo-random number of a sequence (SplitMix64). One number gives away the rest. */
 static inline uint64_t next_random(uint64_t *state)
 {
     uint64_t z = *state += 0x9e3779b97f4a7c15;

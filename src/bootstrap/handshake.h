@@ -13,7 +13,7 @@ enum {
     TAG_SIZE = 16,
     /* Every release reads up to this many bytes before it looks at the version, so no opening may be shorter. */
     OPENING_SIZE = 276,
-    LARGEST_SEALED = 16 + BTL_MAX_ADDRESS_SIZE + BTL_MAX_CONNECT_DATA,
+    LARGEST_SEALED = 256 + BTL_MAX_ADDRESS_SIZE + BTL_MAX_CONNECT_DATA,
 };
 
 /* What tells the root's handshake from a service's. */

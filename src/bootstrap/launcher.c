@@ -135,6 +135,15 @@ int launcher_open(struct launcher *launcher, const struct btl_job_options *optio
     return status;
 }
 
+bool launcher_has_one_host(struct launcher *launcher)
+{
+    size_t ranks = (size_t)launcher->ranks;
+    bool *is_local = launcher->ops->find_neighbours ? calloc(ranks, sizeof *is_local) : NULL;
+    bool has_one = is_local && launcher->ops->find_neighbours(launcher, is_local) && !memchr(is_local, false, ranks);
+    free(is_local);
+    return has_one;
+}
+
 void launcher_close(struct launcher *launcher)
 {
     if (launcher->ops && launcher->ops->close)

@@ -43,6 +43,9 @@ static inline void launcher_note_joined(struct launcher *launcher)
     launcher->joined = true;
 }
 
+/* Whether the launcher says, before any exchange, that it has put every rank on this host. */
+bool launcher_has_one_host(struct launcher *launcher);
+
 void launcher_abort(const struct launcher *launcher, int code, const char *reason);
 
 int launcher_allocate_table(struct launcher *launcher, size_t stride);

@@ -37,7 +37,7 @@ static size_t append(union service_message *message, size_t at, const void *byte
 size_t service_write_request(union service_message *message, const struct address *address, const void *data,
                              size_t size)
 {
-    message->request = (struct service_request){address->size, (uint32_t)size};
+    message->request = (struct service_request){.address_size = address->size, .data_size = (uint32_t)size};
     return append(message, append(message, sizeof message->request, address, address->size), data, size);
 }
 

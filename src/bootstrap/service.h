@@ -10,6 +10,7 @@ extern const struct protocol service_protocol;
 /* The client's address and its data follow. */
 struct service_request {
     uint32_t address_size, data_size;
+    struct dead_tickets dead_tickets;
 };
 
 /* The server's data follows its address. After an error there is no address, and the data is the cause. Every version
@@ -26,7 +27,7 @@ struct service_answer {
 union service_message {
     struct service_request request;
     struct service_answer answer;
-    _Alignas(8) char bytes[sizeof(struct service_answer) + BTL_MAX_ADDRESS_SIZE + BTL_MAX_CONNECT_DATA];
+    _Alignas(8) char bytes[sizeof(struct service_request) + BTL_MAX_ADDRESS_SIZE + BTL_MAX_CONNECT_DATA];
 };
 
 _Static_assert(sizeof(union service_message) <= LARGEST_SEALED, "a message can be sealed");

@@ -49,6 +49,11 @@ static inline bool channel_knows_peer(const struct channel *channel)
     return channel->transmit.header.channel != NO_CHANNEL;
 }
 
+static inline bool channel_admits(const struct channel *channel, uint64_t token)
+{
+    return token == channel->worker->token || (token && token == load_relaxed(&channel->endpoint->ticket));
+}
+
 /* Whether the next packet must be kept for resending. An early one is lost if the peer cannot take our hello. */
 static inline bool channel_keeps_packets(const struct channel *channel)
 {

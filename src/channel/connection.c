@@ -84,6 +84,7 @@ struct greeting connection_greeting(struct channel *channel, const struct path *
 {
     struct connection *connection = &channel->connection;
     struct greeting greeting = {.token = channel->transmit.header.token,
+                                .owner = channel->endpoint->owner,
                                 .channel = channel->id,
                                 .refusal = connection->refusal,
                                 .context = (uint16_t)channel->worker->index,
@@ -175,8 +176,9 @@ static void accept_hello(struct worker *worker, const struct packet_header *head
      * packets go with it, as those of a peer that has died may. */
     if (hello->address->host == peers->self->address.host && process_has_exited(hello->address->pid))
         return;
-    int status = worker->closing ? -ESHUTDOWN : peers_meet(peers, hello->address, &endpoint);
+    int status = worker->closing ? -ESHUTDOWN : peers_meet(peers, hello->address, hello->greeting.token, &endpoint);
     if (status < 0) {
+        worker_count(worker, COUNT_packets_dropped, hello->greeting.token != worker->token);
         if (status != -ENOMEM)
             refuse_hello(worker, hello, status);
         return;

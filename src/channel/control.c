@@ -11,6 +11,7 @@ static size_t write_greeting(struct channel *channel, const struct path *path, c
     if (hello) {
         greeting.address_size = address->size;
         end = record_fill(end, address, address->size);
+        address_show(address, load_acquire(&channel->endpoint->ticket), (void *)(body + sizeof greeting));
         for (size_t kind = 0; kind < LINK_KINDS; kind++)
             end = record_fill(end, names.bytes[kind], greeting.name_sizes[kind] = names.sizes[kind]);
     }
@@ -116,8 +117,9 @@ static bool parse_hello(const struct worker *worker, const char *body, size_t si
         at += round_up(greeting->name_sizes[kind], 8);
     }
     hello->address = (const void *)(body + sizeof *greeting);
-    return at == size && greeting->token == worker->token && greeting->context < LINK_MAX_PORTS &&
-           greeting->channel != NO_CHANNEL && is_a_way(greeting->way) &&
+    bool is_for_us = greeting->token == worker->token || greeting->owner == worker->shared->peers.self->owner;
+    return at == size && is_for_us && greeting->context < LINK_MAX_PORTS && greeting->channel != NO_CHANNEL &&
+           is_a_way(greeting->way) &&
            address_parse(&worker->shared->peers.self->address, hello->address, greeting->address_size, &head) == 0;
 }
 
@@ -130,7 +132,7 @@ static bool take_hello(struct worker *worker, struct channel *channel, const str
     char *copy = size >= sizeof hello.greeting ? malloc(size) : NULL;
     bool sound = copy && parse_hello(worker, memcpy(copy, body, size), size, &hello);
     if (sound && channel)
-        sound = connection_take_probe(channel, header, &hello);
+        sound = channel_admits(channel, hello.greeting.token) && connection_take_probe(channel, header, &hello);
     else if (sound)
         connection_take_hello(worker, header, &hello);
     free(copy);

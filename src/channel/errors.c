@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "channel/channel.h"
+#include <inttypes.h>
 #include <stdlib.h>
 
 static bool is_stated(const struct saved_error *saved, int status)
@@ -62,13 +63,24 @@ void worker_note_port_status(struct worker *worker, enum link_kind kind, int sta
         worker_report(worker, worker->shared->peers.self, error_take(&errors->port_error), false);
 }
 
+static void report_drop(struct worker *worker, struct btl_endpoint *endpoint)
+{
+    error_format("the tagged messages that proc %" PRIu64 " left unreceived were dropped, because those of departed "
+                 "clients passed an eighth of client_memory; receive them sooner, or raise it",
+                 endpoint->address.proc);
+    log_print(LOG_ERROR, "%s", error_cause());
+    worker_report(worker, endpoint, -ENOBUFS, false);
+}
+
 void worker_report_lost_peers(struct worker *worker)
 {
     struct btl_endpoint *endpoint;
-    for (; (endpoint = peers_next_lost(&worker->shared->peers)); endpoint_release(endpoint)) {
+    for (unsigned news; (endpoint = peers_next_lost(&worker->shared->peers, &news)); endpoint_release(endpoint)) {
         int status = endpoint_explain(endpoint);
-        if (!worker->closing || status != -ESHUTDOWN)
+        if ((news & NEWS_OF_LOSS) && (!worker->closing || status != -ESHUTDOWN))
             worker_report(worker, endpoint, status, true);
+        if (news & NEWS_OF_DROP)
+            report_drop(worker, endpoint);
     }
 }
 

@@ -258,10 +258,18 @@ void worker_deliver_admitted(void *owner, const void *packet, size_t size)
         take_records(channel, LANE_RESULT, &header, at, end);
 }
 
+/* A client's ticket is good on its own channels alone. That of a hello is checked once its sender is known. */
+static bool has_good_ticket(const struct worker *worker, const struct packet_header *header)
+{
+    const struct channel *channel = channel_by_id(worker, header->channel);
+    return channel ? channel_admits(channel, header->token) : (header->form & PACKET_TYPE) == PACKET_HELLO;
+}
+
 void worker_deliver(void *owner, const void *packet, size_t size)
 {
     struct worker *worker = owner;
-    if (likely(size >= sizeof(struct packet_header) && ((const struct packet_header *)packet)->token == worker->token))
+    const struct packet_header *header = packet;
+    if (likely(size >= sizeof *header && (header->token == worker->token || has_good_ticket(worker, header))))
         worker_deliver_admitted(owner, packet, size);
     else
         drop(worker);

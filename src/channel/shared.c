@@ -1,6 +1,6 @@
 #include "channel/shared.h"
-#include "base/host.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "channel/results.h"
 
 int shared_open(struct shared_state *shared, const struct fabric_wish *match, struct fabric_facts *facts)
@@ -8,7 +8,7 @@ int shared_open(struct shared_state *shared, const struct fabric_wish *match, st
     const struct params *params = &shared->params;
     shared->params = *match->params;
     shared->threads = match->threads;
-    shared->token = host_random();
+    shared->token = random_draw();
     results_register(shared);
 
     int status = fabric_link_open(match, &shared->links[LINK_FABRIC], facts);

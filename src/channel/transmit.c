@@ -390,20 +390,19 @@ int channel_post(struct channel *channel, enum lane lane, const struct record_pa
     return unlikely(status < 0) && operation ? operation_cancel(operation, status) : status;
 }
 
-int channel_post_fragment(struct channel *channel, struct record record, struct fragment *fragment, unsigned flags,
-                          struct operation *operation, struct operation *release)
+int channel_post_fragment(struct channel *channel, struct record record, struct fragment *fragment, unsigned flags)
 {
-    int status = make_way(channel, LANE_REQUEST, flags);
-    if (status == 0) {
-        record.operation = operation ? wire_id(operation, flags) : 0;
+    struct operation *release;
+    int status = operation_create(channel, &record_operation, (struct report_to){0}, &release);
+    if (status < 0)
+        return status;
+    if ((status = make_way(channel, LANE_REQUEST, flags)) == 0) {
         memcpy(fragment_records(fragment), &record, sizeof record);
         append(channel, LANE_REQUEST, fragment_hold(fragment), record_span(0, record.body), 0);
-        status = commit(channel, LANE_REQUEST, flags, operation);
+        status = commit(channel, LANE_REQUEST, flags, NULL);
     }
-    if (status < 0) {
-        operation_cancel(release, status);
-        return operation ? operation_cancel(operation, status) : status;
-    }
+    if (status < 0)
+        return operation_cancel(release, status);
     /* The packet is the lane's last. Unless it was injected, it is still queued or the link has it. */
     if (channel->transmit.lanes[LANE_REQUEST].first || fragment->sending.channel)
         await_leaving(channel, fragment, release);

@@ -66,10 +66,9 @@ void worker_refill_reserve(struct worker *worker);
 /* Sends a record, or packs it. `operation`, unless NULL, ends as `flags` say, and is cancelled after an error. */
 int channel_post(struct channel *channel, enum lane lane, const struct record_parts *given, unsigned flags,
                  struct operation *operation);
-/* Does channel_post for a record whose body stands in the program's fragment. The fragment becomes the packet.
- * `release`, a second operation, ends when the link no longer reads it, and is cancelled after an error too. */
-int channel_post_fragment(struct channel *channel, struct record record, struct fragment *fragment, unsigned flags,
-                          struct operation *operation, struct operation *release);
+/* Does channel_post for a record whose body stands in the program's fragment, which becomes the packet. A flush waits
+ * until the link no longer reads it, which may be after the peer's acknowledgement. */
+int channel_post_fragment(struct channel *channel, struct record record, struct fragment *fragment, unsigned flags);
 
 /* Has an operation end once the last packet that is queued on a lane has left. */
 void channel_await_leaving(struct channel *channel, enum lane lane, struct operation *operation);

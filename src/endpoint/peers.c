@@ -1,5 +1,6 @@
 #include "endpoint/peers.h"
 #include "base/log.h"
+#include "base/random.h"
 #include <btl/endpoint.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -61,6 +62,16 @@ static void keep(struct btl_endpoint *endpoint)
     set_stranger(endpoint, false);
 }
 
+static void add_news(struct btl_endpoint *endpoint, enum endpoint_news news)
+{
+    if (!endpoint->unreported) {
+        endpoint->users++;
+        endpoint->next_lost = load_relaxed(&endpoint->peers->lost);
+        store_relaxed(&endpoint->peers->lost, endpoint);
+    }
+    endpoint->unreported |= (uint8_t)news;
+}
+
 static void fail_locked(struct btl_endpoint *endpoint, int status)
 {
     struct peers *peers = endpoint->peers;
@@ -72,13 +83,14 @@ static void fail_locked(struct btl_endpoint *endpoint, int status)
     store_release(&endpoint->status, status);
     if (!endpoint->listed)
         return;
+    if (endpoint->address.has_ticket)
+        peers->dead_tickets.digests[peers->dead_ticket_count++ % COUNT_OF(peers->dead_tickets.digests)] =
+            random_digest(endpoint->address.token);
     log_print(status == -ESHUTDOWN ? LOG_DEBUG : LOG_ERROR, "proc %" PRIu64 " is lost: %s", endpoint->address.proc,
               error_cause());
     if (!load_relaxed(&endpoint->kept))
         unlist(endpoint);
-    endpoint->users++;
-    endpoint->next_lost = load_relaxed(&peers->lost);
-    store_relaxed(&peers->lost, endpoint);
+    add_news(endpoint, NEWS_OF_LOSS);
     /* A peer that closed is not counted, so its other channels stay open until each hears its own goodbye, which may
      * confirm what is still in flight there. */
     if (status != -ESHUTDOWN) {
@@ -100,7 +112,7 @@ static int find_life(struct peers *peers, const struct address *head, bool trust
 {
     struct btl_endpoint *known;
     HASH_FIND(hh, peers->table, &head->proc, sizeof head->proc, known);
-    *found = known && known->address.life == head->life && known->address.token == head->token ? known : NULL;
+    *found = known && address_is_same_life(&known->address, head) ? known : NULL;
     if (!known || *found)
         return 0;
     if (known == peers->self)
@@ -109,9 +121,11 @@ static int find_life(struct peers *peers, const struct address *head, bool trust
      * with an address that looks older. */
     if (head->life < known->address.life && !(trusted && load_relaxed(&known->status)))
         return fail(-ESTALE, "the address is of an earlier life of proc %" PRIu64, head->proc);
-    error_state("it has restarted");
+    bool lives_on = head->life == known->address.life;
+    error_state(lives_on ? "it has given us up, and accepted us anew" : "it has restarted");
     fail_locked(known, -ECONNRESET);
-    note_end(known);
+    if (!lives_on)
+        note_end(known);
     unlist(known);
     return 0;
 }
@@ -127,8 +141,10 @@ int peers_add(struct peers *peers, const void *bytes, size_t size, struct btl_en
     status = find_life(peers, &head, true, endpoint);
     if (status == 0 && !*endpoint)
         status = create(peers, &head, bytes, true, endpoint);
-    if (status == 0)
+    if (status == 0) {
         keep(*endpoint);
+        store_relaxed(&(*endpoint)->is_added, true);
+    }
     guard_leave(&peers->guard);
     return status;
 }
@@ -163,16 +179,77 @@ static int admit(struct peers *peers, const struct address *address, struct btl_
     return status;
 }
 
-int peers_meet(struct peers *peers, const struct address *address, struct btl_endpoint **endpoint)
+static int meet(struct peers *peers, const struct address *address, struct btl_endpoint **endpoint, bool *is_new)
 {
-    guard_take(&peers->guard);
     int status = find_life(peers, address, false, endpoint);
-    if (status == 0 && !*endpoint)
+    *is_new = !*endpoint;
+    if (status == 0 && *is_new)
         status = admit(peers, address, endpoint);
     else if (status == 0 && load_relaxed(&(*endpoint)->status))
         status = -ECONNRESET;
     if (status == 0)
         (*endpoint)->users++;
+    return status;
+}
+
+/* A ticket dies with its endpoint. */
+static bool holds_ticket(struct peers *peers, const struct address *address, uint64_t token)
+{
+    struct btl_endpoint *known;
+    HASH_FIND(hh, peers->table, &address->proc, sizeof address->proc, known);
+    return known && token && load_relaxed(&known->ticket) == token && address_is_same_life(&known->address, address);
+}
+
+int peers_meet(struct peers *peers, const struct address *address, uint64_t token, struct btl_endpoint **endpoint)
+{
+    guard_take(&peers->guard);
+    int status = token == peers->self->address.token || holds_ticket(peers, address, token)
+                     ? meet(peers, address, endpoint, &(bool){false})
+                     : -ECONNRESET;
+    guard_leave(&peers->guard);
+    return status;
+}
+
+static void give_ticket(struct btl_endpoint *endpoint)
+{
+    while (!load_relaxed(&endpoint->ticket))
+        store_release(&endpoint->ticket, random_draw());
+}
+
+/* The client's next hello would end its old endpoint, and with that the ticket that we are about to give it. */
+static void end_if_given_up(struct peers *peers, const struct address *address, const struct dead_tickets *dead)
+{
+    struct btl_endpoint *known;
+    HASH_FIND(hh, peers->table, &address->proc, sizeof address->proc, known);
+    if (!known || !load_relaxed(&known->ticket) || load_relaxed(&known->status))
+        return;
+    uint64_t digest = random_digest(load_relaxed(&known->ticket));
+    for (size_t i = 0; i < COUNT_OF(dead->digests); i++) {
+        if (dead->digests[i] == digest) {
+            fail_locked(known, fail(-ECONNRESET, "it has given up on us and begun anew"));
+            unlist(known);
+        }
+    }
+}
+
+struct dead_tickets peers_dead_tickets(struct peers *peers)
+{
+    guard_take(&peers->guard);
+    struct dead_tickets dead = peers->dead_tickets;
+    guard_leave(&peers->guard);
+    return dead;
+}
+
+/* A client shows its own token. One that showed a ticket could pass for any peer whose address it has seen. */
+int peers_meet_client(struct peers *peers, const struct address *address, const struct dead_tickets *dead,
+                      struct btl_endpoint **endpoint, bool *is_new)
+{
+    guard_take(&peers->guard);
+    end_if_given_up(peers, address, dead);
+    int status = address->has_ticket ? fail(-EINVAL, "the address is not the client's own")
+                                     : meet(peers, address, endpoint, is_new);
+    if (status == 0)
+        give_ticket(*endpoint);
     guard_leave(&peers->guard);
     return status;
 }
@@ -181,8 +258,10 @@ int peers_meet_briefly(struct peers *peers, const struct address *address, struc
 {
     guard_take(&peers->guard);
     int status = create(peers, address, address, false, endpoint);
-    if (status == 0)
+    if (status == 0) {
         (*endpoint)->users++;
+        give_ticket(*endpoint); /* so that no hello of ours shows it our token */
+    }
     guard_leave(&peers->guard);
     return status;
 }
@@ -198,14 +277,24 @@ struct btl_endpoint *peers_find(struct peers *peers, uint64_t proc)
     return endpoint;
 }
 
-struct btl_endpoint *peers_next_lost(struct peers *peers)
+struct btl_endpoint *peers_next_lost(struct peers *peers, unsigned *news)
 {
     guard_take(&peers->guard);
     struct btl_endpoint *endpoint = load_relaxed(&peers->lost);
-    if (endpoint)
+    if (endpoint) {
         store_relaxed(&peers->lost, endpoint->next_lost);
+        *news = endpoint->unreported;
+        endpoint->unreported = 0;
+    }
     guard_leave(&peers->guard);
     return endpoint;
+}
+
+void endpoint_note_drop(struct btl_endpoint *endpoint)
+{
+    guard_take(&endpoint->peers->guard);
+    add_news(endpoint, NEWS_OF_DROP);
+    guard_leave(&endpoint->peers->guard);
 }
 
 int peers_visit_failed_members(struct peers *peers, int (*visit)(void *data, const struct btl_endpoint *endpoint),

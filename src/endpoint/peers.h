@@ -6,11 +6,15 @@
 #include "base/table.h"
 #include "wire/address.h"
 
+/* What the error handler has yet to hear of an endpoint. */
+enum endpoint_news { NEWS_OF_LOSS = 1 << 0, NEWS_OF_DROP = 1 << 1 };
+
 /* An idle peer costs this and its names, and no more: what traffic needs is in each context's channels. */
 struct btl_endpoint {
     uint32_t index; /* small and dense, for the contexts' tables */
     atomic_int status;
-    uint64_t owner; /* see address_owner */
+    uint64_t owner;          /* see address_owner */
+    _Atomic uint64_t ticket; /* the token that we have given it alone, as a client of a listener; or 0 */
     struct peers *peers;
     void *data;
     char *cause; /* why it failed; set before `status`, and NULL if there was no memory */
@@ -24,8 +28,10 @@ struct btl_endpoint {
     atomic_bool kept;
     bool listed; /* it is the one that the table has for its proc */
     bool stranger;
-    bool is_lost;   /* it failed while it was listed, and other than by closing */
-    bool has_ended; /* it has said goodbye, or a later life of its proc has appeared */
+    atomic_bool is_added; /* the program has had its address, and so bounds the number of its kind */
+    uint8_t unreported;   /* enum endpoint_news; it stands in the table's `lost` while this is not 0 */
+    bool is_lost;         /* it failed while it was listed, and other than by closing */
+    bool has_ended;       /* it has said goodbye, or a later life of its proc has appeared */
     UT_hash_handle hh;
     struct address address; /* its names follow */
 };
@@ -49,6 +55,8 @@ struct peers {
     uint64_t members; /* procs below this belong to our job, and are never strangers */
     bool *given_up;   /* for each member: its job has lost it, so its hello is refused even if it has no endpoint */
     uint64_t strangers, stranger_credits;
+    struct dead_tickets dead_tickets; /* a ring */
+    unsigned dead_ticket_count;
     const char *abort;      /* once our job is aborted: the cause of each member's failure, whatever is noticed first */
     atomic_bool is_outcast; /* a member has given us up, and will have told the others */
     atomic_uint ends;       /* how often an endpoint's `has_ended` has been set */
@@ -69,16 +77,23 @@ void peers_note_abort(struct peers *peers, const char *cause);
 int peers_add(struct peers *peers, const void *bytes, size_t size, struct btl_endpoint **endpoint);
 void peers_delete(struct btl_endpoint *endpoint);
 
-/* Gives the endpoint of a hello's sender, held for the caller. An error is the reason to refuse the hello. */
-int peers_meet(struct peers *peers, const struct address *address, struct btl_endpoint **endpoint);
+/* Gives the endpoint of a hello's sender, held for the caller. `token` is the one that the hello bears. An error is the
+ * reason to refuse it. */
+int peers_meet(struct peers *peers, const struct address *address, uint64_t token, struct btl_endpoint **endpoint);
+/* Likewise for a client of a listener, which gets a ticket. `*is_new` says that we did not know it before. */
+int peers_meet_client(struct peers *peers, const struct address *address, const struct dead_tickets *dead,
+                      struct btl_endpoint **endpoint, bool *is_new);
+struct dead_tickets peers_dead_tickets(struct peers *peers);
 /* Gives an endpoint outside the table, for a channel that only carries a refusal. */
 int peers_meet_briefly(struct peers *peers, const struct address *address, struct btl_endpoint **endpoint);
 
 /* The endpoint that the table has for a proc, held for the caller; or NULL. */
 struct btl_endpoint *peers_find(struct peers *peers, uint64_t proc);
 
-/* The next failed endpoint to report, held for the caller; or NULL. */
-struct btl_endpoint *peers_next_lost(struct peers *peers);
+/* The next failed endpoint to report, held for the caller; or NULL. `*news` is a set of enum endpoint_news. */
+struct btl_endpoint *peers_next_lost(struct peers *peers, unsigned *news);
+/* Has the error handler told that the messages which a lost peer left behind were dropped. */
+void endpoint_note_drop(struct btl_endpoint *endpoint);
 
 /* Calls `visit`, under the guard, for each of a job's ranks that is lost or has ended. It stops at an error,
  * which it returns. */
@@ -125,6 +140,13 @@ static inline void endpoint_set_receiver(struct btl_endpoint *endpoint, unsigned
 static inline void endpoint_note_channel(struct btl_endpoint *endpoint)
 {
     store_relaxed(&endpoint->has_channel, true);
+}
+
+/* Whether the peer came by itself, so that only our parameters bound how many there are like it. */
+static inline bool endpoint_is_client(const struct btl_endpoint *endpoint)
+{
+    return !load_relaxed(&endpoint->is_added) && endpoint->address.proc >= endpoint->peers->members &&
+           endpoint != endpoint->peers->self;
 }
 
 static inline bool endpoint_shares_host(const struct btl_endpoint *endpoint)

@@ -45,7 +45,7 @@ int job_make_endpoint(struct btl_job *job, int rank, struct btl_endpoint **endpo
     return status;
 }
 
-static int open_module(struct btl_job *job, struct btl_options *options)
+static int open_module(struct btl_job *job, struct btl_options *options, bool one_host)
 {
     size_t ranks = (size_t)job->launcher.ranks;
     options->flags |= BTL_OPEN_PROC;
@@ -53,7 +53,7 @@ static int open_module(struct btl_job *job, struct btl_options *options)
     job->everyone = (struct btl_team){.job = job, .rank = job->launcher.rank, .size = job->launcher.ranks};
     if (!(job->endpoints = calloc(ranks, sizeof *job->endpoints)))
         return fail_memory();
-    int status = module_open(options, &job->params, ranks, &job->module);
+    int status = module_open(options, &job->params, (struct membership){ranks, one_host}, &job->module);
     if (status < 0)
         return status;
     guard_init(&job->guard, job->module->shared.threads);
@@ -67,26 +67,21 @@ static int open_module(struct btl_job *job, struct btl_options *options)
     return pool_current(&job->module->pool) ? 0 : -ENOMEM;
 }
 
-static int meet(struct btl_job *job, struct btl_options *options)
+static int exchange(struct btl_job *job, struct btl_options *options, bool one_host)
 {
     struct launcher *launcher = &job->launcher;
-    int status = open_module(job, options);
+    int status = open_module(job, options, one_host);
     uint64_t deadline = clock_now() + job->params.job_timeout;
-    if (status < 0) {
-        struct saved_error cause;
-        error_save(&cause, status);
-        launcher->ops->exchange(launcher, NULL, deadline);
-        return error_take(&cause);
-    }
-    if ((status = launcher->ops->exchange(launcher, &job->module->shared.peers.self->address, deadline)) < 0 ||
-        (status = job_find_local_ranks(job)) < 0)
-        return status;
-    launcher_note_joined(launcher);
-    return background_is_wanted(&job->params) ? background_start(&job->module->pool) : 0;
+    if (status == 0)
+        return launcher->ops->exchange(launcher, &job->module->shared.peers.self->address, deadline);
+    struct saved_error cause;
+    error_save(&cause, status);
+    launcher->ops->exchange(launcher, NULL, deadline);
+    return error_take(&cause);
 }
 
-/* The job's module has closed by now. */
-static void free_job(struct btl_job *job)
+/* Frees all but the launcher. The job's module has closed by now. */
+static void clear(struct btl_job *job)
 {
     teams_close(job);
     failures_close(job);
@@ -95,11 +90,44 @@ static void free_job(struct btl_job *job)
         job->deferred_frees = deferred->next;
         free(deferred);
     }
-    launcher_close(&job->launcher);
     free(job->local_ranks);
     free(job->local_pids);
     free((void *)job->endpoints);
+    *job = (struct btl_job){.launcher = job->launcher, .params = job->params};
+}
+
+static void free_job(struct btl_job *job)
+{
+    clear(job);
+    launcher_close(&job->launcher);
     free(job);
+}
+
+/* Returns 1 if some rank is on another host, as a wrapper can arrange behind the launcher's back. Every rank finds the
+ * same. */
+static int find_rank_elsewhere(struct btl_job *job)
+{
+    struct address head;
+    int status = 0;
+    for (int rank = 0; rank < job->launcher.ranks && status == 0; rank++)
+        if ((status = job_read_address(job, rank, &head, NULL)) == 0)
+            status = !addresses_need_no_nic(&job->module->shared.peers.self->address, &head);
+    return status;
+}
+
+static int meet(struct btl_job *job, struct btl_options *options)
+{
+    bool one_host = launcher_has_one_host(&job->launcher);
+    int status = exchange(job, options, one_host);
+    if (status == 0 && one_host && (status = find_rank_elsewhere(job)) > 0) {
+        module_destroy(job->module);
+        clear(job);
+        status = exchange(job, options, false);
+    }
+    if (status < 0 || (status = job_find_local_ranks(job)) < 0)
+        return status;
+    launcher_note_joined(&job->launcher);
+    return background_is_wanted(&job->params) ? background_start(&job->module->pool) : 0;
 }
 
 int btl_job_join(const struct btl_job_options *given, btl_job **joined)

@@ -30,7 +30,6 @@ enum link_access {
     LINK_SINK = 1 << 1,
     LINK_REMOTE_READ = 1 << 2,
     LINK_REMOTE_WRITE = 1 << 3,
-    LINK_ACCESS_KINDS = 1 << 4,
 };
 
 struct link_memory;
@@ -70,7 +69,6 @@ struct link_transfer {
     struct link_memory *memory; /* covers `local` where the link needs descriptors */
     uint64_t address;
     const struct link_grant *grant;
-    bool may_spoil;  /* a read that fails may leave anything at `local` */
     uint64_t signal; /* unless 0, the peer's port gets this word once a write has landed; see `reverses_reads` */
 };
 
@@ -104,9 +102,11 @@ struct link {
     bool tells_death;       /* its probe is cheap, and can tell a dead peer from one that is out of reach */
     bool stalls_to_connect; /* unless its queues are full, it says -EAGAIN only while it has no connection */
     bool pins;
-    bool single_target; /* port 0 is the target of all RMA */
-    unsigned atomics;   /* the BTL_ATOMIC_* types for which it has every operation */
-    bool atomics_poll;  /* they wait for the target's progress */
+    bool keys_linger;      /* a key may reach more than was registered, and work after deregister_memory */
+    bool writers_can_read; /* LINK_REMOTE_WRITE lets a peer read too */
+    bool single_target;    /* port 0 is the target of all RMA */
+    unsigned atomics;      /* the BTL_ATOMIC_* types for which it has every operation */
+    bool atomics_poll;     /* they wait for the target's progress */
 
     /* Set by the cache. Gives up a registration that is idle, and returns whether there was one. */
     bool (*evict)(void *cache);
@@ -266,6 +266,7 @@ struct fabric_wish {
     const struct params *params;
     bool threads;
     bool lacks_cache; /* ours cannot work, so libfabric's own is left on */
+    bool one_host;    /* no peer is on another host, so no port should be open on a NIC */
     uint64_t spread;  /* picks among equally near NICs when no launcher gives a local rank */
 };
 

@@ -28,20 +28,6 @@ int btl_fragment_alloc(btl_context *context, struct btl_fragment **lent)
     return set_error(status);
 }
 
-/* The peer's acknowledgement may come before the provider lets go of the bytes, so a second operation waits
- * for that. */
-static int send_in_place(struct channel *channel, struct record record, struct fragment *fragment, unsigned flags,
-                         struct btl_completion *completion)
-{
-    struct operation *operation, *release;
-    int status = operation_for_record(channel, (struct report_to){.completion = completion}, &operation);
-    if (status < 0)
-        return status;
-    if ((status = operation_create(channel, &record_operation, (struct report_to){.parent = operation}, &release)) < 0)
-        return operation ? operation_cancel(operation, status) : status;
-    return channel_post_fragment(channel, record, fragment, flags, operation, release);
-}
-
 int btl_fragment_send(btl_context *context, btl_endpoint *endpoint, unsigned tag, struct btl_fragment *lent,
                       size_t size, unsigned flags, struct btl_completion *completion)
 {
@@ -60,11 +46,10 @@ int btl_fragment_send(btl_context *context, btl_endpoint *endpoint, unsigned tag
     struct record record = {.kind = RECORD_MESSAGE, .tag = (uint8_t)tag, .body = (uint16_t)size};
     enum hold hold = context_begin_call(context, flags);
     if ((status = channel_home(worker, endpoint, &channel)) == 0) {
-        /* A fragment is sent in place only by its own context, and only once at a time, since it has one header.
-         * With BTL_LOCAL the program may change the bytes while they could still be needed for resending. */
-        if (size > COPY_LIMIT && !((flags & BTL_LOCAL) && channel_keeps_packets(channel)) &&
-            fragment->pool == &worker->transmit.fragments && fragment->users == 1)
-            status = send_in_place(channel, record, fragment, flags, completion);
+        /* A fragment is sent in place only by its own context, and only once at a time, since it has one header. A
+         * completion may be cancelled, and must then free the bytes though the packet has yet to leave. */
+        if (size > COPY_LIMIT && !completion && fragment->pool == &worker->transmit.fragments && fragment->users == 1)
+            status = channel_post_fragment(channel, record, fragment, flags);
         else
             status = message_post(channel, RECORD_PARTS(record, NULL, record_head(fragment_records(fragment))), flags,
                                   completion);

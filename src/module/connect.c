@@ -89,7 +89,7 @@ static void ask(struct call *call)
 static bool is_kept(struct peers *peers, const struct address *address)
 {
     struct btl_endpoint *known = peers_find(peers, address->proc);
-    bool kept = known && known->address.token == address->token && load_relaxed(&known->kept);
+    bool kept = known && address_is_same_life(&known->address, address) && load_relaxed(&known->kept);
     if (known)
         endpoint_release(known);
     return kept;
@@ -191,6 +191,7 @@ static int begin(struct btl_context *context, const char *address, struct btl_co
     call->deadline = deadline_after_ms(timeout_ms);
     size_t size = service_write_request(&call->request, &context->worker.shared->peers.self->address, connection->data,
                                         connection->data_size);
+    call->request.request.dead_tickets = peers_dead_tickets(&context->worker.shared->peers);
     int status = host_port_parse(address, "the address", false, &name);
     if (status < 0 ||
         (status = caller_init(&call->caller, &service_protocol, connection->key, &call->request, size)) < 0 ||
@@ -202,6 +203,7 @@ static int begin(struct btl_context *context, const char *address, struct btl_co
     call->connection = connection;
     call->completion = completion;
     call->socket = -1;
+    registry_make_exact(&context->worker.shared->registry);
     enum hold hold = lock_take(&context->lock);
     if ((status = context_add_watch(context, &call->watch, serve)) == 0) {
         completion_add(completion, 1);

@@ -49,13 +49,14 @@ static void refuse_client(struct lobby *lobby, struct guest *guest, int status)
 }
 
 /* Gives the client's endpoint, held for the caller. */
-static int meet(struct peers *peers, const struct service_request *request, struct btl_endpoint **endpoint)
+static int meet(struct peers *peers, const struct service_request *request, struct btl_endpoint **endpoint,
+                bool *is_new)
 {
     struct address head;
     int status = address_parse(&peers->self->address, request + 1, request->address_size, &head);
     if (status < 0)
         return fail(status, "the server says of the client that %s", error_cause());
-    status = peers_meet(peers, (const struct address *)(request + 1), endpoint);
+    status = peers_meet_client(peers, (const struct address *)(request + 1), &request->dead_tickets, endpoint, is_new);
     if (status == -ECONNREFUSED)
         return fail(status, "the server takes no more clients; raise its strangers");
     return status == -ECONNRESET ? fail(status, "the server has given this client up, and still keeps it") : status;
@@ -65,7 +66,10 @@ static int meet(struct peers *peers, const struct service_request *request, stru
 static int consult(struct btl_listener *listener, struct guest *guest, struct btl_endpoint *endpoint)
 {
     const struct service_request *request = guest->request;
-    const struct address *ours = &endpoint->peers->self->address;
+    union {
+        struct address address;
+        char bytes[BTL_MAX_ADDRESS_SIZE];
+    } ours;
     _Alignas(8) char data[BTL_MAX_CONNECT_DATA], reply[BTL_MAX_CONNECT_DATA] = "";
     char host[NI_MAXHOST];
     union service_message answer;
@@ -77,8 +81,9 @@ static int consult(struct btl_listener *listener, struct guest *guest, struct bt
     worker_add_events(&client.context->worker, 1);
     if (status < 0)
         return fail(status == -EAGAIN ? -EBUSY : status, "%.*s", (int)(size ? size : sizeof reply), reply);
-    guest_answer(guest, &answer,
-                 service_write_answer(&answer, 0, ours, listener->accepted++ % ours->receivers, reply, size));
+    address_show(&endpoint->peers->self->address, load_relaxed(&endpoint->ticket), &ours.address);
+    unsigned receiver = listener->accepted++ % ours.address.receivers;
+    guest_answer(guest, &answer, service_write_answer(&answer, 0, &ours.address, receiver, reply, size));
     return 0;
 }
 
@@ -91,10 +96,15 @@ static int take(struct lobby *lobby, struct guest *guest)
     int status = service_check_request(guest->request, guest->head.size);
     if (status < 0)
         return status;
+    bool is_new;
     struct newcomer *newcomer = malloc(sizeof *newcomer);
-    status = newcomer ? meet(&worker->shared->peers, guest->request, &newcomer->endpoint) : fail_memory();
-    if (status == 0 && (status = consult(listener, guest, newcomer->endpoint)) < 0)
+    status = newcomer ? meet(&worker->shared->peers, guest->request, &newcomer->endpoint, &is_new) : fail_memory();
+    if (status == 0 && (status = consult(listener, guest, newcomer->endpoint)) < 0) {
+        /* If the handler has sent to the client, our hello has shown it its ticket. */
+        if (is_new && load_relaxed(&newcomer->endpoint->has_channel))
+            endpoint_fail(newcomer->endpoint, status);
         endpoint_release(newcomer->endpoint);
+    }
     if (status < 0) {
         free(newcomer);
         return status;
@@ -159,6 +169,7 @@ static void serve(struct watch *watch, enum watch_event event)
 static int start(struct btl_context *context, struct btl_listener *listener, const struct shared_key *key, int socket)
 {
     static const struct lobby_rules rules = {&service_protocol, take, refuse_client, NULL};
+    registry_make_exact(&context->worker.shared->registry);
     listener->port = socket_port(socket);
     fabric_adopt_socket(socket);
     int status = lobby_open(&listener->lobby, &rules, key, socket, MOST_WAITING);

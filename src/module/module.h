@@ -12,8 +12,15 @@ struct btl_module {
 
 /* open.c */
 int module_read_options(const struct btl_options *given, struct btl_options *options, struct params *params);
-/* For a job, procs below `members` are never strangers, and the job starts the progress thread once it is ready. */
-int module_open(const struct btl_options *options, const struct params *params, uint64_t members, btl_module **opened);
+/* What a job knows of its module's peers. */
+struct membership {
+    uint64_t members; /* procs below this are never strangers */
+    bool one_host;
+};
+
+/* A job starts the progress thread itself, once it is ready. */
+int module_open(const struct btl_options *options, const struct params *params, struct membership membership,
+                btl_module **opened);
 /* Frees a module in any state, at once. Returns what no flush has reported. */
 int module_destroy(btl_module *module);
 

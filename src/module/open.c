@@ -50,6 +50,7 @@ static int open_peers(btl_module *module, uint64_t proc, uint64_t members)
                                 .life = new_life(),
                                 .token = shared->token,
                                 .host = host_id(),
+                                .circle = host_circle(),
                                 .pid = getpid(),
                                 .max_packet = (uint16_t)shared->links[LINK_FABRIC]->max_packet};
     struct port_names names = {0};
@@ -70,10 +71,12 @@ static int open_peers(btl_module *module, uint64_t proc, uint64_t members)
     return status;
 }
 
-static int build(btl_module *module, const struct btl_options *options, const struct params *params, uint64_t members)
+static int build(btl_module *module, const struct btl_options *options, const struct params *params,
+                 struct membership membership)
 {
     struct shared_state *shared = &module->shared;
     struct fabric_wish wish = wish_of(options, params);
+    wish.one_host = membership.one_host;
     rdma_register(shared);
     rendezvous_register(shared);
     atomics_register(shared);
@@ -83,13 +86,14 @@ static int build(btl_module *module, const struct btl_options *options, const st
     if (status == 0)
         status = pool_open(&module->pool, shared, options->flags & BTL_OPEN_ONE_THREAD);
     /* A random proc has its top bit set, so that it is never taken for a rank. */
-    uint64_t proc = options->flags & BTL_OPEN_PROC ? options->proc : host_random() | UINT64_C(1) << 63;
+    uint64_t proc = options->flags & BTL_OPEN_PROC ? options->proc : random_draw() | UINT64_C(1) << 63;
     if (status == 0)
-        status = open_peers(module, proc, members);
+        status = open_peers(module, proc, membership.members);
+    if (status == 0)
+        status = registry_open(&shared->registry, &shared->params, shared->links[LINK_FABRIC],
+                               shared->links[LINK_LOCAL], shared->peers.self->owner, shared->threads);
     if (status < 0)
         return status;
-    registry_open(&shared->registry, &shared->params, shared->links[LINK_FABRIC], shared->links[LINK_LOCAL],
-                  shared->peers.self->owner, shared->threads);
     matcher_open(&module->matcher, module->pool.contexts[0]);
     pool_start_binding(&module->pool);
     return 0;
@@ -109,13 +113,14 @@ int module_destroy(btl_module *module)
     return error_take(&unconfirmed);
 }
 
-int module_open(const struct btl_options *options, const struct params *params, uint64_t members, btl_module **opened)
+int module_open(const struct btl_options *options, const struct params *params, struct membership membership,
+                btl_module **opened)
 {
     btl_module *module = pages_allocate(sizeof *module);
     if (!module)
         return fail_memory();
-    int status = build(module, options, params, members);
-    if (status == 0 && background_is_wanted(params) && !members)
+    int status = build(module, options, params, membership);
+    if (status == 0 && background_is_wanted(params) && !membership.members)
         status = background_start(&module->pool);
     if (status == 0) {
         *opened = module;
@@ -134,7 +139,7 @@ int btl_open(const struct btl_options *given, btl_module **module)
     REQUIRE_GIVEN(module);
     *module = NULL;
     int status = module_read_options(given, &options, &params);
-    return set_error(status < 0 ? status : module_open(&options, &params, 0, module));
+    return set_error(status < 0 ? status : module_open(&options, &params, (struct membership){0}, module));
 }
 
 int btl_list_providers(const struct btl_options *given, btl_provider_visitor visit, void *data)

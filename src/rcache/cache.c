@@ -26,6 +26,17 @@ static struct range pages_of(struct range range)
     return (struct range){range.start & ~(host_page_size() - 1), round_up(range.end, host_page_size())};
 }
 
+static bool is_remote(unsigned access)
+{
+    return access & (LINK_REMOTE_READ | LINK_REMOTE_WRITE);
+}
+
+/* What a cached registration covers. Whole pages serve more later buffers, but no peer should reach those. */
+static struct range reach_of(struct range range, unsigned access)
+{
+    return is_remote(access) ? range : pages_of(range);
+}
+
 static size_t pinned_size(struct range range)
 {
     return pages_of(range).end - pages_of(range).start;
@@ -40,7 +51,7 @@ static struct cache_entry *find(void *const *tree, struct range range)
 static struct cache_entry *find_in_cache(const struct cache *cache, struct range range)
 {
     struct cache_entry *entry = NULL;
-    for (size_t access = 0; access < LINK_ACCESS_KINDS && !entry; access++)
+    for (size_t access = 0; access < CACHE_KINDS && !entry; access++)
         entry = find(&cache->trees[access], range);
     return entry;
 }
@@ -77,7 +88,8 @@ static struct cache_entry **shortcut(const struct cache *cache, uintptr_t start,
 
 static void destroy(struct cache *cache, struct cache_entry *entry)
 {
-    cache->fabric->ops->deregister_memory(entry->memory);
+    if (entry->memory)
+        cache->fabric->ops->deregister_memory(entry->memory);
     free(entry);
 }
 
@@ -132,7 +144,7 @@ static int create(struct cache *cache, struct link_port *only, struct range rang
     int status;
     do
         status = cache->fabric->ops->register_memory(cache->fabric, only, (void *)range.start, range.end - range.start,
-                                                     access, &entry->memory);
+                                                     access & ~(unsigned)CACHE_LENT, &entry->memory);
     while (link_is_exhausted(status) && evict(cache));
     if (status < 0) {
         free(entry);
@@ -170,7 +182,7 @@ static struct cache_entry *insert(struct cache *cache, struct range wanted, unsi
     /* The pages are watched before they are registered: once libfabric's own monitor has them, ours is refused. */
     if (make_room(cache, pinned_size(range)) && (!cache->monitored || monitor_watch(pages))) {
         uint64_t evictions = load_relaxed(&cache->evictions);
-        if (create(cache, NULL, pages, access, &entry) == 0) {
+        if (create(cache, NULL, reach_of(range, access), access, &entry) == 0) {
             /* If create had to evict an entry, that may have unwatched pages which it shared with this range. */
             bool watched = !cache->monitored || evictions == load_relaxed(&cache->evictions) || monitor_watch(pages);
             entry->range = range;
@@ -188,8 +200,8 @@ static struct cache_entry *insert(struct cache *cache, struct range wanted, unsi
 
 static bool covers(const struct cache_entry *entry, struct range range, unsigned access)
 {
-    return entry && entry->access == access && pages_of(entry->range).start <= range.start &&
-           pages_of(entry->range).end >= range.end;
+    return entry && entry->access == access && reach_of(entry->range, access).start <= range.start &&
+           reach_of(entry->range, access).end >= range.end;
 }
 
 static struct cache_entry *find_cover(const struct cache *cache, struct range exact, unsigned access)
@@ -237,7 +249,7 @@ int cache_acquire(struct cache *cache, struct link_port *only, void *base, size_
     }
     int state = cancellation_hold();
     pthread_mutex_lock(&mutex);
-    bool trusted = may_keep && (!cache->monitored || monitor_is_current());
+    bool trusted = may_keep && !(cache->local_only && is_remote(access)) && (!cache->monitored || monitor_is_current());
     drop_released(cache);
     *entry = trusted ? look_up(cache, exact, access) : NULL;
     tally(&cache->misses, !trusted);
@@ -261,14 +273,34 @@ void cache_release(struct cache *cache, struct cache_entry *entry)
     pthread_mutex_unlock(&mutex);
 }
 
-void cache_forget(struct cache *cache, struct cache_entry *entry)
+void cache_revoke(struct cache *cache, struct cache_entry *entry)
 {
-    if (!cache->on)
-        return;
     pthread_mutex_lock(&mutex);
     if (entry->listed)
         drop(cache, entry, &cache->evictions);
+    if (entry->memory)
+        cache->fabric->ops->deregister_memory(entry->memory);
+    entry->memory = NULL;
     pthread_mutex_unlock(&mutex);
+}
+
+void cache_keep_local_only(struct cache *cache)
+{
+    pthread_mutex_lock(&mutex);
+    cache->local_only = true;
+    for (unsigned access = 0; access < CACHE_KINDS; access++)
+        for (struct cache_entry *entry;
+             is_remote(access) && (entry = find(&cache->trees[access], (struct range){0, UINTPTR_MAX}));)
+            drop(cache, entry, &cache->evictions);
+    pthread_mutex_unlock(&mutex);
+}
+
+bool cache_is_exact(const struct cache_entry *entry, uintptr_t start, size_t size)
+{
+    pthread_mutex_lock(&mutex);
+    bool is_exact = entry->users == 1 && entry->range.start == start && entry->range.end == start + size;
+    pthread_mutex_unlock(&mutex);
+    return is_exact;
 }
 
 static bool evict_for_link(void *cache)

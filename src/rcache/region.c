@@ -28,49 +28,41 @@ static int check_method(struct registry *registry, const struct key *key)
     return 0;
 }
 
-static struct btl_region *take_slot(struct registry *registry)
+/* Ids that differ under the mask differ under a wider one too. */
+static int resize(struct registry *registry, size_t places)
+{
+    struct btl_region **table = calloc(places, sizeof *table);
+    if (!table)
+        return fail_memory();
+    for (size_t i = 0; registry->by_id && i <= registry->mask; i++)
+        if (registry->by_id[i])
+            table[registry->by_id[i]->key.grant.id & (places - 1)] = registry->by_id[i];
+    free(registry->by_id);
+    registry->by_id = table;
+    registry->mask = places - 1;
+    return 0;
+}
+
+static struct btl_region *take_region(struct registry *registry)
 {
     struct btl_region *region = registry->free;
-    if (region) {
-        registry->free = region->next;
-        return region;
-    }
-    uint32_t slot = registry->slots;
-    if (slot >> REGION_SLOT_BITS)
+    if (registry->count > registry->mask / 2 && resize(registry, 2 * (registry->mask + 1)) < 0)
         return NULL;
-    struct btl_region **chunk = &registry->chunks[slot / REGION_CHUNK];
-    if (!*chunk && !(*chunk = calloc(REGION_CHUNK, sizeof **chunk)))
-        return NULL;
-    region = &(*chunk)[slot % REGION_CHUNK];
-    region->slot = registry->slots++;
+    if (!region)
+        return malloc(sizeof *region);
+    registry->free = region->next;
     return region;
 }
 
-/* Gives a draft its slot and its id. From then on peers can reach the region. */
-static int publish(struct registry *registry, const struct btl_region *draft, struct btl_region **published)
+static uint64_t enter(struct registry *registry, struct btl_region *region)
 {
-    begin_writing(registry);
-    int status = check_method(registry, &draft->key);
-    struct btl_region *region = status == 0 ? take_slot(registry) : NULL;
-    if (region) {
-        struct key *key = &region->key;
-        *region = (struct btl_region){draft->key,    registry,      draft->entry, region->slot,
-                                      draft->memory, draft->lender, NULL,         NULL};
-        key->grant.id = (next_random(&registry->random) | 1) << REGION_SLOT_BITS | region->slot;
-        key->grant.generation = (uintptr_t)key + offsetof(struct key, grant.id);
-        key->seal = key_seal(key, registry->owner);
-        if (key->ways & WAY_MAPPED)
-            store_release(&heap_header_of((void *)(uintptr_t)key->base)->generation, key->grant.id);
-        if (key->access & BTL_ATOMIC)
-            DL_APPEND(*regions_by_method(registry, key, true), region);
-        *published = region;
-    }
-    registry_end(registry);
-    if (region)
-        return 0;
-    if (draft->entry)
-        cache_release(&registry->cache, draft->entry);
-    return status < 0 ? status : fail_memory();
+    uint64_t id;
+    do
+        id = random_next(&registry->ids);
+    while (!id || registry->by_id[id & registry->mask]);
+    registry->by_id[id & registry->mask] = region;
+    registry->count++;
+    return id;
 }
 
 static struct btl_region draft_of(const struct registry *registry, const void *address, size_t size, unsigned access)
@@ -95,6 +87,12 @@ static bool wants_fabric_atomics(const struct registry *registry, const struct k
            (!params->packing && !registry->local);
 }
 
+static bool fabric_can_be_exact(const struct registry *registry, const struct key *key)
+{
+    const struct link *fabric = registry->fabric;
+    return !fabric->keys_linger && !(fabric->writers_can_read && (key->access & (BTL_READ | BTL_WRITE)) == BTL_WRITE);
+}
+
 static int open_to_fabric(struct registry *registry, struct link_port *only, struct btl_region *draft)
 {
     struct key *key = &draft->key;
@@ -106,13 +104,83 @@ static int open_to_fabric(struct registry *registry, struct link_port *only, str
     /* No provider can be trusted to revoke a key, so a revocable region is never registered with it. */
     if (!access || !key->size || (key->access & BTL_REVOCABLE))
         return 0;
-    int status = cache_acquire(&registry->cache, only, (void *)(uintptr_t)key->base, key->size, access,
-                               draft->memory == MEMORY_CALLERS, &draft->entry);
+    if (load_relaxed(&registry->is_exact) && !fabric_can_be_exact(registry, key))
+        return 0;
+    int status =
+        cache_acquire(&registry->cache, only, (void *)(uintptr_t)key->base, key->size,
+                      draft->lender ? access | CACHE_LENT : access, draft->memory == MEMORY_CALLERS, &draft->entry);
     if (status < 0)
         return status;
     key->grant = draft->entry->grant;
-    key->ways |= atomics ? WAY_FABRIC | WAY_FABRIC_ATOMICS : WAY_FABRIC;
+    key->ways |=
+        WAY_FABRIC | (atomics ? WAY_FABRIC_ATOMICS : 0) | (registry->fabric->keys_linger ? WAY_FABRIC_LINGERS : 0);
     return 0;
+}
+
+/* Whether the provider's key would let a peer do more than the region allows, or for longer. */
+static bool has_loose_key(const struct registry *registry, const struct btl_region *region)
+{
+    const struct key *key = &region->key;
+    return region->entry && !(key->ways & WAY_FABRIC_ATOMICS) &&
+           (!fabric_can_be_exact(registry, key) || !cache_is_exact(region->entry, key->base, key->size));
+}
+
+/* Copies of the old key that the program has made still work, by record. The registry is locked. */
+static void tighten(struct registry *registry, struct btl_region *region)
+{
+    if (!has_loose_key(registry, region))
+        return;
+    struct btl_region draft = *region;
+    cache_release(&registry->cache, region->entry);
+    draft.entry = NULL;
+    draft.key.ways &= (uint16_t) ~(WAY_FABRIC | WAY_FABRIC_LINGERS);
+    open_to_fabric(registry, NULL, &draft);
+    draft.key.grant.id = region->key.grant.id;
+    draft.key.grant.generation = region->key.grant.generation;
+    draft.key.seal = key_seal(&draft.key, registry->owner);
+    region->key = draft.key;
+    region->entry = draft.entry;
+}
+
+void registry_make_exact(struct registry *registry)
+{
+    begin_writing(registry);
+    if (!atomic_exchange(&registry->is_exact, true)) {
+        cache_keep_local_only(&registry->cache);
+        for (size_t i = 0; i <= registry->mask; i++)
+            if (registry->by_id[i] && !registry->by_id[i]->lender)
+                tighten(registry, registry->by_id[i]);
+    }
+    registry_end(registry);
+}
+
+/* Gives a draft its id. From then on peers can reach the region. */
+static int publish(struct registry *registry, const struct btl_region *draft, struct btl_region **published)
+{
+    begin_writing(registry);
+    int status = check_method(registry, &draft->key);
+    struct btl_region *region = status == 0 ? take_region(registry) : NULL;
+    if (region) {
+        struct key *key = &region->key;
+        *region = *draft;
+        region->registry = registry;
+        key->grant.id = enter(registry, region);
+        key->grant.generation = (uintptr_t)key + offsetof(struct key, grant.id);
+        key->seal = key_seal(key, registry->owner);
+        if (load_relaxed(&registry->is_exact)) /* another thread may have begun to listen since the draft was made */
+            tighten(registry, region);
+        if (key->ways & WAY_MAPPED)
+            store_release(&heap_header_of((void *)(uintptr_t)key->base)->generation, key->grant.id);
+        if (key->access & BTL_ATOMIC)
+            DL_APPEND(*regions_by_method(registry, key, true), region);
+        *published = region;
+    }
+    registry_end(registry);
+    if (region)
+        return 0;
+    if (draft->entry)
+        cache_release(&registry->cache, draft->entry);
+    return status < 0 ? status : fail_memory();
 }
 
 static int check_request(const void *address, size_t size, unsigned access)
@@ -133,10 +201,10 @@ int region_register(struct registry *registry, void *address, size_t size, unsig
     return status < 0 ? status : publish(registry, &draft, region);
 }
 
-int region_expose(struct registry *registry, const void *address, size_t size, unsigned access, struct link_port *port,
-                  uint16_t lender, struct btl_region **region)
+int region_expose(struct registry *registry, const void *address, size_t size, struct link_port *port, uint16_t lender,
+                  struct btl_region **region)
 {
-    struct btl_region draft = draft_of(registry, address, size, access);
+    struct btl_region draft = draft_of(registry, address, size, BTL_READ);
     draft.lender = lender;
     if (port)
         open_to_fabric(registry, port, &draft);
@@ -181,6 +249,8 @@ void region_release(struct btl_region *region)
     struct registry *registry = region->registry;
     begin_writing(registry);
     struct btl_region former = *region;
+    registry->by_id[former.key.grant.id & registry->mask] = NULL;
+    registry->count--;
     region->key.grant.id = 0;
     if (WEAK_ORDER) /* a peer that reads the memory's next contents must then find the generation word cleared */
         atomic_thread_fence(memory_order_release);
@@ -195,28 +265,37 @@ void region_release(struct btl_region *region)
     free_memory(registry, &former);
 }
 
-void registry_open(struct registry *registry, const struct params *params, struct link *fabric, struct link *local,
-                   uint64_t owner, bool threads)
+void region_revoke(struct btl_region *region)
 {
+    if (region->entry)
+        cache_revoke(&region->registry->cache, region->entry);
+    region_release(region);
+}
+
+int registry_open(struct registry *registry, const struct params *params, struct link *fabric, struct link *local,
+                  uint64_t owner, bool threads)
+{
+    enum { FIRST_PLACES = 64 };
     registry->params = params;
     registry->fabric = fabric;
     registry->local = local;
     registry->owner = owner;
     registry->threads = threads;
     registry->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-    registry->random = host_random();
+    random_init(&registry->ids);
     cache_open(&registry->cache, fabric, params);
+    return resize(registry, FIRST_PLACES);
 }
 
 void registry_close(struct registry *registry)
 {
-    for (uint32_t slot = 0; slot < registry->slots; slot++) {
-        struct btl_region *region = &registry->chunks[slot / REGION_CHUNK][slot % REGION_CHUNK];
-        if (region->key.grant.id)
-            region_release(region);
-    }
-    for (size_t i = 0; i * REGION_CHUNK < registry->slots; i++)
-        free(registry->chunks[i]);
+    struct btl_region *region, *following;
+    for (size_t i = 0; registry->by_id && i <= registry->mask; i++)
+        if (registry->by_id[i])
+            region_release(registry->by_id[i]);
+    LL_FOREACH_SAFE(registry->free, region, following)
+        free(region);
+    free(registry->by_id);
     cache_close(&registry->cache);
 }
 
@@ -232,6 +311,8 @@ int btl_region_key(const btl_region *region, void *key)
 {
     REQUIRE_GIVEN(region);
     REQUIRE_GIVEN(key);
+    registry_begin_reading(region->registry);
     memcpy(key, &region->key, sizeof region->key);
+    registry_end(region->registry);
     return sizeof region->key;
 }

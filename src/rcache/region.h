@@ -1,18 +1,16 @@
 /* Regions, and a module's table of them. */
 #pragma once
+#include "base/random.h"
 #include "rcache/cache.h"
 #include "wire/key.h"
 #include <pthread.h>
 
-enum { REGION_SLOT_BITS = 24, REGION_CHUNK = 4096 };
-
 enum region_memory { MEMORY_CALLERS, MEMORY_PAGES, MEMORY_HEAP };
 
 struct btl_region {
-    struct key key; /* grant.id is the region's generation word, and is 0 while the slot is free */
+    struct key key; /* grant.id is the region's generation word, and is 0 once it is released */
     struct registry *registry;
     struct cache_entry *entry;
-    uint32_t slot;
     enum region_memory memory;
     uint16_t lender;                /* the id of the operation that has exposed it, or 0 */
     struct btl_region *prev, *next; /* in the registry's `free` list, or in one of `with_atomics` */
@@ -52,24 +50,31 @@ struct registry {
 
     /* A reader holds this lock while it applies a record, so no record touches a region after its release. */
     pthread_rwlock_t lock;
-    uint64_t random;
-    uint32_t slots;
-    struct btl_region *free, *with_atomics[2];
-    struct btl_region *chunks[(1 << REGION_SLOT_BITS) / REGION_CHUNK];
+    struct random_source ids;
+    struct btl_region **by_id; /* a region stands at `id & mask`; ids are drawn until one finds a free place */
+    uint64_t mask, count;
+    struct btl_region *free, *with_atomics[2]; /* peers read a released region's word, so it is freed only at close */
+    atomic_bool is_exact;                      /* see registry_make_exact */
 };
 
-void registry_open(struct registry *registry, const struct params *params, struct link *fabric, struct link *local,
-                   uint64_t owner, bool threads);
+int registry_open(struct registry *registry, const struct params *params, struct link *fabric, struct link *local,
+                  uint64_t owner, bool threads);
 /* Releases the regions that remain. */
 void registry_close(struct registry *registry);
 
 int region_register(struct registry *registry, void *address, size_t size, unsigned access, struct btl_region **region);
 int region_allocate(struct registry *registry, size_t size, unsigned access, struct btl_region **region);
-/* Registers memory for the library's own transfers, and with the fabric if the peer comes through its `port`. If the
- * provider refuses it, the peer reaches it by record. */
-int region_expose(struct registry *registry, const void *address, size_t size, unsigned access, struct link_port *port,
-                  uint16_t lender, struct btl_region **region);
+/* Lets a peer read a large message's payload, through the fabric if it comes by its `port`. If the provider refuses the
+ * memory, the peer reaches it by record. */
+int region_expose(struct registry *registry, const void *address, size_t size, struct link_port *port, uint16_t lender,
+                  struct btl_region **region);
 void region_release(struct btl_region *region);
+/* Releases a region from region_expose, and kills the provider's key for it whoever shares that. */
+void region_revoke(struct btl_region *region);
+
+/* For a module whose peers are not trusted. From here on a key reaches just its own bytes with its own rights, and dies
+ * on release. Where the provider cannot promise that, the region is reached by record. */
+void registry_make_exact(struct registry *registry);
 
 static inline void registry_begin_reading(struct registry *registry)
 {
@@ -86,11 +91,8 @@ static inline void registry_end(struct registry *registry)
 /* The living region with this id, or NULL. */
 static inline const struct btl_region *registry_find(const struct registry *registry, uint64_t id)
 {
-    uint32_t slot = id & ((1 << REGION_SLOT_BITS) - 1);
-    if (unlikely(slot >= registry->slots))
-        return NULL;
-    const struct btl_region *region = &registry->chunks[slot / REGION_CHUNK][slot % REGION_CHUNK];
-    return likely(region->key.grant.id == id && id) ? region : NULL;
+    const struct btl_region *region = registry->by_id[id & registry->mask];
+    return likely(region && region->key.grant.id == id) ? region : NULL;
 }
 
 /* Returns 0 if a record may access this range of the region `id`, or else the error. `access` is one right. */

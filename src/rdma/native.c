@@ -60,9 +60,12 @@ static bool is_own_error(int status)
 static COLD int recover(struct native *native, int status)
 {
     struct channel *channel = native->operation.channel;
-    if (is_own_error(status))
+    /* The provider's key may have died before its region, so only the target can say that a put or get is refused. */
+    bool asks_target = status == -EACCES && native->operation.kind == &native_operation;
+    if (is_own_error(status) && !asks_target)
         return fail(status, "proc %" PRIu64 ": %s", channel->endpoint->address.proc, error_cause());
-    connection_break(channel, native->stripe.path, status);
+    if (!asks_target)
+        connection_break(channel, native->stripe.path, status);
     if (channel_has_failed(channel))
         return endpoint_explain(channel->endpoint);
     if (native->operation.status)
@@ -109,8 +112,7 @@ static int create(struct channel *channel, const struct operation_kind *kind, co
     struct native *native = *created = (struct native *)operation;
     native->route = route;
     native->stripe.path = (unsigned)path;
-    native->transfer = (struct link_transfer){
-        piece->local, piece->size, NULL, piece->address, &piece->key->grant, piece->flags & GET_MAY_SPOIL, 0};
+    native->transfer = (struct link_transfer){piece->local, piece->size, NULL, piece->address, &piece->key->grant, 0};
     native->bounce = NULL;
     native->entry = NULL;
     native->fetched = NULL;
@@ -169,13 +171,8 @@ static int take_bounce(struct native *native, size_t size)
 {
     if (!(native->bounce = fragment_take(&native->operation.channel->worker->transmit.fragments)))
         return -ENOMEM;
-    native->transfer = (struct link_transfer){native->bounce->packet,
-                                              size,
-                                              native->bounce->memory,
-                                              native->transfer.address,
-                                              native->transfer.grant,
-                                              false,
-                                              0};
+    native->transfer = (struct link_transfer){
+        native->bounce->packet, size, native->bounce->memory, native->transfer.address, native->transfer.grant, 0};
     return 0;
 }
 

@@ -8,7 +8,6 @@
 enum {
     PUT_WHEN_COPIED =
         1 << 16, /* with BTL_LOCAL: it is complete once its source is copied, even if the copy has yet to leave */
-    GET_MAY_SPOIL = 1 << 17, /* if it fails, its target may hold anything */
 };
 
 /* What this floor keeps in a channel. */
@@ -52,8 +51,7 @@ struct shape {
     struct btl_piece first;
     size_t local_stride, remote_stride;
     size_t total;   /* the bytes of all blocks, or 0 if nobody has counted them */
-    bool later;     /* it starts only when its channel is next served */
-    unsigned flags; /* BTL_LOCAL, GET_MAY_SPOIL or 0 */
+    unsigned flags; /* BTL_LOCAL or 0 */
 };
 
 static ALWAYS_INLINE struct btl_piece shape_block(const struct shape *shape, size_t index)

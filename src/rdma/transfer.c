@@ -163,17 +163,14 @@ static int enqueue(struct operation *operation, bool writes, const struct shape 
     transfer->shape.pieces = copy;
     if (shape->pieces && shape->count > 1 && !copy)
         return operation_cancel(operation, fail_memory());
-    if (shape->later)
-        operation_enqueue_later(operation);
-    else
-        operation_enqueue(operation);
+    operation_enqueue(operation);
     return 0;
 }
 
 /* The fast path for a list on mapped memory, which needs no operation and no copy of the list. */
 static bool copy_at_once(struct channel *channel, bool writes, const struct shape *shape, const struct key *key)
 {
-    if (shape->total - 1 >= COPY_SHARE || shape->later || channel->operations.queue.first || !can_map(channel, key) ||
+    if (shape->total - 1 >= COPY_SHARE || channel->operations.queue.first || !can_map(channel, key) ||
         !method_may_start(channel, METHOD_MAPPED))
         return false;
     char *base = rma_of(channel)->heap + key->heap_offset;
@@ -220,8 +217,7 @@ int rdma_move(struct channel *channel, const struct piece *piece)
         return fail(-EMSGSIZE, "the link cannot take %zu bytes in one piece; leave out BTL_NOW", piece->size);
     status = operation_defer(channel, status == -ENOBUFS ? START_BLOCKED : status,
                              piece->writes ? &put_operation : &get_operation, piece->flags, piece->report, &deferred);
-    struct shape shape = {.count = 1,
-                          .first = {piece->local, piece->address, piece->size},
-                          .flags = piece->flags & (BTL_LOCAL | GET_MAY_SPOIL)};
+    struct shape shape = {
+        .count = 1, .first = {piece->local, piece->address, piece->size}, .flags = piece->flags & BTL_LOCAL};
     return deferred ? enqueue(deferred, piece->writes, &shape, piece->key, NULL) : status;
 }

@@ -54,13 +54,6 @@ static inline struct buffer_pool *buffer_pool_of(struct worker *worker)
     return (struct buffer_pool *)(void *)&worker->rendezvous;
 }
 
-/* The body of a RECORD_SHARE, in which a receiver on the same host asks the sender to copy a part of the payload.
- * The record's head is a key to where that part goes. */
-struct share_request {
-    uint64_t offset;
-    uint64_t operation; /* the sender's, from its request */
-};
-
 /* What a request's record says beside the key. Its reader is the one for RECORD_RENDEZVOUS on `lane`. */
 struct envelope {
     enum lane lane;
@@ -73,16 +66,7 @@ struct envelope {
 /* send.c. Opens a payload to the peer and sends the request. `id`, unless NULL, gets the operation's id. */
 int rendezvous_send(struct channel *channel, const struct envelope *envelope, const void *data, size_t size,
                     unsigned flags, struct btl_completion *completion, uint16_t *id);
-/* Has `operation`, a struct exposure, open memory to the peer and await its answer. It is cancelled after an error. */
-int rendezvous_expose(struct operation *operation, const void *data, size_t size, unsigned access);
-void rendezvous_release_exposure(struct operation *operation);
 void rendezvous_register(struct shared_state *shared);
-
-struct exposure {
-    struct operation operation;
-    struct btl_region *region;
-    void *owned; /* or NULL */
-};
 
 /* get.c. Takes the request at `at`. Returns the record's end, or NULL if it is malformed or its key is not
  * the peer's. */
@@ -94,9 +78,6 @@ int rendezvous_get(struct channel *channel, const struct rendezvous_request *req
 /* Likewise into a list, whose addresses are offsets in the payload. They become the payload's own. */
 int rendezvous_get_list(struct channel *channel, const struct rendezvous_request *request, struct btl_piece *pieces,
                         size_t count, struct btl_completion *completion);
-/* Makes an operation that answers the peer's operation `awaited_by` as it ends. */
-int rendezvous_create_copy(struct channel *channel, uint16_t awaited_by, struct report_to report,
-                           struct operation **operation);
 
 /* buffer.c. Adds a buffer to the channel's, and starts the get into it. Before the request's turn, `is_ahead`, it
  * returns -EAGAIN while enough are under way. */

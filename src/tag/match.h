@@ -71,8 +71,9 @@ static ALWAYS_INLINE void arrive(const struct tagged *message)
         }
     }
     worker_add_events(&matcher->context->worker, message->space == SPACE_PROGRAM);
-    if (unlikely(!unexpected_append(message)))
-        channel_fail(message->peer->channel, fail(-ENOMEM, "there was no memory to keep its message"));
+    int status = unexpected_append(message);
+    if (unlikely(status < 0))
+        channel_fail(message->peer->channel, status);
 }
 
 /* A peer that has said goodbye on another channel may still have a message on its way on this one. */

@@ -8,7 +8,10 @@ struct tag_peer *tag_peer_make(struct channel *channel)
     bool is_first = channel->worker->index == 0 && channel->connection.far_context == 0;
     struct tag_peer *peer = is_first && channel->connection.state != CONNECTION_CLOSED ? malloc(sizeof *peer) : NULL;
     if (peer) {
-        *peer = (struct tag_peer){.endpoint = channel->endpoint, .matcher = matcher, .channel = channel};
+        *peer = (struct tag_peer){.endpoint = channel->endpoint,
+                                  .matcher = matcher,
+                                  .channel = channel,
+                                  .is_client = endpoint_is_client(channel->endpoint)};
         HASH_ADD_PTR(matcher->peers, endpoint, peer);
     }
     if (!peer || !HASH_TOOK(peer)) {
@@ -31,14 +34,22 @@ int tag_peer_reach_slowly(struct matcher *matcher, struct btl_endpoint *endpoint
     return status;
 }
 
-void tag_peer_retire(struct tag_peer *peer)
+void tag_peer_free(struct tag_peer *peer)
 {
-    if (peer->channel || peer->unexpected_count || peer->getting || ids_count(&peer->deferred.all))
-        return;
-    HASH_DEL(peer->matcher->peers, peer);
     ids_destroy(&peer->deferred.all);
     endpoint_release(peer->endpoint);
     free(peer);
+}
+
+void tag_peer_retire(struct tag_peer *peer)
+{
+    if (peer->channel || peer->references || peer->getting || ids_count(&peer->deferred.all))
+        return;
+    HASH_DEL(peer->matcher->peers, peer);
+    if (peer->was_shown && !load_relaxed(&peer->endpoint->kept))
+        clients_remember(peer);
+    else
+        tag_peer_free(peer);
 }
 
 /* The messages that came whole can still be received after their sender is lost. */
@@ -49,11 +60,11 @@ static void lose_channel(struct channel *channel)
         return;
     *peer_place(channel) = NULL;
     peer->channel = NULL;
-    peer->unexpected_count++; /* keeps the peer meanwhile */
+    tag_peer_hold(peer);
     receives_fail(peer);
     deferred_fail(peer);
-    peer->unexpected_count--;
-    tag_peer_retire(peer);
+    clients_note_departure(peer);
+    tag_peer_release(peer);
 }
 
 void matcher_open(struct matcher *matcher, struct btl_context *context)
@@ -83,9 +94,10 @@ void matcher_close(struct matcher *matcher)
         DL_CONCAT(peer->unexpected, peer->claimed);
         DL_FOREACH_SAFE(peer->unexpected, copy, following)
             free(copy);
-        peer->unexpected_count = 0;
+        peer->references = 0;
         tag_peer_retire(peer);
     }
+    clients_close(&matcher->clients);
     queues_destroy(matcher);
     spare_receives_free(matcher);
 }

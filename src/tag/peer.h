@@ -83,7 +83,12 @@ struct tag_peer {
     struct channel *channel; /* NULL unless it lives; unexpected rendezvous requests refer to it */
     struct budget budgets[2];
     struct burst burst;
-    size_t unexpected_count, posted_count;
+    size_t references;       /* one for each unexpected or claimed message, and for each call that is using it */
+    size_t unexpected_bytes; /* that those messages take, if it is a client */
+    size_t posted_count;
+    bool is_client;               /* it was one when we first met; see clients.c */
+    bool was_shown;               /* the program has been given its endpoint in an info */
+    struct tag_peer *prev, *next; /* in a list of struct clients, or NULL */
     struct btl_tag_message *unexpected, *claimed;
     struct tag_receive *getting;
     uint64_t splits; /* how many we have sent */
@@ -135,6 +140,18 @@ COLD struct tag_peer *tag_peer_make(struct channel *channel);
 COLD int tag_peer_reach_slowly(struct matcher *matcher, struct btl_endpoint *endpoint, struct tag_peer **peer);
 /* Frees a lost peer of which nothing is left. */
 void tag_peer_retire(struct tag_peer *peer);
+void tag_peer_free(struct tag_peer *peer);
+
+static inline void tag_peer_hold(struct tag_peer *peer)
+{
+    peer->references++;
+}
+
+static ALWAYS_INLINE void tag_peer_release(struct tag_peer *peer)
+{
+    if (--peer->references == 0 && unlikely(!peer->channel))
+        tag_peer_retire(peer);
+}
 
 /* The state of a peer whose channel lives, or NULL if that needs a closer look. Only a first context has any. */
 static ALWAYS_INLINE struct tag_peer *tag_peer_peek(struct worker *worker, const struct btl_endpoint *endpoint)
@@ -149,6 +166,15 @@ static ALWAYS_INLINE int tag_peer_reach(struct matcher *matcher, struct btl_endp
     *peer = tag_peer_peek(&matcher->context->worker, endpoint);
     return likely(*peer) ? 0 : tag_peer_reach_slowly(matcher, endpoint, peer);
 }
+
+/* clients.c. A departure may drop the messages of any departed client, this one too. */
+void clients_note_departure(struct tag_peer *peer);
+void clients_note_freed(struct tag_peer *peer, size_t bytes);
+/* Books an unexpected message of a client, or gives the error that must end that client. */
+int client_charge(struct tag_peer *peer, size_t bytes);
+/* Takes over a retired peer, so that its endpoint lasts until `strangers` more have left. */
+void clients_remember(struct tag_peer *peer);
+void clients_close(struct clients *clients);
 
 /* read.c */
 void tag_register(struct shared_state *shared);

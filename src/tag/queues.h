@@ -95,17 +95,20 @@ static ALWAYS_INLINE size_t size_to_keep(const struct tagged *message)
     return message->size;
 }
 
-/* Keeps a copy of a message. Returns false when memory has run out, or its sender is past what an honest one sends. */
-static ALWAYS_INLINE bool unexpected_append(const struct tagged *message)
+/* Keeps a copy of a message. It fails when memory has run out, or its sender is past a limit. */
+static ALWAYS_INLINE int unexpected_append(const struct tagged *message)
 {
     struct tag_peer *peer = message->peer;
     struct matcher *matcher = peer->matcher;
     size_t size = size_to_keep(message);
     unsigned order = 64 - (unsigned)__builtin_clzll(sizeof(struct btl_tag_message) + size - 1);
-    struct btl_tag_message *copy =
-        peer->unexpected_count < MOST_UNEXPECTED ? unexpected_allocate(matcher, order) : NULL;
-    if (!copy)
-        return false;
+    struct btl_tag_message *copy = peer->references < MOST_UNEXPECTED ? unexpected_allocate(matcher, order) : NULL;
+    if (unlikely(!copy))
+        return fail(-ENOMEM, "there was no memory to keep its message");
+    if (unlikely(peer->is_client) && client_charge(peer, (size_t)1 << order) < 0) {
+        free(copy);
+        return -ENOBUFS;
+    }
     copy->message = *message;
     copy->message.bytes = copy + 1;
     copy->order = order;
@@ -115,8 +118,8 @@ static ALWAYS_INLINE bool unexpected_append(const struct tagged *message)
     DL_APPEND2(matcher->unexpected.all, copy, earlier, later);
     if (!matcher->unexpected.unindexed)
         matcher->unexpected.unindexed = copy;
-    peer->unexpected_count++;
-    return true;
+    tag_peer_hold(peer);
+    return 0;
 }
 
 /* Takes a copy off the lists. It counts for its peer until it is freed. */
@@ -138,14 +141,15 @@ static ALWAYS_INLINE void unexpected_free(struct btl_tag_message *copy)
 {
     struct tag_peer *peer = copy->message.peer;
     struct matcher *matcher = peer->matcher;
+    if (unlikely(peer->is_client))
+        clients_note_freed(peer, (size_t)1 << copy->order);
     if (likely(matcher->unexpected.spare_bytes < MOST_SPARE)) {
         matcher->unexpected.spare_bytes += (size_t)1 << copy->order;
         LL_PREPEND(matcher->unexpected.spare[copy->order], copy);
     } else {
         free(copy);
     }
-    if (--peer->unexpected_count == 0 && unlikely(!peer->channel))
-        tag_peer_retire(peer);
+    tag_peer_release(peer);
 }
 
 void queues_destroy(struct matcher *matcher);

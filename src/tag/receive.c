@@ -57,11 +57,10 @@ static void got(struct btl_completion *get)
     struct tag_peer *peer = receive->peer;
     DL_DELETE(peer->getting, receive);
     receive->stuck = false;
-    peer->unexpected_count++; /* keeps the peer, and with it the receive's source */
+    tag_peer_hold(peer); /* and with it the receive's source */
     receive_finish(receive,
                    get->status ? completion_explain(&receive->matcher->context->worker, get) : check_size(receive));
-    peer->unexpected_count--;
-    tag_peer_retire(peer);
+    tag_peer_release(peer);
 }
 
 static int begin_get(const struct tagged *message, struct tag_receive *receive)

@@ -65,24 +65,20 @@ void spare_receives_free(struct matcher *matcher)
         free(allocate(matcher));
 }
 
-/* The program may keep an endpoint that it is told of. */
-static void keep_source(const struct btl_tag_info *info, struct btl_endpoint *source)
+static ALWAYS_INLINE void show(struct btl_tag_info *info, struct tag_peer *peer, uint64_t tag, size_t size)
 {
-    if (info && !load_relaxed(&source->kept))
-        endpoint_keep(source);
+    if (!info)
+        return;
+    *info = (struct btl_tag_info){peer->endpoint, tag, size};
+    peer->was_shown = true;
 }
 
-static ALWAYS_INLINE struct btl_tag_info info_of(const struct tagged *message)
-{
-    return (struct btl_tag_info){message->peer->endpoint, message->tag, message->size};
-}
-
-static ALWAYS_INLINE void tell_of_message(struct worker *worker, struct btl_tag_info *info, struct btl_tag_info found)
+static ALWAYS_INLINE void tell_of_message(struct worker *worker, struct btl_tag_info *info, struct tag_peer *peer,
+                                          uint64_t tag, size_t size)
 {
     worker_count(worker, COUNT_messages_received, 1);
-    worker_count(worker, COUNT_bytes_received, found.size);
-    if (info)
-        *info = found;
+    worker_count(worker, COUNT_bytes_received, size);
+    show(info, peer, tag, size);
 }
 
 static ALWAYS_INLINE void report(struct program_receive *own, struct worker *worker, bool is_counted, int status)
@@ -103,10 +99,8 @@ static NOINLINE void received_otherwise(struct program_receive *own, struct work
             completion_mark_stuck(worker, own->completion, status);
         return;
     }
-    if (own->completion && receive->source) {
-        keep_source(own->info, receive->source);
-        tell_of_message(worker, own->info, (struct btl_tag_info){receive->source, receive->tag, receive->size});
-    }
+    if (own->completion && receive->source)
+        tell_of_message(worker, own->info, receive->peer, receive->tag, receive->size);
     if (own->call == CALL_TAKES_RESULT && status == 0)
         own->call = CALL_HAS_RESULT;
     else if (own->completion)
@@ -121,12 +115,11 @@ static void received(struct tag_receive *receive, int status)
     struct program_receive *own = (struct program_receive *)receive;
     struct matcher *matcher = receive->matcher;
     struct worker *worker = &matcher->context->worker;
-    if (unlikely(status || own->call != CALL_IS_OVER || !own->completion || receive->match.pieces ||
-                 !load_relaxed(&receive->source->kept))) {
+    if (unlikely(status || own->call != CALL_IS_OVER || !own->completion || receive->match.pieces)) {
         received_otherwise(own, worker, status);
         return;
     }
-    tell_of_message(worker, own->info, (struct btl_tag_info){receive->source, receive->tag, receive->size});
+    tell_of_message(worker, own->info, receive->peer, receive->tag, receive->size);
     report(own, worker, true, 0);
     recycle(matcher, own);
 }
@@ -258,9 +251,9 @@ static ALWAYS_INLINE int receive_quickly(struct btl_context *context, struct tag
         return 0;
     }
     if (!copy || !pattern_takes(&match.pattern, &copy->message) || copy->message.form != TAGGED_WHOLE ||
-        copy->message.size > match.size || !load_relaxed(&copy->message.peer->endpoint->kept))
+        copy->message.size > match.size)
         return -1;
-    tell_of_message(worker, info, info_of(&copy->message));
+    tell_of_message(worker, info, copy->message.peer, copy->message.tag, copy->message.size);
     copy_bytes(match.buffer, copy->message.bytes, copy->message.size);
     unexpected_remove(copy);
     return_budget(&copy->message);
@@ -330,10 +323,8 @@ int btl_tag_probe(btl_context *context, btl_endpoint *source, uint64_t tag, uint
     enum hold hold = lock_take(&context->lock);
     status = source ? tag_peer_reach(matcher, source, &peer) : 0;
     btl_tag_message *copy = unexpected_find(matcher, peer, &(struct pattern){source, tag, mask, SPACE_PROGRAM});
-    if (copy && info) {
-        *info = info_of(&copy->message);
-        keep_source(info, info->source);
-    }
+    if (copy)
+        show(info, copy->message.peer, copy->message.tag, copy->message.size);
     if (copy && claimed) {
         unexpected_remove(*claimed = copy);
         DL_APPEND(copy->message.peer->claimed, copy);

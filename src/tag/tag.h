@@ -67,6 +67,14 @@ struct tag_receive {
     };
 };
 
+/* See clients.c. Each list has the one that left first at its head. */
+struct clients {
+    size_t bytes, departed_bytes; /* of the unexpected messages of all clients, and of those in `departed` */
+    struct tag_peer *departed;    /* have left messages behind */
+    struct tag_peer *shown;       /* have left nothing, but the program may still have their endpoints from an info */
+    uint64_t shown_count;
+};
+
 /* Each list is in the order of coming. Its oldest member is usually the one that matches, so the members from
  * `unindexed` on are entered into the index only when it is not. */
 struct matcher {
@@ -83,6 +91,7 @@ struct matcher {
         struct btl_tag_message *spare[18]; /* by the logarithm of their size; a record has under 64 KiB */
         size_t spare_bytes;
     } unexpected;
+    struct clients clients;
     struct program_receive *spare_receives; /* see receive_calls.c */
     unsigned spare_receive_count;
 };

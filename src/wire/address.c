@@ -22,6 +22,16 @@ void address_append(struct address *address, const struct port_names *names)
     address->checksum = checksum(address, address->size);
 }
 
+void address_show(const struct address *ours, uint64_t ticket, struct address *copy)
+{
+    memcpy(copy, ours, ours->size);
+    if (!ticket)
+        return;
+    copy->token = ticket;
+    copy->has_ticket = true;
+    copy->checksum = checksum(copy, copy->size);
+}
+
 static bool names_fit(const struct address *head, const uint8_t *bytes)
 {
     size_t at = sizeof *head;

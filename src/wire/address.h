@@ -14,12 +14,17 @@ struct address {
     uint32_t checksum; /* of all that follows it */
     uint32_t family;
     uint64_t proc;
-    uint64_t life;  /* when the module was opened: a later life of a proc has a higher one */
-    uint64_t token; /* a packet without it is dropped */
-    uint64_t host;
+    uint64_t life;         /* when the module was opened: a later life of a proc has a higher one */
+    uint64_t token;        /* a packet without it is dropped */
+    uint64_t host, circle; /* see host_id and host_circle */
     int32_t pid;
     uint16_t max_packet;
-    uint16_t unused;
+    uint16_t has_ticket; /* 1 if the token is a ticket, which admits only the client that it was given to */
+};
+
+/* Digests of the tickets of the latest servers that a client has given up. Such a server may not know that yet. */
+struct dead_tickets {
+    uint64_t digests[16];
 };
 
 struct port_names {
@@ -30,10 +35,24 @@ struct port_names {
 /* Appends a receiver to an address that has room for it, and renews the checksum. */
 void address_append(struct address *address, const struct port_names *names);
 
+/* Copies our address to `copy`, as a peer is to know it: with its `ticket` for a token, unless that is 0. */
+void address_show(const struct address *ours, uint64_t ticket, struct address *copy);
+
 /* Checks bytes from outside, at any alignment, against our own address, and copies out their head. */
 int address_parse(const struct address *ours, const void *bytes, size_t size, struct address *head);
 
 struct port_names address_names(const struct address *address, unsigned receiver);
+
+/* A module shows its token to some peers and a ticket to others, and one peer may have seen both. */
+static inline bool address_is_same_life(const struct address *known, const struct address *other)
+{
+    return known->life == other->life && (known->token == other->token || known->has_ticket != other->has_ticket);
+}
+
+static inline bool addresses_need_no_nic(const struct address *ours, const struct address *theirs)
+{
+    return ours->host == theirs->host && ours->circle == theirs->circle;
+}
 
 /* A number that stands for one life of a module, and seals its keys. Unlike the token, it is no secret. */
 static inline uint64_t address_owner(const struct address *address)

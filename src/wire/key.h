@@ -13,6 +13,7 @@ enum key_way {
     WAY_CROSS_MEMORY = 1 << 1,
     WAY_MAPPED = 1 << 2,
     WAY_FABRIC_ATOMICS = 1 << 3, /* the provider does the region's atomics, and they may go no other way */
+    WAY_FABRIC_LINGERS = 1 << 4, /* the provider may still serve it after its release */
 };
 
 /* Packed, so that the program's copy can be read where it lies. */

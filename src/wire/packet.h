@@ -77,6 +77,7 @@ enum greeting_flag {
 /* After the header of a hello or a welcome. A hello goes on with the sender's address and its port's two names. */
 struct greeting {
     uint64_t token;   /* the receiver's token again, for a link that leaves out the header's */
+    uint64_t owner;   /* the receiver's address_owner, so that it can refuse a dead ticket and others drop it */
     uint32_t channel; /* the sender's id for the channel */
     int32_t refusal;  /* in a welcome: 0, or why there will be no channel */
     uint16_t context;
@@ -106,7 +107,6 @@ enum record_kind {
     RECORD_FAULT,
     RECORD_TAGGED,
     RECORD_TAG_CREDIT,
-    RECORD_SHARE,
     RECORD_NOTICE,
     RECORD_PUT_RUN,
     RECORD_GET_RUN,

@@ -47,8 +47,7 @@ static int hear_out(struct caller *caller)
     int status = finish_call(caller);
     if (status == 0)
         status = ((const struct service_answer *)caller->answer)->status;
-    CHECK_EQ(memmem(caller->answer, sizeof caller->answer, &our_address()->token, sizeof(uint64_t)) != NULL,
-             status == 0);
+    CHECK(!memmem(caller->answer, sizeof caller->answer, &our_address()->token, sizeof(uint64_t)));
     return status;
 }
 
@@ -59,7 +58,7 @@ static int ask(int port, const char *key, const union service_message *request, 
     return hear_out(&caller);
 }
 
-RANKS_TEST(service, no_refusal_shows_the_token, ALONE)
+RANKS_TEST(service, no_answer_shows_the_token, ALONE)
 {
     union service_message good = {0}, bad;
     int port = btl_listener_port(listen_here("sesame", judge, NULL));

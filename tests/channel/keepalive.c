@@ -178,11 +178,6 @@ RANKS_TEST(keepalive, a_large_send_that_was_given_up_cannot_be_fetched_later, .p
     enum { TAG = 20 };
     if (link_is_shimmed())
         SKIP("the shim takes the use of a dead key for a breach");
-    if (link_is("shm"))
-        SKIP("the shm provider reads by cross-memory attach, with no look at the key");
-    const char *their_cache = getenv("FI_MR_CACHE_MAX_COUNT");
-    if (their_cache && strcmp(their_cache, "0") != 0)
-        SKIP("libfabric's own cache keeps a released key alive");
     struct btl_completion sent = {0};
     char *payload = new_pattern(MIB, 1);
     struct errors *errors = record_errors();

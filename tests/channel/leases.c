@@ -85,7 +85,7 @@ static bool was_turned_down(void)
     return channel_to_next()->receive.lanes[LANE_RESULT].next_to_read > 0;
 }
 
-RANKS_TEST(leases, are_not_granted_by_a_receiver_that_has_set_its_credits, .rank_params = {LEASING, "credits=15"})
+RANKS_TEST(leases, are_not_granted_by_a_receiver_with_no_pool, .rank_params = {LEASING, "credit_pool=0"})
 {
     finish_stream(stream_until(was_turned_down));
     UNTIL(spare_credits() == (me.rank == SENDER ? POOL : 0));

@@ -334,11 +334,10 @@ RANKS_TEST(connect, a_client_that_was_given_up_can_come_again, CLIENT_AND_SERVER
         MUST(btl_delete_procs(me.module, 1, &me.peers[1], NULL));
     barrier();
     if (me.rank == 1) {
-        REFUSED(try_connecting(port), -ECONNRESET, "btl_delete_procs");
-        UNTIL(holdings().channels == 0);
-        CHECK(!server.endpoint && holdings().endpoints == 2);
-        MUST(btl_delete_procs(me.module, 1, &me.peers[0], NULL));
         MUST(try_connecting(port));
+        CHECK(server.endpoint != me.peers[0]);
+        CHECK_EQ(btl_endpoint_status(me.peers[0]), -ECONNRESET);
+        MUST(btl_delete_procs(me.module, 1, &me.peers[0], NULL));
         greet_server();
     }
     barrier();

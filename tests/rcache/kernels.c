@@ -1,4 +1,7 @@
 /* The monitor on older kernels, which filters of system calls stand in for. */
+#include "link/fabric/variables.h"
+#include "rcache/cache.h"
+
 #include "fixture.h"
 #include "support/local_link.h"
 #include "support/output.h"
@@ -50,5 +53,7 @@ RANKS_TEST(unit_monitor, that_cannot_watch_says_so_and_leaves_libfabrics_cache_o
     catch_output();
     open_module("cache=on log_level=warn");
     CHECK_CONTAINS(caught_output(), "userfaultfd");
-    CHECK(!getenv("FI_MR_CACHE_MAX_COUNT"));
+    variables_set(cache_is_denied(&(struct params){.cache = TRI_ON, .cache_monitor = true}));
+    CHECK(getenv("FI_TCP_MAX_RX_SIZE") && !getenv("FI_MR_CACHE_MAX_COUNT"));
+    variables_withdraw();
 }

@@ -28,6 +28,13 @@ CACHE_TEST(rcache, merges_overlaps_of_equal_rights_only, "")
     CHECK(!hits(unequal, PAGE));
 }
 
+CACHE_TEST(rcache, opens_no_more_to_peers_than_was_registered, "")
+{
+    char *memory = map_at(NULL, PAGE);
+    CACHE(memory + 100, 100);
+    CHECK(!hits(memory, 1));
+}
+
 CACHE_TEST(rcache, keeps_apart_neighbours_that_share_a_page, "")
 {
     char *memory = map_at(NULL, 7 * PAGE), *start = memory + 100;
@@ -35,7 +42,6 @@ CACHE_TEST(rcache, keeps_apart_neighbours_that_share_a_page, "")
         CACHE(start + 2 * PAGE * i, 2 * PAGE);
     for (size_t i = 0; i < 3; i++)
         CHECK(hits(start + 2 * PAGE * i, 2 * PAGE));
-    CHECK(hits(memory, 1));
 
     map_at(memory + 2 * PAGE, PAGE);
     CACHE(start, 2 * PAGE);

@@ -118,6 +118,9 @@ int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
     endpoint->fid.rma = &rma_ops;
     endpoint->fid.atomic = &atomic_ops;
     endpoint->domain = (struct domain *)fid;
+    if (strncmp(settings.profile->provider, "psm", 3) == 0)
+        DEMAND(getenv("FI_PSM2_CONN_TIMEOUT") && getenv("FI_PSM3_CONN_TIMEOUT"),
+               "psm aborts the process if a busy peer outlasts its default time for connecting");
     const char *matching = getenv("FI_CXI_RX_MATCH_MODE");
     endpoint->match_entries = !matching || strcmp(matching, "hardware") == 0 ? settings.profile->match_entries : 0;
     DL_APPEND(endpoint->domain->endpoints, endpoint);

@@ -130,6 +130,7 @@ static void disguise(const struct profile *profile, struct fi_info *info, const 
     *info->tx_attr = (struct fi_tx_attr){.caps = info->caps,
                                          .mode = info->mode,
                                          .op_flags = hints && hints->tx_attr ? hints->tx_attr->op_flags : 0,
+                                         .msg_order = profile->landing == AFTER_ARRIVAL ? FI_ORDER_RAW : 0,
                                          .inject_size = profile->inject_size,
                                          .size = profile->tx_depth,
                                          .iov_limit = 1,

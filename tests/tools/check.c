@@ -82,7 +82,7 @@ RANKS_TEST(unit_check, reports_a_failure_too, BARE_PROCESS, .seconds = 90)
     CHECK_CONTAINS(report_of(1, "SHIM_PROFILE=efa SHIM_FLIP_MESSAGE=10 " WITH_SHIM, ""), "\nfirst wrong operation");
     CHECK_CONTAINS(report_of(1, "", "-p nonesuch"), "# Results\nerror: ");
     const char *report = report_of(1, "BTL_JOB_KEY=sesame$(printf %0300d 0)", "-n 1");
-    CHECK(strstr(report, "\nerror: job_key") && !strstr(report, "sesame"));
+    CHECK(strstr(report, "parameter job_key accepts") && !strstr(report, "sesame"));
     CHECK_CONTAINS(SHELL(1, BTL_CHECK "-n 1 --report /nowhere/report"), "cannot write /nowhere/report");
 }
 

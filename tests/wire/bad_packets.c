@@ -104,11 +104,9 @@ RANKS_TEST(bad_packets, from_a_peer_that_lacks_the_token_open_no_channel, .start
     if (me.rank == 1) {
         add_rank(0)->address.token++;
         MUST(try_note(&(struct stream){me.context, me.peers[0], .id = 0}, 0));
-        while (!rank_ended(0))
-            btl_wait(me.context, NULL, 10);
+        REFUSED(btl_flush(me.context, me.peers[0]), -ECONNRESET, "given up on us");
         return;
     }
-    UNTIL(counters_of(me.module).packets_dropped);
-    CHECK_EQ(counters_of(me.module).endpoints, 1);
+    UNTIL(counters_of(me.module).packets_dropped && counters_of(me.module).endpoints == 1);
     CHECK_EQ(inbox->total, 0);
 }

@@ -138,7 +138,7 @@ static void on_failure(const char *text)
 {
     file_begin();
     if (file)
-        fprintf(file, "error: %s\n", strstr(text, "parameter job_key") ? "job_key is too long" : text);
+        fprintf(file, "error: %s\n", text);
 }
 
 void file_request(const char *name, const char *wanted_provider)

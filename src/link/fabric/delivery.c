@@ -1,7 +1,8 @@
 /* Reading writes back, where a write's completion does not show that its bytes are visible.
  *
  * With no promise of order, each write is read back after it has completed. Where the provider orders reads behind
- * writes, one read follows a run of writes at the next poll and covers them all, so a put takes one round trip. */
+ * writes, one read follows a run of writes at the next poll and covers them all, so a put takes one round trip.
+ * That read is of a word of the peer's library, so a region that is only written need not be readable. */
 #include "base/table.h"
 #include "link/fabric/fabric.h"
 #include <rdma/fi_rma.h>
@@ -26,6 +27,18 @@ static void push(struct link_request **list, struct link_request *write)
 {
     write->notes[NEXT] = (uintptr_t)*list;
     *list = write;
+}
+
+int delivery_offer_word(struct fabric_port *port, struct read_back_word *word)
+{
+    struct fabric_link *fabric = fabric_link_of(port->port.link);
+    struct link_grant grant;
+    int status = fabric->word ? 0 : fabric_register_for(port, fabric->page, 1, LINK_REMOTE_READ, &fabric->word);
+    if (status < 0)
+        return status;
+    fabric_grant(fabric->word, &grant);
+    *word = (struct read_back_word){(uintptr_t)fabric->page - grant.fabric_origin, (uint32_t)grant.fabric_key};
+    return 0;
 }
 
 static int post_read(struct fabric_route *route, uint64_t address, uint64_t key, struct link_request *request)
@@ -69,8 +82,7 @@ static void end_awaited(struct link_request *write, unsigned what, int status)
         write->done(write, earlier ? fabric_failure("a transfer", earlier) : status);
 }
 
-/* The read's key is that of one write, so its failure is no verdict on the others: it counts as a break, after which
- * they are done again. */
+/* A failed read is no verdict on the writes: it counts as a break, after which they are done again. */
 static void run_was_read(struct link_request *read, int status)
 {
     struct fabric_route *route = CONTAINER_OF(read, struct fabric_route, run.read);
@@ -86,7 +98,7 @@ static void run_was_read(struct link_request *read, int status)
 static void read_run_back(struct fabric_route *route)
 {
     struct write_run *run = &route->run;
-    int status = post_read(route, run->last_byte, run->key, request_calling(&run->read, run_was_read));
+    int status = post_read(route, run->word.address, run->word.key, request_calling(&run->read, run_was_read));
     if (status == -EAGAIN)
         return;
     run->covered = run->waiting;
@@ -101,15 +113,13 @@ static void read_run_back(struct fabric_route *route)
 void delivery_note_write(struct fabric_route *route, struct link_request *write, uint64_t last_byte, uint64_t key)
 {
     write->notes[NOTE_ROUTE] = (uintptr_t)route;
-    if (!route->fabric->quirks->orders_reads) {
+    if (!route->fabric->orders_reads) {
         write->notes[LAST_BYTE] = last_byte;
         write->notes[KEY] = key;
         return;
     }
     write->notes[AWAITED] = ITS_COMPLETION | ITS_TURN | THE_READ;
     write->notes[STATUS] = 0;
-    route->run.last_byte = last_byte;
-    route->run.key = key;
     push(&route->run.waiting, write);
     update_due(route);
 }
@@ -130,7 +140,7 @@ static void leave_run(struct fabric_route *route, const struct link_request *wri
 void delivery_take_write(struct fabric_port *port, struct link_request *write, int status)
 {
     struct fabric_route *route = route_of(write);
-    if (!route->fabric->quirks->orders_reads) {
+    if (!route->fabric->orders_reads) {
         if (status == 0)
             read_one_back(port, write);
         else

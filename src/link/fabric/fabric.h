@@ -3,8 +3,10 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "base/lock.h"
+#include "base/random.h"
 #include "link/fabric/candidate.h"
 #include "link/fabric/quirks.h"
+#include "link/fabric/variables.h"
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -18,6 +20,13 @@ enum {
     FABRIC_NAME_PREFIX = 1,
     FABRIC_RX_BITS = 8,
     RAIL_NAME_OVERHEAD = 2, /* what each rail adds to a name of several, beside its own name */
+};
+
+/* A word of the library's that peers read behind their writes. It ends a rail's name where the provider orders reads.
+ */
+struct __attribute__((packed)) read_back_word {
+    uint64_t address;
+    uint32_t key;
 };
 
 struct vector {
@@ -54,14 +63,18 @@ struct fabric_link {
     unsigned scalable_ports;
     unsigned receives;
     bool splits_domain;         /* each port has a domain of its own, so that threads share no lock of the provider's */
+    bool sets_variables;        /* around each call that opens something */
     bool is_restricted;         /* the `interface` parameter is set */
-    bool reads_back;            /* a write completes only after a read of its last byte */
+    bool reads_back;            /* a write completes only after a read behind it */
+    bool orders_reads;          /* that read is of the peer's read_back_word, and not of the write's last byte */
+    struct link_memory *word;   /* ours, or NULL */
+    void *page;                 /* holds that word alone, since a key may reach a whole page */
     struct fabric_port *target; /* port 0, which is opened with the rail to show that it works */
     bool target_is_taken;
 
     struct guard guard; /* for what follows */
     bool closing;       /* the first port has closed, so addresses are left to go with the vector */
-    uint64_t key_state;
+    struct random_source keys;
     unsigned domain_count;
     struct link_memory *in_all_domains; /* what a new domain must register too */
     int spare; /* a descriptor that is given up to refuse connections when all others are in use, or -1 */
@@ -137,7 +150,7 @@ struct probe {
 struct write_run {
     struct link_request read;
     struct link_request *waiting, *covered;
-    uint64_t last_byte, key;
+    struct read_back_word word;
     struct fabric_route *prev, *next; /* in its port's `due`, or NULL */
 };
 
@@ -170,6 +183,11 @@ static inline struct fabric_port *fabric_port_of(struct link_port *port)
 static inline struct fabric_route *fabric_route_of(struct link_route *route)
 {
     return CONTAINER_OF(route, struct fabric_route, route);
+}
+
+static inline size_t name_suffix_size(const struct fabric_link *fabric)
+{
+    return fabric->quirks->orders_reads ? sizeof(struct read_back_word) : 0;
 }
 
 /* link.c: states the provider's words for a failed call, and gives an errno that is never -EAGAIN. */
@@ -262,6 +280,8 @@ int fabric_register(struct link *link, struct link_port *only, void *base, size_
 /* For a port's own buffers, which under FI_MR_ENDPOINT must not wait for port 0. */
 int fabric_register_for(struct fabric_port *port, void *base, size_t size, unsigned access,
                         struct link_memory **registered);
+/* Whether the provider gives one key for two registrations, as it does from a cache of its own. */
+bool fabric_shares_keys(struct fabric_link *fabric);
 void fabric_deregister(struct link_memory *memory);
 void fabric_grant(const struct link_memory *memory, struct link_grant *grant);
 /* The key to use on a route, which leads to one of the owner's rails. */
@@ -283,6 +303,8 @@ int fabric_read(struct link_route *base, const struct link_transfer *transfer, s
 
 /* delivery.c. A request's first note is its route if it is a write that must be read back, and otherwise 0. */
 enum { NOTE_ROUTE };
+/* Gives what a rail's name ends with, and registers the word on first use. */
+int delivery_offer_word(struct fabric_port *port, struct read_back_word *word);
 void delivery_note_write(struct fabric_route *route, struct link_request *write, uint64_t last_byte, uint64_t key);
 void delivery_take_write(struct fabric_port *port, struct link_request *write, int status);
 void delivery_post_reads(struct fabric_port *port);

@@ -32,7 +32,10 @@ union ip ip_from(const void *bytes, size_t size)
 {
     union ip ip = {.v6 = {0}};
     copy_bytes(&ip, bytes, bytes ? min_u64(size, sizeof ip) : 0);
-    return (ip.any.sa_family == AF_INET || is_v6(&ip)) && size >= ip_size(&ip) ? ip : (union ip){.v6 = {0}};
+    if ((ip.any.sa_family != AF_INET && !is_v6(&ip)) || size < ip_size(&ip))
+        return (union ip){.v6 = {0}};
+    memset((char *)&ip + ip_size(&ip), 0, sizeof ip - ip_size(&ip));
+    return ip;
 }
 
 /* Both families keep the port in the same place. */

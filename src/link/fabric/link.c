@@ -23,6 +23,8 @@ static void close_link(struct link *link)
         close_link(&fabric->rails[rail]->link);
     if (fabric->target && !fabric->target_is_taken)
         fabric_close_port(&fabric->target->port);
+    if (fabric->word)
+        fabric_deregister(fabric->word);
     ways_forget(fabric);
     FABRIC_CLOSE(fabric->scalable);
     for (struct vector *vector = fabric->vectors; vector < fabric->vectors + COUNT_OF(fabric->vectors); vector++) {
@@ -35,6 +37,7 @@ static void close_link(struct link *link)
     FABRIC_CLOSE(fabric->fabric);
     fi_freeinfo(fabric->info);
     close_descriptor(&fabric->spare);
+    pages_free(fabric->page, host_page_size());
     free(fabric);
 }
 
@@ -105,6 +108,9 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
     fabric->is_restricted = *params->interface;
     fabric->reads_back =
         params->delivery == DELIVERY_AUTO ? !quirks->honest_delivery : params->delivery == DELIVERY_READ;
+    fabric->orders_reads = quirks->orders_reads && (info->tx_attr->msg_order & (FI_ORDER_RAW | FI_ORDER_RMA_RAW)) &&
+                           info->ep_attr->max_order_raw_size >= fabric->link.max_transfer;
+    fabric->link.writers_can_read = fabric->reads_back && !fabric->orders_reads;
     if (params->scalable && params->ports == PARAM_UNSET && (features & BTL_SCALABLE_ENDPOINT) &&
         !fabric->link.single_target)
         fabric->scalable_ports =
@@ -176,22 +182,29 @@ int rail_open(const struct fabric_wish *wish, const struct candidate *candidate,
     fabric->ip = candidate->ip;
     fabric->interface = candidate->interface;
     fabric->ports = wish->params->ports;
-    fabric->key_state = host_random();
+    random_init(&fabric->keys);
     fabric->quirks = quirks_of(provider_of(candidate->info));
     fabric->spare = fabric->quirks->tcp_listener ? spare_descriptor() : -1;
+    fabric->sets_variables = wish->params->provider_defaults && fabric->quirks->reads_variables;
+    if (fabric->sets_variables)
+        variables_set(wish->lacks_cache);
     /* Whatever our own parameters say, a peer's key may ask for the provider's atomics. */
     if (!(fabric->info = fabric_with_atomics(wish, candidate->info)))
         fabric->info = fi_dupinfo(candidate->info);
 
     struct fabric_port *target = NULL;
-    int status = fabric->info ? set_limits(fabric, wish->params) : fail_memory();
+    fabric->page = pages_allocate(host_page_size());
+    int status = fabric->info && fabric->page ? set_limits(fabric, wish->params) : fail_memory();
     if (status == 0 && (status = open_objects(fabric)) == 0)
         status = rail_open_port(fabric, 0, &target);
+    if (fabric->sets_variables)
+        variables_withdraw();
     if (status != 0) {
         close_link(&fabric->link);
         return status;
     }
     fabric->target = target;
+    fabric->link.keys_linger = fabric->quirks->unchecked_reads || fabric_shares_keys(fabric);
     if (fabric->quirks->may_emulate)
         avoid_emulation(fabric);
     fabric->registers_everywhere =

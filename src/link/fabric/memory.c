@@ -28,19 +28,19 @@ struct link_memory {
 
 static uint64_t fabric_access(const struct fabric_link *fabric, unsigned access)
 {
-    if ((access & LINK_REMOTE_WRITE) && fabric->reads_back)
+    if ((access & LINK_REMOTE_WRITE) && fabric->link.writers_can_read)
         access |= LINK_REMOTE_READ;
     return (access & LINK_SOURCE ? FI_SEND | FI_WRITE : 0) | (access & LINK_SINK ? FI_RECV | FI_READ : 0) |
            (access & LINK_REMOTE_READ ? FI_REMOTE_READ : 0) | (access & LINK_REMOTE_WRITE ? FI_REMOTE_WRITE : 0);
 }
 
-/* Random, so that a dead key is unlikely to name a later region. */
+/* The provider checks nothing but the key, so that is a secret. */
 static uint64_t fresh_key(struct fabric_link *fabric)
 {
     size_t bytes = fabric->info->domain_attr->mr_key_size;
     if (fabric->info->domain_attr->mr_mode & FI_MR_PROV_KEY)
         return 0;
-    return next_random(&fabric->key_state) >> (bytes && bytes < 8 ? 64 - 8 * bytes : 1);
+    return random_next(&fabric->keys) >> (bytes && bytes < 8 ? 64 - 8 * bytes : 1);
 }
 
 /* `key` is the one to ask for, or NULL for any. */
@@ -153,6 +153,19 @@ int fabric_register_for(struct fabric_port *port, void *base, size_t size, unsig
 static bool chooses_keys(const struct fabric_link *fabric)
 {
     return fabric->info->domain_attr->mr_mode & FI_MR_PROV_KEY;
+}
+
+bool fabric_shares_keys(struct fabric_link *fabric)
+{
+    struct link_memory *trials[2] = {NULL, NULL};
+    for (size_t i = 0; i < COUNT_OF(trials) && chooses_keys(fabric); i++)
+        fabric_register_for(fabric->target, fabric->page, 1, LINK_REMOTE_READ, &trials[i]);
+    bool shares = chooses_keys(fabric) &&
+                  (!trials[0] || !trials[1] || fi_mr_key(trials[0]->first.mr) == fi_mr_key(trials[1]->first.mr));
+    for (size_t i = 0; i < COUNT_OF(trials); i++)
+        if (trials[i])
+            fabric_deregister(trials[i]);
+    return shares;
 }
 
 static int add_rail(struct link_memory *memory, unsigned rail, unsigned access)

@@ -4,7 +4,7 @@
 #include <btl/endpoint.h>
 
 /* What an address and a hello hold beside fabric names, with some to spare. */
-enum { ADDRESS_OVERHEAD = 48, HELLO_OVERHEAD = 120, NAME_OVERHEAD = 32 };
+enum { ADDRESS_OVERHEAD = 56, HELLO_OVERHEAD = 128, NAME_OVERHEAD = 32 };
 
 /* How long a port's name may grow, so that the address and a hello still fit with all receivers. */
 static size_t name_room(const struct fabric_link *lead, const struct params *params)
@@ -28,7 +28,8 @@ static bool is_wanted(const struct fabric_link *lead, const struct candidate *ca
             return false;
         size += RAIL_NAME_OVERHEAD + lead->rails[rail]->target->own_name_size;
     }
-    size_t own = ip_is_set(&candidate->ip) ? FABRIC_NAME_PREFIX + ip_size(&candidate->ip) : lead->target->own_name_size;
+    size_t own = ip_is_set(&candidate->ip) ? FABRIC_NAME_PREFIX + ip_size(&candidate->ip) + name_suffix_size(lead)
+                                           : lead->target->own_name_size;
     return size + RAIL_NAME_OVERHEAD + own <= name_room(lead, params);
 }
 

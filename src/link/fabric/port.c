@@ -86,7 +86,7 @@ static int claim_port(union ip ip)
 static int open_in_range(struct fabric_link *fabric, struct fabric_port *port)
 {
     unsigned first = (uint16_t)(fabric->ports >> 16), count = (uint16_t)fabric->ports - first + 1;
-    uint64_t start = host_random() % count;
+    uint64_t start = random_draw() % count;
     union ip ip = fabric->ip;
     int status = -EADDRINUSE;
     for (unsigned i = 0; i < count && status == -EADDRINUSE; i++) {
@@ -108,9 +108,13 @@ static int open_in_range(struct fabric_link *fabric, struct fabric_port *port)
 
 static int take_name(struct fabric_port *port, struct fid_ep *named)
 {
-    size_t size = LINK_NAME_MAX - FABRIC_NAME_PREFIX;
+    struct read_back_word word = {0};
+    size_t suffix = name_suffix_size(fabric_link_of(port->port.link)),
+           size = LINK_NAME_MAX - FABRIC_NAME_PREFIX - suffix;
     int status = fabric_check("fi_getname", fi_getname(&named->fid, port->own_name + FABRIC_NAME_PREFIX, &size));
-    port->port.name_size = port->own_name_size = (uint8_t)(size + FABRIC_NAME_PREFIX);
+    if (status == 0 && suffix && (status = delivery_offer_word(port, &word)) == 0)
+        memcpy(port->own_name + FABRIC_NAME_PREFIX + size, &word, sizeof word);
+    port->port.name_size = port->own_name_size = (uint8_t)(FABRIC_NAME_PREFIX + size + suffix);
     memcpy(port->port.name, port->own_name, sizeof port->own_name);
     return status;
 }
@@ -226,14 +230,18 @@ int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_por
 
 int fabric_open_port(struct link *link, unsigned index, struct link_port **opened)
 {
+    struct fabric_link *lead = fabric_link_of(link);
     struct fabric_port *port = NULL;
-    int status = rail_open_port(fabric_link_of(link), index, &port);
-    if (status < 0)
-        return status;
-    if (fabric_link_of(link)->rail_count > 1)
+    if (lead->sets_variables)
+        variables_set(false);
+    int status = rail_open_port(lead, index, &port);
+    if (status == 0 && lead->rail_count > 1)
         rails_join_ports(port, index);
-    *opened = &port->port;
-    return 0;
+    if (lead->sets_variables)
+        variables_withdraw();
+    if (status == 0)
+        *opened = &port->port;
+    return status;
 }
 
 /* No receive is posted again, so the loop ends even under a flood. */

@@ -35,8 +35,10 @@ struct quirks {
     bool unsafe_rma;       /* its keys have no lock and no check, and nothing shows that a write has landed */
     bool costly_contexts;  /* its scalable endpoint takes all its contexts from the card at once */
     bool overruns;         /* its completion queue neither grows nor holds posts back */
-    bool orders_reads;     /* a read of any size lands all earlier writes to its peer */
+    bool orders_reads;     /* if it claims to order reads behind writes, a read of any word lands those to its peer */
+    bool unchecked_reads;  /* it reads the peer's memory without looking at the key */
     bool peeks; /* it leaves half a header unread, for ever if the kernel's buffer behind that has shut the window */
+    bool reads_variables; /* it reads some of its FI_* variables only as a fabric or an endpoint opens */
     bool host_only;
 };
 
@@ -45,6 +47,3 @@ const struct quirks *quirks_of(const char *provider);
 
 /* The name that we give a provider on one of its fabrics. */
 const char *quirks_name(const char *provider, const char *fabric);
-
-/* Sets the FI_* variables that we want and the user has not set. They count only before libfabric starts. */
-void quirks_set_environment(bool lacks_cache);

@@ -69,7 +69,8 @@ static int insert(const struct fabric_link *fabric, struct vector *vector, const
 
 static bool name_fits(const struct fabric_link *fabric, const struct fabric_port *port, const struct far_rail *rail)
 {
-    if (rail->size <= FABRIC_NAME_PREFIX || rail->name[0] >= max_u64(fabric->info->domain_attr->max_ep_rx_ctx, 1))
+    if (rail->size <= FABRIC_NAME_PREFIX + name_suffix_size(fabric) ||
+        rail->name[0] >= max_u64(fabric->info->domain_attr->max_ep_rx_ctx, 1))
         return false;
     union ip ip = ip_of_rail(fabric, rail);
     return fabric->info->addr_format == FI_ADDR_STR ||
@@ -93,7 +94,7 @@ int fabric_connect(struct link_port *first, const void *name, size_t name_size, 
 
     struct vector *vector = port->vector;
     struct av_entry *entry;
-    size_t size = rail->size - FABRIC_NAME_PREFIX;
+    size_t size = rail->size - FABRIC_NAME_PREFIX - name_suffix_size(fabric);
     guard_take(&fabric->guard);
     HASH_FIND(hh, vector->entries, address, (unsigned)size, entry);
     int status = entry ? 0 : insert(fabric, vector, address, size, &entry);
@@ -121,6 +122,7 @@ int fabric_connect(struct link_port *first, const void *name, size_t name_size, 
         .makes_system_calls = port->makes_system_calls,
         .probe.socket = -1,
     };
+    copy_bytes(&route->run.word, rail->name + FABRIC_NAME_PREFIX + size, name_suffix_size(fabric));
     DL_APPEND(port->routes, route);
     *connected = &route->route;
     return 0;

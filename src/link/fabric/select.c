@@ -1,8 +1,8 @@
 /* The candidates that libfabric lists, and which of them we take. */
+#include "base/ascii.h"
 #include "link/fabric/fabric.h"
 #include <btl/region.h>
 #include <stdlib.h>
-#include <strings.h>
 
 static bool names_some(const char *list)
 {
@@ -18,9 +18,9 @@ bool fabric_provider_is_named(const struct params *params)
 static bool is_called(const char *provider, const char *word, size_t length)
 {
     const char *layer = strchr(provider, ';');
-    if (strncasecmp(provider, word, length) == 0 && strchr(";-", provider[length]))
+    if (ascii_begins_with(provider, word, length) && strchr(";-", provider[length]))
         return true;
-    return layer && strncasecmp(layer + 1, word, length) == 0 && !layer[1 + length];
+    return layer && ascii_begins_with(layer + 1, word, length) && !layer[1 + length];
 }
 
 static bool list_allows(const char *list, const char *provider)
@@ -92,6 +92,16 @@ static unsigned merit(const struct candidate *candidate)
     return 2 * quirks_of(provider_of(candidate->info))->preference + !ip_is_loopback(&candidate->ip);
 }
 
+/* What `interface` names is opened all the same, and so is a provider that has no loopback address. */
+static size_t keep_loopback_if_any(const struct fabric_wish *wish, struct candidate **candidates, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count && wish->one_host && !interface_names_some(wish->params->interface); i++)
+        if (ip_is_loopback(&candidates[i]->ip))
+            candidates[kept++] = candidates[i];
+    return kept ? kept : count;
+}
+
 /* verbs lists each port by its GID too. A process that took that could not reach those that took an IP address. */
 static size_t keep_ip_if_any(struct candidate **candidates, size_t count)
 {
@@ -131,7 +141,7 @@ size_t candidates_choose(const struct fabric_wish *wish, struct candidates *cand
     for (struct candidate *candidate = candidates->all; best && candidate < end; candidate++)
         if (!candidate->refusal && strcmp(provider_of(candidate->info), provider_of(best->info)) == 0)
             usable[count++] = candidate;
-    count = drop_loopback(wish->params, usable, keep_ip_if_any(usable, count));
+    count = drop_loopback(wish->params, usable, keep_loopback_if_any(wish, usable, keep_ip_if_any(usable, count)));
     candidates_order(wish, usable, count);
     count = min_u64(count, LINK_MAX_RAILS);
     copy_bytes(chosen, usable, count * sizeof *usable);
@@ -157,9 +167,15 @@ int candidates_gather(const struct fabric_wish *wish, bool everything, struct ca
                    !quirks_of(params->provider)->fabric_of;
     if (!candidates)
         return fail_memory();
-    if (params->provider_defaults)
-        quirks_set_environment(wish->lacks_cache);
+    /* The first question starts libfabric, which then reads most of its variables. */
+    static atomic_bool has_started;
+    bool sets_variables = params->provider_defaults && !atomic_load(&has_started);
+    if (sets_variables)
+        variables_set(wish->lacks_cache);
     int status = ask(make_hints(wish, by_name ? params->provider : NULL), &candidates->list);
+    atomic_store(&has_started, true);
+    if (sets_variables)
+        variables_withdraw();
     for (struct fi_info *info = candidates->list; info; info = info->next)
         candidates_add(candidates, info, NULL);
     for (struct candidate *candidate = candidates->all; candidate < candidates->all + candidates->count; candidate++)

@@ -39,14 +39,22 @@ bool cross_memory_works(struct local_route *route)
 }
 
 /* The region's generation word is read first. If it matches, the region is still registered, and the pid has not passed
- * to another process. */
+ * to another process. A read takes the word again behind its bytes, since the owner may have used the memory anew. */
 int local_move_list(struct link_route *base, bool writes, const struct iovec *here, const struct iovec *there,
                     size_t count, const struct link_grant *grant)
 {
     struct local_route *route = local_route_of(base);
+    struct iovec ours[LINK_MAX_LIST + 1], theirs[LINK_MAX_LIST + 1];
+    uint64_t word = grant->id;
+    memcpy(ours, here, count * sizeof *here);
+    memcpy(theirs, there, count * sizeof *there);
+    ours[count] = (struct iovec){&word, sizeof word};
+    theirs[count] = (struct iovec){(void *)(uintptr_t)grant->generation, sizeof word};
     int status = check_word(route, grant->generation, grant->id);
     if (status == 0)
-        status = copy(route, writes, here, there, count);
+        status = copy(route, writes, ours, theirs, count + !writes);
+    if (status == 0 && word != grant->id)
+        status = -EACCES;
     if (status == -ESRCH && process_has_exited(route->pid))
         return fail(-ECONNRESET, "its process has exited");
     switch (status) {
@@ -63,16 +71,10 @@ int local_move_list(struct link_route *base, bool writes, const struct iovec *he
     }
 }
 
-/* A read that may spoil its target takes the generation word last, in the same system call. */
 static int move(struct link_route *base, bool writes, const struct link_transfer *transfer)
 {
-    uint64_t word = 0;
-    struct iovec here[] = {{transfer->local, transfer->size}, {&word, sizeof word}};
-    struct iovec there[] = {{(void *)(uintptr_t)transfer->address, transfer->size},
-                            {(void *)(uintptr_t)transfer->grant->generation, sizeof word}};
-    if (transfer->may_spoil && copy(local_route_of(base), false, here, there, 2) == 0 && word == transfer->grant->id)
-        return LINK_DONE;
-    return local_move_list(base, writes, here, there, 1, transfer->grant);
+    return local_move_list(base, writes, &(struct iovec){transfer->local, transfer->size},
+                           &(struct iovec){(void *)(uintptr_t)transfer->address, transfer->size}, 1, transfer->grant);
 }
 
 int local_write(struct link_route *base, const struct link_transfer *transfer, struct link_request *request)

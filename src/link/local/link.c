@@ -1,8 +1,8 @@
 /* Opening and closing the local link. */
 #include "base/host.h"
+#include "base/random.h"
 #include "link/local/local.h"
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 
 enum {
@@ -28,6 +28,8 @@ static void close_link(struct link *link)
     struct local_link *local = local_link_of(link);
     if (local->first_port)
         local_close_port(local->first_port);
+    if (local->allows_tracing)
+        tracing_end();
     heap_close(local);
     close_descriptor(&local->spare);
     explicit_bzero(&local->nonce, sizeof local->nonce);
@@ -72,11 +74,11 @@ int local_link_open(const struct params *params, size_t max_packet, bool threads
                                 .target_polls = true,
                                 .admits = true,
                                 .has_rings = true};
-    local->nonce = host_random();
+    local->nonce = random_draw();
     local->spare = spare_descriptor();
     local->cross_memory = params->cross_memory;
-    if (params->cross_memory && params->allow_ptrace) /* it fails where there is no Yama, and is then not needed */
-        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
+    if ((local->allows_tracing = params->cross_memory && params->allow_ptrace))
+        tracing_allow();
     for (local->ring_size = SMALLEST_RING; local->ring_size <= 2 * (size_t)ring_entry_size(max_packet);)
         local->ring_size *= 2;
     local->slot_size = round_up(sizeof(struct slot), host_page_size()) + LINK_STREAMS * local->ring_size;

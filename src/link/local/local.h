@@ -56,7 +56,7 @@ struct local_link {
     struct link link;
     uint64_t nonce;
     size_t ring_size, slot_size, inbox_size;
-    bool cross_memory;
+    bool cross_memory, allows_tracing;
     struct link_port *first_port; /* until open_port hands it out */
 
     struct far_file heap_file;
@@ -125,6 +125,10 @@ int local_move_list(struct link_route *base, bool writes, const struct iovec *he
                     size_t count, const struct link_grant *grant);
 int local_write(struct link_route *base, const struct link_transfer *transfer, struct link_request *request);
 int local_read(struct link_route *base, const struct link_transfer *transfer, struct link_request *request);
+
+/* tracing.c */
+void tracing_allow(void);
+void tracing_end(void);
 
 /* heap.c */
 void heap_open(struct local_link *local, size_t size);

@@ -149,8 +149,10 @@ RANKS_TEST(unit_nic, a_shared_receive_queue_keeps_its_size, BARE_PROCESS)
 {
     unsetenv("FI_OFI_RXM_MSG_RX_SIZE");
     setenv("FI_OFI_RXM_USE_SRX", "1", 1);
-    quirks_set_environment(false);
+    variables_set(false);
     CHECK(!getenv("FI_OFI_RXM_MSG_RX_SIZE"));
+    variables_withdraw();
+    CHECK(getenv("FI_OFI_RXM_USE_SRX"));
 }
 
 RANKS_TEST(unit_nic, omni_path_takes_psm2_before_verbs, BARE_PROCESS)

@@ -168,7 +168,6 @@ static void use_psm(void)
     struct exposed exposed = expose(MIB, BTL_WRITE, HEAP_MEMORY);
     char *source = new_pattern(MIB, 1);
     CHECK(!(me.attributes.features & BTL_SCALABLE_ENDPOINT));
-    CHECK(getenv("FI_PSM2_CONN_TIMEOUT") && getenv("FI_PSM3_CONN_TIMEOUT"));
     RETRY(btl_put(me.context, me.next, source, MIB, exposed.next->address, exposed.next->key, 0, NULL));
     MUST(btl_flush(me.context, NULL));
     barrier();

@@ -1,0 +1,79 @@
+/* What a module takes from the process that it lives in, and what it leaves there. */
+#include "support/hosts.h"
+#include "support/shell.h"
+#include <ctype.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static uint64_t sum_of_environment(void)
+{
+    uint64_t sum = 0;
+    for (char **entry = environ; *entry; entry++)
+        for (const char *letter = *entry; *letter; letter++)
+            sum = sum * 131 + (unsigned char)*letter;
+    return sum;
+}
+
+RANKS_TEST(surroundings, opening_leaves_the_environment_as_it_was, BARE_PROCESS)
+{
+    btl_context *second;
+    setenv("FI_TCP_MAX_RX_SIZE", "300", 1);
+    uint64_t before = sum_of_environment();
+    open_module(NULL);
+    MUST(btl_context_create(me.module, BTL_CONTEXT_SHARED, &second));
+    CHECK_EQ(sum_of_environment(), before);
+}
+
+RANKS_TEST(unit_surroundings, parameters_read_the_same_in_turkish, BARE_PROCESS)
+{
+    char folder[] = "/tmp/btlofi-locale-XXXXXX";
+    CHECK(mkdtemp(folder));
+    SHELL(0, "localedef -i tr_TR -f UTF-8 %s/tr_TR.UTF-8", folder);
+    setenv("LOCPATH", folder, 1);
+    const char *locale = setlocale(LC_ALL, "tr_TR.UTF-8");
+    SHELL(0, "rm -r %s", folder);
+    CHECK(locale && toupper('i') != 'I');
+    setenv("BTL_PROVIDER", "absent", 1);
+    REFUSED(btl_open(NULL, &me.module), -ENODEV, "absent");
+    setenv("BTL_PROVIDER", "NET;OFI_RXM,TCP;OFI_RXM", 1);
+    open_module("PREFETCH=1MIB CREDITS=3 LOG_LEVEL=OFF DELIVERY=TRUST SPIN=0.5MS CLOSE_TIMEOUT=1MIN");
+    CHECK(strstr(me.attributes.provider, "ofi_rxm"));
+}
+
+static void list_ports(void)
+{
+    const char *ports = SHELL(0, "\"$BUILD/bin/btl_run\" -n 2 \"$BUILD/tests/lister\"");
+    CHECK_THAT(!strstr(ports, "192.0.2.") && !strstr(ports, "fe80"), "%s", ports);
+    CHECK_CONTAINS(ports, "joined");
+    CHECK_CONTAINS(SHELL(0, "BTL_INTERFACE=eth0 \"$BUILD/bin/btl_run\" -n 2 \"$BUILD/tests/lister\""), "192.0.2.1:");
+}
+
+Test(surroundings, a_job_on_one_host_opens_no_port_on_a_nic)
+{
+    RUN_ON_HOSTS(NETWORK(.hosts = 1), list_ports, BARE_PROCESS);
+}
+
+/* Each rank goes into a pid namespace of its own, which makes it another host. */
+static void move_apart(void)
+{
+    const char *ports = SHELL(0, "\"$BUILD/bin/btl_run\" -n 2 unshare --pid --fork \"$BUILD/tests/lister\"");
+    CHECK_CONTAINS(ports, "192.0.2.1:");
+}
+
+Test(surroundings, ranks_that_a_wrapper_has_moved_apart_open_their_nics)
+{
+    RUN_ON_HOSTS(NETWORK(.hosts = 1), move_apart, BARE_PROCESS);
+}
+
+RANKS_TEST(unit_surroundings, no_text_shows_the_job_key, BARE_PROCESS)
+{
+    CHECK(!strstr(SHELL(0, "BTL_JOB_KEY=sesame \"$BUILD/bin/btl_info\" --params"), "sesame"));
+    char setting[400] = "job_key=sesame";
+    memset(setting + strlen(setting), 'x', 300);
+    REFUSED(btl_open(&(struct btl_options){sizeof(struct btl_options), .params = (const char *[]){setting, NULL}},
+                     &me.module),
+            -EINVAL, "job_key");
+    CHECK(!strstr(btl_last_error(), "sesame"));
+}
