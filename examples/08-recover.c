@@ -1,5 +1,8 @@
 /* A job that outlives a rank: the survivors learn who is gone, make a team without it, and go on.
  *
+ * They may do so only as a majority of the ranks that are not known to be dead, so that no two parts of a split network
+ * both go on. With BTL_SHRINK_MINORITY=on every part does.
+ *
  * Most launchers end the whole job when a rank dies, so tell yours not to:
  *     btl_run --keep-going -n 4 ./08-recover
  *     mpirun --enable-recovery -n 4 ./08-recover
@@ -23,6 +26,14 @@ static void must(int status)
     }
 }
 
+/* The other ranks may be going on without these, and an abort would have the launcher end them too. */
+static void stand_down(void)
+{
+    fprintf(stderr, "%s\n", btl_last_error());
+    btl_job_leave(handle);
+    exit(1);
+}
+
 /* Every survivor comes here, because a loss fails the team's collectives on all of them. But they may have failed in
  * different steps, so they go back to the earliest. If that fails too, another rank has died meanwhile. */
 static btl_team *recover(btl_team *team, int *step)
@@ -30,7 +41,8 @@ static btl_team *recover(btl_team *team, int *step)
     int earliest, lost[MOST_NAMED];
     do {
         btl_team *survivors;
-        must(btl_team_shrink(team, &survivors));
+        if (btl_team_shrink(team, &survivors) < 0)
+            stand_down();
         if (team != job.team)
             must(btl_team_destroy(team));
         team = survivors;

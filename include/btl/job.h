@@ -194,15 +194,22 @@ BTL_API int btl_team_size(const btl_team *team);
  * Returns that rank, or -EINVAL when the team has no member `rank`. */
 BTL_API int btl_team_member(const btl_team *team, int rank);
 
-/** Makes a team of the members that are still there, together with them.
+/** Makes a team of the members that are still there, together with them, if they are a majority.
  *
- * Every living member calls it, after an error on `team` or at any other time, and it blocks until all have. All get
- * the same team, in the order of the old one, even if more ranks fail meanwhile. Members that have failed or are
- * leaving the job are left out. One that fails at the last moment may still be in it: the new team then fails in its
- * turn, and can be shrunk again. The old team stays, to be destroyed as usual.
+ * Every living member calls it, after an error on `team` or at any other time, and it blocks until all have. All that
+ * succeed get the same team, in the order of the old one, even if more ranks fail meanwhile. Members that have failed
+ * or are leaving the job are left out. One that fails at the last moment may still be in it: the new team then fails in
+ * its turn, and can be shrunk again. The old team stays, to be destroyed as usual.
  *
- * Errors: -ECONNRESET when the others have given this rank up; -ECANCELED after btl_job_abort; -EMSGSIZE when a bit for
- * each member does not fit `max_eager`; -EDEADLK inside a handler or callback.
+ * If the network splits, at most one part succeeds: the one with more than half of the members that are not known to be
+ * dead, or with half of them and their lowest rank in the job. A member is known to be dead if a rank on its host saw
+ * it exit, it said goodbye, or its successor answered. A member that is only silent, or whose port refuses, may be in
+ * another part. If all ranks of a part set `shrink_minority`, it goes on whatever its size.
+ *
+ * Errors: -ENOLINK when this part has no majority, so stop, or call again with all of the part once more deaths may be
+ * known; -ECONNRESET when other ranks have turned this one away; -ECANCELED after btl_job_abort; -EMSGSIZE when a bit
+ * for each member does not fit `max_eager`; -EDEADLK inside a handler or callback. After -ECONNRESET, -ENOMEM or
+ * -EMFILE leave the job, since members may be waiting for this one.
  *
  * Example:
  *     while (btl_barrier(team, NULL) < 0 &&

@@ -66,7 +66,8 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(rank, AUTO_SIZE, 0, (1 << 24) - 1, "auto", "This process's rank when ranks meet at the root.") \
     X(size, AUTO_SIZE, 1, 1 << 24, "auto", "The number of ranks that meet at the root.") \
     X(job_key, SECRET, 0, 0, "", "A secret that the ranks and the root prove to each other. If empty, a root off loopback uses the key file.") \
-    X(job_timeout, TIME, 1000000, 0, "60s", "How long joining or leaving a job waits for the other ranks.")
+    X(job_timeout, TIME, 1000000, 0, "60s", "How long joining or leaving a job waits for the other ranks.") \
+    X(shrink_minority, SWITCH, 0, 0, "off", "Let btl_team_shrink go on without a majority, so that each part of a split network may.")
 // clang-format on
 
 typedef char param_TEXT[PARAM_TEXT_SIZE], param_SECRET[PARAM_TEXT_SIZE];

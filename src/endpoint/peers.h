@@ -28,10 +28,10 @@ struct btl_endpoint {
     atomic_bool kept;
     bool listed; /* it is the one that the table has for its proc */
     bool stranger;
-    atomic_bool is_added; /* the program has had its address, and so bounds the number of its kind */
-    uint8_t unreported;   /* enum endpoint_news; it stands in the table's `lost` while this is not 0 */
-    bool is_lost;         /* it failed while it was listed, and other than by closing */
-    bool has_ended;       /* it has said goodbye, or a later life of its proc has appeared */
+    atomic_bool is_added;  /* the program has had its address, and so bounds the number of its kind */
+    uint8_t unreported;    /* enum endpoint_news; it stands in the table's `lost` while this is not 0 */
+    bool is_lost;          /* it failed while it was listed, and other than by closing */
+    atomic_bool has_ended; /* it has said goodbye, or a later life of its proc has appeared */
     UT_hash_handle hh;
     struct address address; /* its names follow */
 };

@@ -1,6 +1,7 @@
 /* The failures that a rank knows of: its own findings, other ranks' notices, and an abort. */
+#include "base/host.h"
 #include "base/log.h"
-#include "job/job.h"
+#include "job/agreement.h"
 #include <stdlib.h>
 
 /* After an abort we wait at most this long for the neighbours to have heard, before we fail every endpoint. */
@@ -15,7 +16,7 @@ bool failure_breaks(const struct failure *failure, const struct btl_team *team)
 {
     if (failure->kind == NOTICE_LOST)
         return team_find(team, failure->head.rank) >= 0;
-    return failure->kind == NOTICE_ABORTED || failure->head.id == team->id;
+    return failure->kind == NOTICE_ABORTED || (failure->kind == NOTICE_REVOKED && failure->head.id == team->id);
 }
 
 const struct failure *failure_of_team(const struct btl_team *team)
@@ -34,6 +35,8 @@ static bool is_news(const struct btl_job *job, enum notice_kind kind, const stru
     /* A rank that is said to be lost finds that out when the others refuse it. */
     if (kind == NOTICE_LOST)
         return head->rank != job->everyone.rank && !job->failures.ranks[head->rank].lost;
+    if (kind == NOTICE_DEAD)
+        return head->rank != job->everyone.rank && !job->failures.ranks[head->rank].is_dead;
     LL_FOREACH(job->failures.first, known)
         if (known->kind == kind && known->head.id == head->id)
             return false;
@@ -50,18 +53,20 @@ static int record_failure(struct btl_job *job, enum notice_kind kind, struct not
     struct failure *failure = malloc(sizeof *failure);
     if (!failure)
         return -ENOMEM;
-    *failure = (struct failure){.kind = kind, .head = head};
+    *failure = (struct failure){.place = failures->last ? failures->last->place + 1 : 1, .kind = kind, .head = head};
     snprintf(failure->text, sizeof failure->text, "%s", error_cause());
     *(failures->first ? &failures->last->next : &failures->first) = failure;
     failures->last = failure;
     if (kind == NOTICE_LOST)
         store_release(&failures->ranks[head.rank].lost, failure);
+    if (kind == NOTICE_DEAD)
+        failures->ranks[head.rank].is_dead = true;
     if (kind == NOTICE_ABORTED) {
         failures->aborted_at = clock_now();
         peers_note_abort(&job->module->shared.peers, failure->text);
         store_release(&failures->abort, failure);
     }
-    if (kind != NOTICE_REVOKED)
+    if (kind == NOTICE_LOST || kind == NOTICE_ABORTED)
         store_release(&failures->latest, failure);
     DL_FOREACH(job->teams, team)
         if (!load_relaxed(&team->failure) && failure_breaks(failure, team))
@@ -69,7 +74,23 @@ static int record_failure(struct btl_job *job, enum notice_kind kind, struct not
     return 0;
 }
 
-static void act_on_failures(struct btl_job *job)
+int failures_add_loss(struct btl_job *job, int rank, int status)
+{
+    struct notice_head head = {.rank = rank, .status = status};
+    if (!is_news(job, NOTICE_LOST, &head))
+        return 0;
+    if (record_failure(job, NOTICE_LOST, head) < 0)
+        return -ENOMEM;
+    peers_give_up(&job->module->shared.peers, (uint64_t)rank, fail(status, "so another rank says (%s)", error_cause()));
+    return 0;
+}
+
+int failures_add_death(struct btl_job *job, int rank)
+{
+    return record_failure(job, NOTICE_DEAD, (struct notice_head){.rank = rank, .status = -ESHUTDOWN});
+}
+
+void failures_act(struct btl_job *job)
 {
     notices_spread(job);
     waits_interrupt_failed(job);
@@ -83,16 +104,18 @@ void team_revoke(struct btl_team *team, int rank, int status)
     if (!load_relaxed(&team->failure) &&
         record_failure(team->job, NOTICE_REVOKED,
                        (struct notice_head){.id = team->id, .rank = rank, .status = status}) == 0)
-        act_on_failures(team->job);
+        failures_act(team->job);
     error_restate(&cause);
 }
 
-static int record_lost_endpoint(void *job, const struct btl_endpoint *endpoint)
+static int record_endpoint(void *data, const struct btl_endpoint *endpoint)
 {
+    struct btl_job *job = data;
+    int rank = (int)endpoint->address.proc;
+    job->failures.ranks[rank].has_ended |= endpoint->has_ended;
     if (!endpoint->is_lost)
         return 0;
-    struct notice_head head = {.rank = (int32_t)endpoint->address.proc, .status = endpoint_explain(endpoint)};
-    return record_failure(job, NOTICE_LOST, head);
+    return record_failure(job, NOTICE_LOST, (struct notice_head){.rank = rank, .status = endpoint_explain(endpoint)});
 }
 
 static bool abort_has_spread(struct btl_job *job)
@@ -125,11 +148,12 @@ static void tick(struct worker *worker)
     if (worker != &job->context->worker)
         return;
     const struct failure *before = failures->last;
-    unsigned failed = atomic_load(&peers->failures);
-    if (failed != failures->endpoints_failed && peers_visit_failed_members(peers, record_lost_endpoint, job) == 0)
-        failures->endpoints_failed = failed;
+    unsigned changed = atomic_load(&peers->failures) + atomic_load(&peers->ends);
+    if (changed != failures->endpoints_changed && peers_visit_failed_members(peers, record_endpoint, job) == 0)
+        failures->endpoints_changed = changed;
+    deaths_look_at_lost(job);
     if (failures->last != before)
-        act_on_failures(job);
+        failures_act(job);
     else if (failures->first) /* a neighbour may have closed, or a send may have failed */
         notices_spread(job);
     waits_tick(job);
@@ -146,12 +170,9 @@ static bool take_failure(struct btl_job *job, enum notice_kind kind, struct noti
         return true;
     head.status = kind == NOTICE_ABORTED ? head.status : status_from_wire(head.status);
     error_format("%.*s", length, text);
-    if (record_failure(job, kind, head) < 0)
+    if ((kind == NOTICE_LOST ? failures_add_loss(job, head.rank, head.status) : record_failure(job, kind, head)) < 0)
         return false;
-    if (kind == NOTICE_LOST)
-        peers_give_up(&job->module->shared.peers, (uint64_t)head.rank,
-                      fail(head.status, "so another rank says (%s)", error_cause()));
-    act_on_failures(job);
+    failures_act(job);
     return true;
 }
 
@@ -163,7 +184,7 @@ static const char *read_notice(struct channel *channel, enum lane lane, const ch
     const char *next = record_take(at, end, &record);
     int sender = job_rank_on(channel);
     (void)lane;
-    if (!next || sender < 0 || record.head != sizeof head || record.tag > NOTICE_DECISION)
+    if (!next || sender < 0 || record.head != sizeof head || record.tag >= NOTICE_KINDS)
         return NULL;
     memcpy(&head, record_head(at), sizeof head);
     const char *body = record_body(at, record);
@@ -180,6 +201,9 @@ int failures_open(struct btl_job *job)
     struct shared_state *shared = &job->module->shared;
     if (!(job->failures.ranks = calloc((size_t)job->everyone.size, sizeof *job->failures.ranks)))
         return fail_memory();
+    int status = ledger_open(job);
+    if (status < 0)
+        return status;
     shared_set_job(shared, job, tick);
     shared_set_reader(shared, LANE_RESULT, RECORD_NOTICE, read_notice);
     return 0;
@@ -191,6 +215,8 @@ void failures_close(struct btl_job *job)
     LL_FOREACH_SAFE(job->failures.first, failure, following)
         free(failure);
     agreements_free(job);
+    if (job->failures.ranks)
+        close_descriptor(&job->failures.ledger);
     free(job->failures.ranks);
 }
 
@@ -229,7 +255,7 @@ int btl_job_abort(btl_job *job, int code, const char *reason)
     enum hold hold = lock_take(&context->lock);
     error_restate(&cause);
     int status = record_failure(job, NOTICE_ABORTED, (struct notice_head){.rank = job->everyone.rank, .status = code});
-    act_on_failures(job);
+    failures_act(job);
     lock_leave(&context->lock, hold);
     if (status < 0)
         return set_error(fail_memory());

@@ -129,6 +129,12 @@ static inline void job_pass_failure(struct btl_job *job, bool sends, int rank, u
         (sends ? tag_send_failure : tag_skip)(job->matcher, endpoint, tag, status);
 }
 
+/* Whether some rank has given this one up. */
+static inline bool job_is_outcast(const struct btl_job *job)
+{
+    return load_acquire(&job->module->shared.peers.is_outcast);
+}
+
 static inline int job_check_abort(const struct btl_job *job)
 {
     const struct failure *abort = load_acquire(&job->failures.abort);
@@ -137,6 +143,8 @@ static inline int job_check_abort(const struct btl_job *job)
 
 /* watch.c */
 int job_find_local_ranks(struct btl_job *job);
+/* Whether the process of `local_ranks[index]` is seen to have exited. */
+bool job_local_has_exited(struct btl_job *job, size_t index);
 
 /* A wait that any member of a team could end. */
 struct any_rank_wait {

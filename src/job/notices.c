@@ -25,7 +25,7 @@ int job_neighbour(const struct btl_job *job, unsigned index, bool skips_gone)
 }
 
 /* Notices take the result lane, because no flush waits for that. */
-int notice_send(struct btl_job *job, int rank, enum notice_kind kind, const struct notice_head *head, const void *body,
+static int post(struct btl_job *job, int rank, enum notice_kind kind, const struct notice_head *head, const void *body,
                 size_t size)
 {
     struct record record = {.kind = RECORD_NOTICE, .tag = kind, .head = sizeof *head, .body = (uint16_t)size};
@@ -40,20 +40,46 @@ int notice_send(struct btl_job *job, int rank, enum notice_kind kind, const stru
     return 0;
 }
 
-/* When a neighbour is gone the next rank takes its place, and is then sent all that we know. An outcast keeps quiet,
- * because the ranks that it has lost are healthy. */
+/* Sends a rank our list of failures in its order, as far as `last`, which may be NULL. */
+static int catch_up(struct btl_job *job, int rank, const struct failure *last)
+{
+    const struct failure **told = &job->failures.ranks[rank].told;
+    while (last && (!*told || (*told)->place < last->place)) {
+        const struct failure *next = *told ? (*told)->next : job->failures.first;
+        int status = post(job, rank, next->kind, &next->head, next->text, strlen(next->text));
+        if (status < 0)
+            return status;
+        *told = next;
+    }
+    return 0;
+}
+
+/* An outcast keeps its latest losses to itself, because the ranks that it has lost are healthy. */
+int notice_send(struct btl_job *job, int rank, enum notice_kind kind, const struct notice_head *head, const void *body,
+                size_t size)
+{
+    int status = catch_up(job, rank, job_is_outcast(job) ? job->failures.vouched : job->failures.last);
+    return status < 0 ? status : post(job, rank, kind, head, body, size);
+}
+
+/* When a neighbour is gone the next rank takes its place, and is then sent all that we know. */
 void notices_spread(struct btl_job *job)
 {
-    struct failures *failures = &job->failures;
-    if (load_acquire(&job->module->shared.peers.is_outcast))
+    if (job_is_outcast(job) || job->failures.is_over)
         return;
-    for (int rank, i = 0; !failures->is_over && (rank = job_neighbour(job, (unsigned)i, true)) >= 0; i++) {
-        const struct failure **told = &failures->ranks[rank].told;
-        while (rank != job->everyone.rank && *told != failures->last) {
-            const struct failure *next = *told ? (*told)->next : failures->first;
-            if (notice_send(job, rank, next->kind, &next->head, next->text, strlen(next->text)) < 0)
-                break;
-            *told = next;
-        }
+    for (int rank, i = 0; (rank = job_neighbour(job, (unsigned)i, true)) >= 0; i++)
+        if (rank != job->everyone.rank)
+            catch_up(job, rank, job->failures.last);
+}
+
+void notices_take_leave(struct btl_job *job)
+{
+    for (int rank = 0; job->failures.vouched && rank < job->everyone.size; rank++) {
+        struct btl_endpoint *endpoint = peers_find(&job->module->shared.peers, (uint64_t)rank);
+        if (!endpoint)
+            continue;
+        if (rank != job->everyone.rank && load_relaxed(&endpoint->has_channel))
+            catch_up(job, rank, job->failures.vouched);
+        endpoint_release(endpoint);
     }
 }

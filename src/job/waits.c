@@ -53,6 +53,8 @@ void job_park(struct btl_job *job, const struct btl_team *team, unsigned how)
     failures->parked = (struct parked){how, team->id, team->exchanges + 1};
     failures->parkings++;
     failures->parked_at = clock_coarse();
+    if (how & PARKED_LEAVING)
+        notices_take_leave(job);
     lock_leave(&job->context->lock, hold);
 }
 

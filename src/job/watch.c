@@ -43,19 +43,26 @@ int job_find_local_ranks(struct btl_job *job)
     return status;
 }
 
-/* Looks at the next rank of this host, and returns its rank if its process is gone, or else -1. It makes no endpoint,
- * because most of those ranks are never talked to. */
-static int next_dead_local(struct btl_job *job)
+/* It makes no endpoint, because most ranks of this host are never talked to. */
+bool job_local_has_exited(struct btl_job *job, size_t index)
 {
     struct address head;
     guard_take(&job->guard);
-    size_t index = job->next_local++ % job->local_count;
     pid_t *pid = &job->local_pids[index];
     if (!*pid && job_read_address(job, job->local_ranks[index], &head, NULL) == 0)
         *pid = head.host == job->module->shared.peers.self->address.host ? head.pid : getpid();
-    bool dead = *pid && process_has_exited(*pid);
+    bool exited = *pid && process_has_exited(*pid);
     guard_leave(&job->guard);
-    return dead ? job->local_ranks[index] : -1;
+    return exited;
+}
+
+/* Looks at the next rank of this host, and returns its rank if its process is gone, or else -1. */
+static int next_dead_local(struct btl_job *job)
+{
+    guard_take(&job->guard);
+    size_t index = job->next_local++ % job->local_count;
+    guard_leave(&job->guard);
+    return job_local_has_exited(job, index) ? job->local_ranks[index] : -1;
 }
 
 /* The keepalive checks only peers that have a channel. */

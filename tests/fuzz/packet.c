@@ -98,7 +98,7 @@ static void seed_messages(const struct key *theirs)
         seed_record(LANE_REQUEST, (struct record){RECORD_RENDEZVOUS, tag, 1, sizeof *theirs, 4}, theirs, "head");
     }
     seed_record(LANE_REPLY, (struct record){RECORD_MESSAGE, REPLYING_TAG, 0, 0, 4}, "", "body");
-    for (enum notice_kind kind = NOTICE_LOST; kind <= NOTICE_DECISION; kind++)
+    for (enum notice_kind kind = NOTICE_LOST; kind < NOTICE_KINDS; kind++)
         seed_record(LANE_RESULT, (struct record){RECORD_NOTICE, kind, 0, sizeof(struct notice_head), 1},
                     &(struct notice_head){.id = 1, .number = 2, .status = -EIO}, "x");
     /* An ask, and then a grant and a return, which may be of no more than was asked for or lent. */

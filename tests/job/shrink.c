@@ -143,12 +143,15 @@ static void shrink_until_all_live(void)
     MUST(btl_team_destroy(team));
 }
 
-/* The lowest rank is always among the victims, and often the next one too. */
+/* The lowest rank is always among the victims, and often the next one too. Where no rank has a witness on its host
+ * there are only two victims, since three that fall silent could be a majority. */
 static void kill_while_shrinking(const struct network *network, uint64_t seed)
 {
     uint64_t state = seed;
     struct deaths deaths = {seed, (int)(next_random(&state) % RANKS)};
-    uint64_t victims = RANK_BIT(deaths.first) | RANK_BIT(0) | RANK_BIT(seed % 2 ? 1 : next_random(&state) % RANKS);
+    uint64_t victims = RANK_BIT(deaths.first) | RANK_BIT(0);
+    if (network == THIS_HOST || network->hosts < RANKS)
+        victims |= RANK_BIT(seed % 2 ? 1 : next_random(&state) % RANKS);
     RUN_JOB(network, shrink_until_all_live, .ranks = RANKS, .victims = victims, .data = &deaths);
 }
 
