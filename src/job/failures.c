@@ -55,7 +55,7 @@ static int record_failure(struct btl_job *job, enum notice_kind kind, struct not
         return -ENOMEM;
     *failure = (struct failure){.place = failures->last ? failures->last->place + 1 : 1, .kind = kind, .head = head};
     snprintf(failure->text, sizeof failure->text, "%s", error_cause());
-    *(failures->first ? &failures->last->next : &failures->first) = failure;
+    *(failures->last ? &failures->last->next : &failures->first) = failure;
     failures->last = failure;
     if (kind == NOTICE_LOST)
         store_release(&failures->ranks[head.rank].lost, failure);

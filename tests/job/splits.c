@@ -78,6 +78,9 @@ static void split_into(const char *parts, const char *verdict)
     set_firewall(host_of(me.rank), FIREWALL_OPEN);
     greet_everyone();
     barrier();
+    /* Only on the TCP providers does the library ask a peer's port, and the shim reports no broken connection. */
+    if (!link_is("tcp") && !link_is("rxm") && !link_is("local"))
+        set_peer_timeout(2000);
     quiet_barrier();
     for (int rank = 0; rank < me.ranks; rank++)
         if (parts[rank] != parts[me.rank])

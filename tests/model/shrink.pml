@@ -254,11 +254,12 @@ inline witness(other)
 #define IS_WAITING (me.has_entered && me.outcome == OPEN)
 #define IS_OUT_OF_REACH(other) (IS_DEAD(other) || (ranks[other].lost & BIT(self)) || (ACROSS & BIT(other)))
 #define MAY_LOSE(other) (IS_WAITING && other != self && !IS_GONE(other))
+#define MAY_WITNESS(other) (IS_DEAD(other) && (SILENT & BIT(other)) && !(ledger[other] & BIT(self)))
 #define HEARS(other)                                                                                              \
     :: d_step { len(FROM_TO(other, self)) -> agreement_take(other) }                                              \
     :: d_step { MAY_LOSE(other) && IS_OUT_OF_REACH(other) -> lose(other) }                                        \
     :: d_step { MAY_LOSE(other) && !IS_OUT_OF_REACH(other) && mistakes < MISTAKES -> mistakes++; lose(other) }    \
-    :: d_step { IS_WAITING && IS_DEAD(other) && (SILENT & BIT(other)) && !(ledger[other] & BIT(self)) -> witness(other) }
+    :: d_step { IS_WAITING && MAY_WITNESS(other) -> witness(other) }
 
 proctype rank(byte self)
 {
