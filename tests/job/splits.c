@@ -62,13 +62,15 @@ static void be_refused(btl_team *team, const char *words)
     CHECK(strstr(btl_last_error(), "shrink_minority=on") && !untouched);
 }
 
-/* Adds a rule to a host's firewall for what comes from another host. */
+/* Adds a rule to a host's firewall for what comes from another host. IPv6 is shut for all, or traffic would fail over
+ * to the link-local addresses. */
 static void cut(int from, int to, const char *verdict)
 {
     on_host(to,
             "nft 'add table inet cut; add chain inet cut in { type filter hook input priority 0; }; "
-            "add rule inet cut in ip saddr 192.0.2.%d meta l4proto tcp %s'",
-            from + 1, verdict);
+            "add rule inet cut in ip saddr 192.0.2.%d meta l4proto tcp %s; "
+            "add rule inet cut in iifname != lo meta nfproto ipv6 meta l4proto tcp %s'",
+            from + 1, verdict, verdict);
 }
 
 /* `parts` has a letter for each rank, which has a host of its own. All ranks call it. */
@@ -79,7 +81,7 @@ static void split_into(const char *parts, const char *verdict)
     greet_everyone();
     barrier();
     /* Only on the TCP providers does the library ask a peer's port, and the shim reports no broken connection. */
-    if (!link_is("tcp") && !link_is("rxm") && !link_is("local"))
+    if (link_is_shimmed() || link_is("sockets"))
         set_peer_timeout(2000);
     quiet_barrier();
     for (int rank = 0; rank < me.ranks; rank++)
