@@ -8,9 +8,10 @@ VERSION := $(shell sed -n "s/^.define BTL_VERSION_[A-Z]\{5\} //p" include/btl/ty
 SONAME = libbtlofi.so.1
 BUILD_PACKAGES = gcc pkg-config libfabric-dev libhwloc-dev libsodium-dev uthash-dev
 
-DEPENDENCIES = libfabric hwloc libsodium $(if $(filter yes,$(PMIX)),pmix)
-DEPENDENCY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(DEPENDENCIES) 2>/dev/null))
-DEPENDENCY_LIBS := $(shell $(PKG_CONFIG) --libs $(DEPENDENCIES) 2>/dev/null) -pthread
+# libfabric is not linked, but loaded on first use.
+DEPENDENCIES = hwloc libsodium $(if $(filter yes,$(PMIX)),pmix)
+DEPENDENCY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libfabric $(DEPENDENCIES) 2>/dev/null))
+DEPENDENCY_LIBS := $(shell $(PKG_CONFIG) --libs $(DEPENDENCIES) 2>/dev/null) -pthread -ldl
 HWLOC_LIBS := $(shell $(PKG_CONFIG) --libs hwloc 2>/dev/null)
 
 SANITIZE_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -7,8 +7,11 @@
 
 /** Flags of btl_options. */
 enum btl_open_flags {
-    BTL_OPEN_PROC = 1 << 0,       /* use `proc`, not a random id */
-    BTL_OPEN_ONE_THREAD = 1 << 1, /* one thread at a time calls this module, so it takes no locks */
+    BTL_OPEN_PROC = 1 << 0, /* use `proc`, not a random id */
+    /* One thread at a time calls this module, so it has one context. With progress_thread=off it takes no locks. */
+    BTL_OPEN_ONE_THREAD = 1 << 1,
+    /* Every peer is on this host for now, so no port is opened on a NIC; see btl_open_fabric. */
+    BTL_OPEN_ONE_HOST = 1 << 2,
 };
 
 /** How to open a module. */
@@ -37,6 +40,21 @@ struct btl_options {
  *         fprintf(stderr, "%s\n", btl_last_error());
  */
 BTL_API int btl_open(const struct btl_options *options, btl_module **module);
+
+/** Lets a module that was opened with BTL_OPEN_ONE_HOST reach other hosts.
+ *
+ * Until this call such a module has only the local link, and does not load libfabric; its `provider` is "local". With a
+ * provider named, or `local=off`, it has that provider on loopback. With `interface` set the flag does nothing.
+ *
+ * Afterwards btl_get_address gives a new address. Peers that have the earlier one go on as before, and btl_add_procs
+ * refuses it elsewhere with -EHOSTUNREACH. btl_listen, btl_connect, and btl_add_procs of an address from elsewhere make
+ * this call themselves. So does btl_get_address for a job, which takes the flag when its launcher keeps it on one host.
+ * In any other module the call does nothing.
+ *
+ * The call waits for each context's lock. With `progress_thread=off`, no other thread may be using a private context.
+ *
+ * Errors: those of btl_open. The module then goes on as before. */
+BTL_API int btl_open_fabric(btl_module *module);
 
 /** Delivers what was accepted, disconnects from the peers, and frees the module.
  *

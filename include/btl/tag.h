@@ -28,6 +28,9 @@ enum btl_tag_flags {
     /* If the buffer is the caller's again on return, the call returns 1 and leaves the completion alone: a receive has
        its message, or a send has been copied. Such a send may still be packed, as one by btl_send may. */
     BTL_TAG_AT_ONCE = 1 << 4,
+    /* The caller waits for this send before it does anything else, as in MPI_Send. So a lone one leaves at once, as it
+       does with no completion. */
+    BTL_TAG_BLOCKING = 1 << 5,
 };
 
 /** What a receive or a probe has matched. */

@@ -15,19 +15,28 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
+
+/* Reads a small file as text, which is empty after an error. */
+static char *read_text(const char *path, char *text, size_t room)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = file < 0 ? 0 : read(file, text, room - 1);
+    close_descriptor(&file);
+    text[size < 0 ? 0 : size] = '\0';
+    return text;
+}
 
 uint64_t host_id(void)
 {
     char boot[64];
     struct stat pids;
-    int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    ssize_t size = file < 0 ? 0 : read(file, boot, sizeof boot);
-    close_descriptor(&file);
+    size_t size = strlen(read_text("/proc/sys/kernel/random/boot_id", boot, sizeof boot));
     /* Without /proc nothing proves that a pid means the same to a peer. */
-    if (size <= 0 || stat("/proc/thread-self/ns/pid", &pids) < 0)
+    if (size == 0 || stat("/proc/thread-self/ns/pid", &pids) < 0)
         return random_draw();
-    return hash_bytes(boot, (size_t)size, pids.st_ino);
+    return hash_bytes(boot, size, pids.st_ino);
 }
 
 uint64_t host_circle(void)
@@ -47,12 +56,10 @@ size_t host_page_size(void)
 /* A process whose main thread has exited shows as a zombie too, but has other threads. */
 static bool is_zombie(pid_t pid)
 {
-    char path[32], line[512] = "", state = 0;
+    char path[32], line[512], state = 0;
     long threads = 0;
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    const char *fields = file >= 0 && read(file, line, sizeof line - 1) > 0 ? strrchr(line, ')') : NULL;
-    close_descriptor(&file);
+    const char *fields = strrchr(read_text(path, line, sizeof line), ')');
     if (fields)
         sscanf(fields, ") %c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld", &state, &threads);
     return (state == 'Z' || state == 'X') && threads <= 1;
@@ -149,14 +156,35 @@ void close_descriptor(int *descriptor)
     *descriptor = -1;
 }
 
-void futex_wait(atomic_uint *word, unsigned expected, uint64_t longest)
+void futex_wait(atomic_uint *word, unsigned expected, uint32_t bits, uint64_t deadline)
 {
-    struct timespec timeout = timespec_of(longest);
-    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, &timeout, NULL, 0);
+    struct timespec until = timespec_of(deadline);
+    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected, deadline == NEVER ? NULL : &until, NULL, bits);
 }
 
-void futex_wake(atomic_uint *word)
+void futex_wake(atomic_uint *word, uint32_t bits, int most)
 {
     atomic_fetch_add(word, 1);
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+    syscall(SYS_futex, word, FUTEX_WAKE_BITSET_PRIVATE, most, NULL, NULL, bits);
+}
+
+void timer_set(int timer, uint64_t moment)
+{
+    struct itimerspec setting = {.it_value = timespec_of(moment == NEVER ? 0 : moment)};
+    timerfd_settime(timer, TFD_TIMER_ABSTIME, &setting, NULL);
+}
+
+unsigned host_core_quota(void)
+{
+    char groups[PATH_MAX], path[PATH_MAX + 32], limit[64], *rest;
+    char *group = strstr(read_text("/proc/self/cgroup", groups, sizeof groups), "0::/");
+    uint64_t least = UINT_MAX;
+    for (char *end = group ? strchrnul(group, '\n') : NULL; end; end = strrchr(group, '/')) {
+        *end = '\0';
+        snprintf(path, sizeof path, "/sys/fs/cgroup%s/cpu.max", group + strlen("0::"));
+        uint64_t quota = strtoull(read_text(path, limit, sizeof limit), &rest, 10), period = strtoull(rest, NULL, 10);
+        if (quota && period)
+            least = min_u64(least, (quota + period - 1) / period);
+    }
+    return (unsigned)least;
 }

@@ -20,9 +20,17 @@ bool process_has_exited(pid_t pid);
  * Returns the id of one, or `pid` if there is none. */
 pid_t process_other_thread(pid_t pid);
 
-void futex_wait(atomic_uint *word, unsigned expected, uint64_t longest);
-/* Changes the word, and wakes all who wait on it. */
-void futex_wake(atomic_uint *word);
+/* Sleeps while the word is `expected`, until it is woken with one of `bits`, or until `deadline`, which may be NEVER.
+ */
+void futex_wait(atomic_uint *word, unsigned expected, uint32_t bits, uint64_t deadline);
+/* Changes the word, and wakes up to `most` of those who wait with one of `bits`. */
+void futex_wake(atomic_uint *word, uint32_t bits, int most);
+
+/* Sets a timerfd to ring at `moment`, or with NEVER not at all. That also clears an earlier ring. */
+void timer_set(int timer, uint64_t moment);
+
+/* How many cores' worth of time the process's control groups allow it, or UINT_MAX if they set no limit. */
+unsigned host_core_quota(void);
 
 bool descriptors_have_run_out(void);
 /* A descriptor that is held only to be closed when the process has no other. */

@@ -37,6 +37,15 @@ void lock_abandon(struct lock *lock)
     pthread_mutex_unlock(&lock->mutex);
 }
 
+void lock_follow_user(struct lock *lock, bool follows)
+{
+    pthread_mutex_lock(&lock->mutex);
+    atomic_store(&lock->claimed, true);
+    store_relaxed(&lock->owner, NULL);
+    lock->follows_user = follows;
+    pthread_mutex_unlock(&lock->mutex);
+}
+
 void lock_set_contended(struct lock *lock, bool contended)
 {
     store_relaxed(&lock->contended, contended);
@@ -51,13 +60,24 @@ static bool is_often_claimed(struct lock *lock)
     return lock->claims >= MANY_CLAIMS;
 }
 
-enum hold lock_visit(struct lock *lock, bool wait)
+static bool take_mutex(struct lock *lock, bool wait)
 {
-    if (wait)
+    if (!wait)
+        return !load_relaxed(&lock->wanted) && pthread_mutex_trylock(&lock->mutex) == 0;
+    if (pthread_mutex_trylock(&lock->mutex) != 0) {
+        atomic_fetch_add(&lock->wanted, 1);
         pthread_mutex_lock(&lock->mutex);
-    else if (pthread_mutex_trylock(&lock->mutex) != 0)
-        return HOLD_NONE;
+        atomic_fetch_sub(&lock->wanted, 1);
+    }
+    return true;
+}
 
+static enum hold enter(struct lock *lock, bool wait)
+{
+    if (!take_mutex(lock, wait))
+        return HOLD_NONE;
+    if (lock->follows_user && wait && lock->visits == 0 && load_relaxed(&lock->owner) != this_thread())
+        lock_adopt(lock);
     if (load_relaxed(&lock->owner) == this_thread() && !load_relaxed(&lock->contended) && lock->visits == 0 &&
         !is_often_claimed(lock)) {
         store_relaxed(&lock->inside, 1);
@@ -85,6 +105,17 @@ enum hold lock_visit(struct lock *lock, bool wait)
     }
     lock->visits++;
     return HOLD_MUTEX;
+}
+
+enum hold lock_visit(struct lock *lock, bool wait)
+{
+    enum hold hold = enter(lock, wait);
+    void (*tripwire)(struct lock * lock) = hold == HOLD_NONE ? NULL : lock->tripwire;
+    if (tripwire) {
+        lock->tripwire = NULL;
+        tripwire(lock);
+    }
+    return hold;
 }
 
 void lock_end_visit(struct lock *lock)

@@ -15,7 +15,10 @@ struct lock {
     atomic_bool contended; /* threads share the lock, so the owner too takes the mutex */
     unsigned visits;       /* how many times the mutex is held */
     pthread_mutex_t mutex;
-    unsigned claims; /* by threads that waited for it, since `first_claim_at` */
+    atomic_uint wanted;                  /* threads that are waiting for the mutex, to whom lock_try gives way */
+    void (*tripwire)(struct lock *lock); /* see lock_set_tripwire */
+    bool follows_user;                   /* one thread at a time takes it, and whichever does becomes the owner */
+    unsigned claims;                     /* by threads that waited for it, since `first_claim_at` */
     uint64_t first_claim_at;
 };
 
@@ -35,6 +38,17 @@ void lock_adopt(struct lock *lock);
 /* Each thread calls this when it stops using the lock. If that thread was the owner, the lock then has none. */
 void lock_abandon(struct lock *lock);
 void lock_set_contended(struct lock *lock, bool contended);
+
+/* Has `tripwire` called once, under the lock, by the next thread that takes it through the mutex. That is every thread
+ * if the caller is a visitor, and otherwise every thread but the owner. So the owner's fast path needs no test. */
+static inline void lock_set_tripwire(struct lock *lock, void (*tripwire)(struct lock *lock))
+{
+    lock->tripwire = tripwire;
+}
+
+/* Says whether one thread at a time waits for the lock, so that whichever does can become its owner. No thread may be
+ * holding it as the owner. */
+void lock_follow_user(struct lock *lock, bool follows);
 
 enum hold lock_visit(struct lock *lock, bool wait);
 void lock_end_visit(struct lock *lock);

@@ -33,7 +33,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(max_eager, AUTO_SIZE, 256, 60 << 10, "auto", "The largest payload that travels in a packet. Peers must agree on it.") \
     X(max_message, SIZE, 0, 1ULL << 62, "1g", "The largest payload that the library allocates room for.") \
     X(packing, SWITCH, 0, 0, "on", "Gather records that follow one another into one packet.") \
-    X(pack_delay, TIME, 0, LONGEST_PACK_DELAY, "0", "How long a packet may stay open across btl_progress; 0 sends it at the next call.") \
+    X(pack_delay, TIME, 0, LONGEST_PACK_DELAY, "0", "How long a packet may stay open across btl_progress while the program keeps sending; 0 sends it at the next call.") \
     X(packed_rdma_limit, SIZE, 0, 60 << 10, "32k", "The largest put or get that packs, on links whose target must poll anyway.") \
     X(fragments, SIZE, 2, 1 << 20, "256", "Fragments that a context may use, beyond those that keep each peer going.") \
     X(operations, SIZE, 1, 16384, "1k", "Operations that a context may have in flight to one peer, beside large sends.") \
@@ -52,10 +52,10 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(cache_entries, SIZE, 1, 1 << 24, "1k", "Registrations that the cache may hold.") \
     X(cache_bytes, SIZE, 1, 1ULL << 62, "4g", "Bytes that the cache's registrations may cover.") \
     X(cache_monitor, SWITCH, 0, 0, "on", "Watch for unmapping. Turn it off only if you call btl_memory_released.") \
-    X(spin, TIME, 0, 0, "500us", "How long a wait polls after the last event before it sleeps.") \
-    X(progress_thread, SWITCH, 0, 0, "off", "Serve unattended contexts from a background thread.") \
-    X(progress_tick, TIME, 1000, 0, "1ms", "How often the background thread looks for work.") \
-    X(progress_core, AUTO_SIZE, 0, 65535, "auto", "The core, by hwloc's logical index, to bind that thread to; auto leaves it unbound.") \
+    X(spin, TIME, 0, 0, "500us", "The longest that a wait polls after the last event before it sleeps.") \
+    X(progress_thread, SWITCH, 0, 0, "on", "Keep what was accepted moving, from a background thread, while the program makes no progress.") \
+    X(progress_tick, TIME, 1000, 0, "1ms", "How long a context goes without progress before that thread serves it.") \
+    X(progress_core, AUTO_SIZE, 0, 65535, "auto", "The core, by hwloc's logical index, to bind that thread to; auto leaves it on the cores of the thread that starts it.") \
     X(progress_handlers, SWITCH, 0, 0, "off", "Let that thread run the program's handlers and callbacks too.") \
     X(peer_timeout, TIME, 0, 0, "0", "Fail a peer that owes an answer for this long; 0 never does.") \
     X(abortable, SWITCH, 0, 0, "off", "Copy large transfers where the link could not give a buffer back after a cancel, an abort or peer_timeout.") \

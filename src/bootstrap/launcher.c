@@ -138,6 +138,8 @@ int launcher_open(struct launcher *launcher, const struct btl_job_options *optio
 bool launcher_has_one_host(struct launcher *launcher)
 {
     size_t ranks = (size_t)launcher->ranks;
+    if (launcher->ops == &alone)
+        return true;
     bool *is_local = launcher->ops->find_neighbours ? calloc(ranks, sizeof *is_local) : NULL;
     bool has_one = is_local && launcher->ops->find_neighbours(launcher, is_local) && !memchr(is_local, false, ranks);
     free(is_local);

@@ -32,6 +32,11 @@ union service_message {
 
 _Static_assert(sizeof(union service_message) <= LARGEST_SEALED, "a message can be sealed");
 
+static inline void service_add_dead_tickets(union service_message *message, struct dead_tickets dead_tickets)
+{
+    message->request.dead_tickets = dead_tickets;
+}
+
 /* Each checks that `size` bytes from the network are a head and just what it announces. */
 int service_check_request(const struct service_request *request, size_t size);
 int service_check_answer(const struct service_answer *answer, size_t size);

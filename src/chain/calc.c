@@ -85,10 +85,18 @@ calc_kernel calc_find(enum calc_width width, enum btl_op op, enum btl_type type)
     return (unsigned)op <= BTL_PRODUCT && (unsigned)type <= BTL_DOUBLE ? kernels[width][type][op] : NULL;
 }
 
+/* Its address is the `data` of our own reductions. */
+static char built_in;
+
+bool calc_is_built_in(const void *data)
+{
+    return data == &built_in;
+}
+
 struct btl_reduction calc_reduction(enum btl_op op, enum btl_type type)
 {
     calc_kernel kernel = calc_find(calc_widest(), op, type);
-    return (struct btl_reduction){kernel ? type_size(type) : 1, kernel, NULL};
+    return (struct btl_reduction){kernel ? type_size(type) : 1, kernel, &built_in};
 }
 
 size_t type_size(enum btl_type type)

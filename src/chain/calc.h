@@ -17,3 +17,5 @@ struct btl_reduction calc_reduction(enum btl_op op, enum btl_type type);
 
 /* The size of one element. The caller has checked `type`. */
 size_t type_size(enum btl_type type);
+/* Whether a reduction with this `data` has come from calc_reduction. */
+bool calc_is_built_in(const void *data);

@@ -57,9 +57,10 @@ struct btl_chain {
 
     struct rank_wait wait;
     bool running, advancing;
-    struct task *next;    /* to start */
-    struct task *waiting; /* the wait that holds up the rest */
-    struct task *flying;  /* the puts that have yet to be announced stand first */
+    struct btl_completion resumption; /* pending while the next task waits for a turn of the program's */
+    struct task *next;                /* to start */
+    struct task *waiting;             /* the wait that holds up the rest */
+    struct task *flying;              /* the puts that have yet to be announced stand first */
     struct saved_error failure;
     struct btl_completion *completion;
 };

@@ -200,6 +200,24 @@ static void end_run(struct btl_chain *chain)
         chain_destroy(chain);
 }
 
+static void resume(struct btl_completion *resumption)
+{
+    advance(CONTAINER_OF(resumption, struct btl_chain, resumption));
+}
+
+/* The background thread calls no function of the program's, so it leaves such a task to a callback. */
+static bool leave_to_program(struct btl_chain *chain, const struct task *task)
+{
+    struct worker *worker = &chain->job->context->worker;
+    if (likely(!worker->turn.in_background) || task->kind != TASK_CALC || calc_is_built_in(task->calc.data))
+        return false;
+    if (!chain->resumption.pending) {
+        chain->resumption = (struct btl_completion){.callback = resume};
+        completion_pass(worker, &chain->resumption);
+    }
+    return true;
+}
+
 /* A task may end while it starts, and so come back here. */
 static void advance(struct btl_chain *chain)
 {
@@ -207,7 +225,8 @@ static void advance(struct btl_chain *chain)
         return;
     chain->advancing = true;
     for (struct task *task; (task = chain->next);) {
-        if (likely(!chain->failure.status) && (chain->waiting || (chain->flying && hazards_hold_back(task))))
+        if (likely(!chain->failure.status) &&
+            (chain->waiting || (chain->flying && hazards_hold_back(task)) || leave_to_program(chain, task)))
             break;
         chain->next = task->next;
         if (unlikely(chain->failure.status))
@@ -216,7 +235,7 @@ static void advance(struct btl_chain *chain)
             start_task(task);
     }
     chain->advancing = false;
-    if (!chain->next && !chain->waiting && !chain->flying)
+    if (!chain->next && !chain->waiting && !chain->flying && !chain->resumption.pending)
         end_run(chain);
 }
 

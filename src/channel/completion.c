@@ -12,6 +12,7 @@ void completion_mark_stuck(struct worker *worker, struct btl_completion *complet
 {
     completion_fail(worker, completion, status);
     completion->private_flags |= COMPLETION_STUCK;
+    worker->turn.wakes |= completion_bit(completion);
 }
 
 int completion_explain(const struct worker *worker, const struct btl_completion *completion)
@@ -47,8 +48,10 @@ void completions_finish(struct worker *worker, struct completion_queue *queue)
         uint32_t pending = completion->pending - 1;
         queue->first = completion->private_next;
         worker_add_events(worker, queue == &worker->finished.programs);
+        if (unlikely(completion->private_flags & COMPLETION_AWAITED))
+            worker->turn.wakes |= completion_bit(completion);
         if (pending == 0)
-            completion->private_flags &= ~(uint64_t)COMPLETION_STUCK;
+            completion->private_flags &= ~(uint64_t)(COMPLETION_STUCK | COMPLETION_AWAITED);
         /* Once this store is seen, another thread may free the completion. */
         __atomic_store_n(&completion->pending, pending, __ATOMIC_RELEASE);
         if (pending == 0 && callback)

@@ -4,9 +4,10 @@
 
 /* A completion's private_flags. */
 enum {
-    COMPLETION_INNER = 1 << 0, /* it is the library's own, so its callback runs in any progress call */
-    COMPLETION_STUCK = 1 << 1, /* an operation has failed, but the provider still holds its buffer */
-    COMPLETION_HOLD = 1 << 2,  /* the bits from here up count btl_hold */
+    COMPLETION_INNER = 1 << 0,   /* it is the library's own, so its callback runs in any progress call */
+    COMPLETION_STUCK = 1 << 1,   /* an operation has failed, but the provider still holds its buffer */
+    COMPLETION_AWAITED = 1 << 2, /* a thread may be asleep until it ends, and is woken by its completion_bit */
+    COMPLETION_HOLD = 1 << 3,    /* the bits from here up count btl_hold */
 };
 
 /* The words of private_spare: the number of the cause, see worker_save_cause; and the first cancellable. */
@@ -65,6 +66,18 @@ COLD void completion_fail(struct worker *worker, struct btl_completion *completi
 COLD void completion_mark_stuck(struct worker *worker, struct btl_completion *completion, int status);
 /* States the cause of a completion's error, and returns that error. */
 COLD int completion_explain(const struct worker *worker, const struct btl_completion *completion);
+
+/* One of the bits 1 to 31. Completions that share one only wake each other's threads in vain. */
+static inline uint32_t completion_bit(const struct btl_completion *completion)
+{
+    uint64_t state = (uintptr_t)completion;
+    return UINT32_C(2) << next_random(&state) % 31;
+}
+
+static inline void completion_mark_awaited(struct btl_completion *completion)
+{
+    completion->private_flags |= COMPLETION_AWAITED;
+}
 
 static inline bool completion_is_stuck(const struct btl_completion *completion)
 {

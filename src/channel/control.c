@@ -4,7 +4,7 @@
 
 static size_t write_greeting(struct channel *channel, const struct path *path, char *body, bool hello)
 {
-    const struct address *address = &channel->worker->shared->peers.self->address;
+    const struct address *address = channel->worker->shared->peers.address;
     struct port_names names = worker_names(channel->worker);
     struct greeting greeting = connection_greeting(channel, path, hello);
     char *end = body + sizeof greeting;
@@ -120,7 +120,7 @@ static bool parse_hello(const struct worker *worker, const char *body, size_t si
     bool is_for_us = greeting->token == worker->token || greeting->owner == worker->shared->peers.self->owner;
     return at == size && is_for_us && greeting->context < LINK_MAX_PORTS && greeting->channel != NO_CHANNEL &&
            is_a_way(greeting->way) &&
-           address_parse(&worker->shared->peers.self->address, hello->address, greeting->address_size, &head) == 0;
+           address_parse(worker->shared->peers.address, hello->address, greeting->address_size, &head) == 0;
 }
 
 /* A hello that names a channel is a probe. Unlike a status, it can be answered even if we no longer have

@@ -3,34 +3,63 @@
 #include <inttypes.h>
 
 #define PERIOD (100 * MILLISECOND)
-#define LONGEST_GAP SECOND    /* between probes of a peer that owes an answer */
-#define IDLE_GAP (2 * SECOND) /* between the first probes of a peer that does not */
+#define CALM_PERIOD (300 * MILLISECOND) /* an idle process has at most two threads that wake this often */
+#define LONGEST_GAP SECOND              /* between probes of a peer that owes an answer */
+#define IDLE_GAP (2 * SECOND)           /* between the first probes of a peer that does not */
 #define LONGEST_IDLE_GAP (30 * SECOND)
 #define WATCH_TIME (3 * SECOND)
 #define REFUSAL_TIME SECOND /* how long a channel in CONNECTION_REFUSING lasts */
 /* A firewall may refuse for a moment, but a port that refuses for this long has no process behind it. */
 #define DEAD_PORT_TIME (3 * SECOND)
 
-enum { CHECKS_PER_CALL = 256, GOODBYE_CHECKS = 5, SUSPECT_CHECKS = 2, VANISHED_CHECKS = 15, MOST_PROBES = 3 };
+enum {
+    CHECKS_PER_CALL = 256,
+    GOODBYE_CHECKS = 5,
+    SUSPECT_CHECKS = 2,
+    VANISHED_CHECKS = 15,
+    MOST_PROBES = 3,
+    COMPUTING_CHECKS = 20
+};
 
 void keepalive_init(struct channel *channel)
 {
     uint64_t now = channel->worker->clock.now;
+    channel->worker->clock.is_calm = false;
     channel->keepalive =
         (struct keepalive){.quiet_since = now, .probed_at = now, .absent_since = NEVER, .refusing_since = NEVER};
 }
 
-uint64_t worker_keepalive_period(const struct worker *worker)
+static uint64_t within_timeout(const struct worker *worker, uint64_t period)
 {
     uint64_t timeout = worker->shared->params.peer_timeout;
-    return timeout ? min_u64(PERIOD, max_u64(timeout / 4, MILLISECOND)) : PERIOD;
+    return timeout ? min_u64(period, max_u64(timeout / 4, MILLISECOND)) : period;
+}
+
+uint64_t worker_keepalive_period(const struct worker *worker)
+{
+    return within_timeout(worker, PERIOD);
+}
+
+uint64_t worker_keepalive_pause(const struct worker *worker)
+{
+    return within_timeout(worker, worker->clock.is_calm ? CALM_PERIOD : PERIOD);
+}
+
+/* A peer that has long been silent behind an open port is only computing. */
+static bool is_calm(const struct channel *channel)
+{
+    const struct keepalive *keepalive = &channel->keepalive;
+    bool has_unacknowledged = keepalive->oldest[0] | keepalive->oldest[1] | keepalive->oldest[2] | keepalive->oldest[3];
+    bool is_in_doubt = has_unacknowledged || keepalive->checks_silent || !channel_is_open(channel);
+    return !keepalive->checks_gone && keepalive->absent_since == NEVER &&
+           (!is_in_doubt || keepalive->checks_silent >= COMPUTING_CHECKS);
 }
 
 void keepalive_watch(struct channel *channel, bool owes)
 {
     channel->keepalive.watched_until = channel->worker->clock.now + WATCH_TIME;
     if (owes)
-        channel->keepalive.owed_until = channel->worker->clock.now + 3 * PERIOD;
+        channel->keepalive.owed_until = channel->worker->clock.now + CALM_PERIOD + 2 * PERIOD;
 }
 
 /* A packet that is merely unacknowledged does not count: the peer may hold its acknowledgement until it has traffic.
@@ -229,15 +258,18 @@ void worker_keepalive(struct worker *worker, uint64_t elapsed)
     const struct upcalls *upcalls = &worker->shared->upcalls;
     /* The time in which we did not listen does not count against a peer. */
     worker->clock.now += min_u64(elapsed, 5 * PERIOD);
+    worker->clock.is_calm = ids_count(channels) <= CHECKS_PER_CALL;
     for (uint32_t i = 0, checks = 0; i < channels->end && checks < CHECKS_PER_CALL; i++) {
         struct channel *channel = ids_find(channels, worker->clock.next_index++ % channels->end);
         if (channel && !channel_has_failed(channel)) {
             check(channel);
+            worker->clock.is_calm &= is_calm(channel);
             checks++;
         }
     }
-    for (size_t kind = 0; kind < LINK_KINDS && worker->ports.of[kind]; kind++)
-        worker_note_port_status(worker, kind, worker->ports.of[kind]->ops->tidy(worker->ports.of[kind]));
+    for (size_t kind = 0; kind < LINK_KINDS; kind++)
+        if (worker->ports.of[kind])
+            worker_note_port_status(worker, kind, worker->ports.of[kind]->ops->tidy(worker->ports.of[kind]));
     upcalls->tidy(worker);
     if (upcalls->job_tick)
         upcalls->job_tick(worker);

@@ -28,6 +28,7 @@ struct keepalive {
 struct keepalive_clock {
     uint64_t now; /* stands still while nobody makes progress */
     uint32_t next_index;
+    bool is_calm; /* the last round of checks found nothing that the next must look at soon */
 };
 
 void keepalive_init(struct channel *channel);
@@ -35,6 +36,8 @@ void keepalive_init(struct channel *channel);
 /* Checks some channels. `elapsed` is the time since the last call, which should be about worker_keepalive_period. */
 void worker_keepalive(struct worker *worker, uint64_t elapsed);
 uint64_t worker_keepalive_period(const struct worker *worker);
+/* How long a thread that has nothing else to do may leave the checks. */
+uint64_t worker_keepalive_pause(const struct worker *worker);
 
 /* For the next moments, probes the peer as often as one that owes an answer. peer_timeout applies only if it `owes`. */
 void keepalive_watch(struct channel *channel, bool owes);

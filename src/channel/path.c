@@ -13,6 +13,7 @@ static int connect_by(struct worker *worker, enum link_kind kind, const struct p
     int status = port->ops->connect(port, names->bytes[kind], names->sizes[kind], way, route);
     cancellation_resume(state);
     worker->ports.fabric_routes += status == 0 && kind == LINK_FABRIC;
+    worker->ports.local_routes += status == 0 && kind == LINK_LOCAL;
     return status;
 }
 
@@ -21,6 +22,7 @@ static void disconnect(struct worker *worker, struct link_route *route)
     if (!route)
         return;
     worker->ports.fabric_routes -= !route_is_local(route);
+    worker->ports.local_routes -= route_is_local(route);
     int state = cancellation_hold();
     route->ops->disconnect(route);
     cancellation_resume(state);
@@ -54,6 +56,9 @@ static int add_fabric_paths(struct channel *channel, const struct port_names *na
 {
     struct link_port *port = channel->worker->ports.of[LINK_FABRIC];
     struct link_way ways[LINK_MAX_WAYS];
+    if (!port || !names->sizes[LINK_FABRIC])
+        return fail(-EHOSTUNREACH, "the local link does not reach it, and %s opened no fabric; set local=off",
+                    port ? "it has" : "we have");
     int state = cancellation_hold();
     int count = port->ops->list_ways(port, names->bytes[LINK_FABRIC], names->sizes[LINK_FABRIC], ways), status = count;
     cancellation_resume(state);

@@ -294,7 +294,8 @@ static void read_held(struct channel *channel, enum lane lane)
     }
 }
 
-/* Shows the floor above each request that waits behind another, once and in order, until it wants to see no more. */
+/* Shows the floor above each request that waits, behind another or for the program, once and in order, until it wants
+ * to see no more. */
 static void preview(struct channel *channel)
 {
     const struct rx_queue *queue = &channel->receive.lanes[LANE_REQUEST];
@@ -326,7 +327,7 @@ void worker_read_held(struct worker *worker)
         for (enum lane lane = 0; lane < LANES; lane++)
             if (lane_has_handlers(lane) ? worker->turn.may_handle : !channel_has_failed(channel))
                 read_held(channel, lane);
-        if (worker->turn.may_handle && !channel_has_failed(channel))
+        if ((worker->turn.may_handle || worker->turn.in_background) && !channel_has_failed(channel))
             preview(channel);
     }
     /* A nested turn walks the same list, so only the outermost takes channels off it. */

@@ -1,6 +1,5 @@
 /* The part of a module that all of its contexts share. */
 #pragma once
-#include "channel/delay.h"
 #include "endpoint/peers.h"
 #include "rcache/region.h"
 #include <btl/message.h>
@@ -33,21 +32,24 @@ struct handler {
 };
 
 struct shared_state {
-    struct link *links[LINK_KINDS]; /* the local one may be NULL */
+    struct link *_Atomic links[LINK_KINDS]; /* the local one may be NULL */
+    struct link *absent;                    /* the stand-in for the fabric, if there has been one */
     size_t max_eager;
     uint64_t token;
     bool threads;
     struct upcalls upcalls;
     struct handler handlers[BTL_TAGS];
-    bool announces[BTL_TAGS];
+    atomic_bool
+        takes_whole[BTL_TAGS]; /* it has a handler, and not one for announcements; the background thread reads this */
     struct params params;
-    struct alarm alarm;
     struct peers peers;
     struct registry registry;
 };
 
 /* Opens the links. After an error, shared_close still has to be called. */
 int shared_open(struct shared_state *shared, const struct fabric_wish *match, struct fabric_facts *facts);
+/* Opens the fabric if it is absent, and its NICs if it has none. The workers take them up in worker_open_ports. */
+int shared_open_fabric(struct shared_state *shared, const struct fabric_wish *wish, struct fabric_facts *facts);
 void shared_close(struct shared_state *shared);
 
 static inline void shared_set_reader(struct shared_state *shared, enum lane lane, enum record_kind kind,
@@ -87,5 +89,5 @@ static inline void shared_set_job(struct shared_state *shared, struct btl_job *j
 static inline void shared_set_handler(struct shared_state *shared, unsigned tag, struct handler handler, bool announces)
 {
     shared->handlers[tag] = handler;
-    shared->announces[tag] = announces;
+    store_release(&shared->takes_whole[tag], handler.function && !announces);
 }

@@ -344,8 +344,6 @@ static int commit(struct channel *channel, enum lane lane, unsigned flags, struc
         if (flags & BTL_NOW)
             return take_back(channel, lane, operation);
     }
-    if (unlikely(channel->worker->delay.length) && (lane != LANE_RESULT || !channel->worker->turn.depth))
-        delay_start(channel->worker);
     channel_mark_busy(channel);
     return 0;
 }
@@ -376,8 +374,9 @@ int channel_post(struct channel *channel, enum lane lane, const struct record_pa
 {
     struct record_parts parts = *given;
     char *at;
-    if (unlikely(channel->worker->delay.length))
-        delay_note_record(channel->worker);
+    const struct tx_queue *queue = &channel->transmit.lanes[lane];
+    if (queue->round == channel->worker->turn.round && !queue->first && !(flags & POST_LATER))
+        packing_note_record(channel->worker);
     if (operation)
         parts.record.operation = wire_id(operation, flags);
     if (post_inline(channel, lane, &parts, flags, operation))

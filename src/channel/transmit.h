@@ -54,7 +54,7 @@ struct transmit_pool {
 /* Flags for sending, beside enum btl_flags. */
 enum {
     POST_FORCED = 1 << 8,   /* the record is an answer, which no limit refuses */
-    POST_LATER = 1 << 9,    /* pack the record even if it is the first of its round */
+    POST_LATER = 1 << 9,    /* pack the record even if it is a lone one */
     POST_ASKING = 1 << 10,  /* have the record acknowledged at once, since a flush is sure to follow */
     POST_QUIETLY = 1 << 11, /* a refusal is not the program's, and is not counted */
     POST_AWAITED = 1 << 12, /* an operation waits for the record's acknowledgement */
@@ -93,12 +93,6 @@ static ALWAYS_INLINE char *tx_claim(struct tx_queue *queue, size_t span)
         return NULL;
     queue->cursor = at + span;
     return never_null((char *)at);
-}
-
-/* A lane's next record packs if `round` is still the worker's, and otherwise leaves at once. */
-static ALWAYS_INLINE void tx_set_round(struct tx_queue *queue, uint64_t round)
-{
-    queue->round = round;
 }
 
 /* POST_ASKING, for the record that was claimed last. */

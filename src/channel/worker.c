@@ -1,6 +1,24 @@
 /* Opening and closing a worker, and serving its busy channels. */
 #include "channel/operation.h"
 
+int worker_open_ports(struct worker *worker)
+{
+    const struct shared_state *shared = worker->shared;
+    int status = fragment_pool_set_fabric(&worker->transmit.fragments, shared->links[LINK_FABRIC]);
+    if (worker->ports.of[LINK_FABRIC])
+        fabric_port_widen(worker->ports.of[LINK_FABRIC]);
+    for (size_t kind = 0; kind < LINK_KINDS && status == 0; kind++) {
+        struct link *link = shared->links[kind];
+        if (!link || worker->ports.of[kind])
+            continue;
+        if ((status = link->ops->open_port(link, worker->index, &worker->ports.of[kind])) == 0 &&
+            worker->ports.of[kind])
+            port_set_receiver(worker->ports.of[kind], link->admits ? worker_deliver_admitted : worker_deliver,
+                              shared->upcalls.take_signal, worker);
+    }
+    return status;
+}
+
 int worker_open(struct worker *worker, struct shared_state *shared, unsigned index)
 {
     worker->shared = shared;
@@ -11,14 +29,9 @@ int worker_open(struct worker *worker, struct shared_state *shared, unsigned ind
     worker_set_delay(worker, shared->params.pack_delay);
     /* One fragment more, because the reserve is not the program's to count on. */
     fragment_pool_init(&worker->transmit.fragments, shared->links[LINK_FABRIC], shared->params.fragments + 1);
-    for (size_t kind = 0; kind < LINK_KINDS && shared->links[kind]; kind++) {
-        struct link *link = shared->links[kind];
-        int status = link->ops->open_port(link, index, &worker->ports.of[kind]);
-        if (status < 0)
-            return status;
-        port_set_receiver(worker->ports.of[kind], link->admits ? worker_deliver_admitted : worker_deliver,
-                          shared->upcalls.take_signal, worker);
-    }
+    int status = worker_open_ports(worker);
+    if (status < 0)
+        return status;
     worker_refill_reserve(worker);
     return worker->transmit.reserve ? 0 : -ENOMEM;
 }
@@ -26,7 +39,9 @@ int worker_open(struct worker *worker, struct shared_state *shared, unsigned ind
 struct port_names worker_names(const struct worker *worker)
 {
     struct port_names names = {0};
-    for (size_t kind = 0; kind < LINK_KINDS && worker->ports.of[kind]; kind++) {
+    for (size_t kind = 0; kind < LINK_KINDS; kind++) {
+        if (!worker->ports.of[kind])
+            continue;
         names.bytes[kind] = worker->ports.of[kind]->name;
         names.sizes[kind] = worker->ports.of[kind]->name_size;
     }
@@ -40,7 +55,7 @@ static unsigned transmit_all(struct channel *channel)
         return count;
     for (enum lane lane = LANES; channel->transmit.queued && lane-- > 0;)
         if (channel->transmit.lanes[lane].first &&
-            !(unlikely(channel->worker->delay.holds) && delay_holds_lane(channel, lane)))
+            !(unlikely(channel->worker->packing.holds) && packing_holds_lane(channel, lane)))
             count += channel_transmit(channel, lane);
     return count;
 }
@@ -67,7 +82,7 @@ static bool serve(struct channel *channel, bool *moved)
     transmit->stalled |= stalled;
     *moved |= channel->operations.yielded;
     return transmit->stalled || channel_has_failed(channel) || channel->operations.yielded ||
-           (channel->worker->delay.holds && transmit->queued) ||
+           (channel->worker->packing.holds && transmit->queued) ||
            (channel->resend.missing && channel_is_open(channel)) ||
            (transmit->pending & (channel_is_open(channel) ? UINT8_MAX : SEND_GREETINGS));
 }
@@ -101,8 +116,8 @@ bool worker_serve(struct worker *worker)
 
 bool worker_serve_between_turns(struct worker *worker)
 {
-    if (worker->delay.length)
-        delay_begin_turn(worker, false);
+    if (worker->packing.delay)
+        packing_begin_turn(worker, false);
     worker->turn.depth++;
     bool moved = worker->lists.busy && worker_serve(worker);
     worker->turn.depth--;

@@ -2,6 +2,7 @@
 #pragma once
 #include "channel/errors.h"
 #include "channel/keepalive.h"
+#include "channel/packing.h"
 #include "channel/queue.h"
 #include "channel/shared.h"
 #include "channel/table.h"
@@ -28,7 +29,9 @@ struct turn_state {
     unsigned depth;  /* turns nest when a handler or callback makes progress */
     unsigned slack;  /* how far the call in hand may exceed a peer's limits on packets and operations; see BTL_QUEUE */
     unsigned events; /* things that the program can see, since a turn last returned */
-    bool may_handle; /* the innermost turn may run handlers */
+    uint32_t wakes;  /* the completion_bit of each awaited completion that has ended, until its thread is woken */
+    bool in_background; /* the outermost turn is the background thread's, and may run none of the program's code */
+    bool may_handle;    /* the innermost turn may run handlers */
     bool held_may_move; /* something has happened that may let held packets be read */
     bool unfenced;      /* there are stores to a peer's memory that others may not see yet */
     bool refused;       /* a call has returned -EAGAIN since the last wait for room */
@@ -52,7 +55,7 @@ struct finished {
 
 struct worker_ports {
     struct link_port *of[LINK_KINDS];
-    unsigned fabric_routes;
+    unsigned fabric_routes, local_routes;
     unsigned refusing; /* channels that exist only to refuse a hello */
 };
 
@@ -64,7 +67,7 @@ struct worker {
     bool closing;
     _Atomic uint64_t counters[COUNTERS];
     struct turn_state turn;
-    struct delay delay;
+    struct packing packing;
     struct work_lists lists;
     struct finished finished;
     struct worker_ports ports;
@@ -76,6 +79,8 @@ struct worker {
 };
 
 int worker_open(struct worker *worker, struct shared_state *shared, unsigned index);
+/* Opens a port on each link and rail on which the worker has none yet. */
+int worker_open_ports(struct worker *worker);
 /* From here on the worker makes no new channels. */
 void worker_begin_closing(struct worker *worker);
 
@@ -119,29 +124,51 @@ static ALWAYS_INLINE unsigned worker_take_events(struct worker *worker)
     return events;
 }
 
-/* Under pack_delay, decides whether this turn holds the open packets. Only one that merely `polls` may. */
-static ALWAYS_INLINE void delay_begin_turn(struct worker *worker, bool polls)
+/* A number that changes whenever the program posts something. */
+static inline uint64_t worker_posts(const struct worker *worker)
 {
-    struct delay *delay = &worker->delay;
-    delay->round_step = !polls;
-    delay->holds = polls;
-    if ((load_relaxed(&delay->due) & load_relaxed(&delay->retry_at)) != NEVER)
-        delay_check_deadlines(worker, polls);
+    return worker_counted(worker, COUNT_messages_sent) + worker_counted(worker, COUNT_puts) +
+           worker_counted(worker, COUNT_gets) + worker_counted(worker, COUNT_atomics);
+}
+
+/* The flags for a message that has a completion, and whose sender therefore does not wait for it. With no background
+ * thread nothing would make it due, so it then counts as any other record. */
+static ALWAYS_INLINE unsigned worker_nonblocking_flags(const struct worker *worker)
+{
+    return worker->shared->params.progress_thread ? POST_LATER : 0U;
 }
 
 /* Lets the next record on each lane leave at once. */
 static ALWAYS_INLINE void worker_next_round(struct worker *worker)
 {
-    worker->turn.round += worker->delay.round_step;
+    worker->turn.round += worker->packing.round_step;
 }
 
 static inline void worker_push(struct worker *worker)
 {
-    if (worker->lists.busy) {
+    if (worker->lists.busy)
         worker_serve_between_turns(worker);
-        delay_end(worker);
-    }
     worker->turn.round++;
+}
+
+static inline void worker_set_in_background(struct worker *worker, bool in_background)
+{
+    worker->turn.in_background = in_background;
+}
+
+static inline uint32_t worker_take_wakes(struct worker *worker)
+{
+    uint32_t wakes = worker->turn.wakes;
+    worker->turn.wakes = 0;
+    return wakes;
+}
+
+/* Whether the worker has something that only a turn of the program's can do or tell. */
+static inline bool worker_needs_program(const struct worker *worker)
+{
+    return worker->finished.programs.first || worker->turn.events ||
+           (worker->turn.depth == 0 &&
+            ((worker->lists.holding && worker->turn.held_may_move) || load_relaxed(&worker->shared->peers.lost)));
 }
 
 /* Only an outermost turn may run handlers. Returns what worker_end_turn needs. */

@@ -126,7 +126,7 @@ static int check_visit(struct btl_context *context, struct wait *wait)
 {
     struct visit *visit = wait->data;
     const struct failure *failure = load_acquire(&visit->team->failure);
-    if (unlikely(wait_is_drowsy(context, wait)))
+    if (unlikely(wait->is_drowsy))
         set_sleeping(visit->hosts->segment, visit->seat, true);
     int rank = lacking(visit);
     if (rank == ANY_RANK || unlikely(failure))
@@ -164,9 +164,7 @@ static int await(struct visit *visit)
     job_begin_wait(job, &visit->wait,
                    (struct rank_wait){visit->team, .is_ordered = true, .interrupt = interrupt, .awaited = awaited});
     lock_leave(&job->context->lock, hold);
-    int status = context_wait(
-        job->context,
-        &(struct wait){.check = check_visit, .deadline = NEVER, .longest_sleep = WATCH_PERIOD, .data = visit});
+    int status = context_wait(job->context, &(struct wait){.check = check_visit, .deadline = NEVER, .data = visit});
     hold = lock_take(&job->context->lock);
     job_end_wait(job, &visit->wait);
     lock_leave(&job->context->lock, hold);

@@ -1,159 +1,225 @@
-/* The background thread. It keeps the deadlines of pack_delay. With progress_thread it also serves each context that
- * has gone a whole tick without progress of its own. */
-#include "base/host.h"
+/* The background thread. It serves each context that the program has left alone for progress_tick, so that what was
+ * accepted moves on while the program computes or sleeps.
+ *
+ * A program that polls keeps putting off the context's watchdog, so the thread never wakes. Once the watchdog rings,
+ * the thread takes over: it makes a turn, arms the links, and sleeps on them. It leaves a tripwire in the context's
+ * lock, so that the program's next call of any kind sets the watchdog again. */
 #include "base/topology.h"
 #include "context/context.h"
-#include <sched.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
 
-/* After IDLE_TICKS with no work the thread looks IDLE_SLOWDOWN times less often, so that it costs next to nothing. */
-enum { IDLE_TICKS = 100, IDLE_SLOWDOWN = 4 };
-
-/* A program that makes progress keeps a deadline itself, more cheaply than a visit would. It gets this long
- * for that. */
-#define GRACE_TIME (50 * MICROSECOND)
-
-struct ticker {
-    uint64_t active_at, ticked_at, started_at;
+/* The thread's view of one context. In its list of descriptors, the watchdog stands in the place of the signal. */
+struct ward {
+    struct btl_context *context;
+    struct pollfd *files;
+    bool stands_by; /* the program sleeps on btl_descriptor, and gets a tick to answer an arrival itself */
 };
 
-static bool visit(struct btl_context *context, unsigned turn)
+static _Thread_local bool is_background;
+
+int watchdog_open(struct watchdog *watchdog, const struct params *params)
+{
+    watchdog->timer = params->progress_thread ? timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK) : -1;
+    watchdog->rings_at = NEVER;
+    return params->progress_thread && watchdog->timer < 0 ? fail_errno("making a timer") : 0;
+}
+
+static void ring_at(struct watchdog *watchdog, uint64_t moment)
+{
+    store_relaxed(&watchdog->rings_at, moment);
+    if (watchdog->timer >= 0)
+        timer_set(watchdog->timer, moment);
+}
+
+void watchdog_feed(struct btl_context *context, uint64_t now, uint64_t tick)
+{
+    store_relaxed(&context->watchdog.has_taken_over, false);
+    lock_set_tripwire(&context->lock, NULL);
+    ring_at(&context->watchdog, now + tick);
+}
+
+static void trip(struct lock *lock)
+{
+    struct btl_context *context = CONTAINER_OF(lock, struct btl_context, lock);
+    if (!is_background)
+        watchdog_feed(context, clock_now(), context->worker.shared->params.progress_tick);
+}
+
+void watchdog_stop(struct btl_context *context)
+{
+    if (load_relaxed(&context->watchdog.rings_at) != NEVER)
+        ring_at(&context->watchdog, NEVER);
+    lock_set_tripwire(&context->lock, trip);
+}
+
+/* The thread may run nothing of the program's, so it wakes whichever of the program's threads are asleep in a wait. */
+static void send_for_program(struct btl_context *context)
+{
+    const struct pool *pool = context->pool;
+    bool is_new = !atomic_exchange(&context->watchdog.needs_program, true);
+    context_send_for_waiter(context);
+    for (unsigned i = 0; is_new && i < load_acquire(&pool->count); i++)
+        if (pool->contexts[i] != context && load_relaxed(&context->use) != CONTEXT_PRIVATE)
+            context_send_for_waiter(pool->contexts[i]);
+}
+
+/* Returns how long the context can then be left, which is 0 while there is more to do. */
+static uint64_t serve(struct btl_context *context, bool handles)
 {
     struct worker *worker = &context->worker;
     unsigned moved = 0;
-    enum hold hold = context_visit(context);
-    if (hold == HOLD_NONE)
-        return false;
     context_expect_anything(context);
-    context_turn(context, turn, &moved);
-    if (worker->delay.length)
-        delay_retry(worker, moved ? 0 : worker->shared->params.progress_tick);
-    lock_leave(&context->lock, hold);
-    return moved;
+    worker_set_in_background(worker, !handles);
+    context_turn(context, TURN_BACKGROUND | (handles ? TURN_HANDLERS : 0), &moved);
+    worker_set_in_background(worker, false);
+    uint64_t longest = moved ? 0 : context_arm(context, context_idle_time(context, clock_now(), 0), handles);
+    if (!handles && worker_needs_program(worker))
+        send_for_program(context);
+    return longest;
 }
 
-static bool serve(struct btl_context *context, unsigned turn, bool new_tick)
+static void watch_only_watchdog(const struct ward *ward)
 {
-    uint64_t beats = load_relaxed(&context->beats);
-    if (beats != context->beats_seen) {
-        if (new_tick)
-            context->beats_seen = beats;
-        context->neglected = false;
+    for (size_t i = 0; i < SLEEP_FILES; i++)
+        ward->files[i] = (struct pollfd){.fd = i ? -1 : ward->context->watchdog.timer, .events = POLLIN};
+}
+
+/* The context is locked. Returns whether to come back at once. */
+static bool take_over(struct ward *ward, uint64_t now)
+{
+    struct btl_context *context = ward->context;
+    struct worker *worker = &context->worker;
+    bool handles = worker->shared->params.progress_handlers && load_relaxed(&context->use) != CONTEXT_PRIVATE;
+    if (load_relaxed(&context->sleeper.asleep)) {
+        context_rouse(context, false);
+        watchdog_stop(context);
         return false;
     }
-    context->neglected |= new_tick;
-    return context->neglected && !context_has_sleeper(context) && visit(context, turn);
-}
-
-/* Returns when it should be called again. */
-static uint64_t serve_neglected(struct pool *pool, struct ticker *ticker, uint64_t now)
-{
-    const struct params *params = &pool->shared->params;
-    bool new_tick = now - ticker->ticked_at >= params->progress_tick;
-    if (new_tick)
-        ticker->ticked_at = now;
-    for (unsigned i = 0; i < load_acquire(&pool->count); i++)
-        if (serve(pool->contexts[i], params->progress_handlers ? TURN_HANDLERS : 0, new_tick))
-            ticker->active_at = now;
-    bool idle = (now - max_u64(ticker->active_at, ticker->started_at)) / IDLE_TICKS > params->progress_tick;
-    return now - ticker->active_at < params->spin ? now : now + params->progress_tick * (idle ? IDLE_SLOWDOWN : 1);
-}
-
-/* It reads `due` first, because a worker sets the retry before it clears that. */
-static uint64_t deadline_of(const struct btl_context *context)
-{
-    uint64_t due = atomic_load(&context->worker.delay.due);
-    return load_relaxed(&context->use) == CONTEXT_PRIVATE ? NEVER
-                                                          : min_u64(due, atomic_load(&context->worker.delay.retry_at));
-}
-
-/* Returns when it should be called again, or NEVER. */
-static uint64_t keep_deadlines(struct pool *pool, uint64_t now)
-{
-    uint64_t next = NEVER;
-    for (unsigned i = 0; i < load_acquire(&pool->count); i++) {
-        uint64_t due = deadline_of(pool->contexts[i]);
-        if (due != NEVER && now >= due + GRACE_TIME) {
-            visit(pool->contexts[i], 0);
-            due = deadline_of(pool->contexts[i]);
-        }
-        /* A context that we could not enter, as during a long handler, is tried ever less often. */
-        if (due < now)
-            due = now + min_u64(now - due, pool->shared->params.progress_tick);
-        const struct delay *delay = &pool->contexts[i]->worker.delay;
-        if (now < load_relaxed(&delay->busy_until))
-            due = min_u64(due, now + load_relaxed(&delay->period));
-        if (due != NEVER)
-            next = min_u64(next, due + GRACE_TIME);
+    ward->stands_by = context_has_sleeper(context) && !worker->lists.busy;
+    uint64_t longest = ward->stands_by ? 2 * worker_keepalive_pause(worker) : serve(context, handles);
+    if (longest) {
+        context_list_files(context, handles, ward->files);
+        ward->files[0].fd = context->watchdog.timer;
+        ring_at(&context->watchdog, now + longest);
     }
-    return next;
+    store_relaxed(&context->watchdog.has_taken_over, true);
+    lock_set_tripwire(&context->lock, trip);
+    return longest == 0;
+}
+
+/* Looks at a context whose watchdog has rung, or whose links have something. Returns whether to come back at once. */
+static bool attend(struct ward *ward)
+{
+    struct btl_context *context = ward->context;
+    struct watchdog *watchdog = &context->watchdog;
+    uint64_t now = clock_now(), tick = context->worker.shared->params.progress_tick, rings;
+    bool has_rung = ward->files[0].revents && read(watchdog->timer, &rings, sizeof rings) > 0;
+    bool is_ours = load_relaxed(&watchdog->has_taken_over), stood_by = ward->stands_by;
+    uint64_t due = load_relaxed(&watchdog->turned_at) + tick;
+    ward->stands_by = false;
+    watch_only_watchdog(ward);
+    if (!is_ours && !has_rung)
+        return false;
+    bool may_enter = is_ours ? has_rung || !stood_by : now >= due && !load_relaxed(&context->sleeper.paused);
+    enum hold hold = may_enter ? lock_try(&context->lock) : HOLD_NONE;
+    if (hold == HOLD_NONE) {
+        ring_at(watchdog, now < due ? due : now + tick);
+        return false;
+    }
+    bool again = take_over(ward, now);
+    lock_leave(&context->lock, hold);
+    return again;
+}
+
+/* Since Linux 6.12 a thread with a short slice takes the core at once when it wakes. That matters where the thread
+ * shares its one core with the program. Older kernels ignore the request. */
+static void ask_for_short_slices(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 && attributes.policy == SCHED_OTHER) {
+        attributes.runtime = 100 * MICROSECOND;
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+    }
 }
 
 static void *run(void *argument)
 {
     struct pool *pool = argument;
-    struct alarm *alarm = &pool->shared->alarm;
-    struct ticker ticker = {.started_at = clock_now()};
-    for (;;) {
-        unsigned bell = atomic_load(&alarm->bell);
-        if (atomic_load(&pool->background_stop))
-            return NULL;
-        uint64_t now = clock_now();
-        uint64_t next = pool->shared->params.progress_thread ? serve_neglected(pool, &ticker, now) : NEVER;
-        alarm_set(alarm, NEVER);
-        next = min_u64(next, keep_deadlines(pool, now));
-        alarm_set(alarm, next == NEVER ? NEVER : next - GRACE_TIME);
-        if (next <= now)
-            sched_yield();
-        else
-            futex_wait(&alarm->bell, bell, min_u64(next - now, 3600 * SECOND));
+    struct pollfd files[1 + LINK_MAX_PORTS * SLEEP_FILES] = {{.fd = pool->background_bell, .events = POLLIN}};
+    struct ward wards[LINK_MAX_PORTS];
+    bool is_busy[LINK_MAX_PORTS] = {false}, any_is_busy = false;
+    is_background = true;
+    ask_for_short_slices();
+    for (unsigned count = 0; !atomic_load(&pool->background_stop) && !process_is_ending();) {
+        for (; count < load_acquire(&pool->count); count++) {
+            wards[count] = (struct ward){pool->contexts[count], &files[1 + count * SLEEP_FILES], false};
+            watch_only_watchdog(&wards[count]);
+        }
+        poll(files, 1 + count * SLEEP_FILES, any_is_busy ? 0 : -1);
+        if (files[0].revents)
+            eventfd_read(pool->background_bell, &(eventfd_t){0});
+        any_is_busy = false;
+        gate_enter();
+        for (unsigned i = 0; i < count && !process_is_ending(); i++) {
+            for (size_t file = 0; file < SLEEP_FILES; file++)
+                is_busy[i] |= wards[i].files[file].revents != 0;
+            any_is_busy |= is_busy[i] = is_busy[i] && attend(&wards[i]);
+        }
+        gate_leave();
     }
+    return NULL;
 }
 
-bool background_is_wanted(const struct params *params)
+static int start(struct pool *pool)
 {
-    return params->progress_thread || params->pack_delay;
+    const struct params *params = &pool->shared->params;
+    if ((pool->background_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return fail_errno("making an eventfd");
+    int status = thread_start(&pool->background, "btl-progress", run, pool);
+    if (status < 0) {
+        close_descriptor(&pool->background_bell);
+        return status;
+    }
+    store_release(&pool->has_background, true);
+    for (unsigned i = 0; i < load_acquire(&pool->count); i++)
+        ring_at(&pool->contexts[i]->watchdog, clock_now() + params->progress_tick);
+    return params->progress_core == PARAM_UNSET ? 0 : topology_bind(pool->background, (unsigned)params->progress_core);
 }
 
 int background_start(struct pool *pool)
 {
-    const struct params *params = &pool->shared->params;
-    if (pool->has_background)
+    if (!pool->shared->params.progress_thread || load_acquire(&pool->has_background))
         return 0;
-    int status = thread_start(&pool->background, "btl-progress", run, pool);
-    pool->has_background = status == 0;
-    if (status == 0 && params->progress_core != PARAM_UNSET)
-        status = topology_bind(pool->background, (unsigned)params->progress_core);
+    guard_take(&pool->guard);
+    int status = load_relaxed(&pool->has_background) || atomic_load(&pool->background_stop) ? 0 : start(pool);
+    guard_leave(&pool->guard);
     return status;
+}
+
+/* Unlike eventfd_write, the bare system call is no cancellation point. */
+void background_look_again(const struct pool *pool)
+{
+    if (load_acquire(&pool->has_background))
+        syscall(SYS_write, pool->background_bell, &(eventfd_t){1}, sizeof(eventfd_t));
 }
 
 void background_stop(struct pool *pool)
 {
     atomic_store(&pool->background_stop, true);
-    if (!pool->has_background)
+    if (!load_acquire(&pool->has_background))
         return;
-    futex_wake(&pool->shared->alarm.bell);
+    background_look_again(pool);
     pthread_join(pool->background, NULL);
-    pool->has_background = false;
-}
-
-int btl_set_pack_delay(btl_context *context, uint64_t nanoseconds)
-{
-    REQUIRE_GIVEN(context);
-    REQUIRE(nanoseconds <= LONGEST_PACK_DELAY, "the delay is longer than a minute");
-    struct pool *pool = context->pool;
-    int status = 0;
-    guard_take(&pool->guard);
-    if (nanoseconds && pool->shared->threads && load_relaxed(&context->use) != CONTEXT_PRIVATE &&
-        !atomic_load(&pool->background_stop))
-        status = background_start(pool);
-    guard_leave(&pool->guard);
-    if (status < 0)
-        return set_error(status);
-    enum hold hold = lock_take(&context->lock);
-    worker_set_delay(&context->worker, nanoseconds);
-    worker_serve_between_turns(&context->worker);
-    if (nanoseconds && !worker_is_drained(&context->worker))
-        delay_start(&context->worker);
-    lock_leave(&context->lock, hold);
-    return 0;
+    store_release(&pool->has_background, false);
+    close_descriptor(&pool->background_bell);
 }

@@ -154,7 +154,7 @@ static COLD struct btl_context *bind_thread(struct pool *pool)
     lock_set_contended(&context->lock, others > 0);
     if (others == 0)
         lock_adopt(&context->lock);
-    store_relaxed(&context->attended_at, clock_coarse());
+    store_relaxed(&context->attended_at, clock_now());
     guard_leave(&pool->guard);
     *binding = (struct binding){pool->serial, context, bindings};
     bindings = binding;

@@ -77,3 +77,14 @@ const char *btl_link_name(btl_context *context, btl_endpoint *endpoint)
     lock_leave(&context->lock, hold);
     return name;
 }
+
+int btl_set_pack_delay(btl_context *context, uint64_t nanoseconds)
+{
+    REQUIRE_GIVEN(context);
+    REQUIRE(nanoseconds <= LONGEST_PACK_DELAY, "the delay is longer than a minute");
+    enum hold hold = lock_take(&context->lock);
+    worker_set_delay(&context->worker, nanoseconds);
+    worker_push(&context->worker);
+    lock_leave(&context->lock, hold);
+    return 0;
+}

@@ -1,9 +1,11 @@
 /* A context: a worker, the lock around it, and the means to wait on it. */
 #pragma once
 #include "base/clock.h"
+#include "base/gate.h"
 #include "base/host.h"
 #include "channel/operation.h"
 #include <btl/context.h>
+#include <poll.h>
 
 enum context_use { CONTEXT_POOLED, CONTEXT_SHARED, CONTEXT_PRIVATE, CONTEXT_SPARE };
 
@@ -12,26 +14,48 @@ struct news {
     uint64_t count;
     void *teller;           /* the thread that delivered the latest event */
     uint64_t before_teller; /* the count when that thread took over from another */
-    struct {
-        void *thread;
-        uint64_t count;
-    } seen[4];
-    unsigned next_seen;
+    struct reader *readers; /* a hash table by thread */
 };
+
+/* The futex bit of the followers that any news may satisfy. The other bits are completions'. */
+enum { ANY_NEWS = 1 };
 
 struct sleeper {
     int signal;         /* an eventfd */
     int epoll, timer;   /* made for btl_descriptor */
     atomic_bool woken;  /* by btl_wake */
-    atomic_bool armed;  /* someone may be asleep on the descriptors */
-    atomic_bool asleep; /* a thread sleeps on them inside the library */
-    atomic_uint bell;   /* a futex for any further threads that wait */
-    atomic_uint waiting;
-    unsigned eager_yields;   /* waits yield at once, until this many more yields have found nobody else to run */
+    atomic_bool armed;  /* some thread of the program's may be asleep on the descriptors */
+    atomic_bool asleep; /* one sleeps on them inside the library */
+    atomic_uint paused; /* waiting threads that have yielded the processor */
+
+    /* A follower is a waiting thread that leaves the polling to another, and sleeps on `bell`. */
+    atomic_uint bell;
+    atomic_uint followers;
+    unsigned followers_of_news; /* those with ANY_NEWS */
+    uint64_t youngest_follower; /* when the latest of them began its wait */
+    void *poller;               /* the thread that made the latest turn, unless it has become a follower since */
+};
+
+/* What yields and the gaps between events have taught us of how to be idle; see idle.c. */
+struct idling {
+    unsigned eager_yields;   /* we yield at once, until this many more yields have found nobody else to run */
     bool neighbour_computes; /* the last yield that switched lost the core for long */
     long switches;           /* the kernel's count for the thread, after the latest yield */
-    uint64_t brief_waits;
-    uint64_t activity, active_at; /* a sum of counters, and when it last changed */
+    uint64_t yielded_at;
+    uint64_t brief_waits;                  /* and other signs of activity that no counter shows */
+    uint64_t activity, active_at, idle_at; /* a sum of counters, when it last changed, and when it last had not */
+    uint64_t usual_gap;                    /* a moving average of the idle spells */
+    unsigned empty_polls;                  /* btl_progress calls in a row in which nothing moved */
+    uint64_t polled_at, posts;             /* as of the latest of those that read the clock */
+};
+
+/* The timer that sends for the background thread. Each turn of the program's puts it off; see background.c. */
+struct watchdog {
+    int timer; /* a timerfd, or -1 with no background thread */
+    _Atomic uint64_t rings_at;
+    _Atomic uint64_t turned_at; /* when the program last made a turn */
+    atomic_bool has_taken_over; /* the thread has armed the links, and the program has not been here since */
+    atomic_bool needs_program;  /* it has left work that only the program may do */
 };
 
 enum watch_event {
@@ -40,15 +64,17 @@ enum watch_event {
     WATCH_CLOSING, /* the module closes, so it must be removed */
 };
 
-/* A descriptor and a deadline of a higher floor's. It is served only in turns that may run handlers. */
+/* A descriptor and a deadline of a higher floor's. */
 struct watch {
     struct btl_context *context;
     void (*serve)(struct watch *watch, enum watch_event event);
-    int descriptor; /* or -1 */
+    bool calls_program; /* so it is served only in turns that may run handlers */
+    int descriptor;     /* or -1 */
     uint64_t deadline;
     struct watch *prev, *next;
 };
 
+/* Those of one kind, by `calls_program`. */
 struct watches {
     struct watch *all;
     int epoll;    /* made on first use */
@@ -59,24 +85,24 @@ struct btl_context {
     struct lock lock;
     struct worker worker;
     struct pool *pool;
-    _Atomic uint64_t beats; /* progress calls by its own users */
-    void *_Atomic turning;  /* the thread that is in a turn of it, if any */
-    unsigned turns, skipped_waits, clock_skips, fabric_skips;
-    uint64_t now, checked_at, fabric_heard_at; /* by the coarse clock */
-    bool fabric_is_live;
+    void *_Atomic turning; /* the thread that is in a turn of it, if any */
+    unsigned turns, skipped_waits, clock_skips;
+    uint64_t now, chores_at, checked_at;
+    uint64_t heard_at;                    /* when some port last had an event */
+    bool has_heard;                       /* the local one has had an event since the clock was read */
     const struct btl_completion *awaited; /* some thread waits for this one with no time limit */
     struct news news;
     struct sleeper sleeper;
-    struct watches watches;
+    struct idling idling;
+    struct watches watches[2];
 
-    /* Read by other threads, and seldom written. */
-    _Alignas(APART) _Atomic uint64_t attended_at;
+    /* Read by other threads. */
+    _Alignas(APART) struct watchdog watchdog;
+    _Alignas(APART) _Atomic uint64_t attended_at; /* when its own users last made a turn, to within a millisecond */
     _Atomic uint64_t visited_at;
     _Atomic enum context_use use;
-    atomic_uint users;   /* threads that are bound to it */
-    unsigned flushers;   /* threads in btl_module_flush; under the pool's guard */
-    uint64_t beats_seen; /* the background thread's, as is `neglected` */
-    bool neglected;
+    atomic_uint users; /* threads that are bound to it */
+    unsigned flushers; /* threads in btl_module_flush; under the pool's guard */
 };
 
 struct pool {
@@ -91,9 +117,11 @@ struct pool {
     atomic_bool closing;
     struct pool *prev, *next;
 
+    unsigned core_quota; /* see host_core_quota */
+
     pthread_t background;
-    bool has_background;
-    atomic_bool background_stop;
+    int background_bell; /* an eventfd that tells the thread of a new context, or to stop */
+    atomic_bool has_background, background_stop;
 };
 
 static inline struct btl_context *context_of(struct worker *worker)
@@ -101,10 +129,10 @@ static inline struct btl_context *context_of(struct worker *worker)
     return CONTAINER_OF(worker, struct btl_context, worker);
 }
 
-/* Has the next turn look at the clock, and poll the fabric whether that is live or not. */
+/* Has the next turn read the clock, do the chores, and poll every port. */
 static inline void context_expect_anything(struct btl_context *context)
 {
-    context->now = 0;
+    context->chores_at = 0;
     context->clock_skips = 0;
 }
 
@@ -197,6 +225,8 @@ enum hold context_visit(struct btl_context *context);
  * never does. */
 enum hold context_visit_patiently(struct btl_context *context);
 
+/* Has a context take up a link or rails that have opened since it was made. */
+int context_open_ports(struct btl_context *context);
 /* Flushes every context that is not private, and returns the first error. */
 int pool_flush(struct pool *pool, struct btl_endpoint *endpoint);
 
@@ -211,9 +241,10 @@ struct btl_context *pool_current(struct pool *pool);
 
 /* progress.c. Each is called with the context's lock held. */
 enum turn {
-    TURN_OWN = 1 << 0,      /* by one of the context's users */
-    TURN_HANDLERS = 1 << 1, /* it may run the program's code */
-    TURN_POLLS = 1 << 2,    /* nobody waits, so pack_delay may keep packets open */
+    TURN_OWN = 1 << 0,        /* by one of the context's users */
+    TURN_HANDLERS = 1 << 1,   /* it may run the program's code */
+    TURN_POLLS = 1 << 2,      /* nobody waits, so pack_delay may keep packets open */
+    TURN_BACKGROUND = 1 << 3, /* by the background thread */
     TURN_USUAL = TURN_OWN | TURN_HANDLERS,
 };
 /* Returns how many events there were, and adds to `*moved` if anything at all happened. */
@@ -229,14 +260,23 @@ struct wait {
     /* Called under the lock. Returns 0 to go on, and otherwise ends the wait: 1 for success, or an error. */
     int (*check)(struct btl_context *context, struct wait *wait);
     uint64_t deadline;
-    uint64_t longest_sleep; /* for a condition that can change with no wake-up; 0 for none */
-    unsigned turn;          /* 0 means TURN_USUAL */
-    bool cancellable;       /* pthread_cancel ends it */
-    bool wakeable;          /* btl_wake ends it */
+    uint64_t longest_sleep;            /* for a condition that can change with no wake-up; 0 for none */
+    unsigned turn;                     /* 0 means TURN_USUAL */
+    bool cancellable;                  /* pthread_cancel ends it */
+    bool wakeable;                     /* btl_wake ends it */
+    struct btl_completion *completion; /* the one whose end is all that it waits for, or NULL */
     int events;
-    uint64_t idle; /* for how long nothing has happened, as last seen */
+    uint64_t began_at; /* when it first read the clock */
+    bool is_drowsy;    /* it sleeps after the next check, which should then ask to be woken by plain stores */
+    bool was_roused;   /* as a follower, in vain */
+    uint64_t idle;     /* for how long nothing has happened, as last seen */
     void *data;
 };
+static inline uint64_t wait_longest_sleep(const struct wait *wait, uint64_t idle)
+{
+    return wait->longest_sleep ? min_u64(wait->longest_sleep, idle / 8 + MICROSECOND) : NEVER;
+}
+
 int context_wait(struct btl_context *context, struct wait *wait);
 /* For a check: whether the wait is inside a handler or callback, and its error if it then needs a handler to run. */
 bool wait_is_nested(const struct btl_context *context, const struct wait *wait);
@@ -246,11 +286,19 @@ COLD int wait_refuse_deadlock(void);
  * down. Returns whether it came to hold. If not, or if the context has work, the caller goes on with context_wait. */
 bool context_wait_briefly(struct btl_context *context, bool (*holds)(void *data), void *data);
 
-/* Whether the wait may soon sleep. A check whose condition a peer changes by a plain store then asks to be woken. */
-static inline bool wait_is_drowsy(const struct btl_context *context, const struct wait *wait)
-{
-    return wait->idle >= context->worker.shared->params.spin / 2;
-}
+/* idle.c. How long a wait polls after the last event. */
+uint64_t context_spin_time(const struct btl_context *context);
+/* For how long nothing has happened on the context. */
+uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned moved);
+/* Whether a thread that has found nothing to do for `idle` should let others have the core. */
+bool context_should_yield(const struct btl_context *context, uint64_t now, uint64_t idle);
+void context_note_yield(struct btl_context *context, uint64_t began_at);
+/* Call it after a poll of the program's in which nothing moved. It may yield, with the lock let go meanwhile. */
+void context_idle_in_poll(struct btl_context *context, enum hold *hold);
+
+/* news.c. Whether another thread has delivered events that this one has not been told of. */
+bool context_take_foreign_news(struct btl_context *context);
+void news_close(struct news *news);
 
 /* A cancellation point, unless a handler is running. It returns `result`, so that it can be a call's last act. */
 int context_allow_cancellation(const struct btl_context *context, int result);
@@ -260,31 +308,37 @@ int context_wait_for_room(struct btl_context *context);
 /* Ends a blocking call: unless posting gave an error, waits for its completion, which is free afterwards in
  * any case. */
 int context_finish_blocking(struct btl_context *context, struct btl_completion *completion, int status);
-/* For how long nothing has happened on the context. */
-uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned moved);
-/* Whether another thread has delivered events that this one has not been told of. */
-bool context_take_foreign_news(struct btl_context *context);
-
 /* flush.c */
 int context_flush(struct btl_context *context, struct btl_endpoint *endpoint, uint64_t deadline);
 
 /* sleep.c */
 int sleeper_open(struct sleeper *sleeper);
 void sleeper_close(struct sleeper *sleeper);
+/* How long to sleep where nothing would wake us. It grows with the time that has passed idle. */
+uint64_t nap_after(uint64_t idle);
+/* Arms the links. Returns how long it is safe to sleep, or 0 when there is work now. */
+uint64_t context_arm(struct btl_context *context, uint64_t idle, bool handles);
+enum { SLEEP_FILES = LINK_KINDS + 3 };
+/* Lists the descriptors that then tell of work. The first is for context_rouse. */
+void context_list_files(const struct btl_context *context, bool handles, struct pollfd files[SLEEP_FILES]);
 /* Sleeps for at most `longest`, with the lock let go meanwhile. */
 void context_sleep(struct btl_context *context, enum hold *hold, uint64_t longest, const struct wait *wait);
-/* Yields the processor, with the lock let go meanwhile. */
+/* Likewise, as a follower. */
+void context_follow(struct btl_context *context, enum hold *hold, uint64_t now, struct wait *wait);
+/* Yields the processor, with the lock let go meanwhile. `wait` is NULL in a poll. */
 void context_pause(struct btl_context *context, enum hold *hold, const struct wait *wait);
-/* Wakes another waiting thread, which then sleeps on the links in our place. */
+/* Call it as a wait ends while there are followers. One of them takes over the polling, now or soon. */
 void context_stop_waiting(struct btl_context *context);
 /* Tells those who sleep that a progress call has passed, and whether it brought news. */
 void context_rouse(struct btl_context *context, bool news);
+/* Has some thread that waits on the context make a turn. It needs no lock. */
+void context_send_for_waiter(struct btl_context *context);
 /* Has the descriptor of btl_descriptor, if there is one yet, cover another. Returns -1 with errno set after
  * an error. */
 int context_extend_descriptor(struct btl_context *context, int descriptor);
 
 /* watch.c. Each is called with the context's lock held. */
-int context_add_watch(struct btl_context *context, struct watch *watch,
+int context_add_watch(struct btl_context *context, struct watch *watch, bool calls_program,
                       void (*serve)(struct watch *watch, enum watch_event event));
 /* `events` are epoll's. Replace a descriptor, if only by -1, before closing it. */
 int watch_descriptor(struct watch *watch, int descriptor, unsigned events);
@@ -294,7 +348,28 @@ unsigned context_serve_watches(struct btl_context *context);
 void context_end_watches(struct btl_context *context);
 
 /* background.c */
-bool background_is_wanted(const struct params *params);
-/* Does nothing if the thread is running. */
+int watchdog_open(struct watchdog *watchdog, const struct params *params);
+/* Puts the watchdog off until `tick` from now. The context is locked. */
+void watchdog_feed(struct btl_context *context, uint64_t now, uint64_t tick);
+/* For a thread that is about to sleep on the links: stops the watchdog, until a turn or another thread's call. */
+void watchdog_stop(struct btl_context *context);
+/* Starts the thread, unless it runs or is not wanted. Call it once the module can have a peer. */
 int background_start(struct pool *pool);
+/* Tells the thread that there is a new context. */
+void background_look_again(const struct pool *pool);
 void background_stop(struct pool *pool);
+
+static inline bool pool_has_background(const struct pool *pool)
+{
+    return load_acquire(&pool->has_background) && !process_is_ending();
+}
+
+/* Call it whenever a turn of the program's has read the clock. Setting the timer takes microseconds, so that is done
+ * only as it is about to ring. */
+static inline void watchdog_note_turn(struct btl_context *context, uint64_t now)
+{
+    uint64_t tick = context->worker.shared->params.progress_tick;
+    store_relaxed(&context->watchdog.turned_at, now);
+    if (unlikely(load_relaxed(&context->watchdog.rings_at) - (now + tick / 16) > 2 * tick))
+        watchdog_feed(context, now, tick);
+}

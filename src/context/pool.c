@@ -6,6 +6,8 @@ static void free_context(struct btl_context *context)
 {
     worker_close(&context->worker);
     sleeper_close(&context->sleeper);
+    close_descriptor(&context->watchdog.timer);
+    news_close(&context->news);
     lock_destroy(&context->lock);
     pages_free(context, sizeof *context);
 }
@@ -23,11 +25,13 @@ int pool_grow(struct pool *pool, enum context_use use, struct btl_context **grow
     lock_init(&context->lock, pool->shared->threads);
     context->pool = pool;
     context->use = use;
-    context->watches = (struct watches){.epoll = -1, .due = NEVER};
-    context->fabric_is_live = !pool->shared->links[LINK_LOCAL];
-    context->checked_at = clock_coarse();
+    context->watches[false] = context->watches[true] = (struct watches){.epoll = -1, .due = NEVER};
+    context->watchdog.timer = -1;
+    context->checked_at = clock_now();
     int cancellation = cancellation_hold();
     int status = sleeper_open(&context->sleeper);
+    if (status == 0)
+        status = watchdog_open(&context->watchdog, &pool->shared->params);
     if (status == 0)
         status = worker_open(&context->worker, pool->shared, index);
     if (status < 0) {
@@ -38,9 +42,24 @@ int pool_grow(struct pool *pool, enum context_use use, struct btl_context **grow
     cancellation_resume(cancellation);
     if (status < 0)
         return status;
+    watchdog_feed(context, clock_now(), pool->shared->params.progress_tick);
     *grown = pool->contexts[index] = context;
     store_release(&pool->count, index + 1);
+    background_look_again(pool);
     return 0;
+}
+
+int context_open_ports(struct btl_context *context)
+{
+    struct link_port *const *port = &context->worker.ports.of[LINK_FABRIC];
+    enum hold hold = lock_take(&context->lock);
+    int before = *port ? (*port)->descriptor : -1, status = worker_open_ports(&context->worker);
+    if (status == 0 && (*port)->descriptor >= 0 && (*port)->descriptor != before &&
+        context_extend_descriptor(context, (*port)->descriptor) < 0)
+        status = fail_errno("epoll_ctl");
+    context_rouse(context, false);
+    lock_leave(&context->lock, hold);
+    return status;
 }
 
 int pool_open(struct pool *pool, struct shared_state *shared, bool one_thread)
@@ -49,6 +68,7 @@ int pool_open(struct pool *pool, struct shared_state *shared, bool one_thread)
     int status = 0;
     pool->shared = shared;
     pool->one_thread = one_thread;
+    pool->core_quota = host_core_quota();
     guard_init(&pool->guard, shared->threads);
     for (size_t i = 0; i < shared->params.receivers && status == 0; i++)
         status = pool_grow(pool, CONTEXT_POOLED, &context);
@@ -129,6 +149,16 @@ static bool claim_spare(struct btl_context *context, enum context_use use)
     return idle;
 }
 
+/* The background thread serves a private context too, so with one the lock stays, and is biased toward its user. */
+static void set_private(struct btl_context *context, bool is_private)
+{
+    const struct shared_state *shared = context->worker.shared;
+    if (shared->params.progress_thread)
+        lock_follow_user(&context->lock, is_private);
+    else
+        lock_set_needed(&context->lock, shared->threads && !is_private);
+}
+
 int pool_create_context(struct pool *pool, enum btl_context_kind kind, struct btl_context **created)
 {
     enum context_use use = kind == BTL_CONTEXT_PRIVATE ? CONTEXT_PRIVATE : CONTEXT_SHARED;
@@ -142,7 +172,7 @@ int pool_create_context(struct pool *pool, enum btl_context_kind kind, struct bt
     if (status < 0)
         return status;
     if (use == CONTEXT_PRIVATE)
-        lock_set_needed(&context->lock, false);
+        set_private(context, true);
     *created = context;
     return 0;
 }
@@ -181,7 +211,7 @@ int btl_context_destroy(btl_context *context)
     if (status == -EDEADLK)
         return set_error(status);
     if (use == CONTEXT_PRIVATE)
-        lock_set_needed(&context->lock, context->worker.shared->threads);
+        set_private(context, false);
     hold = lock_take(&context->lock);
     worker_set_delay(&context->worker, context->worker.shared->params.pack_delay);
     store_release(&context->use, CONTEXT_SPARE);

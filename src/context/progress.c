@@ -7,9 +7,13 @@
 
 /* A context whose users have made no progress for this long is served by the others. */
 #define UNATTENDED (10 * MILLISECOND)
-#define FABRIC_AFTERGLOW SECOND
+/* Watches are served, and the keepalive's time is looked at, this often. */
+#define CHORE_PERIOD MILLISECOND
+/* A port that gives way is still polled this often, and one that has no peer yet that often. */
+#define LONGEST_BACKOFF (16 * MICROSECOND)
+#define LONGEST_BACKOFF_UNUSED (128 * MICROSECOND)
 
-enum { DEEPEST_CALLBACK = 16, CLOCK_SKIPS = 31, NEIGHBOUR_TURNS = 16, FABRIC_SKIPS = 128, FABRIC_TURNS = 256 };
+enum { DEEPEST_CALLBACK = 16, CLOCK_SKIPS = 31, NEIGHBOUR_TURNS = 16, QUIET_SHARE = 64 };
 
 bool context_can_call_back(const struct btl_context *context)
 {
@@ -24,70 +28,78 @@ bool pool_is_calling_back(const struct pool *pool)
     return inside;
 }
 
-static int poll_port(struct link_port *port)
+/* The one rule for when to poll. A poll of the fabric may take as long as several local round trips. So a quiet port
+ * gives way to a busy one, for a small share of the time that it has been quiet. */
+static bool gives_way(const struct btl_context *context, const struct link_port *port, uint64_t now)
 {
-    return port ? port->ops->poll(port) : 0;
+    bool has_peers = context->worker.ports.fabric_routes;
+    bool another_is_busy = context->heard_at > port->active_at && now - context->heard_at < LONGEST_BACKOFF;
+    uint64_t longest = has_peers ? LONGEST_BACKOFF : LONGEST_BACKOFF_UNUSED;
+    return (another_is_busy || !has_peers) &&
+           now - port->polled_at < min_u64((now - port->active_at) / QUIET_SHARE, longest);
 }
 
-static int poll_fabric(struct btl_context *context)
+static unsigned poll_fabric(struct btl_context *context, uint64_t now, bool polls_all)
 {
-    int count = poll_port(context->worker.ports.of[LINK_FABRIC]);
-    if (count) {
-        context->fabric_heard_at = context->now ? context->now : clock_coarse();
-        context->fabric_skips = 0;
+    unsigned count = 0;
+    for (struct link_port *port = context->worker.ports.of[LINK_FABRIC]; port; port = port->next_rail) {
+        port_note_time(port, now);
+        if (!polls_all && gives_way(context, port, now))
+            continue;
+        int events = port_poll(port, now);
+        context->heard_at = events ? now : context->heard_at;
+        count += (unsigned)events;
     }
     return count;
 }
 
-/* Does the chores each time that the coarse clock has moved. Polling the fabric costs a system call, so a context whose
- * peers are all on the local link does it only here. */
-static NOINLINE unsigned keep_time(struct btl_context *context, unsigned turn)
+static NOINLINE unsigned do_chores(struct btl_context *context, unsigned turn)
 {
     struct worker *worker = &context->worker;
-    uint64_t now = clock_coarse();
-    if ((turn & TURN_OWN) && load_relaxed(&context->attended_at) != now)
-        store_relaxed(&context->attended_at, now);
-    /* Turns skip the clock only while it stands still, so a caller that comes seldom reads it every time. */
-    context->clock_skips = now == context->now ? CLOCK_SKIPS : 0;
-    if (now == context->now)
-        return 0;
-    context->now = now;
+    uint64_t now = context->chores_at = context->now;
     int cancellation = cancellation_hold();
-    unsigned moved = (unsigned)poll_fabric(context);
-    if (unlikely(context->watches.all) && worker->turn.may_handle)
-        moved += context_serve_watches(context);
-    context->fabric_is_live = !worker->ports.of[LINK_LOCAL] || now - context->fabric_heard_at < FABRIC_AFTERGLOW;
+    unsigned moved = context_serve_watches(context);
     if (now - context->checked_at >= worker_keepalive_period(worker)) {
-        worker_keepalive(worker, now - context->checked_at);
+        uint64_t elapsed = now - context->checked_at;
         context->checked_at = now;
+        worker_keepalive(worker, elapsed);
     }
     cancellation_resume(cancellation);
-    if (turn & TURN_OWN)
+    if (turn & TURN_OWN) {
+        store_relaxed(&context->attended_at, now);
         context->turns |= NEIGHBOUR_TURNS - 1;
+    }
     return moved;
 }
 
-/* A poll of the fabric may take as long as several local round trips. So while the fabric is quiet, the turns that
- * follow a local arrival leave it out, except for one now and then. */
-static ALWAYS_INLINE bool may_skip_fabric(struct btl_context *context, unsigned local_arrivals)
+/* Reads the clock, and does what goes by it. With no peer on the fabric most turns skip this, but only while they come
+ * in quick succession: a program that works between its polls has the clock read in each. */
+static NOINLINE unsigned keep_time(struct btl_context *context, unsigned turn)
 {
-    if (local_arrivals && context->fabric_heard_at != context->now)
-        context->fabric_skips = FABRIC_SKIPS;
-    if (!context->fabric_skips)
-        return false;
-    /* The skips are counted in turns, which a program may make seconds apart. */
-    context->fabric_skips = clock_coarse() == context->now ? context->fabric_skips - 1 : 0;
-    return context->fabric_skips && context->turns % FABRIC_TURNS != 0;
+    uint64_t now = clock_now();
+    bool is_quick = now - context->now < LONGEST_BACKOFF, has_chores = now - context->chores_at >= CHORE_PERIOD;
+    context->clock_skips = is_quick && !context->worker.ports.fabric_routes ? CLOCK_SKIPS : 0;
+    context->now = now;
+    context->heard_at = context->has_heard ? now : context->heard_at;
+    context->has_heard = false;
+    if (!(turn & TURN_BACKGROUND))
+        watchdog_note_turn(context, now);
+    unsigned moved = poll_fabric(context, now, has_chores);
+    return unlikely(has_chores) ? moved + do_chores(context, turn) : moved;
 }
 
+/* A local arrival is often the end of a wait, so its turn leaves the clock and the fabric to the next. */
 static ALWAYS_INLINE unsigned take_in(struct btl_context *context, unsigned turn, unsigned moved)
 {
     struct worker *worker = &context->worker;
-    unsigned local = (unsigned)poll_port(worker->ports.of[LINK_LOCAL]);
-    moved += local;
-    if ((worker->ports.fabric_routes | context->fabric_is_live) && !may_skip_fabric(context, local))
-        moved += (unsigned)poll_fabric(context);
-    if (unlikely(context->clock_skips-- == 0))
+    struct link_port *local = worker->ports.of[LINK_LOCAL];
+    unsigned arrivals = local ? (unsigned)local->ops->poll(local) : 0;
+    bool hurries = arrivals && !context->has_heard && context->chores_at;
+    context->has_heard |= arrivals != 0;
+    moved += arrivals;
+    if (context->clock_skips)
+        context->clock_skips--;
+    else if (!hurries)
         moved += keep_time(context, turn);
     if (unlikely(load_relaxed(&worker->shared->peers.failures) != worker->errors.failures_seen))
         worker_notice_failures(worker);
@@ -134,12 +146,13 @@ static ALWAYS_INLINE int take_turn(struct btl_context *context, unsigned turn, u
 {
     struct worker *worker = &context->worker;
     uint64_t told = context->news.count;
-    if (unlikely(worker->delay.length))
-        delay_begin_turn(worker, turn & TURN_POLLS);
+    if (unlikely(worker->packing.delay))
+        packing_begin_turn(worker, turn & TURN_POLLS);
     bool outer_may_handle = worker_begin_turn(worker, turn & TURN_HANDLERS);
     store_relaxed(&context->turning, this_thread());
-    if (turn & TURN_OWN)
-        tally(&context->beats, 1);
+    context->sleeper.poller = turn & TURN_BACKGROUND ? NULL : this_thread();
+    if (unlikely(load_relaxed(&context->watchdog.needs_program)) && worker->turn.may_handle)
+        store_relaxed(&context->watchdog.needs_program, false);
 
     unsigned moved = take_in(context, turn, worker->lists.busy && worker_serve(worker));
     if ((uintptr_t)worker->lists.busy | (uintptr_t)worker->finished.programs.first |
@@ -151,11 +164,12 @@ static ALWAYS_INLINE int take_turn(struct btl_context *context, unsigned turn, u
         follow_up(context, turn);
     }
 
-    if (worker->turn.events)
+    /* What the background thread has done stays untold until the program's next turn, which may be waiting for it. */
+    if (worker->turn.events && likely(!worker->turn.in_background))
         add_news(&context->news, worker_take_events(worker));
     /* The difference includes the events that a nested turn has taken from the worker. */
     unsigned events = (unsigned)(context->news.count - told);
-    if (unlikely(load_relaxed(&context->sleeper.armed) | load_relaxed(&context->sleeper.waiting)))
+    if (unlikely(load_relaxed(&context->sleeper.armed) | load_relaxed(&context->sleeper.followers)))
         context_rouse(context, moved || events);
     worker_stop_handling(worker);
     /* Other contexts are served inside our own turn, so that their handlers can use this context safely. */
@@ -191,11 +205,14 @@ static bool wants_service(struct btl_context *other, uint64_t now)
 {
     if (load_relaxed(&other->turning) == this_thread()) /* we are in its handler, so no other thread can serve it */
         return true;
+    bool needs_program = load_relaxed(&other->watchdog.needs_program);
+    if (load_relaxed(&other->watchdog.has_taken_over) && !needs_program && pool_has_background(other->pool))
+        return false;
     if (other->worker.shared->threads && load_relaxed(&other->lock.owner) != this_thread()) {
         if (load_relaxed(&other->attended_at) + UNATTENDED > now)
             return false;
-        /* Taking the lock from its owner costs a membarrier, so that is done at most once in a tick of the clock. */
-        if (!load_relaxed(&other->lock.claimed) && load_relaxed(&other->visited_at) == now)
+        /* Taking the lock from its owner costs a membarrier, so that is done at most once in each round of chores. */
+        if (!load_relaxed(&other->lock.claimed) && load_relaxed(&other->visited_at) + CHORE_PERIOD > now)
             return false;
     }
     return load_relaxed(&other->use) != CONTEXT_PRIVATE && !context_has_sleeper(other);
@@ -232,6 +249,8 @@ int btl_progress(btl_context *context)
     if (unlikely(context->worker.errors.unreported.status) && context->worker.turn.depth == 0)
         result = set_error(error_take(&context->worker.errors.unreported));
     bool is_due = (uint8_t)context->turns == 0;
+    if (!moved)
+        context_idle_in_poll(context, &hold);
     lock_leave(&context->lock, hold);
     return unlikely(is_due) ? context_allow_cancellation(context, result) : result;
 }

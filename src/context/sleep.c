@@ -1,10 +1,10 @@
 /* Sleeping, inside a wait or on the program's own epoll.
  *
- * One thread at a time arms the links and sleeps on their descriptors. Any further threads sleep on a futex that it
- * rings. Where a link cannot wake us, sleeps are short, and grow with the time that has passed idle. */
+ * One thread at a time arms the links and sleeps on their descriptors. Any further threads follow: they sleep on a
+ * futex until what they wait for may have happened. Where a link cannot wake us, we nap. */
 #include "base/host.h"
 #include "context/context.h"
-#include <poll.h>
+#include <limits.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
@@ -12,10 +12,14 @@
 #include <unistd.h>
 
 #define SHORTEST_NAP (20 * MICROSECOND)
-#define LONGEST_NAP (4 * MILLISECOND)
-#define FIRST_CONTACT_NAP (20 * MILLISECOND)
+#define LONGEST_NAP (1500 * MICROSECOND)
+/* A follower that has waited this many ticks can wait one more, for the watchdog to make it the poller. */
+enum { PATIENT_TICKS = 8 };
 
-enum { SLEEP_FILES = 2 + LINK_KINDS, SLEEPER_TICKS = 4 };
+uint64_t nap_after(uint64_t idle)
+{
+    return min_u64(max_u64(idle / 8, SHORTEST_NAP), LONGEST_NAP);
+}
 
 int sleeper_open(struct sleeper *sleeper)
 {
@@ -45,175 +49,227 @@ void context_rouse(struct btl_context *context, bool news)
         store_relaxed(&sleeper->armed, false);
         signal_sleeper(sleeper);
     }
-    if (news && load_relaxed(&sleeper->waiting))
-        futex_wake(&sleeper->bell);
+    uint32_t bits = worker_take_wakes(&context->worker) | (news && sleeper->followers_of_news ? ANY_NEWS : 0U);
+    if (bits && load_relaxed(&sleeper->followers))
+        futex_wake(&sleeper->bell, bits, INT_MAX);
 }
 
+void context_send_for_waiter(struct btl_context *context)
+{
+    struct sleeper *sleeper = &context->sleeper;
+    if (atomic_load(&sleeper->armed))
+        signal_sleeper(sleeper);
+    else if (atomic_load(&sleeper->followers))
+        futex_wake(&sleeper->bell, UINT32_MAX, 1);
+}
+
+/* The background thread looks after the other contexts, and sends for us when one needs the program. */
 static bool others_need_service(const struct btl_context *context)
 {
     const struct pool *pool = context->pool;
     for (unsigned i = 0; i < load_acquire(&pool->count); i++) {
         const struct btl_context *other = pool->contexts[i];
-        if (other != context && load_relaxed(&other->use) != CONTEXT_PRIVATE && !load_relaxed(&other->sleeper.armed))
+        if (other != context && load_relaxed(&other->use) != CONTEXT_PRIVATE && !load_relaxed(&other->sleeper.armed) &&
+            (!pool_has_background(pool) || atomic_load(&other->watchdog.needs_program)))
             return true;
     }
     return false;
 }
 
-/* Arms the links. Returns how long it is safe to sleep, or 0 when there is work now. */
-static uint64_t arm(struct btl_context *context, uint64_t idle_for)
+uint64_t context_arm(struct btl_context *context, uint64_t idle, bool handles)
 {
     struct worker *worker = &context->worker;
-    eventfd_t drained;
-    eventfd_read(context->sleeper.signal, &drained);
-    bool moved = worker_serve_between_turns(worker);
-    if (moved || worker->finished.inner.first || worker->finished.programs.first || worker->turn.events)
+    if (worker_serve_between_turns(worker) || worker->finished.inner.first || (handles && worker_needs_program(worker)))
         return 0;
-    if (worker->turn.depth == 0 &&
-        ((worker->lists.holding && worker->turn.held_may_move) || load_relaxed(&worker->shared->peers.lost)))
-        return 0;
-
-    uint64_t nap = min_u64(max_u64(idle_for / 8, SHORTEST_NAP), LONGEST_NAP);
-    uint64_t longest = ids_count(&worker->channels.by_index) ? worker_keepalive_period(worker) : SECOND;
-    if (worker->lists.busy || !worker->transmit.reserve || others_need_service(context))
+    uint64_t nap = nap_after(idle), longest = worker_keepalive_pause(worker);
+    if (worker->lists.busy || !worker->transmit.reserve)
         longest = nap;
-    /* The progress thread leaves this context to us, and another thread may leave a packet open in it. */
-    if (worker->shared->params.progress_thread && ids_count(&worker->channels.by_index))
-        longest = min_u64(longest, SLEEPER_TICKS * worker->shared->params.progress_tick);
-    if (context->watches.all && context->watches.due != NEVER) {
-        uint64_t now = clock_now();
-        longest = min_u64(longest, context->watches.due > now ? context->watches.due - now : nap);
+    for (size_t kind = 0; kind <= handles; kind++) {
+        uint64_t due = context->watches[kind].all ? context->watches[kind].due : NEVER;
+        if (due != NEVER)
+            longest = min_u64(longest, due > context->now ? due - context->now : nap);
     }
     context_expect_anything(context);
-    for (size_t kind = 0; kind < LINK_KINDS && worker->ports.of[kind]; kind++) {
+    for (size_t kind = 0; kind < LINK_KINDS; kind++) {
         struct link_port *port = worker->ports.of[kind];
-        if (port->ops->arm(port) < 0)
+        if (port && port->ops->arm(port) < 0)
             return 0;
-        if (port->descriptor < 0)
-            longest =
-                min_u64(longest, worker->ports.fabric_routes || context->fabric_is_live ? nap : FIRST_CONTACT_NAP);
+        if (port && port->descriptor < 0)
+            longest = min_u64(longest, nap);
     }
-    store_release(&context->sleeper.armed, true);
     return longest;
 }
 
-/* Without `handles` the sleeper could not serve the watches, and would only be woken again and again. */
-static void list_files(const struct btl_context *context, bool handles, struct pollfd files[SLEEP_FILES])
+/* For a thread of the program's. */
+static uint64_t arm(struct btl_context *context, uint64_t idle, bool handles)
 {
-    files[0] = (struct pollfd){.fd = context->sleeper.signal, .events = POLLIN};
-    for (size_t kind = 0; kind < LINK_KINDS; kind++) {
-        const struct link_port *port = context->worker.ports.of[kind];
-        files[1 + kind] = (struct pollfd){.fd = port ? port->descriptor : -1, .events = POLLIN};
-    }
-    files[1 + LINK_KINDS] = (struct pollfd){.fd = handles ? context->watches.epoll : -1, .events = POLLIN};
+    struct worker *worker = &context->worker;
+    eventfd_read(context->sleeper.signal, &(eventfd_t){0});
+    uint64_t longest = context_arm(context, idle, handles);
+    if (!longest || worker->turn.events || (worker->finished.programs.first && context_can_call_back(context)))
+        return 0;
+    atomic_store(&context->sleeper.armed, true);
+    return others_need_service(context) ? min_u64(longest, nap_after(idle)) : longest;
+}
+
+/* Without `handles` the sleeper could not serve some watches, and would only be woken again and again. */
+void context_list_files(const struct btl_context *context, bool handles, struct pollfd files[SLEEP_FILES])
+{
+    struct link_port *const *ports = context->worker.ports.of;
+    int descriptors[SLEEP_FILES] = {context->sleeper.signal, ports[LINK_FABRIC] ? ports[LINK_FABRIC]->descriptor : -1,
+                                    ports[LINK_LOCAL] ? ports[LINK_LOCAL]->descriptor : -1,
+                                    context->watches[false].epoll, handles ? context->watches[true].epoll : -1};
+    for (size_t i = 0; i < SLEEP_FILES; i++)
+        files[i] = (struct pollfd){.fd = descriptors[i], .events = POLLIN};
 }
 
 /* A thread that has let go of its context's lock in a wait, and what it must undo when it comes back. */
 struct absence {
     struct btl_context *context;
     enum hold *hold;
-    enum { ONLY_PAUSES, SLEEPS_ON_LINKS, SLEEPS_ON_BELL } how;
-    bool was_asleep; /* an outer wait, or another thread's, was sleeping on the links already */
+    enum { PAUSES, SLEEPS_ON_LINKS, FOLLOWS } how;
+    bool was_asleep; /* an outer wait was sleeping on the links already */
+    uint32_t bits;   /* that a follower waits for */
 };
 
 static void come_back(const struct absence *absence)
 {
     struct sleeper *sleeper = &absence->context->sleeper;
     *absence->hold = lock_take(&absence->context->lock);
-    if (absence->how == SLEEPS_ON_BELL) {
-        atomic_fetch_sub(&sleeper->waiting, 1);
+    if (absence->how == FOLLOWS) {
+        atomic_fetch_sub(&sleeper->followers, 1);
+        sleeper->followers_of_news -= absence->bits == ANY_NEWS;
     } else if (absence->how == SLEEPS_ON_LINKS) {
         store_relaxed(&sleeper->asleep, absence->was_asleep);
         store_relaxed(&sleeper->armed, absence->was_asleep);
+    } else {
+        store_relaxed(&sleeper->paused, load_relaxed(&sleeper->paused) - 1);
     }
 }
 
 static void end_cancelled_wait(void *data)
 {
     const struct absence *absence = data;
+    struct btl_context *context = absence->context;
     come_back(absence);
-    absence->context->awaited = NULL;
-    context_stop_waiting(absence->context);
-    lock_leave(&absence->context->lock, *absence->hold);
+    context->awaited = NULL;
+    watchdog_note_turn(context, clock_now());
+    context_stop_waiting(context);
+    lock_leave(&context->lock, *absence->hold);
 }
 
-/* Polls, and lets pthread_cancel act meanwhile. With no files it only looks for a cancellation. */
-static void poll_cancellably(struct absence *absence, struct pollfd *files, const struct timespec *timeout)
+/* What a thread does while it is absent. */
+struct rest {
+    struct pollfd *files; /* with SLEEPS_ON_LINKS */
+    uint64_t time;        /* for how long then, and with FOLLOWS until when */
+    unsigned bell;
+};
+
+static void be_absent(const struct absence *absence, const struct rest *rest)
 {
-    int state;
+    struct timespec timeout = timespec_of(rest->time);
+    if (absence->how == SLEEPS_ON_LINKS)
+        ppoll(rest->files, SLEEP_FILES, &timeout, NULL);
+    else if (absence->how == FOLLOWS)
+        futex_wait(&absence->context->sleeper.bell, rest->bell, absence->bits, rest->time);
+    else
+        sched_yield();
+}
+
+/* A futex is no cancellation point. Nothing is held during its system call, so a cancellation may strike at any time.
+ */
+static void be_absent_cancellably(struct absence *absence, const struct rest *rest)
+{
+    int state, type;
     pthread_cleanup_push(end_cancelled_wait, absence);
     pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, &state);
-    if (files)
-        ppoll(files, SLEEP_FILES, timeout, NULL);
-    else
-        pthread_testcancel();
+    pthread_setcanceltype(absence->how == FOLLOWS ? PTHREAD_CANCEL_ASYNCHRONOUS : PTHREAD_CANCEL_DEFERRED, &type);
+    be_absent(absence, rest);
+    pthread_setcanceltype(type, &type);
+    pthread_testcancel();
     pthread_setcancelstate(state, &state);
     pthread_cleanup_pop(0);
 }
 
-static bool may_be_cancelled(const struct btl_context *context, const struct wait *wait)
+static void go_away(struct absence *absence, struct rest rest, const struct wait *wait)
 {
-    return wait->cancellable && !pool_is_calling_back(context->pool);
+    struct btl_context *context = absence->context;
+    lock_leave(&context->lock, *absence->hold);
+    if (wait && wait->wakeable && atomic_load(&context->sleeper.woken))
+        rest.time = 0;
+    if (wait && wait->cancellable && !pool_is_calling_back(context->pool))
+        be_absent_cancellably(absence, &rest);
+    else
+        be_absent(absence, &rest);
+    come_back(absence);
 }
 
 void context_pause(struct btl_context *context, enum hold *hold, const struct wait *wait)
 {
-    struct absence absence = {context, hold, ONLY_PAUSES, false};
-    lock_leave(&context->lock, *hold);
-    sched_yield();
-    if (may_be_cancelled(context, wait))
-        poll_cancellably(&absence, NULL, NULL);
-    come_back(&absence);
+    store_relaxed(&context->sleeper.paused, load_relaxed(&context->sleeper.paused) + 1);
+    go_away(&(struct absence){context, hold, PAUSES, false, 0}, (struct rest){0}, wait);
 }
 
-static void sleep_behind_another(struct btl_context *context, enum hold *hold, uint64_t longest,
-                                 const struct wait *wait)
+/* A wait for anything but a completion has to look for itself whether news concerns it. So that many of those do not
+ * slow a busy thread down, one that was roused in vain naps before it listens again. We need not arm the links: our
+ * turns have woken any thread that sleeps on them, and it arms them again. */
+void context_follow(struct btl_context *context, enum hold *hold, uint64_t now, struct wait *wait)
 {
     struct sleeper *sleeper = &context->sleeper;
-    struct absence absence = {context, hold, SLEEPS_ON_BELL, true};
-    atomic_fetch_add(&sleeper->waiting, 1);
+    struct absence absence = {context, hold, FOLLOWS, false, ANY_NEWS};
+    uint64_t age = now - wait->began_at, until = wait->deadline;
+    bool is_covered = pool_has_background(context->pool) || load_relaxed(&sleeper->asleep);
+    if (wait->completion) {
+        completion_mark_awaited(wait->completion);
+        absence.bits = completion_bit(wait->completion);
+    } else if (!wait->wakeable) {
+        absence.bits = wait->was_roused ? (uint32_t)ANY_NEWS << 1 : ANY_NEWS;
+        until =
+            min_u64(until, now + (wait->was_roused ? nap_after(age) : min_u64(wait_longest_sleep(wait, age), SECOND)));
+    }
+    if (!is_covered)
+        until = min_u64(until, now + nap_after(age));
+    sleeper->poller = NULL;
+    sleeper->youngest_follower = max_u64(sleeper->youngest_follower, wait->began_at);
+    sleeper->followers_of_news += absence.bits == ANY_NEWS;
+    atomic_fetch_add(&sleeper->followers, 1);
     unsigned bell = atomic_load(&sleeper->bell);
-    /* We need not arm the links: our turns have woken the thread that sleeps on them, and it arms them again. */
-    lock_leave(&context->lock, *hold);
-    if (!wait->wakeable || !atomic_load(&sleeper->woken))
-        futex_wait(&sleeper->bell, bell, min_u64(longest, SECOND));
-    if (may_be_cancelled(context, wait))
-        poll_cancellably(&absence, NULL, NULL);
-    come_back(&absence);
+    go_away(&absence, (struct rest){.time = until, .bell = bell}, wait);
+    wait->was_roused = absence.bits == ANY_NEWS && atomic_load(&sleeper->bell) != bell;
+    /* The background thread sends for a follower only when no other thread polls. */
+    if (load_relaxed(&context->watchdog.has_taken_over) || load_relaxed(&context->watchdog.needs_program))
+        sleeper->poller = NULL;
 }
 
 void context_sleep(struct btl_context *context, enum hold *hold, uint64_t longest, const struct wait *wait)
 {
     struct sleeper *sleeper = &context->sleeper;
-    struct absence absence = {context, hold, SLEEPS_ON_LINKS, load_relaxed(&sleeper->asleep)};
+    struct absence absence = {context, hold, SLEEPS_ON_LINKS, load_relaxed(&sleeper->asleep), 0};
     struct pollfd files[SLEEP_FILES];
-    /* Inside a handler the lock stays held, so no other thread could do the waking. */
-    if (absence.was_asleep && context->worker.turn.depth == 0) {
-        sleep_behind_another(context, hold, longest, wait);
+    bool handles = context->worker.turn.depth == 0 && (!wait->turn || (wait->turn & TURN_HANDLERS));
+    uint64_t safe = arm(context, wait->idle, handles);
+    if (!safe)
         return;
-    }
-    struct timespec timeout = timespec_of(min_u64(longest, arm(context, wait->idle)));
-    if (!load_relaxed(&sleeper->armed))
-        return;
-    list_files(context, context->worker.turn.depth == 0 && (!wait->turn || (wait->turn & TURN_HANDLERS)), files);
+    context_list_files(context, handles, files);
     store_relaxed(&sleeper->asleep, true);
-    lock_leave(&context->lock, *hold);
-    if (wait->wakeable && atomic_load(&sleeper->woken))
-        timeout = timespec_of(0);
-    if (may_be_cancelled(context, wait))
-        poll_cancellably(&absence, files, &timeout);
-    else
-        ppoll(files, SLEEP_FILES, &timeout, NULL);
-    come_back(&absence);
+    watchdog_stop(context);
+    go_away(&absence, (struct rest){files, min_u64(longest, safe), 0}, wait);
     /* The provider may be at work on a peer's put or get, of which no counter tells. */
-    if (files[1 + LINK_FABRIC].revents)
-        sleeper->active_at = clock_now();
+    uint64_t now = clock_now();
+    context_idle_time(context, now, 0);
+    context->idling.brief_waits += files[1 + LINK_FABRIC].revents != 0;
+    context_expect_anything(context);
 }
 
 void context_stop_waiting(struct btl_context *context)
 {
-    if (load_relaxed(&context->sleeper.waiting) && !load_relaxed(&context->sleeper.asleep))
-        futex_wake(&context->sleeper.bell);
+    struct sleeper *sleeper = &context->sleeper;
+    uint64_t patience = PATIENT_TICKS * context->worker.shared->params.progress_tick;
+    if (load_relaxed(&sleeper->asleep) ||
+        (pool_has_background(context->pool) && context->now >= sleeper->youngest_follower + patience))
+        return;
+    sleeper->poller = NULL;
+    futex_wake(&sleeper->bell, UINT32_MAX, 1);
 }
 
 int btl_wake(btl_context *context)
@@ -222,8 +278,8 @@ int btl_wake(btl_context *context)
     struct sleeper *sleeper = &context->sleeper;
     atomic_store(&sleeper->woken, true);
     signal_sleeper(sleeper);
-    if (atomic_load(&sleeper->waiting))
-        futex_wake(&sleeper->bell);
+    if (atomic_load(&sleeper->followers))
+        futex_wake(&sleeper->bell, ANY_NEWS, INT_MAX);
     return 0;
 }
 
@@ -241,7 +297,7 @@ static int make_descriptor(struct btl_context *context)
         return sleeper->epoll;
     int epoll = epoll_create1(EPOLL_CLOEXEC);
     sleeper->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-    list_files(context, true, files);
+    context_list_files(context, true, files);
     files[SLEEP_FILES].fd = sleeper->timer;
     bool made = epoll >= 0 && sleeper->timer >= 0;
     for (size_t i = 0; i < COUNT_OF(files) && made; i++)
@@ -272,12 +328,14 @@ static int arm_descriptor(struct btl_context *context)
     int status = make_descriptor(context);
     if (status < 0)
         return status;
-    uint64_t longest = arm(context, context_idle_time(context, clock_now(), 0));
+    uint64_t now = clock_now(), longest = arm(context, context_idle_time(context, now, 0), true);
     bool news = context_take_foreign_news(context);
     if (atomic_exchange(&sleeper->woken, false) || news || longest == 0 || context->worker.errors.unreported.status)
         return refuse("there is work to do");
-    /* Setting the timer also clears an earlier expiry. */
-    timerfd_settime(sleeper->timer, 0, &(struct itimerspec){.it_value = timespec_of(longest)}, NULL);
+    timer_set(sleeper->timer, now + longest);
+    /* The program may wake for something else and compute, so the watchdog runs on. Half a tick more keeps it from
+     * ringing between the requests of a server that gets one in each. */
+    watchdog_feed(context, now, 3 * context->worker.shared->params.progress_tick / 2);
     return 0;
 }
 

@@ -1,14 +1,13 @@
-/* Descriptors and deadlines of higher floors, which a context serves once in each tick of the clock and when
- * it wakes. */
+/* Descriptors and deadlines of higher floors, which a context serves among its chores and when it wakes. */
 #include "context/context.h"
 #include <sys/epoll.h>
 
 enum { EVENTS_PER_TURN = 64 };
 
-int context_add_watch(struct btl_context *context, struct watch *watch,
+int context_add_watch(struct btl_context *context, struct watch *watch, bool calls_program,
                       void (*serve)(struct watch *watch, enum watch_event event))
 {
-    struct watches *watches = &context->watches;
+    struct watches *watches = &context->watches[calls_program];
     if (context->worker.closing)
         return fail(-ESHUTDOWN, "the module is closing");
     if (watches->epoll < 0) {
@@ -19,15 +18,21 @@ int context_add_watch(struct btl_context *context, struct watch *watch,
             return status;
         }
     }
-    *watch = (struct watch){.context = context, .serve = serve, .descriptor = -1, .deadline = NEVER};
+    *watch = (struct watch){
+        .context = context, .serve = serve, .calls_program = calls_program, .descriptor = -1, .deadline = NEVER};
     DL_APPEND(watches->all, watch);
     context_rouse(context, false);
     return 0;
 }
 
+static struct watches *watches_of(const struct watch *watch)
+{
+    return &watch->context->watches[watch->calls_program];
+}
+
 int watch_descriptor(struct watch *watch, int descriptor, unsigned events)
 {
-    int epoll = watch->context->watches.epoll;
+    int epoll = watches_of(watch)->epoll;
     if (watch->descriptor >= 0)
         epoll_ctl(epoll, EPOLL_CTL_DEL, watch->descriptor, NULL);
     watch->descriptor = descriptor;
@@ -38,13 +43,13 @@ int watch_descriptor(struct watch *watch, int descriptor, unsigned events)
 void watch_until(struct watch *watch, uint64_t deadline)
 {
     watch->deadline = deadline;
-    watch->context->watches.due = min_u64(watch->context->watches.due, deadline);
+    watches_of(watch)->due = min_u64(watches_of(watch)->due, deadline);
 }
 
 void watch_remove(struct watch *watch)
 {
     watch_descriptor(watch, -1, 0);
-    DL_DELETE(watch->context->watches.all, watch);
+    DL_DELETE(watches_of(watch)->all, watch);
 }
 
 /* Serving one watch may remove any other, so each is looked for afresh. */
@@ -60,9 +65,8 @@ static struct watch *find_overdue(struct watches *watches, uint64_t now)
     return NULL;
 }
 
-unsigned context_serve_watches(struct btl_context *context)
+static unsigned serve_kind(struct watches *watches)
 {
-    struct watches *watches = &context->watches;
     struct epoll_event event;
     struct watch *watch;
     unsigned count = 0;
@@ -77,9 +81,19 @@ unsigned context_serve_watches(struct btl_context *context)
     return count;
 }
 
+unsigned context_serve_watches(struct btl_context *context)
+{
+    const struct turn_state *turn = &context->worker.turn;
+    unsigned count = context->watches[false].all && turn->depth == 1 ? serve_kind(&context->watches[false]) : 0;
+    return count + (context->watches[true].all && turn->may_handle ? serve_kind(&context->watches[true]) : 0);
+}
+
 void context_end_watches(struct btl_context *context)
 {
-    while (context->watches.all)
-        context->watches.all->serve(context->watches.all, WATCH_CLOSING);
-    close_descriptor(&context->watches.epoll);
+    for (struct watches *watches = context->watches; watches < context->watches + COUNT_OF(context->watches);
+         watches++) {
+        while (watches->all)
+            watches->all->serve(watches->all, WATCH_CLOSING);
+        close_descriptor(&watches->epoll);
+    }
 }

@@ -134,7 +134,7 @@ int peers_add(struct peers *peers, const void *bytes, size_t size, struct btl_en
 {
     struct address head;
     *endpoint = NULL;
-    int status = address_parse(&peers->self->address, bytes, size, &head);
+    int status = address_parse(peers->address, bytes, size, &head);
     if (status < 0)
         return status;
     guard_take(&peers->guard);
@@ -380,14 +380,25 @@ int peers_open(struct peers *peers, const struct params *params, const struct ad
     if (members && !(peers->given_up = calloc(members, sizeof *peers->given_up)))
         return fail_memory();
     int status = create(peers, ours, ours, true, &peers->self);
-    if (status == 0)
+    if (status == 0) {
         keep(peers->self);
+        peers->address = &peers->self->address;
+    }
     return status;
+}
+
+void peers_widen_address(struct peers *peers, struct address *address)
+{
+    const struct address *first = &peers->self->address;
+    if (!first->is_confined || !atomic_compare_exchange_strong(&peers->address, &first, address))
+        free(address);
 }
 
 void peers_close(struct peers *peers)
 {
     struct btl_endpoint *endpoint;
+    if (peers->self && peers->address != &peers->self->address)
+        free((void *)peers->address);
     IDS_FOREACH(&peers->all, endpoint)
         destroy(endpoint);
     ids_destroy(&peers->all);

@@ -49,6 +49,7 @@ struct peers {
     _Alignas(APART) struct guard guard;
     const struct params *params;
     struct btl_endpoint *self;
+    const struct address *_Atomic address; /* that of `self`, or a later one with more names */
     struct btl_endpoint *table;
     struct id_table all;
     struct error_handler error_handler;
@@ -65,6 +66,8 @@ struct peers {
 
 int peers_open(struct peers *peers, const struct params *params, const struct address *ours, uint64_t members,
                bool threads);
+/* Takes over an address of ours from malloc, unless the one that we have is not confined. */
+void peers_widen_address(struct peers *peers, struct address *address);
 void peers_close(struct peers *peers);
 /* The peer has given us up. */
 void endpoint_note_rejection(const struct btl_endpoint *endpoint);

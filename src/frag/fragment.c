@@ -55,6 +55,23 @@ static int register_slab(const struct fragment_pool *pool, struct slab *slab)
     return status;
 }
 
+static struct fragment *fragment_at(const struct fragment_pool *pool, struct slab *slab, size_t index)
+{
+    return (struct fragment *)(void *)(slab->fragments + index * stride_of(pool));
+}
+
+int fragment_pool_set_fabric(struct fragment_pool *pool, struct link *fabric)
+{
+    pool->fabric = fabric;
+    for (struct slab *slab = pool->slabs; slab && fabric->needs_descriptors; slab = slab->next) {
+        if (!slab->memory && register_slab(pool, slab) < 0)
+            return -ENOMEM;
+        for (size_t i = 0; i < SLAB_FRAGMENTS; i++)
+            fragment_at(pool, slab, i)->memory = slab->memory;
+    }
+    return 0;
+}
+
 int fragment_pool_grow(struct fragment_pool *pool)
 {
     fragment_pool_collect(pool);
@@ -70,7 +87,7 @@ int fragment_pool_grow(struct fragment_pool *pool)
     slab->next = pool->slabs;
     pool->slabs = slab;
     for (size_t i = SLAB_FRAGMENTS; i-- > 0;) {
-        struct fragment *fragment = (void *)(slab->fragments + i * stride_of(pool));
+        struct fragment *fragment = fragment_at(pool, slab, i);
         fragment->pool = pool;
         fragment->memory = slab->memory;
         fragment->next = pool->free;

@@ -39,6 +39,8 @@ struct fragment_pool {
 };
 
 void fragment_pool_init(struct fragment_pool *pool, struct link *fabric, size_t limit);
+/* For a fabric that has opened after the pool, with packets of the same size. */
+int fragment_pool_set_fabric(struct fragment_pool *pool, struct link *fabric);
 void fragment_pool_destroy(struct fragment_pool *pool);
 
 /* Takes back what other threads have returned. */

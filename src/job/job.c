@@ -18,7 +18,7 @@ int job_read_address(struct btl_job *job, int rank, struct address *head, struct
     struct peers *peers = &job->module->shared.peers;
     char *bytes;
     int size = find_address(job, rank, &bytes);
-    int status = size < 0 ? size : address_parse(&peers->self->address, bytes, (size_t)size, head);
+    int status = size < 0 ? size : address_parse(peers->address, bytes, (size_t)size, head);
     if (status == 0 && head->proc != (uint64_t)rank)
         status = fail(-EINVAL, "the address in the place of rank %d is another's; gather in the order of ranks", rank);
     if (status == 0 && endpoint)
@@ -45,15 +45,16 @@ int job_make_endpoint(struct btl_job *job, int rank, struct btl_endpoint **endpo
     return status;
 }
 
-static int open_module(struct btl_job *job, struct btl_options *options, bool one_host)
+static int open_module(struct btl_job *job, struct btl_options *options)
 {
     size_t ranks = (size_t)job->launcher.ranks;
-    options->flags |= BTL_OPEN_PROC;
+    options->flags &= ~(uint64_t)BTL_OPEN_ONE_HOST;
+    options->flags |= BTL_OPEN_PROC | (launcher_has_one_host(&job->launcher) ? BTL_OPEN_ONE_HOST : 0);
     options->proc = (uint64_t)job->launcher.rank;
     job->everyone = (struct btl_team){.job = job, .rank = job->launcher.rank, .size = job->launcher.ranks};
     if (!(job->endpoints = calloc(ranks, sizeof *job->endpoints)))
         return fail_memory();
-    int status = module_open(options, &job->params, (struct membership){ranks, one_host}, &job->module);
+    int status = module_open(options, &job->params, ranks, &job->module);
     if (status < 0)
         return status;
     guard_init(&job->guard, job->module->shared.threads);
@@ -67,21 +68,21 @@ static int open_module(struct btl_job *job, struct btl_options *options, bool on
     return pool_current(&job->module->pool) ? 0 : -ENOMEM;
 }
 
-static int exchange(struct btl_job *job, struct btl_options *options, bool one_host)
+/* `status` says whether this rank is ready. If not, the others are told so, and the call returns it. */
+static int exchange(struct btl_job *job, int status)
 {
     struct launcher *launcher = &job->launcher;
-    int status = open_module(job, options, one_host);
     uint64_t deadline = clock_now() + job->params.job_timeout;
     if (status == 0)
-        return launcher->ops->exchange(launcher, &job->module->shared.peers.self->address, deadline);
+        return launcher->ops->exchange(launcher, job->module->shared.peers.address, deadline);
     struct saved_error cause;
     error_save(&cause, status);
     launcher->ops->exchange(launcher, NULL, deadline);
     return error_take(&cause);
 }
 
-/* Frees all but the launcher. The job's module has closed by now. */
-static void clear(struct btl_job *job)
+/* The job's module has closed by now. */
+static void free_job(struct btl_job *job)
 {
     teams_close(job);
     failures_close(job);
@@ -93,41 +94,39 @@ static void clear(struct btl_job *job)
     free(job->local_ranks);
     free(job->local_pids);
     free((void *)job->endpoints);
-    *job = (struct btl_job){.launcher = job->launcher, .params = job->params};
-}
-
-static void free_job(struct btl_job *job)
-{
-    clear(job);
     launcher_close(&job->launcher);
     free(job);
 }
 
-/* Returns 1 if some rank is on another host, as a wrapper can arrange behind the launcher's back. Every rank finds the
- * same. */
-static int find_rank_elsewhere(struct btl_job *job)
+/* Returns 1 if a confined rank cannot be reached by another, as a wrapper can arrange behind the launcher's back. Every
+ * rank compares all with rank 0, and so finds the same. */
+static int find_rank_out_of_reach(struct btl_job *job)
 {
+    char *first = NULL, *bytes = NULL;
     struct address head;
     int status = 0;
-    for (int rank = 0; rank < job->launcher.ranks && status == 0; rank++)
-        if ((status = job_read_address(job, rank, &head, NULL)) == 0)
-            status = !addresses_need_no_nic(&job->module->shared.peers.self->address, &head);
+    for (int rank = 0; rank < job->launcher.ranks && status == 0; rank++) {
+        int size = find_address(job, rank, &bytes);
+        first = first ? first : bytes;
+        if ((status = size < 0 ? size : address_read(bytes, (size_t)size, &head)) == 0)
+            status = address_is_too_narrow(first, bytes) || address_is_too_narrow(bytes, first);
+        if (!job->launcher.table && bytes != first)
+            free(bytes);
+    }
+    if (!job->launcher.table)
+        free(first);
     return status;
 }
 
 static int meet(struct btl_job *job, struct btl_options *options)
 {
-    bool one_host = launcher_has_one_host(&job->launcher);
-    int status = exchange(job, options, one_host);
-    if (status == 0 && one_host && (status = find_rank_elsewhere(job)) > 0) {
-        module_destroy(job->module);
-        clear(job);
-        status = exchange(job, options, false);
-    }
+    int status = exchange(job, open_module(job, options));
+    if (status == 0 && (options->flags & BTL_OPEN_ONE_HOST) && (status = find_rank_out_of_reach(job)) > 0)
+        status = exchange(job, module_open_fabric(job->module));
     if (status < 0 || (status = job_find_local_ranks(job)) < 0)
         return status;
     launcher_note_joined(&job->launcher);
-    return background_is_wanted(&job->params) ? background_start(&job->module->pool) : 0;
+    return job->launcher.ranks > 1 || job->params.progress_handlers ? background_start(&job->module->pool) : 0;
 }
 
 int btl_job_join(const struct btl_job_options *given, btl_job **joined)

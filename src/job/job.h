@@ -151,7 +151,8 @@ struct any_rank_wait {
     const struct btl_team *team;
     const struct failure *_Atomic *told; /* the failure that such waits reported last; each is reported once */
     bool fails_with_team;                /* any failure of the team ends the wait, and not only a lost rank */
-    unsigned looks, deserted_looks;
+    unsigned looks;
+    uint64_t deserted_since;
 };
 
 /* For the check of such a wait, on any context. Returns an error if it should end. */

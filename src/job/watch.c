@@ -39,7 +39,7 @@ int job_find_local_ranks(struct btl_job *job)
     bool *is_local = calloc((size_t)job->launcher.ranks, sizeof *is_local);
     int status = is_local ? list_local_ranks(job, is_local) : fail_memory();
     free(is_local);
-    job->next_look = clock_coarse() + LOOK_PERIOD;
+    job->next_look = clock_now() + LOOK_PERIOD;
     return status;
 }
 
@@ -110,8 +110,10 @@ int job_check_any_rank(struct btl_context *context, const struct wait *wait, str
     if (unlikely(context->now >= load_relaxed(&job->next_look))) {
         look_around(job, context, any->looks++ > 0);
         if (wait->deadline != NEVER || !is_deserted(any->team))
-            any->deserted_looks = 0;
-        else if (any->deserted_looks++ >= DESERTED_TIME / LOOK_PERIOD)
+            any->deserted_since = 0;
+        else if (!any->deserted_since)
+            any->deserted_since = context->now;
+        else if (context->now - any->deserted_since >= DESERTED_TIME)
             return fail(-ESHUTDOWN, "every other rank is leaving, or destroying a window, so none will end this wait");
     }
     const struct failure *failure = load_acquire(&job->failures.latest);

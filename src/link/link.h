@@ -104,6 +104,7 @@ struct link {
     bool pins;
     bool keys_linger;      /* a key may reach more than was registered, and work after deregister_memory */
     bool writers_can_read; /* LINK_REMOTE_WRITE lets a peer read too */
+    bool is_confined;      /* it has no port on a NIC, until fabric_link_widen */
     bool single_target;    /* port 0 is the target of all RMA */
     unsigned atomics;      /* the BTL_ATOMIC_* types for which it has every operation */
     bool atomics_poll;     /* they wait for the target's progress */
@@ -141,8 +142,11 @@ struct link_port {
     struct link *link;
     link_receiver deliver;
     link_signal_taker take_signal;
-    void *owner;    /* the first argument of both */
-    int descriptor; /* readable after `arm` when there is work; -1 if the link cannot tell */
+    void *owner;                   /* the first argument of both */
+    int descriptor;                /* readable after `arm` when there is work; -1 if the link cannot tell */
+    struct link_port *next_rail;   /* the same context's port on another rail, which is polled by itself */
+    uint64_t polled_at, active_at; /* when it was last polled, and last had an event or sent something */
+    bool has_sent;                 /* since it was last told the time */
     uint8_t name_size;
     uint8_t name[LINK_NAME_MAX];
 };
@@ -245,6 +249,21 @@ struct link_ops {
     int (*map)(struct link_route *route, size_t end, bool for_good, char **start, size_t *size);
 };
 
+/* A port that has sent something will soon get an answer. */
+static inline void port_note_time(struct link_port *port, uint64_t now)
+{
+    port->active_at = port->has_sent ? now : port->active_at;
+    port->has_sent = false;
+}
+
+static inline int port_poll(struct link_port *port, uint64_t now)
+{
+    port->polled_at = now;
+    int events = port->ops->poll(port);
+    port->active_at = events ? now : port->active_at;
+    return events;
+}
+
 /* Such a route has no requests in flight: what it takes is done on return. */
 static inline bool route_is_local(const struct link_route *route)
 {
@@ -271,6 +290,12 @@ struct fabric_wish {
 };
 
 int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct fabric_facts *facts);
+/* Gives a confined link its rails on the NICs, and then each of its ports. Neither does anything a second time. */
+int fabric_link_widen(const struct fabric_wish *wish, struct link *link);
+void fabric_port_widen(struct link_port *port);
+/* Stands in for the fabric where that has yet to be opened. It has no ports, and its packets are as large as those of
+ * the provider that this host would most likely choose. */
+int absent_link_open(const struct params *params, struct link **link, struct fabric_facts *facts);
 int fabric_link_list(const struct fabric_wish *wish, btl_provider_visitor visit, void *data);
 
 /* A number that stands for a provider in addresses; the name behind one, or NULL; and whether it reaches one host

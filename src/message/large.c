@@ -60,8 +60,9 @@ const char *read_large(struct channel *channel, enum lane lane, const char *at, 
     struct delivery delivery = delivery_on(channel);
     int status = -ENOMSG;
     if (shared->handlers[record.tag].function)
-        status = shared->announces[record.tag] ? rendezvous_announce(channel, &request, &delivery.message.payload)
-                                               : rendezvous_buffer_start(channel, &request, false);
+        status = !load_relaxed(&shared->takes_whole[record.tag])
+                     ? rendezvous_announce(channel, &request, &delivery.message.payload)
+                     : rendezvous_buffer_start(channel, &request, false);
     if (status < 0) {
         channel_decline(channel, record.operation, status);
         message_turn_away(channel, record.tag, status);
@@ -73,8 +74,8 @@ const char *read_large(struct channel *channel, enum lane lane, const char *at, 
     return next;
 }
 
-/* Starts the gets of the requests that wait behind a large one. It stops wherever the reader might drop the rest of the
- * packet, so that each buffer finds its request again. */
+/* Starts the gets of the requests that wait, behind a large one or for a turn of the program's. It stops wherever the
+ * reader might drop the rest of the packet, so that each buffer finds its request again. */
 const char *preview_requests(struct channel *channel, enum lane lane, const char *at, const char *end)
 {
     const struct shared_state *shared = channel->worker->shared;
@@ -86,9 +87,9 @@ const char *preview_requests(struct channel *channel, enum lane lane, const char
         if (record.kind != RECORD_RENDEZVOUS || !rendezvous_read(channel, at, end, &record, &request) ||
             channel_is_congested(channel, lane))
             break;
-        bool is_wanted = shared->handlers[record.tag].function && !shared->announces[record.tag];
+        bool is_wanted = load_acquire(&shared->takes_whole[record.tag]);
         if (is_wanted && !first_buffer_for(channel, &request) &&
-            rendezvous_buffer_start(channel, &request, true) == -EAGAIN)
+            rendezvous_buffer_start(channel, &request, rendezvous_of(channel)->buffers) == -EAGAIN)
             break;
     }
     return at;

@@ -27,6 +27,8 @@ inline int message_post(struct channel *channel, const struct record_parts *part
 {
     struct operation *operation;
     int status = operation_for_record(channel, (struct report_to){.completion = completion}, &operation);
+    if (completion)
+        flags |= worker_nonblocking_flags(channel->worker);
     return unlikely(status < 0) ? status : channel_post(channel, LANE_REQUEST, parts, flags, operation);
 }
 

@@ -1,15 +1,6 @@
 /* The public calls that name a module and are carried out by one of its parts. */
 #include "module/module.h"
 
-int btl_get_address(btl_module *module, struct btl_address *address)
-{
-    REQUIRE_GIVEN(module);
-    REQUIRE_GIVEN(address);
-    const struct address *ours = &module->shared.peers.self->address;
-    *address = (struct btl_address){ours, ours->size};
-    return 0;
-}
-
 /* A batch goes on after an error, and reports its first. */
 static void note_result(struct saved_error *first, int *results, size_t index, int status)
 {
@@ -17,6 +8,19 @@ static void note_result(struct saved_error *first, int *results, size_t index, i
         results[index] = status;
     if (status < 0)
         error_save_first(first, fail(status, "entry %zu: %s", index, error_cause()));
+}
+
+static int add_proc(btl_module *module, struct btl_address address, btl_endpoint **endpoint)
+{
+    struct peers *peers = &module->shared.peers;
+    struct address head;
+    bool is_far = peers->address->is_confined && address_read(address.bytes, address.size, &head) == 0 &&
+                  address_is_too_narrow(peers->address, address.bytes);
+    int status = is_far ? module_open_fabric(module) : 0;
+    *endpoint = NULL;
+    if (status == 0)
+        status = background_start(&module->pool);
+    return status < 0 ? status : peers_add(peers, address.bytes, address.size, endpoint);
 }
 
 int btl_add_procs(btl_module *module, size_t count, const struct btl_address *addresses, btl_endpoint **endpoints,
@@ -27,8 +31,7 @@ int btl_add_procs(btl_module *module, size_t count, const struct btl_address *ad
     REQUIRE(endpoints || !count, "endpoints is NULL");
     struct saved_error first = {0};
     for (size_t i = 0; i < count; i++)
-        note_result(&first, results, i,
-                    peers_add(&module->shared.peers, addresses[i].bytes, addresses[i].size, &endpoints[i]));
+        note_result(&first, results, i, add_proc(module, addresses[i], &endpoints[i]));
     return set_error(error_take(&first));
 }
 
@@ -159,7 +162,7 @@ int btl_module_flush(btl_module *module, btl_endpoint *endpoint)
 {
     REQUIRE_GIVEN(module);
     /* Two threads would each hold one context and wait for the other. */
-    if (module->shared.threads && load_acquire(&module->pool.count) > 1 && pool_is_calling_back(&module->pool))
+    if (!module->pool.one_thread && load_acquire(&module->pool.count) > 1 && pool_is_calling_back(&module->pool))
         return set_error(fail(-EDEADLK, "a handler or callback cannot flush other contexts than its own"));
     if (endpoint)
         endpoint_hold(endpoint); /* a handler may delete it between two contexts */

@@ -189,9 +189,9 @@ static int begin(struct btl_context *context, const char *address, struct btl_co
     if (!call)
         return fail_memory();
     call->deadline = deadline_after_ms(timeout_ms);
-    size_t size = service_write_request(&call->request, &context->worker.shared->peers.self->address, connection->data,
+    size_t size = service_write_request(&call->request, context->worker.shared->peers.address, connection->data,
                                         connection->data_size);
-    call->request.request.dead_tickets = peers_dead_tickets(&context->worker.shared->peers);
+    service_add_dead_tickets(&call->request, peers_dead_tickets(&context->worker.shared->peers));
     int status = host_port_parse(address, "the address", false, &name);
     if (status < 0 ||
         (status = caller_init(&call->caller, &service_protocol, connection->key, &call->request, size)) < 0 ||
@@ -203,9 +203,8 @@ static int begin(struct btl_context *context, const char *address, struct btl_co
     call->connection = connection;
     call->completion = completion;
     call->socket = -1;
-    registry_make_exact(&context->worker.shared->registry);
     enum hold hold = lock_take(&context->lock);
-    if ((status = context_add_watch(context, &call->watch, serve)) == 0) {
+    if ((status = context_add_watch(context, &call->watch, false, serve)) == 0) {
         completion_add(completion, 1);
         completion_enter(completion, &call->cancellable, cancel);
         dial(call, call->places, -EHOSTUNREACH);
@@ -234,7 +233,9 @@ int btl_connect(btl_context *context, const char *address, struct btl_connection
     if (!completion && pool_is_calling_back(context->pool))
         return set_error(fail(-EDEADLK, "inside a handler or callback this call needs a completion"));
     int cancellation = cancellation_hold();
-    int status = begin(context, address, connection, timeout_ms, completion ? completion : &own);
+    int status = module_become_service(context);
+    if (status == 0)
+        status = begin(context, address, connection, timeout_ms, completion ? completion : &own);
     cancellation_resume(cancellation);
     return set_error(status < 0 || completion ? status : context_wait_for(context, &own, NEVER));
 }

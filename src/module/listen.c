@@ -53,7 +53,7 @@ static int meet(struct peers *peers, const struct service_request *request, stru
                 bool *is_new)
 {
     struct address head;
-    int status = address_parse(&peers->self->address, request + 1, request->address_size, &head);
+    int status = address_parse(peers->address, request + 1, request->address_size, &head);
     if (status < 0)
         return fail(status, "the server says of the client that %s", error_cause());
     status = peers_meet_client(peers, (const struct address *)(request + 1), &request->dead_tickets, endpoint, is_new);
@@ -81,7 +81,7 @@ static int consult(struct btl_listener *listener, struct guest *guest, struct bt
     worker_add_events(&client.context->worker, 1);
     if (status < 0)
         return fail(status == -EAGAIN ? -EBUSY : status, "%.*s", (int)(size ? size : sizeof reply), reply);
-    address_show(&endpoint->peers->self->address, load_relaxed(&endpoint->ticket), &ours.address);
+    address_show(endpoint->peers->address, load_relaxed(&endpoint->ticket), &ours.address);
     unsigned receiver = listener->accepted++ % ours.address.receivers;
     guest_answer(guest, &answer, service_write_answer(&answer, 0, &ours.address, receiver, reply, size));
     return 0;
@@ -169,12 +169,11 @@ static void serve(struct watch *watch, enum watch_event event)
 static int start(struct btl_context *context, struct btl_listener *listener, const struct shared_key *key, int socket)
 {
     static const struct lobby_rules rules = {&service_protocol, take, refuse_client, NULL};
-    registry_make_exact(&context->worker.shared->registry);
     listener->port = socket_port(socket);
     fabric_adopt_socket(socket);
     int status = lobby_open(&listener->lobby, &rules, key, socket, MOST_WAITING);
     enum hold hold = lock_take(&context->lock);
-    if (status == 0 && (status = context_add_watch(context, &listener->watch, serve)) == 0 &&
+    if (status == 0 && (status = context_add_watch(context, &listener->watch, listener->handler, serve)) == 0 &&
         (status = watch_descriptor(&listener->watch, listener->lobby.epoll, EPOLLIN)) < 0)
         watch_remove(&listener->watch);
     lock_leave(&context->lock, hold);
@@ -197,6 +196,8 @@ int btl_listen(btl_context *context, const char *address, const struct btl_liste
     if (status < 0 || (status = host_port_parse(address, "the address", true, &name)) < 0)
         return set_error(status);
     REQUIRE(!options.key || strlen(options.key) < PARAM_TEXT_SIZE, "the key is longer than 255 characters");
+    if ((status = module_become_service(context)) < 0)
+        return set_error(status);
     struct btl_listener *listener = malloc(sizeof *listener);
     if (!listener)
         return set_error(fail_memory());

@@ -12,7 +12,7 @@ int module_read_options(const struct btl_options *given, struct btl_options *opt
     int status = sized_read(options, sizeof *options, given);
     if (status < 0)
         return status;
-    if (options->flags & ~(uint64_t)(BTL_OPEN_PROC | BTL_OPEN_ONE_THREAD))
+    if (options->flags & ~(uint64_t)(BTL_OPEN_PROC | BTL_OPEN_ONE_THREAD | BTL_OPEN_ONE_HOST))
         return fail(-EINVAL, "the options' flags have bits that are not in enum btl_open_flags");
     if ((status = params_load(params, options->params)) < 0)
         return status;
@@ -24,7 +24,8 @@ int module_read_options(const struct btl_options *given, struct btl_options *opt
 static struct fabric_wish wish_of(const struct btl_options *options, const struct params *params)
 {
     return (struct fabric_wish){.params = params,
-                                .threads = !(options->flags & BTL_OPEN_ONE_THREAD) || background_is_wanted(params),
+                                .threads = !(options->flags & BTL_OPEN_ONE_THREAD) || params->progress_thread,
+                                .one_host = options->flags & BTL_OPEN_ONE_HOST,
                                 .lacks_cache = cache_is_denied(params),
                                 .spread = options->flags & BTL_OPEN_PROC ? options->proc : (uint64_t)getpid()};
 }
@@ -39,56 +40,42 @@ static uint64_t new_life(void)
 static int open_peers(btl_module *module, uint64_t proc, uint64_t members)
 {
     struct shared_state *shared = &module->shared;
-    struct address *address = malloc(sizeof *address + shared->params.receivers * LINK_KINDS * (1 + LINK_NAME_MAX));
-    if (!address)
-        return fail_memory();
-    *address = (struct address){.magic = ADDRESS_MAGIC,
-                                .version = WIRE_VERSION,
-                                .size = sizeof *address,
-                                .family = module->facts.family,
-                                .proc = proc,
-                                .life = new_life(),
-                                .token = shared->token,
-                                .host = host_id(),
-                                .circle = host_circle(),
-                                .pid = getpid(),
-                                .max_packet = (uint16_t)shared->links[LINK_FABRIC]->max_packet};
-    struct port_names names = {0};
-    for (size_t i = 0; i < shared->params.receivers; i++) {
-        names = worker_names(&module->pool.contexts[i]->worker);
-        address_append(address, &names);
-    }
-    /* A hello must fit a packet. The sum has some slack, since a later context's name may be a little longer. */
-    size_t hello =
-        sizeof(struct packet_header) + sizeof(struct greeting) + address->size + names.sizes[0] + names.sizes[1] + 32;
-    int status =
-        hello > address->max_packet || address->size > BTL_MAX_ADDRESS_SIZE
-            ? fail(-EINVAL,
-                   "the names of %u receivers do not fit an address or a packet; lower receivers or raise max_eager",
-                   address->receivers)
-            : peers_open(&shared->peers, &shared->params, address, members, shared->threads);
+    const struct link *fabric = shared->links[LINK_FABRIC];
+    struct address *address, head = {.magic = ADDRESS_MAGIC,
+                                     .version = WIRE_VERSION,
+                                     .family = module->facts->family,
+                                     .proc = proc,
+                                     .life = new_life(),
+                                     .token = shared->token,
+                                     .host = host_id(),
+                                     .circle = host_circle(),
+                                     .pid = getpid(),
+                                     .max_packet = (uint16_t)fabric->max_packet,
+                                     .is_confined = fabric->is_confined};
+    int status = module_make_address(module, head, &address);
+    if (status < 0)
+        return status;
+    status = peers_open(&shared->peers, &shared->params, address, members, shared->threads);
     free(address);
     return status;
 }
 
-static int build(btl_module *module, const struct btl_options *options, const struct params *params,
-                 struct membership membership)
+static int build(btl_module *module, const struct btl_options *options, const struct params *params, uint64_t members)
 {
     struct shared_state *shared = &module->shared;
-    struct fabric_wish wish = wish_of(options, params);
-    wish.one_host = membership.one_host;
+    module->wish = wish_of(options, params);
     rdma_register(shared);
     rendezvous_register(shared);
     atomics_register(shared);
     messages_register(shared);
 
-    int status = shared_open(shared, &wish, &module->facts);
+    int status = shared_open(shared, &module->wish, module->facts);
     if (status == 0)
         status = pool_open(&module->pool, shared, options->flags & BTL_OPEN_ONE_THREAD);
     /* A random proc has its top bit set, so that it is never taken for a rank. */
     uint64_t proc = options->flags & BTL_OPEN_PROC ? options->proc : random_draw() | UINT64_C(1) << 63;
     if (status == 0)
-        status = open_peers(module, proc, membership.members);
+        status = open_peers(module, proc, members);
     if (status == 0)
         status = registry_open(&shared->registry, &shared->params, shared->links[LINK_FABRIC],
                                shared->links[LINK_LOCAL], shared->peers.self->owner, shared->threads);
@@ -113,14 +100,14 @@ int module_destroy(btl_module *module)
     return error_take(&unconfirmed);
 }
 
-int module_open(const struct btl_options *options, const struct params *params, struct membership membership,
-                btl_module **opened)
+int module_open(const struct btl_options *options, const struct params *params, uint64_t members, btl_module **opened)
 {
     btl_module *module = pages_allocate(sizeof *module);
     if (!module)
         return fail_memory();
-    int status = build(module, options, params, membership);
-    if (status == 0 && background_is_wanted(params) && !membership.members)
+    int status = build(module, options, params, members);
+    /* The thread otherwise starts with the first peer, but what is asked of it by name should fail here. */
+    if (status == 0 && !members && (params->progress_handlers || params->progress_core != PARAM_UNSET))
         status = background_start(&module->pool);
     if (status == 0) {
         *opened = module;
@@ -139,7 +126,7 @@ int btl_open(const struct btl_options *given, btl_module **module)
     REQUIRE_GIVEN(module);
     *module = NULL;
     int status = module_read_options(given, &options, &params);
-    return set_error(status < 0 ? status : module_open(&options, &params, (struct membership){0}, module));
+    return set_error(status < 0 ? status : module_open(&options, &params, 0, module));
 }
 
 int btl_list_providers(const struct btl_options *given, btl_provider_visitor visit, void *data)

@@ -7,18 +7,19 @@ int btl_get_attributes(btl_module *module, struct btl_attributes *attributes)
     REQUIRE_GIVEN(module);
     REQUIRE_GIVEN(attributes);
     const struct shared_state *shared = &module->shared;
+    const struct fabric_facts *facts = module_facts(module);
     struct btl_attributes ours = {
         .proc = shared->peers.self->address.proc,
-        .provider = module->facts.provider,
-        .domain = module->facts.domain,
-        .fabric_major = module->facts.major,
-        .fabric_minor = module->facts.minor,
-        .features = module->facts.features,
+        .provider = facts->provider,
+        .domain = facts->domain,
+        .fabric_major = facts->major,
+        .fabric_minor = facts->minor,
+        .features = facts->features,
         .max_eager = shared->max_eager,
         .max_header = BTL_MAX_HEADER,
         .max_message = shared->params.max_message,
         .key_size = sizeof(struct key),
-        .address_size = shared->peers.self->address.size,
+        .address_size = shared->peers.address->size,
         .receivers = shared->params.receivers,
         .contexts = load_relaxed(&module->pool.count),
     };
@@ -63,8 +64,8 @@ int btl_dump(btl_module *module, FILE *stream)
     REQUIRE_GIVEN(stream);
     const struct peers *peers = &module->shared.peers;
     fprintf(stream, "proc %" PRIu64 " on %s (%s): %" PRIu64 " endpoints, %" PRIu64 " failed\n",
-            peers->self->address.proc, module->facts.provider, module->facts.domain, load_relaxed(&peers->count),
-            load_relaxed(&peers->failed));
+            peers->self->address.proc, module_facts(module)->provider, module_facts(module)->domain,
+            load_relaxed(&peers->count), load_relaxed(&peers->failed));
     for (unsigned i = 0; i < load_acquire(&module->pool.count); i++) {
         struct btl_context *context = module->pool.contexts[i];
         enum hold hold = context_visit_patiently(context);

@@ -81,7 +81,8 @@ static bool wants_fabric_atomics(const struct registry *registry, const struct k
 {
     const struct params *params = registry->params;
     unsigned types = key->access & BTL_ATOMIC;
-    if (!types || (types & ~registry->fabric->atomics) || (key->ways & WAY_MAPPED) || params->atomics == ATOMICS_CPU)
+    if (!types || (types & ~registry->fabric->atomics) || (key->ways & WAY_MAPPED) || params->atomics == ATOMICS_CPU ||
+        registry->has_late_fabric)
         return false;
     return params->atomics == ATOMICS_NATIVE || !registry->fabric->atomics_poll ||
            (!params->packing && !registry->local);
@@ -285,6 +286,18 @@ int registry_open(struct registry *registry, const struct params *params, struct
     random_init(&registry->ids);
     cache_open(&registry->cache, fabric, params);
     return resize(registry, FIRST_PLACES);
+}
+
+void registry_set_fabric(struct registry *registry, struct link *fabric)
+{
+    begin_writing(registry);
+    cache_close(&registry->cache);
+    cache_open(&registry->cache, fabric, registry->params);
+    if (load_relaxed(&registry->is_exact))
+        cache_keep_local_only(&registry->cache);
+    registry->has_late_fabric = true;
+    registry->fabric = fabric;
+    registry_end(registry);
 }
 
 void registry_close(struct registry *registry)

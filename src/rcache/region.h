@@ -44,7 +44,9 @@ static inline bool region_take_watch(const void *base)
 struct registry {
     struct cache cache;
     const struct params *params;
-    struct link *fabric, *local;
+    struct link *_Atomic fabric;
+    struct link *local;
+    bool has_late_fabric; /* local peers may know no fabric name of ours, so the provider does no atomics */
     uint64_t owner;
     bool threads;
 
@@ -59,6 +61,8 @@ struct registry {
 
 int registry_open(struct registry *registry, const struct params *params, struct link *fabric, struct link *local,
                   uint64_t owner, bool threads);
+/* For a fabric that has opened after the registry. Earlier regions are reached by record. */
+void registry_set_fabric(struct registry *registry, struct link *fabric);
 /* Releases the regions that remain. */
 void registry_close(struct registry *registry);
 

@@ -72,14 +72,15 @@ static void note_time(struct btl_completion *completion)
     state->quickest = state->quickest ? min_u64(state->quickest, took) : took;
 }
 
-/* No peer takes more of the context's budget than it leaves to the others. Cross-memory attach has nothing
- * to overlap. */
+/* No peer takes more of the context's budget than it leaves to the others. While the program is away its senders should
+ * not wait, and otherwise we run only as far ahead as pays: cross-memory attach has nothing to overlap. */
 static bool may_run_ahead(struct channel *channel, size_t size)
 {
     const struct rendezvous_state *state = rendezvous_of(channel);
     uint64_t wanted = state->ahead + cost_of(size);
-    return !(route_is_local(channel->route) && channel->route->transfers) &&
-           wanted <= max_u64(state->quickest * BYTES_PER_NANOSECOND, LEAST_AHEAD) &&
+    bool pays = !(route_is_local(channel->route) && channel->route->transfers) &&
+                wanted <= max_u64(state->quickest * BYTES_PER_NANOSECOND, LEAST_AHEAD);
+    return (pays || channel->worker->turn.in_background) &&
            buffer_pool_of(channel->worker)->ahead + cost_of(size) + wanted <= channel->worker->shared->params.prefetch;
 }
 

@@ -177,8 +177,6 @@ int tag_defer(struct tag_peer *peer, const struct tag_send *send, unsigned flags
     if ((flags & BTL_TAG_SYNC) || send->size > channel->worker->shared->max_eager)
         return 0;
     DL_APPEND(peer->deferred.small, deferred);
-    if (channel->worker->delay.length)
-        delay_start(channel->worker);
     return 0;
 }
 

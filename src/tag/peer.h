@@ -1,6 +1,5 @@
 /* The matcher's inner parts: what it keeps for each peer, and its records. */
 #pragma once
-#include "tag/burst.h"
 #include "tag/tag.h"
 #include <btl/tag.h>
 
@@ -82,7 +81,6 @@ struct tag_peer {
     struct matcher *matcher;
     struct channel *channel; /* NULL unless it lives; unexpected rendezvous requests refer to it */
     struct budget budgets[2];
-    struct burst burst;
     size_t references;       /* one for each unexpected or claimed message, and for each call that is using it */
     size_t unexpected_bytes; /* that those messages take, if it is a client */
     size_t posted_count;
@@ -188,6 +186,11 @@ void receives_fail(struct tag_peer *peer);
 
 /* send.c. Sends a record that carries no payload, at once. If it cannot, the channel fails. */
 void tag_tell(struct channel *channel, enum tag_space space, enum tagged_form form, uint64_t head, int64_t status);
+static ALWAYS_INLINE unsigned tag_pace(const struct worker *worker, unsigned flags)
+{
+    return flags & BTL_TAG_BLOCKING ? 0 : worker_nonblocking_flags(worker);
+}
+
 /* Sends a message of the program's. Returns 1 if it has been copied and the completion was not needed. */
 int tag_send_for_program(struct tag_peer *peer, const struct tag_send *send, unsigned flags,
                          struct btl_completion *completion);

@@ -24,7 +24,8 @@ static int post_whole(struct channel *channel, enum tag_space space, const struc
     struct operation *operation = NULL;
     int status = completion ? create_operation(channel, completion, &operation) : 0;
     return status < 0 ? status
-                      : channel_post(channel, LANE_OPERATION, &parts, POST_FORCED | (flags & BTL_LOCAL), operation);
+                      : channel_post(channel, LANE_OPERATION, &parts, POST_FORCED | (flags & (BTL_LOCAL | POST_LATER)),
+                                     operation);
 }
 
 /* The sender may go on to compute, so the packet is not left open, and the completion waits until it has left. A packet
@@ -178,11 +179,9 @@ int tag_send_for_program(struct tag_peer *peer, const struct tag_send *send, uns
         parts == 1 || (parts <= MOST_PARTS && send->size <= LARGEST_SPLIT && send->count <= MOST_SPLIT_PIECES);
     bool at_once = flags & BTL_TAG_AT_ONCE, has_operation = operation_pool_has_room(channel);
     if (is_eager && !(flags & BTL_TAG_SYNC) && fits_budget(peer, SPACE_PROGRAM, cost) && (at_once || has_operation)) {
-        burst_pace(&peer->burst, channel);
         int status = parts > 1 ? send_split(peer, send, parts, flags, at_once ? NULL : completion)
-                               : post_whole(channel, SPACE_PROGRAM, send, flags, at_once ? NULL : completion);
-        peer->burst.round = channel->worker->turn.round; /* a round that this message has begun ends no burst */
-        burst_count(&peer->burst, channel);
+                               : post_whole(channel, SPACE_PROGRAM, send, flags | tag_pace(channel->worker, flags),
+                                            at_once ? NULL : completion);
         budget_of(peer, SPACE_PROGRAM)->spent += status < 0 ? 0 : cost;
         return status < 0 ? status : at_once;
     }

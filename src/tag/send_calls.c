@@ -28,7 +28,7 @@ static NOINLINE int send_blocking(struct btl_context *context, const struct tag_
 {
     struct btl_completion own = {0};
     int result;
-    while ((result = post_send(context, send, flags, &own)) == -EAGAIN &&
+    while ((result = post_send(context, send, flags | BTL_TAG_BLOCKING, &own)) == -EAGAIN &&
            (result = context_wait_for_room(context)) == 0)
         continue;
     return result == 1 ? 1 : tag_block(context, &own, result);
@@ -37,7 +37,7 @@ static NOINLINE int send_blocking(struct btl_context *context, const struct tag_
 static ALWAYS_INLINE int send_message(struct btl_context *context, const struct tag_send *send, unsigned flags,
                                       struct btl_completion *completion)
 {
-    int status = check_call(context, flags, BTL_LOCAL | BTL_TAG_SYNC | BTL_TAG_AT_ONCE, completion);
+    int status = check_call(context, flags, BTL_LOCAL | BTL_TAG_SYNC | BTL_TAG_AT_ONCE | BTL_TAG_BLOCKING, completion);
     if (unlikely(status < 0 || !send->endpoint))
         return status < 0 ? status : fail(-EINVAL, "endpoint is NULL");
     return completion ? post_send(context, send, flags, completion) : send_blocking(context, send, flags);
@@ -55,7 +55,7 @@ static NOINLINE int send_slowly(btl_context *context, btl_endpoint *endpoint, ui
 
 /* The hot paths: one more record in an open packet, or the first of its round. The context is locked. */
 static ALWAYS_INLINE bool send_quickly(struct btl_context *context, const struct btl_endpoint *endpoint, uint64_t tag,
-                                       const void *data, size_t size)
+                                       const void *data, size_t size, unsigned flags)
 {
     struct tag_peer *peer = tag_peer_peek(&context->worker, endpoint);
     const struct record_parts *parts = RECORD_PARTS(tagged_record(SPACE_PROGRAM, TAGGED_WHOLE, size), &tag, data);
@@ -63,26 +63,22 @@ static ALWAYS_INLINE bool send_quickly(struct btl_context *context, const struct
         return false;
     struct channel *channel = peer->channel;
     char *at = channel_claim_open(channel, LANE_OPERATION, record_span(sizeof tag, size));
-    if (at) {
+    if (at)
         record_write(at, parts);
-    } else {
-        burst_pace(&peer->burst, channel);
-        if (!channel_send_inline(channel, LANE_OPERATION, parts, 0))
-            return false;
-    }
+    else if (!channel_send_inline(channel, LANE_OPERATION, parts, tag_pace(&context->worker, flags)))
+        return false;
     budget_of(peer, SPACE_PROGRAM)->spent += size + TAG_OVERHEAD;
     count_tagged(&context->worker, size);
-    burst_count(&peer->burst, channel);
     return true;
 }
 
 int btl_tag_send(btl_context *context, btl_endpoint *endpoint, uint64_t tag, const void *data, size_t size,
                  unsigned flags, struct btl_completion *completion)
 {
-    if (likely((flags | BTL_LOCAL) == (BTL_LOCAL | BTL_TAG_AT_ONCE) && size <= CACHE_LINE && context && endpoint &&
-               (data || !size) && completion && lock_take_quickly(&context->lock))) {
-        bool is_sent = size == sizeof(uint64_t) ? send_quickly(context, endpoint, tag, data, sizeof(uint64_t))
-                                                : send_quickly(context, endpoint, tag, data, size);
+    if (likely((flags & ~(unsigned)(BTL_LOCAL | BTL_TAG_BLOCKING)) == BTL_TAG_AT_ONCE && size <= CACHE_LINE &&
+               context && endpoint && (data || !size) && completion && lock_take_quickly(&context->lock))) {
+        bool is_sent = size == sizeof(uint64_t) ? send_quickly(context, endpoint, tag, data, sizeof(uint64_t), flags)
+                                                : send_quickly(context, endpoint, tag, data, size, flags);
         lock_leave_quickly(&context->lock);
         if (likely(is_sent))
             return 1;

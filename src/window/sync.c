@@ -18,7 +18,7 @@ struct test {
 static int check_test(struct btl_context *context, struct wait *wait)
 {
     struct test *test = wait->data;
-    for (size_t i = 0; unlikely(wait_is_drowsy(context, wait)) && i < test->window->count; i++)
+    for (size_t i = 0; unlikely(wait->is_drowsy) && i < test->window->count; i++)
         region_watch(test->window->segments[i].region);
     return test->holds(test->data) ? 1 : job_check_any_rank(context, wait, &test->any);
 }

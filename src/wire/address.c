@@ -49,7 +49,7 @@ static const char *provider_in(const struct address *address)
     return name ? name : "a provider that this release has no name for";
 }
 
-int address_parse(const struct address *ours, const void *bytes, size_t size, struct address *head)
+int address_read(const void *bytes, size_t size, struct address *head)
 {
     if (!bytes || size < sizeof *head)
         return fail(-EINVAL, "the address is cut short, at %zu bytes; pass all that btl_get_address gave",
@@ -64,7 +64,29 @@ int address_parse(const struct address *ours, const void *bytes, size_t size, st
         return fail(-EINVAL, "the address is cut short, at %zu of %u bytes", size, head->size);
     if (!names_fit(head, bytes) || head->checksum != checksum(bytes, head->size))
         return fail(-EINVAL, "the address is damaged");
-    if (head->family != ours->family)
+    return 0;
+}
+
+bool address_is_too_narrow(const void *address, const void *other)
+{
+    struct address its, others;
+    memcpy(&its, address, sizeof its);
+    memcpy(&others, other, sizeof others);
+    return its.is_confined && (its.host != others.host || its.circle != others.circle ||
+                               (!its.family && !address_names(other, 0).sizes[LINK_LOCAL]));
+}
+
+int address_parse(const struct address *ours, const void *bytes, size_t size, struct address *head)
+{
+    int status = address_read(bytes, size, head);
+    if (status < 0)
+        return status;
+    if (address_is_too_narrow(bytes, ours))
+        return fail(-EHOSTUNREACH,
+                    "proc %" PRIu64 " gave its address while it expected peers only on its own host; "
+                    "take it again after btl_open_fabric",
+                    head->proc);
+    if (head->family != ours->family && head->family && ours->family)
         return fail(-EPROTO, "proc %" PRIu64 " uses %s, and proc %" PRIu64 " uses %s; name the same provider for both",
                     head->proc, provider_in(head), ours->proc, provider_in(ours));
     if (head->host != ours->host && fabric_family_is_host_only(ours->family))
@@ -80,10 +102,10 @@ int address_parse(const struct address *ours, const void *bytes, size_t size, st
     return 0;
 }
 
-struct port_names address_names(const struct address *address, unsigned receiver)
+struct port_names address_names(const void *address, unsigned receiver)
 {
     struct port_names names = {0};
-    const uint8_t *at = (const uint8_t *)address + sizeof *address;
+    const uint8_t *at = (const uint8_t *)address + sizeof(struct address);
     for (size_t i = 0; i < ((size_t)receiver + 1) * LINK_KINDS; i++, at += 1 + *at) {
         names.sizes[i % LINK_KINDS] = *at;
         names.bytes[i % LINK_KINDS] = at + 1;

@@ -19,7 +19,8 @@ struct address {
     uint64_t host, circle; /* see host_id and host_circle */
     int32_t pid;
     uint16_t max_packet;
-    uint16_t has_ticket; /* 1 if the token is a ticket, which admits only the client that it was given to */
+    uint8_t has_ticket;  /* 1 if the token is a ticket, which admits only the client that it was given to */
+    uint8_t is_confined; /* 1 if the module has no port on a NIC; with no fabric at all, `family` is 0 too */
 };
 
 /* Digests of the tickets of the latest servers that a client has given up. Such a server may not know that yet. */
@@ -38,10 +39,12 @@ void address_append(struct address *address, const struct port_names *names);
 /* Copies our address to `copy`, as a peer is to know it: with its `ticket` for a token, unless that is 0. */
 void address_show(const struct address *ours, uint64_t ticket, struct address *copy);
 
+/* As address_parse, with no look at whether the module fits ours. */
+int address_read(const void *bytes, size_t size, struct address *head);
 /* Checks bytes from outside, at any alignment, against our own address, and copies out their head. */
 int address_parse(const struct address *ours, const void *bytes, size_t size, struct address *head);
 
-struct port_names address_names(const struct address *address, unsigned receiver);
+struct port_names address_names(const void *address, unsigned receiver);
 
 /* A module shows its token to some peers and a ticket to others, and one peer may have seen both. */
 static inline bool address_is_same_life(const struct address *known, const struct address *other)
@@ -49,10 +52,8 @@ static inline bool address_is_same_life(const struct address *known, const struc
     return known->life == other->life && (known->token == other->token || known->has_ticket != other->has_ticket);
 }
 
-static inline bool addresses_need_no_nic(const struct address *ours, const struct address *theirs)
-{
-    return ours->host == theirs->host && ours->circle == theirs->circle;
-}
+/* Whether a module must open its fabric, or its NICs, before `other` can reach it. Both have been checked. */
+bool address_is_too_narrow(const void *address, const void *other);
 
 /* A number that stands for one life of a module, and seals its keys. Unlike the token, it is no secret. */
 static inline uint64_t address_owner(const struct address *address)

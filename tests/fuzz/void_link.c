@@ -208,3 +208,20 @@ bool fabric_family_is_host_only(uint32_t family)
     (void)family;
     return false;
 }
+
+int fabric_link_widen(const struct fabric_wish *wish, struct link *link)
+{
+    (void)wish;
+    (void)link;
+    return 0;
+}
+
+void fabric_port_widen(struct link_port *port)
+{
+    (void)port;
+}
+
+int absent_link_open(const struct params *params, struct link **link, struct fabric_facts *facts)
+{
+    return fabric_link_open(&(struct fabric_wish){.params = params}, link, facts);
+}

@@ -30,9 +30,11 @@ struct __attribute__((packed)) read_back_word {
 };
 
 struct vector {
-    struct fid_domain *domain; /* the rail's, unless each port has its own */
-    struct guard key_guard;    /* see PROGRESSING in port.c */
-    struct fabric_port *port;  /* the one whose domain that is, or NULL; under the link's guard */
+    struct fid_fabric *fabric; /* these two are the rail's, unless each port has its own */
+    struct fid_domain *domain;
+    struct fid_eq *waker;     /* see `sleeps_on_events`; or NULL */
+    struct guard key_guard;   /* see PROGRESSING in port.c */
+    struct fabric_port *port; /* the one whose domain that is, or NULL; under the link's guard */
     struct fid_av *av;
     struct av_entry *entries; /* under the link's guard */
 };
@@ -49,7 +51,7 @@ struct fabric_link {
 
     /* The lead alone has these. */
     struct fabric_link *rails[LINK_MAX_RAILS];
-    unsigned rail_count;
+    atomic_uint rail_count;
     bool registers_everywhere; /* a region goes on every rail, and not only on those that are used */
     struct guard rails_guard;  /* for `good_ways` and for adding rails to a registration; taken before a rail's guard */
     struct good_way *good_ways;
@@ -100,8 +102,7 @@ struct cm_asker {
 struct fabric_port {
     struct link_port port;
     struct fabric_port *siblings[LINK_MAX_RAILS]; /* on the lead: the same context's port on each rail, or NULL */
-    uint64_t all_polled_at, warmed_at;            /* see rails.c */
-    unsigned polls;
+    unsigned joined_rails;                        /* on the lead: how many of the link's rails it has seen to */
     int queue_descriptor;
     uint8_t own_name_size;
     uint8_t own_name[LINK_NAME_MAX];
@@ -190,6 +191,9 @@ static inline size_t name_suffix_size(const struct fabric_link *fabric)
     return fabric->quirks->orders_reads ? sizeof(struct read_back_word) : 0;
 }
 
+/* library.c */
+int libfabric_load(void);
+
 /* link.c: states the provider's words for a failed call, and gives an errno that is never -EAGAIN. */
 COLD int fabric_failure(const char *call, ssize_t result);
 
@@ -225,7 +229,7 @@ extern const struct link_ops fabric_ops;
 int rail_open(const struct fabric_wish *wish, const struct candidate *candidate, struct fabric_link **opened);
 
 /* rails.c. Opens a context's ports on the other rails, and has the lead's port stand for them all. */
-void rails_join_ports(struct fabric_port *first, unsigned index);
+void rails_join_ports(struct fabric_port *first);
 
 /* ways.c */
 struct far_rail {

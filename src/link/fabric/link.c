@@ -29,8 +29,11 @@ static void close_link(struct link *link)
     FABRIC_CLOSE(fabric->scalable);
     for (struct vector *vector = fabric->vectors; vector < fabric->vectors + COUNT_OF(fabric->vectors); vector++) {
         FABRIC_CLOSE(vector->av);
+        FABRIC_CLOSE(vector->waker);
         if (vector->domain != fabric->domain)
             FABRIC_CLOSE(vector->domain);
+        if (vector->fabric != fabric->fabric)
+            FABRIC_CLOSE(vector->fabric);
     }
     FABRIC_CLOSE(fabric->domain);
     FABRIC_CLOSE(fabric->events);

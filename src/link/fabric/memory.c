@@ -114,7 +114,7 @@ int fabric_join_domains(struct fabric_port *port)
     int status = 0;
     guard_take(&fabric->guard);
     port->vector->port = port;
-    fabric->domain_count = port->index + 1;
+    fabric->domain_count = (unsigned)max_u64(fabric->domain_count, port->index + 1);
     for (struct link_memory *memory = fabric->in_all_domains; memory && status == 0; memory = memory->next)
         status = add_domain(memory, port);
     guard_leave(&fabric->guard);

@@ -40,9 +40,11 @@ static void add_rail(struct fabric_link *lead, struct fabric_link *rail)
     for (unsigned other = lead->rail_count; other-- > 0;)
         if (on_same_nic(lead->rails[other]->info, rail->info))
             rail->nic = lead->rails[other]->nic;
-    lead->rails[lead->rail_count++] = rail;
+    lead->rails[lead->rail_count] = rail;
+    lead->rail_count++;
     /* Two NICs' atomics on one word are not atomic with each other, so regions take the CPU's by default. */
-    lead->link.atomics_poll = true;
+    if (!lead->link.atomics_poll)
+        lead->link.atomics_poll = true;
 }
 
 /* Another NIC or provider would meet these errors too, and some providers crash on them. */
@@ -117,7 +119,27 @@ int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct 
     candidates_free(candidates);
     if (!lead)
         return status;
+    lead->link.is_confined = wish->one_host && ip_is_loopback(&lead->ip) && !*wish->params->interface;
     *facts = facts_of(lead);
     *link = &lead->link;
     return 0;
+}
+
+int fabric_link_widen(const struct fabric_wish *wish, struct link *link)
+{
+    struct fabric_link *lead = fabric_link_of(link);
+    struct candidates *candidates;
+    struct candidate *chosen[LINK_MAX_RAILS];
+    size_t wanted = 0;
+    if (!link->is_confined)
+        return 0;
+    int status = candidates_gather(wish, false, &candidates);
+    for (size_t i = 0, count = status < 0 ? 0 : candidates_choose(wish, candidates, chosen); i < count; i++)
+        if (!ip_is_loopback(&chosen[i]->ip) && strcmp(provider_of(chosen[i]->info), provider_of(lead->info)) == 0)
+            chosen[wanted++] = chosen[i];
+    if (status == 0)
+        status = open_rails(wish, chosen, wanted, &lead);
+    link->is_confined = status < 0;
+    candidates_free(candidates);
+    return status;
 }

@@ -6,13 +6,21 @@
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
 
+/* The object whose descriptor wakes a sleeper, or NULL. */
+static struct fid *waker_of(const struct fabric_port *port)
+{
+    if (port->vector->waker)
+        return &port->vector->waker->fid;
+    return fabric_link_of(port->port.link)->quirks->sleeps ? &port->cq->fid : NULL;
+}
+
 static int open_queue(struct fabric_link *fabric, struct fabric_port *port)
 {
     struct fi_cq_attr attr = {.size = fabric->quirks->overruns ? fabric->info->tx_attr->size + fabric->receives : 0,
                               .format = fabric->link.reverses_reads ? FI_CQ_FORMAT_DATA : FI_CQ_FORMAT_MSG,
                               .wait_obj = fabric->quirks->sleeps ? FI_WAIT_FD : FI_WAIT_NONE};
     int status = fabric_check("fi_cq_open", fi_cq_open(port->vector->domain, &attr, &port->cq, NULL));
-    if (status == 0 && fabric->quirks->sleeps && fi_control(&port->cq->fid, FI_GETWAIT, &port->queue_descriptor) != 0)
+    if (status == 0 && waker_of(port) && fi_control(waker_of(port), FI_GETWAIT, &port->queue_descriptor) != 0)
         port->queue_descriptor = -1;
     port->port.descriptor = port->queue_descriptor;
     return status;
@@ -235,13 +243,18 @@ int fabric_open_port(struct link *link, unsigned index, struct link_port **opene
     if (lead->sets_variables)
         variables_set(false);
     int status = rail_open_port(lead, index, &port);
-    if (status == 0 && lead->rail_count > 1)
-        rails_join_ports(port, index);
+    if (status == 0)
+        rails_join_ports(port);
     if (lead->sets_variables)
         variables_withdraw();
     if (status == 0)
         *opened = &port->port;
     return status;
+}
+
+void fabric_port_widen(struct link_port *port)
+{
+    rails_join_ports(fabric_port_of(port));
 }
 
 /* No receive is posted again, so the loop ends even under a flood. */
@@ -304,6 +317,19 @@ static ALWAYS_INLINE struct fi_cq_data_entry next_entry(struct fabric_port *port
                                      .len = port->batch.plain[next].len};
 }
 
+/* Returns how many completions it has read, or the provider's error. */
+static ALWAYS_INLINE ssize_t read_batch(struct fabric_port *port)
+{
+    /* Before libfabric 2.2, tcp reads errno when a connection ends with nothing said. A stale EAGAIN would have it keep
+     * that socket, always readable, for ever. */
+    if (port->makes_system_calls)
+        errno = 0;
+    ssize_t count = PROGRESSING(port, fi_cq_read(port->cq, &port->batch, FABRIC_BATCH));
+    port->next = 0;
+    port->count = count > 0 ? (unsigned)count : 0;
+    return count;
+}
+
 int fabric_poll(struct link_port *base)
 {
     struct fabric_port *port = fabric_port_of(base);
@@ -313,15 +339,9 @@ int fabric_poll(struct link_port *base)
             refill(port);
         if (unlikely(delivery_has_reads(port)))
             delivery_post_reads(port);
-        /* Before libfabric 2.2, tcp reads errno when a connection ends with nothing said. A stale EAGAIN would have it
-         * keep that socket, always readable, for ever. */
-        if (port->makes_system_calls)
-            errno = 0;
-        ssize_t count = PROGRESSING(port, fi_cq_read(port->cq, &port->batch, FABRIC_BATCH));
+        ssize_t count = read_batch(port);
         if (count <= 0)
             return unlikely(count == -FI_EAVAIL) ? take_error(port) : 0;
-        port->next = 0;
-        port->count = (unsigned)count;
     }
     int handled = 0;
     for (; port->next < port->count; handled++) {
@@ -349,10 +369,13 @@ void fabric_drive(struct fabric_port *port)
 int fabric_arm(struct link_port *base)
 {
     struct fabric_port *port = fabric_port_of(base);
-    struct fid *queue = &port->cq->fid;
+    struct fid *waker = waker_of(port);
     if (port->next != port->count || delivery_has_reads(port) || refill(port) == -EAGAIN)
         return -EAGAIN;
     if (port->queue_descriptor < 0)
         return 0;
-    return fi_trywait(fabric_link_of(base->link)->fabric, &queue, 1) == -FI_EAGAIN ? -EAGAIN : 0;
+    /* An event queue tells only of the sockets, and not of completions that are queued already. */
+    if (port->vector->waker && read_batch(port) != -FI_EAGAIN)
+        return -EAGAIN;
+    return fi_trywait(port->vector->fabric, &waker, 1) == -FI_EAGAIN ? -EAGAIN : 0;
 }

@@ -24,10 +24,10 @@ static const struct quirks table[] = {
     /* tcp claims automatic progress but needs polling. A dead peer shows only as -FI_EAGAIN for ever. */
     {"tcp", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .sleeps = true,
      .over_sockets = true, .tcp_listener = true, .unlocked_keys = true, .locks_domain = true},
-    /* tcp's name in 1.17, where its descriptor is always ready after the first message. */
+    /* tcp's name in 1.17, where a completion queue's descriptor is always ready after the first message. */
     {"net", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true,
      .over_sockets = true, .tcp_listener = true, .unlocked_keys = true, .locks_domain = true, .torn_reads = true,
-     .signals = true},
+     .signals = true, .sleeps_on_events = true},
     /* Above 16 KiB rxm starts a rendezvous of its own. */
     {"tcp;ofi_rxm", .preference = 40, .packet = 16 << 10, .software = true, .honest_delivery = true, .sleeps = true,
      .over_sockets = true, .tcp_listener = true, .torn_reads = true},

@@ -17,6 +17,7 @@ struct quirks {
     bool nic_atomics;      /* its atomics need no progress at the target */
     bool honest_delivery;  /* FI_DELIVERY_COMPLETE on a write means visible */
     bool sleeps;           /* its wait descriptor is quiet when idle and wakes for all traffic */
+    bool sleeps_on_events; /* so is that of an event queue with nothing bound, which covers all of its fabric */
     bool lazy_inject;      /* an inject leaves only with more progress from the sender */
     bool over_sockets;     /* it runs on the kernel's sockets */
     bool reads_events;     /* its progress reads connection events from the kernel, which is a cancellation point */

@@ -1,40 +1,17 @@
 /* A link with several rails. Each rail is a fabric_link of its own, with its own domain, and the first stands for all:
- * its ports poll the others' too, and carry their names. Routes belong to one rail, so sending costs nothing more. */
-#include "base/clock.h"
+ * its ports arm, tidy and close the others' too, and carry their names. Routes belong to one rail, so sending costs
+ * nothing more. */
 #include "base/log.h"
 #include "link/fabric/fabric.h"
 #include <sys/epoll.h>
-
-/* A rail is polled at every turn for this long after its latest event. */
-#define WARM_TIME (50 * MILLISECOND)
-
-/* Each poll may cost a system call, so the other rails are polled only at every so many turns. */
-enum { COLD_POLLS = 32 };
 
 #define SIBLINGS_FOREACH(first, sibling)                                                      \
     for (unsigned rail_ = 0; rail_ < fabric_link_of((first)->port.link)->rail_count; rail_++) \
         if (((sibling) = (first)->siblings[rail_]) != NULL)
 
-static int poll_rails(struct link_port *base)
-{
-    struct fabric_port *first = fabric_port_of(base), *port;
-    uint64_t now = clock_coarse();
-    bool polls_all = now != first->all_polled_at || ++first->polls % COLD_POLLS == 0;
-    int count = 0;
-    first->all_polled_at = now;
-    SIBLINGS_FOREACH(first, port) {
-        int events = polls_all || now - port->warmed_at < WARM_TIME ? fabric_poll(&port->port) : 0;
-        if (events)
-            port->warmed_at = now;
-        count += events;
-    }
-    return count;
-}
-
 static int arm_rails(struct link_port *base)
 {
     struct fabric_port *first = fabric_port_of(base), *port;
-    first->all_polled_at = 0;
     SIBLINGS_FOREACH(first, port)
         if (fabric_arm(&port->port) < 0)
             return -EAGAIN;
@@ -88,25 +65,30 @@ static struct link_ops rails_ops;
 static void make_ops(void)
 {
     rails_ops = fabric_ops;
-    rails_ops.poll = poll_rails;
     rails_ops.arm = arm_rails;
     rails_ops.tidy = tidy_rails;
     rails_ops.close_port = close_rails;
 }
 
-void rails_join_ports(struct fabric_port *first, unsigned index)
+void rails_join_ports(struct fabric_port *first)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const struct fabric_link *lead = fabric_link_of(first->port.link);
+    struct link_port *last = &first->port;
+    if (first->joined_rails >= lead->rail_count || lead->rail_count == 1)
+        return;
     pthread_once(&once, make_ops);
     /* A context goes on without a rail whose address has gone since the module was opened. */
     for (unsigned rail = 1; rail < lead->rail_count; rail++) {
-        if (rail_open_port(lead->rails[rail], index, &first->siblings[rail]) == 0)
-            port_set_receiver(&first->siblings[rail]->port, deliver_to_first, signal_to_first, &first->port);
-        else
-            log_print(LOG_WARN, "context %u goes without %s: %s", index, lead->rails[rail]->info->domain_attr->name,
-                      error_cause());
+        if (rail_open_port(lead->rails[rail], first->index, &first->siblings[rail]) == 0) {
+            last = last->next_rail = &first->siblings[rail]->port;
+            port_set_receiver(last, deliver_to_first, signal_to_first, &first->port);
+        } else {
+            log_print(LOG_WARN, "context %u goes without %s: %s", first->index,
+                      lead->rails[rail]->info->domain_attr->name, error_cause());
+        }
     }
+    first->joined_rails = lead->rail_count;
     first->port.ops = &rails_ops;
     first->port.descriptor = join_descriptors(first);
     name_rails(first);

@@ -22,10 +22,17 @@ int fabric_open_vector(struct fabric_link *fabric, struct vector *vector)
     int status = 0;
     guard_init(&vector->key_guard,
                fabric->guard.needed && fabric->quirks->unlocked_keys && fi_version() < FI_VERSION(1, 19));
-    if (!fabric->splits_domain || vector == fabric->vectors)
+    if (!fabric->splits_domain || vector == fabric->vectors) {
+        vector->fabric = fabric->fabric;
         vector->domain = fabric->domain;
-    else if (!vector->domain)
-        status = fabric_check("fi_domain", fi_domain(fabric->fabric, fabric->info, &vector->domain, NULL));
+    }
+    if (!vector->fabric)
+        status = fabric_check("fi_fabric", fi_fabric(fabric->info->fabric_attr, &vector->fabric, NULL));
+    if (status == 0 && !vector->domain)
+        status = fabric_check("fi_domain", fi_domain(vector->fabric, fabric->info, &vector->domain, NULL));
+    if (status == 0 && !vector->waker && fabric->quirks->sleeps_on_events)
+        status = fabric_check("fi_eq_open", fi_eq_open(vector->fabric, &(struct fi_eq_attr){.wait_obj = FI_WAIT_FD},
+                                                       &vector->waker, NULL));
     return status < 0 ? status : fabric_check("fi_av_open", fi_av_open(vector->domain, &attr, &vector->av, NULL));
 }
 

@@ -167,12 +167,15 @@ int candidates_gather(const struct fabric_wish *wish, bool everything, struct ca
                    !quirks_of(params->provider)->fabric_of;
     if (!candidates)
         return fail_memory();
+    int status = libfabric_load();
+    if (status < 0)
+        return status;
     /* The first question starts libfabric, which then reads most of its variables. */
     static atomic_bool has_started;
     bool sets_variables = params->provider_defaults && !atomic_load(&has_started);
     if (sets_variables)
         variables_set(wish->lacks_cache);
-    int status = ask(make_hints(wish, by_name ? params->provider : NULL), &candidates->list);
+    status = ask(make_hints(wish, by_name ? params->provider : NULL), &candidates->list);
     atomic_store(&has_started, true);
     if (sets_variables)
         variables_withdraw();
@@ -233,7 +236,8 @@ uint64_t fabric_features(const struct fi_info *info, unsigned atomics)
     unsigned integers = BTL_ATOMIC_32 | BTL_ATOMIC_64;
     bool scales = info->domain_attr->max_ep_tx_ctx > 1 && info->domain_attr->max_ep_rx_ctx > 1;
     return (quirks->software ? 0U : BTL_NATIVE_RMA) | ((atomics & integers) == integers ? BTL_NATIVE_ATOMICS : 0U) |
-           (quirks->honest_delivery ? BTL_NATIVE_DELIVERY : 0U) | (quirks->sleeps ? BTL_WAIT_DESCRIPTOR : 0U) |
+           (quirks->honest_delivery ? BTL_NATIVE_DELIVERY : 0U) |
+           (quirks->sleeps || quirks->sleeps_on_events ? BTL_WAIT_DESCRIPTOR : 0U) |
            (scales && !quirks->costly_contexts ? BTL_SCALABLE_ENDPOINT : 0U) |
            (info->domain_attr->mr_mode & (FI_MR_ALLOCATED | FI_MR_LOCAL) ? BTL_PINS_MEMORY : 0U);
 }

@@ -1,4 +1,5 @@
 #include "link/fabric/sockets.h"
+#include "base/gate.h"
 #include "base/host.h"
 #include "link/link.h"
 #include <dirent.h>
@@ -25,16 +26,6 @@ static bool is_adopted(int descriptor, const struct stat *facts)
     return (size_t)descriptor < adopted.count && adopted.inodes[descriptor] == facts->st_ino;
 }
 
-static void lock_adopted(void)
-{
-    pthread_mutex_lock(&adopted.mutex);
-}
-
-static void unlock_adopted(void)
-{
-    pthread_mutex_unlock(&adopted.mutex);
-}
-
 static void close_in_child(void)
 {
     struct stat facts;
@@ -44,12 +35,11 @@ static void close_in_child(void)
             close(socket);
         adopted.inodes[socket] = 0;
     }
-    unlock_adopted();
 }
 
 static void mind_forks(void)
 {
-    pthread_atfork(lock_adopted, unlock_adopted, close_in_child);
+    pthread_atfork(NULL, NULL, close_in_child);
 }
 
 void socket_keep_alive(int socket, int idle, int tries)
@@ -139,14 +129,21 @@ static void begin_adopting(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, mind_forks);
-    lock_adopted();
+    gate_enter();
+    pthread_mutex_lock(&adopted.mutex);
+}
+
+static void end_adopting(void)
+{
+    pthread_mutex_unlock(&adopted.mutex);
+    gate_leave();
 }
 
 void sockets_adopt_new(socket_filter is_ours, void *data)
 {
     begin_adopting();
     each_descriptor(adopt_if_new, is_ours, data);
-    unlock_adopted();
+    end_adopting();
 }
 
 void fabric_adopt_socket(int socket)
@@ -155,7 +152,7 @@ void fabric_adopt_socket(int socket)
     begin_adopting();
     if (fstat(socket, &facts) == 0)
         adopt(socket, facts.st_ino);
-    unlock_adopted();
+    end_adopting();
 }
 
 void sockets_reset(socket_filter is_chosen, void *data)

@@ -6,12 +6,14 @@ int fabric_inject(void *base, unsigned stream, const void *packet, size_t size)
 {
     struct fabric_route *route = fabric_route_of(base);
     (void)stream;
+    route->route.port->has_sent = true;
     return fabric_posted("fi_inject", UNCANCELLED(route, fi_inject(route->tx, packet, size, route->address)));
 }
 
 int fabric_prepare(struct link_route *base, struct link_memory *memory, struct link_request *request, void **descriptor)
 {
     request->notes[NOTE_ROUTE] = 0;
+    base->port->has_sent = true;
     return fabric_descriptor(memory, fabric_port_of(base->port), descriptor);
 }
 

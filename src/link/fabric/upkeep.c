@@ -95,7 +95,7 @@ void fabric_cut(struct link_route *base)
         sockets_reset(is_the_routes, route);
         fabric_drive(fabric_port_of(base->port));
     }
-    fabric_port_of(base->port)->warmed_at = clock_coarse();
+    base->port->has_sent = true;
 }
 
 /* These errors name no peer and no request. Whatever they have lost, a channel will miss. */

@@ -27,6 +27,8 @@ static void open_rig(void)
 
     rig.hints = fi_allocinfo();
     rig.hints->caps = FI_MSG | FI_RMA;
+    setenv("FI_PSM2_CONN_TIMEOUT", "300", 0);
+    setenv("FI_PSM3_CONN_TIMEOUT", "300", 0);
     rig.hints->mode = FI_CONTEXT | FI_CONTEXT2;
     rig.hints->domain_attr->name = strdup("lo");
     rig.hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
@@ -53,9 +55,9 @@ static void open_rig(void)
 void with_rig(const char *profile, enum temper temper, void (*body)(void), const void *data)
 {
     /* libfabric is slow to start, so let it do that once, before the forks. */
-    struct fi_param *params;
-    if (fi_getparams(&params, &(int){0}) == 0)
-        fi_freeparams(params);
+    struct fi_info *all = NULL;
+    fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, NULL, &all);
+    fi_freeinfo(all);
     setenv("SHIM_PROFILE", profile, 1);
     setenv("SHIM_CALM", temper == CALM ? "1" : "0", 1);
     rig_body = body;

@@ -1,0 +1,87 @@
+/* How a thread that has nothing to do spends its time: polling, yielding or asleep.
+ *
+ * We learn that the core is shared from our yields. Counting ranks against cores would miss other jobs, and misjudge
+ * ranks that are bound. Only a quota of time, of which a yield shows nothing, is counted. */
+#include "context/context.h"
+#include <sys/resource.h>
+
+/* After this long with nothing to do, let others that share the core run. */
+#define YIELD_AFTER (20 * MICROSECOND)
+/* A yield to somebody who computes costs a time slice, so beside one a wait first outlasts a network's round trip. */
+#define YIELD_TO_BUSY_AFTER (150 * MICROSECOND)
+/* A yield that switches for less than this has let other waiters run, and they may be whom we wait for. A longer one
+ * has gone to somebody who computes, and who keeps the core for a whole time slice. */
+#define LONGEST_SWITCH (500 * MICROSECOND)
+/* Where polling does not pay, a wait still does it for about as long as a sleep would cost. */
+#define BRIEF_SPIN (10 * MICROSECOND)
+/* A program whose polls are further apart than this is working between them. */
+#define SPINNING_GAP (2 * MICROSECOND)
+
+enum { EAGER_YIELDS = 8, GAP_WEIGHT = 8, POLLS_PER_LOOK = 2 * IDLE_POLLS };
+
+/* Polling pays if the next event usually comes before `spin` is over, and if it takes no time that a peer needs. */
+uint64_t context_spin_time(const struct btl_context *context)
+{
+    uint64_t spin = context->worker.shared->params.spin;
+    bool pays = context->idling.usual_gap <= spin && context->worker.ports.local_routes < context->pool->core_quota;
+    return pays ? spin : min_u64(spin, BRIEF_SPIN);
+}
+
+/* Idle time counts from the context's last activity and not from the call, so a loop of short waits sleeps too. */
+uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned moved)
+{
+    struct idling *idling = &context->idling;
+    const struct worker *worker = &context->worker;
+    uint64_t activity = worker_counted(worker, COUNT_packets_sent) + worker_counted(worker, COUNT_packets_received) +
+                        worker_posts(worker) + worker->operations.serial + idling->brief_waits;
+    if (moved || activity != idling->activity) {
+        uint64_t gap = min_u64(idling->idle_at - idling->active_at, 4 * min_u64(worker->shared->params.spin, SECOND));
+        idling->usual_gap += gap / GAP_WEIGHT - idling->usual_gap / GAP_WEIGHT;
+        idling->active_at = now;
+    }
+    idling->activity = activity;
+    idling->idle_at = max_u64(now, idling->active_at);
+    return idling->idle_at - idling->active_at;
+}
+
+bool context_should_yield(const struct btl_context *context, uint64_t now, uint64_t idle)
+{
+    const struct idling *idling = &context->idling;
+    return idling->eager_yields ||
+           min_u64(idle, now - idling->yielded_at) >= (idling->neighbour_computes ? YIELD_TO_BUSY_AFTER : YIELD_AFTER);
+}
+
+void context_note_yield(struct btl_context *context, uint64_t began_at)
+{
+    struct idling *idling = &context->idling;
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    bool has_switched = usage.ru_nivcsw != idling->switches;
+    idling->switches = usage.ru_nivcsw;
+    idling->yielded_at = clock_now();
+    if (has_switched) {
+        idling->neighbour_computes = idling->yielded_at - began_at >= LONGEST_SWITCH;
+        idling->eager_yields = idling->neighbour_computes ? 0 : EAGER_YIELDS;
+    } else if (idling->eager_yields) {
+        idling->eager_yields--;
+    }
+}
+
+/* A program that only polls is waiting, and yields as a wait would. One that works between its polls keeps the core. */
+void context_idle_in_poll(struct btl_context *context, enum hold *hold)
+{
+    struct idling *idling = &context->idling;
+    unsigned polls = idling->eager_yields ? 2 : POLLS_PER_LOOK;
+    if (++idling->empty_polls < polls || context->worker.turn.depth)
+        return;
+    uint64_t now = clock_now(), posts = worker_posts(&context->worker);
+    bool spins = now - idling->polled_at < polls * SPINNING_GAP && posts == idling->posts;
+    idling->empty_polls = 0;
+    idling->polled_at = now;
+    idling->posts = posts;
+    if (spins && context_should_yield(context, now, context_idle_time(context, now, 0))) {
+        context_pause(context, hold, NULL);
+        context_note_yield(context, now);
+        idling->polled_at = idling->yielded_at;
+    }
+}
