@@ -169,7 +169,7 @@ JOB_TEST(chain_failure, a_rank_that_has_left_is_not_waited_for, .rank_params = {
     leave_our_job();
 }
 
-JOB_TEST(chain_failure, a_put_to_a_silent_rank_ends_the_wait, .victims = 1 << 1)
+JOB_TEST(chain_failure, a_put_to_a_silent_rank_ends_the_wait, .victims = 1 << 1, .silent = RANK_BIT(1))
 {
     /* The buffers are static, because the provider may hold on to them until the module closes. */
     static char source[16 * MIB];

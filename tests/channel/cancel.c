@@ -309,7 +309,8 @@ static void meet_idle_client(void)
     quiet_barrier();
 }
 
-RANKS_TEST(cancel, leaves_other_completions_and_the_peer, .start = START_OPEN, .params = "abortable=on")
+RANKS_TEST(cancel, leaves_other_completions_and_the_peer, .start = START_OPEN, .params = "abortable=on",
+           .silent = RANK_BIT(1))
 {
     struct btl_completion cancelled = {0}, spared = {0}, idle = {0};
     struct remote far = {0};
@@ -358,7 +359,7 @@ static void check_fragment(const struct btl_message *message, void *count)
     count_message(message, count);
 }
 
-RANKS_TEST(cancel, a_fragment_may_be_freed, .start = START_OPEN, .params = "credits=1")
+RANKS_TEST(cancel, a_fragment_may_be_freed, .start = START_OPEN, .params = "credits=1", .silent = RANK_BIT(1))
 {
     enum { SENDS = 4 };
     static atomic_int arrived;
@@ -392,7 +393,8 @@ static void *wait_for_the_client(void *posted)
     return NULL;
 }
 
-RANKS_TEST(cancel, abort_ends_the_waits_of_every_context, .start = START_OPEN, .victims = RANK_BIT(1))
+RANKS_TEST(cancel, abort_ends_the_waits_of_every_context, .start = START_OPEN, .victims = RANK_BIT(1),
+           .silent = RANK_BIT(1))
 {
     const struct errors *errors = record_errors();
     meet_idle_client();

@@ -40,7 +40,7 @@ RANKS_TEST(causes, of_puts_with_released_keys, .ranks = RANKS)
     free(exposed.remotes);
 }
 
-RANKS_TEST(causes, of_messages_that_have_no_handler, .ranks = RANKS)
+RANKS_TEST(causes, of_messages_that_have_no_handler, .ranks = RANKS, .silent = ~RANK_BIT(0))
 {
     struct btl_completion done[RANKS] = {0};
     record_errors();
@@ -51,7 +51,8 @@ RANKS_TEST(causes, of_messages_that_have_no_handler, .ranks = RANKS)
     check_causes(done, -ENOMSG);
 }
 
-RANKS_TEST(causes, of_messages_to_peers_that_die, .ranks = RANKS, .victims = RANK_BIT(RANKS) - 2)
+RANKS_TEST(causes, of_messages_to_peers_that_die, .ranks = RANKS, .victims = RANK_BIT(RANKS) - 2,
+           .silent = ~RANK_BIT(0))
 {
     struct btl_completion done[RANKS] = {0};
     record_errors();

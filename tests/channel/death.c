@@ -227,7 +227,8 @@ static void delete_the_lost(const struct btl_error *error, void *deleted)
 }
 
 /* If the flush used the endpoint after its deletion, ASan would report it. */
-RANKS_TEST(death, a_flush_outlives_an_error_handler_that_deletes_its_endpoint, .victims = RANK_BIT(VICTIM))
+RANKS_TEST(death, a_flush_outlives_an_error_handler_that_deletes_its_endpoint, .victims = RANK_BIT(VICTIM),
+           .silent = RANK_BIT(VICTIM))
 {
     static bool deleted;
     warm_up();

@@ -6,6 +6,8 @@
 enum { FEW = 10, MANY = 20000 };
 
 #define MINUTE UINT64_C(60000000000)
+/* Neither the delay nor the background thread sends a packet within a test's deadline. */
+#define NEVER_DUE "pack_delay=60s " LONG_TICK
 
 static struct inbox *inbox;
 static struct stream stream;
@@ -27,57 +29,70 @@ static void with_receiver(void)
     barrier();
 }
 
-#define DELAY_TEST(name, settings, ...)                                                                           \
-    static void name(void);                                                                                       \
-    Test(threads_delay, name)                                                                                     \
-    {                                                                                                             \
-        RUN_RANKS(with_receiver, .rank_params = {settings}, .data = &(void (*const)(void)){(name)}, __VA_ARGS__); \
-    }                                                                                                             \
+#define DELAY_TEST(name, settings)                                                                                 \
+    static void name(void);                                                                                        \
+    Test(threads_delay, name)                                                                                      \
+    {                                                                                                              \
+        RUN_RANKS(with_receiver, .rank_params = {settings}, .calm = true, .data = &(void (*const)(void)){(name)}); \
+    }                                                                                                              \
     static void name(void)
 
-/* Leaves a packet open, and checks that progress does not send it. Up to two notes may leave at once. */
+/* Leaves a packet open, and checks that polls between the sends do not send it. Up to two notes may leave at once. */
 static void hold_notes(void)
 {
-    unsigned before = stream.sent;
+    uint64_t before = counters_of(me.module).packets_sent;
     for (int i = 0; i < FEW; i++) {
         send_notes(&stream, 1);
         MUST(btl_progress(me.context));
     }
-    for (double end = now() + 0.05; now() < end;)
-        MUST(btl_progress(me.context));
-    CHECK(inbox->total <= before + 2);
+    CHECK(counters_of(me.module).packets_sent <= before + 2);
 }
 
-DELAY_TEST(holds_a_packet_until_a_flush, "pack_delay=60s")
+DELAY_TEST(holds_a_packet_until_a_flush, NEVER_DUE)
 {
     hold_notes();
     MUST(btl_flush(me.context, me.next));
     QUIETLY_UNTIL(inbox->total == FEW);
 }
 
-DELAY_TEST(holds_a_packet_until_a_wait, "pack_delay=60s")
+DELAY_TEST(holds_a_packet_until_a_wait, NEVER_DUE)
 {
     hold_notes();
     btl_wait(me.context, NULL, 1);
     QUIETLY_UNTIL(inbox->total == FEW);
 }
 
-DELAY_TEST(holds_nothing_that_a_completion_waits_for, "pack_delay=60s")
+DELAY_TEST(holds_a_packet_until_the_program_only_polls, NEVER_DUE)
+{
+    hold_notes();
+    UNTIL(inbox->total == FEW);
+}
+
+/* The notes are too few to fill a packet, and the last five take longer than the delay. */
+DELAY_TEST(keeps_the_deadline_while_the_program_sends_and_polls, "pack_delay=5ms " LONG_TICK)
+{
+    for (; stream.sent < 4 * FEW; usleep(1500)) {
+        send_notes(&stream, 1);
+        MUST(btl_progress(me.context));
+    }
+    QUIETLY_UNTIL(inbox->total + FEW > stream.sent);
+}
+
+DELAY_TEST(holds_nothing_that_a_completion_waits_for, NEVER_DUE)
 {
     struct btl_completion done = {0};
     hold_notes();
     struct note note = {0, stream.sent++};
     MUST(btl_sendv(me.context, me.next, NOTE_TAG, NULL, 0, &(struct iovec){&note, sizeof note}, 1, 0, &done));
-    while (!btl_done(&done))
-        MUST(btl_progress(me.context));
+    MUST(btl_progress(me.context));
     QUIETLY_UNTIL(inbox->total == FEW + 1);
+    MUST(btl_wait(me.context, &done, -1));
 }
 
-DELAY_TEST(sends_full_packets, "pack_delay=60s")
+DELAY_TEST(sends_full_packets, NEVER_DUE)
 {
     send_notes(&stream, MANY);
-    while (inbox->total < MANY / 2)
-        MUST(btl_progress(me.context));
+    QUIETLY_UNTIL(inbox->total >= FEW);
 }
 
 DELAY_TEST(keeps_the_deadline_with_no_call, "pack_delay=2ms credits=1")
@@ -88,7 +103,7 @@ DELAY_TEST(keeps_the_deadline_with_no_call, "pack_delay=2ms credits=1")
     }
 }
 
-DELAY_TEST(keeps_the_deadline_of_a_private_context_in_progress, "")
+DELAY_TEST(keeps_the_deadline_of_a_private_context_in_progress, LONG_TICK)
 {
     MUST(btl_context_create(me.module, BTL_CONTEXT_PRIVATE, &stream.context));
     MUST(btl_set_pack_delay(stream.context, 2000000));
@@ -98,7 +113,7 @@ DELAY_TEST(keeps_the_deadline_of_a_private_context_in_progress, "")
     MUST(btl_context_destroy(stream.context));
 }
 
-DELAY_TEST(sends_a_lone_message_at_once, "pack_delay=20ms", .calm = true)
+DELAY_TEST(sends_a_lone_message_at_once, "pack_delay=20ms")
 {
     for (int round = 0; round < 3; round++) {
         usleep(30000);
@@ -108,13 +123,14 @@ DELAY_TEST(sends_a_lone_message_at_once, "pack_delay=20ms", .calm = true)
     }
 }
 
-DELAY_TEST(can_be_set_for_one_context, "")
+DELAY_TEST(can_be_set_for_one_context, LONG_TICK)
 {
     REFUSED(btl_set_pack_delay(me.context, MINUTE + 1), -EINVAL, "minute");
     MUST(btl_set_pack_delay(me.context, MINUTE));
     hold_notes();
-    MUST(btl_set_pack_delay(me.context, 1000000));
+    MUST(btl_set_pack_delay(me.context, 0));
     send_notes(&stream, FEW);
+    MUST(btl_progress(me.context));
     QUIETLY_UNTIL(inbox->total == stream.sent);
 }
 
@@ -138,6 +154,6 @@ static void send_first_message(void)
 
 Test(threads_delay, keeps_the_deadline_of_a_first_message)
 {
-    RUN_RANKS(send_first_message, .rank_params = {"pack_delay=5ms"}, .data = &(bool){false});
-    RUN_RANKS(send_first_message, .rank_params = {"pack_delay=5ms"}, .data = &(bool){true});
+    RUN_RANKS(send_first_message, .rank_params = {"pack_delay=5ms"}, .silent = RANK_BIT(1), .data = &(bool){false});
+    RUN_RANKS(send_first_message, .rank_params = {"pack_delay=5ms"}, .silent = RANK_BIT(1), .data = &(bool){true});
 }

@@ -32,7 +32,7 @@ RANKS_TEST(packing, a_burst_shares_packets, .ranks = 2)
     CHECK(packets_sent() - before <= 4);
 }
 
-RANKS_TEST(packing, a_single_message_leaves_at_once, .ranks = 2)
+RANKS_TEST(packing, a_single_message_leaves_at_once, .silent = RANK_BIT(0))
 {
     if (link_is("sockets") || link_is_shimmed())
         SKIP("this provider may need the sender's progress for any packet");
@@ -60,7 +60,7 @@ RANKS_TEST(packing, can_be_turned_off, .params = "packing=off")
     UNTIL(inbox->total == 8);
 }
 
-RANKS_TEST(packing, btl_now_sends_or_refuses, .params = "credits=4")
+RANKS_TEST(packing, btl_now_sends_or_refuses, .params = "credits=4", .silent = RANK_BIT(1))
 {
     struct inbox *inbox = open_inbox();
     struct stream stream = idle_stream();
@@ -83,7 +83,7 @@ RANKS_TEST(packing, btl_now_sends_or_refuses, .params = "credits=4")
 
 /* The sender makes no call after its completion, so the message must arrive unaided, even if it is the link's first
  * packet. */
-RANKS_TEST(packing, a_locally_complete_send_needs_no_more_from_the_sender, .ranks = 2)
+RANKS_TEST(packing, a_locally_complete_send_needs_no_more_from_the_sender, .silent = RANK_BIT(0))
 {
     enum { COUNT = 100 };
     atomic_int arrived = 0;
@@ -102,7 +102,7 @@ RANKS_TEST(packing, a_locally_complete_send_needs_no_more_from_the_sender, .rank
     free(data);
 }
 
-RANKS_TEST(packing, only_a_local_completion_comes_before_the_peer_has_the_message, .ranks = 2)
+RANKS_TEST(packing, only_a_local_completion_comes_before_the_peer_has_the_message, .silent = RANK_BIT(1))
 {
     if (link_is("sockets") || link_is("shm") || link_is_shimmed())
         SKIP("this provider may complete a send only when its target polls");

@@ -43,7 +43,8 @@ RANKS_TEST(keepalive, fails_nobody_by_default, .ranks = 2)
     UNTIL(me.rank == 0 || inbox->total == stream.sent + 1);
 }
 
-RANKS_TEST(keepalive, from_the_start_fails_a_peer_after_peer_timeout, .params = "peer_timeout=100ms")
+RANKS_TEST(keepalive, from_the_start_fails_a_peer_after_peer_timeout, .params = "peer_timeout=100ms",
+           .silent = RANK_BIT(1))
 {
     skip_on_shm_before(2, 0, "crashes when it first hears from a peer that has closed since");
     if (me.rank == 0) {
@@ -58,7 +59,7 @@ RANKS_TEST(keepalive, from_the_start_fails_a_peer_after_peer_timeout, .params = 
         close_module();
 }
 
-RANKS_TEST(keepalive, of_a_peer_that_owes_nothing_is_allowed, .ranks = 2)
+RANKS_TEST(keepalive, of_a_peer_that_owes_nothing_is_allowed, .silent = RANK_BIT(1))
 {
     struct inbox *inbox = open_inbox();
     connect_and_fall_silent();
@@ -77,7 +78,8 @@ RANKS_TEST(keepalive, of_a_peer_that_owes_nothing_is_allowed, .ranks = 2)
     UNTIL(me.rank == 0 || inbox->total == 1);
 }
 
-RANKS_TEST(keepalive, of_an_expected_peer_fails_it_unless_it_answers_probes, .victims = RANK_BIT(1))
+RANKS_TEST(keepalive, of_an_expected_peer_fails_it_unless_it_answers_probes, .victims = RANK_BIT(1),
+           .silent = RANK_BIT(1))
 {
     struct errors *errors = record_errors();
     warm_up();
@@ -96,7 +98,7 @@ RANKS_TEST(keepalive, of_an_expected_peer_fails_it_unless_it_answers_probes, .vi
     CHECK_CONTAINS(errors->text, "peer_timeout");
 }
 
-RANKS_TEST(keepalive, ends_with_the_peer_being_told_that_it_was_given_up, .victims = RANK_BIT(1))
+RANKS_TEST(keepalive, ends_with_the_peer_being_told_that_it_was_given_up, .victims = RANK_BIT(1), .silent = RANK_BIT(1))
 {
     atomic_bool *told = me.scratch;
     record_errors();
@@ -173,7 +175,7 @@ static void expect_first_pattern(const struct btl_message *message, void *data)
 /* If the cache kept the key of the abandoned send alive, the receiver would fetch the buffer's new bytes as the
  * message. */
 RANKS_TEST(keepalive, a_large_send_that_was_given_up_cannot_be_fetched_later, .params = "cache=on",
-           .victims = RANK_BIT(1))
+           .victims = RANK_BIT(1), .silent = RANK_BIT(1))
 {
     enum { TAG = 20 };
     if (link_is_shimmed())

@@ -52,7 +52,7 @@ static void connect_all(void)
     quiet_barrier();
 }
 
-RANKS_TEST(late_transfers, a_timed_flush_runs_out_and_cancels_nothing, .ranks = 2)
+RANKS_TEST(late_transfers, a_timed_flush_runs_out_and_cancels_nothing, .silent = RANK_BIT(1))
 {
     connect_all();
     if (me.rank == 0) {
@@ -67,7 +67,7 @@ RANKS_TEST(late_transfers, a_timed_flush_runs_out_and_cancels_nothing, .ranks = 
 }
 
 RANKS_TEST(late_transfers, a_flush_of_one_lost_peer_leaves_the_loss_of_another, .ranks = 3,
-           .victims = RANK_BIT(1) | RANK_BIT(2))
+           .victims = RANK_BIT(1) | RANK_BIT(2), .silent = RANK_BIT(1) | RANK_BIT(2))
 {
     struct errors *errors = record_errors();
     connect_all();

@@ -2,6 +2,7 @@
  * so that no round trip can be short by chance. */
 #include "module/module.h"
 #include "support/harness.h"
+#include "support/inside.h"
 #include "support/notes.h"
 #include <signal.h>
 #include <unistd.h>
@@ -22,6 +23,7 @@ static struct channel *channel_to_next(void)
 
 static unsigned spare_credits(void)
 {
+    HOLD_CONTEXT;
     return me.context->worker.transmit.spare_credits;
 }
 
@@ -31,9 +33,11 @@ static unsigned unacknowledged(void)
                       channel_acknowledged(channel_to_next(), LANE_REQUEST));
 }
 
-/* Streams notes until the sender finds that it `is_enough`. Neither rank has made progress since, on return. */
+/* Streams notes until the sender finds that it `is_enough`. The lock keeps the background threads from
+ * making progress out of turn. */
 static struct inbox *stream_until(bool (*is_enough)(void))
 {
+    HOLD_CONTEXT;
     struct board *board = me.scratch;
     struct inbox *inbox = open_inbox();
     struct stream stream = {me.context, .endpoint = me.next};

@@ -2,6 +2,7 @@
 #include "channel/operation.h"
 #include "module/module.h"
 #include "support/harness.h"
+#include "support/inside.h"
 #include "support/notes.h"
 
 enum { TAG = 1, SLOW_PEERS = 3, OPERATIONS = 16384 };
@@ -13,7 +14,7 @@ static int send_empty(int rank, struct btl_completion *completion)
 
 /* Three peers that do not read have all of the context's operations between them. */
 RANKS_TEST(unit_operations, slow_peers_leave_a_share_to_the_others, .ranks = SLOW_PEERS + 2,
-           .params = "local=on operations=16384 backlog=4096")
+           .params = "local=on operations=16384 backlog=4096", .silent = RANK_BIT(1) | RANK_BIT(2) | RANK_BIT(3))
 {
     struct btl_completion slow = {0}, quick = {0};
     atomic_int arrived = 0;
@@ -34,6 +35,20 @@ RANKS_TEST(unit_operations, slow_peers_leave_a_share_to_the_others, .ranks = SLO
     UNTIL(me.rank == 0 || arrived == (me.rank > SLOW_PEERS ? 1 : OPERATIONS));
 }
 
+/* Makes an operation that waits for the packet that is `ahead` of the last one sent. */
+static void await_leaving(struct btl_completion *completion, uint64_t ahead)
+{
+    HOLD_CONTEXT;
+    struct channel *channel = channel_peek(&me.context->worker, me.next);
+    struct tx_queue *queue = &channel->transmit.lanes[LANE_REQUEST];
+    struct operation *operation = NULL;
+    CHECK(operation_create(channel, &record_operation, (struct report_to){.completion = completion}, &operation) == 0);
+    operation->state = OPERATION_AWAITING_LEAVING;
+    operation->lane = LANE_REQUEST;
+    operation->sequence = queue->sent - 1 + ahead;
+    queue_push(&queue->await_leaving, operation);
+}
+
 /* The receiver's goodbye can overtake the provider's word that our packet has left. Here that word never comes: the
  * operation is made to wait for a packet that has left already. */
 RANKS_TEST(operations, an_acknowledged_packet_has_left_though_its_channel_fails, .ranks = 2)
@@ -41,16 +56,9 @@ RANKS_TEST(operations, an_acknowledged_packet_has_left_though_its_channel_fails,
     struct btl_completion acknowledged = {0}, unsent = {0};
     record_errors();
     warm_up();
-    struct channel *channel = channel_peek(&me.context->worker, me.next);
-    struct tx_queue *queue = &channel->transmit.lanes[LANE_REQUEST];
-    for (uint64_t ahead = 0; me.rank == 0 && ahead < 2; ahead++) {
-        struct operation *operation = NULL;
-        struct report_to report = {.completion = ahead ? &unsent : &acknowledged};
-        CHECK(operation_create(channel, &record_operation, report, &operation) == 0);
-        operation->state = OPERATION_AWAITING_LEAVING;
-        operation->lane = LANE_REQUEST;
-        operation->sequence = queue->sent - 1 + ahead;
-        queue_push(&queue->await_leaving, operation);
+    if (me.rank == 0) {
+        await_leaving(&acknowledged, 0);
+        await_leaving(&unsent, 1);
     }
     quiet_barrier();
     if (me.rank == 1) {

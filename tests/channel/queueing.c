@@ -115,7 +115,7 @@ RANKS_TEST(queueing, two_handlers_flood_each_other_in_order, .params = TIGHT " f
 }
 
 RANKS_TEST(queueing, a_full_queue_holds_up_no_other_peer_and_goes_with_its_own, .ranks = 3, .victims = RANK_BIT(1),
-           .params = TIGHT " fragments=8")
+           .params = TIGHT " fragments=8", .silent = RANK_BIT(1))
 {
     record_errors();
     MUST(btl_set_handler(me.module, TAG, count_message, &arrivals));

@@ -232,7 +232,7 @@ JOB_TEST(collectives, fail_wherever_the_result_depends_on_a_dead_rank, .ranks = 
     }
 }
 
-JOB_TEST(threads_collectives, finish_while_every_rank_computes, .ranks = 3, .params = "progress_thread=on")
+JOB_TEST(threads_collectives, finish_while_every_rank_computes, .ranks = 3)
 {
     struct trial trial = {us.team, ALLREDUCE, large_count(ALLREDUCE, me.ranks), BTL_DOUBLE, .op = BTL_ADD};
     struct btl_completion done = {0};
@@ -249,7 +249,7 @@ JOB_TEST(threads_collectives, finish_while_every_rank_computes, .ranks = 3, .par
 }
 
 JOB_TEST(threads_collectives, finish_their_completions_too_with_progress_handlers, .ranks = 3,
-         .params = "progress_thread=on progress_handlers=on")
+         .params = "progress_handlers=on")
 {
     struct trial trials[MIXED];
     struct btl_completion done = {0};
@@ -273,7 +273,7 @@ static void work_on_own_team(int index)
     check_the_mix(trials);
 }
 
-JOB_TEST(threads_collectives, run_on_a_team_for_each_thread, .rank_params = {"progress_thread=on"})
+JOB_TEST(threads_collectives, run_on_a_team_for_each_thread, .rank_params[1] = "progress_thread=off")
 {
     for (size_t i = 0; i < COUNT_OF(teams); i++)
         MUST(btl_team_create(us.job, (int[]){0, 1}, 2, &teams[i]));

@@ -36,15 +36,15 @@ static void use_a_busy_target(void)
 
 Test(threads_background, serves_atomics_puts_and_gets)
 {
-    RUN_RANKS(use_a_busy_target, .data = &(double){0}, .rank_params = {"", "progress_thread=on"});
+    RUN_RANKS(use_a_busy_target, .data = &(double){0});
 }
 
 Test(slow_threads_background, serves_a_target_that_makes_no_call_for_two_seconds)
 {
-    RUN_RANKS(use_a_busy_target, .data = &(double){2}, .rank_params = {"", "progress_thread=on"});
+    RUN_RANKS(use_a_busy_target, .data = &(double){2});
 }
 
-RANKS_TEST(threads_background, sends_what_is_packed, .rank_params = {"progress_thread=on", "credits=1"})
+RANKS_TEST(threads_background, sends_what_is_packed, .rank_params[1] = "credits=1")
 {
     struct inbox *inbox = open_inbox();
     struct stream stream = {.context = me.context, .endpoint = me.next, .size = 200};
@@ -73,7 +73,7 @@ static struct inbox *send_and_look_away(struct btl_completion *done)
     return inbox;
 }
 
-RANKS_TEST(threads_background, runs_no_handler_or_callback_by_default, .params = "progress_thread=on")
+RANKS_TEST(threads_background, runs_no_handler_or_callback_by_default, .ranks = 2)
 {
     _Atomic pid_t caller = 0;
     struct btl_completion done = {.callback = note_thread, .data = &caller};
@@ -85,7 +85,7 @@ RANKS_TEST(threads_background, runs_no_handler_or_callback_by_default, .params =
     CHECK_EQ(caller, gettid());
 }
 
-RANKS_TEST(threads_background, runs_them_when_asked, .params = "progress_thread=on progress_handlers=on")
+RANKS_TEST(threads_background, runs_them_when_asked, .params = "progress_handlers=on")
 {
     static _Atomic pid_t caller;
     static struct btl_completion done = {.callback = note_thread, .data = &caller};
@@ -109,17 +109,17 @@ static int threads_on_one_core(void)
     return count;
 }
 
-RANKS_TEST(unit_threads, the_progress_thread_exists_only_when_asked_for, BARE_PROCESS)
+RANKS_TEST(unit_threads, the_progress_thread_can_be_turned_off, BARE_PROCESS)
 {
     /* Open a module once beforehand, so that anything that starts with the process's first thread, such as a
      * sanitizer's own thread, is already running. */
-    open_module("progress_thread=on");
-    MUST(close_module());
     open_module(NULL);
+    MUST(close_module());
+    open_module("progress_thread=off");
     step_for(NULL, 10);
     int without = count_entries("/proc/self/task");
     MUST(close_module());
-    open_module("progress_thread=on");
+    open_module(NULL);
     QUIETLY_UNTIL(count_entries("/proc/self/task") == without + 1);
     MUST(close_module());
     QUIETLY_UNTIL(count_entries("/proc/self/task") <= without);
@@ -131,7 +131,7 @@ RANKS_TEST(unit_threads, the_progress_thread_can_be_bound, BARE_PROCESS)
     CHECK_EQ(sched_getaffinity(0, sizeof allowed, &allowed), 0);
     if (CPU_COUNT(&allowed) < 2 || !CPU_ISSET(0, &allowed))
         SKIP("binding shows only where the first CPU and another are allowed");
-    REFUSED(open_with("progress_thread=on progress_core=60000", 0, 0, &me.module), -EINVAL, "progress_core");
-    open_module("progress_thread=on progress_core=0");
+    REFUSED(open_with("progress_core=60000", 0, 0, &me.module), -EINVAL, "progress_core");
+    open_module("progress_core=0");
     QUIETLY_UNTIL(threads_on_one_core() == 1);
 }

@@ -154,7 +154,7 @@ Test(threads_traffic, to_oneself)
 
 Test(threads_traffic, beside_the_progress_thread)
 {
-    RUN_RANKS(exchange, .data = &pool, .params = "progress_thread=on progress_tick=100us spin=0");
+    RUN_RANKS(exchange, .data = &pool, .params = "progress_tick=100us spin=0");
 }
 
 static void add_and_send(int index)

@@ -74,7 +74,7 @@ JOB_TEST(shrink, can_leave_one_rank_alone, .victims = RANK_BIT(0))
     MUST(btl_team_destroy(alone));
 }
 
-JOB_TEST(shrink, refuses_a_rank_that_the_others_have_given_up, .ranks = 3)
+JOB_TEST(shrink, refuses_a_rank_that_the_others_have_given_up, .ranks = 3, .silent = RANK_BIT(2))
 {
     atomic_int *shrunk = me.scratch, *refused = shrunk + 1;
     btl_team *team;

@@ -343,7 +343,8 @@ static void hear_late(void)
 
 Test(known_deaths, count_at_a_second_try_if_they_come_late)
 {
-    RUN_JOB(NETWORK(.hosts = 2, .ranks_per_host = 2), hear_late, .ranks = 3, .victims = RANK_BIT(0));
+    RUN_JOB(NETWORK(.hosts = 2, .ranks_per_host = 2), hear_late, .ranks = 3, .victims = RANK_BIT(0),
+            .silent = RANK_BIT(1));
 }
 
 static void miss_a_whole_host(void)
@@ -414,5 +415,5 @@ static void wake_after_the_others_have_gone_on(void)
 
 Test(known_deaths, leave_out_ranks_that_went_on_without_the_witness)
 {
-    RUN_JOB(THIS_HOST, wake_after_the_others_have_gone_on, .ranks = 3, .victims = BITS2(1, 2));
+    RUN_JOB(THIS_HOST, wake_after_the_others_have_gone_on, .ranks = 3, .victims = BITS2(1, 2), .silent = RANK_BIT(0));
 }

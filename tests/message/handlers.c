@@ -210,7 +210,8 @@ RANKS_TEST(handlers, waiting_requests_do_not_block_puts, .params = "credits=2 ba
     withdraw(&exposed);
 }
 
-RANKS_TEST(handlers, a_tag_without_one_is_reported_at_both_ends, .ranks = 2)
+/* The receiver is SILENT, since a message that its background thread acknowledged would be reported only later. */
+RANKS_TEST(handlers, a_tag_without_one_is_reported_at_both_ends, .silent = RANK_BIT(1))
 {
     static char large[BLOCK];
     struct errors *errors = record_errors();
@@ -233,7 +234,7 @@ RANKS_TEST(handlers, a_tag_without_one_is_reported_at_both_ends, .ranks = 2)
     warm_up();
 }
 
-RANKS_TEST(handlers, progress_returns_such_an_error_once_when_nobody_listens, .ranks = 2)
+RANKS_TEST(handlers, progress_returns_such_an_error_once_when_nobody_listens, .silent = RANK_BIT(1))
 {
     if (me.rank == 0) {
         RETRY(btl_send(me.context, me.next, 77, "", 0, 0));

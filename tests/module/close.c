@@ -90,7 +90,8 @@ RANKS_TEST(close, by_all_at_once_loses_nothing_silently, .ranks = 3, .start = ST
     }
 }
 
-RANKS_TEST(close, reports_what_a_silent_peer_never_confirmed, .params = "close_timeout=50ms", .victims = 1 << 1)
+RANKS_TEST(close, reports_what_a_silent_peer_never_confirmed, .params = "close_timeout=50ms", .victims = 1 << 1,
+           .silent = RANK_BIT(1))
 {
     static char large[MIB];
     warm_up();
@@ -105,7 +106,8 @@ RANKS_TEST(close, reports_what_a_silent_peer_never_confirmed, .params = "close_t
     CHECK(large_done.pending == 0 && large_done.status < 0);
 }
 
-RANKS_TEST(close, succeeds_beside_a_silent_peer_that_owes_nothing, .params = "close_timeout=50ms", .victims = 1 << 1)
+RANKS_TEST(close, succeeds_beside_a_silent_peer_that_owes_nothing, .params = "close_timeout=50ms", .victims = 1 << 1,
+           .silent = RANK_BIT(1))
 {
     warm_up();
     quiet_barrier();

@@ -84,7 +84,7 @@ static void close_with_callbacks(void)
     Test(close_callbacks, may_##name)                                                            \
     {                                                                                            \
         RUN_RANKS(close_with_callbacks, .params = "close_timeout=100ms", .victims = RANK_BIT(1), \
-                  .data = &(struct call){name});                                                 \
+                  .silent = RANK_BIT(1), .data = &(struct call){name});                          \
     }
 
 CALL(call_register)

@@ -22,7 +22,10 @@ static long printed_by_a_life(const char *params)
     warm_up();
     CHECK_EQ(btl_send(me.context, me.next, BTL_TAGS, "", 0, 0), -EINVAL);
     RETRY(btl_send(me.context, me.next, 77, "", 0, 0));
-    CHECK_EQ(btl_flush(me.context, NULL), -ENOMSG);
+    /* The report comes after the acknowledgement, if a background thread gave that. */
+    int status;
+    UNTIL((status = btl_flush(me.context, NULL)) != 0);
+    CHECK_EQ(status, -ENOMSG);
     barrier();
     MUST(close_module());
     quiet_barrier();
@@ -47,7 +50,7 @@ RANKS_TEST(host_process, leaves_signals_alone, .start = START_BARE)
     sigemptyset(&mask);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
 
-    open_module("progress_thread=on cache=on");
+    open_module("cache=on");
     add_rank(!me.rank);
     warm_up();
     struct exposed exposed = expose(MIB, ALL_ACCESS, HEAP_MEMORY);
@@ -65,15 +68,19 @@ RANKS_TEST(host_process, leaves_signals_alone, .start = START_BARE)
 
 RANKS_TEST(unit_host_process, links_to_nothing_that_ends_the_process_or_catches_signals, BARE_PROCESS)
 {
-    static const char *const banned[] = {"exit",   "_exit",     "_Exit",  "abort", "__assert_fail", "err",   "errx",
-                                         "signal", "sigaction", "printf", "puts",  "perror",        "stdout"};
+    static const char *const banned[] = {"exit", "_exit",  "_Exit",  "abort", "__assert_fail", "err",
+                                         "errx", "signal", "printf", "puts",  "perror",        "stdout"};
     const char *imports = SHELL(0, "nm -Du \"$BUILD/lib/libbtlofi.so\" | sed 's/@.*//'");
-    CHECK_CONTAINS(imports, " fi_getinfo\n");
+    CHECK_CONTAINS(imports, " dlopen\n");
     for (size_t i = 0; i < COUNT_OF(banned); i++) {
         char line[32];
         snprintf(line, sizeof line, " %s\n", banned[i]);
         CHECK_THAT(!strstr(imports, line), "the library uses %s", banned[i]);
     }
+    /* The loader of libfabric puts the program's handlers back, and is the only user of sigaction. */
+    const char *users =
+        SHELL(0, "cd \"$BUILD/obj/src\" && find . -name '*.o' | xargs nm -uA | sed -n 's/:.* sigaction$//p'");
+    CHECK_THAT(strcmp(users, "./link/fabric/library.o\n") == 0, "sigaction is used by %s", users);
 }
 
 RANKS_TEST(unit_host_process, exports_only_its_own_names, BARE_PROCESS)

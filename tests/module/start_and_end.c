@@ -178,7 +178,7 @@ RANKS_TEST(ending, close_gives_up_a_get_whose_answer_has_stopped_halfway, .ranks
 /* Close waits a while for each peer to answer its goodbye. With silent peers, its duration shows how many it waits for
  * at once. */
 RANKS_TEST(ending, close_parts_from_no_more_than_close_parallel_peers_at_once, .ranks = 6, .victims = ~RANK_BIT(0),
-           .params = "close_parallel=2")
+           .params = "close_parallel=2", .silent = ~RANK_BIT(0))
 {
     connect_to_all(me.ranks);
     double start = now();

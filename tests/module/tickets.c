@@ -1,5 +1,6 @@
 /* A client of a listener gets a token of its own, and never the module's. */
 #include "module/module.h"
+#include "support/inside.h"
 #include "support/service.h"
 #include <stdlib.h>
 
@@ -134,6 +135,7 @@ RANKS_TEST(tickets, open_no_channel_of_another_client, .ranks = 3, .start = STAR
         MUST(send_and_flush(call(port)));
     barrier();
     for (int holder = 2; me.rank == 0 && holder > 0; holder--) {
+        HOLD_CONTEXT;
         const struct channel *channel = channels_to(&me.context->worker, clients[1]);
         struct {
             struct packet_header header;

@@ -103,7 +103,7 @@ RANKS_TEST(rdma, a_flush_covers_more_puts_than_the_pools_hold, .ranks = 3)
     free(back);
 }
 
-RANKS_TEST(rdma, a_flush_of_one_peer_does_not_wait_for_another, .ranks = 3)
+RANKS_TEST(rdma, a_flush_of_one_peer_does_not_wait_for_another, .ranks = 3, .silent = RANK_BIT(2))
 {
     struct exposed exposed = expose(8, BTL_WRITE | BTL_REVOCABLE, HEAP_MEMORY);
     quiet_barrier();

@@ -2,6 +2,7 @@
 #include "module/module.h"
 #include "rendezvous/rendezvous.h"
 #include "support/harness.h"
+#include "support/inside.h"
 #include <stdlib.h>
 
 enum { TAG = 1, UNHANDLED_TAG, MESSAGES = 60, LEAST_LARGE = 61 << 10, LARGEST = 100 << 10, TOO_LARGE = 200 << 10 };
@@ -14,9 +15,10 @@ static struct {
     size_t most_ahead;
 } seen;
 
-static const struct buffer_pool *pool(void)
+static struct buffer_pool pool(void)
 {
-    return buffer_pool_of(&me.context->worker);
+    HOLD_CONTEXT;
+    return *buffer_pool_of(&me.context->worker);
 }
 
 /* Of each five messages the first is small. */
@@ -32,9 +34,9 @@ static void take(const struct btl_message *message, void *source)
     CHECK_EQ(*(const uint32_t *)message->header, number);
     CHECK_EQ(message->size, size_of(number));
     CHECK(memcmp(message->data, (char *)source + number, message->size) == 0);
-    CHECK(pool()->ahead <= me.module->shared.params.prefetch / 2);
-    CHECK(pool()->spare_bytes <= me.module->shared.params.prefetch);
-    seen.most_ahead = max_u64(seen.most_ahead, pool()->ahead);
+    CHECK(pool().ahead <= me.module->shared.params.prefetch / 2);
+    CHECK(pool().spare_bytes <= me.module->shared.params.prefetch);
+    seen.most_ahead = max_u64(seen.most_ahead, pool().ahead);
 }
 
 /* Message i begins at byte i of the source, so that each has different contents. */
@@ -71,8 +73,8 @@ static void send_mixture(void)
         UNTIL(seen.next == MESSAGES);
         CHECK_EQ(errors->count, 2);
         CHECK_EQ(seen.most_ahead > 0, me.module->shared.params.prefetch > 0);
-        CHECK_EQ(pool()->ahead, 0);
-        UNTIL(!pool()->spare);
+        CHECK_EQ(pool().ahead, 0);
+        UNTIL(!pool().spare);
     }
     barrier();
     free(source);
@@ -90,7 +92,7 @@ Test(prefetch, can_be_turned_off)
 
 /* The sender makes no call after its requests have left, so it serves none of the gets. */
 RANKS_TEST(unit_prefetch, gives_its_room_back_when_the_sender_dies, .params = "local=on " PREFETCH("32m"),
-           .victims = 1 << 0)
+           .victims = 1 << 0, .silent = RANK_BIT(0))
 {
     struct errors *errors = record_errors();
     char *source = prepare();
@@ -101,9 +103,9 @@ RANKS_TEST(unit_prefetch, gives_its_room_back_when_the_sender_dies, .params = "l
     quiet_barrier();
     if (me.rank == 0)
         QUIETLY_UNTIL(rank_ended(1));
-    UNTIL(pool()->ahead);
+    UNTIL(pool().ahead);
     kill_rank(0);
-    UNTIL(errors->count && pool()->ahead == 0);
+    UNTIL(errors->count && pool().ahead == 0);
     CHECK_EQ(seen.next, 1);
     free(source);
 }

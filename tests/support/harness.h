@@ -18,6 +18,15 @@
 
 enum { MAX_RANKS = 64, MAX_SHARE = 1024, SCRATCH_SIZE = 1 << 20 };
 
+#define RANK_BIT(rank) (UINT64_C(1) << (rank))
+
+/** The parameter under which a rank does nothing between its calls: it sends, reads and acknowledges nothing. It is
+ * for a peer that must not answer, and for a rank that must be shown to need no help from its background thread. */
+#define SILENT "progress_thread=off"
+
+/** The parameter under which the background thread exists, but does not step in before a test's deadline. */
+#define LONG_TICK "progress_tick=600s"
+
 /** What each rank has done before the body runs. */
 enum start {
     START_ADDED, /* opened a module and added all ranks */
@@ -33,6 +42,7 @@ struct plan {
     uint64_t flags;                     /* of btl_options; a rank's proc is always its number */
     enum start start;
     uint64_t victims; /* bit r: rank r may be killed or stopped, and is killed when the others have ended */
+    uint64_t silent;  /* bit r: rank r has the parameter SILENT */
     int seconds;      /* the deadline, default 30; TEST_SLOWNESS multiplies it */
     bool calm;        /* the shim refuses no send, for a test of what leaves with no further call */
     const void *data; /* for the body, as me.plan->data */
@@ -77,6 +87,9 @@ void run_ranks(void (*body)(void), const struct plan *plan);
 
 /** Calls btl_open with "name=value name=value" or NULL. The link under test comes from the environment. */
 int open_with(const char *params, uint64_t flags, uint64_t proc, btl_module **module);
+
+/** The parameters that the plan gives this rank. */
+const char *planned_params(void);
 
 /** Opens me.module as the plan says, with `params` or NULL on top, and publishes its address. */
 void open_module(const char *params);

@@ -3,8 +3,19 @@
 #include "module/module.h"
 #include "support/harness.h"
 
+int hold_context(void)
+{
+    return (int)lock_take(&me.context->lock);
+}
+
+void let_context_go(const int *hold)
+{
+    lock_leave(&me.context->lock, (enum hold)(*hold));
+}
+
 struct holdings holdings(void)
 {
+    HOLD_CONTEXT;
     const struct worker *worker = &me.context->worker;
     const struct peers *peers = &worker->shared->peers;
     const struct channel *channel;
@@ -23,12 +34,14 @@ struct holdings holdings(void)
 
 struct team_hosts team_hosts(const btl_team *team)
 {
+    HOLD_CONTEXT;
     const struct hosts *hosts = hosts_of(team);
     return hosts ? (struct team_hosts){hosts->count, hosts->segment != NULL, hosts->round} : (struct team_hosts){0};
 }
 
 void set_peer_timeout(int milliseconds)
 {
+    HOLD_CONTEXT;
     me.module->shared.params.peer_timeout = (uint64_t)milliseconds * slowness() * MILLISECOND;
 }
 
@@ -40,6 +53,7 @@ bool gets_are_reversed(void)
 
 void poll_provider_for(int milliseconds)
 {
+    HOLD_CONTEXT;
     struct link_port *port = me.context->worker.ports.of[LINK_FABRIC];
     for (double end = now() + milliseconds * 1e-3 * slowness(); now() < end; step(NULL))
         port->ops->poll(port);
@@ -55,6 +69,7 @@ void close_unheard(void)
 /* A sound record of the same span is packed first, and then overwritten. */
 void send_raw_record(btl_endpoint *peer, unsigned lane, const void *bytes, size_t span)
 {
+    HOLD_CONTEXT;
     struct channel *channel = channel_peek(&me.context->worker, peer);
     struct record placeholder = {.body = (uint16_t)(span - sizeof placeholder)};
     MUST(channel_post(channel, lane, RECORD_PARTS(placeholder, NULL, bytes), POST_FORCED | POST_LATER, NULL));

@@ -4,6 +4,12 @@
 #include <btl/job.h>
 #include <stdbool.h>
 
+/** Holds the lock of me.context to the end of the block, which keeps the background thread out. Whoever touches the
+ * context's private state needs it. Calls of the library may be made meanwhile, except for closing. */
+#define HOLD_CONTEXT __attribute__((cleanup(let_context_go), unused)) const int context_hold_ = hold_context()
+int hold_context(void);
+void let_context_go(const int *hold);
+
 /** What the module holds at one moment. The channels, fragments and operations are those of me.context. */
 struct holdings {
     size_t channels, fragments, operations;

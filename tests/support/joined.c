@@ -26,9 +26,9 @@ static void take_up_job(void)
 int try_join(btl_allgather_function gather, const char *format, ...)
 {
     char text[1024], *rest = NULL;
-    const char *settings[MOST_SETTINGS + 1] = {0}, *own = me.plan->rank_params[me.rank];
+    const char *settings[MOST_SETTINGS + 1] = {0};
     /* There are more ranks than cores, so one that spins holds up the one that it waits for. */
-    int used = snprintf(text, sizeof text, "spin=20us %s %s ", me.plan->params ? me.plan->params : "", own ? own : "");
+    int used = snprintf(text, sizeof text, "spin=20us %s ", planned_params());
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text + used, sizeof text - used, format, arguments);

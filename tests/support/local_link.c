@@ -74,9 +74,11 @@ void exchange_everything(void)
     free(mine);
 }
 
-static void install_filter(const struct sock_fprog *program)
+static void install_filter(const struct sock_fprog *program, unsigned action)
 {
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program) < 0)
+    unsigned flags = action == SECCOMP_RET_TRAP ? 0 : SECCOMP_FILTER_FLAG_TSYNC;
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, program) != 0)
         SKIP("system calls cannot be filtered: %s", strerror(errno));
 }
 
@@ -90,7 +92,7 @@ void filter_call_with(int call, unsigned index, unsigned value, unsigned action)
         BPF_STMT(BPF_RET | BPF_K, action),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
-    install_filter(&(struct sock_fprog){.len = COUNT_OF(code), .filter = code});
+    install_filter(&(struct sock_fprog){.len = COUNT_OF(code), .filter = code}, action);
 }
 
 void filter_calls(const int *calls, size_t count, unsigned action)
@@ -102,7 +104,7 @@ void filter_calls(const int *calls, size_t count, unsigned action)
         code[program.len++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, calls[i], count - i, 0);
     code[program.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     code[program.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, action);
-    install_filter(&program);
+    install_filter(&program, action);
 }
 
 void drop_capabilities(void)

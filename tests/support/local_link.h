@@ -10,7 +10,8 @@ void check_link(const char *place, int rank, const char *name);
 /** With every other rank: small and large messages, puts, gets and atomics on both kinds of memory, all checked. */
 void exchange_everything(void);
 
-/** Has the kernel answer these system calls, in this thread, with `action`: a SECCOMP_RET_* value. */
+/** Has the kernel answer these system calls with `action`, a SECCOMP_RET_* value. That holds in every thread, except
+ * that a trap is for the caller alone, since the library's threads block the signal. */
 void filter_calls(const int *calls, size_t count, unsigned action);
 
 /** Likewise for one call, and only where the low half of its argument at `index` has this value. */

@@ -31,11 +31,18 @@ static const char *or_empty(const char *text)
     return text ? text : "";
 }
 
+const char *planned_params(void)
+{
+    static char text[MAX_SETTINGS_TEXT / 2];
+    snprintf(text, sizeof text, "%s %s %s", or_empty(me.plan->params), or_empty(me.plan->rank_params[me.rank]),
+             me.plan->silent & RANK_BIT(me.rank) ? SILENT : "");
+    return text;
+}
+
 void open_module(const char *params)
 {
     char all[MAX_SETTINGS_TEXT];
-    snprintf(all, sizeof all, "%s %s %s", or_empty(me.plan->params), or_empty(me.plan->rank_params[me.rank]),
-             or_empty(params));
+    snprintf(all, sizeof all, "%s %s", planned_params(), or_empty(params));
     MUST(open_with(all, me.plan->flags | BTL_OPEN_PROC, me.rank, &me.module));
     me.context = btl_context_current(me.module);
     CHECK(me.context);

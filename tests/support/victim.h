@@ -2,13 +2,11 @@
 #pragma once
 #include "harness.h"
 
-#define RANK_BIT(rank) (UINT64_C(1) << (rank))
-
 /** Calls btl_progress, whatever it returns, and gives way to other processes when idle. */
 void serve(void);
 _Noreturn void serve_for_ever(void);
 
-/** Waits for the end of the test with no call of the library. */
+/** Waits for the end of the test with no call of the library. Only a SILENT rank answers nobody meanwhile. */
 _Noreturn void sleep_for_ever(void);
 
 /** Forks a rank that has no module. The child runs `life` and exits. */

@@ -106,7 +106,7 @@ RANKS_TEST(tag_cancel, of_a_large_receive_that_has_begun_ends_both_sides, .param
 }
 
 /* The wait ends though the sender makes no progress, and the provider may still hold the buffer. */
-RANKS_TEST(tag_cancel, of_a_large_receive_needs_nothing_from_the_sender, .victims = 1 << 1)
+RANKS_TEST(tag_cancel, of_a_large_receive_needs_nothing_from_the_sender, .victims = 1 << 1, .silent = RANK_BIT(1))
 {
     static char buffer[100 * KIB];
     static struct btl_completion done;
@@ -143,7 +143,7 @@ RANKS_TEST(tag_cancel, of_a_waiting_send_fails_its_receive, .params = "abortable
     check_still_in_step();
 }
 
-RANKS_TEST(tag_loss, fails_what_names_the_peer_and_keeps_what_came_whole, .victims = 1 << 1)
+RANKS_TEST(tag_loss, fails_what_names_the_peer_and_keeps_what_came_whole, .victims = 1 << 1, .silent = RANK_BIT(1))
 {
     struct transfer transfers[FORMS], sends[FORMS], named, any;
     btl_tag_message *claimed;
@@ -177,7 +177,7 @@ RANKS_TEST(tag_loss, fails_what_names_the_peer_and_keeps_what_came_whole, .victi
 }
 
 RANKS_TEST(tag_loss, of_a_silent_peer_ends_a_receive_after_peer_timeout, .params = "peer_timeout=200ms",
-           .victims = 1 << 1)
+           .victims = 1 << 1, .silent = RANK_BIT(1))
 {
     quiet_barrier();
     if (me.rank == 1)
@@ -187,7 +187,8 @@ RANKS_TEST(tag_loss, of_a_silent_peer_ends_a_receive_after_peer_timeout, .params
 }
 
 /* A link that needs nothing of the sender brings the bytes. Another may hold the buffer until close. */
-RANKS_TEST(tag_loss, of_a_silent_sender_ends_a_blocking_receive_that_has_begun, .victims = 1 << 1)
+RANKS_TEST(tag_loss, of_a_silent_sender_ends_a_blocking_receive_that_has_begun, .victims = 1 << 1,
+           .silent = RANK_BIT(1))
 {
     static char buffer[100 * KIB];
     struct btl_completion sent = {0};

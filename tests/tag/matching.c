@@ -222,7 +222,7 @@ RANKS_TEST(unit_tag_matching, refuses_a_send_while_the_most_wait, .ranks = 1)
 }
 
 /* The progress thread may be the one that takes the message in, between the probe and the wait. */
-RANKS_TEST(tag_matching, an_unexpected_message_ends_a_wait_for_any_event, .params = "progress_thread=on spin=0")
+RANKS_TEST(tag_matching, an_unexpected_message_ends_a_wait_for_any_event, .params = "spin=0")
 {
     for (enum form form = 0; form < FORMS; form++) {
         struct transfer send, receive;

@@ -205,7 +205,7 @@ JOB_TEST(job_messages, from_a_dead_rank_end_with_its_status, .victims = 1 << 1)
 }
 
 /* Rank 0 makes no progress for a while, so the send could end before rank 0 has seen the hello. */
-JOB_TEST(job_messages, that_come_first_outlive_their_sender, .victims = 1 << 1)
+JOB_TEST(job_messages, that_come_first_outlive_their_sender, .victims = 1 << 1, .silent = RANK_BIT(0) | RANK_BIT(1))
 {
     atomic_bool *has_returned = me.scratch;
     if (!link_is("local"))
@@ -249,7 +249,8 @@ JOB_TEST(job_messages, from_any_rank_tell_of_a_death_once, .ranks = 3, .victims 
     receive_pattern(BTL_ANY_RANK, 10, 1);
 }
 
-JOB_TEST(job_messages, from_a_silent_rank_end_after_peer_timeout, .params = "peer_timeout=300ms", .victims = 1 << 1)
+JOB_TEST(job_messages, from_a_silent_rank_end_after_peer_timeout, .params = "peer_timeout=300ms", .victims = 1 << 1,
+         .silent = RANK_BIT(1))
 {
     quiet_barrier();
     if (me.rank == 1)

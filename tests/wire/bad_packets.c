@@ -1,6 +1,7 @@
 /* Packets that are wrong as a whole, handed to a module's own worker as a link would hand them. */
 #include "module/module.h"
 #include "support/harness.h"
+#include "support/inside.h"
 #include "support/notes.h"
 #include "support/victim.h"
 #include <stdlib.h>
@@ -14,6 +15,7 @@ struct packet {
 /* What rank 1 would send next, were it to send a note to rank 0. */
 static struct packet sound_packet(void)
 {
+    HOLD_CONTEXT;
     const struct worker *worker = &me.context->worker;
     const struct channel *channel = channel_peek(worker, me.next);
     return (struct packet){.header = {.token = worker->token,
@@ -29,6 +31,7 @@ static struct packet sound_packet(void)
  * were dropped. */
 static uint64_t deliver(const struct packet *packet, size_t size)
 {
+    HOLD_CONTEXT;
     uint64_t before = counters_of(me.module).packets_dropped;
     void *copy = new_zeroed(size);
     memcpy(copy, packet, min_u64(size, sizeof *packet));
@@ -47,6 +50,7 @@ static uint64_t deliver(const struct packet *packet, size_t size)
 
 static void deliver_bad_packets(void)
 {
+    HOLD_CONTEXT;
     const size_t whole = sizeof(struct packet);
     for (size_t size = 0; size < whole; size++)
         if (size < sizeof(struct packet_header) || size % 8)

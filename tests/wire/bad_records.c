@@ -145,7 +145,8 @@ static void send_malformed(const struct key *key)
     CHECK_EQ(send_record(LANE_REQUEST, record, key, NULL, 0), -EPROTO);
 }
 
-RANKS_TEST(bad_records, that_are_malformed_are_counted_and_reported_to_their_sender, .ranks = 2)
+/* A background thread would acknowledge a message unread, and the report would then miss its flush. */
+RANKS_TEST(bad_records, that_are_malformed_are_counted_and_reported_to_their_sender, .silent = RANK_BIT(1))
 {
     btl_region *region;
     atomic_int arrived = 0;
@@ -264,7 +265,14 @@ static void send_lease(uint8_t step, uint8_t head, uint64_t credits)
     send_raw_record(me.next, LANE_RESULT, &lease, sizeof lease);
 }
 
-/* Rank 0 sends each bad lease from a new module, since it ends the channel. */
+static unsigned spare_credits(void)
+{
+    HOLD_CONTEXT;
+    return me.context->worker.transmit.spare_credits;
+}
+
+/* Rank 0 sends each bad lease from a new module, since it ends the channel. That module must not read the grant, which
+ * it knows nothing of having asked for. */
 RANKS_TEST(unit_bad_records, about_a_lease_fail_their_sender_and_leave_the_pool_whole, .start = START_OPEN,
            .params = "local=on", .victims = 1 << 0)
 {
@@ -272,21 +280,22 @@ RANKS_TEST(unit_bad_records, about_a_lease_fail_their_sender_and_leave_the_pool_
         uint8_t step, head;
         uint64_t credits;
     } leases[] = {{ASKS, 4, 1}, {GRANTS, 8, 1}, {GRANTS, 8, 1 << 16}, {RETURNS, 8, UINT64_MAX}, {NO_STEP, 8, 0}};
-    const struct worker *worker = &me.context->worker;
     struct errors *errors = record_errors();
     struct inbox *inbox = open_inbox();
-    unsigned pool = worker->transmit.spare_credits;
+    unsigned pool = spare_credits();
     if (me.rank == 0)
         MUST(close_module());
     for (size_t i = 0; i < COUNT_OF(leases); i++) {
         barrier();
         if (me.rank == 0) {
-            MUST(open_with("local=on", 0, MAX_RANKS + i, &me.module));
+            MUST(open_with("local=on " SILENT, 0, MAX_RANKS + i, &me.module));
             me.context = btl_context_current(me.module);
             record_errors();
             send_notes(&(struct stream){me.context, add_rank(1), .id = i}, 1);
             MUST(btl_flush(me.context, NULL));
         }
+        /* A peer whose note is still unread would be lent nothing. */
+        UNTIL(me.rank == 0 || inbox->total == i + 1);
         barrier();
         quiet_barrier();
         if (me.rank == 0) {
@@ -295,15 +304,15 @@ RANKS_TEST(unit_bad_records, about_a_lease_fail_their_sender_and_leave_the_pool_
         }
         quiet_barrier();
         if (me.rank == 1) {
-            UNTIL(worker->transmit.spare_credits < pool);
-            CHECK_EQ(worker->transmit.spare_credits, pool / 2);
+            UNTIL(spare_credits() < pool);
+            CHECK_EQ(spare_credits(), pool / 2);
         }
         quiet_barrier();
         if (me.rank == 0)
             send_lease(leases[i].step, leases[i].head, leases[i].credits);
         quiet_barrier();
         if (me.rank == 1) {
-            UNTIL((size_t)errors->count > i && worker->transmit.spare_credits == pool);
+            UNTIL((size_t)errors->count > i && spare_credits() == pool);
             CHECK(errors->status == -EPROTO && errors->peer_lost && inbox->total == i + 1);
         }
         quiet_barrier();
@@ -320,6 +329,7 @@ RANKS_TEST(bad_records, that_announce_more_than_max_message_allocate_nothing, .p
     MUST(btl_set_handler(me.module, TAG, count_message, &arrived));
     warm_up();
     for (size_t i = 0; me.rank == 0 && i < COUNT_OF(sizes); i++) {
+        HOLD_CONTEXT;
         struct operation *operation = NULL;
         struct key key = {.stamp = KEY_STAMP, .access = BTL_READ, .size = sizes[i]};
         key.seal = key_seal(&key, btl_self(me.module)->owner);

@@ -78,7 +78,7 @@ static void outlive_a_peer(void)
 
 Test(shim_quirks, efa_survives_a_peer_that_dies_under_its_packets)
 {
-    RUN_ON("efa", outlive_a_peer, .victims = 1 << 1, .params = "log_level=warn", .calm = true);
+    RUN_ON("efa", outlive_a_peer, .victims = 1 << 1, .silent = RANK_BIT(0), .params = "log_level=warn", .calm = true);
 }
 
 static void skip_without_efa_rdma(void)
@@ -88,7 +88,7 @@ static void skip_without_efa_rdma(void)
 }
 
 /* Rank 1 makes no progress meanwhile. */
-PROFILE_TEST("efa", efa_reaches_a_target_that_computes, .ranks = 2)
+PROFILE_TEST("efa", efa_reaches_a_target_that_computes, .silent = RANK_BIT(1))
 {
     skip_without_efa_rdma();
     struct exposed exposed = expose(MIB, BTL_READ | BTL_WRITE, HEAP_MEMORY);

@@ -7,6 +7,7 @@
 enum { MORE = 3 * EARLY_PACKETS };
 
 #define UNPACKED LOCAL " packing=off"
+#define BOTH (RANK_BIT(0) | RANK_BIT(1))
 
 static void send_early_note(struct stream *stream)
 {
@@ -37,17 +38,17 @@ static void send_while_the_receiver_is_away(void)
 
 Test(unit_early, messages_need_no_call_of_the_receiver_to_leave_nor_of_the_sender_to_arrive)
 {
-    RUN_RANKS(send_while_the_receiver_is_away, .params = UNPACKED, .start = START_OPEN);
+    RUN_RANKS(send_while_the_receiver_is_away, .params = UNPACKED, .start = START_OPEN, .silent = BOTH);
 }
 
 Test(unit_early, messages_reach_a_receiver_that_gives_one_credit)
 {
-    RUN_RANKS(send_while_the_receiver_is_away, .params = UNPACKED, .start = START_OPEN,
+    RUN_RANKS(send_while_the_receiver_is_away, .params = UNPACKED, .start = START_OPEN, .silent = BOTH,
               .rank_params[1] = "credits=1 stranger_credits=0");
 }
 
 /* Each rank hears the other's hello while its own is unanswered, with more waiting than may go early. */
-RANKS_TEST(unit_early, messages_keep_their_order_when_both_sides_begin, .params = UNPACKED)
+RANKS_TEST(unit_early, messages_keep_their_order_when_both_sides_begin, .params = UNPACKED, .silent = BOTH)
 {
     struct inbox *inbox = open_inbox();
     struct stream stream = {me.context, me.next, .size = 2 * KIB};
@@ -62,7 +63,7 @@ RANKS_TEST(unit_early, messages_keep_their_order_when_both_sides_begin, .params 
 }
 
 RANKS_TEST(unit_early, messages_of_a_refused_stranger_are_not_delivered_and_it_hears_so, .start = START_OPEN,
-           .params = UNPACKED " strangers=0")
+           .params = UNPACKED " strangers=0", .silent = RANK_BIT(1))
 {
     struct inbox *inbox = open_inbox();
     struct stream stream = {me.context, .endpoint = me.rank == 0 ? add_rank(1) : NULL};
@@ -80,7 +81,7 @@ RANKS_TEST(unit_early, messages_of_a_refused_stranger_are_not_delivered_and_it_h
 
 /* The receiver's first allocation is for the hello, so it drops that and then the packets behind it. */
 RANKS_TEST(unit_early, messages_behind_a_dropped_hello_are_sent_again_even_with_no_reconnecting, .start = START_OPEN,
-           .params = UNPACKED " reconnect_timeout=0")
+           .params = UNPACKED " reconnect_timeout=0", .silent = RANK_BIT(1))
 {
     struct inbox *inbox = open_inbox();
     struct stream stream = {me.context, .endpoint = me.rank == 0 ? add_rank(1) : NULL};

@@ -22,16 +22,19 @@ static struct local_route *route_to(btl_endpoint *peer)
 
 bool is_polled_by(btl_endpoint *peer)
 {
+    HOLD_CONTEXT;
     return route_to(peer)->slot->polled;
 }
 
 bool is_asleep(btl_endpoint *peer)
 {
+    HOLD_CONTEXT;
     return route_to(peer)->inbox->sleeping;
 }
 
 int slots_taken_at(btl_endpoint *peer)
 {
+    HOLD_CONTEXT;
     int taken = 0;
     for (size_t i = 0; i < INBOX_SLOTS; i++)
         taken += route_to(peer)->inbox->senders[i] != 0;
@@ -40,6 +43,7 @@ int slots_taken_at(btl_endpoint *peer)
 
 size_t resident_ring_bytes(btl_endpoint *peer)
 {
+    HOLD_CONTEXT;
     const struct ring *ring = route_to(peer)->rings;
     unsigned char pages[256];
     size_t page = host_page_size(), bytes = 0;
@@ -72,6 +76,7 @@ static void write_records(btl_endpoint *peer, uint64_t random)
 
 void scribble(btl_endpoint *peer, enum damage damage, uint64_t seed)
 {
+    HOLD_CONTEXT;
     struct local_route *route = route_to(peer);
     struct inbox *inbox = route->inbox;
     if (damage == DAMAGE_SIZES) {

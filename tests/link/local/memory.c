@@ -72,7 +72,8 @@ static int put_and_get(const struct remote *remote, size_t offset)
     return 0;
 }
 
-RANKS_TEST(unit_local, mapped_memory_needs_no_packet_and_no_progress_at_the_target, .params = LOCAL " cross_memory=off")
+RANKS_TEST(unit_local, mapped_memory_needs_no_packet_and_no_progress_at_the_target, .params = LOCAL " cross_memory=off",
+           .silent = RANK_BIT(1))
 {
     struct exposed exposed = expose(SIZE + 8, ALL_ACCESS, ALLOCATED_MEMORY);
     CHECK(pointer_to(&exposed, !me.rank, 0));
@@ -99,7 +100,8 @@ static void need_cross_memory(void)
         SKIP("this system forbids cross-memory attach");
 }
 
-RANKS_TEST(unit_local, cross_memory_attach_keeps_to_the_key_and_needs_no_progress, .params = LOCAL)
+RANKS_TEST(unit_local, cross_memory_attach_keeps_to_the_key_and_needs_no_progress, .params = LOCAL,
+           .silent = RANK_BIT(1))
 {
     need_cross_memory();
     struct exposed open = expose(SIZE, ALL_ACCESS, HEAP_MEMORY), read_only = expose(SIZE, BTL_READ, HEAP_MEMORY);

@@ -17,10 +17,10 @@ static void send_one(struct stream *stream)
 RANKS_TEST(unit_local, rings_are_made_on_first_use_and_given_back, .ranks = 5, .params = LOCAL,
            .victims = RANK_BIT(2) | RANK_BIT(3))
 {
-    enum { READER, OBSERVER, KILLED, CLOSING, SILENT };
+    enum { READER, OBSERVER, KILLED, CLOSING, IDLE };
     open_inbox();
     record_errors();
-    if (me.rank != READER && me.rank != SILENT)
+    if (me.rank != READER && me.rank != IDLE)
         send_one(&(struct stream){me.context, me.peers[READER], .id = me.rank});
     barrier();
     CHECK(me.rank != OBSERVER || slots_taken_at(me.peers[READER]) == 3);
@@ -86,8 +86,10 @@ static void count_system_call(int signal)
     system_calls++;
 }
 
-/* The sender's seccomp filter cannot be removed, so the sender is a victim, which is killed at the end. */
-RANKS_TEST(unit_local, a_sender_makes_a_system_call_only_for_a_sleeper, .params = LOCAL, .victims = RANK_BIT(1))
+/* The sender's seccomp filter cannot be removed, so the sender is a victim, which is killed at the end. The reader
+ * is SILENT, since its background thread would be a sleeper too. */
+RANKS_TEST(unit_local, a_sender_makes_a_system_call_only_for_a_sleeper, .params = LOCAL, .victims = RANK_BIT(1),
+           .silent = RANK_BIT(0))
 {
     const int calls[] = {SYS_write, SYS_writev, SYS_futex, SYS_sendto, SYS_sendmsg, SYS_openat, SYS_kill};
     struct stream stream = {me.context, me.next, .id = 0};
