@@ -51,7 +51,7 @@ int main(void)
         for (int i = 0; i < COUNT; i++)
             sums[i] = ours * (run + i);
         must(btl_chain_start(chain, &done));
-        /* Meanwhile we are free to compute. With BTL_PROGRESS_THREAD=on the chain goes on without us. */
+        /* The chain goes on in the background while we compute. */
         for (int i = 0; i < COUNT; i++)
             expected[i] = ours * (ours + 1) / 2 * (run + i);
         must(btl_wait(job.context, &done, -1));

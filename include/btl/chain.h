@@ -1,4 +1,4 @@
-/* Chains: schedules of wait, send, put and calc tasks, run in order by progress or by the progress thread.
+/* Chains: schedules of wait, send, put and calc tasks, run in order by progress or by the background thread.
  *
  * Ranks count in the chain's team. Each send, put or notification is one arrival at the chain of the same team and tag
  * in the rank that it names, and arrivals from one rank meet its waits in order. A send does not hold up the tasks

@@ -142,9 +142,9 @@ typedef void (*btl_combine_function)(void *result, const void *left, const void 
 
 /** A reduction of the caller's.
  *
- * `combine` runs in progress, on any thread that makes it, and must not call the library. It is given `data`, and
- * arrays that are the caller's or are aligned as the elements of a malloc'ed array are. It must be associative, and
- * except in a scan, whose left operand always comes from lower ranks, commutative too. */
+ * `combine` runs in progress, on any of the program's threads that makes it, and must not call the library. It is given
+ * `data`, and arrays that are the caller's or are aligned as the elements of a malloc'ed array are. It must be
+ * associative, and except in a scan, whose left operand always comes from lower ranks, commutative too. */
 struct btl_reduction {
     size_t element_size;
     btl_combine_function combine;

@@ -9,6 +9,10 @@
  * callbacks may run on any thread that calls progress. Those of one context never run at the same time. A call on
  * another context waits for that one's handler to return, so two handlers must not use each other's.
  *
+ * A background thread serves any context that has had no progress for `progress_tick`, so what was accepted moves on
+ * while the program computes. Unless `progress_handlers` is set it runs no handler, callback or reduction of the
+ * program's, and finishes no completion. With `progress_thread=off` nothing moves outside the program's calls.
+ *
  * A handler or callback must return. A C++ exception that leaves one ends in std::terminate, and its thread must not be
  * cancelled or exit inside it. */
 #ifndef BTL_CONTEXT_H
@@ -27,13 +31,13 @@ BTL_API btl_context *btl_context_current(btl_module *module);
 /** Kinds of context that a program makes itself. Both receive replies, but no requests. */
 enum btl_context_kind {
     BTL_CONTEXT_SHARED,  /* any thread may use it at any time */
-    BTL_CONTEXT_PRIVATE, /* no lock: one thread at a time uses it, and no other serves it */
+    BTL_CONTEXT_PRIVATE, /* one thread at a time uses it, and no other runs its handlers or callbacks */
 };
 
 /** Makes a context outside the pool.
  *
- * `*context` is the caller's until btl_context_destroy or btl_close. It receives replies, but no requests. Nothing else
- * makes progress on a private context, so its user must.
+ * `*context` is the caller's until btl_context_destroy or btl_close. It receives replies, but no requests. The
+ * completions of a private context finish only in its user's progress.
  *
  * Errors: -EMFILE beyond 256 contexts in the module, or when descriptors have run out; -ESHUTDOWN during btl_close; or
  * the provider's error. */
@@ -46,29 +50,26 @@ BTL_API int btl_context_destroy(btl_context *context);
 
 /** Sets `pack_delay` for one context, in nanoseconds, and sends what is packed there.
  *
- * Above 0, a packet of messages or puts stays open across btl_progress. It leaves when it is full, at any wait or flush
- * on the context, or at the latest after the delay. The first record to a peer after a quiet spell still leaves at
- * once, and nothing is delayed to a peer while some completion waits for it.
+ * Above 0, a packet of messages or puts stays open across btl_progress while the program keeps sending. It leaves when
+ * it is full, at any wait or flush on the context, after a few polls with no send between them, or at the first poll
+ * after the delay. If the program stops calling, the background thread sends it. The first record to a peer after a
+ * quiet spell still leaves at once, and nothing is delayed to a peer while some completion waits for it.
  *
- * A background thread keeps the deadline while the program makes no call. It cannot do so while a handler or callback
- * of the context runs, for a private context, or in a BTL_OPEN_ONE_THREAD module that was opened with neither
- * `pack_delay` nor `progress_thread`.
- *
- * Errors: -EINVAL for more than a minute; or why the thread could not start. */
+ * Errors: -EINVAL for more than a minute. */
 BTL_API int btl_set_pack_delay(btl_context *context, uint64_t nanoseconds);
 
 /** Sends what is packed, whatever `pack_delay` says.
  *
- * Make it before waiting for an answer by spinning on btl_progress. It takes nothing in and runs no handler, so it
- * costs little. What the link or the peer cannot take yet leaves in later progress. */
+ * Make it before computing, to spare the packets a wait of `progress_tick`. It takes nothing in and runs no handler, so
+ * it costs little. What the link or the peer cannot take yet leaves in later progress. */
 BTL_API int btl_push(btl_context *context);
 
 /** Sends what is packed, takes in what has arrived, and runs handlers and callbacks.
  *
  * With `pack_delay`, packets that have room stay open; see btl_set_pack_delay.
  *
- * The call never blocks. Inside a handler or callback of this context it completes operations and serves peers' puts,
- * gets and atomics, but runs no handler.
+ * The call never blocks, but a loop of calls that find nothing yields a core that others need. Inside a handler or
+ * callback of this context it completes operations and serves peers' puts, gets and atomics, but runs no handler.
  *
  * Returns the number of events, which may be 0, or a negative errno.
  *
@@ -79,8 +80,8 @@ BTL_API int btl_progress(btl_context *context);
 /** Makes progress until a completion has nothing pending, or until any event.
  *
  * `completion` must belong to `context`, and its callback must not free it. With a NULL `completion` the call waits for
- * any event or btl_wake, and after -EAGAIN also for room to try again. It polls for `spin` and then sleeps.
- * `timeout_ms` is in milliseconds, and a negative one means no limit.
+ * any event or btl_wake, and after -EAGAIN also for room to try again. It polls for up to `spin` and then sleeps.
+ * `timeout_ms` is in milliseconds, and a negative one means no limit. Any number of threads may wait on one context.
  *
  * A signal does not end the wait. Outside handlers and callbacks the call is a cancellation point: the context stays
  * usable, and the operations go on, so their buffers and `completion` must outlive the thread.
@@ -106,8 +107,8 @@ BTL_API int btl_wait(btl_context *context, struct btl_completion *completion, in
 
 /** Tests whether a completion has nothing pending.
  *
- * Unlike reading `pending`, this is safe beside other threads. It makes no progress, and the progress thread finishes a
- * completion only with `progress_handlers`.
+ * Unlike reading `pending`, this is safe beside other threads. It makes no progress, and the background thread finishes
+ * a completion only with `progress_handlers`.
  *
  * Returns 1 when nothing is pending, and the completion's `status` then holds the outcome; 0 while something is; or
  * -EINVAL for NULL. */
@@ -161,8 +162,7 @@ BTL_API int btl_cancel(btl_context *context, struct btl_completion *completion);
  * have arrived, messages are in the peer's hands, and their completions have finished. Handlers and callbacks run
  * meanwhile.
  *
- * A flush takes progress at the peer, unless all went by RDMA. It does not wait for a rank to reach its part of a chain
- * or collective.
+ * A flush does not wait for the peer's handlers, nor for a rank to reach its part of a chain or collective.
  *
  * Errors, each reported once: the failure of an operation that had no completion to report to; the loss of a peer that
  * had yet to confirm something. Also the status of a failed `endpoint`, unless it closed in good order; and -EDEADLK

@@ -126,9 +126,8 @@ BTL_API int btl_job_endpoint(btl_job *job, int rank, btl_endpoint **endpoint);
 
 /** Sends bytes to a rank's btl_job_receive.
  *
- * The call blocks until the `size` bytes at `data` are reusable and, unless the connection breaks, need no more from
- * this process. That may be only when the rank receives them, if they exceed `max_eager` or the rank is far behind. The
- * first to a rank needs progress there. No handler or tag is involved.
+ * The call blocks until the `size` bytes at `data` are reusable. That may be only when the rank receives them, if they
+ * exceed `max_eager` or the rank is far behind. No handler or tag is involved.
  *
  * Errors: -EINVAL for an unknown rank; the status of a failed rank; -ESHUTDOWN when the rank is leaving, and will not
  * receive. */

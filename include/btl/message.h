@@ -3,13 +3,12 @@
  * Messages from one context to one peer arrive once, whole and in order, whichever call sent them. Replies keep an
  * order of their own.
  *
- * The first message to a peer since the last progress call leaves at once. Those that follow are packed, and need the
- * sender's next progress, wait, flush or close, or the progress thread, to leave.
+ * A lone message leaves at once. Those that follow it, and those with a completion, are packed. Their packet leaves
+ * when it is full, at the sender's next push, progress, wait or flush, or else after `progress_tick`.
  *
  * A send completes when the peer has the message, which may be before its handler has run. A message for a tag with
  * no handler gives -ENOMSG, to the receiver's error handler and to the sender's completion or flush: a later flush, if
- * the receiver had to set the message aside. What a receiver owes its senders leaves in its progress calls, so it keeps
- * making them, or closes. */
+ * the receiver had to set the message aside. */
 #ifndef BTL_MESSAGE_H
 #define BTL_MESSAGE_H
 
@@ -132,7 +131,7 @@ BTL_API int btl_sendv(btl_context *context, btl_endpoint *endpoint, unsigned tag
  *
  * The handler of `tag` gets both. The header is copied, and may be empty. The caller must not change or free the `size`
  * bytes at `data` until `completion` finishes, or with NULL until a flush. They need no region. Above `max_eager` the
- * receiver fetches them by RDMA, and the send completes when it has. That may need progress at the sender too.
+ * receiver fetches them by RDMA, and the send completes when it has.
  *
  * Errors: -EMSGSIZE for a header above `max_header`; and through the completion or flush, for a payload above the
  * receiver's `max_message`, unless an announce handler takes it.

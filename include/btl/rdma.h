@@ -2,8 +2,8 @@
  *
  * The local buffer needs no region, and stays in use until `completion` finishes, or with NULL until a flush. Keys and
  * lists are free on return. A completed put is visible at its target. Operations keep no order unless a fence stands
- * between them. The peer must make progress, unless the NIC or shared memory carries out the access. After a broken
- * connection the access is done again, in the peer's progress, so a put may write its bytes twice before it completes.
+ * between them. The program at the peer takes no part. After a broken connection the access is done again, so a put may
+ * write its bytes twice before it completes.
  *
  * Errors: a call that takes a key gives -EINVAL when it is damaged or another peer's, -EPROTO when it is of another
  * version, -ERANGE for a range outside it, and -EACCES for an access that it does not grant. A key that was released

@@ -54,8 +54,8 @@ BTL_API btl_context *btl_tag_context(btl_module *module);
 /** Sends a tagged message.
  *
  * The caller must not change the `size` bytes at `data` until `completion` finishes. That is when the peer has them, or
- * with BTL_LOCAL when they have left. For a large message it takes progress on both sides. A send that is cancelled
- * with btl_cancel may fail the receive that matches it.
+ * with BTL_LOCAL when they have left. With a completion, and without BTL_TAG_BLOCKING, it is packed with those that
+ * follow. A send that is cancelled with btl_cancel may fail the receive that matches it.
  *
  * Returns 0; or 1, see BTL_TAG_AT_ONCE; or a negative errno.
  *

@@ -35,9 +35,8 @@ typedef struct btl_endpoint btl_endpoint;
 
 /** Flags of the data calls. */
 enum btl_flags {
-    /* Complete when the source is reusable and needs no more from this process, not when the target has it. A large
-       transfer, and the pieces of btl_put_notify, still need the target to take them. If the connection breaks,
-       it takes this process's progress to send the bytes again. */
+    /* Complete when the source is reusable and the bytes have left, not when the target has them. A large transfer,
+       and the pieces of btl_put_notify, still need the target to take them. */
     BTL_LOCAL = 1 << 0,
     /* Hand it to the link during this call, or return -EAGAIN: it is neither packed nor queued. */
     BTL_NOW = 1 << 1,

@@ -7,8 +7,8 @@
  * Puts, gets and atomics work from any context and thread, and never return -EAGAIN: they make progress and try again.
  * With a struct btl_completion, which belongs to `context`, the call does not wait, and its buffers stay in use until
  * the completion finishes. With NULL they stay in use until btl_window_quiet. With BTL_BLOCKING the call returns when a
- * put's source is reusable, or when a get or fetch has its result. Even then a small put may stay packed until the
- * caller's next progress, wait or quiet.
+ * put's source is reusable, or when a get or fetch has its result. Even then a small put may stay packed, as a message
+ * may.
  *
  * Errors: a call that names a rank or place gives -EINVAL for an unknown rank and -ERANGE for a range outside the
  * window, and then touches nothing. An operation on a failed rank gives that rank's status. */

@@ -38,7 +38,8 @@ int shared_open(struct shared_state *shared, const struct fabric_wish *wish, str
     bool is_named = fabric_provider_is_named(params);
     bool wants_local = params->local == TRI_ON || (params->local == TRI_AUTO && !is_named);
     bool does_without = wish->one_host && wants_local && !is_named && !*params->interface &&
-                        params->atomics != ATOMICS_NATIVE && prctl(PR_GET_DUMPABLE) == 1;
+                        params->atomics != ATOMICS_NATIVE && wish->senders <= LOCAL_MAX_SENDERS &&
+                        prctl(PR_GET_DUMPABLE) == 1;
     int status = open_link(shared, wish, does_without, facts);
     if (status == 0 && wants_local)
         status = open_local(shared);

@@ -286,6 +286,7 @@ struct fabric_wish {
     bool threads;
     bool lacks_cache; /* ours cannot work, so libfabric's own is left on */
     bool one_host;    /* no peer is on another host, so no port should be open on a NIC */
+    uint64_t senders; /* how many contexts may send to one of ours, or 0 if that is unknown */
     uint64_t spread;  /* picks among equally near NICs when no launcher gives a local rank */
 };
 
@@ -310,6 +311,9 @@ bool fabric_provider_is_named(const struct params *params);
 
 /* Has a forked child close its copy of a TCP socket of ours, as it does the provider's. */
 void fabric_adopt_socket(int socket);
+
+/* How many contexts can send to one port of the local link. The others take the fabric. */
+enum { LOCAL_MAX_SENDERS = 1024 };
 
 /* It also opens the first port, so that any error shows while the caller can still do without the link. */
 int local_link_open(const struct params *params, size_t max_packet, bool threads, struct link **link);

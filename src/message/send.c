@@ -100,7 +100,8 @@ static ALWAYS_INLINE bool pack(struct worker *worker, const struct btl_endpoint 
         return false;
     uint64_t record = RECORD_MESSAGE | tag << 8 | (uint64_t)size << 48;
     memcpy(at, &record, sizeof record);
-    memset(at + span - 8, 0, 8);
+    if (!__builtin_constant_p(size) || size % 8)
+        memset(at + span - 8, 0, 8);
     copy_small(at + sizeof record, data, size);
     count_sent(worker, size);
     return true;
@@ -110,11 +111,11 @@ static ALWAYS_INLINE int send_small(btl_context *context, btl_endpoint *endpoint
                                     size_t size)
 {
     bool packed = false;
-    if (!context->lock.needed) {
-        packed = pack(&context->worker, endpoint, tag, data, size);
-    } else if (likely(lock_enter_as_owner(&context->lock))) {
+    if (likely(lock_enter_as_owner(&context->lock))) {
         packed = pack(&context->worker, endpoint, tag, data, size);
         lock_leave_as_owner(&context->lock);
+    } else if (!context->lock.needed) {
+        packed = pack(&context->worker, endpoint, tag, data, size);
     }
     return likely(packed) ? 0 : send_first(context, endpoint, tag, data, size);
 }

@@ -64,6 +64,7 @@ static int build(btl_module *module, const struct btl_options *options, const st
 {
     struct shared_state *shared = &module->shared;
     module->wish = wish_of(options, params);
+    module->wish.senders = members * (options->flags & BTL_OPEN_ONE_THREAD ? 1 : params->contexts);
     rdma_register(shared);
     rendezvous_register(shared);
     atomics_register(shared);

@@ -12,7 +12,7 @@
 #include "link/link.h"
 #include "link/local/ring.h"
 
-enum { INBOX_SLOTS = 1024, INBOX_WORDS = INBOX_SLOTS / 64 };
+enum { INBOX_SLOTS = LOCAL_MAX_SENDERS, INBOX_WORDS = INBOX_SLOTS / 64 };
 
 /* A descriptor in another process. The inode tells whether the number still means the same file. */
 struct far_file {

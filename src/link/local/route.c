@@ -26,7 +26,7 @@ static int attach(struct local_route *route, const struct local_name *name, int 
         route->facts.bell.pid != route->pid || (route->facts.heap_size && route->facts.heap.pid != route->pid))
         return fail(-EHOSTUNREACH, "its inbox is not the one that it named");
     if (!claim_slot(route))
-        return fail(-EHOSTUNREACH, "its inbox has no free slot");
+        return fail(-EHOSTUNREACH, "%d contexts send to its inbox already", INBOX_SLOTS);
     if (!(route->slot = shared_file_map(file, slot_offset(local, route->index), local->slot_size))) {
         store_release(&route->inbox->senders[route->index], 0);
         return fail_memory();
