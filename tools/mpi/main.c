@@ -1,13 +1,14 @@
 /* btl_mpi: runs an Open MPI program on our PML and BTL. */
 #include "common/text.h"
-#include <btl/btl.h>
 #include <dlfcn.h>
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
 #include <libgen.h>
 #include <link.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -26,11 +27,30 @@ static const char help[] = "usage: btl_mpi [--counters] PROGRAM [ARG...]\n"
 
 enum { CANNOT_RUN = 126, NOT_FOUND = 127 };
 
+static const char library_name[] = "libbtlofi.so.1";
+
+/* Loading the library would cost every rank's start, so the loader is asked only where it is not in our own prefix. */
+static char *find_library(void)
+{
+    char *command = realpath("/proc/self/exe", NULL), *guess, *path = NULL;
+    if (command && asprintf(&guess, "%s/../lib/%s", dirname(command), library_name) >= 0) {
+        path = realpath(guess, NULL);
+        free(guess);
+    }
+    free(command);
+    if (path)
+        return path;
+    struct link_map *map;
+    void *library = dlopen(library_name, RTLD_LAZY);
+    if (!library || dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) < 0)
+        errx(CANNOT_RUN, "%s", dlerror());
+    return realpath(map->l_name, NULL);
+}
+
 /* The plugin lies beside the library, in the build tree and installed. */
 static char *find_plugin_folder(void)
 {
-    Dl_info library;
-    char *path = dladdr(btl_version, &library) ? realpath(library.dli_fname, NULL) : NULL, *plugin;
+    char *path = find_library(), *plugin;
     if (!path || asprintf(&plugin, "%s/openmpi/mca_pml_btlofi.so", dirname(path)) < 0)
         err(CANNOT_RUN, "cannot find libbtlofi's folder");
     free(path);
