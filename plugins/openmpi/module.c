@@ -49,7 +49,6 @@ void module_close(void)
     devices_close();
     hooks_remove();
     opal_output_close(plugin.output);
-    STORE(plugin.push_in, 0);
     users = 0;
 }
 
@@ -66,14 +65,12 @@ static void open_output(void)
     opal_output_set_verbosity(plugin.output, inherited > plugin_params.verbosity ? inherited : plugin_params.verbosity);
 }
 
-/* The module takes locks even for one thread. Open MPI 4.1 starts the BTL before it has chosen a PML, and ours needs
- * the background thread. */
 static bool open_module(bool threads)
 {
     open_output();
     bool uses_hooks = plugin_params.memory_watch == WATCH_HOOKS && hooks_install();
     struct btl_options options = {.size = sizeof options,
-                                  .flags = BTL_OPEN_PROC,
+                                  .flags = BTL_OPEN_PROC | (job_has_one_host() ? BTL_OPEN_ONE_HOST : 0),
                                   .proc = proc_of(OPAL_PROC_MY_NAME),
                                   .params = params_settings(uses_hooks)};
     int status = btl_open(&options, &plugin.module);
@@ -86,13 +83,13 @@ static bool open_module(bool threads)
     }
     struct btl_attributes attributes = {.size = sizeof attributes};
     btl_get_attributes(plugin.module, &attributes);
-    SAY(SAY_CHOICES, "using provider %s on %s", attributes.provider, attributes.domain);
+    SAY(SAY_CHOICES, "using provider %s%s%s", attributes.provider, *attributes.domain ? " on " : "", attributes.domain);
     btl_context *first = btl_tag_context(plugin.module);
     plugin.only_context = threads ? NULL : first;
     btl_set_error_handler(plugin.module, on_error, NULL);
     devices_open();
     reductions_mend();
-    if (peers_publish_address() == OPAL_SUCCESS)
+    if (peers_publish_address())
         return true;
     snprintf(module_refusal, sizeof module_refusal, "Open MPI's modex refused our address");
     module_close();

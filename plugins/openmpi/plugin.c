@@ -38,9 +38,11 @@ static ALWAYS_INLINE void count_round(void)
         plugin.now_and_then();
 }
 
+/* Only btl_progress yields a crowded core. It cannot see the traffic of other BTLs, so under another PML the yielding
+ * is left to Open MPI. */
 static ALWAYS_INLINE int progress_alone(void)
 {
-    int events = btl_progress(plugin.only_context);
+    int events = plugin.tagged ? btl_progress(plugin.tagged) : btl_module_progress(plugin.module);
     count_round();
     return events;
 }
@@ -52,6 +54,8 @@ static NOINLINE int progress_with_threads(void)
 {
     static atomic_bool is_taken;
     static _Thread_local unsigned depth;
+    if (depth == 0 && plugin.before_progress)
+        plugin.before_progress();
     if (depth == 0 && (LOAD(is_taken) || atomic_exchange(&is_taken, true)))
         return 0;
     depth++;
@@ -68,12 +72,6 @@ int plugin_progress(void)
 {
     if (!plugin.module)
         return 0;
-    /* A program that keeps testing and sends no more is waiting, and perhaps for an answer to what is still packed. */
-    unsigned push_in = LOAD(plugin.push_in);
-    if (push_in)
-        STORE(plugin.push_in, push_in - 1);
-    if (push_in == 1)
-        btl_push(plugin.tagged);
     int events = plugin.only_context ? progress_alone() : progress_with_threads();
     return events < 0 ? 0 : events;
 }

@@ -6,7 +6,8 @@
  *     entry.c                          checks that the build fits
  *     pml/  btl/                       the two components
  *     module.c                         the life of the library's module
- *     params.c  hooks.c  peers.c       MCA parameters; memory hooks; addresses and endpoints
+ *     params.c  hooks.c  peers.c       MCA parameters; memory hooks; endpoints
+ *     directory.c                      addresses in the modex and the name service
  *     buffers.c  reductions.c          gaps and GPU memory; mending Open MPI's reductions
  *     plugin.c                         shared state, progress and errors
  *
@@ -29,15 +30,15 @@
 #define NOINLINE __attribute__((noinline))
 
 struct plugin {
-    btl_module *module;           /* NULL before the module opens, and from the moment that it starts to close */
-    btl_context *only_context;    /* NULL under MPI_THREAD_MULTIPLE, where the BTL takes each thread's own context */
-    btl_context *tagged;          /* the PML's context, or NULL while another PML is in use */
-    atomic_uint round;            /* the number of progress calls so far */
-    atomic_uint push_in;          /* after so many more progress calls, what the PML has packed is sent; 0 is never */
-    unsigned ids_held;            /* freed communicators whose ids the PML has not released yet */
-    int output;                   /* the opal_output stream for our messages */
-    void (*after_progress)(void); /* with threads, the PML ends its requests here, outside the library's locks */
-    void (*now_and_then)(void);   /* the PML's housekeeping, which follows one progress call in many */
+    btl_module *module;              /* NULL before the module opens, and from the moment that it starts to close */
+    btl_context *only_context;       /* NULL under MPI_THREAD_MULTIPLE, where the BTL takes each thread's own context */
+    btl_context *tagged;             /* the PML's context, or NULL while another PML is in use */
+    atomic_uint round;               /* the number of progress calls so far */
+    unsigned ids_held;               /* freed communicators whose ids the PML has not released yet */
+    int output;                      /* the opal_output stream for our messages */
+    void (*before_progress)(void);   /* with threads, one that has long been blocked gives way to the others here */
+    void (*after_progress)(void);    /* with threads, the PML ends its requests here, outside the library's locks */
+    void (*now_and_then)(void);      /* the PML's housekeeping, which follows one progress call in many */
     void (*abort)(const char *text); /* ends the job by ob1's means, if ob1 has given us any */
 };
 

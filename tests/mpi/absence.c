@@ -1,25 +1,9 @@
-/* Sends that must arrive while their sender, or another receiver, makes no MPI call. Ranks signal outside MPI, with
- * markers in the working directory. */
+/* Sends that must arrive while their sender, or another receiver, makes no MPI call. */
 #include "cases.h"
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-enum { PENDING = 3000, LARGEST = 3000, PATIENCE_MS = 15000 };
-
-static void mark(const char *marker)
-{
-    REQUIRE(mkdir(marker, 0700) == 0, "cannot make %s", marker);
-}
-
-static void stay_away_until(const char *marker)
-{
-    for (int waited = 0; rmdir(marker) != 0; waited++) {
-        REQUIRE(waited < PATIENCE_MS, "no other rank got as far as \"%s\" while this one stayed out of MPI", marker);
-        usleep(1000);
-    }
-}
+enum { PENDING = 3000, LARGEST = 3000 };
 
 /* This case must run first, and holds only on the local link, where a first message needs no welcome. */
 void test_first_isend(void)
@@ -29,10 +13,10 @@ void test_first_isend(void)
         MPI_Request request;
         MPI_Isend(&word, 1, MPI_INT, 1, 0, world.comm, &request);
         mark("sent");
-        stay_away_until("received");
+        stay_away_until("received", SLEEPING);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     } else if (world.rank == 1) {
-        stay_away_until("sent");
+        stay_away_until("sent", SLEEPING);
         MPI_Recv(&word, 1, MPI_INT, 0, 0, world.comm, MPI_STATUS_IGNORE);
         REQUIRE(word == 42, "the first message holds %d", word);
         mark("received");
@@ -51,7 +35,7 @@ static void pass_the_absent_rank(const char *source, int size)
         mark("passed");
         MPI_Waitall(PENDING, requests, MPI_STATUSES_IGNORE);
     } else if (world.rank == 1) {
-        stay_away_until("passed");
+        stay_away_until("passed", SLEEPING);
     }
     for (int i = 0; i < (world.rank == 1 ? PENDING : world.rank == 2); i++) {
         MPI_Recv(target, size, MPI_BYTE, 0, 0, world.comm, MPI_STATUS_IGNORE);

@@ -55,14 +55,27 @@ void receive_filled(int size, int seed, int source, int tag, MPI_Comm comm);
 /* Every rank of an intercommunicator exchanges messages of each size with every rank of the other group. */
 void talk_across(MPI_Comm inter);
 
+/* What a rank does while it stays out of MPI. */
+enum pastime { SLEEPING, COMPUTING };
+
+/* stay_away_until makes no MPI call until another rank has made the marker, and ends the job if that takes too long. */
+void mark(const char *marker);
+void stay_away_until(const char *marker, enum pastime pastime);
+/* An even rank and the next both call it. The one with `stays_away` does so until the other has got here too. */
+void end_scene(const char *name, enum pastime pastime, bool stays_away);
+
+/* Call it before MPI_Init, for the case `signals`. */
+void note_signal_handlers(void);
+
 /* The case NAME is the function test_NAME. One with "threads" in its name gets MPI_THREAD_MULTIPLE. */
 // clang-format off
 #define CASES(X) \
     X(absent_rank) X(accumulate) X(atomics) X(attach_race) X(backlog) X(blocking_runs) X(communicators) X(datatypes) \
     X(death_after_disconnect) X(death_under_sends) X(death_while_connected) X(derived_accumulate) X(devices) \
-    X(dynamic) X(exit_after_disconnect) X(first_isend) X(floods) X(leftovers) X(matching) X(modes) X(packing) \
-    X(progress) X(reductions) X(requests) X(spawn) X(threads) X(threads_crossing) X(threads_leftovers) \
-    X(threads_matching) X(truncation) X(turkish) X(typed_messages) X(unmapping) X(waits) X(windows)
+    X(dynamic) X(exchanges) X(exit_after_disconnect) X(first_isend) X(floods) X(leaving) X(leftovers) X(matching) \
+    X(modes) X(no_libfabric) X(no_port) X(overlap) X(packing) X(progress) X(reductions) X(requests) X(signals) \
+    X(spawn) X(threads) X(threads_blocked) X(threads_crossing) X(threads_leftovers) X(threads_matching) \
+    X(truncation) X(turkish) X(typed_messages) X(unmapping) X(waits) X(windows)
 // clang-format on
 
 #define DECLARE(name) void test_##name(void);

@@ -95,6 +95,23 @@ void test_packing(void)
     }
 }
 
+/* Sends only exchanges of a few messages each way, for the same purpose. */
+void test_exchanges(void)
+{
+    enum { SENDS = 4, EXCHANGES = 500 };
+    for (int exchange = 0; exchange < EXCHANGES; exchange++) {
+        int sent[SENDS], received[SENDS];
+        for (int i = 0; i < SENDS; i++) {
+            sent[i] = exchange * SENDS + i;
+            MPI_Irecv(&received[i], 1, MPI_INT, world.rank ^ 1, i, world.comm, &requests[SENDS + i]);
+            MPI_Isend(&sent[i], 1, MPI_INT, world.rank ^ 1, i, world.comm, &requests[i]);
+        }
+        for (int i = 0; i < 2 * SENDS; i++)
+            MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+        REQUIRE(memcmp(sent, received, sizeof sent) == 0, "exchange %d is wrong", exchange);
+    }
+}
+
 /* Sends only runs of blocking sends, for the same purpose. */
 void test_blocking_runs(void)
 {

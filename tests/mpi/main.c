@@ -33,6 +33,7 @@ int main(int argc, char **argv)
             wanted = MPI_THREAD_MULTIPLE;
     MPI_Comm parents;
     setlocale(LC_ALL, ""); /* as interpreters do, before MPI starts */
+    note_signal_handlers();
     MPI_Init_thread(&argc, &argv, wanted, &provided);
     world = ring_of(MPI_COMM_WORLD);
     self = ring_of(MPI_COMM_SELF);

@@ -3,12 +3,10 @@
  * Each even rank sends to the next rank. The receiver confirms outside MPI, by making a marker in the working
  * directory. This case must run first, so that its first message is the ranks' first contact. */
 #include "cases.h"
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST = 2000, PATIENCE_MS = 15000 };
+enum { MOST = 2000 };
 
 static const struct scene {
     const char *name;
@@ -38,23 +36,6 @@ static bool is_even(void)
     return world.rank % 2 == 0;
 }
 
-/* Both ranks of a pair call this at the end of a scene. The rank with `stays_away` makes no MPI call until the other
- * has got here too, and fails if that takes too long. */
-static void end_scene(const char *name, bool stays_away)
-{
-    static int scene;
-    char marker[64];
-    snprintf(marker, sizeof marker, "marker-%d-%d", world.rank / 2, scene++);
-    if (!stays_away) {
-        REQUIRE(mkdir(marker, 0700) == 0, "cannot make %s", marker);
-        return;
-    }
-    for (int waited = 0; rmdir(marker) != 0; waited++) {
-        REQUIRE(waited < PATIENCE_MS, "%s: the other rank is stuck while this one stays out of MPI", name);
-        usleep(1000);
-    }
-}
-
 static void send_and_stay_away(const struct scene *scene, char *buffer)
 {
     static MPI_Request requests[MOST];
@@ -65,7 +46,7 @@ static void send_and_stay_away(const struct scene *scene, char *buffer)
         MPI_Send(buffer, scene->size, MPI_BYTE, world.right, 0, world.comm);
     if (scene->blocking == 0)
         MPI_Waitall(scene->immediate, requests, MPI_STATUSES_IGNORE);
-    end_scene(scene->name, true);
+    end_scene(scene->name, SLEEPING, true);
     MPI_Waitall(scene->immediate, requests, MPI_STATUSES_IGNORE);
 }
 
@@ -77,7 +58,7 @@ static void receive(const struct scene *scene, char *buffer)
         MPI_Recv(buffer, scene->size, MPI_BYTE, world.left, 0, world.comm, MPI_STATUS_IGNORE);
         REQUIRE(is_filled(buffer, scene->size, scene->size), "%s: wrong bytes in message %d", scene->name, i);
     }
-    end_scene(scene->name, false);
+    end_scene(scene->name, SLEEPING, false);
 }
 
 /* The same rule for the receiver: synchronous sends must complete even if the receiver makes no MPI call after
@@ -98,7 +79,7 @@ static void receive_and_stay_away(int size)
         for (int i = 0; i < SENDS; i++)
             MPI_Recv(buffer, size, MPI_BYTE, world.left, i, world.comm, MPI_STATUS_IGNORE);
     }
-    end_scene("synchronous sends", !is_even());
+    end_scene("synchronous sends", SLEEPING, !is_even());
     free(buffer);
 }
 
@@ -129,7 +110,7 @@ static void unlock_and_stay_away(void)
         MPI_Put(&(const int){1}, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
         MPI_Win_unlock(0, window);
     }
-    end_scene("an unlock", !is_even());
+    end_scene("an unlock", SLEEPING, !is_even());
     MPI_Win_free(&window);
     MPI_Comm_free(&pair);
 }

@@ -1,9 +1,11 @@
 /* Processes of other jobs: spawn, connect and accept, and their end before or after a disconnect.
  *
- * A parent spawns this same program, with the name of the case that the child must run. */
+ * A parent spawns this same program, with the name of the case that the child must run. The variable
+ * CHILDREN_HOST may say where. */
 #include "cases.h"
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,8 +14,14 @@ enum { CHILDREN = 2, AFTERMATH_ROUNDS = 50, WAITING_SENDS = 2000 };
 static MPI_Comm spawn(char *name, int count)
 {
     MPI_Comm children;
-    MPI_Comm_spawn(program_invocation_name, (char *[]){name, NULL}, count, MPI_INFO_NULL, 0, world.comm, &children,
+    MPI_Info info;
+    const char *host = getenv("CHILDREN_HOST");
+    MPI_Info_create(&info);
+    if (host)
+        MPI_Info_set(info, "host", host);
+    MPI_Comm_spawn(program_invocation_name, (char *[]){name, NULL}, count, info, 0, world.comm, &children,
                    MPI_ERRCODES_IGNORE);
+    MPI_Info_free(&info);
     return children;
 }
 

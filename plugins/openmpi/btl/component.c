@@ -22,6 +22,8 @@ static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
 {
     (void)btl;
     keep_osc_from_atomics();
+    for (size_t i = 0; i < count; i++)
+        peer_meet(procs[i]->proc_name);
     for (size_t i = 0; i < count; i++) {
         btl_endpoint *endpoint = peer_reach(procs[i]->proc_name, SAY_CHOICES);
         if (!(peers[i] = endpoint ? malloc(sizeof **peers) : NULL))

@@ -1,6 +1,7 @@
 /* The PML's component and module: being chosen, starting and ending. */
 #include "../module.h"
 #include "../params.h"
+#include "../peers.h"
 #include "parts.h"
 
 #include <ompi/mca/bml/base/base.h>
@@ -17,7 +18,10 @@ static int priority;
 
 static int add_procs(ompi_proc_t **procs, size_t count)
 {
-    return count ? mca_pml_base_pml_check_selected("btlofi", procs, count) : OMPI_SUCCESS;
+    int code = count ? mca_pml_base_pml_check_selected("btlofi", procs, count) : OMPI_SUCCESS;
+    for (size_t i = 0; i < count && code == OMPI_SUCCESS; i++)
+        peer_meet(procs[i]->super.proc_name);
+    return code;
 }
 
 /* osc adds a process to the BTLs when it first needs to. */
@@ -26,14 +30,12 @@ static int del_procs(ompi_proc_t **procs, size_t count)
     return mca_bml.bml_del_procs ? mca_bml.bml_del_procs(count, procs) : OMPI_SUCCESS;
 }
 
-static bool has_pack_delay(void)
+static bool has_progress_thread(void)
 {
     struct btl_param param = {.size = sizeof param};
-    if (!params_value("pack_delay"))
-        return btl_set_pack_delay(plugin.tagged, DEFAULT_PACK_DELAY_NS) == 0;
     for (size_t i = 0; btl_describe_param(plugin.module, i, &param) == 0; i++)
-        if (strcmp(param.name, "pack_delay") == 0)
-            return strpbrk(param.value, "123456789") != NULL;
+        if (strcmp(param.name, "progress_thread") == 0)
+            return strcmp(param.value, "on") == 0;
     return false;
 }
 
@@ -42,7 +44,9 @@ static int enable(bool is_enabled)
     if (!is_enabled || plugin.tagged)
         return OMPI_SUCCESS;
     plugin.tagged = btl_tag_context(plugin.module);
-    sends_allow_packing(has_pack_delay());
+    if (!params_value("pack_delay"))
+        btl_set_pack_delay(plugin.tagged, DEFAULT_PACK_DELAY_NS);
+    sends_allow_packing(has_progress_thread());
     waits_install();
     retirements_open();
     SAY(SAY_CHOICES, "the PML carries all messages");

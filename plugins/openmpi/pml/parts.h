@@ -2,7 +2,7 @@
  *     component.c
  *     send.c  receive.c
  *     request.c  comm.c  wait.c
- *     retire.c */
+ *     retire.c  threads.c */
 #pragma once
 #include "../buffers.h"
 
@@ -73,6 +73,29 @@ static ALWAYS_INLINE void count_taken(const ompi_communicator_t *comm)
     OPAL_THREAD_SUB_FETCH_SIZE_T(&comm->c_pml_comm->unreceived, 1);
 }
 
+/* threads.c. One thread's wait, which starts as zeros. Without threads it stays new. */
+struct waiter {
+    enum { WAITER_NEW, WAITER_POLLING, WAITER_RESTING, WAITER_ASLEEP } state;
+    unsigned round, requests_begun; /* as they were when the thread last looked whether others are busy */
+    int64_t began_at;
+    struct waiter *outer; /* the thread's wait inside which this one began, or NULL */
+    struct waiter *prev, *next;
+};
+
+/* Counted only with threads, and loosely. */
+extern HIDDEN atomic_uint requests_begun;
+
+/* Whether the thread should go on polling for itself. Once it should not, it is resting. */
+bool waiter_may_poll(struct waiter *waiter);
+/* Says that a resting thread enters one of Open MPI's own waits. */
+void waiter_sleep(struct waiter *waiter);
+/* For a resting thread that has no request to sleep on: pauses it, if other threads are busy. */
+void waiter_nap(struct waiter *waiter);
+void waiter_leave(struct waiter *waiter);
+/* Pauses a caller that polls for Open MPI's sleepers, if other threads are busy. sleepers_wake ends that. */
+void sleepers_give_way(void);
+void sleepers_wake(void);
+
 /* retire.c */
 void retirements_open(void);
 void retirements_close(void);
@@ -89,8 +112,6 @@ void sends_fill(mca_pml_base_module_t *module);
 void receives_fill(mca_pml_base_module_t *module);
 /* Lets a send return while its message is still packed. The library's background thread must then send it. */
 void sends_allow_packing(bool is_allowed);
-/* The peer of the latest send. */
-extern HIDDEN btl_endpoint *_Atomic latest_destination;
 
 /* comm.c */
 int comm_add(ompi_communicator_t *comm);
@@ -177,6 +198,8 @@ static ALWAYS_INLINE void request_begin(struct request *request, void (*callback
     request->base.req_status._cancelled = 0;
     request->completion.callback = callback;
     request->completion.status = 0;
+    if (opal_using_threads())
+        STORE(requests_begun, LOAD(requests_begun) + 1);
     OPAL_THREAD_ADD_FETCH32(&request->holders, 1);
 }
 
@@ -198,16 +221,7 @@ static ALWAYS_INLINE void request_end_in_progress(struct request *request)
 /* wait.c. Puts our waits before Open MPI's own, or takes them away. */
 void waits_install(void);
 void waits_remove(void);
-/* Sends what has been packed since the last push. */
-static ALWAYS_INLINE void push(void)
-{
-    if (!LOAD(plugin.push_in))
-        return;
-    STORE(plugin.push_in, 0);
-    btl_push(plugin.tagged);
-}
-
-/* Makes progress for a caller that waits. `spins` counts its calls from 0. */
-void wait_step(unsigned spins);
+/* Makes progress for a caller that waits, and has pushed. */
+void wait_step(void);
 /* Waits for one of our own requests, frees it, and returns its error class. `status` may be NULL. */
 int wait_and_free(ompi_request_t *request, ompi_status_public_t *status);

@@ -125,11 +125,9 @@ static int receive_blocking(void *buffer, size_t count, ompi_datatype_t *type, i
     struct btl_tag_info info;
     int result = btl_tag_receive(plugin.tagged, pattern.source, pattern.tag, pattern.mask, bytes.data, bytes.size,
                                  &info, BTL_TAG_AT_ONCE, &done);
-    /* In an exchange the peer waits for what we have sent. A pipeline's next stage can do with full packets. */
-    if (pattern.source == LOAD(latest_destination))
-        push();
-    for (unsigned spins = 0; result == 0 && !btl_done(&done); spins++)
-        wait_step(spins);
+    btl_push(plugin.tagged);
+    while (result == 0 && !btl_done(&done))
+        wait_step();
     if (result == 0)
         result = done.status;
     if (OPAL_LIKELY(has_taken_message(result)))
@@ -208,8 +206,14 @@ static int claim_blocking(int rank, int tag, ompi_communicator_t *comm, ompi_mes
 {
     const struct transfer transfer = {.rank = rank, .tag = tag, .comm = comm};
     int code, found;
-    for (unsigned spins = 0; (code = look(&transfer, &found, handle, status)) == MPI_SUCCESS && !found; spins++)
-        wait_step(spins);
+    struct waiter waiter = {0};
+    btl_push(plugin.tagged);
+    while ((code = look(&transfer, &found, handle, status)) == MPI_SUCCESS && !found) {
+        if (!plugin.only_context && !waiter_may_poll(&waiter))
+            waiter_nap(&waiter);
+        wait_step();
+    }
+    waiter_leave(&waiter);
     return code;
 }
 

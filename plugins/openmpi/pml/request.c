@@ -21,7 +21,10 @@ static void end_requests(void)
     while (ended) {
         struct request *request = ended;
         DL_DELETE(ended, request);
+        bool has_sleeper = request->base.req_complete != REQUEST_PENDING;
         request_end(request);
+        if (has_sleeper)
+            sleepers_wake();
     }
 }
 

@@ -4,14 +4,9 @@
 #include <ompi/mca/pml/base/pml_base_bsend.h>
 #include <time.h>
 
-enum {
-    /* What is packed leaves after so many progress calls with no send between them. */
-    PUSH_AFTER = 8,
-    /* A send fails once its receiver has been at the limit of unmatched messages for this long. */
-    PATIENCE_SECONDS = 60,
-};
+/* A send fails once its receiver has been at the limit of unmatched messages for this long. */
+enum { PATIENCE_SECONDS = 60 };
 
-btl_endpoint *_Atomic latest_destination;
 static unsigned eager_flags;
 
 void sends_allow_packing(bool is_allowed)
@@ -22,15 +17,10 @@ void sends_allow_packing(bool is_allowed)
 static ALWAYS_INLINE int try_post(const struct transfer *transfer, btl_endpoint *endpoint, const struct bytes *bytes,
                                   unsigned flags, struct btl_completion *completion)
 {
-    STORE(plugin.push_in, PUSH_AFTER);
-    STORE(latest_destination, endpoint);
     int status = btl_tag_send(plugin.tagged, endpoint, tag_of(transfer->comm, transfer->tag), bytes->data, bytes->size,
                               flags, completion);
     if (OPAL_LIKELY(status >= 0))
         count_sent(transfer->comm);
-    /* In a collective, whose tags are negative, the receiver is already waiting. */
-    if (OPAL_UNLIKELY(transfer->tag < 0))
-        push();
     return status;
 }
 
@@ -46,12 +36,12 @@ static NOINLINE int post_again(const struct transfer *transfer, btl_endpoint *en
     return status;
 }
 
-/* Returns as btl_tag_send does. */
+/* Returns as btl_tag_send does. Here and below, `blocking` is BTL_TAG_BLOCKING or 0. */
 static ALWAYS_INLINE int post(const struct transfer *transfer, const struct bytes *bytes, mca_pml_base_send_mode_t mode,
-                              struct btl_completion *completion)
+                              unsigned blocking, struct btl_completion *completion)
 {
     btl_endpoint *endpoint = comm_endpoint(transfer->comm, transfer->rank);
-    unsigned flags = mode == MCA_PML_BASE_SEND_SYNCHRONOUS ? BTL_TAG_SYNC : eager_flags;
+    unsigned flags = blocking | (mode == MCA_PML_BASE_SEND_SYNCHRONOUS ? BTL_TAG_SYNC : eager_flags);
     if (OPAL_UNLIKELY(!endpoint))
         return -EHOSTUNREACH;
     int status = try_post(transfer, endpoint, bytes, flags, completion);
@@ -91,12 +81,12 @@ static int find_or_copy(struct request *request)
 }
 
 /* Returns the error of a send that could not begin. The request has then ended with it. */
-static int start(struct request *request)
+static int start(struct request *request, unsigned blocking)
 {
     request_begin(request, sent);
     int code = find_or_copy(request), status = 1;
     if (code == MPI_SUCCESS &&
-        (status = post(&request->transfer, &request->bytes, request->mode, &request->completion)) < 0)
+        (status = post(&request->transfer, &request->bytes, request->mode, blocking, &request->completion)) < 0)
         code = error_class(status);
     if (status != 0) {
         fill_status(request, code);
@@ -106,14 +96,14 @@ static int start(struct request *request)
 }
 
 /* The request of a buffered send goes on alone, and the program gets one that is complete. */
-static NOINLINE int send_by_request(const struct transfer *transfer, mca_pml_base_send_mode_t mode,
+static NOINLINE int send_by_request(const struct transfer *transfer, mca_pml_base_send_mode_t mode, unsigned blocking,
                                     ompi_request_t **handle)
 {
     struct request *request = request_make(transfer, false);
     if (!request)
         return MPI_ERR_NO_MEM;
     request->mode = mode;
-    int code = start(request);
+    int code = start(request, blocking);
     bool is_over = code != MPI_SUCCESS || mode == MCA_PML_BASE_SEND_BUFFERED;
     *handle = is_over ? &ompi_request_empty : &request->base;
     if (is_over)
@@ -125,11 +115,12 @@ static NOINLINE int send_by_request(const struct transfer *transfer, mca_pml_bas
  * completion until one needs the request itself. With threads none is made ahead. */
 static struct request *next_request;
 
-static NOINLINE int send_slowly(const struct transfer *transfer, mca_pml_base_send_mode_t mode, ompi_request_t **handle)
+static NOINLINE int send_slowly(const struct transfer *transfer, mca_pml_base_send_mode_t mode, unsigned blocking,
+                                ompi_request_t **handle)
 {
     if (!next_request && plugin.only_context)
         next_request = (struct request *)opal_free_list_get(&requests);
-    return send_by_request(transfer, mode, handle);
+    return send_by_request(transfer, mode, blocking, handle);
 }
 
 static NOINLINE ompi_request_t *adopt(const struct transfer *transfer, const struct bytes *bytes)
@@ -142,16 +133,17 @@ static NOINLINE ompi_request_t *adopt(const struct transfer *transfer, const str
     return &request->base;
 }
 
-static ALWAYS_INLINE int begin(const struct transfer *transfer, mca_pml_base_send_mode_t mode, ompi_request_t **handle)
+static ALWAYS_INLINE int begin(const struct transfer *transfer, mca_pml_base_send_mode_t mode, unsigned blocking,
+                               ompi_request_t **handle)
 {
     struct bytes bytes;
     btl_endpoint *endpoint = LOAD(transfer->comm->c_pml_comm->endpoints[transfer->rank]);
     if (OPAL_UNLIKELY(mode != MCA_PML_BASE_SEND_STANDARD || !next_request || !endpoint ||
                       !bytes_find(transfer, &bytes)))
-        return send_slowly(transfer, mode, handle);
-    int status = try_post(transfer, endpoint, &bytes, eager_flags, &next_request->completion);
+        return send_slowly(transfer, mode, blocking, handle);
+    int status = try_post(transfer, endpoint, &bytes, eager_flags | blocking, &next_request->completion);
     if (OPAL_UNLIKELY(status < 0))
-        return send_slowly(transfer, mode, handle);
+        return send_slowly(transfer, mode, blocking, handle);
     *handle = OPAL_LIKELY(status == 1) ? &ompi_request_empty : adopt(transfer, &bytes);
     return MPI_SUCCESS;
 }
@@ -159,15 +151,21 @@ static ALWAYS_INLINE int begin(const struct transfer *transfer, mca_pml_base_sen
 static int send_nonblocking(const void *buffer, size_t count, ompi_datatype_t *type, int rank, int tag,
                             mca_pml_base_send_mode_t mode, ompi_communicator_t *comm, ompi_request_t **handle)
 {
-    return begin(&(struct transfer){(void *)buffer, count, type, rank, tag, comm}, mode, handle);
+    return begin(&(struct transfer){(void *)buffer, count, type, rank, tag, comm}, mode, 0, handle);
 }
 
 static int send_blocking(const void *buffer, size_t count, ompi_datatype_t *type, int rank, int tag,
                          mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
 {
     ompi_request_t *request = &ompi_request_empty;
-    int code = begin(&(struct transfer){(void *)buffer, count, type, rank, tag, comm}, mode, &request);
-    return OPAL_LIKELY(request == &ompi_request_empty) ? code : wait_and_free(request, NULL);
+    int code =
+        begin(&(struct transfer){(void *)buffer, count, type, rank, tag, comm}, mode, BTL_TAG_BLOCKING, &request);
+    if (OPAL_LIKELY(request == &ompi_request_empty))
+        return code;
+    if (!REQUEST_COMPLETE(request) || request->req_status.MPI_ERROR != MPI_SUCCESS)
+        return wait_and_free(request, NULL);
+    /* A wait would push, and so end the run of sends that this one may belong to. */
+    return request_free(&request);
 }
 
 static int start_persistent(size_t count, ompi_request_t **list)
@@ -176,12 +174,12 @@ static int start_persistent(size_t count, ompi_request_t **list)
     for (size_t i = 0; i < count && code == MPI_SUCCESS; i++) {
         struct request *request = (struct request *)list[i];
         if (request->mode != MCA_PML_BASE_SEND_BUFFERED) {
-            code = start(request);
+            code = start(request, 0);
             continue;
         }
         request_begin(request, sent);
         bytes_find(&request->transfer, &request->bytes);
-        code = send_by_request(&request->transfer, request->mode, &(ompi_request_t *){NULL});
+        code = send_by_request(&request->transfer, request->mode, 0, &(ompi_request_t *){NULL});
         fill_status(request, code);
         request_end(request);
     }

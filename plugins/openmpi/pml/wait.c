@@ -1,22 +1,20 @@
-/* Waiting and testing. Whoever waits first sends what is packed, even if its own wait is over, since another's may
- * depend on it.
+/* Waiting. Whoever waits first pushes, even if its own wait is over, since another's may depend on what is packed.
  *
- * Without threads we also poll the library ourselves, which takes half the time of a round through opal_progress. Open
- * MPI's own function then finds the requests complete, and does what is left. */
+ * We poll the library ourselves, which takes half the time of a round through opal_progress. Open MPI's own function
+ * then finds the requests complete, and does what is left. */
 #include "parts.h"
-
-#include <time.h>
 
 /* Nonblocking collectives, other BTLs and the runtime get one turn in so many. */
 enum { TURNS_OF_OURS = 32 };
 
+/* No header of 4.1 declares it. MPI_Init ends by copying it to opal_progress_yield_when_idle. */
+OMPI_DECLSPEC extern bool ompi_mpi_yield_when_idle;
+
 static ompi_request_fns_t theirs;
 
-void wait_step(unsigned spins)
+void wait_step(void)
 {
     static atomic_uint turns; /* it outlasts a wait, or a run of short ones would starve the others */
-    if (spins == 0)
-        push();
     STORE(turns, LOAD(turns) + 1);
     if (LOAD(turns) % TURNS_OF_OURS == 0 || opal_progress_yield_when_idle)
         opal_progress();
@@ -24,24 +22,41 @@ void wait_step(unsigned spins)
         plugin_progress();
 }
 
+/* Returns false, in place of a step, once the rest of the wait is for Open MPI's own function. */
+static ALWAYS_INLINE bool take_step(struct waiter *waiter)
+{
+    bool polls = plugin.only_context || waiter_may_poll(waiter);
+    if (polls)
+        wait_step();
+    else if (waiter->state == WAITER_RESTING)
+        waiter_sleep(waiter);
+    return polls;
+}
+
+static ALWAYS_INLINE int end_wait(struct waiter *waiter, int code)
+{
+    if (OPAL_UNLIKELY(waiter->state != WAITER_NEW))
+        waiter_leave(waiter);
+    return code;
+}
+
 static ALWAYS_INLINE bool is_pending(const ompi_request_t *request)
 {
     return !REQUEST_COMPLETE(request) && request->req_state != OMPI_REQUEST_INACTIVE;
 }
 
-/* With threads, Open MPI lets one waiter poll and the others sleep. */
-static ALWAYS_INLINE void poll_for(const ompi_request_t *request, unsigned *spins)
+static ALWAYS_INLINE void poll_for(const ompi_request_t *request, struct waiter *waiter)
 {
-    while (is_pending(request) && (plugin.only_context || *spins == 0))
-        wait_step((*spins)++);
+    while (is_pending(request) && take_step(waiter))
+        continue;
 }
 
 static int wait_one(ompi_request_t **request, ompi_status_public_t *status)
 {
-    if (*request != &ompi_request_empty)
-        push();
-    poll_for(*request, &(unsigned){0});
-    return theirs.req_wait(request, status);
+    struct waiter waiter = {0};
+    btl_push(plugin.tagged);
+    poll_for(*request, &waiter);
+    return end_wait(&waiter, theirs.req_wait(request, status));
 }
 
 /* Frees a request that has succeeded, if it is one of those that need no more than that. */
@@ -68,19 +83,19 @@ static int test_until_all_end(size_t count, ompi_request_t **list, ompi_status_p
 
 static int wait_all(size_t count, ompi_request_t **list, ompi_status_public_t *statuses)
 {
-    unsigned spins = 0;
+    struct waiter waiter = {0};
     bool are_freed = !statuses && plugin.only_context;
-    push();
+    btl_push(plugin.tagged);
     for (size_t i = 0; i < count; i++) {
-        poll_for(list[i], &spins);
+        poll_for(list[i], &waiter);
         if (are_freed && (are_freed = free_if_plain(&list[i])))
             continue;
         if (OPAL_UNLIKELY(list[i]->req_status.MPI_ERROR != MPI_SUCCESS) && REQUEST_COMPLETE(list[i]) &&
             list[i]->req_state != OMPI_REQUEST_INACTIVE)
-            return plugin.only_context ? theirs.req_wait_all(count, list, statuses)
-                                       : test_until_all_end(count, list, statuses);
+            return end_wait(&waiter, plugin.only_context ? theirs.req_wait_all(count, list, statuses)
+                                                         : test_until_all_end(count, list, statuses));
     }
-    return are_freed ? MPI_SUCCESS : theirs.req_wait_all(count, list, statuses);
+    return are_freed ? MPI_SUCCESS : end_wait(&waiter, theirs.req_wait_all(count, list, statuses));
 }
 
 /* Whether some of the requests are active, and none of those has ended. */
@@ -97,66 +112,26 @@ static bool all_pend(size_t count, ompi_request_t **list)
     return some_are_active;
 }
 
+/* A thread that waits alone leaves the polling to Open MPI, which need not go through a long list in each turn. */
+static void poll_for_any(size_t count, ompi_request_t **list, struct waiter *waiter)
+{
+    btl_push(plugin.tagged);
+    while (!plugin.only_context && all_pend(count, list) && take_step(waiter))
+        continue;
+}
+
 static int wait_any(size_t count, ompi_request_t **list, int *index, ompi_status_public_t *status)
 {
-    if (all_pend(count, list))
-        push();
-    return theirs.req_wait_any(count, list, index, status);
+    struct waiter waiter = {0};
+    poll_for_any(count, list, &waiter);
+    return end_wait(&waiter, theirs.req_wait_any(count, list, index, status));
 }
 
 static int wait_some(size_t count, ompi_request_t **list, int *ended, int *indices, ompi_status_public_t *statuses)
 {
-    if (all_pend(count, list))
-        push();
-    return theirs.req_wait_some(count, list, ended, indices, statuses);
-}
-
-/* A program that tests between small steps of work would spend most of its time in polls that find nothing. So the
- * longer its tests have failed, the more of them pass over the poll, which adds a sixteenth to the wait at most. */
-static struct {
-    unsigned failures, skips;
-    long polled_at; /* by the coarse clock, so that a program which has slowed down polls every time */
-} tests;
-
-static bool skips_poll(void)
-{
-    enum { FAILURES_PER_SKIP = 16, MOST_SKIPS = 31 };
-    struct timespec now;
-    if (LOAD(plugin.push_in))
-        tests.failures = tests.skips = 0;
-    if (++tests.failures < FAILURES_PER_SKIP)
-        return false;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    if (tests.skips && now.tv_nsec == tests.polled_at) {
-        tests.skips--;
-        return true;
-    }
-    tests.skips = tests.failures / FAILURES_PER_SKIP < MOST_SKIPS ? tests.failures / FAILURES_PER_SKIP : MOST_SKIPS;
-    tests.polled_at = now.tv_nsec;
-    return false;
-}
-
-static int note_test(int code, const int *has_ended)
-{
-    if (*has_ended)
-        tests.failures = tests.skips = 0;
-    return code;
-}
-
-static int test_one(ompi_request_t **request, int *has_ended, ompi_status_public_t *status)
-{
-    *has_ended = false;
-    return is_pending(*request) && skips_poll() ? MPI_SUCCESS
-                                                : note_test(theirs.req_test(request, has_ended, status), has_ended);
-}
-
-static int test_any(size_t count, ompi_request_t **list, int *index, int *has_ended, ompi_status_public_t *status)
-{
-    *has_ended = false;
-    *index = MPI_UNDEFINED;
-    return all_pend(count, list) && skips_poll()
-               ? MPI_SUCCESS
-               : note_test(theirs.req_test_any(count, list, index, has_ended, status), has_ended);
+    struct waiter waiter = {0};
+    poll_for_any(count, list, &waiter);
+    return end_wait(&waiter, theirs.req_wait_some(count, list, ended, indices, statuses));
 }
 
 int wait_and_free(ompi_request_t *request, ompi_status_public_t *status)
@@ -175,10 +150,10 @@ void waits_install(void)
     ompi_request_functions.req_wait_all = wait_all;
     ompi_request_functions.req_wait_any = wait_any;
     ompi_request_functions.req_wait_some = wait_some;
-    if (!plugin.only_context || opal_progress_yield_when_idle)
-        return;
-    ompi_request_functions.req_test = test_one;
-    ompi_request_functions.req_test_any = test_any;
+    plugin.before_progress = sleepers_give_way;
+    /* Without threads the library yields a crowded core, and one yield in a turn is enough. */
+    if (plugin.only_context)
+        ompi_mpi_yield_when_idle = false;
 }
 
 void waits_remove(void)
