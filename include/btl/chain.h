@@ -174,7 +174,8 @@ BTL_API int btl_chain_calc_put(btl_chain *chain, const struct btl_calc *calc, in
  * lost, or leaves while it is waited for, this run and all later ones fail on every member.
  *
  * A restart allocates nothing for the chain. The link still may: to register a send above `max_eager` while the cache
- * is off, or such a receive on `net` 1.17, or to hold a packet that came out of order.
+ * is off, or such a receive on `net` 1.17, to hold a packet that came out of order, or to keep more packets than
+ * ever before until they are acknowledged.
  *
  * Errors: -EBUSY while the chain runs; -EINVAL when it has refused a task.
  *

@@ -57,6 +57,16 @@ static void run_in_turn(btl_chain *chain, int first)
     barrier();
 }
 
+/* A packet is kept until it is acknowledged, so how many the pool needs depends on timing and not on the chain. */
+static void grow_the_pool_of_packets(void)
+{
+    struct btl_fragment *fragments[32];
+    for (size_t i = 0; i < COUNT_OF(fragments); i++)
+        MUST(btl_fragment_alloc(me.context, &fragments[i]));
+    for (size_t i = 0; i < COUNT_OF(fragments); i++)
+        MUST(btl_fragment_free(fragments[i]));
+}
+
 static void restart_without_memory(int first)
 {
     if (link_is_shimmed())
@@ -69,6 +79,7 @@ static void restart_without_memory(int first)
     MUST((me.rank ? btl_chain_wait : btl_chain_send)(chain, !me.rank, ONE_PIECE(data + 8, 1000)));
     MUST((me.rank ? btl_chain_wait : btl_chain_send)(chain, !me.rank, ONE_PIECE(data + 1008, large)));
     greet_everyone();
+    grow_the_pool_of_packets();
     /* These runs should allocate nothing, so no allocation will fail. shortage_end demands that a series has met an
      * error, so we count one in advance. */
     struct shortage shortage = {.errors = 1};

@@ -117,6 +117,8 @@ HOSTS_TEST(descriptors, are_not_needed_to_cancel_a_get, TWO_HOSTS)
 
 RANKS_TEST(unit_descriptors, two_ranks_meet_at_the_root_with_32, .start = START_BARE)
 {
+    /* Criterion's dozen would count against the limit. */
+    closefrom(STDERR_FILENO + 1);
     int port = me.rank == 0 ? reserve_port() : 0;
     broadcast(0, &port, sizeof port);
     limit_descriptors(32);

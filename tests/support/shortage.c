@@ -1,5 +1,6 @@
 /* The linker redirects the suite's calls of malloc and its kin to this file; see shortage.mk. */
 #include "shortage.h"
+#include <pthread.h>
 
 enum { MOST_LIVE = 1024 };
 
@@ -18,17 +19,22 @@ static unsigned allocations, failing;
 /* The live allocations. Their addresses are inverted, so that LeakSanitizer does not take them for references. */
 static uintptr_t live[MOST_LIVE];
 static size_t live_count;
+/* The background thread may free what the counting one has allocated. */
+static pthread_mutex_t live_mutex = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool in_round;
 
 void shortage_begin(const struct shortage *shortage)
 {
     failing = shortage->round;
     allocations = live_count = 0;
-    counting = true;
+    in_round = counting = true;
 }
 
 void shortage_end(struct shortage *shortage, int status)
 {
-    counting = false;
+    pthread_mutex_lock(&live_mutex);
+    in_round = counting = false;
+    pthread_mutex_unlock(&live_mutex);
     shortage->over = allocations <= failing;
     CHECK_THAT(status == 0 || (status == -ENOMEM && !shortage->over), "failing allocation %u gave %d", failing, status);
     CHECK_THAT(live_count == 0, "failing allocation %u leaked %zu", failing, live_count);
@@ -48,17 +54,23 @@ static bool must_fail(void)
 static void *remember(void *memory)
 {
     if (counting && memory) {
+        pthread_mutex_lock(&live_mutex);
         CHECK(live_count < MOST_LIVE);
         live[live_count++] = ~(uintptr_t)memory;
+        pthread_mutex_unlock(&live_mutex);
     }
     return memory;
 }
 
 static void forget(const void *memory)
 {
-    for (size_t i = 0; counting && i < live_count; i++)
+    if (!in_round)
+        return;
+    pthread_mutex_lock(&live_mutex);
+    for (size_t i = 0; in_round && i < live_count; i++)
         if (live[i] == ~(uintptr_t)memory)
             live[i] = live[--live_count];
+    pthread_mutex_unlock(&live_mutex);
 }
 
 void *__wrap_malloc(size_t size)
