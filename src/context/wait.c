@@ -62,6 +62,9 @@ int context_wait(struct btl_context *context, struct wait *wait)
             break;
         if ((spins % CLOCK_SPINS == 0 || pace.has_slept || context->idling.eager_yields) &&
             !rest(context, wait, &pace)) {
+            /* A wait with no time is a test, and a loop of those is a loop of polls. */
+            if (spins == 1 && !pace.moved)
+                context_idle_in_poll(context, &pace.hold);
             result = fail(-ETIME, "the time ran out");
             break;
         }
