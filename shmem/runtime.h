@@ -84,7 +84,6 @@ struct runtime {
     size_t static_count;
     size_t variable_count, variables_size; /* the stretches that are WRITABLE, and their bytes */
     bool all_are_near;
-    bool is_crowded; /* the host has more PEs than cores */
     int thread_level;
     btl_job *job;
     struct btl_job_info info;

@@ -8,7 +8,6 @@
 
 #include <locale.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #define DEFAULT_HEAP_SIZE ((size_t)512 << 20)
 #define LARGEST_HEAP_SIZE ((size_t)1 << 46)
@@ -69,7 +68,6 @@ static void join(size_t heap_size)
     const char *const settings[][2] = {
         {"atomics=cpu"},          /* a PE's atomics on its own memory are its CPU's, so all must be */
         {"progress_handlers=on"}, /* a PE that computes hears of a lost one */
-        {"progress_thread=on", "BTL_PROGRESS_THREAD"},
         {"pack_delay=200us", "BTL_PACK_DELAY"},
         {shared_heap, "BTL_SHARED_HEAP"},
         {VARIABLE("DEBUG") ? "log_level=info" : NULL, "BTL_LOG_LEVEL"},
@@ -136,7 +134,6 @@ static void initialise(const char *call, int thread_level)
     join(heap_size);
     ending_open();
     runtime.thread_level = thread_level;
-    runtime.is_crowded = (long)runtime.info.local_count > sysconf(_SC_NPROCESSORS_ONLN);
     memory_open(heap_size);
     runtime.pes = (unsigned)runtime.info.ranks;
     teams_open();

@@ -3,7 +3,6 @@
 #include "memory.h"
 
 #include <limits.h>
-#include <sched.h>
 #include <time.h>
 
 /* A wait asks to be woken only this often, so that it does not slow down a PE that keeps storing to us. */
@@ -33,11 +32,8 @@ static int ask_and_check(void *data)
 
 void wait_for(const char *call, int (*holds)(void *data), void *data)
 {
-    /* Between near PEs an answer often comes sooner than the library could look. */
-    enum { BRIEF_SPINS = 128 };
-    for (int spins = runtime.all_are_near && !runtime.is_crowded ? BRIEF_SPINS : 1; spins > 0; spins--)
-        if (holds(data))
-            return;
+    if (holds(data))
+        return;
     enter(call);
     /* The library ends a wait with no time limit once all other PEs are leaving, but a thread of ours may yet
      * end it. */
@@ -60,8 +56,6 @@ void give_way(const char *call)
     enter(call);
     int status = btl_window_wait_for(runtime.info.context, runtime.heap.window, never, NULL, 0);
     must(status == -ETIME ? 0 : status);
-    if (runtime.is_crowded)
-        sched_yield();
 }
 
 /* A wait or a test. */
@@ -245,7 +239,6 @@ DEFINE(uint64_t, signal_wait_until, (uint64_t * sig_addr, int cmp, uint64_t cmp_
 DEFINE(uint64_t, signal_fetch, (const uint64_t *sig_addr))
 {
     check_words(CALL, sig_addr, sizeof *sig_addr, SHMEM_CMP_EQ);
-    if (!runtime.all_are_near || runtime.is_crowded)
-        give_way(CALL);
+    give_way(CALL);
     return __atomic_load_n(sig_addr, __ATOMIC_ACQUIRE);
 }

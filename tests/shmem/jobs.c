@@ -56,6 +56,20 @@ SHMEM_TEST(slow_shmem, runs_with_more_pes_than_cores)
     CHECK_CONTAINS(SHELL(0, "taskset -c %d " RUN "-n 5 " CASES "--threads " UNTYPED, sched_getcpu()), "5 PEs passed");
 }
 
+SHMEM_TEST(slow_shmem, gives_up_a_shared_core_in_tests_as_in_waits)
+{
+    CHECK_CONTAINS(SHELL(0, "taskset -c %d " RUN "-n 3 " PROGRAMS "crowd", sched_getcpu()), "PE 2, way 3");
+}
+
+SHMEM_TEST(unit_shmem, loads_no_libfabric_on_one_host)
+{
+    const char *files = SHELL(0, "env -u BTL_PROVIDER -u BTL_INTERFACE " RUN "-n 2 env LD_DEBUG=files " CASES
+                                 "'setup/*' 2>&1 | grep -E 'calling init|passed'");
+    CHECK_CONTAINS(files, "2 PEs passed");
+    CHECK_CONTAINS(files, "libbtlofi.so");
+    CHECK_THAT(!strstr(files, "libfabric.so"), "%s", files);
+}
+
 /* On the local link each PE reaches one other through memory, and two through the network. */
 HOSTS_TEST(slow_shmem, runs_across_hosts, NETWORK(.hosts = 2, .ranks_per_host = 2), .ranks = 4, .start = START_BARE,
            .seconds = 90)

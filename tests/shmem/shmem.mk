@@ -3,7 +3,7 @@ SHMEM_CASES = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/shmem/cases/*.c))
 LAYOUTS = pie no_pie gold lld no_relro large_pages medium_model large_model mixed_code far_section \
           text_relocations static
 SHMEM_PROGRAMS = $(addprefix $(BUILD)/tests/shmem/,cases old profiled plus gups bucket-sort exits exits-static \
-                     streams stores then-mpi $(addprefix layout-,$(LAYOUTS)))
+                     streams stores crowd then-mpi $(addprefix layout-,$(LAYOUTS)))
 SHMEM_TEST_FLAGS = -Wall -Wextra $(SANITIZE_FLAGS)
 SHMEM_TEST_NEEDS = $(WRAPPERS) $(BUILD)/lib/libbtlshmem.so $(wildcard shmem/include/*.h)
 OSHCC = SHMEM_CC='$(CC)' $(BUILD)/bin/btl_oshcc $(SHMEM_TEST_FLAGS)
