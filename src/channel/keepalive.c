@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #define PERIOD (100 * MILLISECOND)
-#define CALM_PERIOD (300 * MILLISECOND) /* an idle process has at most two threads that wake this often */
+#define CALM_PERIOD (400 * MILLISECOND) /* each such period wakes a sleeper once, and the background thread twice */
 #define LONGEST_GAP SECOND              /* between probes of a peer that owes an answer */
 #define IDLE_GAP (2 * SECOND)           /* between the first probes of a peer that does not */
 #define LONGEST_IDLE_GAP (30 * SECOND)
@@ -40,9 +40,12 @@ uint64_t worker_keepalive_period(const struct worker *worker)
     return within_timeout(worker, PERIOD);
 }
 
+/* Calm pauses end at multiples of their period, so that one wake of the background thread serves every context. */
 uint64_t worker_keepalive_pause(const struct worker *worker)
 {
-    return within_timeout(worker, worker->clock.is_calm ? CALM_PERIOD : PERIOD);
+    uint64_t shortest = PERIOD / 10;
+    return within_timeout(
+        worker, worker->clock.is_calm ? shortest + CALM_PERIOD - (clock_now() + shortest) % CALM_PERIOD : PERIOD);
 }
 
 /* A peer that has long been silent behind an open port is only computing. */
