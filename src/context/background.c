@@ -3,7 +3,11 @@
  *
  * A program that polls keeps putting off the context's watchdog, so the thread never wakes. Once the watchdog rings,
  * the thread takes over: it makes a turn, arms the links, and sleeps on them. It leaves a tripwire in the context's
- * lock, so that the program's next call of any kind sets the watchdog again. */
+ * lock, so that the program's next call of any kind sets the watchdog again.
+ *
+ * A program that spins on its own memory between calls would lose a tick for each put that it awaits. It shows by
+ * posting little, and by coming back just after the thread has delivered something. The watchdog then rings sooner,
+ * and backs off to a whole tick as time passes with no such sign. */
 #include "base/topology.h"
 #include "context/context.h"
 #include <stdlib.h>
@@ -11,6 +15,13 @@
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
+
+/* About what it costs the thread to take over. */
+#define LEAST_PATIENCE (30 * MICROSECOND)
+/* A program that is back this soon after a delivery is taken to have waited for it. */
+#define PROMPT_RETURN (100 * MICROSECOND)
+
+enum { FEW_POSTS = 8, PATIENCE_SHARE = 16 };
 
 /* The thread's view of one context. In its list of descriptors, the watchdog stands in the place of the signal. */
 struct ward {
@@ -35,18 +46,29 @@ static void ring_at(struct watchdog *watchdog, uint64_t moment)
         timer_set(watchdog->timer, moment);
 }
 
-void watchdog_feed(struct btl_context *context, uint64_t now, uint64_t tick)
+void watchdog_feed(struct btl_context *context, uint64_t now, uint64_t extra)
 {
-    store_relaxed(&context->watchdog.has_taken_over, false);
+    struct watchdog *watchdog = &context->watchdog;
+    uint64_t backoff =
+        watchdog->awaited_at ? max_u64((now - watchdog->awaited_at) / PATIENCE_SHARE, LEAST_PATIENCE) : NEVER;
+    uint64_t patience = min_u64(backoff, context->worker.shared->params.progress_tick);
+    store_relaxed(&watchdog->patience, patience);
+    store_relaxed(&watchdog->has_taken_over, false);
     lock_set_tripwire(&context->lock, NULL);
-    ring_at(&context->watchdog, now + tick);
+    ring_at(watchdog, now + patience + extra);
 }
 
 static void trip(struct lock *lock)
 {
     struct btl_context *context = CONTAINER_OF(lock, struct btl_context, lock);
-    if (!is_background)
-        watchdog_feed(context, clock_now(), context->worker.shared->params.progress_tick);
+    struct watchdog *watchdog = &context->watchdog;
+    if (is_background)
+        return;
+    uint64_t now = clock_now(), posts = worker_posts(&context->worker);
+    if (now - watchdog->delivered_at < PROMPT_RETURN && posts - watchdog->posts <= FEW_POSTS)
+        watchdog->awaited_at = now;
+    watchdog->posts = posts;
+    watchdog_feed(context, now, 0);
 }
 
 void watchdog_stop(struct btl_context *context)
@@ -71,6 +93,7 @@ static void send_for_program(struct btl_context *context)
 static uint64_t serve(struct btl_context *context, bool handles)
 {
     struct worker *worker = &context->worker;
+    uint64_t received = worker_counted(worker, COUNT_packets_received);
     unsigned moved = 0;
     context_expect_anything(context);
     worker_set_in_background(worker, !handles);
@@ -79,6 +102,8 @@ static uint64_t serve(struct btl_context *context, bool handles)
     uint64_t longest = moved ? 0 : context_arm(context, context_idle_time(context, clock_now(), 0), handles);
     if (!handles && worker_needs_program(worker))
         send_for_program(context);
+    else if (received != worker_counted(worker, COUNT_packets_received))
+        context->watchdog.delivered_at = clock_now();
     return longest;
 }
 
@@ -116,10 +141,10 @@ static bool attend(struct ward *ward)
 {
     struct btl_context *context = ward->context;
     struct watchdog *watchdog = &context->watchdog;
-    uint64_t now = clock_now(), tick = context->worker.shared->params.progress_tick, rings;
+    uint64_t now = clock_now(), patience = load_relaxed(&watchdog->patience), rings;
     bool has_rung = ward->files[0].revents && read(watchdog->timer, &rings, sizeof rings) > 0;
     bool is_ours = load_relaxed(&watchdog->has_taken_over), stood_by = ward->stands_by;
-    uint64_t due = load_relaxed(&watchdog->turned_at) + tick;
+    uint64_t due = load_relaxed(&watchdog->turned_at) + patience;
     ward->stands_by = false;
     watch_only_watchdog(ward);
     if (!is_ours && !has_rung)
@@ -127,7 +152,7 @@ static bool attend(struct ward *ward)
     bool may_enter = is_ours ? has_rung || !stood_by : now >= due && !load_relaxed(&context->sleeper.paused);
     enum hold hold = may_enter ? lock_try(&context->lock) : HOLD_NONE;
     if (hold == HOLD_NONE) {
-        ring_at(watchdog, now < due ? due : now + tick);
+        ring_at(watchdog, now < due ? due : now + patience);
         return false;
     }
     bool again = take_over(ward, now);

@@ -54,6 +54,10 @@ struct watchdog {
     int timer; /* a timerfd, or -1 with no background thread */
     _Atomic uint64_t rings_at;
     _Atomic uint64_t turned_at; /* when the program last made a turn */
+    _Atomic uint64_t patience;  /* how long the program is left alone: progress_tick, or less while it waits for us */
+    uint64_t delivered_at;      /* when the thread last took in packets that needed nothing of the program */
+    uint64_t awaited_at;        /* when the program last seemed to have been waiting for that, or 0 */
+    uint64_t posts;             /* worker_posts, as of the program's latest return */
     atomic_bool has_taken_over; /* the thread has armed the links, and the program has not been here since */
     atomic_bool needs_program;  /* it has left work that only the program may do */
 };
@@ -349,8 +353,8 @@ void context_end_watches(struct btl_context *context);
 
 /* background.c */
 int watchdog_open(struct watchdog *watchdog, const struct params *params);
-/* Puts the watchdog off until `tick` from now. The context is locked. */
-void watchdog_feed(struct btl_context *context, uint64_t now, uint64_t tick);
+/* Puts the watchdog off for its patience and `extra` more. The context is locked. */
+void watchdog_feed(struct btl_context *context, uint64_t now, uint64_t extra);
 /* For a thread that is about to sleep on the links: stops the watchdog, until a turn or another thread's call. */
 void watchdog_stop(struct btl_context *context);
 /* Starts the thread, unless it runs or is not wanted. Call it once the module can have a peer. */
@@ -368,8 +372,8 @@ static inline bool pool_has_background(const struct pool *pool)
  * only as it is about to ring. */
 static inline void watchdog_note_turn(struct btl_context *context, uint64_t now)
 {
-    uint64_t tick = context->worker.shared->params.progress_tick;
+    uint64_t patience = load_relaxed(&context->watchdog.patience);
     store_relaxed(&context->watchdog.turned_at, now);
-    if (unlikely(load_relaxed(&context->watchdog.rings_at) - (now + tick / 16) > 2 * tick))
-        watchdog_feed(context, now, tick);
+    if (unlikely(load_relaxed(&context->watchdog.rings_at) - (now + patience / 16) > 2 * patience))
+        watchdog_feed(context, now, 0);
 }

@@ -42,7 +42,7 @@ int pool_grow(struct pool *pool, enum context_use use, struct btl_context **grow
     cancellation_resume(cancellation);
     if (status < 0)
         return status;
-    watchdog_feed(context, clock_now(), pool->shared->params.progress_tick);
+    watchdog_feed(context, clock_now(), 0);
     *grown = pool->contexts[index] = context;
     store_release(&pool->count, index + 1);
     background_look_again(pool);

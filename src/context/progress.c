@@ -82,6 +82,8 @@ static NOINLINE unsigned keep_time(struct btl_context *context, unsigned turn)
     context->now = now;
     context->heard_at = context->has_heard ? now : context->heard_at;
     context->has_heard = false;
+    if (turn & TURN_POLLS) /* a program that polls does not wait for the background thread */
+        context->watchdog.awaited_at = 0;
     if (!(turn & TURN_BACKGROUND))
         watchdog_note_turn(context, now);
     unsigned moved = poll_fabric(context, now, has_chores);

@@ -335,7 +335,7 @@ static int arm_descriptor(struct btl_context *context)
     timer_set(sleeper->timer, now + longest);
     /* The program may wake for something else and compute, so the watchdog runs on. Half a tick more keeps it from
      * ringing between the requests of a server that gets one in each. */
-    watchdog_feed(context, now, 3 * context->worker.shared->params.progress_tick / 2);
+    watchdog_feed(context, now, context->worker.shared->params.progress_tick / 2);
     return 0;
 }
 
