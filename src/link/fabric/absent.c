@@ -1,4 +1,5 @@
 /* The link that stands in for the fabric while libfabric has not been started. */
+#include "base/log.h"
 #include "link/fabric/fabric.h"
 #include <glob.h>
 #include <stdlib.h>
@@ -47,6 +48,7 @@ int absent_link_open(const struct params *params, struct link **link, struct fab
                       .unsafe_writes = true,
                       .tells_death = quirks->tcp_listener,
                       .is_confined = true};
+    log_print(LOG_INFO, "only the local link is open, since every peer is on this host");
     *facts = (struct fabric_facts){.provider = "local", .domain = ""};
     return 0;
 }
