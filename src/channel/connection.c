@@ -65,7 +65,11 @@ int connection_reach(struct worker *worker, struct btl_endpoint *endpoint, unsig
         return fail(-ESHUTDOWN, "the module is closing");
     struct port_names names = address_names(&endpoint->address, receiver);
     endpoint_hold(endpoint);
-    if ((status = create(worker, endpoint, receiver, &names, NULL, channel)) < 0)
+    if ((status = create(worker, endpoint, receiver, &names, NULL, channel)) == -ECONNRESET) {
+        endpoint_fail(endpoint, status);
+        return endpoint_explain(endpoint);
+    }
+    if (status < 0)
         return fail(status, "proc %" PRIu64 ": %s", endpoint->address.proc, error_cause());
     path_greet(*channel, 0, SEND_HELLO);
     channel_send_pending(*channel);

@@ -75,9 +75,14 @@ int paths_open(struct channel *channel, const struct port_names *names, const st
 {
     const struct btl_endpoint *endpoint = channel->endpoint;
     int status = -EHOSTUNREACH;
-    if (channel->worker->ports.of[LINK_LOCAL] && endpoint_shares_host(endpoint) &&
-        (status = add_path(channel, LINK_LOCAL, names, (struct link_way){LINK_NO_RAIL, LINK_NO_RAIL})) == -EHOSTUNREACH)
-        log_print(LOG_INFO, "proc %" PRIu64 " takes the fabric: %s", endpoint->address.proc, error_cause());
+    if (channel->worker->ports.of[LINK_LOCAL] && endpoint_shares_host(endpoint)) {
+        status = add_path(channel, LINK_LOCAL, names, (struct link_way){LINK_NO_RAIL, LINK_NO_RAIL});
+        /* Where there is a fabric, a peer that seems to have gone is asked there too. */
+        if (status == -ECONNRESET && channel->worker->ports.of[LINK_FABRIC] && names->sizes[LINK_FABRIC])
+            status = -EHOSTUNREACH;
+        if (status == -EHOSTUNREACH)
+            log_print(LOG_INFO, "proc %" PRIu64 " takes the fabric: %s", endpoint->address.proc, error_cause());
+    }
     if (status == -EHOSTUNREACH)
         status = add_fabric_paths(channel, names, hello);
     if (status == 0)

@@ -46,11 +46,19 @@ static bool is_expected(const struct stat *facts, const struct far_file *file, s
            (size ? S_ISREG(facts->st_mode) && (size_t)facts->st_size >= size : S_ISFIFO(facts->st_mode));
 }
 
+enum { PATH_SIZE = 64 };
+
+static const char *path_through(pid_t thread, const struct far_file *file, char path[PATH_SIZE])
+{
+    snprintf(path, PATH_SIZE, "/proc/%d/task/%d/fd/%d", file->pid, thread, file->descriptor);
+    return path;
+}
+
 static int open_through(pid_t thread, const struct far_file *file, size_t size)
 {
-    char path[64];
+    char path[PATH_SIZE];
     struct stat facts;
-    snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", file->pid, thread, file->descriptor);
+    path_through(thread, file, path);
     /* The file is checked before it is opened, because opening an unknown device could act on it. It is checked again
      * afterwards, because the peer may have reused the descriptor in between. */
     if (stat(path, &facts) < 0 || !is_expected(&facts, file, size))
@@ -73,4 +81,17 @@ int far_file_open(const struct far_file *file, size_t size)
         descriptor = open_through(process_other_thread(file->pid), file, size);
     cancellation_resume(state);
     return descriptor;
+}
+
+static bool is_missing_from(pid_t thread, const struct far_file *file)
+{
+    char path[PATH_SIZE];
+    struct stat facts;
+    return stat(path_through(thread, file, path), &facts) < 0 ? errno == ENOENT : facts.st_ino != file->inode;
+}
+
+bool far_file_is_gone(const struct far_file *file)
+{
+    return process_has_exited(file->pid) ||
+           (is_missing_from(file->pid, file) && is_missing_from(process_other_thread(file->pid), file));
 }

@@ -103,6 +103,8 @@ void slot_rings(const struct local_link *local, struct slot *slot, struct ring r
 int shared_file_create(const char *name, size_t size, struct far_file *file, void **mapping);
 int far_file_describe(int descriptor, struct far_file *file);
 int far_file_open(const struct far_file *file, size_t size);
+/* Whether its process has closed it or exited, as against hiding it from us. */
+bool far_file_is_gone(const struct far_file *file);
 void *shared_file_map(int descriptor, size_t offset, size_t size);
 
 /* port.c */

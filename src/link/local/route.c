@@ -19,6 +19,8 @@ static bool claim_slot(struct local_route *route)
 static int attach(struct local_route *route, const struct local_name *name, int file)
 {
     const struct local_link *local = route->local;
+    if (file < 0 && far_file_is_gone(&name->inbox))
+        return fail(-ECONNRESET, "it has closed or exited");
     if (file < 0 || !(route->inbox = shared_file_map(file, 0, local->inbox_size)))
         return fail(-EHOSTUNREACH, "its inbox cannot be opened");
     route->facts = route->inbox->facts;
