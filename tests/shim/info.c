@@ -31,16 +31,6 @@ int real_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *c
     return REAL(fi_fabric)(attr, fabric, context);
 }
 
-/* Passes on a caller's hints, whose layout is that of the headers. Newer releases keep 1.17's under an older symbol. */
-static int callers_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
-                           const struct fi_info *hints, struct fi_info **info)
-{
-    __typeof__(&fi_getinfo) getinfo = NULL;
-    if (FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) < FI_VERSION(1, 20))
-        getinfo = dlvsym(RTLD_NEXT, "fi_getinfo", "FABRIC_1.3");
-    return (getinfo ? getinfo : REAL(fi_getinfo))(version, node, service, flags, hints, info);
-}
-
 static bool allows(const char *wanted, const char *name)
 {
     return !wanted || strcmp(wanted, name) == 0;
@@ -179,7 +169,7 @@ EXPORT int fi_getinfo(uint32_t version, const char *node, const char *service, u
     LOCKED;
     settings_load();
     if (!is_ours(hints))
-        return callers_getinfo(version, node, service, flags, hints, info);
+        return REAL(fi_getinfo)(version, node, service, flags, hints, info);
     if (FI_VERSION_LT(REAL(fi_version)(), version))
         return -FI_ENOSYS;
     const char *other = settings.profile->also_offers;
