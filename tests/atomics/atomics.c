@@ -225,12 +225,14 @@ static void contend(void)
  * parameters disagree, and their operations must still be atomic with each other. */
 Test(atomics, the_cpus_are_atomic_across_links)
 {
-    RUN_RANKS(contend, .ranks = 3, .rank_params = {"atomics=cpu local=on", "local=on", "atomics=native local=off"});
+    RUN_RANKS(contend, .ranks = 3, .rank_params = {"atomics=cpu local=on", "local=on", "atomics=native local=off"},
+              .with_fabric = true);
 }
 
 Test(atomics, the_providers_are_atomic_across_links)
 {
-    RUN_RANKS(contend, .ranks = 3, .rank_params = {"atomics=native local=on", "atomics=cpu local=on", "local=off"});
+    RUN_RANKS(contend, .ranks = 3, .rank_params = {"atomics=native local=on", "atomics=cpu local=on", "local=off"},
+              .with_fabric = true);
 }
 
 Test(atomics, are_atomic_by_default)

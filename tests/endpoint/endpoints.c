@@ -65,7 +65,7 @@ static void refuse_foreign(const char *params, const char *words)
     MUST(btl_close(foreign));
 }
 
-RANKS_TEST(endpoints, foreign_addresses_are_refused, .ranks = 1, .params = "max_eager=2k")
+RANKS_TEST(endpoints, foreign_addresses_are_refused, .ranks = 1, .params = "max_eager=2k", .with_fabric = true)
 {
     refuse_foreign("max_eager=1k", "max_eager");
     if (!link_is("verbs"))

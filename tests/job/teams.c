@@ -8,6 +8,7 @@ JOB_TEST(teams, number_their_ranks_in_the_order_given, .ranks = 4)
     btl_team *team;
     MUST(btl_team_create(us.job, lists[me.rank % 2], 2, &team));
     CHECK_EQ(counters_of(me.module).packets_sent, 0);
+    quiet_barrier(); /* or we might have answered a quicker rank by then */
     CHECK_EQ(btl_team_size(team), 2);
     CHECK_EQ(btl_team_rank(team), me.rank < 2);
     MUST(btl_allgather(team, &me.rank, members, sizeof me.rank, NULL));

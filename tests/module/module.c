@@ -20,7 +20,8 @@ RANKS_TEST(module, greets_itself_with_no_options, BARE_PROCESS)
     CHECK(btl_endpoint_proc(btl_self(me.module)) == attributes_of(me.module).proc);
 }
 
-RANKS_TEST(module, reports_its_identity_and_limits, .params = "max_eager=2k max_message=3m receivers=2")
+RANKS_TEST(module, reports_its_identity_and_limits, .params = "max_eager=2k max_message=3m receivers=2",
+           .with_fabric = true)
 {
     CHECK_EQ(me.attributes.proc, me.rank);
     CHECK(strcmp(me.attributes.provider, link_provider()) == 0 || link_is_shimmed());
@@ -192,7 +193,7 @@ RANKS_TEST(module, counts_what_it_did, .ranks = 2)
     CHECK_EQ(counters.peers_failed, 0);
 }
 
-RANKS_TEST(module, counts_cache_hits, .ranks = 1, .params = "cache=on cache_monitor=off")
+RANKS_TEST(module, counts_cache_hits, .ranks = 1, .params = "cache=on cache_monitor=off", .with_fabric = true)
 {
     static char memory[64 * KIB];
     if (!link_has_rma())

@@ -100,6 +100,7 @@ static void send_to_one_that_closes(void)
         int status = try_note(&stream, 0);
         status = status < 0 ? status : btl_flush(me.context, NULL);
         CHECK_THAT(status == -ESHUTDOWN || status == -ECONNRESET, "the loss gave %d", status);
+        CHECK_EQ(btl_endpoint_status(me.next), status);
         close_module();
     }
     quiet_barrier();
@@ -108,6 +109,7 @@ static void send_to_one_that_closes(void)
 Test(ending, a_peer_that_closes_before_it_hears_of_us_is_found_out)
 {
     RUN_RANKS(send_to_one_that_closes, .data = &(bool){false});
+    RUN_RANKS(send_to_one_that_closes, .data = &(bool){false}, .with_fabric = true);
     RUN_RANKS(send_to_one_that_closes, .data = &(bool){true});
 }
 
@@ -207,7 +209,7 @@ RANKS_TEST(ending, a_proc_is_deleted_and_added_again_and_again_under_traffic, .r
     free_tasks(tasks);
 }
 
-RANKS_TEST(ending, a_deleted_proc_that_dies_fails_what_was_in_flight, .victims = RANK_BIT(1))
+RANKS_TEST(ending, a_deleted_proc_that_dies_fails_what_was_in_flight, .victims = RANK_BIT(1), .silent = RANK_BIT(1))
 {
     connect_to_all(2);
     struct errors *errors = record_errors();

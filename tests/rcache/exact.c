@@ -118,7 +118,7 @@ static bool follows_by_split_mix(uint64_t first, uint64_t second)
     return next_random(&state) >> 1 == second >> 1;
 }
 
-RANKS_TEST(unit_keys, and_ids_are_random_in_every_bit, .ranks = 1, .params = "cache=off")
+RANKS_TEST(unit_keys, and_ids_are_random_in_every_bit, .ranks = 1, .params = "cache=off", .with_fabric = true)
 {
     enum { REGIONS = 1000 };
     static char memory[REGIONS];

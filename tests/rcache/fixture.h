@@ -8,13 +8,13 @@
 #define PAGE ((size_t)getpagesize())
 
 /** A test in one rank with the cache on, skipped where the kernel does not let a process monitor its memory. */
-#define CACHE_TEST(suite, name, settings)                               \
-    static void suite##_##name##_cached(void);                          \
-    RANKS_TEST(suite, name, .ranks = 1, .params = "cache=on " settings) \
-    {                                                                   \
-        need_userfaultfd();                                             \
-        suite##_##name##_cached();                                      \
-    }                                                                   \
+#define CACHE_TEST(suite, name, settings)                                                    \
+    static void suite##_##name##_cached(void);                                               \
+    RANKS_TEST(suite, name, .ranks = 1, .params = "cache=on " settings, .with_fabric = true) \
+    {                                                                                        \
+        need_userfaultfd();                                                                  \
+        suite##_##name##_cached();                                                           \
+    }                                                                                        \
     static void suite##_##name##_cached(void)
 
 void need_userfaultfd(void);

@@ -53,7 +53,8 @@ CACHE_TEST(rcache, keeps_apart_neighbours_that_share_a_page, "")
     CACHE(start + 4 * PAGE, 2 * PAGE);
 }
 
-RANKS_TEST(rcache, keeps_no_shared_memory_even_without_the_monitor, .ranks = 1, .params = "cache=on cache_monitor=off")
+RANKS_TEST(rcache, keeps_no_shared_memory_even_without_the_monitor, .ranks = 1, .params = "cache=on cache_monitor=off",
+           .with_fabric = true)
 {
     char *shared = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     CHECK(!hits(shared, PAGE) && !hits(shared, PAGE));
@@ -108,7 +109,7 @@ CACHE_TEST(rcache, keeps_what_is_in_use, "cache_entries=1")
     MUST(btl_deregister(first));
 }
 
-RANKS_TEST(rcache, can_be_turned_off, .ranks = 1, .params = "cache=off")
+RANKS_TEST(rcache, can_be_turned_off, .ranks = 1, .params = "cache=off", .with_fabric = true)
 {
     char *memory = map_at(NULL, PAGE);
     CHECK(!hits(memory, PAGE) && !hits(memory, PAGE));

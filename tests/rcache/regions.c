@@ -25,7 +25,7 @@ static int add_at(uint64_t address, enum btl_type type, const void *key)
     return btl_atomic(me.context, me.next, BTL_ADD, type, &zero, NULL, address, key, 0, NULL);
 }
 
-RANKS_TEST(regions, a_range_outside_the_key_is_refused, .params = "cache=on")
+RANKS_TEST(regions, a_range_outside_the_key_is_refused, .params = "cache=on", .with_fabric = true)
 {
     struct exposed exposed = expose(1000, ALL_ACCESS, HEAP_MEMORY);
     uint64_t start = exposed.next->address;
@@ -100,7 +100,7 @@ RANKS_TEST(regions, allocated_memory_is_zeroed_aligned_and_mapped_by_local_peers
     }
 }
 
-RANKS_TEST(regions, overlapping_ones_outlive_each_other, .params = "cache=on")
+RANKS_TEST(regions, overlapping_ones_outlive_each_other, .params = "cache=on", .with_fabric = true)
 {
     struct exposed exposed = expose(SIZE, BTL_WRITE, HEAP_MEMORY);
     btl_region *same, *part;
@@ -123,7 +123,8 @@ static int outcome(int posted)
     return posted ? posted : btl_flush(me.context, me.next);
 }
 
-RANKS_TEST(regions, a_revoked_key_is_dead_even_when_the_memory_is_registered_again, .params = "cache=on")
+RANKS_TEST(regions, a_revoked_key_is_dead_even_when_the_memory_is_registered_again, .params = "cache=on",
+           .with_fabric = true)
 {
     struct exposed exposed = expose(SIZE, ALL_ACCESS | BTL_REVOCABLE, HEAP_MEMORY);
     uint64_t start = exposed.next->address;

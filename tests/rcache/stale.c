@@ -32,12 +32,12 @@ static void transfer_between_fresh_pages(bool put)
     }
 }
 
-RANKS_TEST(stale, put_uses_the_new_pages, .params = "cache=on")
+RANKS_TEST(stale, put_uses_the_new_pages, .params = "cache=on", .with_fabric = true)
 {
     transfer_between_fresh_pages(true);
 }
 
-RANKS_TEST(stale, get_uses_the_new_pages, .params = "cache=on")
+RANKS_TEST(stale, get_uses_the_new_pages, .params = "cache=on", .with_fabric = true)
 {
     transfer_between_fresh_pages(false);
 }

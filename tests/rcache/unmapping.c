@@ -178,7 +178,8 @@ CACHE_TEST(unit_rcache, is_not_fooled_by_a_hole_in_shared_memory, "")
     CHECK(!hits(memory, SIZE));
 }
 
-RANKS_TEST(rcache, takes_the_hosts_word_when_the_monitor_is_off, .ranks = 1, .params = "cache=on cache_monitor=off")
+RANKS_TEST(rcache, takes_the_hosts_word_when_the_monitor_is_off, .ranks = 1, .params = "cache=on cache_monitor=off",
+           .with_fabric = true)
 {
     char *memory = map_at(NULL, 2 * SIZE), *other = memory + SIZE + PAGE;
     if (!link_has_rma())

@@ -6,7 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { YIELDS_BEFORE_SLEEP = 100, SLEEP_US = 100 };
+/* The long sleep is within progress_tick, so that a rank which steps does not wake its background thread. */
+enum { YIELDS_BEFORE_SLEEP = 100, SLEEP_US = 100, STEPS_BEFORE_LONG_SLEEP = 2000, LONG_SLEEP_US = 600 };
 
 static _Noreturn void give_verdict(enum verdict verdict, const char *reason)
 {
@@ -72,15 +73,20 @@ void check_refusal(const char *place, const char *text, int result, int status, 
         fail_at(place, "the error of %s does not say \"%s\"", text, words);
 }
 
-void step(btl_context *context)
+void give_way_unless(bool is_busy)
 {
     static _Thread_local unsigned idle;
-    if (context && check_result(HERE, "btl_progress", btl_progress(context)) > 0)
+    if (is_busy)
         idle = 0;
     else if (++idle < YIELDS_BEFORE_SLEEP)
         sched_yield();
     else
-        usleep(SLEEP_US);
+        usleep(idle < STEPS_BEFORE_LONG_SLEEP ? SLEEP_US : LONG_SLEEP_US);
+}
+
+void step(btl_context *context)
+{
+    give_way_unless(context && check_result(HERE, "btl_progress", btl_progress(context)) > 0);
 }
 
 void step_for(btl_context *context, int milliseconds)

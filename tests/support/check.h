@@ -39,6 +39,9 @@
     } while (0)
 #define RETRY(call) RETRY_ON(me.context, call)
 
+/** Yields, or sleeps for a moment once this thread has long not been busy. */
+void give_way_unless(bool is_busy);
+
 /** Calls btl_progress, which must not fail, and gives way to other processes when idle. NULL only gives way. */
 void step(btl_context *context);
 

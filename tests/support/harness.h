@@ -44,6 +44,7 @@ struct plan {
     uint64_t victims; /* bit r: rank r may be killed or stopped, and is killed when the others have ended */
     uint64_t silent;  /* bit r: rank r has the parameter SILENT */
     int seconds;      /* the deadline, default 30; TEST_SLOWNESS multiplies it */
+    bool with_fabric; /* on the local link the fabric is open too, though no peer needs it */
     bool calm;        /* the shim refuses no send, for a test of what leaves with no further call */
     const void *data; /* for the body, as me.plan->data */
 };
@@ -91,7 +92,11 @@ int open_with(const char *params, uint64_t flags, uint64_t proc, btl_module **mo
 /** The parameters that the plan gives this rank. */
 const char *planned_params(void);
 
-/** Opens me.module as the plan says, with `params` or NULL on top, and publishes its address. */
+/** The plan's flags, and BTL_OPEN_ONE_HOST where the ranks can do without the fabric. */
+uint64_t planned_flags(void);
+
+/** Opens me.module as the plan says, with `params` or NULL on top, and publishes its address. After
+ * START_BARE the module has the fabric on every link. */
 void open_module(const char *params);
 
 /** Closes me.module, and returns the result of btl_close. */

@@ -202,6 +202,7 @@ void run_on_hosts(const struct network *network, void (*body)(void), const struc
         cr_skip_test("%s does not run over a veth pair", link_under_test());
     struct plan bare = *plan;
     bare.start = START_BARE;
+    bare.with_fabric = true;
     site.body = body;
     site.start = plan->start;
     prctl(PR_SET_CHILD_SUBREAPER, 1);

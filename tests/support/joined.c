@@ -39,7 +39,7 @@ int try_join(btl_allgather_function gather, const char *format, ...)
         settings[count++] = word;
     }
 
-    struct btl_options module = {.size = sizeof module, .flags = me.plan->flags, .params = settings};
+    struct btl_options module = {.size = sizeof module, .flags = planned_flags(), .params = settings};
     struct btl_job_options options = {
         .size = sizeof options, .module = &module, .allgather = gather, .rank = me.rank, .ranks = me.ranks};
     int status = btl_job_join(&options, &us.job);

@@ -141,7 +141,7 @@ void run_ranks(void (*body)(void), const struct plan *plan)
     cr_assert_leq(run.ranks, MAX_RANKS);
     board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     cr_assert_neq(board, MAP_FAILED);
-    export_link();
+    export_link(plan->with_fabric);
     if (plan->calm)
         setenv("SHIM_CALM", "1", 1);
 

@@ -45,9 +45,11 @@ bool link_has_rma(void)
     return !shim_is("opx") && !(shim_is("efa") && fi_version() < FI_VERSION(1, 18));
 }
 
-void export_link(void)
+/* Naming a provider would start libfabric. So one that is opened late is kept to TCP by leaving out the NICs' own. */
+void export_link(bool with_fabric)
 {
-    setenv("BTL_PROVIDER", link_provider(), 0);
+    bool names_provider = with_fabric || !link_is("local");
+    setenv("BTL_PROVIDER", names_provider ? link_provider() : "^verbs,efa,cxi,opx,psm2,psm3", 0);
     if (link_is("local"))
         setenv("BTL_LOCAL", "on", 0);
 }

@@ -20,6 +20,6 @@ bool shim_is(const char *profile);
 /** False where all puts and gets go by record, so that no region is registered with the provider. */
 bool link_has_rma(void);
 
-/** Sets BTL_PROVIDER and BTL_LOCAL, unless they are set, so that every module and program uses the link.
- * run_ranks calls it. */
-void export_link(void);
+/** Sets BTL_PROVIDER and BTL_LOCAL, unless they are set, so that every module and program uses the link. On the local
+ * link no provider is named, unless `with_fabric`. run_ranks calls it. */
+void export_link(bool with_fabric);

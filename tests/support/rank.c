@@ -39,11 +39,17 @@ const char *planned_params(void)
     return text;
 }
 
+uint64_t planned_flags(void)
+{
+    return me.plan->flags | (link_is("local") && !me.plan->with_fabric ? BTL_OPEN_ONE_HOST : 0);
+}
+
 void open_module(const char *params)
 {
     char all[MAX_SETTINGS_TEXT];
     snprintf(all, sizeof all, "%s %s", planned_params(), or_empty(params));
-    MUST(open_with(all, me.plan->flags | BTL_OPEN_PROC, me.rank, &me.module));
+    uint64_t flags = me.plan->start == START_BARE ? me.plan->flags : planned_flags();
+    MUST(open_with(all, flags | BTL_OPEN_PROC, me.rank, &me.module));
     me.context = btl_context_current(me.module);
     CHECK(me.context);
     me.attributes = attributes_of(me.module);

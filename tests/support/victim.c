@@ -8,8 +8,7 @@
 
 void serve(void)
 {
-    if (btl_progress(me.context) <= 0)
-        sched_yield();
+    give_way_unless(btl_progress(me.context) > 0);
 }
 
 void serve_for_ever(void)

@@ -77,7 +77,7 @@ RANKS_TEST(unit_check, writes_a_report_with_no_key, BARE_PROCESS, .seconds = 90)
     CHECK(!strstr(report, "sesame"));
 }
 
-RANKS_TEST(unit_check, reports_a_failure_too, BARE_PROCESS, .seconds = 90)
+RANKS_TEST(unit_check, reports_a_failure_too, BARE_PROCESS, .seconds = 90, .with_fabric = true)
 {
     CHECK_CONTAINS(report_of(1, "SHIM_PROFILE=efa SHIM_FLIP_MESSAGE=10 " WITH_SHIM, ""), "\nfirst wrong operation");
     CHECK_CONTAINS(report_of(1, "", "-p nonesuch"), "# Results\nerror: ");
@@ -99,7 +99,7 @@ static void check_catches(void)
     CHECK_CONTAINS(output, " passed, 1 failed\n");
 }
 
-#define RUN_FAULT(...) RUN_RANKS(check_catches, BARE_PROCESS, .data = &(struct fault){__VA_ARGS__})
+#define RUN_FAULT(...) RUN_RANKS(check_catches, BARE_PROCESS, .with_fabric = true, .data = &(struct fault){__VA_ARGS__})
 
 Test(unit_check, catches_an_early_completion)
 {
@@ -107,7 +107,7 @@ Test(unit_check, catches_an_early_completion)
 }
 
 /* The log shows that a packet really was lost. */
-RANKS_TEST(unit_check, passes_though_a_packet_is_lost, BARE_PROCESS, .seconds = 90)
+RANKS_TEST(unit_check, passes_though_a_packet_is_lost, BARE_PROCESS, .seconds = 90, .with_fabric = true)
 {
     const char *output = SHELL(
         0, "BTL_PEER_TIMEOUT=%g BTL_LOG_LEVEL=warn " LOSES_A_PACKET " " WITH_SHIM BTL_CHECK "--seconds 0 --seed 7",

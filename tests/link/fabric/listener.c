@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 /* A peer's probe leaves such a connection, and so does a peer that dies as it connects. */
-RANKS_TEST(fabric_listener, closes_a_connection_that_ends_with_nothing_said, .ranks = 1)
+RANKS_TEST(fabric_listener, closes_a_connection_that_ends_with_nothing_said, .ranks = 1, .with_fabric = true)
 {
     int listener = fabric_port_of(me.context->worker.ports.of[LINK_FABRIC])->listener;
     union ip ip = {.v6 = {0}};

@@ -3,7 +3,7 @@
 #include "support/victim.h"
 #include <sys/prctl.h>
 
-#define TWO_LOCAL_AND_ONE_NOT .ranks = 3, .params = LOCAL, .rank_params[2] = "local=off"
+#define TWO_LOCAL_AND_ONE_NOT .ranks = 3, .params = LOCAL, .rank_params[2] = "local=off", .with_fabric = true
 
 RANKS_TEST(unit_local, one_job_mixes_both_links, TWO_LOCAL_AND_ONE_NOT)
 {

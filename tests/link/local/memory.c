@@ -17,7 +17,7 @@ static void *pointer_to(const struct exposed *exposed, int rank, size_t offset)
 }
 
 RANKS_TEST(unit_local, direct_pointers_lead_to_allocated_memory_of_local_peers_alone, .ranks = 3, .params = LOCAL,
-           .rank_params[2] = "local=off")
+           .rank_params[2] = "local=off", .with_fabric = true)
 {
     struct exposed allocated = expose(SIZE, ALL_ACCESS, ALLOCATED_MEMORY);
     struct exposed plain = expose(SIZE, ALL_ACCESS, HEAP_MEMORY);
