@@ -58,7 +58,8 @@ RANKS_TEST(threads_unattended, a_first_contact_needs_neither_side, .ranks = 2)
     withdraw(&exposed);
 }
 
-HOSTS_TEST(threads_unattended, what_a_reset_has_lost_is_resent, TWO_HOSTS, .ranks = 2)
+/* ThreadSanitizer lets no rank on a host start a thread, so this suite is not among its own. */
+HOSTS_TEST(unattended, what_a_reset_has_lost_is_resent, TWO_HOSTS, .ranks = 2)
 {
     struct inbox *inbox = open_inbox();
     warm_up();

@@ -106,8 +106,11 @@ RANKS_TEST(unattended_life, a_child_forked_beside_the_busy_thread_opens_a_module
     withdraw(&exposed);
 }
 
+/* The program leaves its memory and its threads behind on purpose. */
+#define MAY_LEAK "ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=report_thread_leaks=0 "
+
 RANKS_TEST(threads_unattended_life, a_process_exits_under_traffic_with_no_close, BARE_PROCESS, .seconds = 90)
 {
     for (int run = 0; run < 5; run++)
-        CHECK(strcmp(SHELL(3, "ASAN_OPTIONS=detect_leaks=0 \"$BUILD/tests/quitter\""), "served\n") == 0);
+        CHECK(strcmp(SHELL(3, MAY_LEAK "\"$BUILD/tests/quitter\""), "served\n") == 0);
 }

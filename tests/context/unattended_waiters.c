@@ -81,8 +81,9 @@ RANKS_TEST(threads_unattended_waiters, each_wakes_for_its_own_completion, .secon
     CHECK_THAT(sleeps < WAITERS * ROUNDS / 4, "the waiters slept %ld times in %d rounds of others", sleeps, ROUNDS);
 }
 
-/* The first waiters are cancelled, since one of them is likely to be the one that sleeps on the links. */
-RANKS_TEST(threads_unattended_waiters, some_are_cancelled_and_the_rest_go_on, .seconds = 90)
+/* The first waiters are cancelled, since one of them is likely to be the one that sleeps on the links.
+ * ThreadSanitizer sees no more locking by a thread that is cancelled in ppoll, so this suite is not among its own. */
+RANKS_TEST(unattended_waiters, some_are_cancelled_and_the_rest_go_on, .seconds = 90)
 {
     block_waiters();
     for (int i = 0; i < WAITERS / 2 && me.rank == 0; i++) {

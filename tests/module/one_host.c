@@ -190,14 +190,15 @@ static void open_late_and_talk(void)
     withdraw(&exposed);
 }
 
-/* Defines a test with no provider named, and the same with that of the link under test. */
+/* Defines a test with no provider named, and the same with that of the link under test. ThreadSanitizer lets no rank
+ * on a host start a thread, so these suites are not among its own. */
 #define LATE_TEST(name, settings, way, sleeps)                                                                        \
-    Test(threads_one_host, name)                                                                                      \
+    Test(one_host, name)                                                                                              \
     {                                                                                                                 \
         RUN_ON_HOSTS(TWO_NEAR_ONE_FAR, open_late_and_talk, .ranks = RANKS, .start = START_BARE, .params = (settings), \
                      .data = &(struct scene){way, false, sleeps});                                                    \
     }                                                                                                                 \
-    Test(threads_one_host_named, name)                                                                                \
+    Test(one_host_named, name)                                                                                        \
     {                                                                                                                 \
         RUN_ON_HOSTS(TWO_NEAR_ONE_FAR, open_late_and_talk, .ranks = RANKS, .start = START_BARE, .params = (settings), \
                      .data = &(struct scene){way, true, sleeps});                                                     \
