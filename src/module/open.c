@@ -21,11 +21,12 @@ int module_read_options(const struct btl_options *given, struct btl_options *opt
     return 0;
 }
 
-static struct fabric_wish wish_of(const struct btl_options *options, const struct params *params)
+static struct fabric_wish wish_of(const struct btl_options *options, const struct params *params, uint64_t members)
 {
     return (struct fabric_wish){.params = params,
                                 .threads = !(options->flags & BTL_OPEN_ONE_THREAD) || params->progress_thread,
                                 .one_host = options->flags & BTL_OPEN_ONE_HOST,
+                                .senders = members * (options->flags & BTL_OPEN_ONE_THREAD ? 1 : params->contexts),
                                 .lacks_cache = cache_is_denied(params),
                                 .spread = options->flags & BTL_OPEN_PROC ? options->proc : (uint64_t)getpid()};
 }
@@ -63,8 +64,7 @@ static int open_peers(btl_module *module, uint64_t proc, uint64_t members)
 static int build(btl_module *module, const struct btl_options *options, const struct params *params, uint64_t members)
 {
     struct shared_state *shared = &module->shared;
-    module->wish = wish_of(options, params);
-    module->wish.senders = members * (options->flags & BTL_OPEN_ONE_THREAD ? 1 : params->contexts);
+    module->wish = wish_of(options, params, members);
     rdma_register(shared);
     rendezvous_register(shared);
     atomics_register(shared);
@@ -138,6 +138,6 @@ int btl_list_providers(const struct btl_options *given, btl_provider_visitor vis
     int status = module_read_options(given, &options, &params);
     if (status < 0)
         return set_error(status);
-    struct fabric_wish wish = wish_of(&options, &params);
+    struct fabric_wish wish = wish_of(&options, &params, 0);
     return set_error(fabric_link_list(&wish, visit, data));
 }
