@@ -175,8 +175,9 @@ JOB_TEST(unit_segment, an_abort_ends_the_wait, .ranks = 3)
     leave_our_job();
 }
 
-/* The sleepers are stopped meanwhile, or one could end its nap and need no waking. */
-JOB_TEST(unit_segment, the_last_to_come_wakes_the_sleepers, .ranks = 3, .params = "spin=0")
+/* The sleepers are stopped meanwhile, or one could end its nap and need no waking. A background thread must not pass
+ * for one of them. */
+JOB_TEST(unit_segment, the_last_to_come_wakes_the_sleepers, .ranks = 3, .params = "spin=0 " LONG_TICK)
 {
     atomic_int *has_come = me.scratch;
     enter_segment(us.team);

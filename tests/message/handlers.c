@@ -159,6 +159,7 @@ static void try_to_deadlock(const struct btl_message *message, void *data)
 {
     static char large[BLOCK];
     struct btl_completion *sent = data;
+    barrier(); /* until a peer is in its handler, its background thread could fetch our message */
     MUST(btl_send_any(message->context, message->source, ANSWER, NULL, 0, large, sizeof large, 0, sent));
     REFUSED(btl_wait(message->context, sent, -1), -EDEADLK, "handler");
     REFUSED(btl_flush(message->context, NULL), -EDEADLK, "handler");

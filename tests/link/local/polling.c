@@ -53,7 +53,7 @@ RANKS_TEST(unit_local, dormant_rings_are_not_polled_and_wake_with_the_next_messa
 }
 
 /* The test polls without waiting, because the descriptor's timer would make it readable in the end anyway. */
-RANKS_TEST(unit_local, a_message_makes_the_descriptor_readable_at_once, .params = LOCAL)
+RANKS_TEST(unit_local, a_message_makes_the_descriptor_readable_at_once, .params = LOCAL " " LONG_TICK)
 {
     struct inbox *inbox = open_inbox();
     struct stream stream = {me.context, me.next, .id = 0};
@@ -118,7 +118,8 @@ RANKS_TEST(unit_local, a_sender_makes_a_system_call_only_for_a_sleeper, .params 
     sleep_for_ever();
 }
 
-RANKS_TEST(unit_local, a_sleeper_hears_of_a_death, .params = LOCAL " spin=0", .ranks = 3, .victims = RANK_BIT(1))
+RANKS_TEST(unit_local, a_sleeper_hears_of_a_death, .params = LOCAL " spin=0 " LONG_TICK, .ranks = 3,
+           .victims = RANK_BIT(1))
 {
     _Atomic double *killed_at = me.scratch;
     struct errors *errors = record_errors();
