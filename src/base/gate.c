@@ -4,29 +4,31 @@
 
 static pthread_rwlock_t gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static _Thread_local unsigned depth;
+static _Thread_local unsigned shuts; /* the fork handlers may be registered twice */
 static atomic_bool is_ending;
 
 /* A handler that forks or exits on the background thread is inside already, and must not wait for itself. */
 static void shut(void)
 {
-    if (!depth)
+    if (shuts++ == 0 && !depth)
         pthread_rwlock_wrlock(&gate);
 }
 
 static void reopen(void)
 {
-    if (!depth)
+    if (--shuts == 0 && !depth)
         pthread_rwlock_unlock(&gate);
 }
 
 static void renew_in_child(void)
 {
     gate = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    shuts = 0;
     if (depth)
         pthread_rwlock_rdlock(&gate);
 }
 
-__attribute__((constructor)) static void mind_forks(void)
+__attribute__((constructor)) void gate_mind_forks(void)
 {
     pthread_atfork(shut, reopen, renew_in_child);
 }

@@ -7,5 +7,9 @@
 void gate_enter(void);
 void gate_leave(void);
 
+/* Has the gate shut before the fork handlers that have been registered so far run. A lower library's may take a lock
+ * that a thread inside still needs, so call it again once libfabric has started. */
+void gate_mind_forks(void);
+
 /* Once this is true it stays so, and no background thread may begin more work. */
 bool process_is_ending(void);

@@ -1,5 +1,6 @@
 /* The candidates that libfabric lists, and which of them we take. */
 #include "base/ascii.h"
+#include "base/gate.h"
 #include "link/fabric/fabric.h"
 #include <btl/region.h>
 #include <stdlib.h>
@@ -176,9 +177,11 @@ int candidates_gather(const struct fabric_wish *wish, bool everything, struct ca
     if (sets_variables)
         variables_set(wish->lacks_cache);
     status = ask(make_hints(wish, by_name ? params->provider : NULL), &candidates->list);
-    atomic_store(&has_started, true);
+    bool is_first = !atomic_exchange(&has_started, true);
     if (sets_variables)
         variables_withdraw();
+    if (is_first)
+        gate_mind_forks();
     for (struct fi_info *info = candidates->list; info; info = info->next)
         candidates_add(candidates, info, NULL);
     for (struct candidate *candidate = candidates->all; candidate < candidates->all + candidates->count; candidate++)
