@@ -1,5 +1,6 @@
 /* Settings, chance, and counts. */
 #include "shim.h"
+#include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
@@ -61,10 +62,21 @@ EXPORT uint64_t shim_count(enum shim_count which)
     return counts[which];
 }
 
+static bool is_detached;
+
+/* A program that detaches from its job leaves the module open on purpose. */
+EXPORT int btl_job_detach(void *job)
+{
+    __typeof__(&btl_job_detach) real = (__typeof__(real))dlsym(RTLD_NEXT, "btl_job_detach");
+    DEMAND(real, "btl_job_detach is not loaded");
+    is_detached = true;
+    return real(job);
+}
+
 static void check_leaks(int status, void *unused)
 {
     (void)unused;
-    DEMAND(status != 0 || open_objects == 0, "%d objects leaked at exit", open_objects);
+    DEMAND(status != 0 || is_detached || open_objects == 0, "%d objects leaked at exit", open_objects);
 }
 
 static void before_fork(void)
