@@ -1,5 +1,6 @@
 /* pack_delay. Rank 0 sends, and reads in me.scratch what rank 1 has received. */
 #include "support/harness.h"
+#include "support/inside.h"
 #include "support/notes.h"
 #include <unistd.h>
 
@@ -37,6 +38,14 @@ static void with_receiver(void)
     }                                                                                                              \
     static void name(void)
 
+/* Makes no call, but the sockets provider moves what it has been given only while it is polled. */
+static void await_notes(unsigned count)
+{
+    for (note_place(HERE); inbox->total < count; step(NULL))
+        if (link_is("sockets"))
+            poll_provider_for(1);
+}
+
 /* Leaves a packet open, and checks that polls between the sends do not send it. Up to two notes may leave at once. */
 static void hold_notes(void)
 {
@@ -52,14 +61,14 @@ DELAY_TEST(holds_a_packet_until_a_flush, NEVER_DUE)
 {
     hold_notes();
     MUST(btl_flush(me.context, me.next));
-    QUIETLY_UNTIL(inbox->total == FEW);
+    await_notes(FEW);
 }
 
 DELAY_TEST(holds_a_packet_until_a_wait, NEVER_DUE)
 {
     hold_notes();
     btl_wait(me.context, NULL, 1);
-    QUIETLY_UNTIL(inbox->total == FEW);
+    await_notes(FEW);
 }
 
 DELAY_TEST(holds_a_packet_until_the_program_only_polls, NEVER_DUE)
@@ -75,7 +84,7 @@ DELAY_TEST(keeps_the_deadline_while_the_program_sends_and_polls, "pack_delay=5ms
         send_notes(&stream, 1);
         MUST(btl_progress(me.context));
     }
-    QUIETLY_UNTIL(inbox->total + FEW > stream.sent);
+    await_notes(stream.sent - FEW);
 }
 
 DELAY_TEST(holds_nothing_that_a_completion_waits_for, NEVER_DUE)
@@ -85,14 +94,14 @@ DELAY_TEST(holds_nothing_that_a_completion_waits_for, NEVER_DUE)
     struct note note = {0, stream.sent++};
     MUST(btl_sendv(me.context, me.next, NOTE_TAG, NULL, 0, &(struct iovec){&note, sizeof note}, 1, 0, &done));
     MUST(btl_progress(me.context));
-    QUIETLY_UNTIL(inbox->total == FEW + 1);
+    await_notes(FEW + 1);
     MUST(btl_wait(me.context, &done, -1));
 }
 
 DELAY_TEST(sends_full_packets, NEVER_DUE)
 {
     send_notes(&stream, MANY);
-    QUIETLY_UNTIL(inbox->total >= FEW);
+    await_notes(FEW);
 }
 
 DELAY_TEST(keeps_the_deadline_with_no_call, "pack_delay=2ms credits=1")
@@ -131,7 +140,7 @@ DELAY_TEST(can_be_set_for_one_context, LONG_TICK)
     MUST(btl_set_pack_delay(me.context, 0));
     send_notes(&stream, FEW);
     MUST(btl_progress(me.context));
-    QUIETLY_UNTIL(inbox->total == stream.sent);
+    await_notes(stream.sent);
 }
 
 /* The receiver makes no call at first, so a wait can only let the packet go, and not send it. */

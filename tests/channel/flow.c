@@ -17,7 +17,7 @@ static struct stream idle_stream(void)
     return (struct stream){.context = me.context, .endpoint = me.next};
 }
 
-RANKS_TEST(packing, a_burst_shares_packets, .ranks = 2)
+RANKS_TEST(packing, a_burst_shares_packets, .params = LONG_TICK)
 {
     struct inbox *inbox = open_inbox();
     struct stream stream = idle_stream();

@@ -69,7 +69,7 @@ static int post_beyond_the_limits(enum call call)
     return taken + queued;
 }
 
-RANKS_TEST(queueing, each_call_is_queued_up_to_the_limit_and_none_is_lost, .params = TIGHT)
+RANKS_TEST(queueing, each_call_is_queued_up_to_the_limit_and_none_is_lost, .params = TIGHT, .silent = RANK_BIT(1))
 {
     MUST(btl_set_handler(me.module, TAG, count_message, &arrivals));
     exposed = expose(LARGE, ALL_ACCESS | BTL_REVOCABLE, HEAP_MEMORY);

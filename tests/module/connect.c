@@ -252,6 +252,7 @@ RANKS_TEST(connect, the_handler_may_close_its_listener, CLIENT_AND_SERVER)
         greet_server();
     }
     barrier();
+    UNTIL(me.rank == 1 || arrivals);
     CHECK(me.rank == 1 || (consulted == 1 && arrivals == 1));
 }
 
@@ -341,6 +342,7 @@ RANKS_TEST(connect, a_client_that_was_given_up_can_come_again, CLIENT_AND_SERVER
         greet_server();
     }
     barrier();
+    UNTIL(me.rank == 1 || arrivals >= 2);
     CHECK_EQ(arrivals, me.rank == 0 ? 2 : 0);
 }
 
@@ -358,6 +360,7 @@ RANKS_TEST(connect, a_client_that_gave_the_server_up_can_come_again, CLIENT_AND_
         greet_server();
     }
     barrier();
+    UNTIL(me.rank == 1 || arrivals >= 3);
     CHECK_EQ(arrivals, me.rank == 0 ? 3 : 0);
 }
 

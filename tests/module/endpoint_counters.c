@@ -18,7 +18,8 @@ static void send_to(btl_context *context, int rank, struct btl_completion *done)
     MUST(btl_sendv(context, me.peers[rank], TAG, NULL, 0, &(struct iovec){me.scratch, SIZE}, 1, BTL_QUEUE, done));
 }
 
-RANKS_TEST(endpoint_counters, show_one_peers_traffic_over_all_contexts, .ranks = 3, .params = "credits=2 max_eager=1k")
+RANKS_TEST(endpoint_counters, show_one_peers_traffic_over_all_contexts, .ranks = 3, .params = "credits=2 max_eager=1k",
+           .silent = RANK_BIT(1))
 {
     struct btl_completion done = {0};
     btl_context *second;
