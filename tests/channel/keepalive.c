@@ -158,7 +158,7 @@ RANKS_TEST(keepalive, of_one_peer_delays_no_flush_to_another_and_shows_in_the_du
     char *text = dump();
     CHECK_CONTAINS(text, "proc 1 context 0");
     CHECK_CONTAINS(text, "request   credits ");
-    CHECK(strtol(strstr(text, "queued ") + strlen("queued "), NULL, 10) > 0);
+    CHECK(strtol(strstr(strstr(text, "proc 1 context 0"), "queued ") + strlen("queued "), NULL, 10) > 0);
     CHECK_CONTAINS(text, "the oldest, a large send, awaits");
     REFUSED(close_module(), -ETIMEDOUT, "proc 1");
     check_each_completed_once(stuck);

@@ -126,10 +126,16 @@ static void refuse(void)
 
 CUT(ends_in_time_without_a_route, "reconnect_timeout=1s", lose_route, NOTES, 0.9, 4)
 CUT(ends_in_time_without_a_route_at_first_contact, "reconnect_timeout=1s", lose_route, 0, 0.9, 4)
-CUT(ends_in_time_when_nothing_answers, "reconnect_timeout=1s", fall_silent, NOTES, 0.9, 4)
 CUT(ends_when_the_port_has_refused_for_three_seconds, NULL, refuse, NOTES, 2.5, 7)
 
-/* The reset must meet a packet. A provider that is polled in between forgets the idle connection, and tells nobody. */
+/* In these two the reset must meet a packet. A provider that is polled in between forgets the idle connection, and
+ * tells nobody. */
+Test(reconnecting, ends_in_time_when_nothing_answers)
+{
+    RUN_ON_HOSTS(TWO_HOSTS, give_up, .params = "reconnect_timeout=1s", .victims = RANK_BIT(FAR),
+                 .silent = RANK_BIT(NEAR), .data = &(struct cut){fall_silent, NOTES, 0.9, 4});
+}
+
 Test(reconnecting, is_not_tried_with_a_timeout_of_zero)
 {
     RUN_ON_HOSTS(TWO_HOSTS, give_up, .params = "reconnect_timeout=0", .victims = RANK_BIT(FAR),
