@@ -90,12 +90,14 @@ Test(prefetch, can_be_turned_off)
     RUN_RANKS(send_mixture, .params = PREFETCH("0"));
 }
 
-/* The sender makes no call after its requests have left, so it serves none of the gets. */
+/* The sender makes no call after its requests have left, and the receiver none before. So the sender serves none of the
+ * gets. */
 RANKS_TEST(unit_prefetch, gives_its_room_back_when_the_sender_dies, .params = "local=on " PREFETCH("32m"),
-           .victims = 1 << 0, .silent = RANK_BIT(0))
+           .victims = 1 << 0, .silent = RANK_BIT(0), .rank_params[1] = LONG_TICK)
 {
     struct errors *errors = record_errors();
     char *source = prepare();
+    quiet_barrier();
     for (uint32_t number = 0; me.rank == 0 && number < 5; number++)
         send_number(source, number);
     if (me.rank == 0)

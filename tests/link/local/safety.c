@@ -103,7 +103,7 @@ static void check_closed_to_nobody(const char *path)
 }
 
 RANKS_TEST(unit_local, another_user_cannot_open_our_memory_and_takes_the_fabric, .params = LOCAL, .start = START_BARE,
-           .victims = RANK_BIT(1))
+           .victims = RANK_BIT(1), .with_fabric = true)
 {
     if (geteuid() != 0 || seteuid(NOBODY) < 0)
         SKIP("there is no second user: that takes root, outside a user namespace");
