@@ -38,11 +38,12 @@ static ALWAYS_INLINE void count_round(void)
         plugin.now_and_then();
 }
 
-/* Only btl_progress yields a crowded core. It cannot see the traffic of other BTLs, so under another PML the yielding
- * is left to Open MPI. */
+/* Of these two calls only btl_progress yields a crowded core. We leave that to Open MPI where it has been told to do
+ * it, and under another PML, since the library cannot see the traffic of other BTLs. */
 static ALWAYS_INLINE int progress_alone(void)
 {
-    int events = plugin.tagged ? btl_progress(plugin.tagged) : btl_module_progress(plugin.module);
+    bool yields = plugin.tagged && !opal_progress_yield_when_idle;
+    int events = yields ? btl_progress(plugin.tagged) : btl_module_progress(plugin.module);
     count_round();
     return events;
 }

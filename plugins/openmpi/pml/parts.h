@@ -87,13 +87,14 @@ extern HIDDEN atomic_uint requests_begun;
 
 /* Whether the thread should go on polling for itself. Once it should not, it is resting. */
 bool waiter_may_poll(struct waiter *waiter);
-/* Says that a resting thread enters one of Open MPI's own waits. */
+/* Says that a resting thread enters one of Open MPI's own waits, and that it has come back. */
 void waiter_sleep(struct waiter *waiter);
+void waiter_wake(struct waiter *waiter);
 /* For a resting thread that has no request to sleep on: pauses it, if other threads are busy. */
 void waiter_nap(struct waiter *waiter);
-void waiter_leave(struct waiter *waiter);
-/* Pauses a caller that polls for Open MPI's sleepers, if other threads are busy. sleepers_wake ends that. */
+/* Pauses a caller that polls for Open MPI's sleepers, if other threads are busy. */
 void sleepers_give_way(void);
+/* Call it on ending a request that a thread sleeps on. */
 void sleepers_wake(void);
 
 /* retire.c */

@@ -213,7 +213,6 @@ static int claim_blocking(int rank, int tag, ompi_communicator_t *comm, ompi_mes
             waiter_nap(&waiter);
         wait_step();
     }
-    waiter_leave(&waiter);
     return code;
 }
 

@@ -1,8 +1,8 @@
 /* Which of the threads that wait under MPI_THREAD_MULTIPLE makes progress.
  *
  * Open MPI has its oldest waiter poll and the others sleep. Beside one thread that is blocked for long, every message
- * of another would then cost a wake-up, and the two would compete for a core. So one new waiter at a time first polls
- * for itself, and Open MPI's poller naps while other threads are at work in MPI. */
+ * of another would then cost a wake-up, and the two would compete for a core. So the newest waiter polls for itself at
+ * first, and Open MPI's poller naps while other threads are at work in MPI. */
 #include "parts.h"
 
 #include <sched.h>
@@ -10,15 +10,15 @@
 #include <utlist.h>
 
 enum {
-    OWN_POLLING_NS = 200000, /* it outlasts a network's round trip */
-    NAP_SHARE = 16,          /* a nap adds at most one part in so many to a wait */
-    SHORTEST_NAP_NS = 50000, /* the kernel's timers are no finer */
+    OWN_POLLING_NS = 20000000, /* it outlasts a time slice for which the peer has lost its core */
+    NAP_SHARE = 16,            /* a nap adds at most one part in so many to a wait */
+    SHORTEST_NAP_NS = 50000,   /* the kernel's timers are no finer */
     LONGEST_NAP_NS = 8000000,
     SECOND_NS = 1000000000,
 };
 
 atomic_uint requests_begun;
-static atomic_bool has_poller;
+static struct waiter *_Atomic newest;
 
 /* The threads in Open MPI's own waits, with the newest first. */
 static struct waiter *sleepers;
@@ -26,6 +26,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t nap_is_over = PTHREAD_COND_INITIALIZER;
 
 static _Thread_local struct waiter *own_sleeper;
+static _Thread_local bool has_woken_sleeper;
 
 static int64_t now_ns(void)
 {
@@ -38,9 +39,10 @@ bool waiter_may_poll(struct waiter *waiter)
 {
     if (waiter->state == WAITER_NEW) {
         waiter->began_at = now_ns();
-        waiter->state = atomic_exchange(&has_poller, true) ? WAITER_RESTING : WAITER_POLLING;
-    } else if (waiter->state == WAITER_POLLING && now_ns() - waiter->began_at > OWN_POLLING_NS) {
-        atomic_store(&has_poller, false);
+        waiter->state = WAITER_POLLING;
+        STORE(newest, waiter);
+    } else if (waiter->state == WAITER_POLLING &&
+               (LOAD(newest) != waiter || now_ns() - waiter->began_at > OWN_POLLING_NS)) {
         waiter->state = WAITER_RESTING;
     }
     return waiter->state == WAITER_POLLING;
@@ -81,6 +83,10 @@ void waiter_nap(struct waiter *waiter)
 void sleepers_give_way(void)
 {
     struct timespec end;
+    /* The woken thread may share our core, and would wait for the rest of our time slice. */
+    if (has_woken_sleeper)
+        sched_yield();
+    has_woken_sleeper = false;
     if (!own_sleeper || !others_are_busy(own_sleeper))
         return;
     pthread_mutex_lock(&mutex);
@@ -94,6 +100,7 @@ void sleepers_give_way(void)
 
 void sleepers_wake(void)
 {
+    has_woken_sleeper = true;
     pthread_cond_broadcast(&nap_is_over);
 }
 
@@ -105,15 +112,11 @@ void waiter_sleep(struct waiter *waiter)
     pthread_mutex_lock(&mutex);
     DL_PREPEND(sleepers, waiter);
     pthread_mutex_unlock(&mutex);
-    sleepers_wake();
+    pthread_cond_broadcast(&nap_is_over);
 }
 
-void waiter_leave(struct waiter *waiter)
+void waiter_wake(struct waiter *waiter)
 {
-    if (waiter->state == WAITER_POLLING)
-        atomic_store(&has_poller, false);
-    if (waiter->state != WAITER_ASLEEP)
-        return;
     own_sleeper = waiter->outer;
     pthread_mutex_lock(&mutex);
     DL_DELETE(sleepers, waiter);

@@ -7,9 +7,6 @@
 /* Nonblocking collectives, other BTLs and the runtime get one turn in so many. */
 enum { TURNS_OF_OURS = 32 };
 
-/* No header of 4.1 declares it. MPI_Init ends by copying it to opal_progress_yield_when_idle. */
-OMPI_DECLSPEC extern bool ompi_mpi_yield_when_idle;
-
 static ompi_request_fns_t theirs;
 
 void wait_step(void)
@@ -35,8 +32,8 @@ static ALWAYS_INLINE bool take_step(struct waiter *waiter)
 
 static ALWAYS_INLINE int end_wait(struct waiter *waiter, int code)
 {
-    if (OPAL_UNLIKELY(waiter->state != WAITER_NEW))
-        waiter_leave(waiter);
+    if (OPAL_UNLIKELY(waiter->state == WAITER_ASLEEP))
+        waiter_wake(waiter);
     return code;
 }
 
@@ -151,9 +148,6 @@ void waits_install(void)
     ompi_request_functions.req_wait_any = wait_any;
     ompi_request_functions.req_wait_some = wait_some;
     plugin.before_progress = sleepers_give_way;
-    /* Without threads the library yields a crowded core, and one yield in a turn is enough. */
-    if (plugin.only_context)
-        ompi_mpi_yield_when_idle = false;
 }
 
 void waits_remove(void)
