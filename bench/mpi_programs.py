@@ -23,6 +23,8 @@ LAUNCHERS = {
 MESSAGE_UNITS = {"latency_8B": "us", "isend_rate_8B": "M/s", "send_rate_8B": "M/s", "allreduce_8B": "us",
                  "exchange_4KiB": "us", "exchange_64KiB": "us"}
 PROGRAM_UNITS = {"MPIRandomAccess": "M/s", "wavefront": "M/s", "LAMMPS": "us"}
+OVERLAP_UNITS = {f"{side}_{other}": "us" for side in ("receive_sender", "send_receiver") for other in ("sleeps", "computes")}
+BLOCKED_UNITS = {"alone": "us", "beside_32_receives": "us", "beside_32_probes": "us"}
 
 
 def figures_in(output):
@@ -31,6 +33,14 @@ def figures_in(output):
 
 def messages(launch, programs):
     return figures_in(launch(programs / "mpi4", "messages"))
+
+
+def overlap(launch, programs):
+    return figures_in(launch(programs / "overlap"))
+
+
+def blocked(launch, programs):
+    return figures_in(launch(programs / "blocked"))
 
 
 def random_access(launch):
