@@ -88,7 +88,7 @@ BTL_API int btl_progress(btl_context *context);
  *
  * When a peer fails while the provider holds the caller's buffer, the error returns at once with `pending` above zero:
  * keep the buffer and the completion until `pending` drops, which is at close at the latest. That does not happen on
- * the TCP providers, or with `abortable`.
+ * tcp and net, or with `abortable`.
  *
  * Returns the completion's `status`; with a NULL `completion`, what btl_progress would; or an error below.
  *
@@ -142,7 +142,7 @@ BTL_API int btl_release(btl_context *context, struct btl_completion *completion)
  * Each ends once, with -ECANCELED, and the completion finishes in a later progress call with no help from the peers.
  * Nothing reads or writes its buffers after that. An operation may still take effect, a message whole or not at all and
  * a put in any part, and a later flush waits for that. The peers stay, and
- * other operations go on, though on the TCP providers the call may break and remake the connection to get a buffer
+ * other operations go on, though on tcp and net the call may break and remake the connection to get a buffer
  * back. Chains and collectives are not affected; see btl_chain_cancel.
  *
  * On other providers a put, get or receive that has begun ends only when the provider ends it, and the completion

@@ -27,7 +27,7 @@ struct btl_options {
  *
  * The parameters `provider` and `interface` choose them; btl_info(1) shows the choice. `options` may be NULL, and is
  * free on return. `*module` is the caller's until btl_close, or NULL after an error. A process may hold several
- * modules. A forked child must not use its parent's, and does not keep their TCP sockets open.
+ * modules. A forked child must not use its parent's, and on tcp and net does not keep their sockets open.
  *
  * Errors: -EINVAL for an unknown parameter or a bad value; -ENODEV when no provider or NIC fits; -EMFILE when
  * descriptors have run out; or the provider's error.

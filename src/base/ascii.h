@@ -1,16 +1,15 @@
-/* Letters and spaces, as they are in the C locale. The program may have chosen one in which I is not the capital of i.
- */
+/* Letters and spaces as in the C locale. The program may have chosen one in which I is not the capital of i. */
 #pragma once
 #include "base/util.h"
 
 static inline char ascii_lower(char letter)
 {
-    return letter >= 'A' && letter <= 'Z' ? (char)(letter - 'A' + 'a') : letter;
+    return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
 }
 
 static inline char ascii_upper(char letter)
 {
-    return letter >= 'a' && letter <= 'z' ? (char)(letter - 'a' + 'A') : letter;
+    return (char)(letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter);
 }
 
 static inline bool ascii_is_digit(char letter)

@@ -292,9 +292,10 @@ int params_describe(const struct params *params, size_t index, struct btl_param 
     return status;
 }
 
-void params_settle(struct params *params, bool link_tells_death)
+void params_settle(struct params *params, bool is_over_tcp)
 {
-    /* Where a dead peer looks just like an outage, patience with outages would delay the news of every death. */
+    /* On an RDMA NIC a dead peer looks just like an outage, so patience with outages would delay the news of every
+     * death. */
     if (params->reconnect_timeout == PARAM_UNSET)
-        params->reconnect_timeout = (link_tells_death ? 30 : 3) * SECOND;
+        params->reconnect_timeout = (is_over_tcp ? 30 : 3) * SECOND;
 }

@@ -20,7 +20,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(log_level, LEVEL, 0, 0, "off", "What to print on standard error.") \
     X(provider, TEXT, 0, 0, "", "Providers to choose from, with commas between; after a leading ^, those to avoid.") \
     X(interface, TEXT, 0, 0, "", "NICs to use, best first, by name, address or subnet, with commas between; after a ^, those to avoid.") \
-    X(rails, COUNT, 1, 8, "1", "NICs that carry one peer's large transfers at once.") \
+    X(rails, COUNT, 1, 8, "1", "Connections that carry one peer's large transfers at once; all takes one for each NIC.") \
     X(ports, PORTS, 0, 0, "any", "The TCP ports on which contexts listen: one for each context and address.") \
     X(provider_defaults, SWITCH, 0, 0, "on", "Before libfabric starts, set the FI_* variables that suit us, unless they are set.") \
     X(local, TRISTATE, 0, 0, "auto", "Use the local link to peers on this host; auto does unless a provider is named.") \
@@ -92,4 +92,4 @@ void params_warn_of_strays(void);
 int params_describe(const struct params *params, size_t index, struct btl_param *param);
 
 /* Gives "auto" its value where that depends on the provider. */
-void params_settle(struct params *params, bool link_tells_death);
+void params_settle(struct params *params, bool is_over_tcp);

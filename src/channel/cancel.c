@@ -1,7 +1,7 @@
 /* Giving the caller its buffers back before the peer has answered: after btl_cancel, and when a channel fails.
  *
  * What the library carries out itself just stops using the buffer. What the provider has begun can be stopped only by
- * cutting its connection, which the TCP providers allow. */
+ * cutting its connection, which tcp and net allow. */
 #include "channel/operation.h"
 
 /* How long a failed channel waits for the provider to give its requests back, before it reports them as stuck. */
@@ -13,16 +13,12 @@ static bool lends_buffer(const struct operation *operation)
                                                 : operation->kind->revoke && !operation->is_discarded;
 }
 
-/* Returns false if the link cannot cut a connection, or would not give its requests back for that. */
-static bool cut_connections(const struct channel *channel)
+/* Returns false if the link cannot cut a connection. */
+static bool cut_connections(struct channel *channel)
 {
-    const struct paths *paths = &channel->paths;
-    if (route_is_local(channel->route) || !channel->route->link->lets_go)
-        return false;
-    for (const struct path *path = paths->all; path < paths->all + paths->count; path++)
-        if (path->has_answered)
-            path->route->ops->cut(path->route);
-    return true;
+    if (channel->route->link->connects)
+        connection_cut(channel);
+    return channel->route->link->connects;
 }
 
 /* The peer may connect again while we wait for the provider, and must then find no memory open. */

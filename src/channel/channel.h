@@ -63,7 +63,7 @@ static inline bool channel_keeps_packets(const struct channel *channel)
 /* Whether the provider or the peer may be left to move the caller's bytes; see the parameter `abortable`. */
 static inline bool channel_may_lend(const struct channel *channel)
 {
-    return !channel->worker->shared->params.abortable || channel->route->link->lets_go;
+    return !channel->worker->shared->params.abortable || channel->route->link->connects;
 }
 
 /* Whether records may be sent now. */

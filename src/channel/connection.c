@@ -14,8 +14,6 @@
 enum {
     /* Beyond this many refusals under way, a hello gets no answer at all, and its sender asks again. */
     MOST_REFUSING = 64,
-    /* No provider's queue is full with fewer packets than this. */
-    FEW_PACKETS = 64,
 };
 
 static void set_state(struct channel *channel, enum connection_state state)
@@ -89,6 +87,8 @@ struct greeting connection_greeting(struct channel *channel, const struct path *
     struct connection *connection = &channel->connection;
     struct greeting greeting = {.token = channel->transmit.header.token,
                                 .owner = channel->endpoint->owner,
+                                .connection = path->route->connection,
+                                .flags = connection->has_cut ? GREETING_CUT : 0U,
                                 .channel = channel->id,
                                 .refusal = connection->refusal,
                                 .context = (uint16_t)channel->worker->index,
@@ -96,7 +96,7 @@ struct greeting connection_greeting(struct channel *channel, const struct path *
                                 .serial = hello ? ++connection->hellos : path->their_hello};
     if (hello) {
         bool waits = channel->keepalive.was_owed || channel->transmit.kept;
-        greeting.flags =
+        greeting.flags |=
             (connection->state == CONNECTION_REOPENING ? GREETING_BROKEN : 0U) | (waits ? GREETING_WAITS : 0U);
         greeting.abandoned = paths_abandoned(channel);
     }
@@ -129,6 +129,7 @@ bool connection_take_probe(struct channel *channel, const struct packet_header *
 {
     if (!channel_take_flow(channel, header))
         return false;
+    channel->connection.is_excused |= hello->greeting.flags & GREETING_CUT;
     paths_take_hello(channel, hello);
     learn_id(channel, hello->greeting.channel);
     /* The peer's broken connection may have swallowed packets of ours too, so we ask in turn. */
@@ -140,8 +141,15 @@ bool connection_take_probe(struct channel *channel, const struct packet_header *
 /* A fresh welcome on the primary path of a channel that has been open. It ends a break, and says what is missing. */
 static void resume(struct channel *channel, const struct greeting *welcome)
 {
-    unsigned missing = resend_take_report(channel, welcome);
-    bool was_broken = channel->connection.state == CONNECTION_REOPENING;
+    struct connection *connection = &channel->connection;
+    bool was_broken = connection->state == CONNECTION_REOPENING;
+    bool may_resend = channel->worker->shared->params.reconnect_timeout || connection->has_cut ||
+                      connection->is_excused || (welcome->flags & GREETING_CUT);
+    connection->has_cut = connection->is_excused = false;
+    if (was_broken && !may_resend)
+        channel_fail(channel, fail(-ECONNRESET, "its connection was reset, and reconnect_timeout is 0"));
+    /* The local link keeps only early packets, which go missing with a dropped hello and not with a connection. */
+    unsigned missing = resend_take_report(channel, welcome, may_resend || !channel->transmit.keeps);
     if (channel_has_failed(channel) || (!missing && !was_broken))
         return;
     /* The welcomes to the hellos that are under way would report the same packets again. */
@@ -311,11 +319,12 @@ void connection_break(struct channel *channel, unsigned path, int status)
     struct connection *connection = &channel->connection;
     const struct btl_endpoint *endpoint = channel->endpoint;
     bool is_primary = path == channel->paths.primary, has_others = channel->paths.count > 1;
-    /* When two peers connect at once, tcp may keep the connection that the other side has dropped. So a first hello is
-     * said again even where reconnect_timeout is 0. */
+    /* When two peers connect at once, a provider may keep the connection that the other side has dropped. So a first
+     * hello is said again even where reconnect_timeout is 0. Where the peer can cut, its welcome says whether it did.
+     */
     bool may_retry =
         channel->transmit.keeps &&
-        (channel->worker->shared->params.reconnect_timeout || !is_primary ||
+        (channel->worker->shared->params.reconnect_timeout || !is_primary || channel->route->link->connects ||
          (connection->state == CONNECTION_OPENING && (has_others || channel->paths.all[path].break_status == 0)));
     if (channel_has_failed(channel))
         return;
@@ -334,19 +343,20 @@ void connection_break(struct channel *channel, unsigned path, int status)
 
 void connection_note_refusal(struct channel *channel, unsigned index, int status)
 {
-    const struct transmit *transmit = &channel->transmit;
-    const struct path *path = &channel->paths.all[index];
-    bool has_sent =
-        transmit->lanes[0].sent | transmit->lanes[1].sent | transmit->lanes[2].sent | transmit->lanes[3].sent;
-    bool queues_have_room = index == channel->paths.primary
-                                ? !transmit->posted && transmit->kept < FEW_PACKETS && has_sent
-                                : !path->posted_transfers && path->bytes;
     if (status != -EAGAIN)
         connection_break(channel, index, status);
-    /* The TCP providers report no reset that meets only injected packets. They just begin to connect again. */
-    else if (path->route->link->stalls_to_connect && path->state == PATH_UP && queues_have_room &&
-             channel->worker->shared->params.reconnect_timeout)
-        connection_break(channel, index, fail(-ECONNRESET, "its connection was reset"));
+}
+
+void connection_cut(struct channel *channel)
+{
+    for (unsigned i = 0; i < channel->paths.count; i++) {
+        struct link_route *route = channel->paths.all[i].route;
+        if (!channel->paths.all[i].has_answered)
+            continue;
+        channel->connection.has_cut = true;
+        route->ops->cut(route);
+        path_lose(route, fail(-ECONNRESET, "we have cut its connection, to get a buffer back"));
+    }
 }
 
 bool connection_clean_up(struct channel *channel)

@@ -29,8 +29,9 @@ struct connection {
     uint16_t far_context;
     uint32_t hellos; /* how many we have said, which numbers them */
     uint32_t reconnections;
-    uint16_t told_source; /* the link's `source`, as our latest status gave it */
-    uint64_t let_go_by;   /* see channel_is_letting_go; 0 until that is first called */
+    bool has_cut;       /* we have cut a connection to get a buffer back, and have not been welcomed since */
+    bool is_excused;    /* the peer has said that it did */
+    uint64_t let_go_by; /* see channel_is_letting_go; 0 until that is first called */
     bool close_is_extended;
     uint64_t goodbye_at;     /* when we last said it */
     uint64_t close_deadline; /* NEVER until our module's close has come to this channel */
@@ -70,6 +71,9 @@ COLD void channel_fail(struct channel *channel, int status);
 COLD void connection_break(struct channel *channel, unsigned path, int status);
 /* Takes the error, or the -EAGAIN, with which the link has refused a packet. */
 COLD void connection_note_refusal(struct channel *channel, unsigned path, int status);
+
+/* Where the link connects: has it leave our memory alone from now on. A living channel then connects again. */
+void connection_cut(struct channel *channel);
 
 /* cancel.c. Has the provider give back the requests of a failed channel, and returns true while that is worth waiting
  * for. */

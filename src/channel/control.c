@@ -21,18 +21,10 @@ static size_t write_greeting(struct channel *channel, const struct path *path, c
 
 static size_t write_status(const struct channel *channel, char *body)
 {
-    struct status status = {.source = channel->route->source};
+    struct status status;
     memcpy(status.sent, channel->transmit.sent.received, sizeof status.sent);
     memcpy(body, &status, sizeof status);
     return sizeof status;
-}
-
-/* The source port travels in a status. We send a question, since any packet may stand in for a plain status. */
-void channel_tell_source(struct channel *channel)
-{
-    if (channel->connection.told_source != channel->route->source)
-        channel_send_soon(channel, SEND_QUESTION);
-    channel->connection.told_source = channel->route->source;
 }
 
 /* Sends a packet if it is pending. Returns false when the link will not take it now. One that meets a broken connection
@@ -154,7 +146,6 @@ static bool take_status(struct channel *channel, const struct packet_header *hea
     if (!(header->form & PACKET_ASKS))
         return true;
     memcpy(&status, body, sizeof status);
-    route_set_their_source(channel->route, (uint16_t)status.source);
     for (enum lane lane = 0; lane < LANES; lane++) {
         struct rx_queue *queue = &channel->receive.lanes[lane];
         if (sequence_before(queue->next_to_arrive, status.sent[lane]))

@@ -20,8 +20,6 @@ void channel_send_pending(struct channel *channel);
 /* Adds to the pending control packets and tries to send them during this call. */
 void channel_send_now(struct channel *channel, unsigned packets);
 
-/* Tells the peer from which port we are connected, if that has changed. */
-void channel_tell_source(struct channel *channel);
 /* Sends some packet during this call, since that ends a sleep of the peer's. */
 COLD void channel_wake_peer(struct channel *channel);
 

@@ -12,6 +12,7 @@
 /* A peer that comes back from computing answers on all paths at about the same time, but not in any order. */
 #define GRACE_TIME (200 * MILLISECOND)
 #define RETRY_TIME SECOND
+#define LONGEST_RETRY_TIME (32 * SECOND)
 #define GIVE_UP_TIME (3 * SECOND)     /* for a way that has never answered, once another works */
 #define SPARE_RAIL_TIME (10 * SECOND) /* between tries of such a way, while more rails are wanted */
 
@@ -69,7 +70,7 @@ static bool is_due(const struct channel *channel, const struct path *path, uint6
     case PATH_ABANDONED:
         return false;
     default:
-        return is_busy && waited >= RETRY_TIME;
+        return is_busy && waited >= (paths->active ? max_u64(path->retry_gap, RETRY_TIME) : RETRY_TIME);
     }
 }
 
@@ -87,6 +88,10 @@ static void abandon_if_outlived(struct channel *channel, struct path *path)
     path->route->ops->describe(path->route, nic, ours, theirs);
     log_print(LOG_WARN, "proc %" PRIu64 " has fallen silent on %s, from %s to %s", channel->endpoint->address.proc, nic,
               ours, theirs);
+    /* A path that passes hellos and drops large packets would be taken up and given up for ever. */
+    bool relapses = path->retry_gap && time_since(channel, path->abandoned_at) < path->retry_gap + GIVE_UP_TIME;
+    path->retry_gap = relapses ? min_u64(2 * path->retry_gap, LONGEST_RETRY_TIME) : RETRY_TIME;
+    path->abandoned_at = path->greeted_at = channel->worker->clock.now;
     path_cut(channel, path, PATH_ABANDONED);
     paths_choose(channel);
     path_greet(channel, paths->primary, SEND_HELLO);
@@ -137,7 +142,7 @@ void paths_try_spare_rails(struct channel *channel)
 static enum link_evidence probe_path(const struct channel *channel, const struct path *path, bool suspect)
 {
     enum link_evidence evidence = path->route->ops->probe(path->route, suspect && path->state != PATH_UNTRIED);
-    if (evidence != LINK_UNKNOWN || !path->break_status)
+    if (evidence != LINK_UNKNOWN || !path->break_status || path->route->link->connects)
         return evidence;
     int status = worker_restate(channel->worker, path->break_cause, path->break_status);
     return suspect && (status == -ECONNREFUSED || status == -ENOENT) ? LINK_REFUSED : LINK_UNREACHABLE;

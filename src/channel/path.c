@@ -5,13 +5,30 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static int connect_by(struct worker *worker, enum link_kind kind, const struct port_names *names, struct link_way way,
+void path_lose(struct link_route *route, int status)
+{
+    struct channel *channel = route->owner;
+    for (unsigned i = 0; i < channel->paths.count; i++) {
+        if (channel->paths.all[i].route != route)
+            continue;
+        connection_break(channel, i, status);
+        /* A hello that was under way has gone with the connection. */
+        enum path_state state = channel->paths.all[i].state;
+        if ((state == PATH_BROKEN || state == PATH_TRYING) && channel_takes_records(channel))
+            path_greet(channel, i, SEND_HELLO);
+    }
+}
+
+static int connect_by(struct channel *channel, enum link_kind kind, const struct port_names *names, struct link_way way,
                       struct link_route **route)
 {
+    struct worker *worker = channel->worker;
     struct link_port *port = worker->ports.of[kind];
     int state = cancellation_hold();
     int status = port->ops->connect(port, names->bytes[kind], names->sizes[kind], way, route);
     cancellation_resume(state);
+    if (status == 0)
+        route_set_owner(*route, channel->endpoint->address.life, path_lose, channel);
     worker->ports.fabric_routes += status == 0 && kind == LINK_FABRIC;
     worker->ports.local_routes += status == 0 && kind == LINK_LOCAL;
     return status;
@@ -36,7 +53,7 @@ static int add_path(struct channel *channel, enum link_kind kind, const struct p
         return fail_memory();
     paths->all = all;
     all[paths->count] = (struct path){.way = way, .asked_at = NEVER, .outlived_at = NEVER};
-    int status = connect_by(channel->worker, kind, names, way, &all[paths->count].route);
+    int status = connect_by(channel, kind, names, way, &all[paths->count].route);
     paths->count = (uint8_t)(paths->count + (status == 0));
     return status;
 }
@@ -54,6 +71,9 @@ static bool is_local_way(struct link_way way)
 
 static int add_fabric_paths(struct channel *channel, const struct port_names *names, const struct hello *hello)
 {
+    int opened = worker_need_fabric(channel->worker);
+    if (opened < 0)
+        return opened;
     struct link_port *port = channel->worker->ports.of[LINK_FABRIC];
     struct link_way ways[LINK_MAX_WAYS];
     if (!port || !names->sizes[LINK_FABRIC])
@@ -109,7 +129,7 @@ int channel_rma_route(struct channel *channel, unsigned index, struct link_route
     if (!paths->rma) {
         struct port_names names = address_names(&channel->endpoint->address, 0);
         struct link_way way = route_is_local(channel->route) ? (struct link_way){0, 0} : paths->all[index].way;
-        status = connect_by(channel->worker, LINK_FABRIC, &names, way, &paths->rma);
+        status = connect_by(channel, LINK_FABRIC, &names, way, &paths->rma);
     }
     *route = paths->rma;
     return status;
@@ -192,7 +212,6 @@ static void come_up(struct channel *channel, struct path *path)
     path->has_answered = true;
     path->break_status = 0;
     paths_choose(channel);
-    channel_tell_source(channel);
 }
 
 static struct path *find_path(const struct channel *channel, struct link_way way)
@@ -201,11 +220,6 @@ static struct path *find_path(const struct channel *channel, struct link_way way
         if (path->way.ours == way.ours && path->way.theirs == way.theirs)
             return path;
     return NULL;
-}
-
-const struct path *path_of_their_way(const struct channel *channel, struct link_way way)
-{
-    return find_path(channel, reverse(way));
 }
 
 static uint64_t bit_of(struct link_way way)
@@ -255,12 +269,20 @@ static unsigned path_of_hello(struct channel *channel, const struct hello *hello
     return added ? paths->count - 1U : paths->primary;
 }
 
+static void adopt_connection(struct channel *channel, const struct path *path, const struct greeting *greeting)
+{
+    struct link_port *port = channel->worker->ports.of[LINK_FABRIC];
+    if (port && greeting->connection.id)
+        port->ops->adopt(port, route_is_local(path->route) ? NULL : path->route, &greeting->connection);
+}
+
 void paths_take_hello(struct channel *channel, const struct hello *hello)
 {
     const struct greeting *greeting = &hello->greeting;
     struct paths *paths = &channel->paths;
     unsigned index = path_of_hello(channel, hello);
     struct path *path = &paths->all[index];
+    adopt_connection(channel, path, greeting);
     if (sequence_after(greeting->serial, path->their_hello)) {
         path->their_hello = greeting->serial;
         path->their_way = greeting->way;
@@ -283,6 +305,8 @@ bool paths_take_welcome(struct channel *channel, const struct greeting *welcome)
 {
     struct paths *paths = &channel->paths;
     struct path *path = find_path(channel, welcome->way);
+    if (path)
+        adopt_connection(channel, path, welcome);
     if (!path || path->state == PATH_ABANDONED || !sequence_after(welcome->serial, path->stale_hello))
         return false;
     for (struct path *other = paths->all; other < paths->all + paths->count; other++)

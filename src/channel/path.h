@@ -36,6 +36,9 @@ struct path {
     uint64_t answered_at; /* when it last showed that it works */
     uint64_t outlived_at; /* when another path was first seen to answer while this one did not, or NEVER */
 
+    uint64_t retry_gap;    /* between hellos while it is down */
+    uint64_t abandoned_at; /* when it last was */
+
     uint32_t stale_hello; /* the welcomes to hellos up to this one tell of a time before its latest break */
     int break_status;     /* the link's latest error on it, until it is up again; or 0 */
     uint32_t break_cause; /* see worker_save_cause */
@@ -72,13 +75,12 @@ bool path_adds_nic(const struct channel *channel, const struct path *path);
 /* Ends a path's connection, and puts it into PATH_ABANDONED or PATH_DOWN. */
 void path_cut(struct channel *channel, struct path *path, enum path_state state);
 
-/* The path for a way as the peer names it, or NULL. */
-const struct path *path_of_their_way(const struct channel *channel, struct link_way way);
-
 /* Takes a hello, and has it answered on the path by which it came. */
 void paths_take_hello(struct channel *channel, const struct hello *hello);
 /* Takes a welcome. Returns whether it is fresh, and came by what is now the primary path. */
 bool paths_take_welcome(struct channel *channel, const struct greeting *welcome);
+/* Takes the end of a route's connection, with its cause stated. */
+COLD void path_lose(struct link_route *route, int status);
 /* Takes an error of the link's on one path, with its cause stated. */
 COLD void path_break(struct channel *channel, unsigned index, int status);
 /* The paths that we have cut and the peer has yet to, as a hello says it. */

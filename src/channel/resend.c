@@ -94,16 +94,17 @@ static void give_up_if_hopeless(struct channel *channel, const struct greeting *
     }
     uint64_t patience = channel->transmit.keeps ? channel->worker->shared->params.reconnect_timeout : 0;
     if (++resend->reports >= LOSS_REPORTS && now - resend->lost_since >= max_u64(patience, LEAST_LOSS_TIME))
-        channel_fail(channel, fail(-EIO, "the provider has lost a packet on the way to it%s",
-                                   patience ? ", each time that it was sent" : ""));
+        channel_fail(
+            channel,
+            fail(-EIO, "the provider has lost a packet on the way to it%s",
+                 patience ? ", each time that it was sent; small ones pass, so check the MTU on the way" : ""));
 }
 
-unsigned resend_take_report(struct channel *channel, const struct greeting *welcome)
+unsigned resend_take_report(struct channel *channel, const struct greeting *welcome, bool may_resend)
 {
     unsigned before = channel->resend.missing;
     give_up_if_hopeless(channel, welcome);
-    /* The local link keeps only early packets, which go missing with a dropped hello and not with a connection. */
-    if (channel->transmit.keeps && !channel->worker->shared->params.reconnect_timeout)
+    if (!may_resend)
         return 0;
     for (enum lane lane = 0; lane < LANES; lane++) {
         struct kept_packet *kept;

@@ -47,6 +47,6 @@ void resend_release(struct channel *channel, bool all);
 
 /* Compares what a welcome says has arrived with what had been sent before its hello. Returns how many packets are now
  * to be sent again. It fails the channel if they stay missing however often they are sent. */
-unsigned resend_take_report(struct channel *channel, const struct greeting *welcome);
+unsigned resend_take_report(struct channel *channel, const struct greeting *welcome, bool may_resend);
 /* Sends the missing packets, as far as the link allows. Returns how many left. */
 unsigned resend_missing(struct channel *channel);

@@ -17,7 +17,7 @@ struct upcalls {
     record_reader readers[LANES][RECORD_KINDS];
     record_reader preview;               /* sees the held requests before their turn, and never returns NULL */
     void (*tidy)(struct worker *worker); /* frees what is spare, after each round of keepalive checks and at close */
-    link_signal_taker take_signal;       /* its owner is a worker */
+    int (*open_ports)(struct worker *worker); /* does worker_open_ports, and has sleepers watch the new ones */
 
     struct matcher *matcher;
     void (*channel_lost)(struct channel *channel); /* runs once, after the channel's operations have failed */
@@ -68,9 +68,9 @@ static inline void shared_set_tidy(struct shared_state *shared, void (*tidy)(str
     shared->upcalls.tidy = tidy;
 }
 
-static inline void shared_set_signal_taker(struct shared_state *shared, link_signal_taker take_signal)
+static inline void shared_set_port_opener(struct shared_state *shared, int (*open_ports)(struct worker *worker))
 {
-    shared->upcalls.take_signal = take_signal;
+    shared->upcalls.open_ports = open_ports;
 }
 
 static inline void shared_set_matcher(struct shared_state *shared, struct matcher *matcher,

@@ -1,4 +1,5 @@
 /* Opening and closing a worker, and serving its busy channels. */
+#include "base/host.h"
 #include "channel/operation.h"
 
 int worker_open_ports(struct worker *worker)
@@ -9,12 +10,11 @@ int worker_open_ports(struct worker *worker)
         fabric_port_widen(worker->ports.of[LINK_FABRIC]);
     for (size_t kind = 0; kind < LINK_KINDS && status == 0; kind++) {
         struct link *link = shared->links[kind];
-        if (!link || worker->ports.of[kind])
+        if (!link || worker->ports.of[kind] || (kind == LINK_FABRIC && worker->ports.defers_fabric))
             continue;
         if ((status = link->ops->open_port(link, worker->index, &worker->ports.of[kind])) == 0 &&
             worker->ports.of[kind])
-            port_set_receiver(worker->ports.of[kind], link->admits ? worker_deliver_admitted : worker_deliver,
-                              shared->upcalls.take_signal, worker);
+            port_set_receiver(worker->ports.of[kind], link->admits ? worker_deliver_admitted : worker_deliver, worker);
     }
     return status;
 }
@@ -26,6 +26,8 @@ int worker_open(struct worker *worker, struct shared_state *shared, unsigned ind
     worker->token = shared->token;
     worker->turn.round = 1;
     worker->transmit.spare_credits = (unsigned)shared->params.credit_pool;
+    worker->ports.defers_fabric =
+        index >= shared->params.receivers && shared->links[LINK_LOCAL] && shared->links[LINK_FABRIC]->connects;
     worker_set_delay(worker, shared->params.pack_delay);
     /* One fragment more, because the reserve is not the program's to count on. */
     fragment_pool_init(&worker->transmit.fragments, shared->links[LINK_FABRIC], shared->params.fragments + 1);
@@ -34,6 +36,18 @@ int worker_open(struct worker *worker, struct shared_state *shared, unsigned ind
         return status;
     worker_refill_reserve(worker);
     return worker->transmit.reserve ? 0 : -ENOMEM;
+}
+
+int worker_need_fabric(struct worker *worker)
+{
+    if (!worker->ports.defers_fabric)
+        return 0;
+    worker->ports.defers_fabric = false;
+    int cancellation = cancellation_hold(),
+        status = error_check_descriptors(worker->shared->upcalls.open_ports(worker));
+    cancellation_resume(cancellation);
+    worker->ports.defers_fabric = status < 0;
+    return status;
 }
 
 struct port_names worker_names(const struct worker *worker)

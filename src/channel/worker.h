@@ -56,6 +56,8 @@ struct finished {
 struct worker_ports {
     struct link_port *of[LINK_KINDS];
     unsigned fabric_routes, local_routes;
+    /* A connected port takes ten descriptors, so a context that receives no requests opens it on first need. */
+    bool defers_fabric;
     unsigned refusing; /* channels that exist only to refuse a hello */
 };
 
@@ -81,6 +83,8 @@ struct worker {
 int worker_open(struct worker *worker, struct shared_state *shared, unsigned index);
 /* Opens a port on each link and rail on which the worker has none yet. */
 int worker_open_ports(struct worker *worker);
+/* Opens the fabric port if that was deferred. */
+int worker_need_fabric(struct worker *worker);
 /* From here on the worker makes no new channels. */
 void worker_begin_closing(struct worker *worker);
 

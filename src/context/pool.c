@@ -54,12 +54,17 @@ int context_open_ports(struct btl_context *context)
     struct link_port *const *port = &context->worker.ports.of[LINK_FABRIC];
     enum hold hold = lock_take(&context->lock);
     int before = *port ? (*port)->descriptor : -1, status = worker_open_ports(&context->worker);
-    if (status == 0 && (*port)->descriptor >= 0 && (*port)->descriptor != before &&
+    if (status == 0 && *port && (*port)->descriptor >= 0 && (*port)->descriptor != before &&
         context_extend_descriptor(context, (*port)->descriptor) < 0)
         status = fail_errno("epoll_ctl");
     context_rouse(context, false);
     lock_leave(&context->lock, hold);
     return status;
+}
+
+static int open_ports_of(struct worker *worker)
+{
+    return context_open_ports(CONTAINER_OF(worker, struct btl_context, worker));
 }
 
 int pool_open(struct pool *pool, struct shared_state *shared, bool one_thread)
@@ -69,6 +74,7 @@ int pool_open(struct pool *pool, struct shared_state *shared, bool one_thread)
     pool->shared = shared;
     pool->one_thread = one_thread;
     pool->core_quota = host_core_quota();
+    shared_set_port_opener(shared, open_ports_of);
     guard_init(&pool->guard, shared->threads);
     for (size_t i = 0; i < shared->params.receivers && status == 0; i++)
         status = pool_grow(pool, CONTEXT_POOLED, &context);

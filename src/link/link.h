@@ -69,7 +69,6 @@ struct link_transfer {
     struct link_memory *memory; /* covers `local` where the link needs descriptors */
     uint64_t address;
     const struct link_grant *grant;
-    uint64_t signal; /* unless 0, the peer's port gets this word once a write has landed; see `reverses_reads` */
 };
 
 /* The bytes at `local` of a link_transfer that is an atomic. */
@@ -94,13 +93,11 @@ struct link {
     bool needs_descriptors; /* local buffers must be registered */
     bool admits;            /* only our own user can send to it, so a packet's first word, its token, is left out */
     bool has_rings; /* a packet can be built where the peer reads it, and sent before the welcome; see local/write.h */
-    bool unsafe_reads;      /* gets must go by record */
-    bool unsafe_writes;     /* and so must puts */
-    bool reverses_reads;    /* it cannot read, but its writes need no descriptor and can carry a signal */
-    bool loses_packets;     /* a connection can break, and then what was on its way is gone */
-    bool lets_go;           /* after `cut`, it soon gives back all requests, and touches their memory no more */
-    bool tells_death;       /* its probe is cheap, and can tell a dead peer from one that is out of reach */
-    bool stalls_to_connect; /* unless its queues are full, it says -EAGAIN only while it has no connection */
+    bool unsafe_reads;  /* gets must go by record */
+    bool unsafe_writes; /* and so must puts */
+    bool loses_packets; /* a connection can break, and then what was on its way is gone */
+    bool connects; /* it owns its connections: it can cut one, reports its loss, and can tell a death from an outage */
+    bool is_over_tcp; /* the kernel rides out an outage beneath it */
     bool pins;
     bool keys_linger;      /* a key may reach more than was registered, and work after deregister_memory */
     bool writers_can_read; /* LINK_REMOTE_WRITE lets a peer read too */
@@ -134,15 +131,13 @@ static inline void link_set_evictor(struct link *link, bool (*evict)(void *cache
 
 /* Borrows an arriving packet, aligned to 8, and may poll again meanwhile. A size of 0 stands for a damaged packet. */
 typedef void (*link_receiver)(void *owner, const void *packet, size_t size);
-typedef void (*link_signal_taker)(void *owner, uint64_t signal);
 
 /* One context's queues. */
 struct link_port {
     const struct link_ops *ops;
     struct link *link;
     link_receiver deliver;
-    link_signal_taker take_signal;
-    void *owner;                   /* the first argument of both */
+    void *owner;                   /* the first argument of `deliver` */
     int descriptor;                /* readable after `arm` when there is work; -1 if the link cannot tell */
     struct link_port *next_rail;   /* the same context's port on another rail, which is polled by itself */
     uint64_t polled_at, active_at; /* when it was last polled, and last had an event or sent something */
@@ -151,13 +146,18 @@ struct link_port {
     uint8_t name[LINK_NAME_MAX];
 };
 
-static inline void port_set_receiver(struct link_port *port, link_receiver deliver, link_signal_taker take_signal,
-                                     void *owner)
+static inline void port_set_receiver(struct link_port *port, link_receiver deliver, void *owner)
 {
     port->deliver = deliver;
-    port->take_signal = take_signal;
     port->owner = owner;
 }
+
+/* What a greeting says of the connection that carries it. It is all zero unless the link `connects`. */
+struct link_connection {
+    uint64_t id;    /* random, and so known only to the two ends */
+    uint64_t route; /* random too, and the same for all of the sending route's life */
+    uint64_t epoch; /* the highest among the connections that the route has had */
+};
 
 /* The way from a port to one port of a peer. */
 struct link_route {
@@ -166,17 +166,22 @@ struct link_route {
     struct link_port *port;     /* it closes before its routes do */
     uint8_t our_nic, their_nic; /* each side numbers its NICs, since one NIC may have several rails */
     bool transfers;             /* it can write and read the peer's memory */
-    /* The TCP ports from which we, and by its own word the peer, have connected; or 0. They let `cut` spare the
-     * connections of other processes on the peer's host. */
-    uint16_t source, their_source;
+    struct link_connection connection;
+    uint64_t life; /* the peer's, so that another module at its port turns us away */
+    /* Called with the cause stated when a connection that was up has ended, other than by `cut`. */
+    void (*lose)(struct link_route *route, int status);
+    void *owner;
     /* Where the next packet of each stream will be stored, if in memory. Asking for that cache line as soon as an
      * answer is likely hides the time that it takes to make one. */
     const void *next_place[LINK_STREAMS];
 };
 
-static inline void route_set_their_source(struct link_route *route, uint16_t source)
+static inline void route_set_owner(struct link_route *route, uint64_t life, void (*lose)(struct link_route *, int),
+                                   void *owner)
 {
-    route->their_source = source;
+    route->life = life;
+    route->lose = lose;
+    route->owner = owner;
 }
 
 /* What a link can find out about a peer. All but the first two come with a stated cause. */
@@ -214,9 +219,12 @@ struct link_ops {
     /* Called at each keepalive check. It does costly things only while the peer is `suspect`. */
     enum link_evidence (*probe)(struct link_route *route, bool suspect);
 
-    /* The fabric alone has these. The peer has `answered` on a new connection. After `cut`, the route's connection
-     * carries nothing more, and its requests end with an error. `describe` writes LINK_TEXT_SIZE bytes at most. */
+    /* The fabric alone has these. The peer has `answered` on a route. `adopt` takes the connection by which a
+     * sound greeting has come, and the route that answers it, or NULL. Where the link `connects`, a route's connection
+     * carries nothing more after `cut`: its requests leave their memory alone, and end in the next poll. `describe`
+     * writes LINK_TEXT_SIZE bytes at most. */
     void (*answered)(struct link_route *route);
+    void (*adopt)(struct link_port *port, struct link_route *route, const struct link_connection *connection);
     void (*cut)(struct link_route *route);
     void (*describe)(const struct link_route *route, char *nic, char *ours, char *theirs);
 
@@ -286,6 +294,7 @@ struct fabric_wish {
     bool threads;
     bool lacks_cache; /* ours cannot work, so libfabric's own is left on */
     bool one_host;    /* no peer is on another host, so no port should be open on a NIC */
+    uint64_t life;    /* the module's; see struct address */
     uint64_t senders; /* how many contexts may send to one of ours, or 0 if that is unknown */
     uint64_t spread;  /* picks among equally near NICs when no launcher gives a local rank */
 };

@@ -21,21 +21,22 @@ int module_read_options(const struct btl_options *given, struct btl_options *opt
     return 0;
 }
 
-static struct fabric_wish wish_of(const struct btl_options *options, const struct params *params, uint64_t members)
-{
-    return (struct fabric_wish){.params = params,
-                                .threads = !(options->flags & BTL_OPEN_ONE_THREAD) || params->progress_thread,
-                                .one_host = options->flags & BTL_OPEN_ONE_HOST,
-                                .senders = members * (options->flags & BTL_OPEN_ONE_THREAD ? 1 : params->contexts),
-                                .lacks_cache = cache_is_denied(params),
-                                .spread = options->flags & BTL_OPEN_PROC ? options->proc : (uint64_t)getpid()};
-}
-
 /* The count makes two modules differ even if they are opened within one tick of the clock. */
 static uint64_t new_life(void)
 {
     static _Atomic uint64_t opened;
     return clock_read(CLOCK_REALTIME) + atomic_fetch_add(&opened, 1);
+}
+
+static struct fabric_wish wish_of(const struct btl_options *options, const struct params *params, uint64_t members)
+{
+    return (struct fabric_wish){.params = params,
+                                .threads = !(options->flags & BTL_OPEN_ONE_THREAD) || params->progress_thread,
+                                .one_host = options->flags & BTL_OPEN_ONE_HOST,
+                                .life = new_life(),
+                                .senders = members * (options->flags & BTL_OPEN_ONE_THREAD ? 1 : params->contexts),
+                                .lacks_cache = cache_is_denied(params),
+                                .spread = options->flags & BTL_OPEN_PROC ? options->proc : (uint64_t)getpid()};
 }
 
 static int open_peers(btl_module *module, uint64_t proc, uint64_t members)
@@ -46,12 +47,13 @@ static int open_peers(btl_module *module, uint64_t proc, uint64_t members)
                                      .version = WIRE_VERSION,
                                      .family = module->facts->family,
                                      .proc = proc,
-                                     .life = new_life(),
+                                     .life = module->wish.life,
                                      .token = shared->token,
                                      .host = host_id(),
                                      .circle = host_circle(),
                                      .pid = getpid(),
                                      .max_packet = (uint16_t)fabric->max_packet,
+                                     .has_thread = shared->params.progress_thread != 0,
                                      .is_confined = fabric->is_confined};
     int status = module_make_address(module, head, &address);
     if (status < 0)

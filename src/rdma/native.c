@@ -112,7 +112,7 @@ static int create(struct channel *channel, const struct operation_kind *kind, co
     struct native *native = *created = (struct native *)operation;
     native->route = route;
     native->stripe.path = (unsigned)path;
-    native->transfer = (struct link_transfer){piece->local, piece->size, NULL, piece->address, &piece->key->grant, 0};
+    native->transfer = (struct link_transfer){piece->local, piece->size, NULL, piece->address, &piece->key->grant};
     native->bounce = NULL;
     native->entry = NULL;
     native->fetched = NULL;
@@ -171,8 +171,8 @@ static int take_bounce(struct native *native, size_t size)
 {
     if (!(native->bounce = fragment_take(&native->operation.channel->worker->transmit.fragments)))
         return -ENOMEM;
-    native->transfer = (struct link_transfer){
-        native->bounce->packet, size, native->bounce->memory, native->transfer.address, native->transfer.grant, 0};
+    native->transfer = (struct link_transfer){native->bounce->packet, size, native->bounce->memory,
+                                              native->transfer.address, native->transfer.grant};
     return 0;
 }
 

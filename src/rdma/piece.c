@@ -119,9 +119,5 @@ int piece_start(struct channel *channel, enum method method, const struct piece 
         return start_record(channel, piece);
     if (method == METHOD_MAPPED)
         return start_mapped(channel, piece);
-    if (piece->writes || !channel->route->link->reverses_reads)
-        return native_start(channel, piece);
-    int status = reverse_start(channel, piece);
-    bool fits_record = piece->size <= channel->worker->shared->max_eager;
-    return unlikely(status == -ENOBUFS) && fits_record ? start_record(channel, piece) : status;
+    return native_start(channel, piece);
 }

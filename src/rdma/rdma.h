@@ -17,7 +17,7 @@ struct rma_state {
     char *heap;           /* the peer's allocated regions, once they are mapped */
     size_t heap_size;
     uint64_t fence_mark; /* what could overtake a record waits until the packets before this are acknowledged */
-    unsigned flying;     /* transfers and atomics that the link has, and reversed gets */
+    unsigned flying;     /* transfers and atomics that the link has */
     unsigned fenced;     /* those packets may still be unacknowledged */
 };
 
@@ -129,12 +129,6 @@ int native_move_list(struct channel *channel, bool writes, const struct iovec *h
 /* Has the provider do an atomic. `result` may be NULL. */
 int native_atomic(struct channel *channel, const struct link_atomic *atomic, struct link_operands operands,
                   void *result, size_t size, const struct piece *where);
-
-/* reverse.c */
-int reverse_start(struct channel *channel, const struct piece *piece);
-/* A large send's `take_result`. Its bytes have all arrived, so it need not wait to hear that from a slower path. */
-void reverse_free_lender(struct operation *lender, const char *result);
-void reverse_register(struct shared_state *shared);
 
 /* transfer.c */
 /* Starts a transfer of one piece, or queues it. */

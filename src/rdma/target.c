@@ -66,5 +66,4 @@ void rdma_register(struct shared_state *shared)
     shared_set_reader(shared, LANE_OPERATION, RECORD_GET, read_get);
     shared_set_reader(shared, LANE_OPERATION, RECORD_PUT_RUN, run_read);
     shared_set_reader(shared, LANE_OPERATION, RECORD_GET_RUN, run_read);
-    reverse_register(shared);
 }

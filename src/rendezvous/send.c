@@ -22,11 +22,9 @@ static void release_exposure(struct operation *operation)
 }
 
 static const struct operation_kind message_send = {
-    "large send",      .release = release_exposure, .revoke = release_exposure, .take_result = reverse_free_lender,
-    .unlimited = true, .needs_handler = true};
-static const struct operation_kind tagged_send = {
-    "large send",      .release = release_exposure, .revoke = release_exposure, .take_result = reverse_free_lender,
-    .unlimited = true, .escapes_flush = true};
+    "large send", .release = release_exposure, .revoke = release_exposure, .unlimited = true, .needs_handler = true};
+static const struct operation_kind tagged_send = {"large send", .release = release_exposure, .revoke = release_exposure,
+                                                  .unlimited = true, .escapes_flush = true};
 
 int rendezvous_send(struct channel *channel, const struct envelope *envelope, const void *data, size_t size,
                     unsigned flags, struct btl_completion *completion, uint16_t *id)

@@ -19,8 +19,10 @@ struct address {
     uint64_t host, circle; /* see host_id and host_circle */
     int32_t pid;
     uint16_t max_packet;
-    uint8_t has_ticket;  /* 1 if the token is a ticket, which admits only the client that it was given to */
-    uint8_t is_confined; /* 1 if the module has no port on a NIC; with no fabric at all, `family` is 0 too */
+    uint16_t has_thread : 1;  /* 1 if a background thread answers for the module while its program computes */
+    uint16_t has_ticket : 1;  /* 1 if the token is a ticket, which admits only the client that it was given to */
+    uint16_t is_confined : 1; /* 1 if the module has no port on a NIC; with no fabric at all, `family` is 0 too */
+    uint16_t unused : 13;
 };
 
 /* Digests of the tickets of the latest servers that a client has given up. Such a server may not know that yet. */

@@ -27,14 +27,6 @@ struct __attribute__((packed, may_alias)) key {
     uint64_t seal; /* a checksum of the other fields and of the owner's life */
 };
 
-/* The body of a RECORD_REVERSED_GET's request: where the target is to write, and by which of the origin's ways. */
-struct __attribute__((packed)) reversal {
-    uint64_t place, size;
-    uint64_t signal;
-    struct link_grant grant;
-    struct link_way way;
-};
-
 static ALWAYS_INLINE uint64_t key_seal(const struct key *key, uint64_t owner)
 {
     uint64_t first, rails[2];

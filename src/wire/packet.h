@@ -72,12 +72,14 @@ struct early_sender {
 enum greeting_flag {
     GREETING_BROKEN = 1 << 0, /* the sender's connection has broken, so the receiver's packets may be lost too */
     GREETING_WAITS = 1 << 1,  /* the sender is waiting for something from the receiver */
+    GREETING_CUT = 1 << 2,    /* the sender has cut a connection for a cancel, which is no failure */
 };
 
 /* After the header of a hello or a welcome. A hello goes on with the sender's address and its port's two names. */
 struct greeting {
-    uint64_t token;   /* the receiver's token again, for a link that leaves out the header's */
-    uint64_t owner;   /* the receiver's address_owner, so that it can refuse a dead ticket and others drop it */
+    uint64_t token; /* the receiver's token again, for a link that leaves out the header's */
+    uint64_t owner; /* the receiver's address_owner, so that it can refuse a dead ticket and others drop it */
+    struct link_connection connection;
     uint32_t channel; /* the sender's id for the channel */
     int32_t refusal;  /* in a welcome: 0, or why there will be no channel */
     uint16_t context;
@@ -85,7 +87,7 @@ struct greeting {
     uint8_t name_sizes[2];
     struct link_way way;     /* by which a hello travels, as its sender sees it; the welcome repeats it */
     uint32_t serial;         /* a hello's number, which the welcome repeats */
-    uint32_t flags;          /* in a hello: enum greeting_flag */
+    uint32_t flags;          /* enum greeting_flag; a welcome has only GREETING_CUT */
     uint64_t abandoned;      /* in a hello: a bit for each way that the receiver must cut before it answers */
     uint16_t sent[LANES];    /* the packets sent before the hello, which the welcome repeats */
     uint16_t arrived[LANES]; /* in a welcome: the packets that have arrived, applied or not */
@@ -94,7 +96,6 @@ struct greeting {
 /* After the header of a status or a goodbye. */
 struct status {
     uint16_t sent[LANES]; /* the packets sent before it, so that a question which overtakes them is answered again */
-    uint64_t source;      /* the TCP port from which the sender has connected, or 0 */
 };
 
 enum record_kind {
@@ -111,7 +112,6 @@ enum record_kind {
     RECORD_PUT_RUN,
     RECORD_GET_RUN,
     RECORD_LEASE,
-    RECORD_REVERSED_GET,
     RECORD_KINDS,
 };
 

@@ -72,12 +72,11 @@ static void restart_without_memory(int first)
     if (link_is_shimmed())
         SKIP("the shim reorders packets, and holding an early one allocates");
     if (!link_is("local"))
-        need_userfaultfd();                               /* with no cache, each run registers its buffer anew */
-    size_t large = gets_are_reversed() ? 8 * KIB : LARGE; /* a reversed get registers its buffer each time */
-    char *data = new_zeroed(large + 1008);
+        need_userfaultfd(); /* with no cache, each run registers its buffer anew */
+    char *data = new_zeroed(LARGE + 1008);
     btl_chain *chain = new_transfer(1, 0, data, 8);
     MUST((me.rank ? btl_chain_wait : btl_chain_send)(chain, !me.rank, ONE_PIECE(data + 8, 1000)));
-    MUST((me.rank ? btl_chain_wait : btl_chain_send)(chain, !me.rank, ONE_PIECE(data + 1008, large)));
+    MUST((me.rank ? btl_chain_wait : btl_chain_send)(chain, !me.rank, ONE_PIECE(data + 1008, LARGE)));
     greet_everyone();
     grow_the_pool_of_packets();
     /* These runs should allocate nothing, so no allocation will fail. shortage_end demands that a series has met an
@@ -87,9 +86,9 @@ static void restart_without_memory(int first)
         if (run == 15)
             shortage_begin(&shortage);
         if (me.rank == 0)
-            fill_pattern(data, large + 1008, run);
+            fill_pattern(data, LARGE + 1008, run);
         run_in_turn(chain, first);
-        CHECK_PATTERN(data, large + 1008, run);
+        CHECK_PATTERN(data, LARGE + 1008, run);
     }
     shortage_end(&shortage, 0);
     CHECK(shortage.over);

@@ -49,7 +49,7 @@ static void run_out(void)
     static atomic_int arrived;
     if (link_is("shm"))
         SKIP("the shm provider holds no descriptor for a peer");
-    if (link_is("sockets") || link_is_shimmed())
+    if (link_is_connectionless_tcp() || link_is_shimmed())
         SKIP("this provider hides its listener, so a peer just waits until there are descriptors again");
     struct errors *errors = record_errors();
     MUST(btl_set_handler(me.module, TAG, count_message, &arrived));
@@ -91,8 +91,8 @@ Test(descriptors, run_out_at_a_sender)
 HOSTS_TEST(descriptors, are_not_needed_to_cancel_a_get, TWO_HOSTS)
 {
     enum { SIZE = 64 << 10 };
-    if (link_is_shimmed() || !(link_is("tcp") || link_is("rxm")))
-        SKIP("only the TCP providers take an answer bit by bit");
+    if (!link_connects())
+        SKIP("only on tcp can a get that is half done be stopped");
     struct exposed exposed = expose(SIZE, BTL_READ, HEAP_MEMORY);
     char *buffer = new_zeroed(SIZE);
     memset(exposed.memory, 1, SIZE);

@@ -19,6 +19,8 @@ struct legacy {
 
 static void notice_death(bool after_contact)
 {
+    if (link_is_connectionless_tcp() && host_of(0) != host_of(1))
+        SKIP("a child keeps this provider's sockets open");
     struct errors *errors = record_errors();
     double start = now();
     int status = after_contact ? btl_expect(me.context, me.next, 1) : btl_send(me.context, me.next, 1, "", 0, 0);

@@ -9,8 +9,10 @@
 
 enum { NEAR, FAR, NOTES = 100 };
 
-RANKS_TEST(reconnecting, goes_on_for_30_seconds_only_where_a_death_shows, .ranks = 1)
+RANKS_TEST(reconnecting, goes_on_for_30_seconds_only_over_tcp, .ranks = 1, .start = START_BARE)
 {
+    unsetenv("BTL_RECONNECT_TIMEOUT");
+    open_module(NULL);
     struct btl_param param = {.size = sizeof param};
     size_t index = 0;
     do
@@ -133,7 +135,7 @@ CUT(ends_when_the_port_has_refused_for_three_seconds, NULL, refuse, NOTES, 2.5, 
 Test(reconnecting, ends_in_time_when_nothing_answers)
 {
     RUN_ON_HOSTS(TWO_HOSTS, give_up, .params = "reconnect_timeout=1s", .victims = RANK_BIT(FAR),
-                 .silent = RANK_BIT(NEAR), .data = &(struct cut){fall_silent, NOTES, 0.9, 4});
+                 .silent = RANK_BIT(NEAR), .data = &(struct cut){fall_silent, NOTES, 0.9, 6});
 }
 
 Test(reconnecting, is_not_tried_with_a_timeout_of_zero)

@@ -90,8 +90,9 @@ RANKS_TEST(restart, packets_of_the_earlier_life_are_dropped, TWO_LIVES)
     struct errors *errors = record_errors();
     if (me.rank == FIRST_LIFE) {
         QUIETLY_UNTIL(shared->first_may_go_on);
-        send_notes(&(struct stream){me.context, me.peers[SERVER], .id = FIRST_LIFE, .sent = NOTES}, 1);
-        REFUSED(btl_flush(me.context, NULL), -ECONNRESET, "proc 0");
+        /* Where the server closes its connection, the first life may have been told already. */
+        int status = try_note(&(struct stream){me.context, me.peers[SERVER], .id = FIRST_LIFE, .sent = NOTES}, 0);
+        REFUSED(status < 0 ? status : btl_flush(me.context, NULL), -ECONNRESET, "proc 0");
         shared->first_was_told = true;
         return;
     }

@@ -154,9 +154,6 @@ static void seed_operations(const struct scene *model)
                 (uint64_t[]){target.address, 1});
     seed_record(LANE_OPERATION, (struct record){RECORD_GET_RUN, 0, 1, sizeof run, 8}, &run, &target.address);
     seed_record(LANE_OPERATION, (struct record){RECORD_ATOMIC, add, 1, sizeof target, 8}, &target, &(uint64_t){1});
-    seed_record(LANE_OPERATION, (struct record){RECORD_REVERSED_GET, 0, 1, sizeof target, sizeof(struct reversal)},
-                &target, &(struct reversal){.size = 8, .signal = 1});
-    seed_record(LANE_RESULT, (struct record){RECORD_REVERSED_GET, 0, 0, 8, 0}, &(uint64_t){ids[PENDING_GET]}, "");
     seed_record(LANE_RESULT, (struct record){RECORD_RESULT, 0, ids[PENDING_GET], 0, 8}, "", "8 bytes");
     seed_record(LANE_RESULT, (struct record){RECORD_RESULT, 0, ids[PENDING_RENDEZVOUS], 0, 0}, "", "");
     seed_record(LANE_RESULT, (struct record){RECORD_FAULT, 0, ids[PENDING_ATOMIC], sizeof(struct fault), 0},

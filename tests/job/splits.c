@@ -80,8 +80,8 @@ static void split_into(const char *parts, const char *verdict)
     set_firewall(host_of(me.rank), FIREWALL_OPEN);
     greet_everyone();
     barrier();
-    /* Only on the TCP providers does the library ask a peer's port, and the shim reports no broken connection. */
-    if (link_is_shimmed() || link_is("sockets"))
+    /* Only on tcp does the library see that a connection has stopped moving. */
+    if (link_is_shimmed() || link_is_connectionless_tcp())
         set_peer_timeout(2000);
     quiet_barrier();
     for (int rank = 0; rank < me.ranks; rank++)

@@ -10,6 +10,8 @@ MODEL_both = resend -DFORTH=1 -DBACK=1 -DWINDOW=1 -DROOM=2 -DRESETS=1 -DDUPLICAT
 MODEL_twice = resend -DFORTH=2 -DBACK=0 -DWINDOW=2 -DROOM=2 -DRESETS=2 -DDUPLICATES=0 -DPROBES=0 -DPROMPT
 MODEL_slow = resend -DFORTH=2 -DBACK=0 -DWINDOW=2 -DROOM=3 -DRESETS=1 -DDUPLICATES=0 -DPROBES=0
 MODEL_copies = resend -DFORTH=3 -DBACK=0 -DWINDOW=2 -DROOM=3 -DRESETS=0 -DDUPLICATES=1 -DPROBES=1
+# Two sides that connect at once, and a connection that then sticks.
+MODEL_replace = replace -DFAULTS=1
 # Deaths that all can see; and, each beside a death, ranks that give up living ones, and every split of four in two.
 MODEL_shrink = shrink -DRANKS=4 -DCRASHES=2 -DMISTAKES=0 -DSPLITS=0
 MODEL_cut = shrink -DRANKS=3 -DCRASHES=1 -DMISTAKES=3 -DSPLITS=0
@@ -18,8 +20,9 @@ MODEL_FAULTS = ring-NO_STAMP_RELEASE ring-NO_DECOY_CHECK sleep-NO_INJECT_FENCE s
     sleep-NO_RETIRE_FENCE pair-NO_RINGING_FIRST \
     both-NO_HELLO_AGAIN twice-NO_OVERDUE_PROBE twice-NO_STALE_CHECK copies-NO_DUPLICATE_CHECK copies-NO_ARRIVED_COUNT \
     copies-NO_SENT_COUNT copies-NO_CREDIT_CHECK shrink-NO_ASKING_AROUND shrink-NO_ADOPTION shrink-NO_REPEAT \
-    split-NO_MAJORITY split-NO_TIE_BREAK cut-NO_ACCEPTANCE cut-NO_LEDGER split-NO_NEW_ROUND
-MODEL_RUNS = $(addprefix model-,pair ring sleep both twice slow copies shrink cut split $(MODEL_FAULTS))
+    split-NO_MAJORITY split-NO_TIE_BREAK cut-NO_ACCEPTANCE cut-NO_LEDGER split-NO_NEW_ROUND \
+    replace-NO_SIFTING replace-NO_TIE_BREAK
+MODEL_RUNS = $(addprefix model-,pair ring sleep both twice slow copies replace shrink cut split $(MODEL_FAULTS))
 
 .PHONY: model $(MODEL_RUNS)
 

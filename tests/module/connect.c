@@ -326,7 +326,11 @@ RANKS_TEST(connect, a_client_that_was_given_up_can_come_again, CLIENT_AND_SERVER
     if ((server.endpoint = me.peers[0]))
         greet_server();
     barrier();
-    MUST(me.rank == 0 ? btl_endpoint_abort(me.peers[1]) : btl_expect(me.context, me.peers[0], 1));
+    if (me.rank == 1)
+        MUST(btl_expect(me.context, me.peers[0], 1));
+    barrier();
+    if (me.rank == 0)
+        MUST(btl_endpoint_abort(me.peers[1]));
     UNTIL(errors->count);
     if (me.rank == 1)
         REFUSED(try_connecting(port), -ECONNRESET, "given this client up");
@@ -361,7 +365,7 @@ RANKS_TEST(connect, a_client_that_gave_the_server_up_can_come_again, CLIENT_AND_
     }
     barrier();
     UNTIL(me.rank == 1 || arrivals >= 3);
-    CHECK_EQ(arrivals, me.rank == 0 ? 3 : 0);
+    UNTIL(arrivals == (me.rank == 0 ? 3 : 0));
 }
 
 static int listen_and_connect(void)

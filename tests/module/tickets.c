@@ -141,7 +141,7 @@ RANKS_TEST(tickets, open_no_channel_of_another_client, .ranks = 3, .start = STAR
             struct packet_header header;
             struct status status;
         } packet = {{clients[holder]->ticket, channel->id, 0, WIRE_VERSION, PACKET_STATUS, channel->transmit.theirs},
-                    {{0}, 0}};
+                    {{0}}};
         uint64_t before = counters_of(me.module).packets_dropped;
         worker_deliver(&me.context->worker, &packet, sizeof packet);
         CHECK_EQ(counters_of(me.module).packets_dropped - before, holder != 1);

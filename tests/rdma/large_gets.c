@@ -1,4 +1,4 @@
-/* Gets that are too large to pack. On `net` 1.17 they are reversed, and must behave as reads do elsewhere. */
+/* Gets that are too large to pack. */
 #include "support/hosts.h"
 #include "support/inside.h"
 #include "support/notes.h"
@@ -21,8 +21,8 @@ static void get_part(const struct exposed *from, char *buffer, size_t offset, si
 
 static void skip_unless_over_tcp(void)
 {
-    if (link_is_shimmed() || !(link_is("tcp") || link_is("rxm")))
-        SKIP("only the TCP providers take an answer bit by bit");
+    if (!link_connects())
+        SKIP("only on tcp can a get that is half done be stopped");
 }
 
 static void greet_origin(void)
@@ -90,43 +90,6 @@ RANKS_TEST(large_gets, cross_each_other_behind_fences, .ranks = 2)
     withdraw(&exposed);
 }
 
-/* The origin computes from its call on, for longer than the target's peer_timeout. Then the target computes. */
-RANKS_TEST(large_gets, need_their_two_sides_only_in_turn, .ranks = 2)
-{
-    enum { SMALL = 2 * PART };
-    if (!gets_are_reversed())
-        SKIP("the target's library sees nothing of a read, and a get by record packs");
-    struct exposed exposed = expose_pattern(SMALL);
-    struct btl_completion done = {0};
-    char *buffer = new_zeroed(SMALL);
-    warm_up();
-    MUST(btl_flush(me.context, NULL));
-    barrier();
-    quiet_barrier();
-    for (int round = 0; round < 2; round++) {
-        if (me.rank == ORIGIN)
-            get_part(&exposed, buffer, round * PART, PART, &done);
-        quiet_barrier();
-        if (me.rank == TARGET) {
-            UNTIL(holdings().operations);
-            set_peer_timeout(round ? 50 : 0);
-            step_for(me.context, round ? 400 : 0);
-            MUST(btl_flush(me.context, NULL));
-            set_peer_timeout(0);
-        }
-        quiet_barrier();
-        if (me.rank == ORIGIN)
-            MUST(btl_flush(me.context, NULL));
-        quiet_barrier();
-        UNTIL(holdings().operations == 0);
-        quiet_barrier();
-    }
-    if (me.rank == ORIGIN)
-        CHECK_PATTERN(buffer, SMALL, TARGET);
-    free(buffer);
-    withdraw(&exposed);
-}
-
 /* The target meets both requests only after the cancel. The get that lives on shares a page with the other, and the
  * whole buffer is open to peers, so no shared key may let the cancelled one through. */
 RANKS_TEST(large_gets, write_nothing_after_a_cancel, .ranks = 2, .params = "cache=on")
@@ -158,26 +121,6 @@ RANKS_TEST(large_gets, write_nothing_after_a_cancel, .ranks = 2, .params = "cach
     withdraw(&exposed);
     MUST(btl_deregister(region));
     free(buffer);
-}
-
-RANKS_TEST(large_gets, that_are_reversed_find_a_released_key_with_no_reset, .ranks = 2)
-{
-    if (!gets_are_reversed())
-        SKIP("this provider reads, and then decides what a released key does");
-    struct exposed exposed = expose_pattern(SIZE);
-    struct btl_completion done = {0};
-    char *buffer = new_zeroed(SIZE);
-    warm_up();
-    MUST(btl_deregister(exposed.region));
-    barrier();
-    get_part(&exposed, buffer, 0, SIZE, &done);
-    REFUSED(btl_wait(me.context, &done, -1), -EACCES, "released");
-    barrier();
-    CHECK(all_zero(buffer, SIZE));
-    CHECK_EQ(counters_of(me.module).reconnections, 0);
-    free(buffer);
-    free(exposed.memory);
-    free(exposed.remotes);
 }
 
 static void keep_payload(const struct btl_message *message, void *kept)

@@ -45,18 +45,12 @@ void set_peer_timeout(int milliseconds)
     me.module->shared.params.peer_timeout = (uint64_t)milliseconds * slowness() * MILLISECOND;
 }
 
-bool gets_are_reversed(void)
-{
-    const struct shared_state *shared = me.context->worker.shared;
-    return !shared->links[LINK_LOCAL] && shared->links[LINK_FABRIC]->reverses_reads;
-}
-
 void poll_provider_for(int milliseconds)
 {
     HOLD_CONTEXT;
     struct link_port *port = me.context->worker.ports.of[LINK_FABRIC];
     for (double end = now() + milliseconds * 1e-3 * slowness(); now() < end; step(NULL))
-        port->ops->poll(port);
+        port_poll(port, clock_now());
 }
 
 void close_unheard(void)

@@ -29,9 +29,6 @@ struct team_hosts {
 
 struct team_hosts team_hosts(const btl_team *team);
 
-/** Whether a large get is a write by its target. */
-bool gets_are_reversed(void);
-
 /** Changes peer_timeout, so that a short one need not cover a slow start. It is multiplied by TEST_SLOWNESS. */
 void set_peer_timeout(int milliseconds);
 

@@ -30,6 +30,16 @@ const char *link_provider(void)
     return link_under_test();
 }
 
+bool link_connects(void)
+{
+    return link_is("tcp") && !link_is_shimmed();
+}
+
+bool link_is_connectionless_tcp(void)
+{
+    return link_is("rxm") || link_is("sockets");
+}
+
 bool link_is_shimmed(void)
 {
     return getenv("SHIM_PROFILE") != NULL;
@@ -52,4 +62,7 @@ void export_link(bool with_fabric)
     setenv("BTL_PROVIDER", names_provider ? link_provider() : "^verbs,efa,cxi,opx,psm2,psm3", 0);
     if (link_is("local"))
         setenv("BTL_LOCAL", "on", 0);
+    /* These show a death only after reconnect_timeout, whose default is as long as a test's deadline. */
+    if (link_is_connectionless_tcp())
+        setenv("BTL_RECONNECT_TIMEOUT", "3s", 0);
 }

@@ -11,6 +11,12 @@ const char *link_provider(void);
 /** The plain TCP provider: "net" before libfabric 1.18, then "tcp". */
 const char *tcp_provider(void);
 
+/** True where the library owns each connection: on tcp, with no shim. */
+bool link_connects(void);
+
+/** True on rxm and sockets, whose connections and sockets are the provider's alone. */
+bool link_is_connectionless_tcp(void);
+
 /** True when the provider is wrapped by the shim of tests/shim. */
 bool link_is_shimmed(void);
 

@@ -128,8 +128,6 @@ static void send_malformed(const struct key *key)
     }
     struct record record = {.kind = RECORD_GET, .head = sizeof target, .body = 8};
     CHECK_EQ(send_record(LANE_OPERATION, record, &target, &(uint64_t){UINT64_MAX}, 0), -EPROTO);
-    struct record reversed = {.kind = RECORD_REVERSED_GET, .head = sizeof target, .body = sizeof(struct reversal)};
-    CHECK_EQ(send_record(LANE_OPERATION, reversed, &target, &(struct reversal){.size = 8, .signal = 0}, 0), -EPROTO);
     record.kind = RECORD_GET_RUN;
     CHECK_EQ(send_record(LANE_OPERATION, record, &(struct run_head){target.region, UINT64_MAX}, &target.address, 0),
              -EPROTO);

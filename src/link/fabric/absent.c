@@ -46,7 +46,7 @@ int absent_link_open(const struct params *params, struct link **link, struct fab
                                                                      : round_up(params->max_eager, 8) + PACKET_OVERHEAD,
                       .unsafe_reads = true,
                       .unsafe_writes = true,
-                      .tells_death = quirks->tcp_listener,
+                      .is_over_tcp = quirks->over_sockets,
                       .is_confined = true};
     log_print(LOG_INFO, "only the local link is open, since every peer is on this host");
     *facts = (struct fabric_facts){.provider = "local", .domain = ""};

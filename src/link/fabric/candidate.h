@@ -55,6 +55,8 @@ size_t candidates_choose(const struct fabric_wish *wish, struct candidates *cand
 int candidates_explain_absence(const struct params *params, const struct candidates *candidates);
 /* The same provider, NIC and address with FI_ATOMIC, or NULL. */
 struct fi_info *fabric_with_atomics(const struct fabric_wish *wish, const struct fi_info *info);
+/* The same with connected endpoints that share their receives, or NULL. */
+struct fi_info *fabric_connected(const struct fabric_wish *wish, const struct fi_info *info);
 uint64_t fabric_features(const struct fi_info *info, unsigned atomics);
 
 /* nic.c */

@@ -44,6 +44,9 @@ int delivery_offer_word(struct fabric_port *port, struct read_back_word *word)
 static int post_read(struct fabric_route *route, uint64_t address, uint64_t key, struct link_request *request)
 {
     const struct fabric_port *port = fabric_port_of(route->route.port);
+    if (!route->tx)
+        return fail(-ECONNRESET, "its connection was reset");
+    route->reads_may_tear = route->fabric->tears_reads;
     return fabric_posted("fi_read", UNCANCELLED(route, fi_read(route->tx, port->buffers, 1, port->descriptor,
                                                                route->address, address, key, request)));
 }

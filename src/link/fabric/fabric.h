@@ -33,9 +33,9 @@ struct vector {
     struct fid_fabric *fabric; /* these two are the rail's, unless each port has its own */
     struct fid_domain *domain;
     struct fid_eq *waker;     /* see `sleeps_on_events`; or NULL */
-    struct guard key_guard;   /* see PROGRESSING in port.c */
+    struct guard key_guard;   /* see PROGRESSING */
     struct fabric_port *port; /* the one whose domain that is, or NULL; under the link's guard */
-    struct fid_av *av;
+    struct fid_av *av;        /* NULL where the link connects */
     struct av_entry *entries; /* under the link's guard */
 };
 
@@ -47,6 +47,7 @@ struct fabric_link {
     union ip ip;
     struct ip_interface interface;
     uint64_t ports;      /* the parameter */
+    uint64_t life;       /* the module's */
     atomic_bool is_used; /* some peer has answered on it */
 
     /* The lead alone has these. */
@@ -64,11 +65,12 @@ struct fabric_link {
     struct fid_ep *scalable;
     unsigned scalable_ports;
     unsigned receives;
-    bool splits_domain;         /* each port has a domain of its own, so that threads share no lock of the provider's */
-    bool sets_variables;        /* around each call that opens something */
-    bool is_restricted;         /* the `interface` parameter is set */
-    bool reads_back;            /* a write completes only after a read behind it */
-    bool orders_reads;          /* that read is of the peer's read_back_word, and not of the write's last byte */
+    bool splits_domain;  /* each port has its own fabric and domain, since the provider locks and polls them whole */
+    bool sets_variables; /* around each call that opens something */
+    bool is_restricted;  /* the `interface` parameter is set */
+    bool tears_reads;    /* see `torn_reads` */
+    bool reads_back;     /* a write completes only after a read behind it */
+    bool orders_reads;   /* that read is of the peer's read_back_word, and not of the write's last byte */
     struct link_memory *word;   /* ours, or NULL */
     void *page;                 /* holds that word alone, since a key may reach a whole page */
     struct fabric_port *target; /* port 0, which is opened with the rail to show that it works */
@@ -99,6 +101,16 @@ struct cm_asker {
     struct fid_cq *cq;
 };
 
+/* What a port has where the link connects; see connected.h. */
+struct connections {
+    struct fid_pep *listener;
+    struct fid_eq *events;
+    struct fabric_connection *owned, *guests;
+    uint64_t read_at; /* when the events were last read */
+    int socket;       /* the listener's, or -1 */
+    bool is_closing;
+};
+
 struct fabric_port {
     struct link_port port;
     struct fabric_port *siblings[LINK_MAX_RAILS]; /* on the lead: the same context's port on each rail, or NULL */
@@ -107,7 +119,7 @@ struct fabric_port {
     uint8_t own_name_size;
     uint8_t own_name[LINK_NAME_MAX];
 
-    struct fid_ep *tx, *rx; /* the same on a regular endpoint */
+    struct fid_ep *tx, *rx; /* the same on a regular endpoint; where the link connects, only the shared `rx` */
     struct fid_cq *cq;
     struct vector *vector;
     unsigned index;
@@ -115,18 +127,11 @@ struct fabric_port {
 
     struct fabric_route *routes;
     struct cm_asker asker;
-
-    /* For the TCP providers; see sockets.h. */
-    int listener;
-    bool sockets_are_new;
-    uint64_t next_adoption;
+    struct connections connections;
 
     /* Completions that were read but not handled. They stand here so that a nested poll goes on from the same place. */
     unsigned next, count;
-    union {
-        struct fi_cq_msg_entry plain[FABRIC_BATCH];
-        struct fi_cq_data_entry with_data[FABRIC_BATCH]; /* where the link takes signals */
-    } batch;
+    struct fi_cq_msg_entry batch[FABRIC_BATCH];
 
     struct receive *spent;       /* to be posted again */
     struct link_request *unread; /* writes whose read the provider has yet to take */
@@ -139,12 +144,11 @@ struct fabric_port {
     struct binding *bindings; /* registrations bound to this endpoint; under the guard */
 };
 
-/* A connection of our own to a peer's port. */
+/* The latest try to connect to a peer's port. */
 struct probe {
-    int socket;              /* over TCP, or -1 */
-    struct fid_ep *endpoint; /* on verbs, or NULL */
-    int error;               /* of the last try */
-    uint64_t began_at;
+    struct fid_ep *endpoint; /* under rxm, which keeps its own tries to itself; or NULL */
+    int error;
+    uint64_t began_at; /* of the try, or of the pause after it */
 };
 
 /* A route's writes that share one read; see delivery.c. */
@@ -157,7 +161,7 @@ struct write_run {
 
 struct fabric_route {
     struct link_route route;
-    struct fid_ep *tx;
+    struct fid_ep *tx; /* NULL while it lacks a connection */
     fi_addr_t address;
     struct fabric_link *fabric;
     struct vector *vector;
@@ -166,6 +170,8 @@ struct fabric_route {
     union ip peer; /* not set unless the provider has IP addresses */
     bool suspect;  /* at the latest probe */
     bool makes_system_calls;
+    bool reads_may_tear; /* it has read on this connection, and the provider has `torn_reads` */
+    struct fabric_connection *connection;
     struct probe probe;
     struct fabric_route *prev, *next; /* in its port */
     struct write_run run;
@@ -216,6 +222,16 @@ static inline int fabric_posted(const char *call, ssize_t result)
         result_;                                                                                 \
     })
 
+/* Reading a queue or posting a receive may serve a peer's put or get. A provider that then looks for the key while
+ * another thread registers can miss it, and drops the connection; so there these calls exclude registration. */
+#define PROGRESSING(port, call)                  \
+    __extension__({                              \
+        guard_take(&(port)->vector->key_guard);  \
+        ssize_t got_ = UNCANCELLED(port, call);  \
+        guard_leave(&(port)->vector->key_guard); \
+        got_;                                    \
+    })
+
 static inline void fabric_close_fid(struct fid *fid)
 {
     if (fid)
@@ -244,16 +260,15 @@ size_t parse_rails(const void *name, size_t size, struct far_rail rails[LINK_MAX
 /* A peer's address, as one of our rails must use it. */
 union ip ip_of_rail(const struct fabric_link *ours, const struct far_rail *theirs);
 int fabric_list_ways(struct link_port *port, const void *name, size_t name_size, struct link_way ways[LINK_MAX_WAYS]);
-void ways_note_answer(struct fabric_link *ours, const union ip *theirs);
+void fabric_answered(struct link_route *base);
 void ways_forget(struct fabric_link *lead);
 
 /* port.c */
+int fabric_bind_and_enable(struct fid_ep *endpoint, struct fid_cq *cq, uint64_t directions);
 int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_port **opened);
 int fabric_open_port(struct link *link, unsigned index, struct link_port **opened);
 void fabric_close_port(struct link_port *base);
 int fabric_poll(struct link_port *base);
-/* Lets the provider act on what its sockets say, and leaves the completions for the next poll. */
-void fabric_drive(struct fabric_port *port);
 int fabric_arm(struct link_port *base);
 
 /* route.c */
@@ -265,17 +280,24 @@ void fabric_disconnect(struct link_route *base);
 enum link_evidence fabric_probe(struct link_route *base, bool suspect);
 void probe_end(struct probe *probe);
 
-/* probe_tcp.c */
-enum link_evidence probe_tcp_peer(struct probe *probe, const union ip *ours, const union ip *peer);
+/* listener.c */
+int listener_open_queues(struct fabric_link *fabric, struct fabric_port *port);
+int listener_open(struct fabric_link *fabric, struct fabric_port *port);
+/* Returns how many there were. */
+int listener_take_events(struct fabric_port *port);
+int listener_tidy(struct fabric_port *port);
+void listener_close(struct fabric_port *port);
+
+/* connection.c. For a route that has no connection: sees to it that one is being made, and returns -EAGAIN. */
+COLD int route_connect(struct fabric_route *route);
+void fabric_adopt(struct link_port *first, struct link_route *base, const struct link_connection *named);
+void fabric_cut(struct link_route *base);
 
 /* probe_cm.c */
 enum link_evidence probe_cm_peer(struct fabric_route *route);
 void probe_cm_close(struct fabric_port *port);
 
 /* upkeep.c */
-void fabric_adopt_sockets(struct fabric_port *port);
-void fabric_answered(struct link_route *base);
-void fabric_cut(struct link_route *base);
 int fabric_tidy(struct link_port *base);
 
 /* memory.c */

@@ -1,7 +1,6 @@
 /* Opening and closing one rail: its fabric, domain and address vector. */
 #include "base/host.h"
 #include "link/fabric/fabric.h"
-#include "link/fabric/sockets.h"
 #include <rdma/fi_errno.h>
 #include <rdma/fi_ext.h>
 #include <stdlib.h>
@@ -56,6 +55,7 @@ const struct link_ops fabric_ops = {
     .disconnect = fabric_disconnect,
     .probe = fabric_probe,
     .answered = fabric_answered,
+    .adopt = fabric_adopt,
     .cut = fabric_cut,
     .describe = fabric_describe,
     .inject = fabric_inject,
@@ -82,7 +82,7 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
 
     size_t inject = min_u64(info->tx_attr->inject_size, quirks->largest_inject ? quirks->largest_inject : SIZE_MAX);
     uint64_t features = fabric_features(info, 0);
-    bool tears = quirks->torn_reads && fi_version() < FI_VERSION(1, 18);
+    fabric->tears_reads = quirks->torn_reads && fi_version() < FI_VERSION(1, 18);
     fabric->link = (struct link){
         .ops = &fabric_ops,
         .name = "fabric",
@@ -92,13 +92,11 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
         .gather = packet,
         .target_polls = quirks->software,
         .needs_descriptors = info->domain_attr->mr_mode & FI_MR_LOCAL,
-        .unsafe_reads = quirks->unsafe_rma || (tears && !quirks->signals),
+        .unsafe_reads = quirks->unsafe_rma || (fabric->tears_reads && !quirks->connects),
         .unsafe_writes = quirks->unsafe_rma,
-        .reverses_reads = tears && quirks->signals,
         .loses_packets = !quirks->host_only,
-        .lets_go = quirks->tcp_listener,
-        .tells_death = quirks->tcp_listener,
-        .stalls_to_connect = quirks->tcp_listener && !quirks->lazy_inject,
+        .connects = quirks->connects,
+        .is_over_tcp = quirks->over_sockets,
         .pins = features & BTL_PINS_MEMORY,
         .single_target = info->domain_attr->mr_mode & FI_MR_ENDPOINT,
         .atomics_poll = !quirks->nic_atomics,
@@ -106,8 +104,7 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
     uint64_t receives =
         params->posted_receives == PARAM_UNSET ? max_u64(quirks->receives, USUAL_RECEIVES) : params->posted_receives;
     fabric->receives = (unsigned)min_u64(receives, info->rx_attr->size ? info->rx_attr->size : UINT64_MAX);
-    fabric->splits_domain = quirks->locks_domain && fabric->guard.needed &&
-                            !(info->domain_attr->mr_mode & (FI_MR_LOCAL | FI_MR_PROV_KEY | FI_MR_ENDPOINT));
+    fabric->splits_domain = quirks->connects;
     fabric->is_restricted = *params->interface;
     fabric->reads_back =
         params->delivery == DELIVERY_AUTO ? !quirks->honest_delivery : params->delivery == DELIVERY_READ;
@@ -185,14 +182,17 @@ int rail_open(const struct fabric_wish *wish, const struct candidate *candidate,
     fabric->ip = candidate->ip;
     fabric->interface = candidate->interface;
     fabric->ports = wish->params->ports;
+    fabric->life = wish->life;
     random_init(&fabric->keys);
     fabric->quirks = quirks_of(provider_of(candidate->info));
-    fabric->spare = fabric->quirks->tcp_listener ? spare_descriptor() : -1;
+    fabric->spare = fabric->quirks->connects ? spare_descriptor() : -1;
     fabric->sets_variables = wish->params->provider_defaults && fabric->quirks->reads_variables;
     if (fabric->sets_variables)
         variables_set(wish->lacks_cache);
     /* Whatever our own parameters say, a peer's key may ask for the provider's atomics. */
-    if (!(fabric->info = fabric_with_atomics(wish, candidate->info)))
+    if (fabric->quirks->connects)
+        fabric->info = fabric_connected(wish, candidate->info);
+    else if (!(fabric->info = fabric_with_atomics(wish, candidate->info)))
         fabric->info = fi_dupinfo(candidate->info);
 
     struct fabric_port *target = NULL;

@@ -33,11 +33,12 @@ static bool is_wanted(const struct fabric_link *lead, const struct candidate *ca
     return size + RAIL_NAME_OVERHEAD + own <= name_room(lead, params);
 }
 
-static void add_rail(struct fabric_link *lead, struct fabric_link *rail)
+/* A rail that is one more `flow` on a NIC counts as a NIC of its own, so that striping takes it. */
+static void add_rail(struct fabric_link *lead, struct fabric_link *rail, bool is_flow)
 {
     rail->lead = lead;
     rail->rail = rail->nic = (uint8_t)lead->rail_count;
-    for (unsigned other = lead->rail_count; other-- > 0;)
+    for (unsigned other = is_flow ? 0 : lead->rail_count; other-- > 0;)
         if (on_same_nic(lead->rails[other]->info, rail->info))
             rail->nic = lead->rails[other]->nic;
     lead->rails[lead->rail_count] = rail;
@@ -76,11 +77,32 @@ static int open_rails(const struct fabric_wish *wish, struct candidate **chosen,
                   rail->info->domain_attr->name, ip_print(&rail->ip, ip), FI_MAJOR(fi_version()),
                   FI_MINOR(fi_version()));
         if (*lead)
-            add_rail(*lead, rail);
+            add_rail(*lead, rail, false);
         else
             *lead = rail;
     }
     return *lead ? 0 : error_restate(&first);
+}
+
+/* Where `rails` names more than there are NICs, the NICs take turns to get another listener, and so another connection
+ * to each peer. That helps on a network that caps each flow. */
+static void add_flows(const struct fabric_wish *wish, struct candidate **chosen, size_t count, struct fabric_link *lead)
+{
+    struct candidate *nics[LINK_MAX_RAILS];
+    size_t nic_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool is_first = !chosen[i]->refusal;
+        for (size_t earlier = 0; earlier < nic_count; earlier++)
+            is_first &= !on_same_nic(nics[earlier]->info, chosen[i]->info);
+        if (is_first)
+            nics[nic_count++] = chosen[i];
+    }
+    uint64_t wanted = lead->link.connects && wish->params->rails != PARAM_UNSET ? wish->params->rails : 0;
+    struct fabric_link *rail;
+    for (size_t flow = nic_count; nic_count && flow < wanted; flow++)
+        if (is_wanted(lead, nics[flow % nic_count], wish->params) &&
+            rail_open(wish, nics[flow % nic_count], &rail) == 0)
+            add_rail(lead, rail, true);
 }
 
 static struct fabric_facts facts_of(const struct fabric_link *fabric)
@@ -110,6 +132,8 @@ int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct 
     int status = candidates_gather(wish, false, &candidates);
     for (size_t count; status == 0 && !lead && (count = candidates_choose(wish, candidates, chosen));) {
         int opened = open_rails(wish, chosen, count, &lead);
+        if (lead)
+            add_flows(wish, chosen, count, lead);
         error_save_first(&first, opened);
         /* With no free port on any NIC we would end up on loopback or shm, which peers cannot reach. */
         status = is_hopeless(opened) || opened == -EINVAL || opened == -EADDRINUSE ? opened : 0;

@@ -1,4 +1,5 @@
 /* A port: an endpoint or one pair of a scalable one, its completion queue, and its receives. */
+#include "base/clock.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "link/fabric/fabric.h"
@@ -6,30 +7,37 @@
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
 
+/* Reading a connected port's events costs as much as two polls, so only one poll in this time does it. */
+#define EVENT_PERIOD (50 * MICROSECOND)
+
 /* The object whose descriptor wakes a sleeper, or NULL. */
 static struct fid *waker_of(const struct fabric_port *port)
 {
     if (port->vector->waker)
         return &port->vector->waker->fid;
+    if (port->connections.events)
+        return &port->connections.events->fid;
     return fabric_link_of(port->port.link)->quirks->sleeps ? &port->cq->fid : NULL;
 }
 
 static int open_queue(struct fabric_link *fabric, struct fabric_port *port)
 {
     struct fi_cq_attr attr = {.size = fabric->quirks->overruns ? fabric->info->tx_attr->size + fabric->receives : 0,
-                              .format = fabric->link.reverses_reads ? FI_CQ_FORMAT_DATA : FI_CQ_FORMAT_MSG,
+                              .format = FI_CQ_FORMAT_MSG,
                               .wait_obj = fabric->quirks->sleeps ? FI_WAIT_FD : FI_WAIT_NONE};
     int status = fabric_check("fi_cq_open", fi_cq_open(port->vector->domain, &attr, &port->cq, NULL));
+    if (status == 0 && fabric->link.connects)
+        status = listener_open_queues(fabric, port);
     if (status == 0 && waker_of(port) && fi_control(waker_of(port), FI_GETWAIT, &port->queue_descriptor) != 0)
         port->queue_descriptor = -1;
     port->port.descriptor = port->queue_descriptor;
     return status;
 }
 
-static int bind_and_enable(struct fid_ep *ep, struct fid_cq *cq, uint64_t directions)
+int fabric_bind_and_enable(struct fid_ep *endpoint, struct fid_cq *cq, uint64_t directions)
 {
-    int status = fabric_check("fi_ep_bind", fi_ep_bind(ep, &cq->fid, directions));
-    return status < 0 ? status : fabric_check("fi_enable", fi_enable(ep));
+    int status = fabric_check("fi_ep_bind", fi_ep_bind(endpoint, &cq->fid, directions));
+    return status < 0 ? status : fabric_check("fi_enable", fi_enable(endpoint));
 }
 
 static int open_pair(struct fabric_link *fabric, struct fabric_port *port)
@@ -40,19 +48,26 @@ static int open_pair(struct fabric_link *fabric, struct fabric_port *port)
     if (status == 0)
         status = fabric_check("fi_rx_context", fi_rx_context(fabric->scalable, index, NULL, &port->rx, NULL));
     if (status == 0)
-        status = bind_and_enable(port->tx, port->cq, FI_TRANSMIT);
-    return status < 0 ? status : bind_and_enable(port->rx, port->cq, FI_RECV);
+        status = fabric_bind_and_enable(port->tx, port->cq, FI_TRANSMIT);
+    return status < 0 ? status : fabric_bind_and_enable(port->rx, port->cq, FI_RECV);
 }
 
+/* After an error the port is as it was, so that another name or TCP port can be tried. */
 static int open_regular(struct fabric_link *fabric, struct fabric_port *port)
 {
-    int status = fabric_check("fi_endpoint", fi_endpoint(port->vector->domain, fabric->info, &port->tx, NULL));
-    port->rx = port->tx;
+    struct fid_ep *endpoint = NULL;
+    if (fabric->link.connects)
+        return listener_open(fabric, port);
+    int status = fabric_check("fi_endpoint", fi_endpoint(port->vector->domain, fabric->info, &endpoint, NULL));
     if (status == 0)
-        status = fabric_check("fi_ep_bind", fi_ep_bind(port->tx, &port->vector->av->fid, 0));
+        status = fabric_check("fi_ep_bind", fi_ep_bind(endpoint, &port->vector->av->fid, 0));
     if (status == 0 && fabric->events)
-        status = fabric_check("fi_ep_bind", fi_ep_bind(port->tx, &fabric->events->fid, 0));
-    return status < 0 ? status : bind_and_enable(port->tx, port->cq, FI_TRANSMIT | FI_RECV);
+        status = fabric_check("fi_ep_bind", fi_ep_bind(endpoint, &fabric->events->fid, 0));
+    if (status == 0 && (status = fabric_bind_and_enable(endpoint, port->cq, FI_TRANSMIT | FI_RECV)) == 0)
+        port->tx = port->rx = endpoint;
+    else
+        FABRIC_CLOSE(endpoint);
+    return status;
 }
 
 /* shm names an endpoint by the pid and a count. A killed process leaves its files, and shm takes them to be in use when
@@ -61,11 +76,8 @@ static int open_with_free_name(struct fabric_link *fabric, struct fabric_port *p
 {
     enum { MOST_NAMES = 1024 };
     int status = open_regular(fabric, port);
-    for (int tries = 1; status == -EBUSY && fabric->quirks->host_only && tries < MOST_NAMES; tries++) {
-        FABRIC_CLOSE(port->tx);
-        port->tx = port->rx = NULL;
+    for (int tries = 1; status == -EBUSY && fabric->quirks->host_only && tries < MOST_NAMES; tries++)
         status = open_regular(fabric, port);
-    }
     return status;
 }
 
@@ -103,10 +115,7 @@ static int open_in_range(struct fabric_link *fabric, struct fabric_port *port)
         if (claim < 0)
             continue;
         memcpy(fabric->info->src_addr, &ip, ip_size(&ip));
-        if ((status = open_regular(fabric, port)) == -EADDRINUSE) {
-            FABRIC_CLOSE(port->tx);
-            port->tx = port->rx = NULL;
-        }
+        status = open_regular(fabric, port);
         close_descriptor(&claim);
     }
     return status == -EADDRINUSE
@@ -114,12 +123,12 @@ static int open_in_range(struct fabric_link *fabric, struct fabric_port *port)
                : status;
 }
 
-static int take_name(struct fabric_port *port, struct fid_ep *named)
+static int take_name(struct fabric_port *port, struct fid *named)
 {
     struct read_back_word word = {0};
     size_t suffix = name_suffix_size(fabric_link_of(port->port.link)),
            size = LINK_NAME_MAX - FABRIC_NAME_PREFIX - suffix;
-    int status = fabric_check("fi_getname", fi_getname(&named->fid, port->own_name + FABRIC_NAME_PREFIX, &size));
+    int status = fabric_check("fi_getname", fi_getname(named, port->own_name + FABRIC_NAME_PREFIX, &size));
     if (status == 0 && suffix && (status = delivery_offer_word(port, &word)) == 0)
         memcpy(port->own_name + FABRIC_NAME_PREFIX + size, &word, sizeof word);
     port->port.name_size = port->own_name_size = (uint8_t)(FABRIC_NAME_PREFIX + size + suffix);
@@ -132,16 +141,6 @@ static void spend(struct fabric_port *port, struct receive *receive)
     receive->next = port->spent;
     port->spent = receive;
 }
-
-/* Reading the queue or posting a receive may serve a peer's put or get. A provider that then looks for the key while
- * another thread registers can miss it, and drops the connection; so there these calls exclude registration. */
-#define PROGRESSING(port, call)                  \
-    __extension__({                              \
-        guard_take(&(port)->vector->key_guard);  \
-        ssize_t got_ = UNCANCELLED(port, call);  \
-        guard_leave(&(port)->vector->key_guard); \
-        got_;                                    \
-    })
 
 /* A receive that the provider will not take now stays on the list for the next poll. */
 static int refill(struct fabric_port *port)
@@ -180,10 +179,12 @@ static int post_receives(struct fabric_link *fabric, struct fabric_port *port)
 static void free_port(struct fabric_port *port)
 {
     probe_cm_close(port);
+    listener_close(port);
     fabric_unbind_memory(port);
     if (port->rx != port->tx)
         FABRIC_CLOSE(port->rx);
     FABRIC_CLOSE(port->tx);
+    FABRIC_CLOSE(port->connections.events);
     FABRIC_CLOSE(port->cq);
     if (port->memory)
         fabric_deregister(port->memory);
@@ -205,12 +206,12 @@ int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_por
     port->port = (struct link_port){.ops = link->ops, .link = link, .descriptor = -1};
     port->index = index;
     port->siblings[0] = port;
-    port->listener = port->queue_descriptor = -1;
+    port->connections.socket = port->queue_descriptor = -1;
     port->makes_system_calls = fabric->quirks->over_sockets || fabric->quirks->reads_events;
     port->vector = &fabric->vectors[fabric->quirks->private_vector || fabric->splits_domain ? index : 0];
 
     bool paired = index < fabric->scalable_ports;
-    int status = port->vector->av ? 0 : fabric_open_vector(fabric, port->vector);
+    int status = port->vector == fabric->vectors ? 0 : fabric_open_vector(fabric, port->vector);
     if (status == 0)
         status = open_queue(fabric, port);
     /* rxm's fi_av_insert walks the vector's endpoints without a lock, half-made ones too. */
@@ -222,7 +223,8 @@ int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_por
                                                                         : open_with_free_name(fabric, port);
     guard_leave(&fabric->guard);
     if (status == 0)
-        status = take_name(port, paired ? fabric->scalable : port->tx);
+        status = take_name(port, fabric->link.connects ? &port->connections.listener->fid
+                                                       : &(paired ? fabric->scalable : port->tx)->fid);
     if (status == 0)
         status = post_receives(fabric, port);
     if (status == 0 && fabric->splits_domain)
@@ -231,7 +233,6 @@ int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_por
         free_port(port);
         return status;
     }
-    fabric_adopt_sockets(port);
     *opened = port;
     return 0;
 }
@@ -260,7 +261,7 @@ void fabric_port_widen(struct link_port *port)
 /* No receive is posted again, so the loop ends even under a flood. */
 static void discard_arrivals(struct fabric_port *port)
 {
-    while (fi_cq_read(port->cq, &port->batch, FABRIC_BATCH) > 0)
+    while (fi_cq_read(port->cq, port->batch, FABRIC_BATCH) > 0)
         continue;
 }
 
@@ -301,20 +302,11 @@ static COLD int take_error(struct fabric_port *port)
         port->port.deliver(port->port.owner, port->buffers, 0);
     } else if (entry.op_context) {
         fabric_finish(port, entry.op_context, status);
-    } else if (!(entry.flags & FI_REMOTE_CQ_DATA)) { /* a peer's write has failed at that peer too */
+    } else {
         /* Nothing says whose error this is. If a packet was lost, its channel will miss the acknowledgement. */
         log_print(LOG_WARN, "%s", error_cause());
     }
     return 1;
-}
-
-static ALWAYS_INLINE struct fi_cq_data_entry next_entry(struct fabric_port *port)
-{
-    unsigned next = port->next++;
-    if (port->port.link->reverses_reads)
-        return port->batch.with_data[next];
-    return (struct fi_cq_data_entry){.op_context = port->batch.plain[next].op_context,
-                                     .len = port->batch.plain[next].len};
 }
 
 /* Returns how many completions it has read, or the provider's error. */
@@ -324,7 +316,7 @@ static ALWAYS_INLINE ssize_t read_batch(struct fabric_port *port)
      * that socket, always readable, for ever. */
     if (port->makes_system_calls)
         errno = 0;
-    ssize_t count = PROGRESSING(port, fi_cq_read(port->cq, &port->batch, FABRIC_BATCH));
+    ssize_t count = PROGRESSING(port, fi_cq_read(port->cq, port->batch, FABRIC_BATCH));
     port->next = 0;
     port->count = count > 0 ? (unsigned)count : 0;
     return count;
@@ -333,37 +325,30 @@ static ALWAYS_INLINE ssize_t read_batch(struct fabric_port *port)
 int fabric_poll(struct link_port *base)
 {
     struct fabric_port *port = fabric_port_of(base);
+    int handled = 0;
     if (port->next == port->count) {
         /* Receives are posted again here, and not after a delivery, so that an answer leaves first. */
         if (port->spent)
             refill(port);
         if (unlikely(delivery_has_reads(port)))
             delivery_post_reads(port);
+        if (port->connections.events && unlikely(base->polled_at - port->connections.read_at >= EVENT_PERIOD))
+            handled = listener_take_events(port);
         ssize_t count = read_batch(port);
         if (count <= 0)
-            return unlikely(count == -FI_EAVAIL) ? take_error(port) : 0;
+            return handled + (unlikely(count == -FI_EAVAIL) ? take_error(port) : 0);
     }
-    int handled = 0;
     for (; port->next < port->count; handled++) {
-        struct fi_cq_data_entry entry = next_entry(port);
+        struct fi_cq_msg_entry entry = port->batch[port->next++];
         if (is_receive(port, entry.op_context)) {
             struct receive *receive = entry.op_context;
             base->deliver(base->owner, receive->packet, entry.len);
             spend(port, receive);
         } else if (entry.op_context) {
             fabric_finish(port, entry.op_context, 0);
-        } else if (entry.flags & FI_REMOTE_CQ_DATA) {
-            base->take_signal(base->owner, entry.data);
         }
     }
     return handled;
-}
-
-void fabric_drive(struct fabric_port *port)
-{
-    enum { ROUNDS = 4 };
-    for (int round = 0; round < ROUNDS; round++)
-        (void)PROGRESSING(port, fi_cq_read(port->cq, NULL, 0));
 }
 
 int fabric_arm(struct link_port *base)
@@ -375,7 +360,7 @@ int fabric_arm(struct link_port *base)
     if (port->queue_descriptor < 0)
         return 0;
     /* An event queue tells only of the sockets, and not of completions that are queued already. */
-    if (port->vector->waker && read_batch(port) != -FI_EAGAIN)
+    if (port->connections.events && (listener_take_events(port) || read_batch(port) != -FI_EAGAIN))
         return -EAGAIN;
     return fi_trywait(port->vector->fabric, &waker, 1) == -FI_EAGAIN ? -EAGAIN : 0;
 }

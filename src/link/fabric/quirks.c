@@ -21,25 +21,23 @@ static const struct quirks table[] = {
     /* rxm advertises delivery completion, which verbs beneath it does not have, and does atomics in software. */
     {"verbs;ofi_rxm", .preference = 70, .packet = 16 << 10, .closes_dry = true, .largest_inject = 256,
      .orders_reads = true, .reads_events = true, .cm_listener = true, .reads_variables = true},
-    /* tcp claims automatic progress but needs polling. A dead peer shows only as -FI_EAGAIN for ever. */
-    {"tcp", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .sleeps = true,
-     .over_sockets = true, .tcp_listener = true, .unlocked_keys = true, .locks_domain = true},
-    /* tcp's name in 1.17, where a completion queue's descriptor is always ready after the first message. */
-    {"net", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true,
-     .over_sockets = true, .tcp_listener = true, .unlocked_keys = true, .locks_domain = true, .torn_reads = true,
-     .signals = true, .sleeps_on_events = true},
-    /* Above 16 KiB rxm starts a rendezvous of its own. */
+    /* tcp claims automatic progress but needs polling. */
+    {"tcp", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .connects = true,
+     .over_sockets = true, .unlocked_keys = true},
+    /* tcp's name in 1.17, where a queue's descriptor is always ready after its first entry. */
+    {"net", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .connects = true,
+     .over_sockets = true, .unlocked_keys = true, .torn_reads = true, .sleeps_on_events = true},
+    /* Above 16 KiB rxm starts a rendezvous of its own. A dead peer shows only as -FI_EAGAIN for ever. */
     {"tcp;ofi_rxm", .preference = 40, .packet = 16 << 10, .software = true, .honest_delivery = true, .sleeps = true,
-     .over_sockets = true, .tcp_listener = true, .torn_reads = true},
+     .over_sockets = true, .torn_reads = true},
     {"net;ofi_rxm", .preference = 35, .packet = 16 << 10, .software = true, .honest_delivery = true,
-     .over_sockets = true, .tcp_listener = true, .torn_reads = true},
+     .over_sockets = true, .torn_reads = true},
     /* psm3 offers itself on any Ethernet interface, where tcp is better tried. */
     {"psm3", .preference = 30, .packet = 8 << 10, .software = true, .dead_key = EINVAL, .costly_contexts = true,
      .honest_delivery = true, .reads_variables = true},
     /* With manual progress it has no descriptor; with automatic progress a round trip takes tens of milliseconds. */
     {"sockets", .preference = 20, .packet = STREAM_PACKET, .software = true, .honest_delivery = true,
-     .over_sockets = true, .tcp_listener = true, .lazy_inject = true, .eio_is_reset = true, .peeks = true,
-     .reads_variables = true},
+     .over_sockets = true, .lazy_inject = true, .eio_is_reset = true, .reads_variables = true},
     /* Above 4 KiB a send waits for the receiver, in a queue that one stopped peer blocks for all. Whatever meets
      * a new peer touches every endpoint of the vector, even one that another thread has yet to enable, and crashes. */
     {"shm", .preference = 10, .packet = 4 << 10, .software = true, .honest_delivery = true, .private_vector = true,

@@ -17,18 +17,16 @@ struct quirks {
     bool nic_atomics;      /* its atomics need no progress at the target */
     bool honest_delivery;  /* FI_DELIVERY_COMPLETE on a write means visible */
     bool sleeps;           /* its wait descriptor is quiet when idle and wakes for all traffic */
-    bool sleeps_on_events; /* so is that of an event queue with nothing bound, which covers all of its fabric */
+    bool sleeps_on_events; /* only that of an event queue with nothing bound is, and it covers all of its fabric */
     bool lazy_inject;      /* an inject leaves only with more progress from the sender */
     bool over_sockets;     /* it runs on the kernel's sockets */
     bool reads_events;     /* its progress reads connection events from the kernel, which is a cancellation point */
-    bool tcp_listener;     /* its name is a TCP port that is open for as long as the endpoint is */
-    bool cm_listener;      /* its name is a port of the RDMA connection manager, in the same way */
+    bool connects;         /* we use its connected endpoints, each of which is one TCP socket; see connected.h */
+    bool cm_listener;      /* its name is a port of the RDMA connection manager, open for as long as the endpoint is */
     bool private_vector;   /* endpoints cannot share an address vector */
     bool eio_is_reset;     /* FI_EIO is how it tells of a broken connection */
     bool torn_reads;       /* before 1.18, it frees a half-answered read twice if it closes that connection */
-    bool signals;          /* a write can carry a word for the peer's queue; rxm crashes when such a one is torn */
     bool unlocked_keys;    /* before 1.19, it looks keys up with no lock against fi_mr_reg and fi_close */
-    bool locks_domain;     /* one lock covers all endpoints of a domain, and further domains are cheap */
     bool closes_dry;       /* it can crash if it is closed with an arrival unread */
     bool needs_events;     /* it aborts on an error of its own unless an event queue is bound */
     bool own_shm;          /* it reaches its own host through shm, with that provider's faults, unless told not to */
@@ -38,8 +36,7 @@ struct quirks {
     bool overruns;         /* its completion queue neither grows nor holds posts back */
     bool orders_reads;     /* if it claims to order reads behind writes, a read of any word lands those to its peer */
     bool unchecked_reads;  /* it reads the peer's memory without looking at the key */
-    bool peeks; /* it leaves half a header unread, for ever if the kernel's buffer behind that has shut the window */
-    bool reads_variables; /* it reads some of its FI_* variables only as a fabric or an endpoint opens */
+    bool reads_variables;  /* it reads some of its FI_* variables only as a fabric or an endpoint opens */
     bool host_only;
 };
 

@@ -42,12 +42,6 @@ static void deliver_to_first(void *first, const void *packet, size_t size)
     port->deliver(port->owner, packet, size);
 }
 
-static void signal_to_first(void *first, uint64_t signal)
-{
-    const struct link_port *port = first;
-    port->take_signal(port->owner, signal);
-}
-
 /* Returns one descriptor for the queues of all rails, or -1 if one of them has none. */
 static int join_descriptors(const struct fabric_port *first)
 {
@@ -82,7 +76,7 @@ void rails_join_ports(struct fabric_port *first)
     for (unsigned rail = 1; rail < lead->rail_count; rail++) {
         if (rail_open_port(lead->rails[rail], first->index, &first->siblings[rail]) == 0) {
             last = last->next_rail = &first->siblings[rail]->port;
-            port_set_receiver(last, deliver_to_first, signal_to_first, &first->port);
+            port_set_receiver(last, deliver_to_first, &first->port);
         } else {
             log_print(LOG_WARN, "context %u goes without %s: %s", first->index,
                       lead->rails[rail]->info->domain_attr->name, error_cause());

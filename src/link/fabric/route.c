@@ -1,7 +1,7 @@
 /* Routes, and the address vector behind them. */
 #include "base/host.h"
 #include "base/table.h"
-#include "link/fabric/fabric.h"
+#include "link/fabric/connected.h"
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -20,8 +20,9 @@ int fabric_open_vector(struct fabric_link *fabric, struct vector *vector)
     struct fi_av_attr attr = {.type = FI_AV_TABLE,
                               .rx_ctx_bits = fabric->info->domain_attr->max_ep_rx_ctx > 1 ? FABRIC_RX_BITS : 0};
     int status = 0;
-    guard_init(&vector->key_guard,
-               fabric->guard.needed && fabric->quirks->unlocked_keys && fi_version() < FI_VERSION(1, 19));
+    if (!vector->fabric)
+        guard_init(&vector->key_guard,
+                   fabric->guard.needed && fabric->quirks->unlocked_keys && fi_version() < FI_VERSION(1, 19));
     if (!fabric->splits_domain || vector == fabric->vectors) {
         vector->fabric = fabric->fabric;
         vector->domain = fabric->domain;
@@ -33,7 +34,9 @@ int fabric_open_vector(struct fabric_link *fabric, struct vector *vector)
     if (status == 0 && !vector->waker && fabric->quirks->sleeps_on_events)
         status = fabric_check("fi_eq_open", fi_eq_open(vector->fabric, &(struct fi_eq_attr){.wait_obj = FI_WAIT_FD},
                                                        &vector->waker, NULL));
-    return status < 0 ? status : fabric_check("fi_av_open", fi_av_open(vector->domain, &attr, &vector->av, NULL));
+    if (status < 0 || vector->av || fabric->link.connects)
+        return status;
+    return fabric_check("fi_av_open", fi_av_open(vector->domain, &attr, &vector->av, NULL));
 }
 
 /* libfabric 2.6's shm takes a short cut to an endpoint of the same process, leaves it half set up, and crashes on the
@@ -84,67 +87,24 @@ static bool name_fits(const struct fabric_link *fabric, const struct fabric_port
            (rail->size == port->own_name_size && ip.any.sa_family == fabric->ip.any.sa_family);
 }
 
-int fabric_connect(struct link_port *first, const void *name, size_t name_size, struct link_way way,
-                   struct link_route **connected)
+static int enter_address(struct fabric_route *route, const struct far_rail *rail)
 {
-    struct far_rail rails[LINK_MAX_RAILS];
-    struct fabric_port *port = way.ours < LINK_MAX_RAILS ? fabric_port_of(first)->siblings[way.ours] : NULL;
-    struct fabric_link *fabric = port ? fabric_link_of(port->port.link) : NULL;
-    if (!port || way.theirs >= parse_rails(name, name_size, rails) || !name_fits(fabric, port, &rails[way.theirs]))
-        return fail(-EINVAL, "the peer's fabric name does not fit this provider");
-    const struct far_rail *rail = &rails[way.theirs];
-    union ip peer = ip_of_rail(fabric, rail);
-    const void *address = ip_is_set(&peer) ? (const void *)&peer : rail->name + FABRIC_NAME_PREFIX;
-    struct fabric_route *route = malloc(sizeof *route);
-    if (!route)
-        return fail_memory();
-
-    struct vector *vector = port->vector;
-    struct av_entry *entry;
+    struct fabric_link *fabric = route->fabric;
+    const void *address = ip_is_set(&route->peer) ? (const void *)&route->peer : rail->name + FABRIC_NAME_PREFIX;
     size_t size = rail->size - FABRIC_NAME_PREFIX - name_suffix_size(fabric);
     guard_take(&fabric->guard);
-    HASH_FIND(hh, vector->entries, address, (unsigned)size, entry);
-    int status = entry ? 0 : insert(fabric, vector, address, size, &entry);
-    if (entry)
-        entry->users++;
-    guard_leave(&fabric->guard);
-    if (!entry) {
-        free(route);
-        return status;
+    HASH_FIND(hh, route->vector->entries, address, (unsigned)size, route->entry);
+    int status = route->entry ? 0 : insert(fabric, route->vector, address, size, &route->entry);
+    if (route->entry) {
+        route->entry->users++;
+        route->address = fi_rx_addr(route->entry->address, rail->name[0], FABRIC_RX_BITS);
     }
-    *route = (struct fabric_route){
-        .route = {.ops = &fabric_ops,
-                  .link = &fabric->link,
-                  .port = &port->port,
-                  .our_nic = fabric->nic,
-                  .their_nic = rail->nic,
-                  .transfers = true},
-        .tx = port->tx,
-        .address = fi_rx_addr(entry->address, rail->name[0], FABRIC_RX_BITS),
-        .fabric = fabric,
-        .vector = vector,
-        .entry = entry,
-        .way = way,
-        .peer = peer,
-        .makes_system_calls = port->makes_system_calls,
-        .probe.socket = -1,
-    };
-    copy_bytes(&route->run.word, rail->name + FABRIC_NAME_PREFIX + size, name_suffix_size(fabric));
-    DL_APPEND(port->routes, route);
-    *connected = &route->route;
-    return 0;
+    guard_leave(&fabric->guard);
+    return status;
 }
 
-void probe_end(struct probe *probe)
+static void remove_address(const struct fabric_route *route)
 {
-    close_descriptor(&probe->socket);
-    FABRIC_CLOSE(probe->endpoint);
-    *probe = (struct probe){.socket = -1};
-}
-
-void fabric_disconnect(struct link_route *base)
-{
-    struct fabric_route *route = fabric_route_of(base);
     struct fabric_link *fabric = route->fabric;
     struct av_entry *entry = route->entry;
     guard_take(&fabric->guard);
@@ -156,8 +116,62 @@ void fabric_disconnect(struct link_route *base)
         free(entry);
     }
     guard_leave(&fabric->guard);
-    if (!fabric->closing)
+}
+
+int fabric_connect(struct link_port *first, const void *name, size_t name_size, struct link_way way,
+                   struct link_route **connected)
+{
+    struct far_rail rails[LINK_MAX_RAILS];
+    struct fabric_port *port = way.ours < LINK_MAX_RAILS ? fabric_port_of(first)->siblings[way.ours] : NULL;
+    struct fabric_link *fabric = port ? fabric_link_of(port->port.link) : NULL;
+    if (!port || way.theirs >= parse_rails(name, name_size, rails) || !name_fits(fabric, port, &rails[way.theirs]))
+        return fail(-EINVAL, "the peer's fabric name does not fit this provider");
+    const struct far_rail *rail = &rails[way.theirs];
+    struct fabric_route *route = malloc(sizeof *route);
+    if (!route)
+        return fail_memory();
+    *route = (struct fabric_route){
+        .route = {.ops = &fabric_ops,
+                  .link = &fabric->link,
+                  .port = &port->port,
+                  .our_nic = fabric->nic,
+                  .their_nic = rail->nic,
+                  .connection.route = fabric->link.connects ? random_draw() : 0,
+                  .transfers = true},
+        .tx = port->tx,
+        .fabric = fabric,
+        .vector = port->vector,
+        .way = way,
+        .peer = ip_of_rail(fabric, rail),
+        .makes_system_calls = port->makes_system_calls,
+    };
+    int status = fabric->link.connects ? 0 : enter_address(route, rail);
+    if (status < 0) {
+        free(route);
+        return status;
+    }
+    copy_bytes(&route->run.word, rail->name + rail->size - name_suffix_size(fabric), name_suffix_size(fabric));
+    DL_APPEND(port->routes, route);
+    *connected = &route->route;
+    return 0;
+}
+
+void probe_end(struct probe *probe)
+{
+    FABRIC_CLOSE(probe->endpoint);
+    *probe = (struct probe){0};
+}
+
+void fabric_disconnect(struct link_route *base)
+{
+    struct fabric_route *route = fabric_route_of(base);
+    if (route->entry)
+        remove_address(route);
+    if (!route->fabric->closing) {
+        route->reads_may_tear = false; /* none is in flight */
+        route_end_connections(route, false);
         DL_DELETE(fabric_port_of(base->port)->routes, route);
+    }
     probe_end(&route->probe);
     free(route);
 }
@@ -166,8 +180,8 @@ enum link_evidence fabric_probe(struct link_route *base, bool suspect)
 {
     struct fabric_route *route = fabric_route_of(base);
     route->suspect = suspect;
-    if (suspect && route->fabric->quirks->tcp_listener)
-        return probe_tcp_peer(&route->probe, &route->fabric->ip, &route->peer);
+    if (base->link->connects)
+        return suspect ? route_evidence(route) : LINK_UNKNOWN;
     if (suspect && route->fabric->quirks->cm_listener && ip_is_set(&route->peer))
         return probe_cm_peer(route);
     probe_end(&route->probe);

@@ -15,11 +15,20 @@ bool fabric_provider_is_named(const struct params *params)
     return names_some(params->provider) || names_some(getenv("FI_PROVIDER"));
 }
 
+/* Before libfabric 1.18, what is now tcp is called net, and tcp is an older provider that works only under rxm. */
+static const char *libfabric_name(const char *word, size_t length)
+{
+    return length == strlen("tcp") && ascii_begins_with(word, "tcp", length) && fi_version() < FI_VERSION(1, 18) ? "net"
+                                                                                                                 : NULL;
+}
+
 /* "tcp" names tcp and tcp;ofi_rxm, "efa" names efa and efa-direct, and "ofi_rxm" names all that is layered under it. */
 static bool is_called(const char *provider, const char *word, size_t length)
 {
     const char *layer = strchr(provider, ';');
-    if (ascii_begins_with(provider, word, length) && strchr(";-", provider[length]))
+    const char *alias = libfabric_name(word, length);
+    if ((ascii_begins_with(provider, word, length) && strchr(";-", provider[length])) ||
+        (alias && strcmp(provider, alias) == 0))
         return true;
     return layer && ascii_begins_with(layer + 1, word, length) && !layer[1 + length];
 }
@@ -164,13 +173,14 @@ int candidates_gather(const struct fabric_wish *wish, bool everything, struct ca
 {
     const struct params *params = wish->params;
     struct candidates *candidates = *gathered = calloc(1, sizeof *candidates);
-    bool by_name = !everything && names_some(params->provider) && !strpbrk(params->provider, ", \t") &&
-                   !quirks_of(params->provider)->fabric_of;
     if (!candidates)
         return fail_memory();
     int status = libfabric_load();
     if (status < 0)
         return status;
+    bool by_name = !everything && names_some(params->provider) && !strpbrk(params->provider, ", \t") &&
+                   !quirks_of(params->provider)->fabric_of &&
+                   !libfabric_name(params->provider, strlen(params->provider));
     /* The first question starts libfabric, which then reads most of its variables. */
     static atomic_bool has_started;
     bool sets_variables = params->provider_defaults && !atomic_load(&has_started);
@@ -219,11 +229,10 @@ static bool has_same_source(const struct fi_info *a, const struct fi_info *b)
     return !ip_is_set(&first) || ip_same_host(&first, &second);
 }
 
-struct fi_info *fabric_with_atomics(const struct fabric_wish *wish, const struct fi_info *info)
+/* Asks for the same provider, NIC and address under other hints, which it frees. */
+static struct fi_info *variant_of(const struct fi_info *info, struct fi_info *hints)
 {
-    struct fi_info *hints = make_hints(wish, info->fabric_attr->prov_name), *list, *found = NULL;
-    if (hints)
-        hints->caps |= FI_ATOMIC;
+    struct fi_info *list, *found = NULL;
     ask(hints, &list);
     for (struct fi_info *other = list; other && !found; other = other->next)
         if (on_same_nic(other, info) && has_same_source(other, info) &&
@@ -233,6 +242,24 @@ struct fi_info *fabric_with_atomics(const struct fabric_wish *wish, const struct
     return found;
 }
 
+struct fi_info *fabric_with_atomics(const struct fabric_wish *wish, const struct fi_info *info)
+{
+    struct fi_info *hints = make_hints(wish, info->fabric_attr->prov_name);
+    if (hints)
+        hints->caps |= FI_ATOMIC;
+    return variant_of(info, hints);
+}
+
+struct fi_info *fabric_connected(const struct fabric_wish *wish, const struct fi_info *info)
+{
+    struct fi_info *hints = make_hints(wish, info->fabric_attr->prov_name);
+    if (hints) {
+        hints->ep_attr->type = FI_EP_MSG;
+        hints->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
+    }
+    return variant_of(info, hints);
+}
+
 uint64_t fabric_features(const struct fi_info *info, unsigned atomics)
 {
     const struct quirks *quirks = quirks_of(provider_of(info));
@@ -240,7 +267,7 @@ uint64_t fabric_features(const struct fi_info *info, unsigned atomics)
     bool scales = info->domain_attr->max_ep_tx_ctx > 1 && info->domain_attr->max_ep_rx_ctx > 1;
     return (quirks->software ? 0U : BTL_NATIVE_RMA) | ((atomics & integers) == integers ? BTL_NATIVE_ATOMICS : 0U) |
            (quirks->honest_delivery ? BTL_NATIVE_DELIVERY : 0U) |
-           (quirks->sleeps || quirks->sleeps_on_events ? BTL_WAIT_DESCRIPTOR : 0U) |
+           (quirks->sleeps || quirks->connects ? BTL_WAIT_DESCRIPTOR : 0U) |
            (scales && !quirks->costly_contexts ? BTL_SCALABLE_ENDPOINT : 0U) |
            (info->domain_attr->mr_mode & (FI_MR_ALLOCATED | FI_MR_LOCAL) ? BTL_PINS_MEMORY : 0U);
 }

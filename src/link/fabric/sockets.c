@@ -2,38 +2,40 @@
 #include "base/gate.h"
 #include "base/host.h"
 #include "link/link.h"
-#include <dirent.h>
 #include <fcntl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
+#include <linux/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { IDLE_SECONDS = 4, TRIES = 20, MOST_REFUSALS = 256 };
+enum {
+    IDLE_SECONDS = 4,
+    KEEPALIVE_TRIES = 20,
+    STATE_CLOSED = 7, /* the kernel's TCP_CLOSE */
+    /* The kernel gives out the lowest free descriptor, so a search ends after this many free ones in a row. */
+    LONGEST_GAP = 1024,
+};
 
-/* For each descriptor, the inode of the provider's socket that it was last seen to be. The inode tells whether the
- * number has since been given to something else. */
+struct known_socket {
+    ino_t inode;     /* tells whether the descriptor has since been given to something else; 0 if it was never ours */
+    bool is_claimed; /* it is open for sure, so a search can pass over it */
+};
+
 static struct {
     pthread_mutex_t mutex;
-    ino_t *inodes;
+    struct known_socket *all; /* by descriptor */
     size_t count;
-} adopted = {.mutex = PTHREAD_MUTEX_INITIALIZER};
-
-static bool is_adopted(int descriptor, const struct stat *facts)
-{
-    return (size_t)descriptor < adopted.count && adopted.inodes[descriptor] == facts->st_ino;
-}
+} known = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 static void close_in_child(void)
 {
     struct stat facts;
-    for (int socket = 0; (size_t)socket < adopted.count; socket++) {
-        if (adopted.inodes[socket] && fstat(socket, &facts) == 0 && S_ISSOCK(facts.st_mode) &&
-            is_adopted(socket, &facts))
+    for (int socket = 0; (size_t)socket < known.count; socket++) {
+        ino_t inode = known.all[socket].inode;
+        if (inode && fstat(socket, &facts) == 0 && S_ISSOCK(facts.st_mode) && facts.st_ino == inode)
             close(socket);
-        adopted.inodes[socket] = 0;
+        known.all[socket] = (struct known_socket){0};
     }
 }
 
@@ -42,134 +44,134 @@ static void mind_forks(void)
     pthread_atfork(NULL, NULL, close_in_child);
 }
 
-void socket_keep_alive(int socket, int idle, int tries)
-{
-    setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &idle, sizeof idle);
-    setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){1}, sizeof(int));
-    setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT, &tries, sizeof tries);
-}
-
-/* SO_RCVBUF is capped far lower, and would stop the kernel's tuning. The room stays when the mark is lowered again. */
-void socket_widen(int socket)
-{
-    setsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &(int){2 << 20}, sizeof(int));
-    setsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &(int){1}, sizeof(int));
-}
-
-static void adopt(int socket, ino_t inode)
-{
-    fcntl(socket, F_SETFD, FD_CLOEXEC);
-    socket_keep_alive(socket, IDLE_SECONDS, TRIES);
-    if ((size_t)socket >= adopted.count) {
-        size_t count = 2 * (size_t)socket + 1;
-        ino_t *inodes = reallocarray(adopted.inodes, count, sizeof *inodes);
-        if (!inodes)
-            return;
-        memset(inodes + adopted.count, 0, (count - adopted.count) * sizeof *inodes);
-        adopted.inodes = inodes;
-        adopted.count = count;
-    }
-    adopted.inodes[socket] = inode;
-}
-
-static bool passes(int socket, socket_filter filter, void *data)
-{
-    union ip near = {.v6 = {0}}, far = {.v6 = {0}};
-    int type = 0;
-    if (getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) < 0 || type != SOCK_STREAM ||
-        getsockname(socket, &near.any, &(socklen_t){sizeof near}) < 0)
-        return false;
-    bool connected = getpeername(socket, &far.any, &(socklen_t){sizeof far}) == 0;
-    return filter(data, socket, &near, connected ? &far : NULL);
-}
-
-static void adopt_if_new(int socket, socket_filter filter, void *data)
-{
-    struct stat facts;
-    /* Another thread may be opening or closing the descriptor, which does no harm here. ThreadSanitizer would report
-     * that to every program if this were fstat. */
-    if (fstatat(socket, "", &facts, AT_EMPTY_PATH) == 0 && S_ISSOCK(facts.st_mode) && !is_adopted(socket, &facts) &&
-        passes(socket, filter, data))
-        adopt(socket, facts.st_ino);
-}
-
-/* Another thread may close a descriptor and open something else, so the check and the reset use a copy if there is room
- * for one. Only sockets are copied, because closing a copy of a file would drop the program's locks on it. */
-static void reset_if_chosen(int socket, socket_filter filter, void *data)
-{
-    if (!passes(socket, filter, data))
-        return;
-    int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0), chosen = copy < 0 ? socket : copy;
-    if (passes(chosen, filter, data)) {
-        (void)!connect(chosen, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
-        /* Only this makes the socket readable, without which the provider would never fail its requests. */
-        shutdown(chosen, SHUT_RDWR);
-    }
-    close_descriptor(&copy);
-}
-
-static void each_descriptor(void (*visit)(int descriptor, socket_filter filter, void *data), socket_filter filter,
-                            void *data)
-{
-    int state = cancellation_hold();
-    DIR *descriptors = opendir("/proc/thread-self/fd");
-    for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));)
-        if (entry->d_name[0] != '.')
-            visit((int)strtol(entry->d_name, NULL, 10), filter, data);
-    /* A peer may be writing into a buffer that we are about to give back, so a reset must work with none to spare. */
-    for (int descriptor = descriptors ? 0 : getdtablesize(); descriptor-- > 0;)
-        visit(descriptor, filter, data);
-    if (descriptors)
-        closedir(descriptors);
-    cancellation_resume(state);
-}
-
-static void begin_adopting(void)
+static void lock_table(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, mind_forks);
     gate_enter();
-    pthread_mutex_lock(&adopted.mutex);
+    pthread_mutex_lock(&known.mutex);
 }
 
-static void end_adopting(void)
+static void unlock_table(void)
 {
-    pthread_mutex_unlock(&adopted.mutex);
+    pthread_mutex_unlock(&known.mutex);
     gate_leave();
 }
 
-void sockets_adopt_new(socket_filter is_ours, void *data)
+static void adopt(int socket, bool is_claimed)
 {
-    begin_adopting();
-    each_descriptor(adopt_if_new, is_ours, data);
-    end_adopting();
+    struct stat facts;
+    fcntl(socket, F_SETFD, FD_CLOEXEC);
+    setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){IDLE_SECONDS}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){1}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT, &(int){KEEPALIVE_TRIES}, sizeof(int));
+    if ((size_t)socket >= known.count) {
+        size_t count = 2 * (size_t)socket + 1;
+        struct known_socket *all = reallocarray(known.all, count, sizeof *all);
+        if (!all)
+            return;
+        memset(all + known.count, 0, (count - known.count) * sizeof *all);
+        known.all = all;
+        known.count = count;
+    }
+    if (fstat(socket, &facts) == 0)
+        known.all[socket] = (struct known_socket){facts.st_ino, is_claimed};
 }
 
 void fabric_adopt_socket(int socket)
 {
-    struct stat facts;
-    begin_adopting();
-    if (fstat(socket, &facts) == 0)
-        adopt(socket, facts.st_ino);
-    end_adopting();
+    lock_table();
+    adopt(socket, false);
+    unlock_table();
 }
 
-void sockets_reset(socket_filter is_chosen, void *data)
+static int int_option(int socket, int name)
 {
-    each_descriptor(reset_if_chosen, is_chosen, data);
+    int value = 0;
+    getsockopt(socket, SOL_SOCKET, name, &value, &(socklen_t){sizeof value});
+    return value;
 }
 
-bool listener_refuse_if_exhausted(int listener, int *spare)
+static bool is_same(const union ip *a, const union ip *b)
 {
-    if (poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, 0) != 1 || !descriptors_have_run_out())
-        return false;
-    close_descriptor(spare);
-    for (int i = 0, connection; i < MOST_REFUSALS && (connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;
-         i++) {
-        send(connection, NO_DESCRIPTORS_MARK, strlen(NO_DESCRIPTORS_MARK), MSG_DONTWAIT | MSG_NOSIGNAL);
-        close(connection);
+    return ip_same_host(a, b) && ip_same_port(a, b);
+}
+
+/* Unlike getpeername, SO_PEERNAME answers while the connection is still being made. */
+static bool leads_to(int socket, const union ip *far)
+{
+    union ip its = {.v6 = {0}};
+    if (!far)
+        return int_option(socket, SO_ACCEPTCONN);
+    return getsockopt(socket, SOL_SOCKET, SO_PEERNAME, &its, &(socklen_t){ip_size(far)}) == 0 && is_same(&its, far);
+}
+
+/* The first socket from `socket` on that is bound to `near` and has not been claimed, or -1. */
+static int next_at(int socket, const union ip *near)
+{
+    for (int gap = 0; gap < LONGEST_GAP; socket++) {
+        union ip its = {.v6 = {0}};
+        bool is_claimed = (size_t)socket < known.count && known.all[socket].is_claimed;
+        int error = is_claimed ? EBUSY : getsockname(socket, &its.any, &(socklen_t){sizeof its}) < 0 ? errno : 0;
+        gap = error == EBADF ? gap + 1 : 0;
+        if (!error && is_same(&its, near) && int_option(socket, SO_TYPE) == SOCK_STREAM)
+            return socket;
     }
-    *spare = spare_descriptor();
-    return true;
+    return -1;
+}
+
+int socket_claim(const union ip *near, const union ip *far)
+{
+    lock_table();
+    int socket = next_at(0, near);
+    while (socket >= 0 && !leads_to(socket, far))
+        socket = next_at(socket + 1, near);
+    if (socket >= 0)
+        adopt(socket, true);
+    unlock_table();
+    return socket;
+}
+
+void sockets_close_orphans(const union ip *listener)
+{
+    lock_table();
+    for (int socket = 0; (socket = next_at(socket, listener)) >= 0; socket++)
+        close(socket);
+    unlock_table();
+}
+
+void socket_disclaim(int socket)
+{
+    lock_table();
+    if ((size_t)socket < known.count)
+        known.all[socket].is_claimed = false;
+    unlock_table();
+}
+
+void socket_reset(int socket)
+{
+    (void)!connect(socket, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
+    /* Only this makes the socket readable, without which the provider would never fail its requests. */
+    shutdown(socket, SHUT_RDWR);
+}
+
+unsigned socket_failed_tries(int socket)
+{
+    struct tcp_info info = {.tcpi_snd_wnd = 1}; /* kernels before 5.4 leave that field alone */
+    struct pollfd file = {.fd = socket, .events = POLLIN};
+    if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) < 0)
+        return 0;
+    /* The provider ignores a hang-up. It will see the end of a socket that is readable, after the last of its bytes. */
+    if (info.tcpi_state == STATE_CLOSED)
+        return poll(&file, 1, 0) == 1 && !(file.revents & POLLIN) ? SOCKET_IS_DEAD : 0;
+    /* The first probe of an idle connection counts from when it is sent, so it has not failed yet. */
+    return (unsigned)max_u64(info.tcpi_snd_wnd ? info.tcpi_retransmits : 0U,
+                             info.tcpi_probes ? info.tcpi_probes - 1U : 0U);
+}
+
+bool socket_is_connected(int socket)
+{
+    union ip far;
+    return getpeername(socket, &far.any, &(socklen_t){sizeof far}) == 0;
 }

@@ -1,30 +1,25 @@
-/* Looking after the sockets of the TCP providers, which libfabric gives no handle on.
+/* The care of a TCP provider's sockets, on which libfabric gives no handle.
  *
- * They leave their sockets open across fork and exec, so a child would keep a dead parent's port alive. They do not
- * notice a connection that was reset at the other end alone, and refuse a new one meanwhile. And when descriptors run
- * out, they leave connections waiting in silence. */
+ * The provider leaves them open across fork and exec, so a child would keep a dead parent's port alive. It cannot reset
+ * one, and does not say whether its bytes are getting through. */
 #pragma once
 #include "link/fabric/ip.h"
 
-/* What a port that cannot accept a connection says on it before it hangs up. */
-#define NO_DESCRIPTORS_MARK "BTLF"
+/* Finds the socket with these two addresses, or with a NULL `far` the one that listens at `near`. From then on a child
+ * process closes it. Returns -1 if there is none. */
+int socket_claim(const union ip *near, const union ip *far);
+/* Call it before the provider closes a socket that was claimed. It takes -1 too. */
+void socket_disclaim(int socket);
 
-/* Says whether a socket is the provider's. `far` is NULL for a socket that is not connected. */
-typedef bool (*socket_filter)(void *data, int socket, const union ip *near, const union ip *far);
+/* Closes the sockets that a listener has accepted and that the provider is about to forget. Their
+ * callers would take them for a sign of life. */
+void sockets_close_orphans(const union ip *listener);
 
-/* Finds the sockets that have not been seen before. Those that the filter accepts are closed in a child process from
- * now on, and get the kernel's keepalive. */
-void sockets_adopt_new(socket_filter is_ours, void *data);
+/* Drops what a connection has yet to send or to deliver, and makes the provider notice. */
+void socket_reset(int socket);
 
-/* Resets each connected socket that the filter accepts, which drops what it has yet to send or to deliver. */
-void sockets_reset(socket_filter is_chosen, void *data);
-
-/* Has the kernel probe a silent connection after `idle` seconds, and reset it after `tries` seconds more. */
-void socket_keep_alive(int socket, int idle, int tries);
-
-/* Gives a socket megabytes of room for arrivals. */
-void socket_widen(int socket);
-
-/* If connections wait at the listener while the process has no descriptor left, refuses them with NO_DESCRIPTORS_MARK
- * and returns true. `*spare` is a descriptor that it closes to make room, and opens again. */
-bool listener_refuse_if_exhausted(int listener, int *spare);
+/* How many times in a row the kernel has tried in vain to get an answer from the other end, or SOCKET_IS_DEAD. The
+ * timer between tries starts at 0.2 s or the round trip, and doubles. A reader that has shut its window does answer. */
+unsigned socket_failed_tries(int socket);
+enum { SOCKET_IS_DEAD = 256 };
+bool socket_is_connected(int socket);

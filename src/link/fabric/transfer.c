@@ -7,6 +7,8 @@ int fabric_inject(void *base, unsigned stream, const void *packet, size_t size)
     struct fabric_route *route = fabric_route_of(base);
     (void)stream;
     route->route.port->has_sent = true;
+    if (unlikely(!route->tx))
+        return route_connect(route);
     return fabric_posted("fi_inject", UNCANCELLED(route, fi_inject(route->tx, packet, size, route->address)));
 }
 
@@ -14,6 +16,8 @@ int fabric_prepare(struct link_route *base, struct link_memory *memory, struct l
 {
     request->notes[NOTE_ROUTE] = 0;
     base->port->has_sent = true;
+    if (unlikely(!fabric_route_of(base)->tx))
+        return route_connect(fabric_route_of(base));
     return fabric_descriptor(memory, fabric_port_of(base->port), descriptor);
 }
 
@@ -45,15 +49,12 @@ int fabric_write(struct link_route *base, const struct link_transfer *transfer, 
                                  .addr = route->address,
                                  .rma_iov = &remote,
                                  .rma_iov_count = 1,
-                                 .context = request,
-                                 .data = transfer->signal};
-    /* A signal ends the key's life, so nothing can be read back behind it. */
-    bool reads_back = route->fabric->reads_back && !transfer->signal;
+                                 .context = request};
+    bool reads_back = route->fabric->reads_back;
     /* A provider that we do not know may refuse the stronger flag. */
     uint64_t level =
         reads_back && !route->fabric->quirks->honest_delivery ? FI_TRANSMIT_COMPLETE : FI_DELIVERY_COMPLETE;
-    uint64_t flags = FI_COMPLETION | level | (transfer->signal ? FI_REMOTE_CQ_DATA : 0);
-    status = fabric_posted("fi_writemsg", UNCANCELLED(route, fi_writemsg(route->tx, &message, flags)));
+    status = fabric_posted("fi_writemsg", UNCANCELLED(route, fi_writemsg(route->tx, &message, FI_COMPLETION | level)));
     if (reads_back && status == 0)
         delivery_note_write(route, request, remote.addr + remote.len - 1, remote.key);
     return status;
@@ -66,6 +67,7 @@ int fabric_read(struct link_route *base, const struct link_transfer *transfer, s
     int status = fabric_prepare(base, transfer->memory, request, &descriptor);
     if (status < 0)
         return status;
+    route->reads_may_tear = route->fabric->tears_reads;
     return fabric_posted("fi_read",
                          UNCANCELLED(route, fi_read(route->tx, transfer->local, transfer->size, descriptor,
                                                     route->address, transfer->address - transfer->grant->fabric_origin,

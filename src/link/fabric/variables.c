@@ -1,7 +1,9 @@
 #include "link/fabric/variables.h"
 #include <glob.h>
 #include <pthread.h>
+#include <rdma/fabric.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { MOST_VARIABLES = 16 };
@@ -9,6 +11,7 @@ enum { MOST_VARIABLES = 16 };
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static const char *ours[MOST_VARIABLES];
 static size_t count;
+static bool has_widened_filter;
 
 static void prefer(const char *name, const char *value)
 {
@@ -32,6 +35,10 @@ static void size_rxm_queues(void)
 void variables_set(bool lacks_cache)
 {
     pthread_mutex_lock(&mutex);
+    /* Before 1.18 the name tcp means net to us, which libfabric's filter would leave out. */
+    const char *filter = getenv("FI_PROVIDER");
+    has_widened_filter = filter && strcmp(filter, "tcp") == 0 && fi_version() < FI_VERSION(1, 18) &&
+                         setenv("FI_PROVIDER", "tcp,net", 1) == 0;
     /* libfabric's cache keeps keys alive after fi_close, refuses read-only sources, and misses a raw munmap. cxi
      * alone needs it, or it maps and unmaps the buffer of every packet. */
     if (!lacks_cache && access("/sys/class/cxi", F_OK) != 0)
@@ -55,5 +62,7 @@ void variables_withdraw(void)
 {
     while (count)
         unsetenv(ours[--count]);
+    if (has_widened_filter)
+        setenv("FI_PROVIDER", "tcp", 1);
     pthread_mutex_unlock(&mutex);
 }

@@ -75,9 +75,10 @@ static bool is_good(struct fabric_link *lead, uint64_t id)
     return known;
 }
 
-void ways_note_answer(struct fabric_link *ours, const union ip *theirs)
+void fabric_answered(struct link_route *base)
 {
-    struct fabric_link *lead = ours->lead;
+    struct fabric_link *ours = fabric_route_of(base)->fabric, *lead = ours->lead;
+    const union ip *theirs = &fabric_route_of(base)->peer;
     uint64_t id = id_of_way(ours, *theirs);
     store_relaxed(&ours->is_used, true);
     struct good_way *way = ip_is_set(theirs) && !is_good(lead, id) ? malloc(sizeof *way) : NULL;
@@ -141,18 +142,34 @@ static enum way_class class_of(const struct fabric_link *ours, const union ip *t
     return ip_same_host(&ours->ip, source) ? WAY_ROUTED : WAY_UNROUTED;
 }
 
+/* A rail that repeats an earlier one's address is a further flow. Only flows of equal number pair up. */
+static bool flows_match(const struct fabric_link *lead, unsigned rail, const struct far_rail *rails, unsigned index)
+{
+    union ip theirs = ip_of_rail(lead, &rails[index]);
+    int difference = 0;
+    for (unsigned earlier = 0; earlier < rail; earlier++)
+        difference += ip_same_host(&lead->rails[earlier]->ip, &lead->rails[rail]->ip);
+    for (unsigned earlier = 0; earlier < index; earlier++) {
+        union ip other = ip_of_rail(lead, &rails[earlier]);
+        difference -= ip_same_host(&other, &theirs);
+    }
+    return difference == 0 || !lead->link.connects;
+}
+
 /* Adds the ways to one of the peer's rails. Of those with no route it keeps one, since the route may come back. */
-static void add_ways_to(struct search *search, const struct far_rail *theirs, unsigned index)
+static void add_ways_to(struct search *search, const struct far_rail *rails, unsigned index)
 {
     struct fabric_link *lead = search->lead;
+    const struct far_rail *theirs = &rails[index];
     union ip source = ip_from(NULL, 0), far = ip_of_rail(lead, theirs);
     enum way_class best = WAY_NONE, classes[LINK_MAX_RAILS] = {0};
     if (lead->rail_count > 1 && ip_is_set(&far) && !ip_is_link_local(&far))
         ip_source_for(&far, &source);
     for (unsigned rail = 0; rail < lead->rail_count; rail++) {
         far = ip_of_rail(lead->rails[rail], theirs);
-        classes[rail] =
-            search->port->siblings[rail] && theirs->size ? class_of(lead->rails[rail], &far, &source) : WAY_NONE;
+        classes[rail] = search->port->siblings[rail] && theirs->size && flows_match(lead, rail, rails, index)
+                            ? class_of(lead->rails[rail], &far, &source)
+                            : WAY_NONE;
         best = classes[rail] < best ? classes[rail] : best;
     }
     for (unsigned rail = 0; rail < lead->rail_count && best != WAY_NONE; rail++) {
@@ -204,10 +221,10 @@ int fabric_list_ways(struct link_port *port, const void *name, size_t name_size,
      * no other of the peer's will do, as when the peer is on this host itself. */
     for (size_t i = 0; i < count; i++)
         if (!is_one_of_ours(search.lead, &rails[i]))
-            add_ways_to(&search, &rails[i], (unsigned)i);
+            add_ways_to(&search, rails, (unsigned)i);
     bool has_none = search.count == 0;
     for (size_t i = 0; i < count && has_none; i++)
-        add_ways_to(&search, &rails[i], (unsigned)i);
+        add_ways_to(&search, rails, (unsigned)i);
     if (search.count == 0)
         return explain_no_way(search.lead, rails, count);
     qsort(search.found, search.count, sizeof *search.found, compare_ways);

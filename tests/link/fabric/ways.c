@@ -244,6 +244,8 @@ static const struct network apart = {.hosts = 2,
 
 WAYS_TEST(that_all_fail_are_listed_with_what_each_said, &apart, .victims = RANK_BIT(1))
 {
+    if (link_is_connectionless_tcp())
+        SKIP("this provider keeps to itself why it cannot connect");
     const char *text = fail_to_reach(-ECONNRESET);
     CHECK_CONTAINS(text, "proc 1");
     CHECK_CONTAINS(text, "10.8.0.2:");
