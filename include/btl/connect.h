@@ -41,11 +41,12 @@ struct btl_listen_options {
  * `*` on every interface. A port of 0 takes a free one. `options` may be NULL, and is free on return. `*listener` is
  * the caller's until btl_listener_close or btl_close.
  *
- * Clients are taken in the progress of `context`, and wake its waits and its descriptor. Each accepted client is given
- * the next of the module's receivers. It stays a stranger, unless btl_endpoint_keep is called, so `strangers` bounds
- * their number; the error handler hears when it closes or is lost. It gets a token of its own, which dies with its
- * endpoint. At most 256 connections wait to prove the key and as many to send their request, each for at most 10
- * seconds. From this call or btl_connect on, the module's keys are exact; see btl_deregister.
+ * Clients are taken in the background. An accept handler runs in the progress of `context`, whose waits and descriptor
+ * they wake. Each accepted client is given the next of the module's receivers. It stays a stranger, unless
+ * btl_endpoint_keep is called, so `strangers` bounds their number; the error handler hears when it closes or is lost.
+ * It gets a token of its own, which dies with its endpoint. At most 256 connections wait to prove the key and as many
+ * to send their request, each for at most 10 seconds. From this call or btl_connect on, the module's keys are exact;
+ * see btl_deregister.
  *
  * Errors: -EINVAL for a malformed `address` or too long a key; -EADDRINUSE, and the other errors of bind(2).
  *

@@ -140,10 +140,10 @@ BTL_API int btl_release(btl_context *context, struct btl_completion *completion)
 /** Cancels the operations of a completion.
  *
  * Each ends once, with -ECANCELED, and the completion finishes in a later progress call with no help from the peers.
- * Nothing reads or writes its buffers after that. An operation may still take effect, a message whole or not at all and
- * a put in any part, and a later flush waits for that. The peers stay, and
- * other operations go on, though on tcp and net the call may break and remake the connection to get a buffer
- * back. Chains and collectives are not affected; see btl_chain_cancel.
+ * Its buffers are the caller's after that. A receiver that is copying a large send finds that out, and drops the bytes.
+ * An operation may still take effect, a message whole or not at all and a put in any part, and a later flush waits for
+ * that. The peers stay, and other operations go on, though on tcp and net the call may break and remake the connection
+ * to get a buffer back. Chains and collectives are not affected; see btl_chain_cancel.
  *
  * On other providers a put, get or receive that has begun ends only when the provider ends it, and the completion
  * finishes then. The parameter `abortable` rules that out.

@@ -127,7 +127,8 @@ BTL_API uint64_t btl_endpoint_proc(const btl_endpoint *endpoint);
  * `reconnect_timeout`; -ECONNREFUSED, it takes no more strangers; -ETIMEDOUT, it owed an answer and gave no sign of
  * life for `peer_timeout`; -EIO, the provider failed, or lost a packet that resending did not bring; -EMFILE, it or we
  * ran out of descriptors; -ECANCELED, the job was aborted; -ECONNABORTED, we called btl_endpoint_abort; -EPROTO, it
- * sent a malformed result; -ENOMEM, there was no memory to take in or answer what it sent. */
+ * sent a malformed result; -ENOMEM, there was no memory to take in or answer what it sent; -ENOBUFS, it was never
+ * added, and sent more than `client_memory` allows. */
 BTL_API int btl_endpoint_status(const btl_endpoint *endpoint);
 
 /** Gives the place in an endpoint where the caller may keep a pointer of its own.

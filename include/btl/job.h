@@ -92,7 +92,7 @@ BTL_API int btl_job_detach(btl_job *job);
 
 /** Lists the ranks that this one knows to have failed.
  *
- * The first `room` of them go to `ranks`, in ascending order. Ranks hear of a failure in their progress calls, each in
+ * The first `room` of them go to `ranks`, in ascending order. Ranks hear of a failure each in
  * its own time, so two may differ for a moment: btl_team_shrink gives all the same answer. It makes no progress.
  *
  * Returns how many there are, which may exceed `room`. */

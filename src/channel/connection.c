@@ -351,7 +351,7 @@ void connection_cut(struct channel *channel)
 {
     for (unsigned i = 0; i < channel->paths.count; i++) {
         struct link_route *route = channel->paths.all[i].route;
-        if (!channel->paths.all[i].has_answered)
+        if (channel->paths.all[i].state == PATH_UNTRIED)
             continue;
         channel->connection.has_cut = true;
         route->ops->cut(route);

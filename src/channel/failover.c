@@ -1,4 +1,4 @@
-/* The timers of a channel's paths. A link that goes down gives no error, and a peer that computes is just as silent.
+/* The timers of a channel's paths. A link that goes down gives no error, and a peer that is stopped is just as silent.
  * So a silent path is given up only when the peer answers on another. */
 #include "base/log.h"
 #include "channel/channel.h"

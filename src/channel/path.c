@@ -12,10 +12,12 @@ void path_lose(struct link_route *route, int status)
         if (channel->paths.all[i].route != route)
             continue;
         connection_break(channel, i, status);
-        /* A hello that was under way has gone with the connection. */
-        enum path_state state = channel->paths.all[i].state;
-        if ((state == PATH_BROKEN || state == PATH_TRYING) && channel_takes_records(channel))
-            path_greet(channel, i, SEND_HELLO);
+        struct path *path = &channel->paths.all[i];
+        if ((path->state != PATH_BROKEN && path->state != PATH_TRYING) || !channel_takes_records(channel))
+            return;
+        /* A hello that was under way has gone with the connection, and an unread welcome speaks of that one. */
+        path->stale_hello = channel->connection.hellos;
+        path_greet(channel, i, SEND_HELLO);
     }
 }
 

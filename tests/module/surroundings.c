@@ -1,10 +1,16 @@
 /* What a module takes from the process that it lives in, and what it leaves there. */
+#include "base/host.h"
+#include "context/context.h"
 #include "support/hosts.h"
+#include "support/inside.h"
 #include "support/shell.h"
 #include <ctype.h>
+#include <limits.h>
 #include <locale.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 static uint64_t sum_of_environment(void)
@@ -78,4 +84,31 @@ RANKS_TEST(unit_surroundings, no_text_shows_the_job_key, BARE_PROCESS)
                      &me.module),
             -EINVAL, "job_key");
     CHECK(!strstr(btl_last_error(), "sesame"));
+}
+
+static void set_quota(const char *text)
+{
+    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "w");
+    CHECK(file && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+/* In a cgroup namespace of its own, the process's group is the root of a file system that the test makes up. */
+RANKS_TEST(surroundings, a_quota_of_fewer_cores_than_ranks_shortens_the_spin, .ranks = 2, .start = START_BARE)
+{
+    if (!link_is("local"))
+        SKIP("only peers on the local link count against the quota");
+    if (unshare(CLONE_NEWNS | CLONE_NEWCGROUP) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+        mount("tmpfs", "/sys/fs/cgroup", "tmpfs", 0, NULL) < 0)
+        SKIP("no namespace can be made: %s", strerror(errno));
+    if (!strstr(SHELL(0, "cat /proc/self/cgroup"), "0::/"))
+        SKIP("this machine has no cgroup v2");
+    set_quota("max 100000\n");
+    CHECK_EQ(host_core_quota(), UINT_MAX);
+    set_quota(me.rank ? "50000 100000\n" : "150000 100000\n");
+    open_module("spin=10s");
+    CHECK_EQ(me.context->pool->core_quota, me.rank ? 1 : 2);
+    MUST(btl_send(me.context, add_rank(!me.rank), 1, "", 0, BTL_QUEUE));
+    MUST(btl_set_handler(me.module, 1, count_message, me.scratch));
+    HOLD_CONTEXT;
+    CHECK_EQ(context_spin_time(me.context) < SECOND, me.rank == 1);
 }

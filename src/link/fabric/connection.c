@@ -16,6 +16,8 @@ enum {
      * replaced after 3 s: a firewall may have forgotten this one flow. */
     UNREACHABLE_TRIES = 2,
     STUCK_TRIES = 4,
+    /* A peer with no background thread greets only in its next call, so this many guests may outstay GUEST_TIME. */
+    PATIENT_GUESTS = 64,
 };
 
 static struct fabric_connection **list_of(const struct fabric_connection *connection)
@@ -226,10 +228,13 @@ void connections_tidy(struct fabric_port *port)
 {
     struct fabric_connection *connection, *following;
     uint64_t now = clock_now();
-    DL_FOREACH_SAFE(port->connections.guests, connection, following)
-        if (connection->is_vouched ? socket_failed_tries(connection->socket) >= STUCK_TRIES
-                                   : now - connection->began_at >= GUEST_TIME)
+    int guests;
+    DL_COUNT(port->connections.guests, connection, guests);
+    DL_FOREACH_SAFE(port->connections.guests, connection, following) {
+        bool is_late = !connection->is_vouched && now - connection->began_at >= GUEST_TIME;
+        if ((is_late && guests-- > PATIENT_GUESTS) || socket_failed_tries(connection->socket) >= STUCK_TRIES)
             connection_end(connection, true);
+    }
     DL_FOREACH_SAFE(port->connections.owned, connection, following) {
         unsigned tries = socket_failed_tries(connection->socket);
         bool is_unanswered = !connection->is_up && now - connection->began_at >= CONNECT_TIME &&

@@ -167,7 +167,7 @@ void fabric_disconnect(struct link_route *base)
     struct fabric_route *route = fabric_route_of(base);
     if (route->entry)
         remove_address(route);
-    if (!route->fabric->closing) {
+    if (!route->fabric->lead->closing) {
         route->reads_may_tear = false; /* none is in flight */
         route_end_connections(route, false);
         DL_DELETE(fabric_port_of(base->port)->routes, route);

@@ -1,5 +1,4 @@
 #include "link/fabric/sockets.h"
-#include "base/gate.h"
 #include "base/host.h"
 #include "link/link.h"
 #include <fcntl.h>
@@ -24,13 +23,15 @@ struct known_socket {
 
 static struct {
     pthread_mutex_t mutex;
-    struct known_socket *all; /* by descriptor */
-    size_t count;
+    struct known_socket *_Atomic all; /* by descriptor */
+    atomic_size_t count;
 } known = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
+/* Another thread may have held the mutex, so the table is whole at every moment. */
 static void close_in_child(void)
 {
     struct stat facts;
+    pthread_mutex_init(&known.mutex, NULL);
     for (int socket = 0; (size_t)socket < known.count; socket++) {
         ino_t inode = known.all[socket].inode;
         if (inode && fstat(socket, &facts) == 0 && S_ISSOCK(facts.st_mode) && facts.st_ino == inode)
@@ -48,14 +49,12 @@ static void lock_table(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, mind_forks);
-    gate_enter();
     pthread_mutex_lock(&known.mutex);
 }
 
 static void unlock_table(void)
 {
     pthread_mutex_unlock(&known.mutex);
-    gate_leave();
 }
 
 static void adopt(int socket, bool is_claimed)
@@ -68,12 +67,13 @@ static void adopt(int socket, bool is_claimed)
     setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT, &(int){KEEPALIVE_TRIES}, sizeof(int));
     if ((size_t)socket >= known.count) {
         size_t count = 2 * (size_t)socket + 1;
-        struct known_socket *all = reallocarray(known.all, count, sizeof *all);
+        struct known_socket *all = calloc(count, sizeof *all), *former = known.all;
         if (!all)
             return;
-        memset(all + known.count, 0, (count - known.count) * sizeof *all);
+        copy_bytes(all, former, known.count * sizeof *all);
         known.all = all;
         known.count = count;
+        free(former);
     }
     if (fstat(socket, &facts) == 0)
         known.all[socket] = (struct known_socket){facts.st_ino, is_claimed};
