@@ -66,7 +66,8 @@ BTL_API int btl_push(btl_context *context);
 
 /** Sends what is packed, takes in what has arrived, and runs handlers and callbacks.
  *
- * With `pack_delay`, packets that have room stay open; see btl_set_pack_delay.
+ * With `pack_delay`, packets that have room stay open; see btl_set_pack_delay. Calls that come within 2 us of each
+ * other and find nothing may then share one poll, unless the program has pushed since it last posted.
  *
  * The call never blocks, but a loop of calls that find nothing yields a core that others need. Inside a handler or
  * callback of this context it completes operations and serves peers' puts, gets and atomics, but runs no handler.

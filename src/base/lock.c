@@ -10,6 +10,17 @@ static bool membarrier(int command)
     return syscall(SYS_membarrier, command, 0, 0) == 0;
 }
 
+static bool has_membarrier(void)
+{
+    long commands = syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 0, 0);
+    return commands > 0 && (commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+}
+
+void locks_prepare_visits(void)
+{
+    membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+}
+
 void lock_init(struct lock *lock, bool needed)
 {
     *lock = (struct lock){.needed = needed, .claimed = true, .mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
@@ -23,7 +34,7 @@ void lock_destroy(struct lock *lock)
 void lock_adopt(struct lock *lock)
 {
     /* If the kernel has no membarrier, the lock gets no owner, and every thread takes the mutex. */
-    if (lock->needed && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED))
+    if (lock->needed && has_membarrier())
         store_relaxed(&lock->owner, this_thread());
 }
 
@@ -91,7 +102,10 @@ static enum hold enter(struct lock *lock, bool wait)
             return HOLD_NONE;
         }
         atomic_store(&lock->claimed, true);
-        membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+        if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
+            locks_prepare_visits();
+            membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+        }
         if (wait && lock->claims++ == 0)
             lock->first_claim_at = clock_coarse();
     }

@@ -33,6 +33,9 @@ enum hold {
 void lock_init(struct lock *lock, bool needed);
 void lock_destroy(struct lock *lock);
 
+/* The process's first visit does this if nobody has. It takes some 10 ms, which a thread that is idle can spare. */
+void locks_prepare_visits(void);
+
 /* Makes the calling thread the owner. There must be no owner yet. */
 void lock_adopt(struct lock *lock);
 /* Each thread calls this when it stops using the lock. If that thread was the owner, the lock then has none. */

@@ -185,6 +185,7 @@ static void *run(void *argument)
     bool is_busy[LINK_MAX_PORTS] = {false}, any_is_busy = false;
     is_background = true;
     ask_for_short_slices();
+    locks_prepare_visits();
     for (unsigned count = 0; !atomic_load(&pool->background_stop) && !process_is_ending();) {
         for (; count < load_acquire(&pool->count); count++) {
             wards[count] = (struct ward){pool->contexts[count], &files[1 + count * SLEEP_FILES], false};

@@ -35,6 +35,8 @@ int btl_push(btl_context *context)
     REQUIRE_GIVEN(context);
     enum hold hold = lock_take(&context->lock);
     worker_push(&context->worker);
+    context->idling.pushed_posts = worker_posts(&context->worker);
+    context_end_rest(context);
     lock_leave(&context->lock, hold);
     return 0;
 }

@@ -47,6 +47,13 @@ struct idling {
     uint64_t usual_gap;                    /* a moving average of the idle spells */
     unsigned empty_polls;                  /* btl_progress calls in a row in which nothing moved */
     uint64_t polled_at, posts;             /* as of the latest of those that read the clock */
+
+    /* Of polls that rest; see plan_rest. */
+    atomic_uint rest;     /* how many more calls return at once */
+    unsigned stride;      /* how many were to after the latest poll */
+    unsigned quiet_polls; /* in a row, which began at `quiet_at` */
+    uint64_t quiet_at, rested_at;
+    uint64_t pushed_posts; /* worker_posts, as of the latest btl_push */
 };
 
 /* The timer that sends for the background thread. Each turn of the program's puts it off; see background.c. */
@@ -350,6 +357,12 @@ void watch_until(struct watch *watch, uint64_t deadline);
 void watch_remove(struct watch *watch);
 unsigned context_serve_watches(struct btl_context *context);
 void context_end_watches(struct btl_context *context);
+
+static inline void context_end_rest(struct btl_context *context)
+{
+    store_relaxed(&context->idling.rest, 0);
+    context->idling.quiet_polls = 0;
+}
 
 /* background.c */
 int watchdog_open(struct watchdog *watchdog, const struct params *params);

@@ -17,7 +17,14 @@
 /* A program whose polls are further apart than this is working between them. */
 #define SPINNING_GAP (2 * MICROSECOND)
 
-enum { EAGER_YIELDS = 8, GAP_WEIGHT = 8, POLLS_PER_LOOK = 2 * IDLE_POLLS };
+enum {
+    MOST_NEIGHBOURS = 8,
+    REST_SHARE = 4,
+    LONGEST_STRIDE = 255,
+    EAGER_YIELDS = 8,
+    GAP_WEIGHT = 8,
+    POLLS_PER_LOOK = 2 * IDLE_POLLS
+};
 
 /* Polling pays if the next event usually comes before `spin` is over, and if it takes no time that a peer needs. */
 uint64_t context_spin_time(const struct btl_context *context)
@@ -60,11 +67,40 @@ void context_note_yield(struct btl_context *context, uint64_t began_at)
     idling->switches = usage.ru_nivcsw;
     idling->yielded_at = clock_now();
     if (has_switched) {
-        idling->neighbour_computes = idling->yielded_at - began_at >= LONGEST_SWITCH;
+        /* Each of a few peers may have taken us for one that computes, and polled for long before its own yield. */
+        const struct worker_ports *ports = &context->worker.ports;
+        uint64_t longest =
+            LONGEST_SWITCH + min_u64(ports->local_routes + ports->fabric_routes, MOST_NEIGHBOURS) * YIELD_TO_BUSY_AFTER;
+        idling->neighbour_computes = idling->yielded_at - began_at >= longest;
         idling->eager_yields = idling->neighbour_computes ? 0 : EAGER_YIELDS;
     } else if (idling->eager_yields) {
         idling->eager_yields--;
     }
+}
+
+/* Under pack_delay a program polls amid its work, perhaps every few nanoseconds, and pushes before it waits. So until
+ * it pushes, calls return at once for a share of the time that the context has been quiet, and at most SPINNING_GAP.
+ * The rest is counted in calls, which spares each the clock. If they slow down, the background thread's visit ends it.
+ */
+static void plan_rest(struct btl_context *context)
+{
+    struct idling *idling = &context->idling;
+    if (idling->eager_yields || idling->pushed_posts == worker_posts(&context->worker) ||
+        !pool_has_background(context->pool) || (++idling->quiet_polls != 1 && idling->quiet_polls <= IDLE_POLLS))
+        return;
+    uint64_t now = clock_now(), gap = now - idling->rested_at;
+    uint64_t allowed = min_u64((now - idling->quiet_at) / REST_SHARE, SPINNING_GAP);
+    if (idling->quiet_polls == 1) {
+        idling->quiet_at = now;
+        idling->stride = 0;
+    } else if (gap < allowed) {
+        idling->stride = (unsigned)min_u64(2 * idling->stride + 1, LONGEST_STRIDE);
+    } else {
+        idling->stride = (unsigned)(idling->stride * allowed / (gap + 1));
+    }
+    idling->rested_at = now;
+    store_relaxed(&idling->rest, idling->stride);
+    idling->empty_polls += idling->stride;
 }
 
 /* A program that only polls is waiting, and yields as a wait would. One that works between its polls keeps the core. */
@@ -72,10 +108,12 @@ void context_idle_in_poll(struct btl_context *context, enum hold *hold)
 {
     struct idling *idling = &context->idling;
     unsigned polls = idling->eager_yields ? 2 : POLLS_PER_LOOK;
+    if (context->worker.packing.delay && !context->worker.turn.depth)
+        plan_rest(context);
     if (++idling->empty_polls < polls || context->worker.turn.depth)
         return;
     uint64_t now = clock_now(), posts = worker_posts(&context->worker);
-    bool spins = now - idling->polled_at < polls * SPINNING_GAP && posts == idling->posts;
+    bool spins = now - idling->polled_at < idling->empty_polls * SPINNING_GAP && posts == idling->posts;
     idling->empty_polls = 0;
     idling->polled_at = now;
     idling->posts = posts;

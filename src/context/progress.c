@@ -148,6 +148,7 @@ static ALWAYS_INLINE int take_turn(struct btl_context *context, unsigned turn, u
 {
     struct worker *worker = &context->worker;
     uint64_t told = context->news.count;
+    store_relaxed(&context->idling.rest, 0);
     if (unlikely(worker->packing.delay))
         packing_begin_turn(worker, turn & TURN_POLLS);
     bool outer_may_handle = worker_begin_turn(worker, turn & TURN_HANDLERS);
@@ -242,17 +243,32 @@ static int serve_others(struct btl_context *context, unsigned turn, unsigned *mo
     return events;
 }
 
-int btl_progress(btl_context *context)
+static NOINLINE int progress(btl_context *context)
 {
-    REQUIRE_GIVEN(context);
     unsigned moved = 0;
     enum hold hold = lock_take(&context->lock);
     int result = take_turn(context, TURN_USUAL | TURN_POLLS, &moved);
     if (unlikely(context->worker.errors.unreported.status) && context->worker.turn.depth == 0)
         result = set_error(error_take(&context->worker.errors.unreported));
     bool is_due = (uint8_t)context->turns == 0;
-    if (!moved)
+    if (moved)
+        context_end_rest(context);
+    else
         context_idle_in_poll(context, &hold);
     lock_leave(&context->lock, hold);
     return unlikely(is_due) ? context_allow_cancellation(context, result) : result;
+}
+
+int btl_progress(btl_context *context)
+{
+    REQUIRE_GIVEN(context);
+    if (load_relaxed(&context->idling.rest) && lock_enter_as_owner(&context->lock)) {
+        const struct worker *worker = &context->worker;
+        unsigned rest = worker->lists.busy || worker->finished.programs.first ? 0 : load_relaxed(&context->idling.rest);
+        store_relaxed(&context->idling.rest, rest - (rest > 0));
+        lock_leave_as_owner(&context->lock);
+        if (rest)
+            return 0;
+    }
+    return progress(context);
 }

@@ -131,6 +131,44 @@ static int wait_some(size_t count, ompi_request_t **list, int *ended, int *indic
     return end_wait(&waiter, theirs.req_wait_some(count, list, ended, indices, statuses));
 }
 
+/* A test polls as a wait does. What the library has done may let a nonblocking collective go on, so that gets a turn.
+ */
+static ALWAYS_INLINE void test_step(void)
+{
+    static unsigned turns;
+    if (plugin_progress() || ++turns % TURNS_OF_OURS == 0)
+        opal_progress();
+}
+
+static ALWAYS_INLINE bool may_test_alone(const ompi_request_t *request)
+{
+    return plugin.only_context && !opal_progress_yield_when_idle && request->req_free == request_free;
+}
+
+static int test_one(ompi_request_t **request, int *has_ended, ompi_status_public_t *status)
+{
+    if (may_test_alone(*request) && is_pending(*request)) {
+        test_step();
+        *has_ended = false;
+        if (is_pending(*request))
+            return MPI_SUCCESS;
+    }
+    return theirs.req_test(request, has_ended, status);
+}
+
+static int test_any(size_t count, ompi_request_t **list, int *index, int *has_ended, ompi_status_public_t *status)
+{
+    size_t ours = 0;
+    while (ours < count && may_test_alone(list[ours]) && is_pending(list[ours]))
+        ours++;
+    if (ours < count || !count)
+        return theirs.req_test_any(count, list, index, has_ended, status);
+    test_step();
+    *has_ended = false;
+    *index = MPI_UNDEFINED;
+    return MPI_SUCCESS;
+}
+
 int wait_and_free(ompi_request_t *request, ompi_status_public_t *status)
 {
     int code = wait_one(&request, status);
@@ -143,6 +181,8 @@ int wait_and_free(ompi_request_t *request, ompi_status_public_t *status)
 void waits_install(void)
 {
     theirs = ompi_request_functions;
+    ompi_request_functions.req_test = test_one;
+    ompi_request_functions.req_test_any = test_any;
     ompi_request_functions.req_wait = wait_one;
     ompi_request_functions.req_wait_all = wait_all;
     ompi_request_functions.req_wait_any = wait_any;
