@@ -72,13 +72,24 @@ static NOINLINE unsigned do_chores(struct btl_context *context, unsigned turn)
     return moved;
 }
 
-/* Reads the clock, and does what goes by it. With no peer on the fabric most turns skip this, but only while they come
- * in quick succession: a program that works between its polls has the clock read in each. */
+/* Whether each fabric port has no peer, or has long been quiet beside a busy local link. */
+static bool fabric_can_wait(const struct btl_context *context, uint64_t now)
+{
+    const struct link_port *port = context->worker.ports.of[LINK_FABRIC];
+    if (!context->worker.ports.fabric_routes)
+        return true;
+    while (port && !port->has_sent && now - port->active_at >= QUIET_SHARE * LONGEST_BACKOFF)
+        port = port->next_rail;
+    return !port && context->has_heard;
+}
+
+/* Reads the clock, and does what goes by it. While the fabric can wait most turns skip this, but only if they come in
+ * quick succession: a program that works between its polls has the clock read in each. */
 static NOINLINE unsigned keep_time(struct btl_context *context, unsigned turn)
 {
     uint64_t now = clock_now();
     bool is_quick = now - context->now < LONGEST_BACKOFF, has_chores = now - context->chores_at >= CHORE_PERIOD;
-    context->clock_skips = is_quick && !context->worker.ports.fabric_routes ? CLOCK_SKIPS : 0;
+    context->clock_skips = is_quick && fabric_can_wait(context, now) ? CLOCK_SKIPS : 0;
     context->now = now;
     context->heard_at = context->has_heard ? now : context->heard_at;
     context->has_heard = false;

@@ -155,6 +155,9 @@ static int begin_connecting(struct fabric_route *route)
 
 int route_connect(struct fabric_route *route)
 {
+    /* The answer is an event, so the next poll looks for one. */
+    if (route->connection)
+        fabric_port_of(route->route.port)->connections.read_at = 0;
     if (route->connection || clock_now() - route->probe.began_at < RETRY_GAP)
         return -EAGAIN;
     int cancellation = cancellation_hold();

@@ -107,6 +107,7 @@ struct connections {
     struct fid_eq *events;
     struct fabric_connection *owned, *guests;
     uint64_t read_at; /* when the events were last read */
+    unsigned polls;   /* since then */
     int socket;       /* the listener's, or -1 */
     bool is_closing;
 };

@@ -129,6 +129,7 @@ int listener_take_events(struct fabric_port *port)
 {
     int count = 0, cancellation = cancellation_hold();
     port->connections.read_at = port->port.polled_at;
+    port->connections.polls = 0;
     while (count < FABRIC_BATCH && take_event(port))
         count++;
     cancellation_resume(cancellation);
