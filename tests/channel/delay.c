@@ -1,4 +1,5 @@
 /* pack_delay. Rank 0 sends, and reads in me.scratch what rank 1 has received. */
+#include "context/context.h"
 #include "support/harness.h"
 #include "support/inside.h"
 #include "support/notes.h"
@@ -141,6 +142,32 @@ DELAY_TEST(can_be_set_for_one_context, LONG_TICK)
     send_notes(&stream, FEW);
     MUST(btl_progress(me.context));
     await_notes(stream.sent);
+}
+
+/* Returns how many of some calls in quick succession have polled. */
+static unsigned count_polls(unsigned calls)
+{
+    HOLD_CONTEXT;
+    unsigned polls = 0;
+    for (unsigned i = 0; i < calls; i++) {
+        uint64_t round = me.context->worker.turn.round;
+        MUST(btl_progress(me.context));
+        polls += me.context->worker.turn.round != round;
+    }
+    return polls;
+}
+
+/* Polls do not rest on a core that others want, so on a busy machine it may take several tries to see one that does. */
+DELAY_TEST(lets_polls_rest_until_a_push, "pack_delay=1ms")
+{
+    enum { CALLS = 200 };
+    if (sanitized() || slowness() > 1)
+        SKIP("calls are too slow to rest here");
+    send_notes(&stream, 1);
+    for (note_place(HERE); !load_relaxed(&me.context->idling.rest); me.context->idling.eager_yields = 0)
+        MUST(btl_progress(me.context));
+    MUST(btl_push(me.context));
+    CHECK_EQ(count_polls(CALLS), CALLS);
 }
 
 /* The receiver makes no call at first, so a wait can only let the packet go, and not send it. */
