@@ -44,8 +44,8 @@ uint64_t host_circle(void)
     struct stat network = {0}, users = {0};
     stat("/proc/thread-self/ns/net", &network);
     stat("/proc/thread-self/ns/user", &users);
-    uint64_t facts[] = {network.st_ino, users.st_ino, geteuid()};
-    return hash_bytes(facts, sizeof facts, 0);
+    uint64_t user = geteuid();
+    return hash_bytes(&network.st_ino, sizeof network.st_ino, hash_bytes(&users.st_ino, sizeof users.st_ino, user));
 }
 
 size_t host_page_size(void)
@@ -156,10 +156,9 @@ void close_descriptor(int *descriptor)
     *descriptor = -1;
 }
 
-void futex_wait(atomic_uint *word, unsigned expected, uint32_t bits, uint64_t deadline)
+void futex_wait(atomic_uint *word, unsigned expected, uint32_t bits, const struct timespec *until)
 {
-    struct timespec until = timespec_of(deadline);
-    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected, deadline == NEVER ? NULL : &until, NULL, bits);
+    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected, until, NULL, bits);
 }
 
 void futex_wake(atomic_uint *word, uint32_t bits, int most)

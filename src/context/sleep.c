@@ -161,29 +161,28 @@ static void end_cancelled_wait(void *data)
 /* What a thread does while it is absent. */
 struct rest {
     struct pollfd *files; /* with SLEEPS_ON_LINKS */
-    uint64_t time;        /* for how long then, and with FOLLOWS until when */
+    struct timespec time; /* for how long then, and with FOLLOWS until when */
     unsigned bell;
 };
 
-static void be_absent(const struct absence *absence, const struct rest *rest)
+/* A sanitizer does not recover from a cancellation inside its ppoll, or below a frame that has objects of its own. */
+static void be_absent(const struct absence *absence, struct rest *rest)
 {
-    struct timespec timeout = timespec_of(rest->time);
     if (absence->how == SLEEPS_ON_LINKS)
-        ppoll(rest->files, SLEEP_FILES, &timeout, NULL);
+        syscall(SYS_ppoll, rest->files, SLEEP_FILES, &rest->time, NULL, 0);
     else if (absence->how == FOLLOWS)
-        futex_wait(&absence->context->sleeper.bell, rest->bell, absence->bits, rest->time);
+        futex_wait(&absence->context->sleeper.bell, rest->bell, absence->bits, &rest->time);
     else
         sched_yield();
 }
 
-/* A futex is no cancellation point. Nothing is held during its system call, so a cancellation may strike at any time.
- */
-static void be_absent_cancellably(struct absence *absence, const struct rest *rest)
+/* A bare system call is no cancellation point. Nothing is held during it, so a cancellation may strike at any time. */
+static void be_absent_cancellably(struct absence *absence, struct rest *rest)
 {
     int state, type;
     pthread_cleanup_push(end_cancelled_wait, absence);
     pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, &state);
-    pthread_setcanceltype(absence->how == FOLLOWS ? PTHREAD_CANCEL_ASYNCHRONOUS : PTHREAD_CANCEL_DEFERRED, &type);
+    pthread_setcanceltype(absence->how == PAUSES ? PTHREAD_CANCEL_DEFERRED : PTHREAD_CANCEL_ASYNCHRONOUS, &type);
     be_absent(absence, rest);
     pthread_setcanceltype(type, &type);
     pthread_testcancel();
@@ -196,7 +195,7 @@ static void go_away(struct absence *absence, struct rest rest, const struct wait
     struct btl_context *context = absence->context;
     lock_leave(&context->lock, *absence->hold);
     if (wait && wait->wakeable && atomic_load(&context->sleeper.woken))
-        rest.time = 0;
+        rest.time = timespec_of(0);
     if (wait && wait->cancellable && !pool_is_calling_back(context->pool))
         be_absent_cancellably(absence, &rest);
     else
@@ -234,7 +233,7 @@ void context_follow(struct btl_context *context, enum hold *hold, uint64_t now, 
     sleeper->followers_of_news += absence.bits == ANY_NEWS;
     atomic_fetch_add(&sleeper->followers, 1);
     unsigned bell = atomic_load(&sleeper->bell);
-    go_away(&absence, (struct rest){.time = until, .bell = bell}, wait);
+    go_away(&absence, (struct rest){.time = timespec_of(until), .bell = bell}, wait);
     wait->was_roused = absence.bits == ANY_NEWS && atomic_load(&sleeper->bell) != bell;
     /* The background thread sends for a follower only when no other thread polls. */
     if (load_relaxed(&context->watchdog.has_taken_over) || load_relaxed(&context->watchdog.needs_program))
@@ -253,7 +252,7 @@ void context_sleep(struct btl_context *context, enum hold *hold, uint64_t longes
     context_list_files(context, handles, files);
     store_relaxed(&sleeper->asleep, true);
     watchdog_stop(context);
-    go_away(&absence, (struct rest){files, min_u64(longest, safe), 0}, wait);
+    go_away(&absence, (struct rest){files, timespec_of(min_u64(longest, safe)), 0}, wait);
     /* The provider may be at work on a peer's put or get, of which no counter tells. */
     uint64_t now = clock_now();
     context_idle_time(context, now, 0);

@@ -184,7 +184,8 @@ HOSTS_TEST(slow_connections, to_a_restarted_peer_find_it_dead, TWO_HOSTS, .start
 }
 
 /* A round of checks must reach every channel, or the last would be timed out before it was probed. */
-RANKS_TEST(slow_connections, by_the_thousand_lose_no_healthy_peer, .ranks = 8, .params = "posted_receives=2")
+RANKS_TEST(slow_connections, by_the_thousand_lose_no_healthy_peer, .ranks = 8, .params = "posted_receives=2",
+           .with_fabric = true)
 {
     enum { CONTEXTS = 200 };
     if (!link_is("local"))
