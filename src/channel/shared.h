@@ -47,7 +47,7 @@ struct shared_state {
 };
 
 /* Opens the links. After an error, shared_close still has to be called. */
-int shared_open(struct shared_state *shared, const struct fabric_wish *match, struct fabric_facts *facts);
+int shared_open(struct shared_state *shared, const struct fabric_wish *wish, struct fabric_facts *facts);
 /* Opens the fabric if it is absent, and its NICs if it has none. The workers take them up in worker_open_ports. */
 int shared_open_fabric(struct shared_state *shared, const struct fabric_wish *wish, struct fabric_facts *facts);
 void shared_close(struct shared_state *shared);

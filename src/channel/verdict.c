@@ -17,11 +17,11 @@ static const struct verdict {
     int status;
     bool is_outage; /* it may pass, so reconnect_timeout lengthens the patience */
 } verdicts[] = {
-    [EVIDENCE_LOST] = {GOODBYE_TIME, -ECONNRESET},
-    [EVIDENCE_EXITED] = {NEXT_CHECK, -ECONNRESET},
-    [EVIDENCE_CLOSED] = {NEXT_CHECK, -ESHUTDOWN},
-    [EVIDENCE_NO_DESCRIPTORS] = {0, -EMFILE},
-    [EVIDENCE_REFUSED] = {DEAD_PORT_TIME, -ECONNRESET},
+    [EVIDENCE_LOST] = {GOODBYE_TIME, -ECONNRESET, .is_outage = false},
+    [EVIDENCE_EXITED] = {NEXT_CHECK, -ECONNRESET, .is_outage = false},
+    [EVIDENCE_CLOSED] = {NEXT_CHECK, -ESHUTDOWN, .is_outage = false},
+    [EVIDENCE_NO_DESCRIPTORS] = {0, -EMFILE, .is_outage = false},
+    [EVIDENCE_REFUSED] = {DEAD_PORT_TIME, -ECONNRESET, .is_outage = false},
     [EVIDENCE_UNREACHABLE] = {DEAD_PORT_TIME, -ECONNRESET, .is_outage = true},
     [EVIDENCE_MUTE] = {MUTE_TIME, -ECONNRESET, .is_outage = true},
 };

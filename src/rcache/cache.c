@@ -276,11 +276,11 @@ void cache_release(struct cache *cache, struct cache_entry *entry)
 void cache_revoke(struct cache *cache, struct cache_entry *entry)
 {
     pthread_mutex_lock(&mutex);
-    if (entry->listed)
-        drop(cache, entry, &cache->evictions);
     if (entry->memory)
         cache->fabric->ops->deregister_memory(entry->memory);
     entry->memory = NULL;
+    if (entry->listed)
+        drop(cache, entry, &cache->evictions);
     pthread_mutex_unlock(&mutex);
 }
 

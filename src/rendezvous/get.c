@@ -77,9 +77,9 @@ static int await_bytes(struct operation *copy, const struct key *key, int status
 int rendezvous_get(struct channel *channel, const struct rendezvous_request *request, void *buffer, size_t size,
                    struct btl_completion *completion)
 {
-    struct operation *copy;
+    struct operation *copy = NULL;
     int status = begin_copy(channel, request, completion, &copy);
-    if (status < 0)
+    if (!copy)
         return status;
     struct piece piece = {.flags = POST_QUIETLY,
                           .local = buffer,
@@ -95,9 +95,9 @@ int rendezvous_get_list(struct channel *channel, const struct rendezvous_request
 {
     const struct key *key = &request->key;
     struct shape shape = {.pieces = pieces};
-    struct operation *copy;
+    struct operation *copy = NULL;
     int status = begin_copy(channel, request, completion, &copy);
-    if (status < 0)
+    if (!copy)
         return status;
     for (struct btl_piece *piece = pieces; shape.count < count && piece->address < key->size; piece++, shape.count++)
         *piece = (struct btl_piece){piece->local, key->base + piece->address,

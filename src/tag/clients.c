@@ -24,8 +24,8 @@ static void drop_messages(struct tag_peer *peer)
     if (peer->unexpected)
         endpoint_note_drop(peer->endpoint);
     tag_peer_hold(peer);
-    while (peer->unexpected) {
-        struct btl_tag_message *copy = peer->unexpected;
+    for (struct btl_tag_message *copy = peer->unexpected, *following; copy; copy = following) {
+        following = copy->next;
         unexpected_remove(copy);
         unexpected_free(copy);
     }
@@ -48,7 +48,8 @@ void clients_note_departure(struct tag_peer *peer)
         return;
     DL_APPEND(clients->departed, peer);
     clients->departed_bytes += departed_cost(peer);
-    while ((peer = clients->departed) && clients->departed_bytes > params_of(matcher)->client_memory / DEPARTED_SHARE) {
+    while ((peer = clients->departed) && peer->prev &&
+           clients->departed_bytes > params_of(matcher)->client_memory / DEPARTED_SHARE) {
         leave_departed(peer);
         drop_messages(peer);
     }

@@ -50,7 +50,7 @@ static btl_module *join(struct scene *scene)
 static void open_regions(struct scene *scene, btl_module *module)
 {
     btl_region *region;
-    module->shared.registry.random = 0; /* so that ids are the same in every run */
+    module->shared.registry.ids = (struct random_source){0}; /* so that ids are the same in every run */
     EXPECT(btl_register(module, (void *)read_only, sizeof read_only, BTL_READ, &region) == 0);
     EXPECT(btl_register(module, writable, sizeof writable, BTL_READ | BTL_WRITE | BTL_ATOMIC, &region) == 0);
     scene->ours = scene->theirs = region->key;

@@ -25,7 +25,7 @@ int fabric_send(struct link_route *base, const void *packet, size_t size, struct
                 struct link_request *request)
 {
     struct fabric_route *route = fabric_route_of(base);
-    void *descriptor;
+    void *descriptor = NULL;
     int status = fabric_prepare(base, memory, request, &descriptor);
     if (status < 0)
         return status;
@@ -36,7 +36,7 @@ int fabric_send(struct link_route *base, const void *packet, size_t size, struct
 int fabric_write(struct link_route *base, const struct link_transfer *transfer, struct link_request *request)
 {
     struct fabric_route *route = fabric_route_of(base);
-    void *descriptor;
+    void *descriptor = NULL;
     int status = fabric_prepare(base, transfer->memory, request, &descriptor);
     if (status < 0)
         return status;
@@ -63,7 +63,7 @@ int fabric_write(struct link_route *base, const struct link_transfer *transfer, 
 int fabric_read(struct link_route *base, const struct link_transfer *transfer, struct link_request *request)
 {
     struct fabric_route *route = fabric_route_of(base);
-    void *descriptor;
+    void *descriptor = NULL;
     int status = fabric_prepare(base, transfer->memory, request, &descriptor);
     if (status < 0)
         return status;
