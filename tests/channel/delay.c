@@ -144,19 +144,6 @@ DELAY_TEST(can_be_set_for_one_context, LONG_TICK)
     await_notes(stream.sent);
 }
 
-/* Returns how many of some calls in quick succession have polled. */
-static unsigned count_polls(unsigned calls)
-{
-    HOLD_CONTEXT;
-    unsigned polls = 0;
-    for (unsigned i = 0; i < calls; i++) {
-        uint64_t round = me.context->worker.turn.round;
-        MUST(btl_progress(me.context));
-        polls += me.context->worker.turn.round != round;
-    }
-    return polls;
-}
-
 /* Polls do not rest on a core that others want, so on a busy machine it may take several tries to see one that does. */
 DELAY_TEST(lets_polls_rest_until_a_push, "pack_delay=1ms")
 {
@@ -164,10 +151,14 @@ DELAY_TEST(lets_polls_rest_until_a_push, "pack_delay=1ms")
     if (sanitized() || slowness() > 1)
         SKIP("calls are too slow to rest here");
     send_notes(&stream, 1);
+    HOLD_CONTEXT;
     for (note_place(HERE); !load_relaxed(&me.context->idling.rest); me.context->idling.eager_yields = 0)
         MUST(btl_progress(me.context));
     MUST(btl_push(me.context));
-    CHECK_EQ(count_polls(CALLS), CALLS);
+    for (int i = 0; i < CALLS; i++) {
+        CHECK_EQ(load_relaxed(&me.context->idling.rest), 0);
+        MUST(btl_progress(me.context));
+    }
 }
 
 /* The receiver makes no call at first, so a wait can only let the packet go, and not send it. */
