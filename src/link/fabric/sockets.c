@@ -98,13 +98,15 @@ static bool is_same(const union ip *a, const union ip *b)
     return ip_same_host(a, b) && ip_same_port(a, b);
 }
 
-/* Unlike getpeername, SO_PEERNAME answers while the connection is still being made. */
+/* SO_PEERNAME answers while the connection is still being made, but not under QEMU. */
 static bool leads_to(int socket, const union ip *far)
 {
     union ip its = {.v6 = {0}};
     if (!far)
         return int_option(socket, SO_ACCEPTCONN);
-    return getsockopt(socket, SOL_SOCKET, SO_PEERNAME, &its, &(socklen_t){ip_size(far)}) == 0 && is_same(&its, far);
+    return (getpeername(socket, &its.any, &(socklen_t){sizeof its}) == 0 ||
+            getsockopt(socket, SOL_SOCKET, SO_PEERNAME, &its, &(socklen_t){ip_size(far)}) == 0) &&
+           is_same(&its, far);
 }
 
 /* The first socket from `socket` on that is bound to `near` and has not been claimed, or -1. */
