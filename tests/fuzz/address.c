@@ -8,7 +8,7 @@ static int add(const void *bytes, size_t size)
     int status = btl_add_procs(target, 1, &(struct btl_address){bytes, size}, &endpoint, NULL);
     EXPECT((status == 0) == (endpoint != NULL));
     if (status < 0) {
-        EXPECT(status == -EINVAL || status == -EPROTO || status == -ESTALE);
+        EXPECT(status == -EINVAL || status == -EPROTO || status == -ESTALE || status == -EHOSTUNREACH);
         return status;
     }
     const struct address *address = &endpoint->address;

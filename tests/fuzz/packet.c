@@ -1,6 +1,7 @@
 /* An input is a series of packets from one peer, each after a step that gives its size. Unless the step says RAW, the
  * target fills in what a real peer would know: the token, the channel, the next sequence number, and seals. The
  * first step also says whether the link is a fabric. */
+#include "job/agreement.h"
 #include "scene.h"
 #include <stdlib.h>
 
@@ -99,8 +100,9 @@ static void seed_messages(const struct key *theirs)
     }
     seed_record(LANE_REPLY, (struct record){RECORD_MESSAGE, REPLYING_TAG, 0, 0, 4}, "", "body");
     for (enum notice_kind kind = NOTICE_LOST; kind < NOTICE_KINDS; kind++)
-        seed_record(LANE_RESULT, (struct record){RECORD_NOTICE, kind, 0, sizeof(struct notice_head), 1},
-                    &(struct notice_head){.id = 1, .number = 2, .status = -EIO}, "x");
+        seed_record(LANE_RESULT,
+                    (struct record){RECORD_NOTICE, kind, 0, sizeof(struct notice_head), agreement_body_size(2)},
+                    &(struct notice_head){.id = 1, .number = 2, .status = -EIO}, (char[64]){1});
     /* An ask, and then a grant and a return, which may be of no more than was asked for or lent. */
     for (unsigned step = 0; step < 3; step++)
         seed_record(LANE_RESULT, (struct record){RECORD_LEASE, step, 0, 8, 0}, &(uint64_t){step ? 0 : 64}, "");

@@ -35,8 +35,8 @@ static int gather_with_peer(const void *mine, void *all, size_t size, void *data
 
 static btl_module *join(struct scene *scene)
 {
-    const char *params[] = {"local=off",       "credits=4",       "backlog=2",        "strangers=2", "spin=0",
-                            "close_timeout=0", "job_timeout=1ms", "max_message=256k", NULL};
+    const char *params[] = {"local=off",       "credits=4",       "backlog=2",        "strangers=2",         "spin=0",
+                            "close_timeout=0", "job_timeout=1ms", "max_message=256k", "progress_thread=off", NULL};
     struct btl_options options = {.size = sizeof options, .flags = BTL_OPEN_ONE_THREAD, .params = params};
     struct btl_job_info info = {.size = sizeof info};
     EXPECT(

@@ -142,6 +142,11 @@ static void grant(const struct link_memory *memory, struct link_grant *grant)
     grant->rails = (1U << RAILS) - 1;
 }
 
+static void adopt(struct link_port *port, struct link_route *route, const struct link_connection *connection)
+{
+    (void)port, (void)route, (void)connection;
+}
+
 static struct link_ops ops = {
     .close = close_link,
     .open_port = open_port,
@@ -152,6 +157,7 @@ static struct link_ops ops = {
     .disconnect = disconnect,
     .tidy = tidy,
     .list_ways = list_ways,
+    .adopt = adopt,
     .cut = cut,
     .describe = describe,
     .probe = probe,
