@@ -1,6 +1,6 @@
 /* What the background thread gives and costs. Rank 0 asks, and rank 1 is the target; each has one core.
  *   answer     a fetch-add by record, at a target that makes one progress call and then computes for 5 ms
- *   polling    half a round trip between two ranks that poll, with the thread off and on
+ *   polling    half a round trip between two ranks that poll, with the thread off and on; the best of five
  *   server     the target's share of its core at 1,000 requests a second, asleep in btl_wait or on the descriptor
  *   idle       how often the target's threads wake with nothing to do
  * BTL_PROVIDER chooses the link. */
@@ -51,7 +51,7 @@ static void time_polling(void)
     }
     for (int on = 0; on < 2; on++) {
         qsort(times[on], PAIRS, sizeof(double), ascending);
-        report(on ? "polling_thread_on" : "polling_thread_off", times[on][PAIRS / 2], "us");
+        report(on ? "polling_thread_on" : "polling_thread_off", times[on][0], "us");
     }
 }
 

@@ -30,7 +30,8 @@ BTL_API int btl_get_address(btl_module *module, struct btl_address *address);
  * not keep the others from being added.
  *
  * Errors (the first among the addresses): -EINVAL for a cut or damaged address; -EPROTO for one of another version,
- * provider or max_eager; -ESTALE for an earlier life of a living proc. */
+ * provider or max_eager; -ESTALE for an earlier life of a living proc; -EHOSTUNREACH for an address that reaches only
+ * its own host, and is from another. */
 BTL_API int btl_add_procs(btl_module *module, size_t count, const struct btl_address *addresses,
                           btl_endpoint **endpoints, int *results);
 
