@@ -183,28 +183,32 @@ HOSTS_TEST(slow_connections, to_a_restarted_peer_find_it_dead, TWO_HOSTS, .start
     barrier();
 }
 
-/* A round of checks must reach every channel, or the last would be timed out before it was probed. */
-RANKS_TEST(slow_connections, by_the_thousand_lose_no_healthy_peer, .ranks = 8, .params = "posted_receives=2",
-           .with_fabric = true)
+/* A round of checks must reach every channel that is waited on, or the last would be timed out before it was probed. */
+RANKS_TEST(connections, by_the_hundred_are_all_checked_in_one_round, .ranks = 4)
 {
-    enum { CONTEXTS = 200 };
+    enum { CONTEXTS = 100 };
     if (!link_is("local"))
         SKIP("the keepalive is the same on each link");
     struct stream stream = {.endpoint = me.peers[0]};
-    atomic_uint arrived = 0;
+    static atomic_int arrived;
     MUST(btl_set_handler(me.module, NOTE_TAG, count_message, &arrived));
     barrier();
     for (int i = 0; i < CONTEXTS && me.rank; i++) {
         MUST(btl_context_create(me.module, BTL_CONTEXT_PRIVATE, &stream.context));
         send_notes(&stream, 1);
-        MUST(btl_flush(stream.context, NULL));
     }
-    barrier();
-    for (int rank = 1; rank < me.ranks && me.rank == 0; rank++)
-        MUST(btl_expect(me.context, me.peers[rank], 1));
-    set_peer_timeout(me.rank ? 0 : 400);
-    for (double end = now() + 2; now() < end;)
-        step(me.context);
-    CHECK_EQ(counters_of(me.module).peers_failed, 0);
+    UNTIL(me.rank || arrived == (me.ranks - 1) * CONTEXTS);
+    if (me.rank == 0) {
+        HOLD_CONTEXT;
+        struct worker *worker = &me.context->worker;
+        struct channel *channel;
+        int checked = 0;
+        IDS_FOREACH(&worker->channels.by_index, channel)
+            keepalive_watch(channel, true);
+        worker_keepalive(worker, worker_keepalive_period(worker));
+        IDS_FOREACH(&worker->channels.by_index, channel)
+            checked += channel->keepalive.was_owed;
+        CHECK_EQ(checked, arrived);
+    }
     barrier();
 }

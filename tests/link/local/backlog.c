@@ -7,7 +7,8 @@
 #include "support/notes.h"
 
 /* The sizes leave the reader at different places in the ring, and the page that it polls there stays. */
-RANKS_TEST(unit_ring, gives_back_the_pages_of_a_backlog_and_goes_on, .params = LOCAL " credits=64")
+RANKS_TEST(unit_ring, gives_back_the_pages_of_a_backlog_and_goes_on, .params = LOCAL " credits=64",
+           .silent = RANK_BIT(1))
 {
     atomic_uint *sent = me.scratch;
     struct inbox *inbox = open_inbox();
