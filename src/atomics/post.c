@@ -94,7 +94,7 @@ int atomic_post(struct channel *channel, const struct atomic *atomic, const stru
 {
     struct report_to report = {.completion = completion};
     struct operation *deferred;
-    int status = channel->operations.queue.first ? START_BLOCKED : start(channel, atomic, key, flags, report);
+    int status = operations_of(channel)->queue.first ? START_BLOCKED : start(channel, atomic, key, flags, report);
     if (likely(status == 0))
         return 0;
     status = operation_defer(channel, status, &queued_operation, flags, report, &deferred);

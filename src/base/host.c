@@ -169,7 +169,7 @@ void futex_wake(atomic_uint *word, uint32_t bits, int most)
 
 void timer_set(int timer, uint64_t moment)
 {
-    struct itimerspec setting = {.it_value = timespec_of(moment == NEVER ? 0 : moment)};
+    struct itimerspec setting = {.it_value = moment == NEVER ? timespec_of(0) : timespec_at(moment)};
     timerfd_settime(timer, TFD_TIMER_ABSTIME, &setting, NULL);
 }
 

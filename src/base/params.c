@@ -1,8 +1,8 @@
 #include "base/params.h"
 #include "base/ascii.h"
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/times.h"
 #include <btl/module.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -297,5 +297,5 @@ void params_settle(struct params *params, bool is_over_tcp)
     /* On an RDMA NIC a dead peer looks just like an outage, so patience with outages would delay the news of every
      * death. */
     if (params->reconnect_timeout == PARAM_UNSET)
-        params->reconnect_timeout = (is_over_tcp ? 30 : 3) * SECOND;
+        params->reconnect_timeout = is_over_tcp ? OUTAGE_TIME : VERDICT_TIME;
 }

@@ -22,6 +22,12 @@
         uint64_t opaque[words];         \
     }
 
+#define FLOOR_OF(type, room)                                                  \
+    __extension__({                                                           \
+        _Static_assert(sizeof(type) <= sizeof(room), "it must fit its room"); \
+        (type *)(void *)&(room);                                              \
+    })
+
 #define load_relaxed(place) atomic_load_explicit(place, memory_order_relaxed)
 #define load_acquire(place) atomic_load_explicit(place, memory_order_acquire)
 #define store_relaxed(place, value) atomic_store_explicit(place, value, memory_order_relaxed)

@@ -2,15 +2,13 @@
 #include "bootstrap/root.h"
 #include "base/clock.h"
 #include "base/host.h"
+#include "base/times.h"
 #include "bootstrap/caller.h"
 #include "bootstrap/key_file.h"
 #include "bootstrap/socket.h"
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
-
-#define LONGEST_RETRY (200 * MILLISECOND)
-#define LONGEST_CONNECT SECOND
 
 struct applicant {
     struct caller caller;
@@ -137,7 +135,7 @@ static uint64_t deadline_to_connect(const struct addrinfo *place, uint64_t deadl
     uint64_t now = clock_now(), remaining = 1;
     while ((place = place->ai_next))
         remaining++;
-    return now + min_u64(LONGEST_CONNECT, (max_u64(deadline, now) - now) / remaining);
+    return now + min_u64(RETRY_TIME, (max_u64(deadline, now) - now) / remaining);
 }
 
 /* Resolves the name afresh and tries its addresses in order. Returns -EAGAIN if another round may do better. An address
@@ -174,7 +172,7 @@ static int join(struct launcher *launcher, const struct host_port *name, const s
             reported = round;
         struct timespec time = timespec_of(pause);
         nanosleep(&time, NULL);
-        pause = min_u64(2 * pause, LONGEST_RETRY);
+        pause = min_u64(2 * pause, GRACE_TIME);
     } while (clock_now() < deadline);
     return fail(-ETIMEDOUT, "rank 0 was not at %s within job_timeout, %" PRIu64 " ms (%s); see whether it started",
                 launcher->params->root, launcher->params->job_timeout / MILLISECOND, reported.account);

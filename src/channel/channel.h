@@ -1,12 +1,9 @@
 /* A channel: the traffic between one context of ours and one of a peer's, in order and under credits. */
 #pragma once
-#include "channel/completion.h"
-#include "channel/connection.h"
-#include "channel/control.h"
-#include "channel/flush.h"
 #include "channel/lease.h"
-#include "channel/path.h"
 #include "channel/receive.h"
+#include "channel/status.h"
+#include "channel/worker.h"
 
 /* Something of a higher floor's that refers to a channel, and keeps it from being freed. */
 struct channel_ref {
@@ -22,26 +19,96 @@ struct channel_lists {
     struct channel_ref *refs;
 };
 
+/* The order matters: channel.h tells groups of states apart by comparison. */
+enum channel_state {
+    CHANNEL_OPENING,   /* we have said hello, and records wait for the peer's id for the channel */
+    CHANNEL_REOPENING, /* the link has failed us; records wait for the welcome to a new hello */
+    CHANNEL_OPEN,      /* records flow both ways */
+    CHANNEL_CLOSING,   /* we have said goodbye, and take no more records */
+    CHANNEL_REFUSING,  /* the channel exists only to tell a peer why its hello is refused */
+    CHANNEL_FAILED,    /* the peer is lost or has closed; the next worker_serve cleans up */
+    CHANNEL_CLOSED,    /* cleaned up; the channel is freed once nothing refers to it */
+};
+
+/* What traffic has shown of the peer since the keepalive last looked. */
+struct signs {
+    bool heard;         /* a packet has come from it, or a native operation has ended */
+    bool transferred;   /* a native operation has ended */
+    bool spoke;         /* a packet of ours has left */
+    unsigned expecting; /* waits for a message from it, while which it owes an answer; see btl_expect */
+};
+
 struct channel {
     struct btl_endpoint *endpoint;
     struct worker *worker;
-    struct link_route *route; /* the primary path's */
+    struct link_route *route; /* the one that packets take now */
     uint32_t id;
-    struct connection connection;
-    struct paths paths;
+    enum channel_state state;
+    uint16_t far_context;
+    unsigned waiters; /* things of higher floors that acknowledgements or credits may move on */
+    struct signs signs;
     struct transmit transmit;
     struct resend resend;
     struct receive_side receive;
     struct round_trip round_trip;
     struct lease lease;
-    struct channel_operations operations;
     struct channel_lists lists;
-    struct keepalive keepalive;
-    struct flush flush;
-    FLOOR_STATE(1) tag;        /* see tag/peer.h */
-    FLOOR_STATE(5) rma;        /* see rdma/rdma.h */
-    FLOOR_STATE(4) rendezvous; /* see rendezvous/rendezvous.h */
+    FLOOR_STATE(29) operations; /* see operation/operation.h */
+    FLOOR_STATE(1) tag;         /* see tag/peer.h */
+    FLOOR_STATE(5) rma;         /* see rdma/rdma.h */
+    FLOOR_STATE(4) rendezvous;  /* see rendezvous/rendezvous.h */
 };
+
+/* channel.c. A zeroed channel is first told whom it joins. Once it has a route it is started, in CHANNEL_OPENING. */
+void channel_init(struct channel *channel, struct worker *worker, struct btl_endpoint *endpoint, unsigned far_context);
+int channel_start(struct channel *channel);
+void channel_set_state(struct channel *channel, enum channel_state state);
+/* Fails a channel and its endpoint, for the stated cause. It only marks them, so it is safe at any depth. */
+COLD void channel_fail(struct channel *channel, int status);
+/* Drops the packets of a channel that has failed, but for messages that we have acknowledged. */
+void channel_drop_packets(struct channel *channel);
+/* Undoes channel_start, and releases the endpoint. */
+void channel_end(struct channel *channel);
+
+static inline void channel_set_route(struct channel *channel, struct link_route *route)
+{
+    channel->route = route;
+}
+
+static inline void channel_set_far_id(struct channel *channel, uint32_t id)
+{
+    channel->transmit.header.channel = id;
+}
+
+static inline void channel_set_stalled(struct channel *channel, bool stalled)
+{
+    channel->transmit.stalled = stalled;
+}
+
+static ALWAYS_INLINE void channel_add_waiters(struct channel *channel, int change)
+{
+    channel->waiters += (unsigned)change;
+}
+
+/* Bytes have moved by RDMA, which is as good a sign of life as a packet. */
+static inline void channel_note_transfer(struct channel *channel)
+{
+    channel->signs.heard = channel->signs.transferred = true;
+}
+
+static inline void channel_forget_signs(struct channel *channel)
+{
+    channel->signs = (struct signs){.expecting = channel->signs.expecting};
+}
+
+/* Begins or ends a wait for a message. An end with no wait begun does nothing. */
+static ALWAYS_INLINE void channel_expect(struct channel *channel, bool expecting)
+{
+    if (expecting)
+        channel->signs.expecting++;
+    else if (channel->signs.expecting)
+        channel->signs.expecting--;
+}
 
 /* Whether we know the peer's id for the channel. */
 static inline bool channel_knows_peer(const struct channel *channel)
@@ -69,31 +136,19 @@ static inline bool channel_may_lend(const struct channel *channel)
 /* Whether records may be sent now. */
 static inline bool channel_is_open(const struct channel *channel)
 {
-    return channel->connection.state == CONNECTION_OPEN || channel->connection.state == CONNECTION_CLOSING;
+    return channel->state == CHANNEL_OPEN || channel->state == CHANNEL_CLOSING;
 }
 
 /* Records may overtake the welcome, so a channel takes them before it is open. */
 static inline bool channel_takes_records(const struct channel *channel)
 {
-    return channel->connection.state < CONNECTION_CLOSING;
+    return channel->state < CHANNEL_CLOSING;
 }
 
 /* If so, the endpoint has the status and the cause. */
 static inline bool channel_has_failed(const struct channel *channel)
 {
-    return channel->connection.state >= CONNECTION_FAILED;
-}
-
-static inline struct path *channel_primary(const struct channel *channel)
-{
-    return &channel->paths.all[channel->paths.primary];
-}
-
-/* Whether the provider's RMA can take the channel's own routes. On some providers only port 0 is a target. */
-static inline bool channel_has_direct_rma(const struct channel *channel)
-{
-    return !route_is_local(channel->route) &&
-           (!channel->route->link->single_target || channel->connection.far_context == 0);
+    return channel->state >= CHANNEL_FAILED;
 }
 
 static inline bool channel_holds_acks(const struct channel *channel)
@@ -112,26 +167,6 @@ static ALWAYS_INLINE struct channel *channel_peek(const struct worker *worker, c
 {
     const struct channel_table *table = &worker->channels;
     return likely(endpoint->index < table->endpoints) ? table->by_endpoint[endpoint->index].home : &no_channel;
-}
-
-/* Gives the channel that this context's requests to a living endpoint take, and opens it on first use. */
-static ALWAYS_INLINE int channel_home(struct worker *worker, struct btl_endpoint *endpoint, struct channel **channel)
-{
-    *channel = channel_peek(worker, endpoint);
-    if (unlikely((*channel)->endpoint != endpoint))
-        return connection_open(worker, endpoint, channel);
-    return endpoint_check(endpoint);
-}
-
-/* Gives the channel to a living endpoint's first receiver, which tagged messages and a job's own traffic take. */
-static ALWAYS_INLINE int channel_to_first(struct worker *worker, struct btl_endpoint *endpoint,
-                                          struct channel **channel)
-{
-    *channel = channel_peek(worker, endpoint);
-    if (likely((*channel)->endpoint == endpoint && (*channel)->connection.far_context == 0))
-        return endpoint_check(endpoint);
-    return endpoint_receiver_for(endpoint, worker->index) ? connection_reach(worker, endpoint, 0, channel)
-                                                          : channel_home(worker, endpoint, channel);
 }
 
 /* The first of a worker's channels to an endpoint. */
@@ -158,6 +193,19 @@ static inline void channel_send_soon(struct channel *channel, unsigned packets)
 {
     channel->transmit.pending |= (uint8_t)packets;
     channel_mark_busy(channel);
+}
+
+static inline void channel_withdraw_pending(struct channel *channel, unsigned packets)
+{
+    channel->transmit.pending &= (uint8_t)~packets;
+}
+
+/* Takes the channel that worker_take_busy has led to off the list, and with `again` puts it on the new one. */
+static inline void channel_end_serving(struct channel *channel, bool again)
+{
+    channel->lists.is_busy = false;
+    if (again)
+        channel_mark_busy(channel);
 }
 
 static inline void channel_mark_unflushed(struct channel *channel)

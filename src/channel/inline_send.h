@@ -12,7 +12,7 @@ static ALWAYS_INLINE void transmit_note_packet(struct channel *channel, size_t s
 {
     struct transmit *transmit = &channel->transmit;
     transmit->stalled = false;
-    transmit->spoke = true;
+    channel->signs.spoke = true;
     transmit->bytes += size;
     transmit->pending &= (uint8_t)~SEND_STATUS;
     memcpy(transmit->told, transmit->header.flow.limit, sizeof transmit->told);

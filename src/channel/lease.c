@@ -1,8 +1,5 @@
 #include "channel/channel.h"
 
-/* Below this round trip the usual credits fill the wire, and more would only fill the caches. */
-#define LONG_WIRE (500 * MICROSECOND)
-
 /* The tag byte of a RECORD_LEASE, whose head is a number of credits. */
 enum lease_step { LEASE_ASK, LEASE_GRANT, LEASE_RETURN };
 
@@ -25,7 +22,7 @@ static void tell(struct channel *channel, enum lease_step step, uint64_t credits
 {
     struct record_parts parts = {.record = {.kind = RECORD_LEASE, .tag = step, .head = sizeof credits},
                                  .head = &credits};
-    int status = channel_post(channel, LANE_RESULT, &parts, POST_FORCED | POST_LATER, NULL);
+    int status = channel_post(channel, LANE_RESULT, &parts, POST_FORCED | POST_LATER);
     if (status < 0)
         channel_fail(channel, status);
 }

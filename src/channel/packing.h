@@ -33,5 +33,5 @@ void worker_set_delay(struct worker *worker, uint64_t delay);
 void packing_note_record(struct worker *worker);
 /* Under pack_delay: decides whether the turn that begins holds the open packets. Only one that `polls` may. */
 void packing_begin_turn(struct worker *worker, bool polls);
-/* In a turn that holds: whether a lane's packet stays open. */
+/* In a turn that holds: whether a lane's packet, for which no operation and no flush waits, stays open. */
 bool packing_holds_lane(struct channel *channel, unsigned lane);

@@ -1,5 +1,4 @@
-#include "channel/operation.h"
-#include "channel/results.h"
+#include "channel/answers.h"
 #include <stdlib.h>
 
 /* The unread records of a packet, copied so that the link has its buffer back. Credits bound the number of these. */
@@ -44,14 +43,11 @@ static NOINLINE void act_on_flow(struct channel *channel)
     struct ack_hold *holds = channel->receive.ack_holds;
     if (channel->transmit.kept)
         resend_release(channel, false);
-    for (enum lane lane = 0; lane < LANES; lane++) {
-        struct operation_queue *waiting = &channel->transmit.lanes[lane].await_ack;
-        while (waiting->first && waiting->first->sequence < channel_acknowledged(channel, lane))
-            operation_finish(queue_pop(waiting), 0);
-    }
+    if (channel->waiters)
+        channel->worker->shared->upcalls.flow_moved(channel);
     if (unlikely(channel->round_trip.began_at))
         lease_note_acknowledgement(channel);
-    if (channel->transmit.queued || channel->operations.queue.first)
+    if (channel->transmit.queued)
         channel_mark_busy(channel);
     while (unlikely(channel_holds_acks(channel)) && channel_acknowledged(channel, LANE_RESULT) >= holds->until) {
         holds[0] = holds[1];
@@ -70,8 +66,8 @@ static ALWAYS_INLINE bool take_flow(struct channel *channel, const struct packet
     if (unlikely(((flow_words)(transmit->sent.all - theirs))[0] & 0x8000800080008000))
         return false;
     transmit->theirs.all = theirs;
-    channel->keepalive.heard = true;
-    if ((uintptr_t)channel->operations.all | (transmit->queued | transmit->kept) | channel->receive.ack_holds->until |
+    channel->signs.heard = true;
+    if ((channel->waiters | transmit->queued | transmit->kept) | channel->receive.ack_holds->until |
         channel->round_trip.began_at)
         act_on_flow(channel);
     return true;
@@ -197,8 +193,8 @@ static NOINLINE void take_control(struct worker *worker, struct channel *channel
 {
     struct packet_header header;
     memcpy(&header, packet, sizeof header);
-    control_arrived(worker, channel && !channel_has_failed(channel) ? channel : NULL, &header,
-                    (const char *)packet + sizeof header, size - sizeof header);
+    worker->shared->upcalls.control_arrived(worker, channel && !channel_has_failed(channel) ? channel : NULL, &header,
+                                            (const char *)packet + sizeof header, size - sizeof header);
 }
 
 static COLD void take_early(struct worker *worker, const void *packet, size_t size)
@@ -211,7 +207,7 @@ static COLD void take_early(struct worker *worker, const void *packet, size_t si
         header.channel == NO_CHANNEL ? peers_find(&worker->shared->peers, sender.proc) : NULL;
     struct channel *channel =
         endpoint && (uint32_t)endpoint->owner == sender.owner ? channels_to(worker, endpoint) : NULL;
-    LL_SEARCH_SCALAR2(channel, channel, connection.far_context, sender.context, lists.sibling);
+    LL_SEARCH_SCALAR2(channel, channel, far_context, sender.context, lists.sibling);
     if (endpoint)
         endpoint_release(endpoint);
     if (!channel || !channel_takes_records(channel) || (header.form & PACKET_TYPE) >= LANES) {
@@ -342,6 +338,12 @@ void worker_read_held(struct worker *worker)
         if (channel_has_failed(channel))
             channel_mark_busy(channel);
     }
+}
+
+void worker_abandon_packets(struct worker *worker)
+{
+    for (; worker->lists.holding; worker->lists.holding = worker->lists.holding->lists.next_holding)
+        receive_drop_packets(worker->lists.holding, true);
 }
 
 void receive_drop_packets(struct channel *channel, bool all)

@@ -45,3 +45,5 @@ bool channel_take_flow(struct channel *channel, const struct packet_header *head
 
 /* Unless `all`, it spares the messages that we have acknowledged, since the peer takes those to be delivered. */
 void receive_drop_packets(struct channel *channel, bool all);
+/* At close: drops every held packet. */
+void worker_abandon_packets(struct worker *worker);

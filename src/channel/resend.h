@@ -17,26 +17,15 @@ struct kept_packet {
     _Alignas(8) char copy[INLINE_PACKET];
 };
 
-struct kept_pool {
-    struct kept_packet *free;
-    struct kept_slab *slabs;
-};
-
 struct resend {
     struct {
         struct kept_packet *first, *last;
     } lanes[LANES];
     unsigned missing; /* how many packets have `is_missing` */
-
-    /* The loss that welcomes have been reporting, while no more of our packets arrive. */
-    uint64_t lost_since;
-    uint64_t arrived_then;
-    unsigned reports;
 };
 
 /* Makes sure that the next packet can be kept. Returns false when memory has run out. */
-bool resend_prepare(struct kept_pool *pool);
-void kept_pool_destroy(struct kept_pool *pool);
+bool resend_prepare(struct stock *spares);
 
 /* Keeps a packet of records that the link has just taken. `fragment` holds it, or is NULL for an inline packet. */
 void resend_keep(struct channel *channel, const void *packet, size_t size, struct fragment *fragment);
@@ -46,7 +35,7 @@ int resend_inject(void *sender, unsigned stream, const void *packet, size_t size
 void resend_release(struct channel *channel, bool all);
 
 /* Compares what a welcome says has arrived with what had been sent before its hello. Returns how many packets are now
- * to be sent again. It fails the channel if they stay missing however often they are sent. */
-unsigned resend_take_report(struct channel *channel, const struct greeting *welcome, bool may_resend);
+ * to be sent again. */
+unsigned resend_take_report(struct channel *channel, const struct greeting *welcome);
 /* Sends the missing packets, as far as the link allows. Returns how many left. */
 unsigned resend_missing(struct channel *channel);

@@ -12,16 +12,20 @@ struct worker;
  * program's code. */
 typedef const char *(*record_reader)(struct channel *channel, enum lane lane, const char *at, const char *end);
 
-/* The one way in which a channel reaches the floors above it. */
+/* The one way in which a channel reaches the floors above it. Each of those fills in its own as the module opens. */
 struct upcalls {
     record_reader readers[LANES][RECORD_KINDS];
-    record_reader preview;               /* sees the held requests before their turn, and never returns NULL */
+    record_reader preview;                       /* sees the held requests before their turn, and never returns NULL */
+    void (*flow_moved)(struct channel *channel); /* a header has come while the channel has `waiters` */
+    void (*packet_left)(struct channel *channel, enum lane lane, uint64_t sequence); /* one with POST_TRACKED has */
+    void (*route_failed)(struct link_route *route, int status); /* the link has failed a packet, for the stated cause */
+    /* `channel` is NULL unless the header names one that has not failed. */
+    void (*control_arrived)(struct worker *worker, struct channel *channel, const struct packet_header *header,
+                            const char *body, size_t size);
     void (*tidy)(struct worker *worker); /* frees what is spare, after each round of keepalive checks and at close */
     int (*open_ports)(struct worker *worker); /* does worker_open_ports, and has sleepers watch the new ones */
-
     struct matcher *matcher;
     void (*channel_lost)(struct channel *channel); /* runs once, after the channel's operations have failed */
-
     struct btl_job *job;
     void (*job_tick)(struct worker *worker); /* runs after each round of keepalive checks, and when an endpoint fails */
 };
@@ -56,34 +60,6 @@ static inline void shared_set_reader(struct shared_state *shared, enum lane lane
                                      record_reader reader)
 {
     shared->upcalls.readers[lane][kind] = reader;
-}
-
-static inline void shared_set_preview(struct shared_state *shared, record_reader preview)
-{
-    shared->upcalls.preview = preview;
-}
-
-static inline void shared_set_tidy(struct shared_state *shared, void (*tidy)(struct worker *worker))
-{
-    shared->upcalls.tidy = tidy;
-}
-
-static inline void shared_set_port_opener(struct shared_state *shared, int (*open_ports)(struct worker *worker))
-{
-    shared->upcalls.open_ports = open_ports;
-}
-
-static inline void shared_set_matcher(struct shared_state *shared, struct matcher *matcher,
-                                      void (*channel_lost)(struct channel *channel))
-{
-    shared->upcalls.matcher = matcher;
-    shared->upcalls.channel_lost = channel_lost;
-}
-
-static inline void shared_set_job(struct shared_state *shared, struct btl_job *job, void (*tick)(struct worker *worker))
-{
-    shared->upcalls.job = job;
-    shared->upcalls.job_tick = tick;
 }
 
 static inline void shared_set_handler(struct shared_state *shared, unsigned tag, struct handler handler, bool announces)

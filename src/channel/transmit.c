@@ -1,5 +1,4 @@
 #include "channel/inline_send.h"
-#include "channel/operation.h"
 
 void transmit_init(struct channel *channel)
 {
@@ -35,8 +34,8 @@ void worker_refill_reserve(struct worker *worker)
 
 static COLD bool may_send_early(const struct channel *channel, enum lane lane)
 {
-    return channel->transmit.in_place && channel->connection.state == CONNECTION_OPENING &&
-           !(channel_primary(channel)->pending & SEND_HELLO) &&
+    return channel->transmit.in_place && channel->state == CHANNEL_OPENING &&
+           !(channel->transmit.pending & SEND_GREETINGS) &&
            channel->transmit.lanes[lane].sent < min_u64(channel->worker->shared->params.credits, EARLY_PACKETS);
 }
 
@@ -66,45 +65,32 @@ static ALWAYS_INLINE void stamp(const struct channel *channel, struct fragment *
     }
 }
 
-/* The provider may give packets back in any order, so this ends only the operations of the one packet. */
-static void finish_leaving(struct tx_queue *queue, uint64_t sequence)
+static void tell_of_leaving(struct channel *channel, const struct sending *sending)
 {
-    struct operation **place = &queue->await_leaving.first, *before = NULL;
-    while (*place && (*place)->sequence <= sequence) {
-        struct operation *operation = *place;
-        if (operation->sequence < sequence) {
-            before = operation;
-            place = &operation->behind;
-            continue;
-        }
-        *place = operation->behind;
-        if (queue->await_leaving.last == operation)
-            queue->await_leaving.last = before;
-        operation_finish(operation, 0);
-    }
+    if (sending->awaited)
+        channel->worker->shared->upcalls.packet_left(channel, sending->form & PACKET_TYPE, sending->sequence);
 }
 
 /* A packet that the link failed to send counts as having left too, because it is kept and will be sent again. */
 static void packet_left(struct link_request *request, int status)
 {
     struct fragment *fragment = CONTAINER_OF(request, struct fragment, request);
-    const struct sending *sending = &fragment->sending;
-    struct channel *channel = sending->channel;
+    struct channel *channel = fragment->sending.channel;
+    struct link_route *route = fragment->sending.route;
     if (unlikely(status))
-        connection_break(channel, sending->path, status);
+        channel->worker->shared->upcalls.route_failed(route, status);
     if (is_control(fragment))
-        channel->paths.all[sending->path].posted_controls -= channel->paths.all[sending->path].posted_controls > 0;
-    else if (sending->awaited && (status == 0 || !channel_has_failed(channel)))
-        finish_leaving(&channel->transmit.lanes[sending->form & PACKET_TYPE], sending->sequence);
+        route_set_posted_controls(route, route->posted_controls - (route->posted_controls > 0));
+    else if (status == 0 || !channel_has_failed(channel))
+        tell_of_leaving(channel, &fragment->sending);
     channel_request_ended(channel);
     fragment_release(fragment);
 }
 
 /* Gives a packet to the link. Returns LINK_DONE when the link is already done with the fragment. */
-static ALWAYS_INLINE int hand_to_link(struct channel *channel, unsigned path, struct fragment *fragment,
+static ALWAYS_INLINE int hand_to_link(struct channel *channel, struct link_route *route, struct fragment *fragment,
                                       unsigned stream, size_t size)
 {
-    struct link_route *route = channel->paths.all[path].route;
     int status;
     stamp(channel, fragment);
     /* A provider may queue an inject and never say when it left, so a packet that is awaited gets a real send. */
@@ -115,29 +101,30 @@ static ALWAYS_INLINE int hand_to_link(struct channel *channel, unsigned path, st
             return LINK_DONE;
     } else {
         fragment->sending.channel = channel;
-        fragment->sending.path = (uint8_t)path;
+        fragment->sending.route = route;
         status = route->ops->send(route, fragment->packet, size, fragment->memory,
                                   request_calling(&fragment->request, packet_left));
     }
-    if (unlikely(status < 0))
-        connection_note_refusal(channel, path, status);
+    if (unlikely(status < 0) && status != -EAGAIN)
+        channel->worker->shared->upcalls.route_failed(route, status);
     channel_request_posted(channel, status);
-    channel->paths.all[path].posted_controls += status == 0 && is_control(fragment);
+    if (status == 0 && is_control(fragment))
+        route_set_posted_controls(route, route->posted_controls + 1);
     return status;
 }
 
-int transmit_unqueued(struct channel *channel, unsigned path, struct fragment *fragment, unsigned form,
+int transmit_unqueued(struct channel *channel, struct link_route *route, struct fragment *fragment, unsigned form,
                       uint16_t sequence, size_t size)
 {
     /* The failure of an inject names no peer, so on an RDMA NIC only a real send lets a probe bring evidence. */
-    bool awaited = form == PACKET_HELLO && !channel->route->link->target_polls;
+    bool awaited = form == PACKET_HELLO && !route->link->target_polls;
     fragment_begin_sending(fragment, (struct sending){.sequence = sequence, .form = (uint8_t)form, .awaited = awaited});
     bool was_stalled = channel->transmit.stalled;
-    int status = hand_to_link(channel, path, fragment, 1, size);
+    int status = hand_to_link(channel, route, fragment, 1, size);
     if (status != 0)
         fragment_release(fragment);
-    /* What happens on another path says nothing of the primary, and may never reach the peer. */
-    if (path != channel->paths.primary)
+    /* What happens on another route says nothing of the channel's own, and may never reach the peer. */
+    if (route != channel->route)
         channel->transmit.stalled = was_stalled;
     else if (status >= 0)
         transmit_note_packet(channel, size);
@@ -166,7 +153,7 @@ unsigned channel_transmit(struct channel *channel, enum lane lane)
         bool is_last = channel->transmit.theirs.limit[lane] == (uint16_t)(queue->sent + 1);
         if (channel->transmit.keeps && is_last && lease_note_last_credit(channel))
             fragment->sending.form |= PACKET_ASKS;
-        int status = hand_to_link(channel, channel->paths.primary, fragment, !lane_has_handlers(lane), size);
+        int status = hand_to_link(channel, channel->route, fragment, !lane_has_handlers(lane), size);
         if (unlikely(status < 0))
             break;
         if (keeps)
@@ -179,8 +166,7 @@ unsigned channel_transmit(struct channel *channel, enum lane lane)
         if (!(queue->first = fragment->sending.next))
             queue->cursor = queue->end = 0;
         if (status == LINK_DONE) {
-            if (fragment->sending.awaited)
-                finish_leaving(queue, fragment->sending.sequence);
+            tell_of_leaving(channel, &fragment->sending);
             fragment_release(fragment);
         }
     }
@@ -266,7 +252,7 @@ static int claim(struct channel *channel, enum lane lane, size_t span, unsigned 
 }
 
 /* Undoes a record that BTL_NOW could not send. With that flag it is the only one on its lane. */
-static COLD int take_back(struct channel *channel, enum lane lane, const struct operation *operation)
+static COLD int take_back(struct channel *channel, enum lane lane)
 {
     struct tx_queue *queue = &channel->transmit.lanes[lane];
     fragment_release(queue->first);
@@ -274,66 +260,18 @@ static COLD int take_back(struct channel *channel, enum lane lane, const struct 
     queue->cursor = queue->end = queue->queued = 0;
     queue->made--;
     channel->transmit.queued--;
-    if (operation && operation->state != OPERATION_AWAITING_RESULT) {
-        struct operation_queue *waiting =
-            operation->state == OPERATION_AWAITING_LEAVING ? &queue->await_leaving : &queue->await_ack;
-        struct operation_queue kept = {0};
-        while (waiting->first != operation)
-            queue_push(&kept, queue_pop(waiting));
-        *waiting = kept;
-    }
     return channel_has_failed(channel) ? endpoint_explain(channel->endpoint) : refuse_packet(channel, lane, BTL_NOW);
 }
 
-static void await_leaving(struct channel *channel, struct fragment *fragment, struct operation *operation)
-{
-    operation->state = OPERATION_AWAITING_LEAVING;
-    operation->sequence = fragment->sending.sequence;
-    operation->lane = fragment->sending.form & PACKET_TYPE;
-    fragment->sending.awaited = true;
-    queue_push(&channel->transmit.lanes[operation->lane].await_leaving, operation);
-}
-
-void channel_await_leaving(struct channel *channel, enum lane lane, struct operation *operation)
-{
-    await_leaving(channel, channel->transmit.lanes[lane].last, operation);
-}
-
-static void await_ack(struct channel *channel, enum lane lane, struct operation *operation)
-{
-    struct tx_queue *queue = &channel->transmit.lanes[lane];
-    operation->state = OPERATION_AWAITING_ACK;
-    operation->sequence = queue->made - 1;
-    operation->lane = (uint8_t)lane;
-    queue_push(&queue->await_ack, operation);
-}
-
-/* Ties an operation to the packet that its record is in. */
-static void attach(struct channel *channel, enum lane lane, unsigned flags, struct operation *operation)
-{
-    struct tx_queue *queue = &channel->transmit.lanes[lane];
-    if (operation->state == OPERATION_AWAITING_RESULT)
-        return;
-    if (flags & BTL_LOCAL) {
-        await_leaving(channel, queue->last, operation);
-        /* The operation was still queued when a flush began, so that flush has yet to count its packet. */
-        if (unlikely(operation->serial <= channel->flush.serial)) {
-            channel->flush.marks[lane] = queue->made;
-            queue->last->sending.form |= PACKET_ASKS;
-        }
-    } else {
-        queue->last->sending.form |= PACKET_ASKS;
-        await_ack(channel, lane, operation);
-    }
-}
-
 /* Decides whether the record that was just written leaves now. Only BTL_NOW can fail, which takes the record back. */
-static int commit(struct channel *channel, enum lane lane, unsigned flags, struct operation *operation)
+static int commit(struct channel *channel, enum lane lane, unsigned flags)
 {
     struct tx_queue *queue = &channel->transmit.lanes[lane];
     uint64_t round = channel->worker->turn.round;
-    if (operation)
-        attach(channel, lane, flags, operation);
+    if (flags & POST_TRACKED)
+        queue->last->sending.awaited = true;
+    if (flags & POST_AWAITED)
+        queue->last->sending.form |= PACKET_ASKS;
     if (flags & POST_ASKING)
         tx_ask_ahead(queue, round);
     if ((queue->round != round && !(flags & POST_LATER)) || (flags & BTL_NOW) || queue->cursor == queue->end) {
@@ -342,72 +280,41 @@ static int commit(struct channel *channel, enum lane lane, unsigned flags, struc
         if (likely(!queue->first))
             return 0;
         if (flags & BTL_NOW)
-            return take_back(channel, lane, operation);
+            return take_back(channel, lane);
     }
     channel_mark_busy(channel);
     return 0;
 }
 
-/* An operation that ends as its packet leaves is gone before any answer could name it, so it sends no id. */
-static uint16_t wire_id(const struct operation *operation, unsigned flags)
+int channel_post(struct channel *channel, enum lane lane, const struct record_parts *parts, unsigned flags)
 {
-    return operation->state == OPERATION_AWAITING_RESULT || !(flags & BTL_LOCAL) ? operation->id : 0;
-}
-
-/* A provider may queue an inject, so only on the local link does an inline send show that a record has left. */
-static ALWAYS_INLINE bool post_inline(struct channel *channel, enum lane lane, const struct record_parts *parts,
-                                      unsigned flags, struct operation *operation)
-{
-    bool awaited = operation && operation->state != OPERATION_AWAITING_RESULT, leaves = awaited && (flags & BTL_LOCAL);
-    if ((leaves && (!channel->transmit.in_place || operation->serial <= channel->flush.serial)) ||
-        !channel_send_inline(channel, lane, parts, awaited && !leaves ? flags | POST_AWAITED : flags))
-        return false;
-    if (leaves)
-        operation_finish(operation, 0);
-    else if (awaited)
-        await_ack(channel, lane, operation);
-    return true;
-}
-
-int channel_post(struct channel *channel, enum lane lane, const struct record_parts *given, unsigned flags,
-                 struct operation *operation)
-{
-    struct record_parts parts = *given;
     char *at;
     const struct tx_queue *queue = &channel->transmit.lanes[lane];
     if (queue->round == channel->worker->turn.round && !queue->first && !(flags & POST_LATER))
         packing_note_record(channel->worker);
-    if (operation)
-        parts.record.operation = wire_id(operation, flags);
-    if (post_inline(channel, lane, &parts, flags, operation))
+    /* A provider may queue an inject, so only on the local link does an inline send show that a record has left. */
+    if ((channel->transmit.in_place || !(flags & POST_TRACKED)) && channel_send_inline(channel, lane, parts, flags))
         return 0;
-    int status = claim(channel, lane, record_span(parts.record.head, parts.record.body), flags, &at);
-    if (likely(status == 0)) {
-        record_write(at, &parts);
-        status = commit(channel, lane, flags, operation);
-    }
-    return unlikely(status < 0) && operation ? operation_cancel(operation, status) : status;
+    int status = claim(channel, lane, record_span(parts->record.head, parts->record.body), flags, &at);
+    if (unlikely(status < 0))
+        return status;
+    record_write(at, parts);
+    return commit(channel, lane, flags);
 }
 
 int channel_post_fragment(struct channel *channel, struct record record, struct fragment *fragment, unsigned flags)
 {
-    struct operation *release;
-    int status = operation_create(channel, &record_operation, (struct report_to){0}, &release);
+    int status = make_way(channel, LANE_REQUEST, flags);
     if (status < 0)
         return status;
-    if ((status = make_way(channel, LANE_REQUEST, flags)) == 0) {
-        memcpy(fragment_records(fragment), &record, sizeof record);
-        append(channel, LANE_REQUEST, fragment_hold(fragment), record_span(0, record.body), 0);
-        status = commit(channel, LANE_REQUEST, flags, NULL);
-    }
-    if (status < 0)
-        return operation_cancel(release, status);
-    /* The packet is the lane's last. Unless it was injected, it is still queued or the link has it. */
-    if (channel->transmit.lanes[LANE_REQUEST].first || fragment->sending.channel)
-        await_leaving(channel, fragment, release);
-    else
-        operation_finish(release, 0);
-    return 0;
+    memcpy(fragment_records(fragment), &record, sizeof record);
+    append(channel, LANE_REQUEST, fragment_hold(fragment), record_span(0, record.body), 0);
+    return commit(channel, LANE_REQUEST, flags);
+}
+
+void channel_track_last_packet(struct channel *channel, enum lane lane)
+{
+    channel->transmit.lanes[lane].last->sending.awaited = true;
 }
 
 void transmit_close_packets(struct channel *channel)

@@ -1,6 +1,5 @@
 /* The sending side of a channel: records are packed into packets, which leave as credits allow. */
 #pragma once
-#include "channel/queue.h"
 #include "channel/resend.h"
 
 struct channel;
@@ -11,12 +10,10 @@ struct tx_queue {
     uintptr_t cursor, end;         /* the room that is left in the last packet; both are 0 when it takes no more */
     struct fragment *first, *last; /* packets that have yet to leave */
     unsigned queued;               /* how many those are */
-    bool bursts;         /* the last inline record had followers, so the next leaves it to them to ask for an answer */
+    bool bursts; /* records followed the last inline one, so the next asks for no ack: the packet behind it will */
     uint64_t made, sent; /* how many packets have been begun, and how many have left; these counts number them */
     uint64_t round;      /* the worker's round when a record last left at once */
     uint64_t asked;      /* the peer has been asked to acknowledge the packets before this */
-    struct operation_queue await_ack;     /* operations that end when their packet is acknowledged */
-    struct operation_queue await_leaving; /* and those that end when it has left */
 };
 
 struct transmit {
@@ -36,7 +33,6 @@ struct transmit {
     unsigned kept;       /* packets that have left, and are kept for resending */
     unsigned posted;     /* requests of any kind that the link has yet to give back */
     bool stalled;        /* the link refused the latest thing that we tried */
-    bool spoke;          /* a packet has left since the last keepalive check */
     uint8_t pending;     /* enum pending_control */
     bool in_place;       /* inline packets are built in the peer's ring */
     bool keeps;          /* the link can lose packets */
@@ -47,7 +43,7 @@ struct transmit_pool {
     unsigned answer_room;   /* requests and operations wait while this many packets of answers do; 0 with no reserve */
     unsigned spare_credits; /* what is left of `credit_pool` */
     struct fragment_pool fragments;
-    struct kept_pool kept;
+    struct stock kept;
     struct fragment *reserve; /* for an answer when memory has run out */
 };
 
@@ -58,25 +54,21 @@ enum {
     POST_ASKING = 1 << 10,  /* have the record acknowledged at once, since a flush is sure to follow */
     POST_QUIETLY = 1 << 11, /* a refusal is not the program's, and is not counted */
     POST_AWAITED = 1 << 12, /* an operation waits for the record's acknowledgement */
+    POST_TRACKED = 1 << 13, /* an operation waits for its packet to leave; see upcalls.packet_left */
 };
 
 void transmit_init(struct channel *channel);
 void worker_refill_reserve(struct worker *worker);
 
-/* Sends a record, or packs it. `operation`, unless NULL, ends as `flags` say, and is cancelled after an error. */
-int channel_post(struct channel *channel, enum lane lane, const struct record_parts *given, unsigned flags,
-                 struct operation *operation);
-/* Does channel_post for a record whose body stands in the program's fragment, which becomes the packet. A flush waits
- * until the link no longer reads it, which may be after the peer's acknowledgement. */
+/* Sends a record, or packs it. */
+int channel_post(struct channel *channel, enum lane lane, const struct record_parts *parts, unsigned flags);
+/* Does channel_post for a request whose body stands in the program's fragment, which becomes the packet. */
 int channel_post_fragment(struct channel *channel, struct record record, struct fragment *fragment, unsigned flags);
-
-/* Has an operation end once the last packet that is queued on a lane has left. */
-void channel_await_leaving(struct channel *channel, enum lane lane, struct operation *operation);
-
+void channel_track_last_packet(struct channel *channel, enum lane lane);
 /* Sends what is queued on a lane, as far as credits and the link allow. Returns how many packets left. */
 unsigned channel_transmit(struct channel *channel, enum lane lane);
 /* Sends a control packet, or a copy of one that was lost, and releases the fragment. */
-int transmit_unqueued(struct channel *channel, unsigned path, struct fragment *fragment, unsigned form,
+int transmit_unqueued(struct channel *channel, struct link_route *route, struct fragment *fragment, unsigned form,
                       uint16_t sequence, size_t size);
 
 /* Call it after each change to the connection's state or to a hold on our acknowledgements. */

@@ -1,6 +1,6 @@
-/* Opening and closing a worker, and serving its busy channels. */
+/* Opening and closing a worker. */
 #include "base/host.h"
-#include "channel/operation.h"
+#include "channel/channel.h"
 
 int worker_open_ports(struct worker *worker)
 {
@@ -62,95 +62,6 @@ struct port_names worker_names(const struct worker *worker)
     return names;
 }
 
-static unsigned transmit_all(struct channel *channel)
-{
-    unsigned count = unlikely(channel->resend.missing) ? resend_missing(channel) : 0;
-    if (unlikely(channel->resend.missing))
-        return count;
-    for (enum lane lane = LANES; channel->transmit.queued && lane-- > 0;)
-        if (channel->transmit.lanes[lane].first &&
-            !(unlikely(channel->worker->packing.holds) && packing_holds_lane(channel, lane)))
-            count += channel_transmit(channel, lane);
-    return count;
-}
-
-/* Returns whether the channel stays busy. One that only waits for its peer is marked busy again when that is heard. */
-static bool serve(struct channel *channel, bool *moved)
-{
-    struct transmit *transmit = &channel->transmit;
-    transmit->stalled = channel->operations.yielded = false;
-    if (unlikely(transmit->pending & SEND_GREETINGS))
-        channel_send_pending(channel);
-    /* Packets go first, because an operation may begin with a long copy that the peer need not wait for. */
-    bool stalled = transmit->stalled;
-    *moved |= transmit_all(channel) != 0;
-    for (unsigned sent = 1; unlikely(channel->operations.queue.first) && sent; *moved |= sent != 0) {
-        stalled |= transmit->stalled;
-        operations_start(channel);
-        stalled |= transmit->stalled;
-        sent = transmit_all(channel);
-    }
-    stalled |= transmit->stalled;
-    if (transmit->pending && !channel_has_failed(channel))
-        channel_send_pending(channel);
-    transmit->stalled |= stalled;
-    *moved |= channel->operations.yielded;
-    return transmit->stalled || channel_has_failed(channel) || channel->operations.yielded ||
-           (channel->worker->packing.holds && transmit->queued) ||
-           (channel->resend.missing && channel_is_open(channel)) ||
-           (transmit->pending & (channel_is_open(channel) ? UINT8_MAX : SEND_GREETINGS));
-}
-
-bool worker_serve(struct worker *worker)
-{
-    struct channel *channel = worker->lists.busy, *following;
-    bool moved = false;
-    worker->lists.busy = NULL;
-    /* The channel in hand stays marked as busy, so that nothing it does can put it on the new list twice. */
-    for (; channel; channel = following) {
-        following = channel->lists.next_busy;
-        bool again;
-        if (unlikely(channel_has_failed(channel)) && channel_is_letting_go(channel)) {
-            channel->lists.is_busy = false;
-            again = true;
-        } else if (unlikely(channel_has_failed(channel))) {
-            moved |= connection_clean_up(channel);
-            channel->lists.is_busy = false;
-            again = connection_retire(channel);
-        } else {
-            again = serve(channel, &moved);
-            channel->lists.is_busy = false;
-        }
-        if (again)
-            channel_mark_busy(channel);
-    }
-    worker->turn.held_may_move |= moved;
-    return moved;
-}
-
-bool worker_serve_between_turns(struct worker *worker)
-{
-    if (worker->packing.delay)
-        packing_begin_turn(worker, false);
-    worker->turn.depth++;
-    bool moved = worker->lists.busy && worker_serve(worker);
-    worker->turn.depth--;
-    return moved;
-}
-
-void worker_notice_failures(struct worker *worker)
-{
-    struct channel *channel;
-    worker->errors.failures_seen = atomic_load(&worker->shared->peers.failures);
-    IDS_FOREACH(&worker->channels.by_index, channel) {
-        int status = load_acquire(&channel->endpoint->status);
-        if (status && status != -ESHUTDOWN)
-            channel_fail(channel, status);
-    }
-    if (worker->shared->upcalls.job_tick)
-        worker->shared->upcalls.job_tick(worker);
-}
-
 void worker_begin_closing(struct worker *worker)
 {
     worker->closing = true;
@@ -167,23 +78,9 @@ void worker_close_ports(struct worker *worker)
     }
 }
 
-void worker_abandon(struct worker *worker)
-{
-    struct channel *channel;
-    IDS_FOREACH(&worker->channels.by_index, channel)
-        connection_abandon(channel);
-    worker->lists.holding = NULL;
-}
-
 void worker_close(struct worker *worker)
 {
-    struct channel *channel;
-    IDS_FOREACH(&worker->channels.by_index, channel)
-        connection_destroy(channel);
-    if (worker->shared)
-        worker->shared->upcalls.tidy(worker);
-    operations_free(&worker->operations);
-    kept_pool_destroy(&worker->transmit.kept);
+    stock_free(&worker->transmit.kept);
     fragment_pool_destroy(&worker->transmit.fragments);
     table_destroy(&worker->channels);
 }

@@ -1,9 +1,6 @@
 /* A worker: the part of a context that moves things. The context's lock covers all of it. */
 #pragma once
-#include "channel/errors.h"
-#include "channel/keepalive.h"
 #include "channel/packing.h"
-#include "channel/queue.h"
 #include "channel/shared.h"
 #include "channel/table.h"
 #include "channel/transmit.h"
@@ -44,21 +41,11 @@ struct work_lists {
     struct channel *unflushed;        /* have sent something since they were last flushed */
 };
 
-struct completion_queue {
-    struct btl_completion *first, *last;
-};
-
-/* Completions whose last operation has ended, and whose callbacks have yet to run. */
-struct finished {
-    struct completion_queue programs, inner;
-};
-
 struct worker_ports {
     struct link_port *of[LINK_KINDS];
     unsigned fabric_routes, local_routes;
     /* A connected port takes ten descriptors, so a context that receives no requests opens it on first need. */
     bool defers_fabric;
-    unsigned refusing; /* channels that exist only to refuse a hello */
 };
 
 struct worker {
@@ -71,12 +58,12 @@ struct worker {
     struct turn_state turn;
     struct packing packing;
     struct work_lists lists;
-    struct finished finished;
     struct worker_ports ports;
     struct transmit_pool transmit;
-    struct keepalive_clock clock;
-    struct operation_pool operations;
-    struct worker_errors errors;
+    FLOOR_STATE(4) finished;   /* see operation/completion.h */
+    FLOOR_STATE(7) operations; /* see operation/operation.h */
+    FLOOR_STATE(288) errors;   /* see operation/errors.h */
+    FLOOR_STATE(8) liveness;   /* see connection/keepalive.h */
     FLOOR_STATE(4) rendezvous; /* see rendezvous/rendezvous.h */
 };
 
@@ -88,23 +75,11 @@ int worker_need_fabric(struct worker *worker);
 /* From here on the worker makes no new channels. */
 void worker_begin_closing(struct worker *worker);
 
-/* Closing takes three steps. Each is done on all of a module's workers before the next, because a provider must have
- * let go of memory before that is freed. */
+/* The provider lets go of all memory here, so a module closes every worker's ports before it closes any worker. */
 void worker_close_ports(struct worker *worker);
-void worker_abandon(struct worker *worker);
+/* The worker's channels have ended. */
 void worker_close(struct worker *worker);
-
 struct port_names worker_names(const struct worker *worker);
-
-/* Sends what the busy channels have. Returns whether anything moved. */
-bool worker_serve(struct worker *worker);
-/* Does worker_serve outside a turn. It frees no channel, since the caller may be a handler that uses one. */
-bool worker_serve_between_turns(struct worker *worker);
-
-/* Fails the channels whose endpoints another context has failed. */
-void worker_notice_failures(struct worker *worker);
-
-void worker_dump(struct worker *worker, FILE *stream);
 
 static ALWAYS_INLINE void worker_count(struct worker *worker, enum counter counter, uint64_t amount)
 {
@@ -148,11 +123,40 @@ static ALWAYS_INLINE void worker_next_round(struct worker *worker)
     worker->turn.round += worker->packing.round_step;
 }
 
-static inline void worker_push(struct worker *worker)
+/* Ends the round, even one that pack_delay would keep going. */
+static inline void worker_end_round(struct worker *worker)
 {
-    if (worker->lists.busy)
-        worker_serve_between_turns(worker);
     worker->turn.round++;
+}
+
+/* Gives the list of busy channels, and begins a new one. Each stays marked until channel_end_serving, so that nothing
+ * can put it on the new list twice. */
+static inline struct channel *worker_take_busy(struct worker *worker)
+{
+    struct channel *busy = worker->lists.busy;
+    worker->lists.busy = NULL;
+    return busy;
+}
+
+/* Something has happened that may let held packets be read. */
+static ALWAYS_INLINE void worker_note_movement(struct worker *worker)
+{
+    worker->turn.held_may_move = true;
+}
+
+static inline void worker_add_depth(struct worker *worker, int change)
+{
+    worker->turn.depth += (unsigned)change;
+}
+
+static inline void worker_add_routes(struct worker *worker, const struct link_route *route, int change)
+{
+    *(route_is_local(route) ? &worker->ports.local_routes : &worker->ports.fabric_routes) += (unsigned)change;
+}
+
+static inline void worker_add_wakes(struct worker *worker, uint32_t bits)
+{
+    worker->turn.wakes |= bits;
 }
 
 static inline void worker_set_in_background(struct worker *worker, bool in_background)
@@ -165,14 +169,6 @@ static inline uint32_t worker_take_wakes(struct worker *worker)
     uint32_t wakes = worker->turn.wakes;
     worker->turn.wakes = 0;
     return wakes;
-}
-
-/* Whether the worker has something that only a turn of the program's can do or tell. */
-static inline bool worker_needs_program(const struct worker *worker)
-{
-    return worker->finished.programs.first || worker->turn.events ||
-           (worker->turn.depth == 0 &&
-            ((worker->lists.holding && worker->turn.held_may_move) || load_relaxed(&worker->shared->peers.lost)));
 }
 
 /* Only an outermost turn may run handlers. Returns what worker_end_turn needs. */

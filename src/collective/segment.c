@@ -7,9 +7,6 @@
  * Rounds use two sets of cells in turn. Nobody can begin a round before all have left the last but one. */
 #include "collective/hosts.h"
 
-/* A wait that has lasted this long has the keepalive watch the member that it lacks, and does so again and again. */
-#define WATCH_PERIOD (50 * MILLISECOND)
-
 enum { CELL_BYTES = 496, WHOLE_BYTES = 32 << 10 };
 
 struct cell {
@@ -132,7 +129,8 @@ static int check_visit(struct btl_context *context, struct wait *wait)
     if (rank == ANY_RANK || unlikely(failure))
         return rank == ANY_RANK ? 1 : failure_explain(failure);
     visit->watched_at = visit->watched_at ? visit->watched_at : context->now;
-    if (likely(context->now < visit->watched_at + WATCH_PERIOD))
+    /* A wait that lasts has the keepalive watch the member that it lacks, again and again. */
+    if (likely(context->now < visit->watched_at + CHECK_PERIOD))
         return 0;
     visit->watched_at = context->now;
     return watch(visit, rank);

@@ -16,11 +16,6 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-/* About what it costs the thread to take over. */
-#define LEAST_PATIENCE (30 * MICROSECOND)
-/* A program that is back this soon after a delivery is taken to have waited for it. */
-#define PROMPT_RETURN (100 * MICROSECOND)
-
 enum { FEW_POSTS = 8, PATIENCE_SHARE = 16 };
 
 /* The thread's view of one context. In its list of descriptors, the watchdog stands in the place of the signal. */
@@ -50,7 +45,7 @@ void watchdog_feed(struct btl_context *context, uint64_t now, uint64_t extra)
 {
     struct watchdog *watchdog = &context->watchdog;
     uint64_t backoff =
-        watchdog->awaited_at ? max_u64((now - watchdog->awaited_at) / PATIENCE_SHARE, LEAST_PATIENCE) : NEVER;
+        watchdog->awaited_at ? max_u64((now - watchdog->awaited_at) / PATIENCE_SHARE, SWITCH_COST + SLEEP_COST) : NEVER;
     uint64_t patience = min_u64(backoff, context->worker.shared->params.progress_tick);
     store_relaxed(&watchdog->patience, patience);
     store_relaxed(&watchdog->has_taken_over, false);
@@ -65,7 +60,8 @@ static void trip(struct lock *lock)
     if (is_background)
         return;
     uint64_t now = clock_now(), posts = worker_posts(&context->worker);
-    if (now - watchdog->delivered_at < PROMPT_RETURN && posts - watchdog->posts <= FEW_POSTS)
+    /* A program that is back so soon after a delivery is taken to have waited for it. */
+    if (now - watchdog->delivered_at < ROUND_TRIP_TIME && posts - watchdog->posts <= FEW_POSTS)
         watchdog->awaited_at = now;
     watchdog->posts = posts;
     watchdog_feed(context, now, 0);

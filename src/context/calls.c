@@ -61,7 +61,7 @@ int btl_expect(btl_context *context, btl_endpoint *endpoint, int expecting)
     struct channel *channel = channel_peek(&context->worker, endpoint);
     int status = expecting ? channel_home(&context->worker, endpoint, &channel) : 0;
     if (status == 0 && channel->endpoint == endpoint)
-        keepalive_expect(&channel->keepalive, expecting);
+        channel_expect(channel, expecting);
     lock_leave(&context->lock, hold);
     return set_error(status);
 }

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/gate.h"
 #include "base/host.h"
-#include "channel/operation.h"
+#include "connection/connection.h"
 #include <btl/context.h>
 #include <poll.h>
 
@@ -212,7 +212,7 @@ static ALWAYS_INLINE bool context_flush_at_once(struct btl_context *context, con
         return false;
     bool idle =
         !((uintptr_t)worker->lists.unflushed | (uintptr_t)worker->lists.busy |
-          (uintptr_t)worker->finished.programs.first | worker->errors.loss_count) &&
+          (uintptr_t)finished_of(worker)->programs.first | errors_of(worker)->loss_count) &&
         context_may_skip_wait(context) &&
         (!endpoint || (channel_peek(worker, endpoint)->endpoint == endpoint && !load_relaxed(&endpoint->status)));
     if (idle) {

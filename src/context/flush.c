@@ -9,7 +9,7 @@ static int check_flushed(struct btl_context *context, struct wait *wait)
         return wait_is_nested(context, wait) && worker_needs_handlers(worker, endpoint, NULL) ? wait_refuse_deadlock()
                                                                                               : 0;
     /* Another thread's turn may have ended operations and left their completions queued. */
-    if (unlikely(worker->finished.programs.first))
+    if (unlikely(finished_of(worker)->programs.first))
         context_turn(context, TURN_USUAL, &(unsigned){0});
     worker_fence_stores(worker);
     int status = worker_take_flush_error(worker, endpoint);

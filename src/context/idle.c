@@ -5,18 +5,6 @@
 #include "context/context.h"
 #include <sys/resource.h>
 
-/* After this long with nothing to do, let others that share the core run. */
-#define YIELD_AFTER (20 * MICROSECOND)
-/* A yield to somebody who computes costs a time slice, so beside one a wait first outlasts a network's round trip. */
-#define YIELD_TO_BUSY_AFTER (150 * MICROSECOND)
-/* A yield that switches for less than this has let other waiters run, and they may be whom we wait for. A longer one
- * has gone to somebody who computes, and who keeps the core for a whole time slice. */
-#define LONGEST_SWITCH (500 * MICROSECOND)
-/* Where polling does not pay, a wait still does it for about as long as a sleep would cost. */
-#define BRIEF_SPIN (10 * MICROSECOND)
-/* A program whose polls are further apart than this is working between them. */
-#define SPINNING_GAP (2 * MICROSECOND)
-
 enum {
     MOST_NEIGHBOURS = 8,
     REST_SHARE = 4,
@@ -31,7 +19,8 @@ uint64_t context_spin_time(const struct btl_context *context)
 {
     uint64_t spin = context->worker.shared->params.spin;
     bool pays = context->idling.usual_gap <= spin && context->worker.ports.local_routes < context->pool->core_quota;
-    return pays ? spin : min_u64(spin, BRIEF_SPIN);
+    /* Where polling does not pay, a wait still does it for about as long as a sleep would cost. */
+    return pays ? spin : min_u64(spin, SLEEP_COST);
 }
 
 /* Idle time counts from the context's last activity and not from the call, so a loop of short waits sleeps too. */
@@ -40,7 +29,7 @@ uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned m
     struct idling *idling = &context->idling;
     const struct worker *worker = &context->worker;
     uint64_t activity = worker_counted(worker, COUNT_packets_sent) + worker_counted(worker, COUNT_packets_received) +
-                        worker_posts(worker) + worker->operations.serial + idling->brief_waits;
+                        worker_posts(worker) + operation_pool_of(worker)->serial + idling->brief_waits;
     if (moved || activity != idling->activity) {
         uint64_t gap = min_u64(idling->idle_at - idling->active_at, 4 * min_u64(worker->shared->params.spin, SECOND));
         idling->usual_gap += gap / GAP_WEIGHT - idling->usual_gap / GAP_WEIGHT;
@@ -54,8 +43,10 @@ uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned m
 bool context_should_yield(const struct btl_context *context, uint64_t now, uint64_t idle)
 {
     const struct idling *idling = &context->idling;
+    /* A yield to somebody who computes costs a time slice, so beside one a wait first outlasts a network's round trip.
+     */
     return idling->eager_yields ||
-           min_u64(idle, now - idling->yielded_at) >= (idling->neighbour_computes ? YIELD_TO_BUSY_AFTER : YIELD_AFTER);
+           min_u64(idle, now - idling->yielded_at) >= (idling->neighbour_computes ? ROUND_TRIP_TIME : SWITCH_COST);
 }
 
 void context_note_yield(struct btl_context *context, uint64_t began_at)
@@ -70,7 +61,7 @@ void context_note_yield(struct btl_context *context, uint64_t began_at)
         /* Each of a few peers may have taken us for one that computes, and polled for long before its own yield. */
         const struct worker_ports *ports = &context->worker.ports;
         uint64_t longest =
-            LONGEST_SWITCH + min_u64(ports->local_routes + ports->fabric_routes, MOST_NEIGHBOURS) * YIELD_TO_BUSY_AFTER;
+            LONGEST_SWITCH + min_u64(ports->local_routes + ports->fabric_routes, MOST_NEIGHBOURS) * ROUND_TRIP_TIME;
         idling->neighbour_computes = idling->yielded_at - began_at >= longest;
         idling->eager_yields = idling->neighbour_computes ? 0 : EAGER_YIELDS;
     } else if (idling->eager_yields) {

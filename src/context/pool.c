@@ -4,7 +4,7 @@
 
 static void free_context(struct btl_context *context)
 {
-    worker_close(&context->worker);
+    connections_close(&context->worker);
     sleeper_close(&context->sleeper);
     close_descriptor(&context->watchdog.timer);
     news_close(&context->news);
@@ -74,7 +74,7 @@ int pool_open(struct pool *pool, struct shared_state *shared, bool one_thread)
     pool->shared = shared;
     pool->one_thread = one_thread;
     pool->core_quota = host_core_quota();
-    shared_set_port_opener(shared, open_ports_of);
+    shared->upcalls.open_ports = open_ports_of;
     guard_init(&pool->guard, shared->threads);
     for (size_t i = 0; i < shared->params.receivers && status == 0; i++)
         status = pool_grow(pool, CONTEXT_POOLED, &context);
@@ -87,9 +87,9 @@ static bool finish_completions(struct pool *pool)
     bool any = false;
     for (unsigned i = 0; i < load_relaxed(&pool->count); i++) {
         struct worker *worker = &pool->contexts[i]->worker;
-        any |= worker->finished.inner.first || worker->finished.programs.first;
-        completions_finish(worker, &worker->finished.inner);
-        completions_finish(worker, &worker->finished.programs);
+        any |= finished_of(worker)->inner.first || finished_of(worker)->programs.first;
+        completions_finish(worker, &finished_of(worker)->inner);
+        completions_finish(worker, &finished_of(worker)->programs);
     }
     return any;
 }
@@ -104,7 +104,7 @@ int pool_close(struct pool *pool)
     }
     for (unsigned i = 0; i < count; i++) {
         context_end_watches(pool->contexts[i]);
-        worker_abandon(&pool->contexts[i]->worker);
+        connections_abandon(&pool->contexts[i]->worker);
     }
     for (unsigned i = 0; i < count; i++)
         error_save_first(&first, worker_take_flush_error(&pool->contexts[i]->worker, NULL));

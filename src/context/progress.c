@@ -5,14 +5,6 @@
 #include "context/context.h"
 #include <poll.h>
 
-/* A context whose users have made no progress for this long is served by the others. */
-#define UNATTENDED (10 * MILLISECOND)
-/* Watches are served, and the keepalive's time is looked at, this often. */
-#define CHORE_PERIOD MILLISECOND
-/* A port that gives way is still polled this often, and one that has no peer yet that often. */
-#define LONGEST_BACKOFF (16 * MICROSECOND)
-#define LONGEST_BACKOFF_UNUSED (128 * MICROSECOND)
-
 enum { DEEPEST_CALLBACK = 16, CLOCK_SKIPS = 31, NEIGHBOUR_TURNS = 16, QUIET_SHARE = 64 };
 
 bool context_can_call_back(const struct btl_context *context)
@@ -33,8 +25,8 @@ bool pool_is_calling_back(const struct pool *pool)
 static bool gives_way(const struct btl_context *context, const struct link_port *port, uint64_t now)
 {
     bool has_peers = context->worker.ports.fabric_routes;
-    bool another_is_busy = context->heard_at > port->active_at && now - context->heard_at < LONGEST_BACKOFF;
-    uint64_t longest = has_peers ? LONGEST_BACKOFF : LONGEST_BACKOFF_UNUSED;
+    bool another_is_busy = context->heard_at > port->active_at && now - context->heard_at < SWITCH_COST;
+    uint64_t longest = has_peers ? SWITCH_COST : ROUND_TRIP_TIME;
     return (another_is_busy || !has_peers) &&
            now - port->polled_at < min_u64((now - port->active_at) / QUIET_SHARE, longest);
 }
@@ -78,7 +70,7 @@ static bool fabric_can_wait(const struct btl_context *context, uint64_t now)
     const struct link_port *port = context->worker.ports.of[LINK_FABRIC];
     if (!context->worker.ports.fabric_routes)
         return true;
-    while (port && !port->has_sent && now - port->active_at >= QUIET_SHARE * LONGEST_BACKOFF)
+    while (port && !port->has_sent && now - port->active_at >= QUIET_SHARE * SWITCH_COST)
         port = port->next_rail;
     return !port && context->has_heard;
 }
@@ -88,7 +80,7 @@ static bool fabric_can_wait(const struct btl_context *context, uint64_t now)
 static NOINLINE unsigned keep_time(struct btl_context *context, unsigned turn)
 {
     uint64_t now = clock_now();
-    bool is_quick = now - context->now < LONGEST_BACKOFF, has_chores = now - context->chores_at >= CHORE_PERIOD;
+    bool is_quick = now - context->now < SWITCH_COST, has_chores = now - context->chores_at >= CHORE_PERIOD;
     context->clock_skips = is_quick && fabric_can_wait(context, now) ? CLOCK_SKIPS : 0;
     context->now = now;
     context->heard_at = context->has_heard ? now : context->heard_at;
@@ -114,7 +106,7 @@ static ALWAYS_INLINE unsigned take_in(struct btl_context *context, unsigned turn
         context->clock_skips--;
     else if (!hurries)
         moved += keep_time(context, turn);
-    if (unlikely(load_relaxed(&worker->shared->peers.failures) != worker->errors.failures_seen))
+    if (unlikely(load_relaxed(&worker->shared->peers.failures) != liveness_of(worker)->failures_seen))
         worker_notice_failures(worker);
     return moved;
 }
@@ -127,17 +119,17 @@ static NOINLINE unsigned follow_up(struct btl_context *context, unsigned turn)
     bool calls_back = (turn & TURN_HANDLERS) && context_can_call_back(context);
     unsigned moved = 0;
     for (int pass = 0; pass < 2; pass++) {
-        if (worker->finished.inner.first) {
-            completions_finish(worker, &worker->finished.inner);
+        if (finished_of(worker)->inner.first) {
+            completions_finish(worker, &finished_of(worker)->inner);
             moved++;
         }
         if (worker->lists.holding)
             worker_read_held(worker);
-        if (worker->finished.programs.first && calls_back)
-            completions_finish(worker, &worker->finished.programs);
+        if (finished_of(worker)->programs.first && calls_back)
+            completions_finish(worker, &finished_of(worker)->programs);
         if (worker->lists.busy)
             moved += worker_serve(worker);
-        if (!worker->finished.inner.first && !(worker->finished.programs.first && calls_back))
+        if (!finished_of(worker)->inner.first && !(finished_of(worker)->programs.first && calls_back))
             break;
     }
     return moved;
@@ -169,8 +161,8 @@ static ALWAYS_INLINE int take_turn(struct btl_context *context, unsigned turn, u
         store_relaxed(&context->watchdog.needs_program, false);
 
     unsigned moved = take_in(context, turn, worker->lists.busy && worker_serve(worker));
-    if ((uintptr_t)worker->lists.busy | (uintptr_t)worker->finished.programs.first |
-        (uintptr_t)worker->finished.inner.first | (uintptr_t)worker->lists.holding)
+    if ((uintptr_t)worker->lists.busy | (uintptr_t)finished_of(worker)->programs.first |
+        (uintptr_t)finished_of(worker)->inner.first | (uintptr_t)worker->lists.holding)
         moved += follow_up(context, turn);
     if (unlikely(load_relaxed(&worker->shared->peers.lost)) && worker->turn.may_handle) {
         follow_up(context, turn); /* a lost peer's last messages are delivered before its loss is reported */
@@ -245,8 +237,8 @@ static int serve_others(struct btl_context *context, unsigned turn, unsigned *mo
         if (hold == HOLD_NONE)
             continue;
         events += context_turn(other, other->worker.turn.depth ? 0 : turn & TURN_HANDLERS, moved);
-        if (other->worker.errors.unreported.status)
-            worker_keep_unreported(&context->worker, error_take(&other->worker.errors.unreported));
+        if (errors_of(&other->worker)->unreported.status)
+            worker_keep_unreported(&context->worker, worker_take_unreported(&other->worker));
         lock_leave(&other->lock, hold);
     }
     if (context->worker.lists.busy)
@@ -259,8 +251,8 @@ static NOINLINE int progress(btl_context *context)
     unsigned moved = 0;
     enum hold hold = lock_take(&context->lock);
     int result = take_turn(context, TURN_USUAL | TURN_POLLS, &moved);
-    if (unlikely(context->worker.errors.unreported.status) && context->worker.turn.depth == 0)
-        result = set_error(error_take(&context->worker.errors.unreported));
+    if (unlikely(errors_of(&context->worker)->unreported.status) && context->worker.turn.depth == 0)
+        result = set_error(worker_take_unreported(&context->worker));
     bool is_due = (uint8_t)context->turns == 0;
     if (moved)
         context_end_rest(context);
@@ -275,7 +267,8 @@ int btl_progress(btl_context *context)
     REQUIRE_GIVEN(context);
     if (load_relaxed(&context->idling.rest) && lock_enter_as_owner(&context->lock)) {
         const struct worker *worker = &context->worker;
-        unsigned rest = worker->lists.busy || worker->finished.programs.first ? 0 : load_relaxed(&context->idling.rest);
+        unsigned rest =
+            worker->lists.busy || finished_of(worker)->programs.first ? 0 : load_relaxed(&context->idling.rest);
         store_relaxed(&context->idling.rest, rest - (rest > 0));
         lock_leave_as_owner(&context->lock);
         if (rest)

@@ -11,10 +11,10 @@ static enum btl_rail_state state_of(const struct path *path)
 static int describe(const struct channel *channel, size_t index, struct btl_rail *rail)
 {
     _Static_assert(sizeof rail->nic == LINK_TEXT_SIZE, "the link fills the texts in");
-    size_t count = route_is_local(channel->route) ? 0 : channel->paths.count;
+    size_t count = route_is_local(channel->route) ? 0 : paths_of(channel)->count;
     if (index >= count)
         return fail(-ENOENT, "there are only %zu rails to that peer", count);
-    const struct path *path = &channel->paths.all[index];
+    const struct path *path = &paths_of(channel)->all[index];
     rail->state = state_of(path);
     rail->bytes = path->bytes;
     path->route->ops->describe(path->route, rail->nic, rail->address, rail->peer_address);

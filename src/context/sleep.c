@@ -11,14 +11,12 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#define SHORTEST_NAP (20 * MICROSECOND)
-#define LONGEST_NAP (1500 * MICROSECOND)
 /* A follower that has waited this many ticks can wait one more, for the watchdog to make it the poller. */
 enum { PATIENT_TICKS = 8 };
 
 uint64_t nap_after(uint64_t idle)
 {
-    return min_u64(max_u64(idle / 8, SHORTEST_NAP), LONGEST_NAP);
+    return min_u64(max_u64(idle / 8, SWITCH_COST), 3 * CHORE_PERIOD / 2);
 }
 
 int sleeper_open(struct sleeper *sleeper)
@@ -79,7 +77,8 @@ static bool others_need_service(const struct btl_context *context)
 uint64_t context_arm(struct btl_context *context, uint64_t idle, bool handles)
 {
     struct worker *worker = &context->worker;
-    if (worker_serve_between_turns(worker) || worker->finished.inner.first || (handles && worker_needs_program(worker)))
+    if (worker_serve_between_turns(worker) || finished_of(worker)->inner.first ||
+        (handles && worker_needs_program(worker)))
         return 0;
     uint64_t nap = nap_after(idle), longest = worker_keepalive_pause(worker);
     if (worker->lists.busy || !worker->transmit.reserve)
@@ -106,7 +105,7 @@ static uint64_t arm(struct btl_context *context, uint64_t idle, bool handles)
     struct worker *worker = &context->worker;
     eventfd_read(context->sleeper.signal, &(eventfd_t){0});
     uint64_t longest = context_arm(context, idle, handles);
-    if (!longest || worker->turn.events || (worker->finished.programs.first && context_can_call_back(context)))
+    if (!longest || worker->turn.events || (finished_of(worker)->programs.first && context_can_call_back(context)))
         return 0;
     atomic_store(&context->sleeper.armed, true);
     return others_need_service(context) ? min_u64(longest, nap_after(idle)) : longest;
@@ -233,7 +232,7 @@ void context_follow(struct btl_context *context, enum hold *hold, uint64_t now, 
     sleeper->followers_of_news += absence.bits == ANY_NEWS;
     atomic_fetch_add(&sleeper->followers, 1);
     unsigned bell = atomic_load(&sleeper->bell);
-    go_away(&absence, (struct rest){.time = timespec_of(until), .bell = bell}, wait);
+    go_away(&absence, (struct rest){.time = timespec_at(until), .bell = bell}, wait);
     wait->was_roused = absence.bits == ANY_NEWS && atomic_load(&sleeper->bell) != bell;
     /* The background thread sends for a follower only when no other thread polls. */
     if (load_relaxed(&context->watchdog.has_taken_over) || load_relaxed(&context->watchdog.needs_program))
@@ -329,7 +328,8 @@ static int arm_descriptor(struct btl_context *context)
         return status;
     uint64_t now = clock_now(), longest = arm(context, context_idle_time(context, now, 0), true);
     bool news = context_take_foreign_news(context);
-    if (atomic_exchange(&sleeper->woken, false) || news || longest == 0 || context->worker.errors.unreported.status)
+    if (atomic_exchange(&sleeper->woken, false) || news || longest == 0 ||
+        errors_of(&context->worker)->unreported.status)
         return refuse("there is work to do");
     timer_set(sleeper->timer, now + longest);
     /* The program may wake for something else and compute, so the watchdog runs on. Half a tick more keeps it from

@@ -2,11 +2,6 @@
 #include "context/context.h"
 #include <sched.h>
 
-#define ROOM_WAIT MILLISECOND
-/* Other contexts are asked whether we are in their handlers only after this long, since that reads their cache lines.
- */
-#define NESTING_CHECK_AFTER (20 * MICROSECOND)
-
 enum { CLOCK_SPINS = 16 };
 
 /* What a wait carries from one turn to the next. */
@@ -107,8 +102,9 @@ int wait_refuse_deadlock(void)
 
 bool wait_is_nested(const struct btl_context *context, const struct wait *wait)
 {
-    return unlikely(context->worker.turn.depth) ||
-           (wait->idle >= NESTING_CHECK_AFTER && pool_is_calling_back(context->pool));
+    /* Other contexts are asked whether we are in their handlers only after a while, since that reads their cache lines.
+     */
+    return unlikely(context->worker.turn.depth) || (wait->idle >= SWITCH_COST && pool_is_calling_back(context->pool));
 }
 
 static int check_completion(struct btl_context *context, struct wait *wait)
@@ -147,15 +143,15 @@ int context_finish_blocking(struct btl_context *context, struct btl_completion *
 static uint64_t traffic(const struct worker *worker)
 {
     return worker_counted(worker, COUNT_packets_sent) + worker_counted(worker, COUNT_packets_received) -
-           worker->operations.in_use;
+           operation_pool_of(worker)->in_use;
 }
 
 static int check_any_event(struct btl_context *context, struct wait *wait)
 {
     struct worker *worker = &context->worker;
     bool woken = load_relaxed(&context->sleeper.woken) && atomic_exchange(&context->sleeper.woken, false);
-    if (unlikely(worker->errors.unreported.status))
-        return error_take(&worker->errors.unreported);
+    if (unlikely(errors_of(worker)->unreported.status))
+        return worker_take_unreported(worker);
     return context_take_foreign_news(context) || woken || wait->events;
 }
 
@@ -178,7 +174,7 @@ static int wait_for_room(struct btl_context *context, struct wait *wait)
     worker_forget_refusals(&context->worker);
     lock_leave(&context->lock, hold);
     wait->data = &before;
-    wait->deadline = min_u64(deadline, clock_now() + ROOM_WAIT);
+    wait->deadline = min_u64(deadline, clock_now() + CHORE_PERIOD);
     int status = context_wait(context, wait);
     wait->data = NULL;
     return status == -ETIME && wait->deadline != deadline ? 0 : status;

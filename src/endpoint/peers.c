@@ -25,7 +25,7 @@ static void destroy(struct btl_endpoint *endpoint)
     unlist(endpoint);
     ids_remove(&peers->all, endpoint->index);
     tally(&peers->count, (uint64_t)-1);
-    free(endpoint->cause);
+    cause_release(endpoint->cause);
     free(endpoint);
 }
 
@@ -79,7 +79,7 @@ static void fail_locked(struct btl_endpoint *endpoint, int status)
         return;
     if (peers->abort && endpoint->address.proc < peers->members)
         status = fail(-ECANCELED, "%s", peers->abort);
-    endpoint->cause = strdup(error_cause());
+    endpoint->cause = cause_make();
     store_release(&endpoint->status, status);
     if (!endpoint->listed)
         return;
@@ -453,6 +453,5 @@ void endpoint_fail(struct btl_endpoint *endpoint, int status)
 int endpoint_explain(const struct btl_endpoint *endpoint)
 {
     int status = load_acquire(&endpoint->status);
-    return fail(status, "proc %" PRIu64 " is lost: %s", endpoint->address.proc,
-                endpoint->cause ? endpoint->cause : strerror(-status));
+    return fail(status, "proc %" PRIu64 " is lost: %s", endpoint->address.proc, cause_text(endpoint->cause, status));
 }

@@ -1,5 +1,6 @@
 /* The peer table: a module's endpoints, by proc. Every call here is safe from any thread. */
 #pragma once
+#include "base/cause.h"
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/lock.h"
@@ -17,7 +18,7 @@ struct btl_endpoint {
     _Atomic uint64_t ticket; /* the token that we have given it alone, as a client of a listener; or 0 */
     struct peers *peers;
     void *data;
-    char *cause; /* why it failed; set before `status`, and NULL if there was no memory */
+    struct cause *cause; /* why it failed; set before `status` */
     struct btl_endpoint *next_lost;
 
     uint32_t

@@ -75,7 +75,7 @@ int fragment_pool_set_fabric(struct fragment_pool *pool, struct link *fabric)
 int fragment_pool_grow(struct fragment_pool *pool)
 {
     fragment_pool_collect(pool);
-    if (pool->free)
+    if (pool->free.first)
         return 0;
     struct slab *slab = pages_allocate(slab_size(pool));
     if (!slab)
@@ -90,8 +90,7 @@ int fragment_pool_grow(struct fragment_pool *pool)
         struct fragment *fragment = fragment_at(pool, slab, i);
         fragment->pool = pool;
         fragment->memory = slab->memory;
-        fragment->next = pool->free;
-        pool->free = fragment;
+        stock_put(&pool->free, fragment);
     }
     return 0;
 }

@@ -1,5 +1,6 @@
 /* Fragments: registered buffers that hold one packet each, and a context's free list of them. */
 #pragma once
+#include "base/stock.h"
 #include "link/link.h"
 #include "wire/packet.h"
 #include <btl/message.h>
@@ -8,15 +9,15 @@
 struct sending {
     struct fragment *next;
     struct channel *channel;
+    struct link_route *route; /* on which the link has it */
     uint64_t sequence;
     uint32_t size;
     uint8_t form;
-    uint8_t path; /* on which the link has it */
     bool awaited; /* some operation waits for the packet to leave */
 };
 
 struct fragment {
-    struct fragment *next; /* among the free */
+    struct spare_block spare;
     struct fragment_pool *pool;
     struct link_memory *memory;
     unsigned users; /* the program, and the lane or link that is sending it */
@@ -29,7 +30,7 @@ struct fragment {
 };
 
 struct fragment_pool {
-    struct fragment *free;
+    struct stock free;
     size_t in_use, limit;
     size_t kept; /* of those in use, how many are kept for resending; credits bound these, and the limit does not */
     struct fragment *_Atomic returned; /* given back by other threads */
@@ -63,10 +64,9 @@ static inline bool fragment_pool_is_spent(struct fragment_pool *pool)
 /* Returns NULL, with the cause stated, when memory has run out. */
 static inline struct fragment *fragment_take(struct fragment_pool *pool)
 {
-    if (unlikely(!pool->free) && fragment_pool_grow(pool) < 0)
+    if (unlikely(!pool->free.first) && fragment_pool_grow(pool) < 0)
         return NULL;
-    struct fragment *fragment = pool->free;
-    pool->free = fragment->next;
+    struct fragment *fragment = stock_pop(&pool->free);
     pool->in_use++;
     fragment->users = 1;
     return fragment;
@@ -88,8 +88,7 @@ static inline void fragment_release(struct fragment *fragment)
     struct fragment_pool *pool = fragment->pool;
     if (--fragment->users)
         return;
-    fragment->next = pool->free;
-    pool->free = fragment;
+    stock_put(&pool->free, fragment);
     pool->in_use--;
 }
 

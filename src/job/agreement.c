@@ -15,12 +15,6 @@
 #include "job/agreement.h"
 #include <stdlib.h>
 
-/* How long a coordinator with no majority waits for news that silent ranks are dead. A process that is killed may
- * lose its connections well before it has exited, and the witness may be a rank outside the team. */
-#define EVIDENCE_TIME (3 * SECOND)
-/* How long an outcast waits for the other members to turn it away too. */
-#define OUTCAST_TIME (3 * SECOND)
-
 enum { NOBODY = -1 };
 
 static void mark(uint8_t *bitmap, int member)
@@ -167,7 +161,9 @@ static bool collect_answers(struct agreement *agreement, bool asks)
 
 static void refuse_in_time(struct agreement *agreement, struct census census)
 {
-    agreement->refuse_at = min_u64(agreement->refuse_at, clock_now() + EVIDENCE_TIME);
+    /* A coordinator with no majority waits for news that silent ranks are dead. A process that is killed may lose its
+     * connections well before it has exited, and the witness may be a rank outside the team. */
+    agreement->refuse_at = min_u64(agreement->refuse_at, clock_now() + VERDICT_TIME);
     if (clock_now() < agreement->refuse_at)
         return;
     agreement->census = census;
@@ -239,7 +235,8 @@ static bool outlast_rejection(struct agreement *agreement)
         drop_out(agreement, fail(-ECONNRESET, "other ranks have given this one up, and may go on without it"));
         return false;
     }
-    agreement->outcast_until = min_u64(agreement->outcast_until, clock_now() + OUTCAST_TIME);
+    /* An outcast waits for the other members to turn it away too. */
+    agreement->outcast_until = min_u64(agreement->outcast_until, clock_now() + VERDICT_TIME);
     for (int member = 0; member < team->size; member++)
         if (member != team->rank && !is_gone(standing_of(team, member)))
             watch(team, member, true);

@@ -4,9 +4,6 @@
 #include "job/agreement.h"
 #include <stdlib.h>
 
-/* After an abort we wait at most this long for the neighbours to have heard, before we fail every endpoint. */
-#define ABORT_TIME (3 * SECOND)
-
 int failure_explain(const struct failure *failure)
 {
     return fail(failure->kind == NOTICE_ABORTED ? -ECANCELED : failure->head.status, "%s", failure->text);
@@ -121,7 +118,8 @@ static int record_endpoint(void *data, const struct btl_endpoint *endpoint)
 static bool abort_has_spread(struct btl_job *job)
 {
     struct channel *channel;
-    if (clock_now() - job->failures.aborted_at >= ABORT_TIME)
+    /* The neighbours get a limited time to hear of the abort, before we fail every endpoint. */
+    if (clock_now() - job->failures.aborted_at >= VERDICT_TIME)
         return true;
     IDS_FOREACH(&job->context->worker.channels.by_index, channel)
         if (!channel_has_failed(channel) &&
@@ -204,7 +202,8 @@ int failures_open(struct btl_job *job)
     int status = ledger_open(job);
     if (status < 0)
         return status;
-    shared_set_job(shared, job, tick);
+    shared->upcalls.job = job;
+    shared->upcalls.job_tick = tick;
     shared_set_reader(shared, LANE_RESULT, RECORD_NOTICE, read_notice);
     return 0;
 }

@@ -117,7 +117,7 @@ static inline int job_endpoint(struct btl_job *job, int rank, struct btl_endpoin
 static inline int job_rank_on(const struct channel *channel)
 {
     uint64_t proc = channel->endpoint->address.proc;
-    bool is_first = channel->worker->index == 0 && channel->connection.far_context == 0;
+    bool is_first = channel->worker->index == 0 && channel->far_context == 0;
     return is_first && proc < channel->endpoint->peers->members ? (int)proc : -1;
 }
 

@@ -1,10 +1,6 @@
 /* Blocking sends and receives between ranks. */
 #include "job/job.h"
 
-/* How long leaving goes on after a failure. A rank that seems lost may only have closed, having seen that every rank
- * has come, and then our own wait is about to end too. */
-#define LEAVE_GRACE (500 * MILLISECOND)
-
 struct blocking_receive {
     struct tag_receive receive;
     struct rank_wait wait;
@@ -38,7 +34,9 @@ static void interrupt_receive(struct rank_wait *wait, int status)
 {
     struct blocking_receive *blocking = CONTAINER_OF(wait, struct blocking_receive, wait);
     error_save(&blocking->interruption, status);
-    blocking->give_up_at = blocking->terms->is_leaving && wait->is_interrupted ? clock_coarse() + LEAVE_GRACE : 0;
+    /* Leaving goes on for a moment after a failure. A rank that seems lost may only have closed, having seen that every
+     * rank has come, and then our own wait is about to end too. */
+    blocking->give_up_at = blocking->terms->is_leaving && wait->is_interrupted ? clock_coarse() + GREETING_TIME : 0;
     context_rouse(blocking->job->context, true);
 }
 

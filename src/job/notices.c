@@ -33,8 +33,7 @@ static int post(struct btl_job *job, int rank, enum notice_kind kind, const stru
     struct channel *channel;
     int status = job_endpoint(job, rank, &endpoint);
     if (status < 0 || (status = channel_to_first(&job->context->worker, endpoint, &channel)) < 0 ||
-        (status =
-             channel_post(channel, LANE_RESULT, RECORD_PARTS(record, head, body), POST_FORCED | POST_ASKING, NULL)) < 0)
+        (status = channel_post(channel, LANE_RESULT, RECORD_PARTS(record, head, body), POST_FORCED | POST_ASKING)) < 0)
         return status;
     channel_transmit(channel, LANE_RESULT);
     return 0;

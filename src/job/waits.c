@@ -5,9 +5,6 @@
  * each of them works out whether one of its own waits has become endless. */
 #include "job/job.h"
 
-/* In the usual case the others come sooner than this, and nothing is sent. */
-#define PARKING_DELAY (50 * MILLISECOND)
-
 void job_begin_wait(struct btl_job *job, struct rank_wait *wait, struct rank_wait terms)
 {
     *wait = terms;
@@ -73,7 +70,8 @@ static void say_parked(struct btl_job *job)
     const struct parked *parked = &failures->parked;
     struct notice_head head = {.id = parked->team, .number = parked->exchange, .status = (int32_t)parked->how};
     struct channel *channel;
-    if (!parked->how || clock_coarse() - failures->parked_at < PARKING_DELAY ||
+    /* The other ranks usually come before the delay is over, and then nothing is sent. */
+    if (!parked->how || clock_coarse() - failures->parked_at < CHECK_PERIOD / 2 ||
         (failures->waits && failures->waits->next))
         return;
     IDS_FOREACH(&job->context->worker.channels.by_index, channel) {

@@ -4,11 +4,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define LOOK_PERIOD (100 * MILLISECOND)
-
-/* Handlers of a rank that is parked may still answer what we sent, so a deserted wait goes on for this long. */
-#define DESERTED_TIME SECOND
-
 enum { LOOKS = 16, WATCHES = 4 };
 
 static int list_local_ranks(struct btl_job *job, bool *is_local)
@@ -39,7 +34,7 @@ int job_find_local_ranks(struct btl_job *job)
     bool *is_local = calloc((size_t)job->launcher.ranks, sizeof *is_local);
     int status = is_local ? list_local_ranks(job, is_local) : fail_memory();
     free(is_local);
-    job->next_look = clock_now() + LOOK_PERIOD;
+    job->next_look = clock_now() + CHECK_PERIOD;
     return status;
 }
 
@@ -79,7 +74,7 @@ static void watch(struct btl_job *job, struct btl_context *context, int rank)
  * that has lasted does that on one host too, because only over a channel does it hear that a rank is parked. */
 static COLD void look_around(struct btl_job *job, struct btl_context *context, bool has_lasted)
 {
-    store_relaxed(&job->next_look, context->now + LOOK_PERIOD);
+    store_relaxed(&job->next_look, context->now + CHECK_PERIOD);
     for (size_t i = 0; i < min_u64(job->local_count, LOOKS); i++) {
         int rank = next_dead_local(job);
         if (rank >= 0)
@@ -113,7 +108,8 @@ int job_check_any_rank(struct btl_context *context, const struct wait *wait, str
             any->deserted_since = 0;
         else if (!any->deserted_since)
             any->deserted_since = context->now;
-        else if (context->now - any->deserted_since >= DESERTED_TIME)
+        /* Handlers of a rank that is parked may still answer what we sent, so a deserted wait goes on for a while. */
+        else if (context->now - any->deserted_since >= RETRY_TIME)
             return fail(-ESHUTDOWN, "every other rank is leaving, or destroying a window, so none will end this wait");
     }
     const struct failure *failure = load_acquire(&job->failures.latest);

@@ -5,6 +5,7 @@
  * link's own calls are safe from any thread. */
 #pragma once
 #include "base/params.h"
+#include "base/times.h"
 #include "base/util.h"
 #include <btl/module.h>
 
@@ -166,6 +167,7 @@ struct link_route {
     struct link_port *port;     /* it closes before its routes do */
     uint8_t our_nic, their_nic; /* each side numbers its NICs, since one NIC may have several rails */
     bool transfers;             /* it can write and read the peer's memory */
+    unsigned posted_controls;   /* control packets that the link has yet to give back */
     struct link_connection connection;
     uint64_t life; /* the peer's, so that another module at its port turns us away */
     /* Called with the cause stated when a connection that was up has ended, other than by `cut`. */
@@ -175,6 +177,11 @@ struct link_route {
      * answer is likely hides the time that it takes to make one. */
     const void *next_place[LINK_STREAMS];
 };
+
+static inline void route_set_posted_controls(struct link_route *route, unsigned count)
+{
+    route->posted_controls = count;
+}
 
 static inline void route_set_owner(struct link_route *route, uint64_t life, void (*lose)(struct link_route *, int),
                                    void *owner)

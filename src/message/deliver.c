@@ -93,5 +93,5 @@ void messages_register(struct shared_state *shared)
     shared_set_reader(shared, LANE_REQUEST, RECORD_MESSAGE, read_requests);
     shared_set_reader(shared, LANE_REQUEST, RECORD_RENDEZVOUS, read_large);
     shared_set_reader(shared, LANE_REPLY, RECORD_MESSAGE, read_replies);
-    shared_set_preview(shared, preview_requests);
+    shared->upcalls.preview = preview_requests;
 }

@@ -49,7 +49,7 @@ int btl_fragment_send(btl_context *context, btl_endpoint *endpoint, unsigned tag
         /* A fragment is sent in place only by its own context, and only once at a time, since it has one header. A
          * completion may be cancelled, and must then free the bytes though the packet has yet to leave. */
         if (size > COPY_LIMIT && !completion && fragment->pool == &worker->transmit.fragments && fragment->users == 1)
-            status = channel_post_fragment(channel, record, fragment, flags);
+            status = operation_post_fragment(channel, record, fragment, flags);
         else
             status = message_post(channel, RECORD_PARTS(record, NULL, record_head(fragment_records(fragment))), flags,
                                   completion);

@@ -29,7 +29,7 @@ inline int message_post(struct channel *channel, const struct record_parts *part
     int status = operation_for_record(channel, (struct report_to){.completion = completion}, &operation);
     if (completion)
         flags |= worker_nonblocking_flags(channel->worker);
-    return unlikely(status < 0) ? status : channel_post(channel, LANE_REQUEST, parts, flags, operation);
+    return unlikely(status < 0) ? status : operation_post(channel, LANE_REQUEST, parts, flags, operation);
 }
 
 /* Sends a copy of a header and of `size` bytes in `count` pieces. */
@@ -180,7 +180,7 @@ int btl_reply(const struct btl_message *request, unsigned tag, const void *heade
         return set_error(status);
     struct record record = message_record(tag, header_size, size);
     if (!channel_send_inline(channel, LANE_REPLY, RECORD_PARTS(record, header, data), flags) &&
-        (status = channel_post(channel, LANE_REPLY, RECORD_PARTS(record, header, data), flags | POST_FORCED, NULL)) < 0)
+        (status = channel_post(channel, LANE_REPLY, RECORD_PARTS(record, header, data), flags | POST_FORCED)) < 0)
         return set_error(status);
     delivery->message.can_reply = false;
     count_sent(channel->worker, header_size + size);

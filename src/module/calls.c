@@ -151,8 +151,8 @@ int btl_module_progress(btl_module *module)
         if (hold == HOLD_NONE)
             continue;
         events += context_turn(context, TURN_POLLS | (context->worker.turn.depth ? TURN_HANDLERS : turn), &moved);
-        if (status == 0 && turn && context->worker.errors.unreported.status)
-            status = error_take(&context->worker.errors.unreported);
+        if (status == 0 && turn && errors_of(&context->worker)->unreported.status)
+            status = worker_take_unreported(&context->worker);
         lock_leave(&context->lock, hold);
     }
     return status < 0 ? set_error(status) : events;

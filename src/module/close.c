@@ -2,8 +2,6 @@
 #include "module/module.h"
 #include <sched.h>
 
-#define SPIN (200 * MICROSECOND)
-
 #define WORKERS_FOREACH(worker, pool) \
     for (unsigned i_ = 0; i_ < load_relaxed(&(pool)->count) && ((worker) = &(pool)->contexts[i_]->worker); i_++)
 
@@ -22,7 +20,7 @@ static void turn_all(struct pool *pool, uint64_t *active_at)
     uint64_t now = clock_now();
     if (moved) {
         *active_at = now;
-    } else if (now - *active_at < SPIN) {
+    } else if (now - *active_at < EXCHANGE_TIME) {
         sched_yield();
     } else {
         struct timespec nap = timespec_of(min_u64((now - *active_at) / 8, MILLISECOND));
@@ -38,8 +36,8 @@ static bool ask_for_confirmation(struct worker *worker)
     for (const struct channel *channel = worker->lists.unflushed; channel && !working;
          channel = channel->lists.next_unflushed)
         working = connection_has_work(channel);
-    return working || (worker->lists.holding && worker->turn.held_may_move) || worker->finished.programs.first ||
-           worker->finished.inner.first;
+    return working || (worker->lists.holding && worker->turn.held_may_move) || finished_of(worker)->programs.first ||
+           finished_of(worker)->inner.first;
 }
 
 static void confirm(struct pool *pool, uint64_t deadline)
@@ -64,7 +62,7 @@ static size_t say_goodbyes(struct pool *pool, bool last_chance)
     uint64_t now = clock_now();
     WORKERS_FOREACH(worker, pool) {
         IDS_FOREACH(&worker->channels.by_index, channel) {
-            if (channel->connection.state >= CONNECTION_REFUSING)
+            if (channel->state >= CHANNEL_REFUSING)
                 continue;
             if (closing++ < worker->shared->params.close_parallel || last_chance)
                 connection_close(channel, now, last_chance);
@@ -82,7 +80,7 @@ int module_close(btl_module *module)
     background_stop(pool);
     pool_stop_binding(pool);
     /* A silent peer must leave the others time for their goodbyes. */
-    confirm(pool, deadline - min_u64(GOODBYE_WAIT, timeout / 4));
+    confirm(pool, deadline - min_u64(CHECK_PERIOD, timeout / 4));
     WORKERS_FOREACH(worker, pool)
         worker_begin_closing(worker);
     while (say_goodbyes(pool, clock_now() >= deadline))

@@ -6,15 +6,10 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 
-/* An address gets this long to accept, while the name has others. */
-#define LONGEST_CONNECT SECOND
-
 /* A server with a full lobby hangs up on the clients that have waited longest. Those call again after a random pause
  * that doubles, since redials at once would keep pushing each other out. A full lobby explains a hang-up only if it
  * comes before the proofs, from a server that has challenged us at some time. */
 enum { MOST_REDIALS = 32, MOST_UNEXPLAINED_REDIALS = 6 };
-#define FIRST_REDIAL_PAUSE (16 * MILLISECOND)
-#define LONGEST_REDIAL_PAUSE (2 * SECOND)
 
 struct call {
     struct watch watch;
@@ -66,7 +61,8 @@ static void dial(struct call *call, struct addrinfo *place, int status)
         return;
     }
     call->has_asked = false;
-    watch_until(&call->watch, min_u64(call->deadline, place ? clock_now() + LONGEST_CONNECT : NEVER));
+    /* An address gets only a short time to accept, while the name has others. */
+    watch_until(&call->watch, min_u64(call->deadline, place ? clock_now() + RETRY_TIME : NEVER));
     if ((status = watch_descriptor(&call->watch, call->socket, EPOLLOUT)) < 0)
         finish(call, status);
 }
@@ -141,7 +137,7 @@ static void redial(struct call *call)
         dial(call, call->place->ai_next, -ECONNRESET);
         return;
     }
-    uint64_t random, longest = min_u64(FIRST_REDIAL_PAUSE << call->redials++, LONGEST_REDIAL_PAUSE);
+    uint64_t random, longest = min_u64((CHECK_PERIOD / 6) << call->redials++, IDLE_TIME);
     memcpy(&random, &call->caller.opening.nonce, sizeof random);
     hang_up(call);
     watch_until(&call->watch, min_u64(call->deadline, clock_now() + random % longest));

@@ -27,16 +27,17 @@ static void add_channel(struct btl_endpoint_counters *sums, const struct channel
         sums->packets_sent += channel->transmit.lanes[lane].sent;
         sums->packets_unconfirmed += channel->transmit.lanes[lane].sent - channel_acknowledged(channel, lane);
     }
-    DL_FOREACH(channel->operations.all, operation)
+    DL_FOREACH(operations_of(channel)->all, operation)
         sums->operations += !operation->parent && !operation->reported;
     sums->packets_queued += channel->transmit.queued;
     sums->bytes_sent += channel->transmit.bytes;
     sums->bytes_received += channel->receive.bytes;
-    sums->reconnections += channel->connection.reconnections;
+    sums->reconnections += connection_of(channel)->reconnections;
     sums->round_trip = max_u64(sums->round_trip, trip->latest);
     if (trip->least && (!sums->least_round_trip || trip->least < sums->least_round_trip))
         sums->least_round_trip = trip->least;
-    for (const struct path *path = channel->paths.all; path < channel->paths.all + channel->paths.count; path++)
+    for (const struct path *path = paths_of(channel)->all; path < paths_of(channel)->all + paths_of(channel)->count;
+         path++)
         add_rail(sums, channel, path);
 }
 

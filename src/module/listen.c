@@ -7,11 +7,6 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 
-#define REQUEST_TIME (10 * SECOND)
-/* An accepted client gets this long to make a channel. After that we make one, so that its death is noticed. */
-#define GREETING_TIME (500 * MILLISECOND)
-#define TIDY_PERIOD (100 * MILLISECOND)
-
 enum { MOST_WAITING = 256 };
 
 struct newcomer {
@@ -141,7 +136,8 @@ static void destroy(struct btl_listener *listener)
 
 static void tidy(struct btl_listener *listener, uint64_t now)
 {
-    lobby_expire(&listener->lobby, now - min_u64(now, REQUEST_TIME));
+    lobby_expire(&listener->lobby, now - min_u64(now, GUEST_TIME));
+    /* If an accepted client makes no channel in time we make one, so that its death is noticed. */
     release_newcomers(listener, now - min_u64(now, GREETING_TIME));
     if (listener->watch.descriptor < 0)
         watch_descriptor(&listener->watch, listener->lobby.epoll, EPOLLIN);
@@ -163,7 +159,7 @@ static void serve(struct watch *watch, enum watch_event event)
         destroy(listener);
     else if (watch->deadline == NEVER &&
              (lobby_has_waiting(&listener->lobby) || listener->newcomers || watch->descriptor < 0))
-        watch_until(watch, clock_now() + TIDY_PERIOD);
+        watch_until(watch, clock_now() + CHECK_PERIOD);
 }
 
 static int start(struct btl_context *context, struct btl_listener *listener, const struct shared_key *key, int socket)

@@ -67,6 +67,8 @@ static int build(btl_module *module, const struct btl_options *options, const st
 {
     struct shared_state *shared = &module->shared;
     module->wish = wish_of(options, params, members);
+    operations_register(shared);
+    connections_register(shared);
     rdma_register(shared);
     rendezvous_register(shared);
     atomics_register(shared);

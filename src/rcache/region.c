@@ -45,13 +45,9 @@ static int resize(struct registry *registry, size_t places)
 
 static struct btl_region *take_region(struct registry *registry)
 {
-    struct btl_region *region = registry->free;
     if (registry->count > registry->mask / 2 && resize(registry, 2 * (registry->mask + 1)) < 0)
         return NULL;
-    if (!region)
-        return malloc(sizeof *region);
-    registry->free = region->next;
-    return region;
+    return stock_take(&registry->free, sizeof(struct btl_region));
 }
 
 static uint64_t enter(struct registry *registry, struct btl_region *region)
@@ -257,8 +253,7 @@ void region_release(struct btl_region *region)
         atomic_thread_fence(memory_order_release);
     if (former.key.access & BTL_ATOMIC)
         DL_DELETE(*regions_by_method(registry, &former.key, true), region);
-    region->next = registry->free;
-    registry->free = region;
+    stock_put(&registry->free, region);
     registry_end(registry);
 
     if (former.entry)
@@ -302,12 +297,10 @@ void registry_set_fabric(struct registry *registry, struct link *fabric)
 
 void registry_close(struct registry *registry)
 {
-    struct btl_region *region, *following;
     for (size_t i = 0; registry->by_id && i <= registry->mask; i++)
         if (registry->by_id[i])
             region_release(registry->by_id[i]);
-    LL_FOREACH_SAFE(registry->free, region, following)
-        free(region);
+    stock_free(&registry->free);
     free(registry->by_id);
     cache_close(&registry->cache);
 }

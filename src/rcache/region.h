@@ -1,6 +1,7 @@
 /* Regions, and a module's table of them. */
 #pragma once
 #include "base/random.h"
+#include "base/stock.h"
 #include "rcache/cache.h"
 #include "wire/key.h"
 #include <pthread.h>
@@ -13,7 +14,7 @@ struct btl_region {
     struct cache_entry *entry;
     enum region_memory memory;
     uint16_t lender;                /* the id of the operation that has exposed it, or 0 */
-    struct btl_region *prev, *next; /* in the registry's `free` list, or in one of `with_atomics` */
+    struct btl_region *prev, *next; /* in one of the registry's `with_atomics` */
 };
 
 /* Stands just before a region in the shared heap, where its peers read it. */
@@ -55,8 +56,9 @@ struct registry {
     struct random_source ids;
     struct btl_region **by_id; /* a region stands at `id & mask`; ids are drawn until one finds a free place */
     uint64_t mask, count;
-    struct btl_region *free, *with_atomics[2]; /* peers read a released region's word, so it is freed only at close */
-    atomic_bool is_exact;                      /* see registry_make_exact */
+    struct btl_region *with_atomics[2];
+    struct stock free;    /* peers read a released region's word, so it is freed only at close */
+    atomic_bool is_exact; /* see registry_make_exact */
 };
 
 int registry_open(struct registry *registry, const struct params *params, struct link *fabric, struct link *local,

@@ -8,7 +8,7 @@ static ALWAYS_INLINE bool pack_put(struct channel *channel, const struct piece *
     struct record record = {.kind = RECORD_PUT, .head = sizeof target, .body = (uint16_t)piece->size};
     if (!piece->writes || !is_small(piece->size) || piece->size > channel->transmit.packed_rdma ||
         (piece->report.completion && !(piece->flags & PUT_WHEN_COPIED)) || (piece->flags & BTL_NOW) ||
-        channel->operations.queue.first || (piece->key->heap_offset && route_is_local(channel->route)))
+        operations_of(channel)->queue.first || (piece->key->heap_offset && route_is_local(channel->route)))
         return false;
     char *at = channel_claim_open(channel, LANE_OPERATION, record_span(sizeof target, piece->size));
     if (!at)

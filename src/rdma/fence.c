@@ -22,7 +22,7 @@ static const struct operation_kind fence_operation = {.name = "fence", .start = 
 
 int rdma_fence(struct channel *channel)
 {
-    const struct operation_queue *queue = &channel->operations.queue;
+    const struct operation_queue *queue = &operations_of(channel)->queue;
     struct operation *operation;
     if (!queue->first && !rma_of(channel)->flying) {
         mark_records(channel);

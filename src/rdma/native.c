@@ -88,7 +88,7 @@ static void done(struct link_request *request, int status)
     if (likely(status == 0)) {
         if (operation->status == 0 && native->fetched)
             copy_bytes(native->result, native->fetched, native->size);
-        keepalive_note_transfer(&channel->keepalive);
+        channel_note_transfer(channel);
     }
     bool again = unlikely(status) && (status = recover(native, status)) == 0;
     channel_request_ended(channel);
@@ -139,7 +139,8 @@ static COLD int take_refusal(struct channel *channel, unsigned path, int status)
 {
     if (status == -ENOMEM || is_own_error(status))
         return status;
-    connection_note_refusal(channel, path, status);
+    if (status != -EAGAIN)
+        connection_break(channel, path, status);
     return channel_has_failed(channel) ? endpoint_explain(channel->endpoint) : START_BLOCKED;
 }
 

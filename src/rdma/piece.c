@@ -76,7 +76,7 @@ int rma_post_record(struct channel *channel, const struct record_parts *parts, u
         return status;
     if (result)
         operation_await_result(operation, result, size);
-    return channel_post(channel, LANE_OPERATION, parts, flags, operation);
+    return operation_post(channel, LANE_OPERATION, parts, flags, operation);
 }
 
 static int start_record(struct channel *channel, const struct piece *piece)

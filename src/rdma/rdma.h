@@ -1,6 +1,6 @@
 /* Put and get. A transfer is cut into pieces, and each piece goes by one of three methods. */
 #pragma once
-#include "channel/results.h"
+#include "channel/answers.h"
 #include "context/context.h"
 #include <btl/rdma.h>
 
@@ -172,7 +172,7 @@ static ALWAYS_INLINE char *mapped_at_once(const struct worker *worker, const str
     struct channel *channel = channel_peek(worker, endpoint);
     const struct rma_state *rma = rma_of(channel);
     if (channel->endpoint != endpoint || !heap_holds(rma->heap_size, key) ||
-        (((unsigned)load_relaxed(&endpoint->status) | rma->fenced) | (uintptr_t)channel->operations.queue.first))
+        (((unsigned)load_relaxed(&endpoint->status) | rma->fenced) | (uintptr_t)operations_of(channel)->queue.first))
         return NULL;
     char *base = rma->heap + key->heap_offset;
     bool is_plain = generation_matches(base, key) && !(writes && load_relaxed(&heap_header_of(base)->is_watched));

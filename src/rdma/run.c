@@ -68,7 +68,7 @@ int run_start(struct channel *channel, const struct piece *piece, const struct s
     run->first = first;
     run->count = count;
     operation_await_result(operation, NULL, count * piece->size);
-    return channel_post(channel, LANE_OPERATION, RECORD_PARTS(record, &head, body), piece->flags, operation);
+    return operation_post(channel, LANE_OPERATION, RECORD_PARTS(record, &head, body), piece->flags, operation);
 }
 
 /* Copies each block in or out, until one is not admitted. */

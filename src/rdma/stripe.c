@@ -4,10 +4,6 @@
  * them on a provider that is a stream, and unequal paths that are kept equally full also finish together. */
 #include "rdma/rdma.h"
 
-/* How long a window's bytes may take. When striping it is this much beyond two round trips. */
-#define WINDOW_TIME (250 * MILLISECOND)
-#define STRIPED_WINDOW_TIME (20 * MILLISECOND)
-
 enum {
     FIRST_WINDOW = 256 << 10,
     SMALLEST_WINDOW = 64 << 10,
@@ -26,8 +22,8 @@ struct window {
 
 static struct window *window_of(struct channel *channel, unsigned path)
 {
-    struct window *window = (struct window *)(void *)&channel->paths.all[path].rma;
-    _Static_assert(sizeof *window <= sizeof channel->paths.all->rma, "it must fit its room");
+    struct window *window = (struct window *)(void *)&paths_of(channel)->all[path].rma;
+    _Static_assert(sizeof *window <= sizeof paths_of(channel)->all->rma, "it must fit its room");
     if (unlikely(!window->size))
         *window = (struct window){.size = FIRST_WINDOW, .quickest = NEVER};
     return window;
@@ -37,14 +33,14 @@ static struct window *window_of(struct channel *channel, unsigned path)
  * computes. Only peer_timeout makes keepalives urgent there. */
 static bool has_windows(const struct channel *channel)
 {
-    return channel->paths.active > 1 || (channel->transmit.keeps && (channel->route->link->target_polls ||
-                                                                     channel->worker->shared->params.peer_timeout));
+    return paths_of(channel)->active > 1 || (channel->transmit.keeps && (channel->route->link->target_polls ||
+                                                                         channel->worker->shared->params.peer_timeout));
 }
 
 /* The path whose window is least full. */
 int stripe_choose(struct channel *channel, const struct key *key)
 {
-    const struct paths *paths = &channel->paths;
+    const struct paths *paths = paths_of(channel);
     int best = NO_PATH;
     if (route_is_local(channel->route))
         return 0;
@@ -62,7 +58,7 @@ int stripe_choose(struct channel *channel, const struct key *key)
 
 size_t stripe_piece_size(struct channel *channel, const struct key *key)
 {
-    size_t most = channel->paths.active > 1 ? LARGEST_STRIPE : SIZE_MAX;
+    size_t most = paths_of(channel)->active > 1 ? LARGEST_STRIPE : SIZE_MAX;
     if (has_windows(channel))
         most = min_u64(most, window_of(channel, (unsigned)stripe_choose(channel, key))->size / PIECES_PER_WINDOW &
                                  ~(size_t)4095);
@@ -78,7 +74,7 @@ bool stripe_has_room(struct channel *channel, unsigned path, size_t size)
 
 struct stripe stripe_begin(struct channel *channel, unsigned path, size_t size)
 {
-    path_begin_transfer(&channel->paths.all[path]);
+    path_begin_transfer(&paths_of(channel)->all[path]);
     return (struct stripe){.posted_at = has_windows(channel) ? clock_now() : NEVER,
                            .size = size,
                            .ahead = window_of(channel, path)->used += size,
@@ -90,12 +86,12 @@ void stripe_end(struct channel *channel, const struct stripe *stripe, bool succe
 {
     struct window *window = window_of(channel, stripe->path);
     window->used -= stripe->size;
-    path_end_transfer(&channel->paths.all[stripe->path], succeeded ? stripe->size : 0);
+    path_end_transfer(&paths_of(channel)->all[stripe->path], succeeded ? stripe->size : 0);
     if (!succeeded || stripe->posted_at == NEVER)
         return;
     uint64_t timeout = channel->worker->shared->params.peer_timeout, took = clock_now() - stripe->posted_at;
     window->quickest = min_u64(window->quickest, took);
-    uint64_t allowed = channel->paths.active > 1 ? STRIPED_WINDOW_TIME + 2 * window->quickest : WINDOW_TIME;
+    uint64_t allowed = paths_of(channel)->active > 1 ? STRIPED_WINDOW_TIME + 2 * window->quickest : WINDOW_TIME;
     allowed = timeout ? min_u64(allowed, timeout / 4) : allowed;
     if (took > allowed)
         window->size = min_u64(window->size, max_u64(stripe->ahead * allowed / took, SMALLEST_WINDOW));

@@ -29,7 +29,7 @@ _Static_assert(sizeof(struct transfer) <= OPERATION_SIZE, "it must fit the pool"
 static bool list_goes_natively(const struct transfer *transfer, size_t block)
 {
     const struct channel *channel = transfer->operation.channel;
-    return (channel->paths.active > 1 || channel->route->ops->move_list) && block >= LEAST_NATIVE_BLOCK &&
+    return (paths_of(channel)->active > 1 || channel->route->ops->move_list) && block >= LEAST_NATIVE_BLOCK &&
            transfer->shape.count >= LEAST_NATIVE_LIST / block;
 }
 
@@ -119,8 +119,8 @@ static int send_notice(struct transfer *transfer)
     if (status < 0)
         return status;
     worker_fence_stores(channel->worker);
-    return channel_post(channel, LANE_REQUEST, RECORD_PARTS(record, NULL, &transfer->notice.value),
-                        POST_FORCED | transfer->shape.flags, child);
+    return operation_post(channel, LANE_REQUEST, RECORD_PARTS(record, NULL, &transfer->notice.value),
+                          POST_FORCED | transfer->shape.flags, child);
 }
 
 static int start_transfer(struct operation *operation)
@@ -170,7 +170,7 @@ static int enqueue(struct operation *operation, bool writes, const struct shape 
 /* The fast path for a list on mapped memory, which needs no operation and no copy of the list. */
 static bool copy_at_once(struct channel *channel, bool writes, const struct shape *shape, const struct key *key)
 {
-    if (shape->total - 1 >= COPY_SHARE || channel->operations.queue.first || !can_map(channel, key) ||
+    if (shape->total - 1 >= COPY_SHARE || operations_of(channel)->queue.first || !can_map(channel, key) ||
         !method_may_start(channel, METHOD_MAPPED))
         return false;
     char *base = rma_of(channel)->heap + key->heap_offset;
@@ -208,7 +208,7 @@ int rdma_move(struct channel *channel, const struct piece *piece)
     }
     enum method method = method_for(channel, piece->key, piece->writes, piece->size);
     bool whole = piece->size <= method_limit(channel, method, piece->key, piece->flags);
-    int status = likely(whole && !channel->operations.queue.first && method_may_start(channel, method))
+    int status = likely(whole && !operations_of(channel)->queue.first && method_may_start(channel, method))
                      ? piece_start(channel, method, piece)
                      : START_BLOCKED;
     if (likely(status == 0))

@@ -51,10 +51,10 @@ int rendezvous_send(struct channel *channel, const struct envelope *envelope, co
     const struct key *key = &exposure->region->key;
     struct record record = {
         .kind = RECORD_RENDEZVOUS, .tag = envelope->tag, .head = sizeof *key, .body = (uint16_t)envelope->header_size};
-    return channel_post(channel, envelope->lane, RECORD_PARTS(record, key, envelope->header), flags, operation);
+    return operation_post(channel, envelope->lane, RECORD_PARTS(record, key, envelope->header), flags, operation);
 }
 
 void rendezvous_register(struct shared_state *shared)
 {
-    shared_set_tidy(shared, rendezvous_free_spares);
+    shared->upcalls.tidy = rendezvous_free_spares;
 }

@@ -97,7 +97,7 @@ void deferred_start(struct tag_peer *peer)
             continue;
         deferred->state = DEFERRED_AHEAD;
         budget_of(peer, SPACE_PARTS)->spent += deferred->size + TAG_OVERHEAD;
-        keepalive_expect(&peer->channel->keepalive, false);
+        channel_expect(peer->channel, false);
     }
 }
 
@@ -129,7 +129,7 @@ bool deferred_take_clearance(struct tag_peer *peer, uint64_t id)
     } else if (deferred->state == DEFERRED_SENT) {
         finish(deferred, 0);
     } else {
-        keepalive_expect(&peer->channel->keepalive, false);
+        channel_expect(peer->channel, false);
         if (deferred->prev)
             leave_list(&peer->deferred.small, deferred);
         deferred->state = DEFERRED_CLEARED;
@@ -164,7 +164,7 @@ int tag_defer(struct tag_peer *peer, const struct tag_send *send, unsigned flags
     copy_bytes(deferred->pieces, send->pieces, send->count * sizeof *send->pieces);
     struct tag_envelope envelope = {deferred->id, send->size};
     struct record record = tagged_record(SPACE_PROGRAM, TAGGED_DEFERRED, sizeof envelope);
-    int status = channel_post(channel, LANE_OPERATION, RECORD_PARTS(record, &send->tag, &envelope), POST_FORCED, NULL);
+    int status = channel_post(channel, LANE_OPERATION, RECORD_PARTS(record, &send->tag, &envelope), POST_FORCED);
     if (status < 0) {
         finish(deferred, status);
         return status;
@@ -173,7 +173,7 @@ int tag_defer(struct tag_peer *peer, const struct tag_send *send, unsigned flags
     completion_add(completion, 1);
     completion_enter(completion, &deferred->cancellable, cancel);
     channel_add_promised(channel, 1);
-    keepalive_expect(&channel->keepalive, true);
+    channel_expect(channel, true);
     if ((flags & BTL_TAG_SYNC) || send->size > channel->worker->shared->max_eager)
         return 0;
     DL_APPEND(peer->deferred.small, deferred);

@@ -5,8 +5,8 @@
 struct tag_peer *tag_peer_make(struct channel *channel)
 {
     struct matcher *matcher = matcher_of(channel->worker);
-    bool is_first = channel->worker->index == 0 && channel->connection.far_context == 0;
-    struct tag_peer *peer = is_first && channel->connection.state != CONNECTION_CLOSED ? malloc(sizeof *peer) : NULL;
+    bool is_first = channel->worker->index == 0 && channel->far_context == 0;
+    struct tag_peer *peer = is_first && channel->state != CHANNEL_CLOSED ? malloc(sizeof *peer) : NULL;
     if (peer) {
         *peer = (struct tag_peer){.endpoint = channel->endpoint,
                                   .matcher = matcher,
@@ -70,7 +70,8 @@ static void lose_channel(struct channel *channel)
 void matcher_open(struct matcher *matcher, struct btl_context *context)
 {
     matcher->context = context;
-    shared_set_matcher(context->worker.shared, matcher, lose_channel);
+    context->worker.shared->upcalls.matcher = matcher;
+    context->worker.shared->upcalls.channel_lost = lose_channel;
     tag_register(context->worker.shared);
 }
 

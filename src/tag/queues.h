@@ -40,7 +40,7 @@ static ALWAYS_INLINE void posted_append(struct matcher *matcher, struct tag_rece
         return;
     receive->peer->posted_count++;
     if (likely(!receive->skip_status))
-        keepalive_expect(&receive->peer->channel->keepalive, true);
+        channel_expect(receive->peer->channel, true);
 }
 
 static ALWAYS_INLINE void posted_remove(struct matcher *matcher, struct tag_receive *receive)
@@ -55,7 +55,7 @@ static ALWAYS_INLINE void posted_remove(struct matcher *matcher, struct tag_rece
         return;
     receive->peer->posted_count--;
     if (likely(!receive->skip_status && receive->peer->channel))
-        keepalive_expect(&receive->peer->channel->keepalive, false);
+        channel_expect(receive->peer->channel, false);
 }
 
 struct btl_tag_message *unexpected_search(struct matcher *matcher, const struct tag_peer *peer,

@@ -25,7 +25,7 @@ void budget_send_credit(struct tag_peer *peer, enum tag_space space)
     uint64_t returned = budget_of(peer, space)->to_return;
     struct record_parts parts = {{.kind = RECORD_TAG_CREDIT, .tag = space, .head = sizeof returned}, .head = &returned};
     /* A receive may have taken an unexpected message, and its caller may go on with no progress for long. */
-    if (channel_post(peer->channel, LANE_RESULT, &parts, POST_FORCED, NULL) < 0)
+    if (channel_post(peer->channel, LANE_RESULT, &parts, POST_FORCED) < 0)
         return;
     budget_of(peer, space)->to_return = 0;
     channel_transmit(peer->channel, LANE_RESULT);

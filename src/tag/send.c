@@ -24,8 +24,8 @@ static int post_whole(struct channel *channel, enum tag_space space, const struc
     struct operation *operation = NULL;
     int status = completion ? create_operation(channel, completion, &operation) : 0;
     return status < 0 ? status
-                      : channel_post(channel, LANE_OPERATION, &parts, POST_FORCED | (flags & (BTL_LOCAL | POST_LATER)),
-                                     operation);
+                      : operation_post(channel, LANE_OPERATION, &parts,
+                                       POST_FORCED | (flags & (BTL_LOCAL | POST_LATER)), operation);
 }
 
 /* The sender may go on to compute, so the packet is not left open, and the completion waits until it has left. A packet
@@ -38,13 +38,16 @@ static int send_for_job(struct channel *channel, const struct tag_send *send, st
     size_t size = sizeof(struct packet_header) + record_span(parts.record.head, parts.record.body);
     bool injects = !queue->first && size <= channel->transmit.max_inject;
     int status = injects || !completion ? 0 : create_operation(channel, completion, &operation);
-    if (status < 0 || (status = channel_post(channel, LANE_OPERATION, &parts, POST_FORCED | BTL_LOCAL, operation)) < 0)
+    if (status < 0 ||
+        (status = operation_post(channel, LANE_OPERATION, &parts, POST_FORCED | BTL_LOCAL, operation)) < 0)
         return status;
     if (queue->first)
         channel_transmit(channel, LANE_OPERATION);
     if (!operation && completion && queue->first && !channel_has_failed(channel) &&
-        create_operation(channel, completion, &operation) == 0)
-        channel_await_leaving(channel, LANE_OPERATION, operation);
+        create_operation(channel, completion, &operation) == 0) {
+        channel_track_last_packet(channel, LANE_OPERATION);
+        operation_await_leaving(operation, LANE_OPERATION);
+    }
     return operation ? TAG_COPIED : TAG_GONE;
 }
 
@@ -97,7 +100,7 @@ int tag_send(struct matcher *matcher, const struct tag_send *send, struct btl_co
 void tag_tell(struct channel *channel, enum tag_space space, enum tagged_form form, uint64_t head, int64_t status)
 {
     struct record record = tagged_record(space, form, sizeof status);
-    int result = channel_post(channel, LANE_OPERATION, RECORD_PARTS(record, &head, &status), POST_FORCED, NULL);
+    int result = channel_post(channel, LANE_OPERATION, RECORD_PARTS(record, &head, &status), POST_FORCED);
     if (result < 0)
         channel_fail(channel, result);
     channel_transmit(channel, LANE_OPERATION);
@@ -151,7 +154,7 @@ static int send_split(struct tag_peer *peer, const struct tag_send *send, size_t
     /* On the fabric the envelope shares the first part's packet. In a ring it goes first, so that part needs
      * no copy. */
     unsigned how = channel->transmit.in_place ? POST_FORCED : POST_FORCED | POST_LATER;
-    int status = channel_post(channel, LANE_OPERATION, RECORD_PARTS(record, &send->tag, &envelope), how, NULL);
+    int status = channel_post(channel, LANE_OPERATION, RECORD_PARTS(record, &send->tag, &envelope), how);
     if (status < 0)
         return status;
     for (size_t offset = 0; offset < send->size && status == 0; offset += each) {
@@ -185,7 +188,7 @@ int tag_send_for_program(struct tag_peer *peer, const struct tag_send *send, uns
         budget_of(peer, SPACE_PROGRAM)->spent += status < 0 ? 0 : cost;
         return status < 0 ? status : at_once;
     }
-    if (parts > 1 && has_operation && channel->operations.unlimited < shared->params.operations)
+    if (parts > 1 && has_operation && operations_of(channel)->unlimited < shared->params.operations)
         return send_by_rendezvous(channel, SPACE_PROGRAM, send, completion, NULL);
     return tag_defer(peer, send, flags, completion);
 }

@@ -4,10 +4,6 @@
 #include "window/window.h"
 #include <sys/mman.h>
 
-/* A store through a direct pointer, or a NIC's write, wakes no sleeper, so a wait checks its word at least
- * this often. */
-#define LOOK_AGAIN MILLISECOND
-
 struct test {
     struct any_rank_wait any;
     const struct btl_window *window;
@@ -27,9 +23,10 @@ static int wait_for(struct btl_context *context, struct btl_window *window, int 
                     int timeout_ms)
 {
     struct test test = {{window->team, &window->told_failure, .fails_with_team = true}, window, holds, data};
+    /* A store through a direct pointer, or a NIC's write, wakes no sleeper, so the wait keeps checking its word. */
     return context_wait(context, &(struct wait){.check = check_test,
                                                 .deadline = deadline_after_ms(timeout_ms),
-                                                .longest_sleep = LOOK_AGAIN,
+                                                .longest_sleep = CHORE_PERIOD,
                                                 .data = &test});
 }
 

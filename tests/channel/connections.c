@@ -207,7 +207,7 @@ RANKS_TEST(connections, by_the_hundred_are_all_checked_in_one_round, .ranks = 4)
             keepalive_watch(channel, true);
         worker_keepalive(worker, worker_keepalive_period(worker));
         IDS_FOREACH(&worker->channels.by_index, channel)
-            checked += channel->keepalive.was_owed;
+            checked += keepalive_of(channel)->was_owed;
         CHECK_EQ(checked, arrived);
     }
     barrier();

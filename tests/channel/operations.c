@@ -1,5 +1,5 @@
 /* A context's operations when peers are slow, or have gone. */
-#include "channel/operation.h"
+#include "connection/connection.h"
 #include "module/module.h"
 #include "support/harness.h"
 #include "support/inside.h"
@@ -46,7 +46,7 @@ static void await_leaving(struct btl_completion *completion, uint64_t ahead)
     operation->state = OPERATION_AWAITING_LEAVING;
     operation->lane = LANE_REQUEST;
     operation->sequence = queue->sent - 1 + ahead;
-    queue_push(&queue->await_leaving, operation);
+    queue_push(&operations_of(channel)->await_leaving[LANE_REQUEST], operation);
 }
 
 /* The receiver's goodbye can overtake the provider's word that our packet has left. Here that word never comes: the

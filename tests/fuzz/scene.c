@@ -72,7 +72,7 @@ static struct channel *open_channel(struct scene *scene)
                             .version = WIRE_VERSION,
                             .form = PACKET_WELCOME,
                             .flow.limit = {CREDITS, CREDITS, CREDITS, CREDITS}},
-                 .greeting = {.way = channel_primary(channel)->way, .serial = channel->connection.hellos}};
+                 .greeting = {.way = channel_primary(channel)->way, .serial = connection_of(channel)->hellos}};
     worker_deliver(scene->worker, &welcome, sizeof welcome);
     EXPECT(channel_is_open(channel));
     scene->channel = channel->id;
@@ -89,8 +89,8 @@ static void post_operations(struct scene *scene, const struct channel *channel)
     EXPECT(btl_get(context, scene->peer, &got, sizeof got, key->base, key, 0, completion) == 0);
     EXPECT(btl_atomic(context, scene->peer, BTL_ADD, BTL_UINT64, &got, &fetched, key->base, key, 0, completion) == 0);
     EXPECT(btl_send_any(context, scene->peer, 0, NULL, 0, payload, sizeof payload, 0, completion) == 0);
-    EXPECT(btl_progress(context) >= 0 && channel->operations.count == PENDINGS);
-    const struct operation *operation = channel->operations.all;
+    EXPECT(btl_progress(context) >= 0 && operations_of(channel)->count == PENDINGS);
+    const struct operation *operation = operations_of(channel)->all;
     for (size_t i = 0; i < PENDINGS; i++, operation = operation->next)
         scene->operations[i] = operation->id;
 }

@@ -347,15 +347,22 @@ Test(known_deaths, count_at_a_second_try_if_they_come_late)
             .silent = RANK_BIT(1));
 }
 
+/* The victims die with no progress in between, or the later one could be a witness of the earlier one's exit. */
 static void miss_a_whole_host(void)
 {
-    kill_the_victims();
+    greet_everyone();
+    barrier();
+    quiet_barrier();
+    if (me.plan->victims & RANK_BIT(me.rank))
+        raise(SIGKILL);
+    QUIETLY_UNTIL(rank_ended(0) && rank_ended(1));
     be_refused(us.team, "2 are in this part, 2 are silent and 0 are known to be dead");
 }
 
 Test(known_deaths, are_none_on_a_host_with_no_survivor)
 {
-    RUN_JOB(NETWORK(.hosts = 2, .ranks_per_host = 2), miss_a_whole_host, .ranks = 4, .victims = BITS2(0, 1));
+    RUN_JOB(NETWORK(.hosts = 2, .ranks_per_host = 2), miss_a_whole_host, .ranks = 4, .victims = BITS2(0, 1),
+            .silent = BITS2(0, 1));
 }
 
 static void hear_from_a_successor(void)

@@ -22,12 +22,12 @@ struct holdings holdings(void)
     struct holdings held = {.channels = ids_count(&worker->channels.by_index),
                             .fragments = worker->transmit.fragments.in_use - worker->transmit.fragments.kept -
                                          (worker->transmit.reserve != NULL),
-                            .operations = worker->operations.in_use,
+                            .operations = operation_pool_of(worker)->in_use,
                             .endpoints = peers->count,
                             .strangers = peers->strangers,
                             .stranger_credits = peers->stranger_credits};
     IDS_FOREACH(&worker->channels.by_index, channel)
-        if (channel->connection.state < CONNECTION_REFUSING)
+        if (channel->state < CHANNEL_REFUSING)
             held.credits_given += channel->receive.window;
     return held;
 }
@@ -66,7 +66,7 @@ void send_raw_record(btl_endpoint *peer, unsigned lane, const void *bytes, size_
     HOLD_CONTEXT;
     struct channel *channel = channel_peek(&me.context->worker, peer);
     struct record placeholder = {.body = (uint16_t)(span - sizeof placeholder)};
-    MUST(channel_post(channel, lane, RECORD_PARTS(placeholder, NULL, bytes), POST_FORCED | POST_LATER, NULL));
+    MUST(channel_post(channel, lane, RECORD_PARTS(placeholder, NULL, bytes), POST_FORCED | POST_LATER));
     CHECK(channel->transmit.lanes[lane].cursor);
     memcpy((char *)channel->transmit.lanes[lane].cursor - span, bytes, span);
     channel_transmit(channel, lane);

@@ -334,7 +334,8 @@ RANKS_TEST(bad_records, that_announce_more_than_max_message_allocate_nothing, .p
         struct record record = {.kind = RECORD_RENDEZVOUS, .tag = TAG, .head = sizeof key};
         CHECK(operation_create(channel_to_target(), &record_operation, (struct report_to){0}, &operation) == 0);
         operation_await_result(operation, NULL, 0);
-        MUST(channel_post(channel_to_target(), LANE_REQUEST, RECORD_PARTS(record, &key, NULL), POST_FORCED, operation));
+        MUST(operation_post(channel_to_target(), LANE_REQUEST, RECORD_PARTS(record, &key, NULL), POST_FORCED,
+                            operation));
         REFUSED(btl_flush(me.context, me.next), -EMSGSIZE, "max_message");
     }
     barrier();

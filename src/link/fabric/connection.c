@@ -6,11 +6,6 @@
 #include <rdma/fi_cm.h>
 #include <stdlib.h>
 
-/* The kernel sends a second SYN after a second, and then waits ever longer. A new try gets through sooner. */
-#define CONNECT_TIME (1250 * MILLISECOND)
-#define RETRY_GAP (100 * MILLISECOND)
-#define GUEST_TIME (10 * SECOND)
-
 enum {
     /* By socket_failed_tries. On a short wire the peer counts as out of reach after 0.6 s, and its connection is
      * replaced after 3 s: a firewall may have forgotten this one flow. */
@@ -158,7 +153,7 @@ int route_connect(struct fabric_route *route)
     /* The answer is an event, so the next poll looks for one. */
     if (route->connection)
         fabric_port_of(route->route.port)->connections.read_at = 0;
-    if (route->connection || clock_now() - route->probe.began_at < RETRY_GAP)
+    if (route->connection || clock_now() - route->probe.began_at < CHECK_PERIOD)
         return -EAGAIN;
     int cancellation = cancellation_hold();
     int status = begin_connecting(route);

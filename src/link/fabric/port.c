@@ -9,7 +9,6 @@
 
 /* Reading a connected port's events costs as much as two polls, so it is done once in this many, or in this time. */
 enum { EVENT_POLLS = 128 };
-#define EVENT_PERIOD MILLISECOND
 
 /* The object whose descriptor wakes a sleeper, or NULL. */
 static struct fid *waker_of(const struct fabric_port *port)
@@ -334,7 +333,7 @@ int fabric_poll(struct link_port *base)
         if (unlikely(delivery_has_reads(port)))
             delivery_post_reads(port);
         if (port->connections.events && unlikely(++port->connections.polls >= EVENT_POLLS ||
-                                                 base->polled_at - port->connections.read_at >= EVENT_PERIOD))
+                                                 base->polled_at - port->connections.read_at >= CHORE_PERIOD))
             handled = listener_take_events(port);
         ssize_t count = read_batch(port);
         if (count <= 0)

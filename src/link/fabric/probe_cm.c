@@ -8,9 +8,6 @@
 #include "link/fabric/fabric.h"
 #include <rdma/fi_cm.h>
 
-/* Before the first try too, since each costs a queue pair, and most connections are made sooner. */
-#define TRY_GAP SECOND
-
 enum {
     NO_LISTENER = 8, /* InfiniBand's reason for a rejection: invalid service ID */
     QUEUE_DEPTH = 4,
@@ -90,7 +87,8 @@ enum link_evidence probe_cm_peer(struct fabric_route *route)
     uint64_t now = clock_coarse();
     if (!probe->began_at)
         probe->began_at = now;
-    if (!probe->endpoint && now - probe->began_at >= TRY_GAP) {
+    /* We pause before the first try too, since each costs a queue pair, and most connections are made sooner. */
+    if (!probe->endpoint && now - probe->began_at >= RETRY_TIME) {
         probe->began_at = now;
         if (asker->info || open_asker(asker, route->fabric))
             ask(asker, probe, route->peer);

@@ -1,7 +1,42 @@
 /* An operation: something that was accepted and has yet to end. A higher floor's own struct begins with one.
  * docs/architecture.md has the diagram of its states. */
 #pragma once
-#include "channel/channel.h"
+#include "operation/completion.h"
+#include "operation/flush.h"
+
+struct operation_queue {
+    struct operation *first, *last;
+};
+
+/* What this floor keeps in a worker. An operation keeps its id, which is its index in `all` plus one, for good. */
+struct operation_pool {
+    struct stock free;
+    struct id_table all;
+    uint64_t serial; /* of the latest operation that was accepted */
+    unsigned in_use;
+};
+
+/* What it keeps in a channel. */
+struct channel_operations {
+    struct operation *all;        /* oldest first */
+    struct operation_queue queue; /* these wait for their turn to start */
+    unsigned count;
+    unsigned unlimited;                          /* how many of them the `operations` parameter does not count */
+    unsigned promised;                           /* sends that have been accepted, and will need operations later */
+    struct operation_queue await_ack[LANES];     /* these end when their packet is acknowledged */
+    struct operation_queue await_leaving[LANES]; /* and these when it has left */
+    struct flush flush;
+};
+
+static ALWAYS_INLINE struct operation_pool *operation_pool_of(const struct worker *worker)
+{
+    return FLOOR_OF(struct operation_pool, worker->operations);
+}
+
+static ALWAYS_INLINE struct channel_operations *operations_of(const struct channel *channel)
+{
+    return FLOOR_OF(struct channel_operations, channel->operations);
+}
 
 enum { OPERATION_SIZE = 464 };
 
@@ -55,7 +90,7 @@ struct operation {
     uint64_t sequence; /* of its packet */
     uint32_t children;
     int status;
-    uint32_t cause; /* of `status`; see worker_save_cause */
+    struct cause *cause; /* of `status`, unless that is 0 */
     uint16_t id;
     uint8_t state, lane;
     bool borrows;      /* the link has the caller's own buffer */
@@ -77,21 +112,21 @@ struct report_to {
 extern const struct operation_kind record_operation;
 
 COLD int operations_grow(struct worker *worker);
-void operations_free(struct operation_pool *pool);
-/* These return NULL unless an operation of the worker's, or of the channel's, has the id. */
-struct operation *worker_operation(struct worker *worker, uint16_t id);
+/* Frees all that this floor keeps in a worker. */
+void operations_close(struct worker *worker);
+void operations_register(struct shared_state *shared);
+/* Returns NULL unless an operation of the channel's has the id. */
 struct operation *operation_by_id(struct channel *channel, uint16_t id);
 
 /* Makes an operation of the library's own, which only the size of the pool limits. */
 static inline int operation_create(struct channel *channel, const struct operation_kind *kind, struct report_to report,
                                    struct operation **created)
 {
-    struct operation_pool *pool = &channel->worker->operations;
-    int status = likely(pool->free) ? 0 : operations_grow(channel->worker);
+    struct operation_pool *pool = operation_pool_of(channel->worker);
+    int status = likely(pool->free.first) ? 0 : operations_grow(channel->worker);
     if (unlikely(status < 0))
         return status;
-    struct operation *operation = pool->free;
-    pool->free = operation->behind;
+    struct operation *operation = stock_pop(&pool->free);
     pool->in_use++;
     operation->channel = channel;
     operation->completion = report.completion;
@@ -104,9 +139,10 @@ static inline int operation_create(struct channel *channel, const struct operati
     operation->borrows = operation->requeues = operation->is_discarded = false;
     operation->reported = kind->silent;
     operation->joined = report.completion && report.completion->pending;
-    DL_APPEND(channel->operations.all, operation);
-    channel->operations.count++;
-    channel->operations.unlimited += kind->unlimited;
+    DL_APPEND(operations_of(channel)->all, operation);
+    operations_of(channel)->count++;
+    channel_add_waiters(channel, 1);
+    operations_of(channel)->unlimited += kind->unlimited;
     channel_mark_unflushed(channel);
     if (report.parent)
         report.parent->children++;
@@ -120,13 +156,13 @@ static inline int operation_create(struct channel *channel, const struct operati
  * does not. */
 static inline void channel_add_promised(struct channel *channel, int change)
 {
-    channel->operations.promised += (unsigned)change;
+    operations_of(channel)->promised += (unsigned)change;
     channel_mark_unflushed(channel);
 }
 
 static inline bool channel_has_own_operations(const struct channel *channel)
 {
-    const struct operation *operation = channel->operations.all;
+    const struct operation *operation = operations_of(channel)->all;
     while (operation && operation->kind->serves_peer)
         operation = operation->next;
     return operation;
@@ -136,7 +172,8 @@ static inline bool channel_has_own_operations(const struct channel *channel)
 static inline bool operation_pool_has_room(const struct channel *channel)
 {
     enum { WORKER_LIMIT = 48 << 10, OWN_SHARE = 8, SHARES_LIMIT = 56 << 10 };
-    return channel->worker->operations.in_use < (channel->operations.count < OWN_SHARE ? SHARES_LIMIT : WORKER_LIMIT);
+    return operation_pool_of(channel->worker)->in_use <
+           (operations_of(channel)->count < OWN_SHARE ? SHARES_LIMIT : WORKER_LIMIT);
 }
 
 /* Refuses a call of the program's while too many operations are in flight. */
@@ -144,7 +181,8 @@ static inline int operation_check_limits(struct channel *channel)
 {
     struct worker *worker = channel->worker;
     uint64_t limit = worker->shared->params.operations + worker->turn.slack;
-    if (likely(channel->operations.count - channel->operations.unlimited < limit && operation_pool_has_room(channel)))
+    if (likely(operations_of(channel)->count - operations_of(channel)->unlimited < limit &&
+               operation_pool_has_room(channel)))
         return 0;
     return worker_refuse(worker, COUNT_refused_operations, refuse("too many operations are in flight"));
 }
@@ -191,14 +229,34 @@ void operation_enqueue_later(struct operation *operation);
 void operation_requeue_first(struct operation *operation);
 /* Puts an operation in the queue, and starts it now if nothing is ahead. */
 void operation_enqueue(struct operation *operation);
-/* Starts the operations at the head of the queue. */
-void operations_start(struct channel *channel);
+/* Starts the operations at the head of the queue. Returns whether one has stopped only to let others have a turn. */
+bool operations_start(struct channel *channel);
 
 /* "Try now, else queue". `tried` is what came of starting something at once, or START_BLOCKED if that was not its turn.
  * If it has to wait, `*deferred` is a new operation for the caller to fill in and enqueue. Otherwise `*deferred` is
  * NULL, and the result is the call's. */
 int operation_defer(struct channel *channel, int tried, const struct operation_kind *kind, unsigned flags,
                     struct report_to report, struct operation **deferred);
+
+/* cancel.c. Whether the link or the peer can reach a buffer of the caller's. */
+bool operations_lend(const struct channel *channel);
+/* Closes the memory that the operations of a failed channel have opened to the peer. */
+void operations_revoke(struct channel *channel);
+/* Ends the operations of a completion with -ECANCELED. If one has lent its buffer, `cut` is asked to get that back, and
+ * returns whether it will. */
+void operations_cancel(struct channel *channel, struct btl_completion *completion,
+                       bool (*cut)(struct channel *channel));
+
+/* post.c. Does channel_post. `operation`, unless NULL, ends as `flags` say, and is cancelled after an error. */
+int operation_post(struct channel *channel, enum lane lane, const struct record_parts *given, unsigned flags,
+                   struct operation *operation);
+/* Does channel_post_fragment. A flush waits until the link no longer reads the fragment, which may be after the peer's
+ * acknowledgement. */
+int operation_post_fragment(struct channel *channel, struct record record, struct fragment *fragment, unsigned flags);
+/* Has an operation end once the last packet of a lane, which was posted with POST_TRACKED, has left. */
+void operation_await_leaving(struct operation *operation, enum lane lane);
+void operations_take_flow(struct channel *channel);
+void operations_take_leaving(struct channel *channel, enum lane lane, uint64_t sequence);
 
 /* The peer will answer with `size` bytes, which go to `result`. */
 static inline void operation_await_result(struct operation *operation, void *result, size_t size)

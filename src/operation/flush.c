@@ -1,18 +1,4 @@
-#include "channel/operation.h"
-
-void channel_ask(struct channel *channel, enum lane lane)
-{
-    struct tx_queue *queue = &channel->transmit.lanes[lane];
-    if (queue->first) {
-        queue->last->sending.form |= PACKET_ASKS;
-    } else if (queue->asked < queue->made && channel_acknowledged(channel, lane) < queue->made) {
-        queue->asked = queue->made;
-        queue->bursts = false;
-        channel_send_soon(channel, SEND_QUESTION);
-        if (unlikely(channel->round_trip.is_due) && channel_is_open(channel))
-            round_trip_begin(channel, lane);
-    }
-}
+#include "operation/operation.h"
 
 /* Results are left out, here and below, because only the peer waits for those. */
 bool channel_is_unconfirmed(const struct channel *channel)
@@ -28,9 +14,9 @@ void worker_begin_flush(struct worker *worker, const struct btl_endpoint *endpoi
     FLUSHED_CHANNELS_FOREACH(worker, endpoint, channel) {
         if (!channel->lists.is_unflushed || channel_has_failed(channel))
             continue;
-        channel->flush.serial = worker->operations.serial;
+        operations_of(channel)->flush.serial = operation_pool_of(worker)->serial;
         for (enum lane lane = 0; lane < LANE_RESULT; lane++) {
-            channel->flush.marks[lane] = channel->transmit.lanes[lane].made;
+            operations_of(channel)->flush.marks[lane] = channel->transmit.lanes[lane].made;
             channel_ask(channel, lane);
         }
     }
@@ -40,11 +26,11 @@ static bool has_reached_marks(const struct channel *channel)
 {
     const struct operation *operation;
     /* The whole list is searched, because a child has its parent's serial but stands later. */
-    DL_FOREACH(channel->operations.all, operation)
-        if (operation->serial <= channel->flush.serial && !operation->kind->escapes_flush)
+    DL_FOREACH(operations_of(channel)->all, operation)
+        if (operation->serial <= operations_of(channel)->flush.serial && !operation->kind->escapes_flush)
             return false;
     for (enum lane lane = 0; lane < LANE_RESULT; lane++)
-        if (channel_acknowledged(channel, lane) < channel->flush.marks[lane])
+        if (channel_acknowledged(channel, lane) < operations_of(channel)->flush.marks[lane])
             return false;
     return true;
 }
@@ -56,8 +42,8 @@ bool worker_is_flushed(struct worker *worker, const struct btl_endpoint *endpoin
             continue;
         if (channel_has_failed(channel) || !has_reached_marks(channel))
             return false;
-        if (!channel->operations.all && !channel->operations.promised && !channel->flush.status &&
-            !channel_is_unconfirmed(channel))
+        if (!operations_of(channel)->all && !operations_of(channel)->promised &&
+            !operations_of(channel)->flush.error.status && !channel_is_unconfirmed(channel))
             channel_mark_flushed(channel);
     }
     return true;
@@ -88,7 +74,7 @@ bool worker_needs_handlers(const struct worker *worker, const struct btl_endpoin
 {
     struct operation *operation;
     FLUSHED_CHANNELS_FOREACH(worker, endpoint, channel) {
-        DL_FOREACH(channel->operations.all, operation)
+        DL_FOREACH(operations_of(channel)->all, operation)
             if ((!completion || operation_root(operation)->completion == completion) && needs_handler(operation))
                 return true;
         for (enum lane lane = 0; lane < LANES && !completion; lane++)
@@ -102,7 +88,7 @@ bool worker_is_drained(const struct worker *worker)
 {
     const struct channel *channel;
     DL_FOREACH2(worker->lists.unflushed, channel, lists.next_unflushed)
-        if (channel->operations.queue.first || channel->transmit.posted || channel->transmit.queued)
+        if (operations_of(channel)->queue.first || channel->transmit.posted || channel->transmit.queued)
             return false;
     return true;
 }

@@ -1,38 +1,45 @@
 #include "base/log.h"
-#include "channel/channel.h"
+#include "operation/operation.h"
 #include <inttypes.h>
 #include <stdlib.h>
 
-static bool is_stated(const struct saved_error *saved, int status)
+uint32_t worker_save_cause(struct worker *worker)
 {
-    return saved->status == status && strncmp(saved->cause, error_cause(), sizeof saved->cause - 1) == 0;
-}
-
-uint32_t worker_save_cause(struct worker *worker, int status)
-{
-    struct worker_errors *errors = &worker->errors;
+    struct worker_errors *errors = errors_of(worker);
     /* Only the newer half is searched, so that a number which is given out stays good for a while. */
-    for (uint32_t age = 0; age < min_u64(errors->cause_count, KEPT_CAUSES / 2); age++)
-        if (is_stated(&errors->causes[(errors->cause_count - age) % KEPT_CAUSES], status))
+    for (uint32_t age = 0; age < min_u64(errors->cause_count, KEPT_CAUSES / 2); age++) {
+        const struct cause *cause = worker_cause(worker, errors->cause_count - age);
+        if (cause && strcmp(cause->text, error_cause()) == 0)
             return errors->cause_count - age;
-    error_save(&errors->causes[++errors->cause_count % KEPT_CAUSES], status);
+    }
+    struct cause **place = &errors->causes[++errors->cause_count % KEPT_CAUSES];
+    cause_release(*place);
+    *place = cause_make();
     return errors->cause_count;
 }
 
-int worker_restate(const struct worker *worker, uint32_t cause, int status)
+struct cause *worker_cause(const struct worker *worker, uint32_t number)
 {
-    const struct saved_error *saved = &worker->errors.causes[cause % KEPT_CAUSES];
-    if (cause && worker->errors.cause_count - cause < KEPT_CAUSES && saved->status == status)
-        return error_restate(saved);
-    return fail(status, "an operation has failed: %s", strerror(-status));
+    const struct worker_errors *errors = errors_of(worker);
+    return number && errors->cause_count - number < KEPT_CAUSES ? errors->causes[number % KEPT_CAUSES] : NULL;
+}
+
+void worker_forget_errors(struct worker *worker)
+{
+    struct worker_errors *errors = errors_of(worker);
+    for (size_t i = 0; i < KEPT_CAUSES; i++)
+        cause_release(errors->causes[i]);
+    for (size_t i = 0; i < errors->loss_count; i++)
+        cause_release(errors->losses[i].error.cause);
+    cause_release(errors->unreported.cause);
 }
 
 void worker_keep_unreported(struct worker *worker, int status)
 {
-    struct saved_error *unreported = &worker->errors.unreported;
+    struct pending_error *unreported = &errors_of(worker)->unreported;
     if (unreported->status)
-        status = fail(unreported->status, "%s; %s", unreported->cause, error_cause());
-    error_save(unreported, status);
+        status = fail(unreported->status, "%s; %s", cause_text(unreported->cause, unreported->status), error_cause());
+    pending_error_set(unreported, status);
 }
 
 void worker_report(struct worker *worker, struct btl_endpoint *endpoint, int status, bool peer_lost)
@@ -47,20 +54,6 @@ void worker_report(struct worker *worker, struct btl_endpoint *endpoint, int sta
         worker_keep_unreported(worker, status);
     }
     worker_add_events(worker, 1);
-}
-
-void worker_note_port_status(struct worker *worker, enum link_kind kind, int status)
-{
-    const uint64_t episode = 10 * SECOND;
-    struct worker_errors *errors = &worker->errors;
-    if (status < 0 && (!errors->port_failed_at[kind] || worker->clock.now - errors->port_failed_at[kind] > episode)) {
-        log_print(LOG_ERROR, "%s", error_cause());
-        error_save(&errors->port_error, status);
-    }
-    if (status < 0)
-        errors->port_failed_at[kind] = worker->clock.now;
-    if (errors->port_error.status && worker->turn.may_handle)
-        worker_report(worker, worker->shared->peers.self, error_take(&errors->port_error), false);
 }
 
 static void report_drop(struct worker *worker, struct btl_endpoint *endpoint)
@@ -86,7 +79,7 @@ void worker_report_lost_peers(struct worker *worker)
 
 static void keep_loss(struct channel *channel, int status)
 {
-    struct worker_errors *errors = &channel->worker->errors;
+    struct worker_errors *errors = errors_of(channel->worker);
     uint64_t owner = channel->endpoint->owner;
     for (unsigned i = 0; i < errors->loss_count; i++)
         if (errors->losses[i].owner == owner)
@@ -95,41 +88,31 @@ static void keep_loss(struct channel *channel, int status)
         errors->losses_overflowed = true;
         return;
     }
-    errors->losses[errors->loss_count].owner = owner;
-    error_save(&errors->losses[errors->loss_count++].error, status);
+    errors->losses[errors->loss_count++] = (struct loss){owner, {status, cause_make()}};
 }
 
 void channel_keep_error(struct channel *channel, int status)
 {
-    struct flush *flush = &channel->flush;
+    struct pending_error *error = &operations_of(channel)->flush.error;
     worker_add_events(channel->worker, 1);
     if (channel_has_failed(channel)) {
         keep_loss(channel, status);
         return;
     }
     channel_mark_unflushed(channel);
-    if (flush->status)
-        return;
-    flush->status = status;
-    if (flush->error || (flush->error = malloc(sizeof *flush->error)))
-        error_save(flush->error, status);
-}
-
-static int take_channel_error(struct channel *channel)
-{
-    int status = channel->flush.status;
-    channel->flush.status = 0;
-    return channel->flush.error ? error_take(channel->flush.error) : fail(status, "an operation has failed");
+    if (!error->status)
+        pending_error_set(error, status);
 }
 
 void channel_pass_error_to_worker(struct channel *channel)
 {
+    int status = pending_error_take(&operations_of(channel)->flush.error);
     if (channel_is_unconfirmed(channel)) {
-        int status = endpoint_explain(channel->endpoint);
-        keep_loss(channel, fail(status, "%s, and has not confirmed all that was sent to it", error_cause()));
-    } else if (channel->flush.status) {
-        keep_loss(channel, take_channel_error(channel));
+        status = endpoint_explain(channel->endpoint);
+        error_format("%s, and has not confirmed all that was sent to it", error_cause());
     }
+    if (status)
+        keep_loss(channel, status);
 }
 
 /* Reports the losses that concern `endpoint`, or anyone, in one text, and forgets them. */
@@ -140,12 +123,14 @@ static int take_losses(struct worker_errors *errors, const struct btl_endpoint *
     for (unsigned i = 0; i < errors->loss_count; i++) {
         /* After an overflow the last entry stands for the unnamed peers too, so only a flush of everyone takes it. */
         bool stands_for_more = errors->losses_overflowed && i == errors->loss_count - 1;
-        if (endpoint && (errors->losses[i].owner != endpoint->owner || stands_for_more))
+        struct pending_error error = errors->losses[i].error;
+        if (endpoint && (errors->losses[i].owner != endpoint->owner || stands_for_more)) {
             errors->losses[kept++] = errors->losses[i];
-        else if (status == 0)
-            status = error_restate(&errors->losses[i].error);
-        else
-            error_format("%s; %s", error_cause(), errors->losses[i].error.cause);
+            continue;
+        }
+        status = status ? fail(status, "%s; %s", error_cause(), cause_text(error.cause, error.status))
+                        : cause_restate(error.cause, error.status);
+        cause_release(error.cause);
     }
     errors->loss_count = kept;
     errors->losses_overflowed &= endpoint != NULL;
@@ -154,16 +139,18 @@ static int take_losses(struct worker_errors *errors, const struct btl_endpoint *
 
 int worker_take_flush_error(struct worker *worker, const struct btl_endpoint *endpoint)
 {
-    int status = worker->errors.loss_count ? take_losses(&worker->errors, endpoint) : 0;
+    int status = errors_of(worker)->loss_count ? take_losses(errors_of(worker), endpoint) : 0;
     FLUSHED_CHANNELS_FOREACH(worker, endpoint, channel) {
-        if (!channel->flush.status || channel_has_failed(channel))
+        struct pending_error *error = &operations_of(channel)->flush.error;
+        if (!error->status || channel_has_failed(channel))
             continue;
         if (status == 0)
-            status = take_channel_error(channel);
-        channel->flush.status = 0;
+            status = pending_error_take(error);
+        pending_error_set(error, 0);
     }
     /* A peer that closed after confirming everything is no error. After an overflow we cannot tell that it did. */
-    if (status == 0 && endpoint && (worker->errors.losses_overflowed || load_acquire(&endpoint->status) != -ESHUTDOWN))
+    if (status == 0 && endpoint &&
+        (errors_of(worker)->losses_overflowed || load_acquire(&endpoint->status) != -ESHUTDOWN))
         status = endpoint_check(endpoint);
     return status;
 }

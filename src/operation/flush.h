@@ -1,6 +1,6 @@
 /* What a flush waits for. It marks the present, so that later traffic cannot keep it waiting. */
 #pragma once
-#include "base/error.h"
+#include "base/cause.h"
 #include "wire/packet.h"
 #include <btl/types.h>
 
@@ -8,10 +8,9 @@ struct channel;
 struct worker;
 
 struct flush {
-    uint64_t serial;           /* the latest flush waits for the operations up to this one */
-    uint64_t marks[LANES];     /* and for the packets before these */
-    int status;                /* an error for the next flush to return, or 0 */
-    struct saved_error *error; /* its cause; NULL if there was no memory for that */
+    uint64_t serial;            /* the latest flush waits for the operations up to this one */
+    uint64_t marks[LANES];      /* and for the packets before these */
+    struct pending_error error; /* for the next flush to return */
 };
 
 /* Walks the channels to `endpoint`, or with NULL the unflushed ones. The body may mark the one in hand as flushed. */
@@ -21,8 +20,6 @@ struct flush {
          (channel) && (following = (endpoint) ? (channel)->lists.sibling : (channel)->lists.next_unflushed, true); \
          (channel) = following)
 
-/* Makes the peer acknowledge all that is on a lane without delay. */
-void channel_ask(struct channel *channel, enum lane lane);
 /* Whether the peer has yet to acknowledge some message or operation. */
 bool channel_is_unconfirmed(const struct channel *channel);
 

@@ -1,5 +1,5 @@
 /* btl_dump: what a worker is waiting for, in words. */
-#include "channel/operation.h"
+#include "connection/connection.h"
 #include <inttypes.h>
 
 static void dump_lane(const struct channel *channel, enum lane lane, FILE *stream)
@@ -44,16 +44,16 @@ static void dump_channel(const struct channel *channel, FILE *stream)
         [OPERATION_AWAITING_CHILDREN] = "awaits its pieces",
     };
     fprintf(stream, "  proc %" PRIu64 " context %u, %s link: %s%s, silent for %" PRIu64 " ms\n",
-            channel->endpoint->address.proc, channel->connection.far_context, channel->route->link->name,
-            state_of(channel), channel->transmit.stalled ? ", the link refuses" : "",
-            (channel->worker->clock.now - channel->keepalive.quiet_since) / MILLISECOND);
-    for (unsigned i = 0; i < channel->paths.count && channel->paths.count > 1; i++)
-        dump_path(&channel->paths.all[i], stream);
+            channel->endpoint->address.proc, channel->far_context, channel->route->link->name, state_of(channel),
+            channel->transmit.stalled ? ", the link refuses" : "",
+            (liveness_of(channel->worker)->now - keepalive_of(channel)->quiet_since) / MILLISECOND);
+    for (unsigned i = 0; i < paths_of(channel)->count && paths_of(channel)->count > 1; i++)
+        dump_path(&paths_of(channel)->all[i], stream);
     for (enum lane lane = 0; lane < LANES; lane++)
         dump_lane(channel, lane, stream);
-    const struct operation *oldest = channel->operations.all;
+    const struct operation *oldest = operations_of(channel)->all;
     if (oldest)
-        fprintf(stream, "    %u operations pending; the oldest, a %s, %s\n", channel->operations.count,
+        fprintf(stream, "    %u operations pending; the oldest, a %s, %s\n", operations_of(channel)->count,
                 oldest->kind->name, states[oldest->state]);
 }
 
@@ -62,7 +62,7 @@ void worker_dump(struct worker *worker, FILE *stream)
     const struct channel *channel;
     fprintf(stream, "context %u: %u channels, %zu fragments and %u operations in use\n", worker->index,
             ids_count(&worker->channels.by_index),
-            worker->transmit.fragments.in_use - (worker->transmit.reserve != NULL), worker->operations.in_use);
+            worker->transmit.fragments.in_use - (worker->transmit.reserve != NULL), operation_pool_of(worker)->in_use);
     IDS_FOREACH(&worker->channels.by_index, channel)
         dump_channel(channel, stream);
 }

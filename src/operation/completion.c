@@ -1,23 +1,23 @@
-#include "channel/operation.h"
+#include "operation/operation.h"
 
 void completion_fail(struct worker *worker, struct btl_completion *completion, int status)
 {
     if (completion->status)
         return;
     completion->status = status;
-    completion->private_spare[SPARE_CAUSE] = worker_save_cause(worker, status);
+    completion->private_spare[SPARE_CAUSE] = worker_save_cause(worker);
 }
 
 void completion_mark_stuck(struct worker *worker, struct btl_completion *completion, int status)
 {
     completion_fail(worker, completion, status);
     completion->private_flags |= COMPLETION_STUCK;
-    worker->turn.wakes |= completion_bit(completion);
+    worker_add_wakes(worker, completion_bit(completion));
 }
 
 int completion_explain(const struct worker *worker, const struct btl_completion *completion)
 {
-    return worker_restate(worker, (uint32_t)completion->private_spare[SPARE_CAUSE], completion->status);
+    return cause_restate(worker_cause(worker, (uint32_t)completion->private_spare[SPARE_CAUSE]), completion->status);
 }
 
 void completion_hold(struct btl_completion *completion)
@@ -47,9 +47,9 @@ void completions_finish(struct worker *worker, struct completion_queue *queue)
         void (*callback)(struct btl_completion *) = completion->callback;
         uint32_t pending = completion->pending - 1;
         queue->first = completion->private_next;
-        worker_add_events(worker, queue == &worker->finished.programs);
+        worker_add_events(worker, queue == &finished_of(worker)->programs);
         if (unlikely(completion->private_flags & COMPLETION_AWAITED))
-            worker->turn.wakes |= completion_bit(completion);
+            worker_add_wakes(worker, completion_bit(completion));
         if (pending == 0)
             completion->private_flags &= ~(uint64_t)(COMPLETION_STUCK | COMPLETION_AWAITED);
         /* Once this store is seen, another thread may free the completion. */
@@ -64,7 +64,7 @@ void completion_disown(struct worker *worker, struct btl_completion *completion)
     struct channel *channel;
     struct operation *operation;
     IDS_FOREACH(&worker->channels.by_index, channel) {
-        DL_FOREACH(channel->operations.all, operation) {
+        DL_FOREACH(operations_of(channel)->all, operation) {
             if (operation->completion == completion) {
                 operation->completion = NULL;
                 operation->reported = completion->status;

@@ -1,51 +1,35 @@
 /* A connection's whole life, from its hello to the freeing of its channel. */
+#include "connection/connection.h"
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/log.h"
-#include "channel/operation.h"
 #include <inttypes.h>
 #include <stdlib.h>
-
-/* A goodbye that a reset swallows would make our close look like a death. So it is repeated, and a connection that is
- * being made anew gets more time. */
-#define GOODBYE_GAP (GOODBYE_WAIT / 4)
-#define BROKEN_GOODBYE_WAIT (500 * MILLISECOND)
 
 enum {
     /* Beyond this many refusals under way, a hello gets no answer at all, and its sender asks again. */
     MOST_REFUSING = 64,
 };
 
-static void set_state(struct channel *channel, enum connection_state state)
-{
-    channel->connection.state = state;
-    transmit_update_inline_limit(channel);
-}
-
-/* Makes a channel in CONNECTION_OPENING. It takes over the caller's hold on the endpoint, whatever the result. */
+/* Makes a channel in CHANNEL_OPENING. It takes over the caller's hold on the endpoint, whatever the result. */
 static int create(struct worker *worker, struct btl_endpoint *endpoint, unsigned far_context,
                   const struct port_names *names, const struct hello *hello, struct channel **created)
 {
-    struct channel *channel = calloc(1, sizeof *channel);
-    int status = channel ? 0 : fail_memory();
-    if (channel) {
-        channel->endpoint = endpoint;
-        channel->worker = worker;
-        channel->connection = (struct connection){.far_context = (uint16_t)far_context, .close_deadline = NEVER};
-        if ((status = paths_open(channel, names, hello)) < 0 || (status = table_add(&worker->channels, channel)) < 0)
-            paths_close(channel);
+    struct connection *connection = calloc(1, sizeof *connection);
+    int status = connection ? 0 : fail_memory();
+    if (connection) {
+        *created = &connection->channel;
+        channel_init(*created, worker, endpoint, far_context);
+        if ((status = paths_open(*created, names, hello)) < 0 || (status = channel_start(*created)) < 0)
+            paths_close(*created);
     }
     if (status < 0) {
-        free(channel);
+        free(connection);
         endpoint_release(endpoint);
         return status;
     }
-    endpoint_note_channel(endpoint);
-    transmit_init(channel);
-    receive_init(channel);
-    keepalive_init(channel);
-    channel->round_trip.is_due = true;
-    *created = channel;
+    connection->close_deadline = NEVER;
+    keepalive_init(*created);
     return 0;
 }
 
@@ -56,7 +40,7 @@ int connection_reach(struct worker *worker, struct btl_endpoint *endpoint, unsig
     int status = endpoint_check(endpoint);
     if (status < 0)
         return status;
-    LL_SEARCH_SCALAR2(channels_to(worker, endpoint), *channel, connection.far_context, receiver, lists.sibling);
+    LL_SEARCH_SCALAR2(channels_to(worker, endpoint), *channel, far_context, receiver, lists.sibling);
     if (*channel)
         return 0;
     if (worker->closing)
@@ -70,7 +54,7 @@ int connection_reach(struct worker *worker, struct btl_endpoint *endpoint, unsig
     if (status < 0)
         return fail(status, "proc %" PRIu64 ": %s", endpoint->address.proc, error_cause());
     path_greet(*channel, 0, SEND_HELLO);
-    channel_send_pending(*channel);
+    greetings_send(*channel);
     return endpoint_check(endpoint);
 }
 
@@ -84,7 +68,7 @@ int connection_open(struct worker *worker, struct btl_endpoint *endpoint, struct
 
 struct greeting connection_greeting(struct channel *channel, const struct path *path, bool hello)
 {
-    struct connection *connection = &channel->connection;
+    struct connection *connection = connection_of(channel);
     struct greeting greeting = {.token = channel->transmit.header.token,
                                 .owner = channel->endpoint->owner,
                                 .connection = path->route->connection,
@@ -95,9 +79,8 @@ struct greeting connection_greeting(struct channel *channel, const struct path *
                                 .way = hello ? path->way : path->their_way,
                                 .serial = hello ? ++connection->hellos : path->their_hello};
     if (hello) {
-        bool waits = channel->keepalive.was_owed || channel->transmit.kept;
-        greeting.flags |=
-            (connection->state == CONNECTION_REOPENING ? GREETING_BROKEN : 0U) | (waits ? GREETING_WAITS : 0U);
+        bool waits = keepalive_of(channel)->was_owed || channel->transmit.kept;
+        greeting.flags |= (channel->state == CHANNEL_REOPENING ? GREETING_BROKEN : 0U) | (waits ? GREETING_WAITS : 0U);
         greeting.abandoned = paths_abandoned(channel);
     }
     for (enum lane lane = 0; lane < LANES; lane++) {
@@ -110,16 +93,16 @@ struct greeting connection_greeting(struct channel *channel, const struct path *
 static void become_open(struct channel *channel)
 {
     channel_primary(channel)->pending &= (uint8_t)~SEND_HELLO;
-    set_state(channel, CONNECTION_OPEN);
+    channel_set_state(channel, CHANNEL_OPEN);
     channel_mark_busy(channel);
 }
 
 /* Some path is up by now. */
 static void learn_id(struct channel *channel, uint32_t far_id)
 {
-    if (channel->connection.state != CONNECTION_OPENING)
+    if (channel->state != CHANNEL_OPENING)
         return;
-    channel->transmit.header.channel = far_id;
+    channel_set_far_id(channel, far_id);
     channel_primary(channel)->asked_at = NEVER;
     become_open(channel);
     paths_try_spare_rails(channel);
@@ -129,35 +112,36 @@ bool connection_take_probe(struct channel *channel, const struct packet_header *
 {
     if (!channel_take_flow(channel, header))
         return false;
-    channel->connection.is_excused |= hello->greeting.flags & GREETING_CUT;
+    connection_of(channel)->is_excused |= hello->greeting.flags & GREETING_CUT;
     paths_take_hello(channel, hello);
     learn_id(channel, hello->greeting.channel);
     /* The peer's broken connection may have swallowed packets of ours too, so we ask in turn. */
     if ((hello->greeting.flags & GREETING_BROKEN) && channel->transmit.kept)
-        path_greet(channel, channel->paths.primary, SEND_HELLO);
+        path_greet(channel, paths_of(channel)->primary, SEND_HELLO);
     return true;
 }
 
 /* A fresh welcome on the primary path of a channel that has been open. It ends a break, and says what is missing. */
 static void resume(struct channel *channel, const struct greeting *welcome)
 {
-    struct connection *connection = &channel->connection;
-    bool was_broken = connection->state == CONNECTION_REOPENING;
+    struct connection *connection = connection_of(channel);
+    bool was_broken = channel->state == CHANNEL_REOPENING;
     bool may_resend = channel->worker->shared->params.reconnect_timeout || connection->has_cut ||
                       connection->is_excused || (welcome->flags & GREETING_CUT);
     connection->has_cut = connection->is_excused = false;
     if (was_broken && !may_resend)
         channel_fail(channel, fail(-ECONNRESET, "its connection was reset, and reconnect_timeout is 0"));
     /* The local link keeps only early packets, which go missing with a dropped hello and not with a connection. */
-    unsigned missing = resend_take_report(channel, welcome, may_resend || !channel->transmit.keeps);
+    unsigned missing = may_resend || !channel->transmit.keeps ? resend_take_report(channel, welcome) : 0;
+    verdict_take_report(channel, welcome);
     if (channel_has_failed(channel) || (!missing && !was_broken))
         return;
     /* The welcomes to the hellos that are under way would report the same packets again. */
-    channel_primary(channel)->stale_hello = channel->connection.hellos;
+    channel_primary(channel)->stale_hello = connection_of(channel)->hellos;
     if (was_broken)
         become_open(channel);
     channel_send_soon(channel, SEND_STATUS);
-    channel->connection.reconnections++;
+    connection_of(channel)->reconnections++;
     worker_count(channel->worker, COUNT_reconnections, 1);
     log_print(LOG_WARN, "reconnected to proc %" PRIu64 ", and sending %u packets again",
               channel->endpoint->address.proc, missing);
@@ -167,14 +151,14 @@ static void refuse_hello(struct worker *worker, const struct hello *hello, int r
 {
     struct btl_endpoint *endpoint;
     struct channel *channel;
-    if (worker->ports.refusing >= MOST_REFUSING ||
+    if (liveness_of(worker)->refusing >= MOST_REFUSING ||
         peers_meet_briefly(&worker->shared->peers, hello->address, &endpoint) < 0 ||
         create(worker, endpoint, hello->greeting.context, &hello->names, hello, &channel) < 0)
         return;
-    worker->ports.refusing++;
-    set_state(channel, CONNECTION_REFUSING);
-    channel->connection.refusal = refusal;
-    channel->transmit.header.channel = hello->greeting.channel;
+    liveness_of(worker)->refusing++;
+    channel_set_state(channel, CHANNEL_REFUSING);
+    connection_of(channel)->refusal = refusal;
+    channel_set_far_id(channel, hello->greeting.channel);
     paths_take_hello(channel, hello);
 }
 
@@ -195,8 +179,7 @@ static void accept_hello(struct worker *worker, const struct packet_header *head
             refuse_hello(worker, hello, status);
         return;
     }
-    LL_SEARCH_SCALAR2(channels_to(worker, endpoint), channel, connection.far_context, hello->greeting.context,
-                      lists.sibling);
+    LL_SEARCH_SCALAR2(channels_to(worker, endpoint), channel, far_context, hello->greeting.context, lists.sibling);
     if (channel)
         endpoint_release(endpoint);
     else if (create(worker, endpoint, hello->greeting.context, &hello->names, hello, &channel) < 0)
@@ -236,7 +219,7 @@ bool connection_take_welcome(struct channel *channel, const struct packet_header
         return false;
     else if (!paths_take_welcome(channel, greeting))
         return true;
-    else if (channel->connection.state == CONNECTION_OPENING)
+    else if (channel->state == CHANNEL_OPENING)
         learn_id(channel, greeting->channel);
     else
         resume(channel, greeting);
@@ -247,7 +230,7 @@ bool connection_take_goodbye(struct channel *channel, const struct packet_header
 {
     if (!channel_take_flow(channel, header))
         return false;
-    if (channel->connection.state == CONNECTION_OPEN)
+    if (channel->state == CHANNEL_OPEN)
         channel_send_now(channel, SEND_GOODBYE);
     endpoint_note_goodbye(channel->endpoint);
     channel_fail(channel, fail(-ESHUTDOWN, "it has closed"));
@@ -258,35 +241,39 @@ bool connection_has_work(const struct channel *channel)
 {
     const struct rx_queue *requests = &channel->receive.lanes[LANE_REQUEST];
     return !channel_has_failed(channel) &&
-           (channel_has_own_operations(channel) || channel->operations.promised || channel_is_unconfirmed(channel) ||
-            channel->transmit.lanes[LANE_RESULT].queued ||
+           (channel_has_own_operations(channel) || operations_of(channel)->promised ||
+            channel_is_unconfirmed(channel) || channel->transmit.lanes[LANE_RESULT].queued ||
             (channel->lists.is_holding && requests->next_to_read != requests->next_to_arrive));
 }
 
 void connection_close(struct channel *channel, uint64_t now, bool last_chance)
 {
-    struct connection *connection = &channel->connection;
+    struct connection *connection = connection_of(channel);
     const struct shared_state *shared = channel->worker->shared;
     bool is_self = channel->endpoint == shared->peers.self;
     /* A goodbye must not overtake a result, so results are confirmed first, if the peer is quick about it. */
     if (connection->close_deadline == NEVER && !is_self) {
-        connection->close_deadline = now + GOODBYE_WAIT;
+        /* The peer gets a moment to return our goodbye: closing a socket with unread input can undo our last packets.
+         */
+        connection->close_deadline = now + CHECK_PERIOD;
         channel_ask(channel, LANE_RESULT);
     }
-    bool is_broken = connection->state == CONNECTION_REOPENING ||
+    bool is_broken = channel->state == CHANNEL_REOPENING ||
                      (channel->transmit.keeps && channel->transmit.stalled && channel_knows_peer(channel));
     if (is_broken && !is_self && !connection->close_is_extended) {
         connection->close_is_extended = true;
-        connection->close_deadline += BROKEN_GOODBYE_WAIT;
+        connection->close_deadline += GREETING_TIME;
     }
     bool late = last_chance || now >= connection->close_deadline;
-    bool repeats = connection->state == CONNECTION_CLOSING && channel->transmit.keeps &&
-                   now - connection->goodbye_at >= GOODBYE_GAP;
+    /* A goodbye that a reset swallows would make our close look like a death. So it is repeated, and a connection that
+     * is being made anew gets more time. */
+    bool repeats = channel->state == CHANNEL_CLOSING && channel->transmit.keeps &&
+                   now - connection->goodbye_at >= CHECK_PERIOD / 4;
     bool ready = !connection_has_work(channel) &&
                  channel_acknowledged(channel, LANE_RESULT) == channel->transmit.lanes[LANE_RESULT].made;
-    if (repeats || (connection->state == CONNECTION_OPEN && (ready || late) && !is_self)) {
+    if (repeats || (channel->state == CHANNEL_OPEN && (ready || late) && !is_self)) {
         connection->goodbye_at = now;
-        set_state(channel, CONNECTION_CLOSING);
+        channel_set_state(channel, CHANNEL_CLOSING);
         channel_send_now(channel, SEND_GOODBYE);
     }
     if (!late && !is_self)
@@ -298,16 +285,6 @@ void connection_close(struct channel *channel, uint64_t now, bool last_chance)
         channel_fail(channel, fail(-ESHUTDOWN, "our own module has closed"));
 }
 
-void channel_fail(struct channel *channel, int status)
-{
-    if (channel_has_failed(channel))
-        return;
-    endpoint_fail(channel->endpoint, status);
-    set_state(channel, CONNECTION_FAILED);
-    transmit_close_packets(channel);
-    channel_mark_busy(channel);
-}
-
 /* These errors say that the request or this process is at fault, and not the way to the peer. */
 static bool is_our_fault(int status)
 {
@@ -316,44 +293,37 @@ static bool is_our_fault(int status)
 
 void connection_break(struct channel *channel, unsigned path, int status)
 {
-    struct connection *connection = &channel->connection;
     const struct btl_endpoint *endpoint = channel->endpoint;
-    bool is_primary = path == channel->paths.primary, has_others = channel->paths.count > 1;
+    bool is_primary = path == paths_of(channel)->primary, has_others = paths_of(channel)->count > 1;
     /* When two peers connect at once, a provider may keep the connection that the other side has dropped. So a first
      * hello is said again even where reconnect_timeout is 0. Where the peer can cut, its welcome says whether it did.
      */
     bool may_retry =
         channel->transmit.keeps &&
         (channel->worker->shared->params.reconnect_timeout || !is_primary || channel->route->link->connects ||
-         (connection->state == CONNECTION_OPENING && (has_others || channel->paths.all[path].break_status == 0)));
+         (channel->state == CHANNEL_OPENING && (has_others || paths_of(channel)->all[path].breakage.status == 0)));
     if (channel_has_failed(channel))
         return;
     status = error_check_descriptors(status);
-    if (is_our_fault(status) && (channel->paths.all[path].state == PATH_UP || !has_others)) {
+    if (is_our_fault(status) && (paths_of(channel)->all[path].state == PATH_UP || !has_others)) {
         channel_fail(channel, status == -ENOMEM || status == -EMFILE ? status : -EIO);
     } else if (!may_retry) {
         bool exited = endpoint_shares_host(endpoint) && process_has_exited(endpoint->address.pid);
         channel_fail(channel, status == -EIO && !exited ? -EIO : -ECONNRESET);
-    } else if (connection->state < CONNECTION_CLOSING) {
-        if (is_primary && connection->state == CONNECTION_OPEN)
-            set_state(channel, CONNECTION_REOPENING);
+    } else if (channel->state < CHANNEL_CLOSING) {
+        if (is_primary && channel->state == CHANNEL_OPEN)
+            channel_set_state(channel, CHANNEL_REOPENING);
         path_break(channel, path, status);
     }
 }
 
-void connection_note_refusal(struct channel *channel, unsigned index, int status)
-{
-    if (status != -EAGAIN)
-        connection_break(channel, index, status);
-}
-
 void connection_cut(struct channel *channel)
 {
-    for (unsigned i = 0; i < channel->paths.count; i++) {
-        struct link_route *route = channel->paths.all[i].route;
-        if (channel->paths.all[i].state == PATH_UNTRIED)
+    for (unsigned i = 0; i < paths_of(channel)->count; i++) {
+        struct link_route *route = paths_of(channel)->all[i].route;
+        if (paths_of(channel)->all[i].state == PATH_UNTRIED)
             continue;
-        channel->connection.has_cut = true;
+        connection_of(channel)->has_cut = true;
         route->ops->cut(route);
         path_lose(route, fail(-ECONNRESET, "we have cut its connection, to get a buffer back"));
     }
@@ -362,18 +332,23 @@ void connection_cut(struct channel *channel)
 bool connection_clean_up(struct channel *channel)
 {
     const struct upcalls *upcalls = &channel->worker->shared->upcalls;
-    if (channel->connection.state == CONNECTION_CLOSED)
+    if (channel->state == CHANNEL_CLOSED)
         return false;
-    set_state(channel, CONNECTION_CLOSED);
+    channel_set_state(channel, CHANNEL_CLOSED);
     channel_pass_error_to_worker(channel);
     operations_fail(channel);
-    transmit_drop_packets(channel);
-    lease_end(channel);
-    receive_drop_packets(channel, false);
-    channel_mark_flushed(channel);
-    if (upcalls->channel_lost && !channel->connection.refusal)
+    channel_drop_packets(channel);
+    if (upcalls->channel_lost && !connection_of(channel)->refusal)
         upcalls->channel_lost(channel);
     return true;
+}
+
+static void destroy(struct channel *channel)
+{
+    liveness_of(channel->worker)->refusing -= connection_of(channel)->refusal != 0;
+    channel_end(channel);
+    paths_close(channel);
+    free(connection_of(channel));
 }
 
 bool connection_retire(struct channel *channel)
@@ -383,29 +358,36 @@ bool connection_retire(struct channel *channel)
     /* A handler or callback further up the stack may be using the channel, so only the outermost turn frees it. */
     if (channel->worker->turn.depth > 1)
         return true;
-    connection_destroy(channel);
+    destroy(channel);
     return false;
 }
 
-void connection_abandon(struct channel *channel)
+void connections_abandon(struct worker *worker)
 {
-    channel_fail(channel, fail(-ESHUTDOWN, "our own module has closed"));
-    connection_clean_up(channel);
-    while (channel->operations.all)
-        operation_finish(channel->operations.all->prev, endpoint_explain(channel->endpoint));
-    receive_drop_packets(channel, true);
+    struct channel *channel;
+    IDS_FOREACH(&worker->channels.by_index, channel) {
+        channel_fail(channel, fail(-ESHUTDOWN, "our own module has closed"));
+        connection_clean_up(channel);
+        while (operations_of(channel)->all)
+            operation_finish(operations_of(channel)->all->prev, endpoint_explain(channel->endpoint));
+    }
+    worker_abandon_packets(worker);
 }
 
-void connection_destroy(struct channel *channel)
+void connections_close(struct worker *worker)
 {
-    struct worker *worker = channel->worker;
-    while (channel->lists.refs)
-        channel->lists.refs->drop(channel->lists.refs);
-    table_remove(&worker->channels, channel);
-    worker->ports.refusing -= channel->connection.refusal != 0;
-    paths_close(channel);
-    peers_return_credits(&worker->shared->peers, channel->receive.borrowed);
-    endpoint_release(channel->endpoint);
-    free(channel->flush.error);
-    free(channel);
+    struct channel *channel;
+    IDS_FOREACH(&worker->channels.by_index, channel)
+        destroy(channel);
+    if (worker->shared)
+        worker->shared->upcalls.tidy(worker);
+    cause_release(liveness_of(worker)->port_error.cause);
+    operations_close(worker);
+    worker_close(worker);
+}
+
+void connections_register(struct shared_state *shared)
+{
+    shared->upcalls.route_failed = path_fail;
+    shared->upcalls.control_arrived = control_arrived;
 }

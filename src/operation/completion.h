@@ -1,6 +1,20 @@
 /* Completions: the caller's counts of operations in flight. */
 #pragma once
-#include "channel/worker.h"
+#include "operation/errors.h"
+
+struct completion_queue {
+    struct btl_completion *first, *last;
+};
+
+/* Completions whose last operation has ended, and whose callbacks have yet to run. */
+struct finished {
+    struct completion_queue programs, inner;
+};
+
+static ALWAYS_INLINE struct finished *finished_of(const struct worker *worker)
+{
+    return FLOOR_OF(struct finished, worker->finished);
+}
 
 /* A completion's private_flags. */
 enum {
@@ -40,9 +54,6 @@ static inline void completion_remove(struct btl_completion *completion, struct c
     completion->private_spare[SPARE_CANCELLABLES] = (uintptr_t)first;
 }
 
-/* cancel.c. Ends all that counts on a completion, with -ECANCELED. */
-void worker_cancel(struct worker *worker, struct btl_completion *completion);
-
 static inline struct btl_completion completion_inner(void (*callback)(struct btl_completion *completion))
 {
     return (struct btl_completion){.callback = callback, .private_flags = COMPLETION_INNER};
@@ -57,7 +68,7 @@ static inline void completion_add(struct btl_completion *completion, int amount)
 static inline struct completion_queue *completion_queue_of(struct worker *worker,
                                                            const struct btl_completion *completion)
 {
-    return completion->private_flags & COMPLETION_INNER ? &worker->finished.inner : &worker->finished.programs;
+    return completion->private_flags & COMPLETION_INNER ? &finished_of(worker)->inner : &finished_of(worker)->programs;
 }
 
 /* Gives a completion `status` and the stated cause, unless it has an error already. */

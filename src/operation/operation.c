@@ -1,68 +1,53 @@
-#include "channel/operation.h"
+#include "operation/operation.h"
 #include <stdlib.h>
-
-enum { SLAB_OPERATIONS = 64 };
 
 const struct operation_kind record_operation = {.name = "record"};
 
-static struct operation *operation_at(struct operation *slab, size_t index)
-{
-    return (struct operation *)(void *)((char *)slab + index * OPERATION_SIZE);
-}
-
 int operations_grow(struct worker *worker)
 {
-    struct operation_pool *pool = &worker->operations;
-    unsigned number = pool->slab_count;
-    if (number == OPERATION_SLABS)
+    struct operation_pool *pool = operation_pool_of(worker);
+    uint32_t index;
+    if (pool->all.end == UINT16_MAX)
         return worker_refuse(worker, COUNT_refused_operations, refuse("the context has no operation left"));
-    struct operation *slab = calloc(SLAB_OPERATIONS, OPERATION_SIZE);
-    if (!slab)
+    struct operation *operation = calloc(1, OPERATION_SIZE);
+    if (!operation || ids_add(&pool->all, operation, UINT16_MAX, &index) < 0) {
+        free(operation);
         return fail_memory();
-    pool->slabs[pool->slab_count++] = slab;
-    /* The pool's first operation is left out, because on the wire an id of 0 means none. */
-    for (unsigned i = SLAB_OPERATIONS; i-- > (number == 0);) {
-        struct operation *operation = operation_at(slab, i);
-        operation->id = (uint16_t)(number * SLAB_OPERATIONS + i);
-        operation->behind = pool->free;
-        pool->free = operation;
     }
+    operation->id = (uint16_t)(index + 1); /* on the wire an id of 0 means none */
+    stock_put(&pool->free, operation);
     return 0;
 }
 
-void operations_free(struct operation_pool *pool)
+void operations_close(struct worker *worker)
 {
-    while (pool->slab_count)
-        free(pool->slabs[--pool->slab_count]);
-}
-
-struct operation *worker_operation(struct worker *worker, uint16_t id)
-{
-    const struct operation_pool *pool = &worker->operations;
-    if (id / SLAB_OPERATIONS >= pool->slab_count)
-        return NULL;
-    struct operation *operation = operation_at(pool->slabs[id / SLAB_OPERATIONS], id % SLAB_OPERATIONS);
-    return operation->state != OPERATION_FREE ? operation : NULL;
+    struct operation *operation;
+    IDS_FOREACH(&operation_pool_of(worker)->all, operation)
+        free(operation);
+    ids_destroy(&operation_pool_of(worker)->all);
+    worker_forget_errors(worker);
 }
 
 struct operation *operation_by_id(struct channel *channel, uint16_t id)
 {
-    struct operation *operation = worker_operation(channel->worker, id);
-    return operation && operation->channel == channel ? operation : NULL;
+    struct operation *operation = ids_find(&operation_pool_of(channel->worker)->all, id - 1U);
+    return operation && operation->state != OPERATION_FREE && operation->channel == channel ? operation : NULL;
 }
 
 static void recycle(struct operation *operation)
 {
     struct channel *channel = operation->channel;
-    struct operation_pool *pool = &channel->worker->operations;
+    struct operation_pool *pool = operation_pool_of(channel->worker);
     if (operation->kind->release)
         operation->kind->release(operation);
-    DL_DELETE(channel->operations.all, operation);
-    channel->operations.count--;
-    channel->operations.unlimited -= operation->kind->unlimited;
+    DL_DELETE(operations_of(channel)->all, operation);
+    operations_of(channel)->count--;
+    operations_of(channel)->unlimited -= operation->kind->unlimited;
     operation->state = OPERATION_FREE;
-    operation->behind = pool->free;
-    pool->free = operation;
+    channel_add_waiters(channel, -1);
+    if (unlikely(operation->status))
+        cause_release(operation->cause);
+    stock_put(&pool->free, operation);
     pool->in_use--;
 }
 
@@ -83,7 +68,8 @@ void operation_fail(struct operation *operation, int status)
     if (operation->status)
         return;
     operation->status = status;
-    operation->cause = worker_save_cause(operation->channel->worker, status);
+    operation->cause =
+        cause_retain(worker_cause(operation->channel->worker, worker_save_cause(operation->channel->worker)));
 }
 
 static void report(struct operation *operation)
@@ -91,7 +77,7 @@ static void report(struct operation *operation)
     struct worker *worker = operation->channel->worker;
     struct operation *parent = operation->parent;
     struct btl_completion *completion = operation->completion;
-    int status = unlikely(operation->status) ? worker_restate(worker, operation->cause, operation->status) : 0;
+    int status = unlikely(operation->status) ? cause_restate(operation->cause, operation->status) : 0;
     operation->parent = NULL;
     operation->completion = NULL;
     if (parent) {
@@ -114,7 +100,7 @@ void operation_detach(struct operation *operation)
 void operation_finish(struct operation *operation, int status)
 {
     struct channel *channel = operation->channel;
-    channel->worker->turn.held_may_move = true;
+    worker_note_movement(channel->worker);
     if (unlikely(status))
         operation_fail(operation, status);
     if (operation->children) {
@@ -128,7 +114,7 @@ void operation_finish(struct operation *operation, int status)
     }
     report(operation);
     recycle(operation);
-    if (unlikely(channel->operations.queue.first))
+    if (unlikely(operations_of(channel)->queue.first))
         channel_mark_busy(channel);
 }
 
@@ -147,26 +133,27 @@ static void report_stuck(struct operation *operation, int status)
 void operations_fail(struct channel *channel)
 {
     struct operation *operation, *earlier;
-    if (!channel->operations.all)
+    if (!operations_of(channel)->all)
         return;
     worker_add_events(channel->worker, 1);
     /* A goodbye can overtake the provider's word that a packet has left, but shows that it has. */
     for (enum lane lane = 0; lane < LANES; lane++) {
-        struct operation_queue *leaving = &channel->transmit.lanes[lane].await_leaving;
+        struct operation_queue *leaving = &operations_of(channel)->await_leaving[lane];
         while (leaving->first && leaving->first->sequence < channel_acknowledged(channel, lane))
             operation_finish(queue_pop(leaving), 0);
     }
-    channel->operations.queue.first = NULL;
+    operations_of(channel)->queue.first = NULL;
     for (enum lane lane = 0; lane < LANES; lane++)
-        channel->transmit.lanes[lane].await_ack.first = channel->transmit.lanes[lane].await_leaving.first = NULL;
+        operations_of(channel)->await_ack[lane].first = operations_of(channel)->await_leaving[lane].first = NULL;
     /* The walk below goes from the newest back, and no child may end a parent that it has yet to reach. */
-    DL_FOREACH(channel->operations.all, operation)
+    DL_FOREACH(operations_of(channel)->all, operation)
         if (operation->state != OPERATION_POSTED)
             operation->state = OPERATION_NEW;
 
-    for (operation = channel->operations.all ? channel->operations.all->prev : NULL; operation; operation = earlier) {
+    for (operation = operations_of(channel)->all ? operations_of(channel)->all->prev : NULL; operation;
+         operation = earlier) {
         int status = endpoint_explain(channel->endpoint);
-        earlier = operation == channel->operations.all ? NULL : operation->prev;
+        earlier = operation == operations_of(channel)->all ? NULL : operation->prev;
         if (operation->state != OPERATION_POSTED) {
             operation_finish(operation, status);
             continue;
@@ -179,33 +166,33 @@ void operations_fail(struct channel *channel)
             operation->reported = true;
         }
     }
-    DL_FOREACH(channel->operations.all, operation)
+    DL_FOREACH(operations_of(channel)->all, operation)
         if (operation->kind->stuck)
             operation->kind->stuck(operation);
 }
 
-void operations_start(struct channel *channel)
+bool operations_start(struct channel *channel)
 {
-    struct operation_queue *queue = &channel->operations.queue;
+    struct operation_queue *queue = &operations_of(channel)->queue;
     while (queue->first && !channel_has_failed(channel)) {
         int status = queue->first->kind->start(queue->first);
-        channel->operations.yielded |= status == START_YIELDS;
         if (status == -EAGAIN || status == START_BLOCKED || status == START_YIELDS)
-            return;
+            return status == START_YIELDS;
         operation_finish(queue_pop(queue), status);
     }
+    return false;
 }
 
 void operation_enqueue_later(struct operation *operation)
 {
     operation->state = OPERATION_QUEUED;
-    queue_push(&operation->channel->operations.queue, operation);
+    queue_push(&operations_of(operation->channel)->queue, operation);
     channel_mark_busy(operation->channel);
 }
 
 void operation_requeue_first(struct operation *operation)
 {
-    struct operation_queue *queue = &operation->channel->operations.queue;
+    struct operation_queue *queue = &operations_of(operation->channel)->queue;
     operation->state = OPERATION_QUEUED;
     operation->borrows = false;
     operation->behind = queue->first;
@@ -218,7 +205,7 @@ void operation_enqueue(struct operation *operation)
 {
     struct channel *channel = operation->channel;
     operation_enqueue_later(operation);
-    if (channel->operations.queue.first == operation)
+    if (operations_of(channel)->queue.first == operation)
         operations_start(channel);
 }
 

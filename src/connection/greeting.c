@@ -1,5 +1,5 @@
-/* Writing and checking control packets. connection.c decides what a greeting or a goodbye means. */
-#include "channel/channel.h"
+/* Writing and checking hellos and welcomes. connection.c decides what each means. */
+#include "connection/connection.h"
 #include <stdlib.h>
 
 static size_t write_greeting(struct channel *channel, const struct path *path, char *body, bool hello)
@@ -19,74 +19,46 @@ static size_t write_greeting(struct channel *channel, const struct path *path, c
     return (size_t)(end - body);
 }
 
-static size_t write_status(const struct channel *channel, char *body)
+/* Returns false when the link will not take the greeting now. One that meets a broken connection is dropped, and the
+ * keepalive sends another in good time. */
+static bool send_if_pending(struct channel *channel, struct path *path, unsigned which)
 {
-    struct status status;
-    memcpy(status.sent, channel->transmit.sent.received, sizeof status.sent);
-    memcpy(body, &status, sizeof status);
-    return sizeof status;
-}
-
-/* Sends a packet if it is pending. Returns false when the link will not take it now. One that meets a broken connection
- * is dropped, and the keepalive sends another in good time. */
-static bool send_if_pending(struct channel *channel, unsigned path, uint8_t *pending, unsigned which, unsigned form)
-{
-    if (!(*pending & which))
+    if (!(path->pending & which))
         return true;
     struct fragment *fragment = fragment_take(&channel->worker->transmit.fragments);
     if (!fragment)
         return false;
-    char *body = fragment_records(fragment);
-    size_t size = which & (SEND_HELLO | SEND_WELCOME)
-                      ? write_greeting(channel, &channel->paths.all[path], body, which == SEND_HELLO)
-                      : write_status(channel, body);
-    /* It is cleared first, because a break that this very packet meets may make it pending again. */
-    *pending &= (uint8_t)~which;
-    if (transmit_unqueued(channel, path, fragment, form, 0, sizeof(struct packet_header) + size) != -EAGAIN)
+    size_t size = write_greeting(channel, path, fragment_records(fragment), which == SEND_HELLO);
+    /* The bit is cleared first, because a break that this very packet meets may set it again. */
+    path->pending &= (uint8_t)~which;
+    if (transmit_unqueued(channel, path->route, fragment, which == SEND_HELLO ? PACKET_HELLO : PACKET_WELCOME, 0,
+                          sizeof(struct packet_header) + size) != -EAGAIN)
         return true;
-    *pending |= (uint8_t)which;
+    path->pending |= (uint8_t)which;
     return false;
 }
 
 /* The link refuses a greeting until it has a connection, so a path is tried at each turn while something waits for it
  * or its greeting is fresh. After that only the keepalive's checks try it. */
-static void send_greetings(struct channel *channel)
+void greetings_send(struct channel *channel)
 {
     bool again = false;
-    channel->transmit.pending &= (uint8_t)~SEND_GREETINGS;
-    for (unsigned i = 0; i < channel->paths.count && !channel_has_failed(channel); i++) {
-        struct path *path = &channel->paths.all[i];
-        bool sent = send_if_pending(channel, i, &path->pending, SEND_WELCOME, PACKET_WELCOME) &&
-                    send_if_pending(channel, i, &path->pending, SEND_HELLO, PACKET_HELLO);
-        again |= !sent && (i == channel->paths.primary || path->greeted_at == channel->worker->clock.now);
+    channel_withdraw_pending(channel, SEND_GREETINGS);
+    for (unsigned i = 0; i < paths_of(channel)->count && !channel_has_failed(channel); i++) {
+        struct path *path = &paths_of(channel)->all[i];
+        bool sent = send_if_pending(channel, path, SEND_WELCOME) && send_if_pending(channel, path, SEND_HELLO);
+        again |= !sent && (i == paths_of(channel)->primary || path->greeted_at == liveness_of(channel->worker)->now);
     }
     if (again)
-        channel->transmit.pending |= SEND_GREETINGS;
-}
-
-void channel_send_pending(struct channel *channel)
-{
-    uint8_t *pending = &channel->transmit.pending;
-    unsigned primary = channel->paths.primary;
-    if (*pending & SEND_GREETINGS)
-        send_greetings(channel);
-    if (channel_is_open(channel) && send_if_pending(channel, primary, pending, SEND_GOODBYE, PACKET_GOODBYE) &&
-        send_if_pending(channel, primary, pending, SEND_QUESTION, PACKET_STATUS | PACKET_ASKS))
-        send_if_pending(channel, primary, pending, SEND_STATUS, PACKET_STATUS);
-}
-
-void channel_send_now(struct channel *channel, unsigned packets)
-{
-    channel->transmit.pending |= (uint8_t)packets;
-    channel_send_pending(channel);
-    if (channel->transmit.pending)
-        channel_mark_busy(channel);
+        channel_send_soon(channel, SEND_GREETINGS);
 }
 
 void channel_wake_peer(struct channel *channel)
 {
-    if (!channel_is_open(channel))
-        path_greet(channel, channel->paths.primary, SEND_HELLO);
+    if (!channel_is_open(channel)) {
+        path_greet(channel, paths_of(channel)->primary, SEND_HELLO);
+        greetings_send(channel);
+    }
     channel_send_now(channel, SEND_STATUS);
 }
 
@@ -137,24 +109,6 @@ static bool take_welcome(struct channel *channel, const struct packet_header *he
     return size == sizeof greeting && connection_take_welcome(channel, header, memcpy(&greeting, body, size));
 }
 
-/* A question may overtake the packets that it asks about. Each of those then counts as asking too. */
-static bool take_status(struct channel *channel, const struct packet_header *header, const char *body, size_t size)
-{
-    struct status status;
-    if (size != sizeof status || !channel_take_flow(channel, header))
-        return false;
-    if (!(header->form & PACKET_ASKS))
-        return true;
-    memcpy(&status, body, sizeof status);
-    for (enum lane lane = 0; lane < LANES; lane++) {
-        struct rx_queue *queue = &channel->receive.lanes[lane];
-        if (sequence_before(queue->next_to_arrive, status.sent[lane]))
-            queue->overtaken = (uint16_t)(status.sent[lane] - queue->next_to_arrive);
-    }
-    channel_send_soon(channel, SEND_STATUS);
-    return true;
-}
-
 void control_arrived(struct worker *worker, struct channel *channel, const struct packet_header *header,
                      const char *body, size_t size)
 {
@@ -165,7 +119,7 @@ void control_arrived(struct worker *worker, struct channel *channel, const struc
     else if (channel && type == PACKET_WELCOME)
         taken = take_welcome(channel, header, body, size);
     else if (channel && type == PACKET_STATUS)
-        taken = take_status(channel, header, body, size);
+        taken = channel_take_status(channel, header, body, size);
     else if (type == PACKET_GOODBYE) /* it may be a repeat */
         taken = !channel || connection_take_goodbye(channel, header);
     if (!taken)

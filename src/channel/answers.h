@@ -1,8 +1,6 @@
 /* The result lane: what the target of a record says back about it. */
 #pragma once
-#include "channel/shared.h"
-
-void results_register(struct shared_state *shared);
+#include "channel/channel.h"
 
 /* Sends a higher floor's own answer, which has a head alone. */
 void channel_post_result(struct channel *channel, struct record record, const void *head);

@@ -1,24 +1,38 @@
 /* Making a channel's paths, and choosing among them. failover.c has their timers. */
 #include "base/host.h"
 #include "base/log.h"
-#include "channel/channel.h"
+#include "connection/connection.h"
 #include <inttypes.h>
 #include <stdlib.h>
+
+/* Returns the number of paths for a route that only serves the provider's RMA. */
+static unsigned index_of(const struct link_route *route)
+{
+    const struct paths *paths = paths_of(route->owner);
+    unsigned index = 0;
+    while (index < paths->count && paths->all[index].route != route)
+        index++;
+    return index;
+}
+
+void path_fail(struct link_route *route, int status)
+{
+    connection_break(route->owner, index_of(route), status);
+}
 
 void path_lose(struct link_route *route, int status)
 {
     struct channel *channel = route->owner;
-    for (unsigned i = 0; i < channel->paths.count; i++) {
-        if (channel->paths.all[i].route != route)
-            continue;
-        connection_break(channel, i, status);
-        struct path *path = &channel->paths.all[i];
-        if ((path->state != PATH_BROKEN && path->state != PATH_TRYING) || !channel_takes_records(channel))
-            return;
-        /* A hello that was under way has gone with the connection, and an unread welcome speaks of that one. */
-        path->stale_hello = channel->connection.hellos;
-        path_greet(channel, i, SEND_HELLO);
-    }
+    unsigned index = index_of(route);
+    if (index == paths_of(channel)->count)
+        return;
+    connection_break(channel, index, status);
+    struct path *path = &paths_of(channel)->all[index];
+    if ((path->state != PATH_BROKEN && path->state != PATH_TRYING) || !channel_takes_records(channel))
+        return;
+    /* A hello that was under way has gone with the connection, and an unread welcome speaks of that one. */
+    path->stale_hello = connection_of(channel)->hellos;
+    path_greet(channel, index, SEND_HELLO);
 }
 
 static int connect_by(struct channel *channel, enum link_kind kind, const struct port_names *names, struct link_way way,
@@ -29,19 +43,18 @@ static int connect_by(struct channel *channel, enum link_kind kind, const struct
     int state = cancellation_hold();
     int status = port->ops->connect(port, names->bytes[kind], names->sizes[kind], way, route);
     cancellation_resume(state);
-    if (status == 0)
-        route_set_owner(*route, channel->endpoint->address.life, path_lose, channel);
-    worker->ports.fabric_routes += status == 0 && kind == LINK_FABRIC;
-    worker->ports.local_routes += status == 0 && kind == LINK_LOCAL;
-    return status;
+    if (status < 0)
+        return status;
+    route_set_owner(*route, channel->endpoint->address.life, path_lose, channel);
+    worker_add_routes(worker, *route, 1);
+    return 0;
 }
 
 static void disconnect(struct worker *worker, struct link_route *route)
 {
     if (!route)
         return;
-    worker->ports.fabric_routes -= !route_is_local(route);
-    worker->ports.local_routes -= route_is_local(route);
+    worker_add_routes(worker, route, -1);
     int state = cancellation_hold();
     route->ops->disconnect(route);
     cancellation_resume(state);
@@ -49,7 +62,7 @@ static void disconnect(struct worker *worker, struct link_route *route)
 
 static int add_path(struct channel *channel, enum link_kind kind, const struct port_names *names, struct link_way way)
 {
-    struct paths *paths = &channel->paths;
+    struct paths *paths = paths_of(channel);
     struct path *all = reallocarray(paths->all, paths->count + 1U, sizeof *all);
     if (!all)
         return fail_memory();
@@ -87,9 +100,9 @@ static int add_fabric_paths(struct channel *channel, const struct port_names *na
     for (int i = 0; i < count && status != -ENOMEM; i++)
         status = add_path(channel, LINK_FABRIC, names, ways[i]);
     /* The peer has found a way that we did not think of. */
-    if (!channel->paths.count && status != -ENOMEM && hello && !is_local_way(hello->greeting.way))
+    if (!paths_of(channel)->count && status != -ENOMEM && hello && !is_local_way(hello->greeting.way))
         status = add_path(channel, LINK_FABRIC, names, reverse(hello->greeting.way));
-    return channel->paths.count ? 0 : status;
+    return paths_of(channel)->count ? 0 : status;
 }
 
 /* Each side picks the link for its own packets, so the two directions of a channel may differ. */
@@ -108,21 +121,23 @@ int paths_open(struct channel *channel, const struct port_names *names, const st
     if (status == -EHOSTUNREACH)
         status = add_fabric_paths(channel, names, hello);
     if (status == 0)
-        channel->route = channel->paths.all[0].route;
+        channel_set_route(channel, paths_of(channel)->all[0].route);
     return status;
 }
 
 void paths_close(struct channel *channel)
 {
-    disconnect(channel->worker, channel->paths.rma);
-    for (unsigned i = 0; i < channel->paths.count; i++)
-        disconnect(channel->worker, channel->paths.all[i].route);
-    free(channel->paths.all);
+    disconnect(channel->worker, paths_of(channel)->rma);
+    for (unsigned i = 0; i < paths_of(channel)->count; i++) {
+        disconnect(channel->worker, paths_of(channel)->all[i].route);
+        cause_release(paths_of(channel)->all[i].breakage.cause);
+    }
+    free(paths_of(channel)->all);
 }
 
 int channel_rma_route(struct channel *channel, unsigned index, struct link_route **route)
 {
-    struct paths *paths = &channel->paths;
+    struct paths *paths = paths_of(channel);
     int status = 0;
     if (channel_has_direct_rma(channel)) {
         *route = paths->all[index].route;
@@ -139,9 +154,9 @@ int channel_rma_route(struct channel *channel, unsigned index, struct link_route
 
 void path_greet(struct channel *channel, unsigned index, unsigned greetings)
 {
-    struct path *path = &channel->paths.all[index];
+    struct path *path = &paths_of(channel)->all[index];
     path->pending |= (uint8_t)greetings;
-    path->greeted_at = channel->worker->clock.now;
+    path->greeted_at = liveness_of(channel->worker)->now;
     if (greetings & SEND_HELLO) {
         path->asked_at = min_u64(path->asked_at, path->greeted_at);
         path->state = path->state == PATH_UNTRIED ? PATH_TRYING : path->state;
@@ -152,7 +167,8 @@ void path_greet(struct channel *channel, unsigned index, unsigned greetings)
 bool path_adds_nic(const struct channel *channel, const struct path *path)
 {
     bool ours_is_new = true, theirs_is_new = true;
-    for (const struct path *other = channel->paths.all; other < channel->paths.all + channel->paths.count; other++) {
+    for (const struct path *other = paths_of(channel)->all; other < paths_of(channel)->all + paths_of(channel)->count;
+         other++) {
         ours_is_new &= !other->is_active || other->route->our_nic != path->route->our_nic;
         theirs_is_new &= !other->is_active || other->route->their_nic != path->route->their_nic;
     }
@@ -161,19 +177,19 @@ bool path_adds_nic(const struct channel *channel, const struct path *path)
 
 uint64_t channel_path_bytes(const struct channel *channel, const struct path *path)
 {
-    uint64_t unbooked = channel->transmit.bytes - channel->paths.bytes_booked;
+    uint64_t unbooked = channel->transmit.bytes - paths_of(channel)->bytes_booked;
     return path->bytes + path->packet_bytes + (path == channel_primary(channel) ? unbooked : 0);
 }
 
 static void change_primary(struct channel *channel, unsigned index)
 {
-    struct paths *paths = &channel->paths;
+    struct paths *paths = paths_of(channel);
     struct path *former = &paths->all[paths->primary];
     char nic[LINK_TEXT_SIZE], ours[LINK_TEXT_SIZE], theirs[LINK_TEXT_SIZE];
     former->packet_bytes += channel->transmit.bytes - paths->bytes_booked;
     paths->bytes_booked = channel->transmit.bytes;
     paths->primary = (uint8_t)index;
-    channel->route = paths->all[index].route;
+    channel_set_route(channel, paths->all[index].route);
     channel_mark_busy(channel);
     if (!former->has_answered)
         return;
@@ -182,14 +198,14 @@ static void change_primary(struct channel *channel, unsigned index)
               channel->endpoint->address.proc, nic, ours, theirs);
     /* A hello on the new path finds out which packets went down with the old one. */
     if (former->state != PATH_UP) {
-        paths->all[index].stale_hello = channel->connection.hellos;
+        paths->all[index].stale_hello = connection_of(channel)->hellos;
         path_greet(channel, index, SEND_HELLO);
     }
 }
 
 void paths_choose(struct channel *channel)
 {
-    struct paths *paths = &channel->paths;
+    struct paths *paths = paths_of(channel);
     uint64_t wanted = channel_has_direct_rma(channel) ? channel->worker->shared->params.rails : 1;
     paths->active = 0;
     for (unsigned i = 0; i < paths->count; i++)
@@ -202,7 +218,7 @@ void paths_choose(struct channel *channel)
             change_primary(channel, i);
         path->is_active = true;
     }
-    if (channel->operations.queue.first)
+    if (operations_of(channel)->queue.first)
         channel_mark_busy(channel);
 }
 
@@ -212,13 +228,13 @@ static void come_up(struct channel *channel, struct path *path)
         path->route->ops->answered(path->route);
     path->state = PATH_UP;
     path->has_answered = true;
-    path->break_status = 0;
+    pending_error_set(&path->breakage, 0);
     paths_choose(channel);
 }
 
 static struct path *find_path(const struct channel *channel, struct link_way way)
 {
-    for (struct path *path = channel->paths.all; path < channel->paths.all + channel->paths.count; path++)
+    for (struct path *path = paths_of(channel)->all; path < paths_of(channel)->all + paths_of(channel)->count; path++)
         if (path->way.ours == way.ours && path->way.theirs == way.theirs)
             return path;
     return NULL;
@@ -232,16 +248,16 @@ static uint64_t bit_of(struct link_way way)
 uint64_t paths_abandoned(const struct channel *channel)
 {
     uint64_t ways = 0;
-    for (unsigned i = 0; i < channel->paths.count; i++)
-        if (channel->paths.all[i].state == PATH_ABANDONED)
-            ways |= bit_of(channel->paths.all[i].way);
+    for (unsigned i = 0; i < paths_of(channel)->count; i++)
+        if (paths_of(channel)->all[i].state == PATH_ABANDONED)
+            ways |= bit_of(paths_of(channel)->all[i].way);
     return ways;
 }
 
 bool paths_are_fenced(const struct channel *channel)
 {
-    for (unsigned i = 0; i < channel->paths.count; i++)
-        if (channel->paths.all[i].state == PATH_BROKEN || channel->paths.all[i].state == PATH_ABANDONED)
+    for (unsigned i = 0; i < paths_of(channel)->count; i++)
+        if (paths_of(channel)->all[i].state == PATH_BROKEN || paths_of(channel)->all[i].state == PATH_ABANDONED)
             return false;
     return true;
 }
@@ -251,16 +267,16 @@ void path_cut(struct channel *channel, struct path *path, enum path_state state)
     path->route->ops->cut(path->route);
     path->state = state;
     path->pending = 0;
-    path->posted_controls = 0;
+    route_set_posted_controls(path->route, 0);
     path->asked_at = path->outlived_at = NEVER;
-    path->stale_hello = channel->connection.hellos;
+    path->stale_hello = connection_of(channel)->hellos;
 }
 
 /* The path on which to answer a hello. One that came by the other link, or by a way that we cannot take, is answered on
  * the primary. */
 static unsigned path_of_hello(struct channel *channel, const struct hello *hello)
 {
-    struct paths *paths = &channel->paths;
+    struct paths *paths = paths_of(channel);
     struct link_way way = reverse(hello->greeting.way);
     if (is_local_way(way) || route_is_local(channel->route))
         return paths->primary;
@@ -281,7 +297,7 @@ static void adopt_connection(struct channel *channel, const struct path *path, c
 void paths_take_hello(struct channel *channel, const struct hello *hello)
 {
     const struct greeting *greeting = &hello->greeting;
-    struct paths *paths = &channel->paths;
+    struct paths *paths = paths_of(channel);
     unsigned index = path_of_hello(channel, hello);
     struct path *path = &paths->all[index];
     adopt_connection(channel, path, greeting);
@@ -305,7 +321,7 @@ void paths_take_hello(struct channel *channel, const struct hello *hello)
 
 bool paths_take_welcome(struct channel *channel, const struct greeting *welcome)
 {
-    struct paths *paths = &channel->paths;
+    struct paths *paths = paths_of(channel);
     struct path *path = find_path(channel, welcome->way);
     if (path)
         adopt_connection(channel, path, welcome);
@@ -315,24 +331,23 @@ bool paths_take_welcome(struct channel *channel, const struct greeting *welcome)
         if (other->state == PATH_ABANDONED && sequence_after(welcome->serial, other->stale_hello))
             other->state = PATH_DOWN;
     path->asked_at = path->outlived_at = NEVER;
-    path->answered_at = channel->worker->clock.now;
-    path->posted_controls = 0; /* a provider may never give back those that a reset has swallowed */
+    path->answered_at = liveness_of(channel->worker)->now;
+    route_set_posted_controls(path->route, 0); /* a provider may never give back those that a reset has swallowed */
     come_up(channel, path);
     return path == &paths->all[paths->primary] && sequence_after(welcome->serial, path->stale_hello);
 }
 
 void path_break(struct channel *channel, unsigned index, int status)
 {
-    struct path *path = &channel->paths.all[index];
-    path->break_status = status;
-    path->break_cause = worker_save_cause(channel->worker, status);
+    struct path *path = &paths_of(channel)->all[index];
+    pending_error_set(&path->breakage, status);
     if (path->state != PATH_UP)
         return;
     log_print(LOG_INFO, "a connection to proc %" PRIu64 " has broken: %s", channel->endpoint->address.proc,
               error_cause());
     path->state = PATH_BROKEN;
-    path->posted_controls = 0;
-    path->stale_hello = channel->connection.hellos;
+    route_set_posted_controls(path->route, 0);
+    path->stale_hello = connection_of(channel)->hellos;
     path_greet(channel, index, SEND_HELLO);
     paths_choose(channel);
 }

@@ -1,30 +1,18 @@
 /* The timers of a channel's paths. A link that goes down gives no error, and a peer that is stopped is just as silent.
  * So a silent path is given up only when the peer answers on another. */
 #include "base/log.h"
-#include "channel/channel.h"
+#include "connection/connection.h"
 #include <inttypes.h>
-
-/* At first contact, each way gets this long before the next is tried too. */
-#define FIRST_TRY_TIME (100 * MILLISECOND)
-/* A path that has answered before gets this long. */
-#define TROUBLE_TIME (400 * MILLISECOND)
-#define ABANDON_TIME (800 * MILLISECOND)
-/* A peer that comes back from computing answers on all paths at about the same time, but not in any order. */
-#define GRACE_TIME (200 * MILLISECOND)
-#define RETRY_TIME SECOND
-#define LONGEST_RETRY_TIME (32 * SECOND)
-#define GIVE_UP_TIME (3 * SECOND)     /* for a way that has never answered, once another works */
-#define SPARE_RAIL_TIME (10 * SECOND) /* between tries of such a way, while more rails are wanted */
 
 static uint64_t time_since(const struct channel *channel, uint64_t moment)
 {
-    return moment == NEVER ? 0 : channel->worker->clock.now - moment;
+    return moment == NEVER ? 0 : liveness_of(channel->worker)->now - moment;
 }
 
 /* A path that carries bytes needs no hello to show that it works. */
 static void note_movement(struct channel *channel)
 {
-    struct paths *paths = &channel->paths;
+    struct paths *paths = paths_of(channel);
     uint64_t acknowledged = 0;
     for (enum lane lane = 0; lane < LANES; lane++)
         acknowledged += channel_acknowledged(channel, lane);
@@ -33,17 +21,18 @@ static void note_movement(struct channel *channel)
     for (struct path *path = paths->all; path < paths->all + paths->count; path++) {
         if (path->has_moved && path->state == PATH_UP) {
             path->asked_at = path->outlived_at = NEVER;
-            path->answered_at = channel->worker->clock.now;
+            path->answered_at = liveness_of(channel->worker)->now;
         }
     }
 }
 
 static bool is_in_trouble(const struct channel *channel, const struct path *path)
 {
+    /* At first contact, each way gets one check before the next is tried too. */
     if (path->state == PATH_TRYING)
-        return !channel->paths.active && time_since(channel, path->asked_at) >= FIRST_TRY_TIME;
+        return !paths_of(channel)->active && time_since(channel, path->asked_at) >= CHECK_PERIOD;
     /* If the primary leads to an open port, the peer is only busy, and other paths would find it so too. */
-    bool excused = path == &channel->paths.all[channel->paths.primary] && channel->paths.peer_is_there;
+    bool excused = path == &paths_of(channel)->all[paths_of(channel)->primary] && paths_of(channel)->peer_is_there;
     return (path->state == PATH_UP || path->state == PATH_BROKEN) && !excused &&
            time_since(channel, path->asked_at) >= TROUBLE_TIME;
 }
@@ -51,15 +40,15 @@ static bool is_in_trouble(const struct channel *channel, const struct path *path
 /* Whether a path should be sent a hello now. `trouble` is since when some path has been silent, or NEVER. */
 static bool is_due(const struct channel *channel, const struct path *path, uint64_t trouble)
 {
-    const struct paths *paths = &channel->paths;
+    const struct paths *paths = paths_of(channel);
     uint64_t waited = time_since(channel, path->greeted_at);
-    bool is_busy = channel->transmit.spoke || trouble != NEVER || !paths->active;
-    if (path->posted_controls || (path->pending & SEND_HELLO))
+    bool is_busy = channel->signs.spoke || trouble != NEVER || !paths->active;
+    if (path->route->posted_controls || (path->pending & SEND_HELLO))
         return false;
     switch (path->state) {
     case PATH_UNTRIED:
         return trouble != NEVER || (is_busy && paths->active < channel->worker->shared->params.rails &&
-                                    waited >= SPARE_RAIL_TIME && path_adds_nic(channel, path));
+                                    waited >= GUEST_TIME && path_adds_nic(channel, path));
     case PATH_UP:
         if (path->asked_at != NEVER)
             return waited >= RETRY_TIME;
@@ -76,22 +65,22 @@ static bool is_due(const struct channel *channel, const struct path *path, uint6
 
 static void abandon_if_outlived(struct channel *channel, struct path *path)
 {
-    const struct paths *paths = &channel->paths;
+    const struct paths *paths = paths_of(channel);
     char nic[LINK_TEXT_SIZE], ours[LINK_TEXT_SIZE], theirs[LINK_TEXT_SIZE];
     if ((path->state != PATH_UP && path->state != PATH_BROKEN) || path->asked_at == NEVER)
         return;
     for (const struct path *other = paths->all; other < paths->all + paths->count; other++)
         if (other != path && other->state == PATH_UP && other->answered_at >= path->asked_at)
-            path->outlived_at = min_u64(path->outlived_at, channel->worker->clock.now);
-    if (time_since(channel, path->outlived_at) < GRACE_TIME || time_since(channel, path->asked_at) < ABANDON_TIME)
+            path->outlived_at = min_u64(path->outlived_at, liveness_of(channel->worker)->now);
+    if (time_since(channel, path->outlived_at) < GRACE_TIME || time_since(channel, path->asked_at) < 2 * TROUBLE_TIME)
         return;
     path->route->ops->describe(path->route, nic, ours, theirs);
     log_print(LOG_WARN, "proc %" PRIu64 " has fallen silent on %s, from %s to %s", channel->endpoint->address.proc, nic,
               ours, theirs);
     /* A path that passes hellos and drops large packets would be taken up and given up for ever. */
-    bool relapses = path->retry_gap && time_since(channel, path->abandoned_at) < path->retry_gap + GIVE_UP_TIME;
-    path->retry_gap = relapses ? min_u64(2 * path->retry_gap, LONGEST_RETRY_TIME) : RETRY_TIME;
-    path->abandoned_at = path->greeted_at = channel->worker->clock.now;
+    bool relapses = path->retry_gap && time_since(channel, path->abandoned_at) < path->retry_gap + VERDICT_TIME;
+    path->retry_gap = relapses ? min_u64(2 * path->retry_gap, OUTAGE_TIME) : RETRY_TIME;
+    path->abandoned_at = path->greeted_at = liveness_of(channel->worker)->now;
     path_cut(channel, path, PATH_ABANDONED);
     paths_choose(channel);
     path_greet(channel, paths->primary, SEND_HELLO);
@@ -99,7 +88,7 @@ static void abandon_if_outlived(struct channel *channel, struct path *path)
 
 void paths_check(struct channel *channel)
 {
-    struct paths *paths = &channel->paths;
+    struct paths *paths = paths_of(channel);
     uint64_t trouble = NEVER;
     if (paths->count == 1)
         return;
@@ -117,7 +106,7 @@ void paths_check(struct channel *channel)
         struct path *path = &paths->all[i];
         bool is_first_try = path->state == PATH_UNTRIED && !channel_knows_peer(channel);
         if (path->state == PATH_TRYING && paths->active && trouble == NEVER &&
-            time_since(channel, path->asked_at) >= GIVE_UP_TIME) {
+            time_since(channel, path->asked_at) >= VERDICT_TIME) {
             path->state = PATH_UNTRIED;
             path->asked_at = NEVER;
             path->pending &= (uint8_t)~SEND_HELLO;
@@ -133,18 +122,18 @@ void paths_check(struct channel *channel)
 
 void paths_try_spare_rails(struct channel *channel)
 {
-    for (unsigned i = 0; i < channel->paths.count && channel->worker->shared->params.rails > 1; i++)
-        if (channel->paths.all[i].state == PATH_UNTRIED && path_adds_nic(channel, &channel->paths.all[i]))
+    for (unsigned i = 0; i < paths_of(channel)->count && channel->worker->shared->params.rails > 1; i++)
+        if (paths_of(channel)->all[i].state == PATH_UNTRIED && path_adds_nic(channel, &paths_of(channel)->all[i]))
             path_greet(channel, i, SEND_HELLO);
 }
 
 /* A link that has no way to look at the peer's port leaves us the errors of our own packets. */
-static enum link_evidence probe_path(const struct channel *channel, const struct path *path, bool suspect)
+static enum link_evidence probe_path(const struct path *path, bool suspect)
 {
     enum link_evidence evidence = path->route->ops->probe(path->route, suspect && path->state != PATH_UNTRIED);
-    if (evidence != LINK_UNKNOWN || !path->break_status || path->route->link->connects)
+    if (evidence != LINK_UNKNOWN || !path->breakage.status || path->route->link->connects)
         return evidence;
-    int status = worker_restate(channel->worker, path->break_cause, path->break_status);
+    int status = cause_restate(path->breakage.cause, path->breakage.status);
     return suspect && (status == -ECONNREFUSED || status == -ENOENT) ? LINK_REFUSED : LINK_UNREACHABLE;
 }
 
@@ -160,12 +149,12 @@ static void append_finding(char *findings, const struct path *path)
  * have answered say nothing against it. */
 enum link_evidence paths_probe(struct channel *channel, bool suspect)
 {
-    struct paths *paths = &channel->paths;
+    struct paths *paths = paths_of(channel);
     char findings[ERROR_TEXT_SIZE] = "";
     unsigned seen[2] = {0}; /* a bit for each kind of evidence, by whether the path has answered */
     bool best_refuses = false;
     for (const struct path *path = paths->all; path < paths->all + paths->count; path++) {
-        enum link_evidence evidence = probe_path(channel, path, suspect);
+        enum link_evidence evidence = probe_path(path, suspect);
         best_refuses |= path == paths->all && evidence == LINK_REFUSED;
         if (path == &paths->all[paths->primary])
             paths->peer_is_there = evidence == LINK_ALIVE && path->has_answered;

@@ -1,29 +1,25 @@
 /* From evidence to verdict: the one place where a peer is found to be gone. */
 #include "base/host.h"
-#include "channel/channel.h"
+#include "connection/connection.h"
 #include <inttypes.h>
 
 /* What the peer sent before it went must be read first, so this evidence counts only at a later check. */
 #define NEXT_CHECK 1
-/* A goodbye to another context is soon followed by one to ours. */
-#define GOODBYE_TIME (500 * MILLISECOND)
-/* A firewall may refuse for a moment, but a port that refuses for this long has no process behind it. */
-#define DEAD_PORT_TIME (3 * SECOND)
-/* A peer that is stopped, or inside one long handler, may be mute too. Over TCP, reconnect_timeout is this long. */
-#define MUTE_TIME (30 * SECOND)
 
 static const struct verdict {
     uint64_t patience;
     int status;
     bool is_outage; /* it may pass, so reconnect_timeout lengthens the patience */
 } verdicts[] = {
-    [EVIDENCE_LOST] = {GOODBYE_TIME, -ECONNRESET, .is_outage = false},
+    /* A goodbye to another context is soon followed by one to ours. */
+    [EVIDENCE_LOST] = {GREETING_TIME, -ECONNRESET, .is_outage = false},
     [EVIDENCE_EXITED] = {NEXT_CHECK, -ECONNRESET, .is_outage = false},
     [EVIDENCE_CLOSED] = {NEXT_CHECK, -ESHUTDOWN, .is_outage = false},
     [EVIDENCE_NO_DESCRIPTORS] = {0, -EMFILE, .is_outage = false},
-    [EVIDENCE_REFUSED] = {DEAD_PORT_TIME, -ECONNRESET, .is_outage = false},
-    [EVIDENCE_UNREACHABLE] = {DEAD_PORT_TIME, -ECONNRESET, .is_outage = true},
-    [EVIDENCE_MUTE] = {MUTE_TIME, -ECONNRESET, .is_outage = true},
+    [EVIDENCE_REFUSED] = {VERDICT_TIME, -ECONNRESET, .is_outage = false},
+    [EVIDENCE_UNREACHABLE] = {VERDICT_TIME, -ECONNRESET, .is_outage = true},
+    /* A peer that is stopped, or inside one long handler, may be mute too. */
+    [EVIDENCE_MUTE] = {OUTAGE_TIME, -ECONNRESET, .is_outage = true},
 };
 
 /* A stranger over TCP may have closed with no goodbye, and would take up a place for as long as its process lasts. */
@@ -36,11 +32,11 @@ bool verdict_goes_by_pid(const struct channel *channel)
 /* Whether it is worth the link's while to find out about the peer. */
 static bool is_suspect(const struct channel *channel)
 {
-    bool stalled = channel->transmit.stalled && (channel->keepalive.was_owed || !channel_is_open(channel));
+    bool stalled = channel->transmit.stalled && (keepalive_of(channel)->was_owed || !channel_is_open(channel));
     /* A connectionless link that still takes our probes has a connection, and reports it if that is dead. */
     bool silent = keepalive_silence(channel) >= 2 * worker_keepalive_period(channel->worker) &&
                   !verdict_goes_by_pid(channel) && (channel->route->link->connects || channel->transmit.stalled);
-    return !channel->keepalive.heard && (stalled || silent || channel_primary(channel)->break_status);
+    return !channel->signs.heard && (stalled || silent || channel_primary(channel)->breakage.status);
 }
 
 /* With nothing of ours in its queues, a provider refuses a packet only for want of a connection. `sockets` takes it all
@@ -49,7 +45,7 @@ static bool is_mute(const struct channel *channel, bool suspect)
 {
     const struct link *link = channel->route->link;
     bool refuses = suspect && channel->transmit.stalled && !channel->transmit.posted;
-    bool swallows = link->is_over_tcp && keepalive_silence(channel) && channel_primary(channel)->posted_controls;
+    bool swallows = link->is_over_tcp && keepalive_silence(channel) && channel_primary(channel)->route->posted_controls;
     return !link->connects && (refuses || swallows) && channel->endpoint->address.has_thread &&
            !endpoint_shares_host(channel->endpoint);
 }
@@ -57,7 +53,7 @@ static bool is_mute(const struct channel *channel, bool suspect)
 static enum evidence gather_evidence(struct channel *channel)
 {
     const struct btl_endpoint *endpoint = channel->endpoint;
-    bool heard = channel->keepalive.heard, suspect = is_suspect(channel);
+    bool heard = channel->signs.heard, suspect = is_suspect(channel);
     if (!heard && load_acquire(&endpoint->status)) {
         endpoint_explain(endpoint);
         return EVIDENCE_LOST;
@@ -85,18 +81,18 @@ static uint64_t patience_for(const struct channel *channel, enum evidence eviden
 {
     uint64_t patience = verdicts[evidence].patience, timeout = channel->worker->shared->params.reconnect_timeout;
     /* A break confirms that the peer is out of reach, and with no reconnect_timeout one refusal is enough. */
-    if ((evidence == EVIDENCE_UNREACHABLE && channel_primary(channel)->break_status) ||
+    if ((evidence == EVIDENCE_UNREACHABLE && channel_primary(channel)->breakage.status) ||
         (evidence == EVIDENCE_REFUSED && !timeout))
         patience = 0;
     if (evidence == EVIDENCE_MUTE && channel->route->link->is_over_tcp)
-        patience = DEAD_PORT_TIME;
+        patience = VERDICT_TIME;
     return verdicts[evidence].is_outage ? max_u64(patience, timeout) : patience;
 }
 
 void verdict_weigh(struct channel *channel)
 {
-    struct keepalive *keepalive = &channel->keepalive;
-    uint64_t now = channel->worker->clock.now, timeout = channel->worker->shared->params.peer_timeout;
+    struct keepalive *keepalive = keepalive_of(channel);
+    uint64_t now = liveness_of(channel->worker)->now, timeout = channel->worker->shared->params.peer_timeout;
     enum evidence evidence = gather_evidence(channel);
     const struct verdict *verdict = &verdicts[evidence];
     keepalive->absent_since = keepalive->evidence ? keepalive->absent_since : now;
@@ -118,4 +114,27 @@ void verdict_weigh(struct channel *channel)
         channel_fail(channel, fail(-ETIMEDOUT, "it has owed an answer for %" PRIu64 " ms, which is peer_timeout%s%s",
                                    timeout / MILLISECOND, verdict->is_outage ? "; " : "",
                                    verdict->is_outage ? error_cause() : ""));
+}
+
+/* On a link that keeps nothing a missing packet can only be late, so there this is what tells of a loss. */
+void verdict_take_report(struct channel *channel, const struct greeting *welcome)
+{
+    enum { LOSS_REPORTS = 5 };
+    struct keepalive *keepalive = keepalive_of(channel);
+    uint64_t now = liveness_of(channel->worker)->now, arrived = 0;
+    for (enum lane lane = 0; lane < LANES; lane++)
+        if (sequence_before(welcome->arrived[lane], welcome->sent[lane]))
+            arrived |= (uint64_t)(uint16_t)(welcome->arrived[lane] | 1U << 15) << 16 * lane;
+    if (!arrived || arrived != keepalive->arrived_then) {
+        keepalive->arrived_then = arrived;
+        keepalive->lost_since = now;
+        keepalive->reports = 0;
+        return;
+    }
+    uint64_t patience = channel->transmit.keeps ? channel->worker->shared->params.reconnect_timeout : 0;
+    if (++keepalive->reports >= LOSS_REPORTS && now - keepalive->lost_since >= max_u64(patience, VERDICT_TIME))
+        channel_fail(
+            channel,
+            fail(-EIO, "the provider has lost a packet on the way to it%s",
+                 patience ? ", each time that it was sent; small ones pass, so check the MTU on the way" : ""));
 }

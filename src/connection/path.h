@@ -3,8 +3,7 @@
  * Packets take the primary path, which is the best one that answers. Large puts and gets are striped over the active
  * paths. Hellos and welcomes travel on each path, and are how we learn which ones work. */
 #pragma once
-#include "wire/address.h"
-#include "wire/packet.h"
+#include "channel/channel.h"
 
 struct channel;
 struct hello;
@@ -18,6 +17,9 @@ enum path_state {
     PATH_DOWN,      /* both sides have cut it, so nothing can arrive late by it; we try it again now and then */
 };
 
+/* The greetings that a path has yet to send. */
+enum { SEND_HELLO = 1 << 0, SEND_WELCOME = 1 << 1 };
+
 struct path {
     struct link_route *route;
     struct link_way way;
@@ -26,7 +28,7 @@ struct path {
     bool has_answered; /* at any time */
     bool has_moved;    /* since the last keepalive check, bytes of ours are known to have crossed it */
     uint8_t pending;   /* SEND_HELLO and SEND_WELCOME */
-    unsigned posted_controls, posted_transfers;
+    unsigned posted_transfers;
     uint64_t bytes;        /* of the puts and gets that it has carried */
     uint64_t packet_bytes; /* that it has sent, up to when it last ceased to be the primary */
 
@@ -39,10 +41,8 @@ struct path {
     uint64_t retry_gap;    /* between hellos while it is down */
     uint64_t abandoned_at; /* when it last was */
 
-    uint32_t stale_hello; /* the welcomes to hellos up to this one tell of a time before its latest break */
-    int break_status;     /* the link's latest error on it, until it is up again; or 0 */
-    uint32_t break_cause; /* see worker_save_cause */
-
+    uint32_t stale_hello;          /* the welcomes to hellos up to this one tell of a time before its latest break */
+    struct pending_error breakage; /* the link's latest error on it, until it is up again */
     /* What our next welcome on it repeats of the peer's latest hello. */
     uint32_t their_hello;
     uint16_t their_sent[LANES];
@@ -79,6 +79,8 @@ void path_cut(struct channel *channel, struct path *path, enum path_state state)
 void paths_take_hello(struct channel *channel, const struct hello *hello);
 /* Takes a welcome. Returns whether it is fresh, and came by what is now the primary path. */
 bool paths_take_welcome(struct channel *channel, const struct greeting *welcome);
+/* Does connection_break for a route. */
+COLD void path_fail(struct link_route *route, int status);
 /* Takes the end of a route's connection, with its cause stated. */
 COLD void path_lose(struct link_route *route, int status);
 /* Takes an error of the link's on one path, with its cause stated. */
