@@ -3,16 +3,18 @@
  * A receive takes a message whose tag equals its own in the bits that are set in its mask. Of two messages from one
  * sender that it could take, it takes the earlier; of two receives that could take a message, the earlier does. That
  * holds whichever threads make the calls. With a full mask, matching takes the same time however many receives and
- * messages wait. With any other it goes through them in order.
+ * messages wait. A mask that covers the high half goes in order through those whose tags agree in that half, and any
+ * other mask through all.
  *
  * A message that comes before its receive is *unexpected*. The receiver holds up to 512 KiB of them from each sender,
- * counting 128 bytes more for each. Beyond that, and for a large message, only the tag and size travel ahead, and the
- * send ends once it has been received, or if it fits a packet once the receiver has room again. So a receive never
- * waits behind messages that nobody wants yet. The parameter `client_memory` bounds the messages of all peers that were
- * never added, and those of the first to have left are dropped when it is passed.
+ * counting 128 bytes more for each, and more behind a long round trip. Beyond that, and for a message above a quarter
+ * of it, the tag and size travel ahead, and the send ends once it has been received, or if it fits a packet once the
+ * receiver has room again. So a receive never waits behind messages that nobody wants yet. The parameter
+ * `client_memory` bounds the messages of all peers that were never added, and those of the first to have left are
+ * dropped when it is passed.
  *
- * `context` is always the one from btl_tag_context, and any thread may use it. With a NULL `completion` a call blocks,
- * which inside a handler or callback gives -EDEADLK. A flush does not wait for a message to be matched. */
+ * `context` is always from btl_tag_context or btl_tag_context_at, and any thread may use it. With a NULL `completion` a
+ * call blocks, which inside a handler or callback gives -EDEADLK. A flush does not wait for a message to be matched. */
 #ifndef BTL_TAG_H
 #define BTL_TAG_H
 
@@ -20,6 +22,8 @@
 
 /* The mask of a receive for exactly one tag. With a mask of 0 it takes any. */
 #define BTL_TAG_EXACT UINT64_MAX
+/* How many sends may wait for one peer to receive them, unless they have BTL_TAG_UNBOUNDED. */
+#define BTL_TAG_MOST_WAITING 262144
 
 /** Flags of these calls, beside BTL_LOCAL, which only sends take. */
 enum btl_tag_flags {
@@ -31,6 +35,23 @@ enum btl_tag_flags {
     /* The caller waits for this send before it does anything else, as in MPI_Send. So a lone one leaves at once, as it
        does with no completion. */
     BTL_TAG_BLOCKING = 1 << 5,
+    /* Use memory without bound where that keeps a program going, as MPI's users expect. The send is never refused. If
+       the receiver has had no room for a millisecond, a send of up to 4 KiB, or with BTL_TAG_BLOCKING 64 KiB, ends from
+       a copy. */
+    BTL_TAG_UNBOUNDED = 1 << 6,
+};
+
+/** A buffer of any shape, which the library reads or writes through the caller's functions, a piece at a time.
+ *
+ * Put it inside a struct of your own that describes the buffer. It stays in use until the call's completion finishes.
+ * The pieces come in order from offset 0, each byte at most once, and may end anywhere. The functions may run inside
+ * any call on the context, and on the background thread, but never two at once. They must not call the library. */
+struct btl_packer {
+    size_t size; /* of the message, or for a receive of the room */
+    /* Writes exactly `size` bytes of the message to `to`. A receive needs none. */
+    void (*pack)(struct btl_packer *packer, size_t offset, void *to, size_t size);
+    /* Takes `size` bytes of the message. A send needs none. */
+    void (*unpack)(struct btl_packer *packer, size_t offset, const void *from, size_t size);
 };
 
 /** What a receive or a probe has matched. */
@@ -51,6 +72,15 @@ typedef struct btl_tag_message btl_tag_message;
  * Returns the context; or NULL for a NULL module or when memory has run out. */
 BTL_API btl_context *btl_tag_context(btl_module *module);
 
+/** Gives one of several contexts for tagged messages, so that threads need not share one.
+ *
+ * Each of the module's `receivers` has its own receives and messages. What is sent on the context with one `index`
+ * arrives at the peer's with the same, and 0 is that of btl_tag_context. A thread that has no context yet is bound to
+ * this one.
+ *
+ * Returns the context; or NULL for an `index` that is not below `receivers`, or when memory has run out. */
+BTL_API btl_context *btl_tag_context_at(btl_module *module, unsigned index);
+
 /** Sends a tagged message.
  *
  * The caller must not change the `size` bytes at `data` until `completion` finishes. That is when the peer has them, or
@@ -59,7 +89,7 @@ BTL_API btl_context *btl_tag_context(btl_module *module);
  *
  * Returns 0; or 1, see BTL_TAG_AT_ONCE; or a negative errno.
  *
- * Errors: the status of a failed peer; -EAGAIN while 262,144 sends wait for the peer to match them.
+ * Errors: the status of a failed peer; -EAGAIN while BTL_TAG_MOST_WAITING sends wait for the peer to match them.
  *
  * Example:
  *     btl_context *tagged = btl_tag_context(module);
@@ -70,9 +100,25 @@ BTL_API int btl_tag_send(btl_context *context, btl_endpoint *endpoint, uint64_t 
 
 /** Sends a gather list as one tagged message.
  *
- * All is as for btl_tag_send. The list itself is free on return. The pieces of a large message are joined by a copy. */
+ * All is as for btl_tag_send. The list itself is free on return. */
 BTL_API int btl_tag_sendv(btl_context *context, btl_endpoint *endpoint, uint64_t tag, const struct iovec *pieces,
                           size_t count, unsigned flags, struct btl_completion *completion);
+
+/** Sends a tagged message that a packer makes.
+ *
+ * All is as for btl_tag_send. The message is packed as it leaves, so it is never copied whole.
+ *
+ * Example:
+ *     struct column { struct btl_packer packer; const char *top; size_t stride; };
+ *     static void pack(struct btl_packer *packer, size_t offset, void *to, size_t size)
+ *     {
+ *         const struct column *column = (struct column *)packer;
+ *         for (size_t i = 0; i < size; i++)
+ *             ((char *)to)[i] = column->top[(offset + i) * column->stride];
+ *     }
+ */
+BTL_API int btl_tag_send_packed(btl_context *context, btl_endpoint *endpoint, uint64_t tag, struct btl_packer *packer,
+                                unsigned flags, struct btl_completion *completion);
 
 /** Receives a tagged message from one endpoint, or with a NULL `source` from any.
  *
@@ -100,6 +146,13 @@ BTL_API int btl_tag_receive(btl_context *context, btl_endpoint *source, uint64_t
 BTL_API int btl_tag_receivev(btl_context *context, btl_endpoint *source, uint64_t tag, uint64_t mask,
                              const struct iovec *pieces, size_t count, struct btl_tag_info *info, unsigned flags,
                              struct btl_completion *completion);
+
+/** Receives a tagged message through a packer.
+ *
+ * All is as for btl_tag_receive. The message is unpacked as it comes. */
+BTL_API int btl_tag_receive_packed(btl_context *context, btl_endpoint *source, uint64_t tag, uint64_t mask,
+                                   struct btl_packer *packer, struct btl_tag_info *info, unsigned flags,
+                                   struct btl_completion *completion);
 
 /** Looks for the message that a receive would take now.
  *
@@ -131,11 +184,25 @@ BTL_API int btl_tag_probe(btl_context *context, btl_endpoint *source, uint64_t t
 BTL_API int btl_tag_receive_claimed(btl_tag_message *message, const struct iovec *pieces, size_t count, unsigned flags,
                                     struct btl_completion *completion);
 
+/** Receives a message that a probe has claimed, through a packer.
+ *
+ * All is as for btl_tag_receive_claimed. */
+BTL_API int btl_tag_receive_claimed_packed(btl_tag_message *message, struct btl_packer *packer, unsigned flags,
+                                           struct btl_completion *completion);
+
 /** Takes back the receives of a completion that have matched no message.
  *
  * Each ends with -ECANCELED. Unlike btl_cancel, the call leaves all else alone, so no message is lost.
  *
  * Returns how many there were, or a negative errno. */
 BTL_API int btl_tag_cancel(btl_context *context, struct btl_completion *completion);
+
+/** Asks for the sends of a completion back that still wait for their receives.
+ *
+ * Each that its peer has yet to match ends with -ECANCELED, and no receive or probe finds it from then on. The others
+ * end as usual. That takes an answer from the peer's library, but nothing from its program.
+ *
+ * Returns for how many it has asked, or a negative errno. */
+BTL_API int btl_tag_recall(btl_context *context, struct btl_completion *completion);
 
 #endif

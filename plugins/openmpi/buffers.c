@@ -90,3 +90,53 @@ void buffer_unpack(const opal_datatype_t *type, size_t count, void *buffer, stru
     opal_convertor_unpack(&convertor, &packed, &(uint32_t){1}, &(size_t){packed.iov_len});
     OBJ_DESTRUCT(&convertor);
 }
+
+static size_t pack_elements(struct gaps *gaps, char *to, size_t room)
+{
+    opal_convertor_pack(&gaps->convertor, &(struct iovec){to, room}, &(uint32_t){1}, &room);
+    return room;
+}
+
+static void pack(struct btl_packer *packer, size_t offset, void *to, size_t size)
+{
+    struct gaps *gaps = (struct gaps *)packer;
+    (void)offset;
+    for (size_t done = 0, step = 1; done < size && step; done += step) {
+        if (gaps->carry_start == gaps->carry_end && (step = pack_elements(gaps, (char *)to + done, size - done)))
+            continue;
+        if (gaps->carry_start == gaps->carry_end) {
+            gaps->carry_start = 0;
+            gaps->carry_end = pack_elements(gaps, gaps->carry, sizeof gaps->carry);
+        }
+        step = gaps->carry_end - gaps->carry_start < size - done ? gaps->carry_end - gaps->carry_start : size - done;
+        memcpy((char *)to + done, gaps->carry + gaps->carry_start, step);
+        gaps->carry_start += step;
+    }
+}
+
+static void unpack(struct btl_packer *packer, size_t offset, const void *from, size_t size)
+{
+    (void)offset;
+    opal_convertor_unpack(&((struct gaps *)packer)->convertor, &(struct iovec){(void *)from, size}, &(uint32_t){1},
+                          &size);
+}
+
+bool gaps_open(struct gaps *gaps, const opal_datatype_t *type, size_t count, void *buffer, bool is_source)
+{
+    gaps->packer = (struct btl_packer){count * type->size, pack, unpack};
+    gaps->carry_start = gaps->carry_end = 0;
+    OBJ_CONSTRUCT(&gaps->convertor, opal_convertor_t);
+    if (is_source)
+        opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, type, count, buffer, 0, &gaps->convertor);
+    else
+        opal_convertor_copy_and_prepare_for_recv(ompi_mpi_local_convertor, type, count, buffer, 0, &gaps->convertor);
+    if (!(gaps->convertor.flags & DEVICE_FLAGS))
+        return true;
+    gaps_close(gaps);
+    return false;
+}
+
+void gaps_close(struct gaps *gaps)
+{
+    OBJ_DESTRUCT(&gaps->convertor);
+}

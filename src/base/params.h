@@ -10,6 +10,7 @@ enum atomics_choice { ATOMICS_AUTO, ATOMICS_NATIVE, ATOMICS_CPU };
 enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
 
 #define PARAM_UNSET UINT64_MAX
+#define MOST_RECEIVERS 64
 #define LARGEST_CREDIT_POOL 16384
 #define LONGEST_PACK_DELAY UINT64_C(60000000000)
 
@@ -27,7 +28,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(cross_memory, SWITCH, 0, 0, "on", "Let the local link use cross-memory attach.") \
     X(allow_ptrace, SWITCH, 0, 0, "off", "Let the launcher and its descendants trace this process, which cross-memory attach needs under Yama.") \
     X(shared_heap, SIZE, 0, 1ULL << 44, "16g", "Address space for allocated regions that local peers can map; at most an eighth of ulimit -v.") \
-    X(receivers, SIZE, 1, 64, "1", "Contexts that receive requests. All are made at open.") \
+    X(receivers, SIZE, 1, MOST_RECEIVERS, "1", "Contexts that receive requests. All are made at open.") \
     X(contexts, SIZE, 1, 256, "16", "Contexts that the pool lends before threads share; at least receivers.") \
     X(scalable, SWITCH, 0, 0, "on", "Make contexts from a scalable endpoint where the provider has one.") \
     X(max_eager, AUTO_SIZE, 256, 60 << 10, "auto", "The largest payload that travels in a packet. Peers must agree on it.") \

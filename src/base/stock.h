@@ -33,6 +33,17 @@ static ALWAYS_INLINE void stock_put(struct stock *stock, void *block)
     stock->first = block;
 }
 
+/* Puts new blocks into a stock that has run out, several at once so that its user soon stops allocating. Returns
+ * whether it has any. */
+static inline bool stock_refill(struct stock *stock, size_t size)
+{
+    enum { BATCH = 32 };
+    void *block;
+    for (int count = likely(stock->first) ? 0 : BATCH; count && (block = malloc(size)); count--)
+        stock_put(stock, block);
+    return stock->first;
+}
+
 /* For blocks that came from malloc. */
 static inline void stock_free(struct stock *stock)
 {

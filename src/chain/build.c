@@ -129,9 +129,7 @@ static struct task *add_outgoing(struct btl_chain *chain, enum task_kind kind, i
 
 void chain_send_pieces(struct btl_chain *chain, int rank, const struct iovec *pieces, size_t count)
 {
-    struct task *task = add_outgoing(chain, TASK_SEND, rank, pieces, count);
-    if (task && count > 1)
-        task->out.staging = chain_buffer(chain, task->size);
+    add_outgoing(chain, TASK_SEND, rank, pieces, count);
 }
 
 void chain_send(struct btl_chain *chain, int rank, const void *data, size_t size)

@@ -29,10 +29,9 @@ struct task {
         struct {
             struct btl_completion completion;
             struct task *prev, *next; /* among those in flight */
-            void *staging;
-            bool reads;     /* the peer or the link may still be reading the pieces */
-            bool announced; /* a put's bytes are visible, and its notification is on its way */
-            uint16_t lent;  /* the operation of a rendezvous, or 0 */
+            bool reads;               /* the peer or the link may still be reading the pieces */
+            bool announced;           /* a put's bytes are visible, and its notification is on its way */
+            uint64_t lent;            /* see tag_send */
             uint64_t address;
             struct key key;
         } out;

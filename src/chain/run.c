@@ -25,8 +25,7 @@ static COLD void fail_run(struct btl_chain *chain, const struct task *task, int 
     }
     for (const struct task *sent = chain->flying; sent; sent = sent->out.next)
         if (sent->out.lent)
-            tag_retract(chain->job->matcher, chain->job->endpoints[sent->rank], sent->out.lent, &sent->out.completion,
-                        status);
+            tag_retract(chain->job->matcher, chain->job->endpoints[sent->rank], sent->out.lent, status);
     if (task && chain->team && error_restate(&chain->failure) == -ESHUTDOWN)
         team_note_failure(chain->team, task->rank, status);
 }
@@ -62,7 +61,8 @@ static void start_wait(struct task *task)
     }
     chain->waiting = task;
     tag_receive(chain->job->matcher, &task->receive,
-                &(struct tag_match){job_pattern(source, chain->tag), task->output.iov_base, task->output.iov_len,
+                &(struct tag_match){job_pattern(source, chain->tag),
+                                    {task->output.iov_base, .size = task->output.iov_len},
                                     .done = arrived});
 }
 
@@ -80,13 +80,12 @@ static void send_tagged(struct task *task)
 {
     struct btl_chain *chain = task->chain;
     bool sends = task->kind == TASK_SEND;
-    struct tag_send send = {
-        NULL, chain->tag, task->pieces, sends ? task->count : 0, sends ? task->size : 0, .staging = task->out.staging};
+    struct tag_send send = {NULL, chain->tag, task->pieces, .count = sends ? task->count : 0};
     int state = job_endpoint(chain->job, task->rank, &send.endpoint);
     if (state == 0)
         state = tag_send(chain->job->matcher, &send, fresh_completion(task), &task->out.lent);
     task->out.announced = true;
-    task->out.reads = state == TAG_LENT && send.count == 1;
+    task->out.reads = state == TAG_LENT;
     if (unlikely(state < 0)) {
         fail_run(chain, task, state);
         job_pass_failure(chain->job, true, task->rank, chain->tag, state);

@@ -54,9 +54,10 @@ struct channel {
     struct lease lease;
     struct channel_lists lists;
     FLOOR_STATE(29) operations; /* see operation/operation.h */
-    FLOOR_STATE(1) tag;         /* see tag/peer.h */
     FLOOR_STATE(5) rma;         /* see rdma/rdma.h */
-    FLOOR_STATE(4) rendezvous;  /* see rendezvous/rendezvous.h */
+    FLOOR_STATE(12) transfers;  /* see transfer/transfers.h */
+    FLOOR_STATE(3) payloads;    /* see message/message.h */
+    FLOOR_STATE(1) tag;         /* see tag/peer.h */
 };
 
 /* channel.c. A zeroed channel is first told whom it joins. Once it has a route it is started, in CHANNEL_OPENING. */

@@ -1,4 +1,4 @@
-#include "channel/channel.h"
+#include "channel/budget.h"
 
 /* The tag byte of a RECORD_LEASE, whose head is a number of credits. */
 enum lease_step { LEASE_ASK, LEASE_GRANT, LEASE_RETURN };
@@ -44,7 +44,7 @@ static void add_to_limits(struct channel *channel, int credits)
     }
 }
 
-bool lease_note_last_credit(struct channel *channel)
+bool lease_note_shortage(struct channel *channel)
 {
     struct round_trip *trip = &channel->round_trip;
     channel->lease.was_needed = true;
@@ -76,7 +76,7 @@ static bool uses_lease(const struct channel *channel)
     for (enum lane lane = 0; lane < LANES; lane++)
         if ((uint16_t)(transmit->theirs.limit[lane] - transmit->sent.received[lane]) < channel->lease.held.limit[lane])
             return true;
-    return false;
+    return channel->lease.budgets[SPACE_JOB].spent > BUDGET || channel->lease.budgets[SPACE_PROGRAM].spent > BUDGET;
 }
 
 void lease_check(struct channel *channel)
@@ -132,5 +132,36 @@ const char *lease_read(struct channel *channel, enum lane lane, const char *at, 
     } else {
         return NULL;
     }
+    return next;
+}
+
+void budget_send_refund(struct channel *channel, enum space space, enum lane lane)
+{
+    struct budget *budget = &channel->lease.budgets[space];
+    uint64_t refund = budget->to_refund;
+    struct record_parts parts = {{.kind = RECORD_REFUND, .tag = space, .head = sizeof refund}, .head = &refund};
+    if (channel_post(channel, lane, &parts, POST_FORCED | (channel->transmit.in_place ? 0U : POST_LATER)) < 0)
+        return;
+    budget->owed -= refund;
+    budget->to_refund = 0;
+    /* A receive may have taken an unexpected message, and its caller may go on with no progress for long. */
+    if (lane == LANE_RESULT)
+        channel_transmit(channel, lane);
+}
+
+const char *budget_read_refund(struct channel *channel, enum lane lane, const char *at, const char *end)
+{
+    struct record record;
+    uint64_t refund;
+    const char *next = record_take(at, end, &record);
+    (void)lane;
+    if (!next || record.head != sizeof refund || record.tag >= SPACES)
+        return NULL;
+    memcpy(&refund, record_head(at), sizeof refund);
+    if (refund > channel->lease.budgets[record.tag].spent)
+        return NULL;
+    channel->lease.budgets[record.tag].spent -= refund;
+    if (channel->waiters)
+        channel_mark_busy(channel);
     return next;
 }

@@ -16,7 +16,15 @@ struct round_trip {
     bool had_last_credit; /* so the timed packet has met all the queueing that a full window causes */
 };
 
+/* See budget.h. */
+struct budget {
+    size_t spent;     /* of what the peer allows us */
+    size_t owed;      /* what the peer has spent, as far as we have not told it of a refund */
+    size_t to_refund; /* the part of that which has been received */
+};
+
 struct lease {
+    struct budget budgets[SPACES];
     union flow held; /* what we may add to the peer's limits; its `received` stays 0 */
     uint16_t asked;  /* while the peer has yet to answer: the further credits that we have set aside */
     uint16_t lent;   /* how far the peer may exceed our limits */
@@ -27,8 +35,9 @@ struct lease {
 void round_trip_begin(struct channel *channel, enum lane lane);
 void round_trip_note(struct round_trip *round_trip, uint64_t time);
 
-/* Call it before a packet takes a lane's last credit. Returns whether that packet must ask for an acknowledgement. */
-bool lease_note_last_credit(struct channel *channel);
+/* Call it before a packet that takes a lane's last credit, or that a larger budget would have served better. Returns
+ * whether that packet must ask for an acknowledgement. */
+bool lease_note_shortage(struct channel *channel);
 /* Call it when acknowledgements have come while a packet is being timed. */
 void lease_note_acknowledgement(struct channel *channel);
 /* The keepalive's check. */

@@ -3,10 +3,7 @@
 
 bool resend_prepare(struct stock *spares)
 {
-    void *spare = likely(spares->first) ? NULL : malloc(sizeof(struct kept_packet));
-    if (spare)
-        stock_put(spares, spare);
-    return spares->first;
+    return stock_refill(spares, sizeof(struct kept_packet));
 }
 
 void resend_keep(struct channel *channel, const void *packet, size_t size, struct fragment *fragment)

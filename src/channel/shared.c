@@ -1,7 +1,7 @@
 #include "channel/shared.h"
 #include "base/log.h"
 #include "base/random.h"
-#include "channel/lease.h"
+#include "channel/budget.h"
 #include <sys/prctl.h>
 
 static int open_link(struct shared_state *shared, const struct fabric_wish *wish, bool is_absent,
@@ -35,6 +35,8 @@ int shared_open(struct shared_state *shared, const struct fabric_wish *wish, str
     shared->threads = wish->threads;
     shared->token = random_draw();
     shared_set_reader(shared, LANE_RESULT, RECORD_LEASE, lease_read);
+    shared_set_reader(shared, LANE_RESULT, RECORD_REFUND, budget_read_refund);
+    shared_set_reader(shared, LANE_OPERATION, RECORD_REFUND, budget_read_refund);
     bool is_named = fabric_provider_is_named(params);
     bool wants_local = params->local == TRI_ON || (params->local == TRI_AUTO && !is_named);
     bool does_without = wish->one_host && wants_local && !is_named && !*params->interface &&

@@ -5,6 +5,7 @@
 #include <btl/message.h>
 
 struct channel;
+struct incoming;
 struct worker;
 
 /* Takes as many records of its own kind from `at` as it likes, and returns where it stopped. It returns `at` itself to
@@ -24,8 +25,13 @@ struct upcalls {
                             const char *body, size_t size);
     void (*tidy)(struct worker *worker); /* frees what is spare, after each round of keepalive checks and at close */
     int (*open_ports)(struct worker *worker); /* does worker_open_ports, and has sleepers watch the new ones */
-    struct matcher *matcher;
-    void (*channel_lost)(struct channel *channel); /* runs once, after the channel's operations have failed */
+    /* Moves a channel's transfers on, and returns whether to call again soon, whatever the peer does. */
+    bool (*serve_transfers)(struct channel *channel);
+    /* Takes a tagged message out of the unexpected ones, and returns whether it was there. */
+    bool (*withdraw_offer)(struct channel *channel, const struct incoming *incoming);
+    /* These run once, in this order, after a channel's operations have failed. */
+    void (*fail_transfers)(struct channel *channel);
+    void (*fail_receives)(struct channel *channel);
     struct btl_job *job;
     void (*job_tick)(struct worker *worker); /* runs after each round of keepalive checks, and when an endpoint fails */
 };

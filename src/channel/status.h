@@ -18,5 +18,7 @@ void channel_send_statuses(struct channel *channel);
 void channel_send_now(struct channel *channel, unsigned packets);
 /* Makes the peer acknowledge all that is on a lane without delay. */
 void channel_ask(struct channel *channel, enum lane lane);
+/* Measures the round trip of a channel that has only received so far. */
+void channel_time_round_trip(struct channel *channel);
 /* Returns false if the status is malformed. */
 bool channel_take_status(struct channel *channel, const struct packet_header *header, const char *body, size_t size);

@@ -151,7 +151,7 @@ unsigned channel_transmit(struct channel *channel, enum lane lane)
             break;
         }
         bool is_last = channel->transmit.theirs.limit[lane] == (uint16_t)(queue->sent + 1);
-        if (channel->transmit.keeps && is_last && lease_note_last_credit(channel))
+        if (channel->transmit.keeps && is_last && lease_note_shortage(channel))
             fragment->sending.form |= PACKET_ASKS;
         int status = hand_to_link(channel, channel->route, fragment, !lane_has_handlers(lane), size);
         if (unlikely(status < 0))
@@ -292,8 +292,10 @@ int channel_post(struct channel *channel, enum lane lane, const struct record_pa
     const struct tx_queue *queue = &channel->transmit.lanes[lane];
     if (queue->round == channel->worker->turn.round && !queue->first && !(flags & POST_LATER))
         packing_note_record(channel->worker);
-    /* A provider may queue an inject, so only on the local link does an inline send show that a record has left. */
-    if ((channel->transmit.in_place || !(flags & POST_TRACKED)) && channel_send_inline(channel, lane, parts, flags))
+    /* A provider may queue an inject, so only on the local link does an inline send show that a record has left. It may
+     * also refuse one after the record was written, and a packer must see each byte once. */
+    if ((channel->transmit.in_place || !((flags & POST_TRACKED) || parts->packer)) &&
+        channel_send_inline(channel, lane, parts, flags))
         return 0;
     int status = claim(channel, lane, record_span(parts->record.head, parts->record.body), flags, &at);
     if (unlikely(status < 0))
@@ -310,6 +312,18 @@ int channel_post_fragment(struct channel *channel, struct record record, struct 
     memcpy(fragment_records(fragment), &record, sizeof record);
     append(channel, LANE_REQUEST, fragment_hold(fragment), record_span(0, record.body), 0);
     return commit(channel, LANE_REQUEST, flags);
+}
+
+bool channel_make_room(struct channel *channel, enum lane lane, size_t span)
+{
+    struct transmit *transmit = &channel->transmit;
+    channel_transmit(channel, lane);
+    if (transmit->lanes[lane].first || !channel_is_open(channel) || !transmit_has_credit(transmit, lane))
+        return false;
+    if (transmit->in_place &&
+        !local_claim(channel->route, !lane_has_handlers(lane), sizeof(struct packet_header) + span))
+        transmit->stalled = true;
+    return !transmit->stalled;
 }
 
 void channel_track_last_packet(struct channel *channel, enum lane lane)

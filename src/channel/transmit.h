@@ -64,6 +64,8 @@ void worker_refill_reserve(struct worker *worker);
 int channel_post(struct channel *channel, enum lane lane, const struct record_parts *parts, unsigned flags);
 /* Does channel_post for a request whose body stands in the program's fragment, which becomes the packet. */
 int channel_post_fragment(struct channel *channel, struct record record, struct fragment *fragment, unsigned flags);
+/* Sends what is queued on a lane, and returns whether a record of `span` bytes could then leave at once. */
+bool channel_make_room(struct channel *channel, enum lane lane, size_t span);
 void channel_track_last_packet(struct channel *channel, enum lane lane);
 /* Sends what is queued on a lane, as far as credits and the link allow. Returns how many packets left. */
 unsigned channel_transmit(struct channel *channel, enum lane lane);

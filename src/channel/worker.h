@@ -29,6 +29,7 @@ struct turn_state {
     uint32_t wakes;  /* the completion_bit of each awaited completion that has ended, until its thread is woken */
     bool in_background; /* the outermost turn is the background thread's, and may run none of the program's code */
     bool may_handle;    /* the innermost turn may run handlers */
+    bool has_polled;    /* the innermost turn has polled, so what has not come by now was not there */
     bool held_may_move; /* something has happened that may let held packets be read */
     bool unfenced;      /* there are stores to a peer's memory that others may not see yet */
     bool refused;       /* a call has returned -EAGAIN since the last wait for room */
@@ -64,7 +65,9 @@ struct worker {
     FLOOR_STATE(7) operations; /* see operation/operation.h */
     FLOOR_STATE(288) errors;   /* see operation/errors.h */
     FLOOR_STATE(8) liveness;   /* see connection/keepalive.h */
-    FLOOR_STATE(4) rendezvous; /* see rendezvous/rendezvous.h */
+    FLOOR_STATE(65) blocks;    /* see transfer/blocks.h */
+    FLOOR_STATE(1) prefetched; /* see message/message.h */
+    FLOOR_STATE(1) matcher;    /* see tag/tag.h */
 };
 
 int worker_open(struct worker *worker, struct shared_state *shared, unsigned index);
@@ -157,6 +160,11 @@ static inline void worker_add_routes(struct worker *worker, const struct link_ro
 static inline void worker_add_wakes(struct worker *worker, uint32_t bits)
 {
     worker->turn.wakes |= bits;
+}
+
+static inline void worker_set_polled(struct worker *worker, bool has_polled)
+{
+    worker->turn.has_polled = has_polled;
 }
 
 static inline void worker_set_in_background(struct worker *worker, bool in_background)

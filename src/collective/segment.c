@@ -91,7 +91,7 @@ static int reach(struct btl_job *job, int rank, struct channel **channel)
 {
     struct btl_endpoint *endpoint;
     int status = job_endpoint(job, rank, &endpoint);
-    return status < 0 ? status : channel_to_first(&job->context->worker, endpoint, channel);
+    return status < 0 ? status : channel_to_receiver(&job->context->worker, endpoint, 0, channel);
 }
 
 static COLD void wake_sleepers(const struct visit *visit, int seats)

@@ -241,8 +241,8 @@ bool connection_has_work(const struct channel *channel)
 {
     const struct rx_queue *requests = &channel->receive.lanes[LANE_REQUEST];
     return !channel_has_failed(channel) &&
-           (channel_has_own_operations(channel) || operations_of(channel)->promised ||
-            channel_is_unconfirmed(channel) || channel->transmit.lanes[LANE_RESULT].queued ||
+           (channel_has_own_operations(channel) || channel_has_transfers(channel) || channel_is_unconfirmed(channel) ||
+            channel->transmit.lanes[LANE_RESULT].queued ||
             (channel->lists.is_holding && requests->next_to_read != requests->next_to_arrive));
 }
 
@@ -338,8 +338,8 @@ bool connection_clean_up(struct channel *channel)
     channel_pass_error_to_worker(channel);
     operations_fail(channel);
     channel_drop_packets(channel);
-    if (upcalls->channel_lost && !connection_of(channel)->refusal)
-        upcalls->channel_lost(channel);
+    upcalls->fail_transfers(channel);
+    upcalls->fail_receives(channel);
     return true;
 }
 

@@ -136,13 +136,14 @@ static ALWAYS_INLINE int channel_home(struct worker *worker, struct btl_endpoint
     return endpoint_check(endpoint);
 }
 
-/* Gives the channel to a living endpoint's first receiver, which tagged messages and a job's own traffic take. */
-static ALWAYS_INLINE int channel_to_first(struct worker *worker, struct btl_endpoint *endpoint,
-                                          struct channel **channel)
+/* Gives the channel to one receiver of a living endpoint. */
+static ALWAYS_INLINE int channel_to_receiver(struct worker *worker, struct btl_endpoint *endpoint, unsigned receiver,
+                                             struct channel **channel)
 {
     *channel = channel_peek(worker, endpoint);
-    if (likely((*channel)->endpoint == endpoint && (*channel)->far_context == 0))
+    if (likely((*channel)->endpoint == endpoint && (*channel)->far_context == receiver))
         return endpoint_check(endpoint);
-    return endpoint_receiver_for(endpoint, worker->index) ? connection_reach(worker, endpoint, 0, channel)
-                                                          : channel_home(worker, endpoint, channel);
+    return endpoint_receiver_for(endpoint, worker->index) == receiver
+               ? channel_home(worker, endpoint, channel)
+               : connection_reach(worker, endpoint, receiver, channel);
 }

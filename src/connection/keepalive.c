@@ -60,7 +60,7 @@ void keepalive_watch(struct channel *channel, bool owes)
  * Nor do a job's notices that wait for a first welcome, since they go to ranks that may be computing. */
 static bool peer_owes_answer(const struct channel *channel)
 {
-    if (channel_has_own_operations(channel) || channel->signs.expecting ||
+    if (channel_has_own_operations(channel) || channel_has_transfers(channel) || channel->signs.expecting ||
         liveness_of(channel->worker)->now < keepalive_of(channel)->owed_until)
         return true;
     for (enum lane lane = 0; lane < (channel_knows_peer(channel) ? LANES : LANE_RESULT); lane++) {

@@ -272,6 +272,19 @@ void path_cut(struct channel *channel, struct path *path, enum path_state state)
     path->stale_hello = connection_of(channel)->hellos;
 }
 
+/* The peer has abandoned a path. It may have taken a new connection there since, so its word is no fence for our own
+ * transfers. A path that we have cut before loses only its connection, on which the peer may have written. If it forgot
+ * its hello too, the two sides could go on cutting each other's. */
+static void follow_cut(struct channel *channel, struct path *path)
+{
+    if (path->state == PATH_ABANDONED || path->state == PATH_DOWN) {
+        path->route->ops->cut(path->route);
+        route_set_posted_controls(path->route, 0);
+    } else {
+        path_cut(channel, path, path->posted_transfers || path->state == PATH_BROKEN ? PATH_ABANDONED : PATH_DOWN);
+    }
+}
+
 /* The path on which to answer a hello. One that came by the other link, or by a way that we cannot take, is answered on
  * the primary. */
 static unsigned path_of_hello(struct channel *channel, const struct hello *hello)
@@ -306,8 +319,8 @@ void paths_take_hello(struct channel *channel, const struct hello *hello)
         path->their_way = greeting->way;
         memcpy(path->their_sent, greeting->sent, sizeof greeting->sent);
         for (struct path *other = paths->all; other < paths->all + paths->count; other++)
-            if (other != path && other->state != PATH_DOWN && (greeting->abandoned & bit_of(reverse(other->way))))
-                path_cut(channel, other, PATH_DOWN);
+            if (other != path && (greeting->abandoned & bit_of(reverse(other->way))))
+                follow_cut(channel, other);
     }
     if (path->state == PATH_BROKEN || path->state == PATH_ABANDONED)
         paths_choose(channel);

@@ -13,7 +13,7 @@ enum path_state {
     PATH_TRYING,    /* we are saying hello on it for the first time */
     PATH_UP,        /* it answered our latest hello, or brought one of the peer's */
     PATH_BROKEN,    /* the link has reported an error on it, and its next welcome has yet to come */
-    PATH_ABANDONED, /* it fell silent while another answered; we have cut it, and the peer has yet to do the same */
+    PATH_ABANDONED, /* we have cut it, for its silence or under a transfer, and the peer has yet to confirm that */
     PATH_DOWN,      /* both sides have cut it, so nothing can arrive late by it; we try it again now and then */
 };
 

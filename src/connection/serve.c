@@ -23,7 +23,7 @@ static unsigned transmit_all(struct channel *channel)
 static bool serve(struct channel *channel, bool *moved)
 {
     const struct transmit *transmit = &channel->transmit;
-    bool yielded = false;
+    bool yielded = false, again = false;
     channel_set_stalled(channel, false);
     if (unlikely(transmit->pending & SEND_GREETINGS)) {
         greetings_send(channel);
@@ -38,12 +38,19 @@ static bool serve(struct channel *channel, bool *moved)
         stalled |= transmit->stalled;
         sent = transmit_all(channel);
     }
+    if (channel_has_transfers(channel)) {
+        stalled |= transmit->stalled;
+        channel_set_stalled(channel, false);
+        again = channel->worker->shared->upcalls.serve_transfers(channel);
+        stalled |= transmit->stalled;
+        *moved |= transmit_all(channel) != 0;
+    }
     stalled |= transmit->stalled;
     if (transmit->pending)
         channel_send_statuses(channel);
     channel_set_stalled(channel, stalled || transmit->stalled);
     *moved |= yielded;
-    return transmit->stalled || channel_has_failed(channel) || yielded ||
+    return transmit->stalled || channel_has_failed(channel) || yielded || again ||
            (channel->worker->packing.holds && transmit->queued) ||
            (channel->resend.missing && channel_is_open(channel)) ||
            (transmit->pending & (channel_is_open(channel) ? UINT8_MAX : SEND_GREETINGS));

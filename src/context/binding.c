@@ -139,7 +139,7 @@ static struct btl_context *choose(struct pool *pool)
     return best;
 }
 
-static COLD struct btl_context *bind_thread(struct pool *pool)
+static COLD struct btl_context *bind_thread(struct pool *pool, struct btl_context *wanted)
 {
     forget_closed_pools();
     struct binding *binding = malloc(sizeof *binding);
@@ -149,7 +149,7 @@ static COLD struct btl_context *bind_thread(struct pool *pool)
         return NULL;
     }
     guard_take(&pool->guard);
-    struct btl_context *context = choose(pool);
+    struct btl_context *context = wanted && !pool->one_thread ? wanted : choose(pool);
     unsigned others = atomic_fetch_add(&context->users, 1);
     lock_set_contended(&context->lock, others > 0);
     if (others == 0)
@@ -173,12 +173,12 @@ bool pool_has_one_user(const struct pool *pool)
     return pool->one_thread || others == 0;
 }
 
-struct btl_context *pool_current(struct pool *pool)
+struct btl_context *pool_bind(struct pool *pool, struct btl_context *wanted)
 {
     if (!pool->shared->threads)
         return pool->contexts[0];
     for (const struct binding *binding = bindings; binding; binding = binding->next)
         if (likely(binding->pool_serial == pool->serial))
             return binding->context;
-    return bind_thread(pool);
+    return bind_thread(pool, wanted);
 }

@@ -248,7 +248,13 @@ void pool_stop_binding(struct pool *pool);
 void forget_closed_pools(void);
 /* Whether no thread but the caller is known to use the pool. The progress thread does not count. */
 bool pool_has_one_user(const struct pool *pool);
-struct btl_context *pool_current(struct pool *pool);
+/* Gives the calling thread's context. A thread that has none yet is bound to `wanted`, or with NULL to the best. */
+struct btl_context *pool_bind(struct pool *pool, struct btl_context *wanted);
+
+static inline struct btl_context *pool_current(struct pool *pool)
+{
+    return pool_bind(pool, NULL);
+}
 
 /* progress.c. Each is called with the context's lock held. */
 enum turn {

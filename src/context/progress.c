@@ -118,6 +118,7 @@ static NOINLINE unsigned follow_up(struct btl_context *context, unsigned turn)
     struct worker *worker = &context->worker;
     bool calls_back = (turn & TURN_HANDLERS) && context_can_call_back(context);
     unsigned moved = 0;
+    worker_set_polled(worker, true);
     for (int pass = 0; pass < 2; pass++) {
         if (finished_of(worker)->inner.first) {
             completions_finish(worker, &finished_of(worker)->inner);
@@ -132,6 +133,7 @@ static NOINLINE unsigned follow_up(struct btl_context *context, unsigned turn)
         if (!finished_of(worker)->inner.first && !(finished_of(worker)->programs.first && calls_back))
             break;
     }
+    worker_set_polled(worker, false);
     return moved;
 }
 

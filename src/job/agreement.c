@@ -114,7 +114,7 @@ static void watch(const struct btl_team *team, int member, bool owes)
     struct btl_endpoint *endpoint;
     struct channel *channel;
     if (job_endpoint(team->job, team_job_rank(team, member), &endpoint) == 0 &&
-        channel_to_first(&team->job->context->worker, endpoint, &channel) == 0)
+        channel_to_receiver(&team->job->context->worker, endpoint, 0, &channel) == 0)
         keepalive_watch(channel, owes);
 }
 

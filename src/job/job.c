@@ -60,7 +60,7 @@ static int open_module(struct btl_job *job, struct btl_options *options)
     guard_init(&job->guard, job->module->shared.threads);
     job->endpoints[job->launcher.rank] = job->module->shared.peers.self;
     job->context = job->module->pool.contexts[0];
-    job->matcher = &job->module->matcher;
+    job->matcher = job->module->matchers;
     if ((status = failures_open(job)) < 0)
         return status;
     team_enter(&job->everyone);

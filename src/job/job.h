@@ -177,7 +177,7 @@ struct blocking_send {
     struct btl_job *job;
     int rank;
     struct btl_endpoint *endpoint;
-    uint16_t lent; /* see tag_send */
+    uint64_t lent; /* see tag_send */
     struct btl_completion completion;
     struct rank_wait wait;
 };

@@ -84,7 +84,9 @@ int job_receive(struct btl_job *job, struct job_match *match, const struct recei
         job, &blocking.wait,
         (struct rank_wait){terms->team, .is_ordered = true, .interrupt = interrupt_receive, .awaited = sender_of});
     tag_receive(job->matcher, receive,
-                &(struct tag_match){job_pattern(source, match->tag), match->buffer, match->size, received,
+                &(struct tag_match){job_pattern(source, match->tag),
+                                    {match->buffer, .size = match->size},
+                                    received,
                                     .oversized = match->leaves_oversized ? OVERSIZED_STAYS : OVERSIZED_IS_DROPPED});
     do {
         lock_leave(&context->lock, hold);
@@ -118,10 +120,9 @@ int job_begin_send(struct btl_job *job, struct blocking_send *send, int rank, ui
     int result = job_endpoint(job, rank, &send->endpoint);
     enum hold hold = lock_take(&job->context->lock);
     if (result == 0)
-        result =
-            tag_send(job->matcher,
-                     &(struct tag_send){send->endpoint, tag, &piece, 1, size, .outlives_sender = tag == PROGRAM_TAG},
-                     &send->completion, &send->lent);
+        result = tag_send(job->matcher,
+                          &(struct tag_send){send->endpoint, tag, &piece, 1, .outlives_sender = tag == PROGRAM_TAG},
+                          &send->completion, &send->lent);
     lock_leave(&job->context->lock, hold);
     return result < 0 ? result : 0;
 }
@@ -132,7 +133,7 @@ static void interrupt_send(struct rank_wait *wait, int status)
     if (!send->lent || !send->completion.pending)
         return;
     completion_fail(&send->job->context->worker, &send->completion, status);
-    tag_retract(send->job->matcher, send->endpoint, send->lent, &send->completion, status);
+    tag_retract(send->job->matcher, send->endpoint, send->lent, status);
 }
 
 static int receiver_of(const struct rank_wait *wait, bool *blocks)

@@ -32,7 +32,7 @@ static int post(struct btl_job *job, int rank, enum notice_kind kind, const stru
     struct btl_endpoint *endpoint;
     struct channel *channel;
     int status = job_endpoint(job, rank, &endpoint);
-    if (status < 0 || (status = channel_to_first(&job->context->worker, endpoint, &channel)) < 0 ||
+    if (status < 0 || (status = channel_to_receiver(&job->context->worker, endpoint, 0, &channel)) < 0 ||
         (status = channel_post(channel, LANE_RESULT, RECORD_PARTS(record, head, body), POST_FORCED | POST_ASKING)) < 0)
         return status;
     channel_transmit(channel, LANE_RESULT);

@@ -66,7 +66,7 @@ static void watch(struct btl_job *job, struct btl_context *context, int rank)
     struct btl_endpoint *endpoint;
     struct channel *channel;
     if (rank != job->everyone.rank && !rank_is_gone(job, rank) && job_endpoint(job, rank, &endpoint) == 0 &&
-        channel_to_first(&context->worker, endpoint, &channel) == 0)
+        channel_to_receiver(&context->worker, endpoint, 0, &channel) == 0)
         keepalive_watch(channel, false);
 }
 

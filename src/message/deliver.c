@@ -91,7 +91,7 @@ static const char *read_replies(struct channel *channel, enum lane lane, const c
 void messages_register(struct shared_state *shared)
 {
     shared_set_reader(shared, LANE_REQUEST, RECORD_MESSAGE, read_requests);
-    shared_set_reader(shared, LANE_REQUEST, RECORD_RENDEZVOUS, read_large);
+    shared_set_reader(shared, LANE_REQUEST, RECORD_OFFER, read_large);
     shared_set_reader(shared, LANE_REPLY, RECORD_MESSAGE, read_replies);
     shared->upcalls.preview = preview_requests;
 }

@@ -1,4 +1,4 @@
-/* Running the handler of a large message: after its payload has been got, or at once with a handle for the payload. */
+/* Running the handler of a large message: after its payload has come, or at once with a handle for the payload. */
 #include "message/message.h"
 
 static void handle(struct delivery *delivery, const char *at, struct record record, size_t size)
@@ -16,42 +16,51 @@ static void handle(struct delivery *delivery, const char *at, struct record reco
 }
 
 /* The sender has been answered by now, so a failure here is reported on this side alone. */
-static void deliver_buffer(struct rendezvous_buffer *buffer, const char *at, struct record record)
+static void deliver_landing(struct landing *landing, const char *at, struct record record)
 {
-    struct channel *channel = buffer->channel;
+    struct channel *channel = landing->channel;
     struct delivery delivery = delivery_on(channel);
-    int status = buffer->completion.status;
-    delivery.message.data = buffer->bytes;
+    int status = landing->completion.status;
+    delivery.message.data = landing->bytes;
     if (status == 0 && !channel->worker->shared->handlers[record.tag].function)
         status = -ENOMSG;
     if (status == 0)
-        handle(&delivery, at, record, buffer->size);
+        handle(&delivery, at, record, landing->size);
     else if (!channel_has_failed(channel))
         message_turn_away(channel, record.tag, fail(status, "its payload could not be fetched"));
-    rendezvous_buffer_free(buffer);
+    landing_free(landing);
 }
 
-static struct rendezvous_buffer *first_buffer_for(struct channel *channel, const struct rendezvous_request *request)
+/* Nothing of an active message goes ahead. */
+static const char *read_offer(struct channel *channel, const char *at, const char *end, struct record *record,
+                              struct offered *offered)
 {
-    struct rendezvous_buffer *buffer = rendezvous_of(channel)->buffers;
-    return buffer && buffer->region == request->key.grant.id ? buffer : NULL;
+    const char *next = offer_read(channel, at, end, record, offered);
+    return next && offered->offer.size && !offered->offer.ahead && !offered->offer.error ? next : NULL;
 }
 
-/* For an ordinary handler this reads the request twice. The first time it starts the get and returns `at`, so the
- * channel holds the packet. Once the get has ended, worker_read_held brings it here again, and the handler runs. */
+static struct landing *first_landing_for(struct channel *channel, const struct offered *offered)
+{
+    struct landing *landing = payloads_of(channel)->landings;
+    return landing && landing->id == offered->offer.id ? landing : NULL;
+}
+
+/* For an ordinary handler this reads the offer twice. The first time it starts the transfer and returns `at`, so the
+ * channel holds the packet. Once the transfer has ended, worker_read_held brings it here again, and the handler runs.
+ */
 const char *read_large(struct channel *channel, enum lane lane, const char *at, const char *end)
 {
     const struct shared_state *shared = channel->worker->shared;
     struct record record;
-    struct rendezvous_request request;
-    const char *next = rendezvous_read(channel, at, end, &record, &request);
+    struct offered offered;
+    const char *next = read_offer(channel, at, end, &record, &offered);
     if (!next)
         return NULL;
-    struct rendezvous_buffer *buffer = first_buffer_for(channel, &request);
-    if (channel_is_congested(channel, lane) || (buffer && buffer->completion.pending))
+    struct landing *landing = first_landing_for(channel, &offered);
+    if (channel_is_congested(channel, lane) || (landing && landing->completion.pending))
         return at;
-    if (buffer) {
-        deliver_buffer(buffer, at, record);
+    if (landing) {
+        deliver_landing(landing, at, record);
         return next;
     }
     if (channel_has_failed(channel))
@@ -61,35 +70,35 @@ const char *read_large(struct channel *channel, enum lane lane, const char *at, 
     int status = -ENOMSG;
     if (shared->handlers[record.tag].function)
         status = !load_relaxed(&shared->takes_whole[record.tag])
-                     ? rendezvous_announce(channel, &request, &delivery.message.payload)
-                     : rendezvous_buffer_start(channel, &request, false);
+                     ? payload_announce(channel, &offered, &delivery.message.payload)
+                     : landing_start(channel, &offered, false);
     if (status < 0) {
-        channel_decline(channel, record.operation, status);
+        offer_decline(channel, &offered, status);
         message_turn_away(channel, record.tag, status);
         return next;
     }
     if (!delivery.message.payload)
         return at;
-    handle(&delivery, at, record, request.key.size);
+    handle(&delivery, at, record, offered.offer.size);
     return next;
 }
 
-/* Starts the gets of the requests that wait, behind a large one or for a turn of the program's. It stops wherever the
- * reader might drop the rest of the packet, so that each buffer finds its request again. */
+/* Starts the transfers of the requests that wait, behind a large one or for a turn of the program's. It stops wherever
+ * the reader might drop the rest of the packet, so that each landing finds its offer again. */
 const char *preview_requests(struct channel *channel, enum lane lane, const char *at, const char *end)
 {
     const struct shared_state *shared = channel->worker->shared;
-    struct rendezvous_request request;
+    struct offered offered;
     struct record record;
     for (const char *next; at < end && (next = record_take(at, end, &record)); at = next) {
         if (record.kind == RECORD_MESSAGE)
             continue;
-        if (record.kind != RECORD_RENDEZVOUS || !rendezvous_read(channel, at, end, &record, &request) ||
+        if (record.kind != RECORD_OFFER || !read_offer(channel, at, end, &record, &offered) ||
             channel_is_congested(channel, lane))
             break;
         bool is_wanted = load_acquire(&shared->takes_whole[record.tag]);
-        if (is_wanted && !first_buffer_for(channel, &request) &&
-            rendezvous_buffer_start(channel, &request, rendezvous_of(channel)->buffers) == -EAGAIN)
+        if (is_wanted && !first_landing_for(channel, &offered) &&
+            landing_start(channel, &offered, payloads_of(channel)->landings) == -EAGAIN)
             break;
     }
     return at;

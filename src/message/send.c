@@ -43,7 +43,7 @@ static ALWAYS_INLINE int send_copy(struct btl_context *context, struct btl_endpo
         return status;
     if (unlikely(size && count == 1 && !pieces->iov_base))
         return fail(-EINVAL, "data is NULL");
-    struct record_parts parts = {message_record(tag, header_size, size), header, pieces, count};
+    struct record_parts parts = {message_record(tag, header_size, size), header, pieces, .count = count};
     enum hold hold = context_begin_call(context, flags);
     if (likely((status = channel_home(&context->worker, endpoint, &channel)) == 0) &&
         (status = message_post(channel, &parts, flags, completion)) == 0)
@@ -156,11 +156,12 @@ int btl_send_any(btl_context *context, btl_endpoint *endpoint, unsigned tag, con
     int status = check_data_call(context, endpoint, flags);
     if (status < 0 || (status = check_sizes(&context->worker, tag, header, header_size, 0)) < 0)
         return set_error(status);
-    struct envelope envelope = {LANE_REQUEST, (uint8_t)tag, header, header_size, false};
+    struct envelope envelope = {LANE_REQUEST, (uint8_t)tag, header, header_size};
     enum hold hold = context_begin_call(context, flags);
     if ((status = channel_home(&context->worker, endpoint, &channel)) == 0 &&
         (status = operation_check_limits(channel)) == 0 &&
-        (status = rendezvous_send(channel, &envelope, data, size, flags, completion, NULL)) == 0)
+        (status = transfer_send(channel, &envelope, &(struct buffer){(void *)data, .size = size}, flags, completion,
+                                &(uint64_t){0})) == 0)
         count_sent(&context->worker, header_size + size);
     return set_error(context_end_call(context, hold, flags, status));
 }

@@ -126,8 +126,19 @@ btl_context *btl_context_current(btl_module *module)
 btl_context *btl_tag_context(btl_module *module)
 {
     if (module && pool_current(&module->pool))
-        return module->matcher.context;
+        return module->matchers->context;
     set_error(module ? -ENOMEM : fail(-EINVAL, "module is NULL"));
+    return NULL;
+}
+
+btl_context *btl_tag_context_at(btl_module *module, unsigned index)
+{
+    if (!module || index >= module->shared.params.receivers)
+        set_error(fail(-EINVAL, "%s", module ? "index is not below the parameter receivers" : "module is NULL"));
+    else if (pool_bind(&module->pool, module->matchers[index].context))
+        return module->matchers[index].context;
+    else
+        set_error(-ENOMEM);
     return NULL;
 }
 

@@ -6,7 +6,7 @@
 struct btl_module {
     struct shared_state shared;
     struct pool pool;
-    struct matcher matcher;
+    struct matcher matchers[MOST_RECEIVERS];
     struct fabric_facts facts[2]; /* as it was opened, and after btl_open_fabric */
     atomic_bool has_late_facts;
     struct fabric_wish wish;

@@ -70,9 +70,10 @@ static int build(btl_module *module, const struct btl_options *options, const st
     operations_register(shared);
     connections_register(shared);
     rdma_register(shared);
-    rendezvous_register(shared);
+    transfers_register(shared);
     atomics_register(shared);
     messages_register(shared);
+    tag_register(shared);
 
     int status = shared_open(shared, &module->wish, module->facts);
     if (status == 0)
@@ -86,7 +87,8 @@ static int build(btl_module *module, const struct btl_options *options, const st
                                shared->links[LINK_LOCAL], shared->peers.self->owner, shared->threads);
     if (status < 0)
         return status;
-    matcher_open(&module->matcher, module->pool.contexts[0]);
+    for (size_t i = 0; i < params->receivers; i++)
+        matcher_open(&module->matchers[i], module->pool.contexts[i]);
     pool_start_binding(&module->pool);
     return 0;
 }
@@ -96,9 +98,11 @@ int module_destroy(btl_module *module)
     struct saved_error unconfirmed = {0};
     background_stop(&module->pool);
     pool_stop_binding(&module->pool);
-    matcher_stop(&module->matcher);
+    for (size_t i = 0; i < module->shared.params.receivers; i++)
+        matcher_stop(&module->matchers[i]);
     error_save_first(&unconfirmed, pool_close(&module->pool));
-    matcher_close(&module->matcher);
+    for (size_t i = 0; i < module->shared.params.receivers; i++)
+        matcher_close(&module->matchers[i]);
     forget_closed_pools();
     shared_close(&module->shared);
     pages_free(module, sizeof *module);

@@ -42,8 +42,7 @@ bool worker_is_flushed(struct worker *worker, const struct btl_endpoint *endpoin
             continue;
         if (channel_has_failed(channel) || !has_reached_marks(channel))
             return false;
-        if (!operations_of(channel)->all && !operations_of(channel)->promised &&
-            !operations_of(channel)->flush.error.status && !channel_is_unconfirmed(channel))
+        if (!channel->waiters && !operations_of(channel)->flush.error.status && !channel_is_unconfirmed(channel))
             channel_mark_flushed(channel);
     }
     return true;

@@ -177,7 +177,7 @@ bool operations_start(struct channel *channel)
     while (queue->first && !channel_has_failed(channel)) {
         int status = queue->first->kind->start(queue->first);
         if (status == -EAGAIN || status == START_BLOCKED || status == START_YIELDS)
-            return status == START_YIELDS;
+            return status == START_YIELDS || (status == -EAGAIN && !operation_pool_of(channel->worker)->free.first);
         operation_finish(queue_pop(queue), status);
     }
     return false;

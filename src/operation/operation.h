@@ -22,7 +22,6 @@ struct channel_operations {
     struct operation_queue queue; /* these wait for their turn to start */
     unsigned count;
     unsigned unlimited;                          /* how many of them the `operations` parameter does not count */
-    unsigned promised;                           /* sends that have been accepted, and will need operations later */
     struct operation_queue await_ack[LANES];     /* these end when their packet is acknowledged */
     struct operation_queue await_leaving[LANES]; /* and these when it has left */
     struct flush flush;
@@ -152,12 +151,10 @@ static inline int operation_create(struct channel *channel, const struct operati
     return 0;
 }
 
-/* Counts a send that holds no operation while it waits for the peer's program. A close waits for it; a flush
- * does not. */
-static inline void channel_add_promised(struct channel *channel, int change)
+/* Whether messages wait for the peer without being operations. A close waits for those, and a flush does not. */
+static inline bool channel_has_transfers(const struct channel *channel)
 {
-    operations_of(channel)->promised += (unsigned)change;
-    channel_mark_unflushed(channel);
+    return channel->waiters > operations_of(channel)->count;
 }
 
 static inline bool channel_has_own_operations(const struct channel *channel)
@@ -229,7 +226,8 @@ void operation_enqueue_later(struct operation *operation);
 void operation_requeue_first(struct operation *operation);
 /* Puts an operation in the queue, and starts it now if nothing is ahead. */
 void operation_enqueue(struct operation *operation);
-/* Starts the operations at the head of the queue. Returns whether one has stopped only to let others have a turn. */
+/* Starts the operations at the head of the queue. Returns whether one has stopped for the sake of other channels, so
+ * that nothing which happens on this one would start it again. */
 bool operations_start(struct channel *channel);
 
 /* "Try now, else queue". `tried` is what came of starting something at once, or START_BLOCKED if that was not its turn.
@@ -246,6 +244,9 @@ void operations_revoke(struct channel *channel);
  * returns whether it will. */
 void operations_cancel(struct channel *channel, struct btl_completion *completion,
                        bool (*cut)(struct channel *channel));
+
+/* results.c. States what a status from the peer means, and returns it. */
+COLD int operation_explain_fault(const struct channel *channel, int64_t status);
 
 /* post.c. Does channel_post. `operation`, unless NULL, ends as `flags` say, and is cancelled after an error. */
 int operation_post(struct channel *channel, enum lane lane, const struct record_parts *given, unsigned flags,

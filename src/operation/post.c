@@ -64,8 +64,7 @@ void operations_take_flow(struct channel *channel)
         while (waiting->first && waiting->first->sequence < channel_acknowledged(channel, lane))
             operation_finish(queue_pop(waiting), 0);
     }
-    /* Waiters that are not operations belong to higher floors, which go on when the channel is served. */
-    if (operations->queue.first || channel->waiters > operations->count)
+    if (operations->queue.first || channel_has_transfers(channel))
         channel_mark_busy(channel);
 }
 

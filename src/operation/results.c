@@ -42,6 +42,12 @@ static const char *words_for(int status)
     }
 }
 
+int operation_explain_fault(const struct channel *channel, int64_t status)
+{
+    int known = status_from_wire((int32_t)status);
+    return fail(known, "proc %" PRIu64 " %s", channel->endpoint->address.proc, words_for(known));
+}
+
 static const char *read_fault(struct channel *channel, enum lane lane, const char *at, const char *end)
 {
     struct record record;
@@ -51,9 +57,7 @@ static const char *read_fault(struct channel *channel, enum lane lane, const cha
     if (!next || record.head != sizeof fault)
         return NULL;
     memcpy(&fault, record_head(at), sizeof fault);
-    int status = status_from_wire(fault.status);
-    error_format("proc %" PRIu64 " %s", channel->endpoint->address.proc, words_for(status));
-
+    int status = operation_explain_fault(channel, fault.status);
     struct operation *operation = operation_by_id(channel, record.operation);
     if (fault.lane == FAULT_NO_PACKET) {
         if (!operation || operation->state != OPERATION_AWAITING_RESULT)

@@ -105,7 +105,7 @@ static int open_to_fabric(struct registry *registry, struct link_port *only, str
         return 0;
     int status =
         cache_acquire(&registry->cache, only, (void *)(uintptr_t)key->base, key->size,
-                      draft->lender ? access | CACHE_LENT : access, draft->memory == MEMORY_CALLERS, &draft->entry);
+                      draft->is_lent ? access | CACHE_LENT : access, draft->memory == MEMORY_CALLERS, &draft->entry);
     if (status < 0)
         return status;
     key->grant = draft->entry->grant;
@@ -145,7 +145,7 @@ void registry_make_exact(struct registry *registry)
     if (!atomic_exchange(&registry->is_exact, true)) {
         cache_keep_local_only(&registry->cache);
         for (size_t i = 0; i <= registry->mask; i++)
-            if (registry->by_id[i] && !registry->by_id[i]->lender)
+            if (registry->by_id[i] && !registry->by_id[i]->is_lent)
                 tighten(registry, registry->by_id[i]);
     }
     registry_end(registry);
@@ -198,11 +198,11 @@ int region_register(struct registry *registry, void *address, size_t size, unsig
     return status < 0 ? status : publish(registry, &draft, region);
 }
 
-int region_expose(struct registry *registry, const void *address, size_t size, struct link_port *port, uint16_t lender,
+int region_expose(struct registry *registry, const void *address, size_t size, struct link_port *port,
                   struct btl_region **region)
 {
     struct btl_region draft = draft_of(registry, address, size, BTL_READ);
-    draft.lender = lender;
+    draft.is_lent = true;
     if (port)
         open_to_fabric(registry, port, &draft);
     return publish(registry, &draft, region);

@@ -13,7 +13,7 @@ struct btl_region {
     struct registry *registry;
     struct cache_entry *entry;
     enum region_memory memory;
-    uint16_t lender;                /* the id of the operation that has exposed it, or 0 */
+    bool is_lent;                   /* it holds a large message's payload */
     struct btl_region *prev, *next; /* in one of the registry's `with_atomics` */
 };
 
@@ -71,8 +71,8 @@ void registry_close(struct registry *registry);
 int region_register(struct registry *registry, void *address, size_t size, unsigned access, struct btl_region **region);
 int region_allocate(struct registry *registry, size_t size, unsigned access, struct btl_region **region);
 /* Lets a peer read a large message's payload, through the fabric if it comes by its `port`. If the provider refuses the
- * memory, the peer reaches it by record. */
-int region_expose(struct registry *registry, const void *address, size_t size, struct link_port *port, uint16_t lender,
+ * memory, the key does not say WAY_FABRIC. */
+int region_expose(struct registry *registry, const void *address, size_t size, struct link_port *port,
                   struct btl_region **region);
 void region_release(struct btl_region *region);
 /* Releases a region from region_expose, and kills the provider's key for it whoever shares that. */

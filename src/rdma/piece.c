@@ -34,14 +34,16 @@ size_t method_limit(struct channel *channel, enum method method, const struct ke
     return flags & BTL_NOW ? channel->route->link->max_transfer : stripe_piece_size(channel, key);
 }
 
-/* Records need not wait for a fence, because they keep their order. The provider's RMA also needs an open channel. */
+/* Records need not wait for a fence, because they keep their order. The provider's RMA also needs an open channel,
+ * and a path that is up, since nothing would fence it on another. */
 bool method_may_start(struct channel *channel, enum method method)
 {
     struct rma_state *rma = rma_of(channel);
     if (method == METHOD_RECORD)
         return true;
     rma->fenced = channel_acknowledged(channel, LANE_OPERATION) < rma->fence_mark;
-    return !rma->fenced && (method == METHOD_MAPPED || channel_is_open(channel) || route_is_local(channel->route));
+    return !rma->fenced && (method == METHOD_MAPPED || (channel_is_open(channel) && paths_of(channel)->active) ||
+                            route_is_local(channel->route));
 }
 
 int mapped_place(struct channel *channel, const struct key *key, uint64_t address, char **place)

@@ -5,8 +5,9 @@
 static ALWAYS_INLINE int check_call(const struct btl_context *context, unsigned flags, unsigned allowed,
                                     const struct btl_completion *completion)
 {
-    if (unlikely(!context || context->worker.index != 0))
-        return fail(-EINVAL, "%s", context ? "the context is not the one from btl_tag_context" : "context is NULL");
+    if (unlikely(!context || !matcher_of(&context->worker)))
+        return fail(-EINVAL, "%s",
+                    context ? "the context is not from btl_tag_context or btl_tag_context_at" : "context is NULL");
     if (unlikely(flags & ~allowed))
         return fail(-EINVAL, "flags has bits that this call does not take");
     if (unlikely(!completion) && pool_is_calling_back(context->pool))

@@ -6,7 +6,7 @@ enum {
     DEPARTED_SHARE = 8,
     /* A client may hold this much whatever the others do. A copy takes under four times its cost, so its budget fits.
      */
-    CLIENT_SHARE = 4 * PROGRAM_BUDGET,
+    CLIENT_SHARE = 4 * BUDGET,
 };
 
 static const struct params *params_of(const struct matcher *matcher)
@@ -27,6 +27,8 @@ static void drop_messages(struct tag_peer *peer)
     for (struct btl_tag_message *copy = peer->unexpected, *following; copy; copy = following) {
         following = copy->next;
         unexpected_remove(copy);
+        if (!copy->message.is_whole)
+            incoming_drop(copy->message.incoming, 0);
         unexpected_free(copy);
     }
     tag_peer_release(peer);
@@ -46,6 +48,13 @@ void clients_note_departure(struct tag_peer *peer)
     struct clients *clients = &matcher->clients;
     if (!peer->unexpected || !endpoint_is_client(peer->endpoint) || matcher->context->worker.closing)
         return;
+    /* The budget bounds a living client's parts. Those of one that has left count here. */
+    for (struct btl_tag_message *copy = peer->unexpected; copy; copy = copy->next) {
+        size_t kept = copy->message.is_whole ? 0 : incoming_kept_bytes(copy->message.incoming);
+        copy->client_cost += kept;
+        peer->unexpected_bytes += kept;
+        clients->bytes += kept;
+    }
     DL_APPEND(clients->departed, peer);
     clients->departed_bytes += departed_cost(peer);
     while ((peer = clients->departed) && peer->prev &&

@@ -6,27 +6,27 @@ static size_t bucket_count(const struct index *index)
     return (size_t)INDEX_FIRST_BUCKETS << index->doublings;
 }
 
-/* Tags that follow each other get buckets that do, which spares a long run of them most cache misses. */
-static size_t hash_of(uintptr_t scope, uint64_t tag)
+/* Keys that follow each other get buckets that do, which spares a long run of them most cache misses. */
+static size_t hash_of(uint64_t key)
 {
     enum { RUN_BITS = 3 };
-    uint64_t state = (tag >> RUN_BITS) + scope * 0xff51afd7ed558ccd;
-    return next_random(&state) + tag;
+    uint64_t state = key >> RUN_BITS;
+    return next_random(&state) + key;
 }
 
 /* Where the oldest entry of a key stands, or would. */
-static struct index_entry **place_of(struct index *index, uintptr_t scope, uint64_t tag)
+static struct index_entry **place_of(struct index *index, uint64_t key)
 {
     struct index_entry **buckets = index->grown ? index->grown : index->first_buckets;
-    struct index_entry **place = &buckets[hash_of(scope, tag) & (bucket_count(index) - 1)];
-    while (*place && ((*place)->tag != tag || (*place)->scope != scope))
+    struct index_entry **place = &buckets[hash_of(key) & (bucket_count(index) - 1)];
+    while (*place && (*place)->key != key)
         place = &(*place)->neighbour;
     return place;
 }
 
-struct index_entry *index_oldest(struct index *index, uintptr_t scope, uint64_t tag)
+struct index_entry *index_oldest(struct index *index, uint64_t key)
 {
-    return index->keys ? *place_of(index, scope, tag) : NULL;
+    return index->keys ? *place_of(index, key) : NULL;
 }
 
 static COLD void grow(struct index *index)
@@ -38,7 +38,7 @@ static COLD void grow(struct index *index)
         return;
     for (size_t i = 0; i < count; i++) {
         for (struct index_entry *entry = old[i], *following; entry; entry = following) {
-            struct index_entry **bucket = &buckets[hash_of(entry->scope, entry->tag) & (2 * count - 1)];
+            struct index_entry **bucket = &buckets[hash_of(entry->key) & (2 * count - 1)];
             following = entry->neighbour;
             entry->neighbour = *bucket;
             *bucket = entry;
@@ -49,10 +49,10 @@ static COLD void grow(struct index *index)
     index->doublings++;
 }
 
-void index_append(struct index *index, struct index_entry *entry, uintptr_t scope, uint64_t tag)
+void index_append(struct index *index, struct index_entry *entry, uint64_t key)
 {
-    struct index_entry **place = place_of(index, scope, tag), *oldest = *place;
-    *entry = (struct index_entry){scope, tag, oldest ? oldest->prev : entry, oldest ? oldest : entry, NULL};
+    struct index_entry **place = place_of(index, key), *oldest = *place;
+    *entry = (struct index_entry){key, oldest ? oldest->prev : entry, oldest ? oldest : entry, NULL};
     entry->prev->next = entry->next->prev = entry;
     if (oldest)
         return;
@@ -63,7 +63,7 @@ void index_append(struct index *index, struct index_entry *entry, uintptr_t scop
 
 void index_remove(struct index *index, struct index_entry *entry)
 {
-    struct index_entry **place = place_of(index, entry->scope, entry->tag);
+    struct index_entry **place = place_of(index, entry->key);
     entry->prev->next = entry->next;
     entry->next->prev = entry->prev;
     if (entry->next == entry) {

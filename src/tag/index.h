@@ -6,8 +6,7 @@
 enum { INDEX_FIRST_BUCKETS = 64 };
 
 struct index_entry {
-    uintptr_t scope;
-    uint64_t tag;
+    uint64_t key;
     struct index_entry *prev, *next; /* a circle of those with this key */
     struct index_entry *neighbour;   /* the next key in the bucket */
 };
@@ -21,7 +20,12 @@ struct index {
 };
 
 /* Returns NULL if there is none. */
-struct index_entry *index_oldest(struct index *index, uintptr_t scope, uint64_t tag);
-void index_append(struct index *index, struct index_entry *entry, uintptr_t scope, uint64_t tag);
+struct index_entry *index_oldest(struct index *index, uint64_t key);
+void index_append(struct index *index, struct index_entry *entry, uint64_t key);
 void index_remove(struct index *index, struct index_entry *entry);
 void index_destroy(struct index *index);
+
+/* Sets `entry` to each of a key's entries, from the oldest on. */
+#define INDEX_FOREACH(index, key, entry)                                                      \
+    for (struct index_entry *oldest_ = index_oldest(index, key), *(entry) = oldest_; (entry); \
+         (entry) = (entry)->next == oldest_ ? NULL : (entry)->next)

@@ -5,7 +5,6 @@
 
 /* receive.c */
 COLD int receive_explain_size(const struct tag_receive *receive);
-COLD void budget_send_credit(struct tag_peer *peer, enum tag_space space);
 void hand_over_slowly(struct tagged message, struct tag_receive *receive);
 
 static ALWAYS_INLINE void receive_finish(struct tag_receive *receive, int status)
@@ -14,35 +13,29 @@ static ALWAYS_INLINE void receive_finish(struct tag_receive *receive, int status
     receive->match.done(receive, status);
 }
 
-static ALWAYS_INLINE void return_budget(const struct tagged *message)
+static ALWAYS_INLINE void refund_whole(const struct tagged *message)
 {
-    struct budget *budget = budget_of(message->peer, message->space);
-    budget->unread -= message->cost;
-    budget->to_return += message->cost;
-    if (unlikely(budget->to_return >= budget_size(message->space) / 4) && message->peer->channel)
-        budget_send_credit(message->peer, message->space);
+    if (likely(message->peer->channel))
+        budget_refund(message->peer->channel, message->space, message->size + MESSAGE_COST);
 }
 
 static ALWAYS_INLINE void note_match(const struct tagged *message, struct tag_receive *receive)
 {
     receive->peer = message->peer;
-    if (unlikely(message->space == SPACE_PARTS))
-        return;
     receive->source = message->peer->endpoint;
     receive->tag = message->tag;
     receive->size = message->size;
-    receive->arrived = 0;
 }
 
 /* The receive is on no list. */
 static ALWAYS_INLINE void hand_over(const struct tagged *message, struct tag_receive *receive)
 {
-    const struct tag_match *match = &receive->match;
+    const struct buffer *buffer = &receive->match.buffer;
     note_match(message, receive);
-    return_budget(message);
-    if (likely(message->form == TAGGED_WHOLE && message->space != SPACE_PARTS && message->size <= match->size &&
-               !match->pieces && !receive->skip_status)) {
-        copy_bytes(match->buffer, message->bytes, message->size);
+    if (message->is_whole)
+        refund_whole(message);
+    if (likely(message->is_whole && message->size <= buffer->size && !buffer->packer && !receive->skip_status)) {
+        copy_bytes(buffer->bytes, message->bytes, message->size);
         receive_finish(receive, 0);
     } else {
         hand_over_slowly(*message, receive);
@@ -52,8 +45,8 @@ static ALWAYS_INLINE void hand_over(const struct tagged *message, struct tag_rec
 /* Ends a receive that leaves a message for another try, and returns whether it did. */
 static ALWAYS_INLINE bool leaves(const struct tagged *message, struct tag_receive *receive)
 {
-    if (likely(message->size <= receive->match.size) || receive->match.oversized != OVERSIZED_STAYS ||
-        message->form == TAGGED_FAILURE)
+    if (likely(message->size <= receive->match.buffer.size) || receive->match.oversized != OVERSIZED_STAYS ||
+        (!message->is_whole && incoming_has_failed(message->incoming)))
         return false;
     note_match(message, receive);
     receive_finish(receive, receive_explain_size(receive));
@@ -72,8 +65,11 @@ static ALWAYS_INLINE void arrive(const struct tagged *message)
     }
     worker_add_events(&matcher->context->worker, message->space == SPACE_PROGRAM);
     int status = unexpected_append(message);
-    if (unlikely(status < 0))
-        channel_fail(message->peer->channel, status);
+    if (likely(status == 0))
+        return;
+    channel_fail(message->peer->channel, status);
+    if (!message->is_whole)
+        incoming_drop(message->incoming, status);
 }
 
 /* A peer that has said goodbye on another channel may still have a message on its way on this one. */
@@ -93,7 +89,7 @@ static ALWAYS_INLINE void match_or_post(struct tag_receive *receive)
     if (!copy && unlikely((status = check_source(receive, status)) < 0)) {
         receive_finish(receive, status);
     } else if (!copy) {
-        posted_append(matcher, receive);
+        posted_append(matcher, receive->peer, receive);
     } else if (!leaves(&copy->message, receive)) {
         unexpected_remove(copy);
         hand_over(&copy->message, receive);
@@ -101,11 +97,9 @@ static ALWAYS_INLINE void match_or_post(struct tag_receive *receive)
     }
 }
 
-static ALWAYS_INLINE void receive_prepare(struct matcher *matcher, struct tag_receive *receive,
-                                          const struct tag_match *match)
+/* The receive has its `match`. */
+static ALWAYS_INLINE void receive_prepare(struct matcher *matcher, struct tag_receive *receive)
 {
-    if (match != &receive->match)
-        receive->match = *match;
     receive->matcher = matcher;
     receive->peer = NULL;
     receive->source = NULL;

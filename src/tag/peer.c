@@ -5,8 +5,8 @@
 struct tag_peer *tag_peer_make(struct channel *channel)
 {
     struct matcher *matcher = matcher_of(channel->worker);
-    bool is_first = channel->worker->index == 0 && channel->far_context == 0;
-    struct tag_peer *peer = is_first && channel->state != CHANNEL_CLOSED ? malloc(sizeof *peer) : NULL;
+    bool is_twin = matcher && channel->far_context == channel->worker->index;
+    struct tag_peer *peer = is_twin && channel->state != CHANNEL_CLOSED ? malloc(sizeof *peer) : NULL;
     if (peer) {
         *peer = (struct tag_peer){.endpoint = channel->endpoint,
                                   .matcher = matcher,
@@ -26,7 +26,10 @@ struct tag_peer *tag_peer_make(struct channel *channel)
 int tag_peer_reach_slowly(struct matcher *matcher, struct btl_endpoint *endpoint, struct tag_peer **peer)
 {
     struct channel *channel;
-    int status = channel_to_first(&matcher->context->worker, endpoint, &channel);
+    struct worker *worker = &matcher->context->worker;
+    int status = worker->index < endpoint->address.receivers
+                     ? channel_to_receiver(worker, endpoint, worker->index, &channel)
+                     : fail(-EINVAL, "the peer has no tagged context %u; raise its receivers", worker->index);
     if (status < 0)
         HASH_FIND_PTR(matcher->peers, &endpoint, *peer);
     else if (!(*peer = *peer_place(channel)) && !(*peer = tag_peer_make(channel)))
@@ -36,14 +39,13 @@ int tag_peer_reach_slowly(struct matcher *matcher, struct btl_endpoint *endpoint
 
 void tag_peer_free(struct tag_peer *peer)
 {
-    ids_destroy(&peer->deferred.all);
     endpoint_release(peer->endpoint);
     free(peer);
 }
 
 void tag_peer_retire(struct tag_peer *peer)
 {
-    if (peer->channel || peer->references || peer->getting || ids_count(&peer->deferred.all))
+    if (peer->channel || peer->references || peer->getting)
         return;
     HASH_DEL(peer->matcher->peers, peer);
     if (peer->was_shown && !load_relaxed(&peer->endpoint->kept))
@@ -62,28 +64,41 @@ static void lose_channel(struct channel *channel)
     peer->channel = NULL;
     tag_peer_hold(peer);
     receives_fail(peer);
-    deferred_fail(peer);
     clients_note_departure(peer);
     tag_peer_release(peer);
+}
+
+static bool withdraw_offer(struct channel *channel, const struct incoming *incoming)
+{
+    struct btl_tag_message *copy = *peer_place(channel) ? (*peer_place(channel))->unexpected : NULL;
+    while (copy && (copy->message.is_whole || copy->message.incoming != incoming))
+        copy = copy->next;
+    if (!copy)
+        return false;
+    unexpected_remove(copy);
+    unexpected_free(copy);
+    return true;
+}
+
+void tag_register(struct shared_state *shared)
+{
+    shared_set_reader(shared, LANE_OPERATION, RECORD_TAGGED, read_tagged);
+    shared_set_reader(shared, LANE_OPERATION, RECORD_OFFER, read_tagged_offer);
+    shared->upcalls.fail_receives = lose_channel;
+    shared->upcalls.withdraw_offer = withdraw_offer;
 }
 
 void matcher_open(struct matcher *matcher, struct btl_context *context)
 {
     matcher->context = context;
-    context->worker.shared->upcalls.matcher = matcher;
-    context->worker.shared->upcalls.channel_lost = lose_channel;
-    tag_register(context->worker.shared);
+    *FLOOR_OF(struct matcher *, context->worker.matcher) = matcher;
 }
 
 void matcher_stop(struct matcher *matcher)
 {
-    struct tag_receive *receive, *following;
-    for (receive = matcher->posted.all; receive && matcher->posted.all; receive = following) {
-        following = receive->next;
-        if (!receive->peer) {
-            posted_remove(matcher, receive);
-            receive->match.done(receive, fail(-ESHUTDOWN, "our own module has closed"));
-        }
+    for (struct tag_receive *receive; (receive = matcher->posted.wildcards.all);) {
+        posted_remove(matcher, receive);
+        receive->match.done(receive, fail(-ESHUTDOWN, "our own module has closed"));
     }
 }
 
@@ -93,12 +108,15 @@ void matcher_close(struct matcher *matcher)
     struct btl_tag_message *copy, *following;
     HASH_ITER(hh, matcher->peers, peer, next_peer) {
         DL_CONCAT(peer->unexpected, peer->claimed);
-        DL_FOREACH_SAFE(peer->unexpected, copy, following)
+        DL_FOREACH_SAFE(peer->unexpected, copy, following) {
+            if (!copy->message.is_whole)
+                incoming_abandon(copy->message.incoming);
             free(copy);
+        }
         peer->references = 0;
         tag_peer_retire(peer);
     }
     clients_close(&matcher->clients);
-    queues_destroy(matcher);
-    spare_receives_free(matcher);
+    index_destroy(&matcher->unexpected.index);
+    index_destroy(&matcher->posted.index);
 }

@@ -1,89 +1,92 @@
+/* The index behind the queues. A key leads to a few candidates at most, unless masks are of neither usual kind. */
 #include "tag/queues.h"
 
-/* An endpoint is aligned, so its low bits are free for the space. */
-static uintptr_t scope_of(const struct btl_endpoint *source, enum tag_space space)
+static const uint64_t view_masks[VIEWS] = {UINT64_MAX, ~(uint64_t)UINT32_MAX, 0};
+
+static enum view view_of(uint64_t mask)
 {
-    return (uintptr_t)source | space;
+    return mask == view_masks[VIEW_EXACT] ? VIEW_EXACT : ~mask & view_masks[VIEW_GROUP] ? VIEW_NONE : VIEW_GROUP;
 }
 
-void posted_index(struct matcher *matcher)
+/* An endpoint is aligned, so its low bits are free. Two keys that happen to be equal only share their candidates. */
+static uint64_t key_of(const struct btl_endpoint *source, enum space space, enum view view, uint64_t tag)
 {
-    for (struct tag_receive *receive = matcher->posted.unindexed; receive; receive = receive->next) {
-        const struct pattern *pattern = &receive->match.pattern;
-        receive->is_indexed = true;
-        receive->serial = ++matcher->posted.serial;
-        if (pattern->mask == BTL_TAG_EXACT)
-            index_append(&matcher->posted.exact, &receive->entry, scope_of(pattern->source, pattern->space),
-                         pattern->tag);
-        else
-            DL_APPEND2(matcher->posted.masked, receive, masked.prev, masked.next);
-    }
-    matcher->posted.unindexed = NULL;
+    return ((uintptr_t)source | view << 1 | space) * 0xff51afd7ed558ccd + (tag & view_masks[view]);
+}
+
+static uint64_t key_of_pattern(const struct pattern *pattern)
+{
+    return key_of(pattern->source, pattern->space, view_of(pattern->mask), pattern->tag);
 }
 
 void posted_unindex(struct matcher *matcher, struct tag_receive *receive)
 {
-    if (receive->match.pattern.mask == BTL_TAG_EXACT)
-        index_remove(&matcher->posted.exact, &receive->entry);
-    else
-        DL_DELETE2(matcher->posted.masked, receive, masked.prev, masked.next);
+    matcher->posted.indexed[view_of(receive->match.pattern.mask)]--;
+    index_remove(&matcher->posted.index, &receive->entry);
 }
 
-static struct tag_receive *oldest_exact(struct matcher *matcher, const struct btl_endpoint *source,
-                                        const struct tagged *message)
+static struct tag_receive *oldest_in_view(struct matcher *matcher, const struct btl_endpoint *source, enum view view,
+                                          const struct tagged *message)
 {
-    struct index_entry *entry = index_oldest(&matcher->posted.exact, scope_of(source, message->space), message->tag);
-    return entry ? CONTAINER_OF(entry, struct tag_receive, entry) : NULL;
+    INDEX_FOREACH(&matcher->posted.index, key_of(source, message->space, view, message->tag), entry)
+    if (pattern_takes(&CONTAINER_OF(entry, struct tag_receive, entry)->match.pattern, message))
+        return CONTAINER_OF(entry, struct tag_receive, entry);
+    return NULL;
 }
 
-struct tag_receive *posted_search(struct matcher *matcher, struct tagged message)
+struct tag_receive *posted_search(struct matcher *matcher, struct posted_queue *queue, struct tagged message)
 {
-    posted_index(matcher);
-    struct tag_receive *named = oldest_exact(matcher, message.peer->endpoint, &message);
-    struct tag_receive *any = oldest_exact(matcher, NULL, &message);
-    struct tag_receive *best = any && (!named || any->serial < named->serial) ? any : named;
-    for (struct tag_receive *masked = message.space == SPACE_PROGRAM ? matcher->posted.masked : NULL;
-         masked && (!best || masked->serial < best->serial); masked = masked->masked.next)
-        if (pattern_takes(&masked->match.pattern, &message))
-            return masked;
+    struct tag_receive *best = NULL, *receive;
+    for (; (receive = queue->unindexed); queue->unindexed = receive->next) {
+        receive->is_indexed = true;
+        matcher->posted.indexed[view_of(receive->match.pattern.mask)]++;
+        index_append(&matcher->posted.index, &receive->entry, key_of_pattern(&receive->match.pattern));
+    }
+    for (enum view view = 0; view < VIEWS; view++)
+        if (matcher->posted.indexed[view] &&
+            (receive = oldest_in_view(matcher, queue->all->match.pattern.source, view, &message)) &&
+            (!best || receive->serial < best->serial))
+            best = receive;
     return best;
 }
 
 static void index_unexpected(struct matcher *matcher)
 {
-    for (struct btl_tag_message *copy = matcher->unexpected.unindexed; copy; copy = copy->later) {
+    for (struct btl_tag_message *copy; (copy = matcher->unexpected.unindexed);
+         matcher->unexpected.unindexed = copy->later) {
         const struct tagged *message = &copy->message;
         copy->is_indexed = true;
-        index_append(&matcher->unexpected.index, &copy->by_source, scope_of(message->peer->endpoint, message->space),
-                     message->tag);
-        index_append(&matcher->unexpected.index, &copy->by_tag, scope_of(NULL, message->space), message->tag);
+        for (int is_any = 0; is_any < 2; is_any++)
+            for (enum view view = 0; view < VIEW_NONE; view++)
+                index_append(&matcher->unexpected.index, &copy->entries[is_any][view],
+                             key_of(is_any ? NULL : message->peer->endpoint, message->space, view, message->tag));
     }
-    matcher->unexpected.unindexed = NULL;
+}
+
+void unexpected_unindex(struct btl_tag_message *copy)
+{
+    for (int is_any = 0; is_any < 2; is_any++)
+        for (enum view view = 0; view < VIEW_NONE; view++)
+            index_remove(&copy->message.peer->matcher->unexpected.index, &copy->entries[is_any][view]);
 }
 
 struct btl_tag_message *unexpected_search(struct matcher *matcher, const struct tag_peer *peer,
                                           const struct pattern *pattern)
 {
-    if (pattern->mask != BTL_TAG_EXACT) {
-        struct btl_tag_message *copy = peer ? peer->unexpected : matcher->unexpected.all;
+    enum view view = view_of(pattern->mask);
+    struct btl_tag_message *copy = unexpected_oldest(matcher, peer, pattern);
+    if (view == VIEW_NONE) {
         while (copy && !pattern_takes(pattern, &copy->message))
             copy = peer ? copy->next : copy->later;
         return copy;
     }
+    size_t offset = (size_t)((char *)&copy->entries[!peer][view] - (char *)copy);
     index_unexpected(matcher);
-    struct index_entry *entry =
-        index_oldest(&matcher->unexpected.index, scope_of(pattern->source, pattern->space), pattern->tag);
-    if (!entry)
-        return NULL;
-    return peer ? CONTAINER_OF(entry, struct btl_tag_message, by_source)
-                : CONTAINER_OF(entry, struct btl_tag_message, by_tag);
-}
-
-void queues_destroy(struct matcher *matcher)
-{
-    for (unsigned order = 0; order < COUNT_OF(matcher->unexpected.spare); order++)
-        while (matcher->unexpected.spare[order])
-            free(unexpected_allocate(matcher, order));
-    index_destroy(&matcher->unexpected.index);
-    index_destroy(&matcher->posted.exact);
+    INDEX_FOREACH(&matcher->unexpected.index, key_of_pattern(pattern), entry)
+    {
+        copy = (void *)((char *)entry - offset);
+        if (pattern_takes(pattern, &copy->message))
+            return copy;
+    }
+    return NULL;
 }

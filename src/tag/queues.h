@@ -1,14 +1,9 @@
 /* The posted receives and the unexpected messages, and finding a match among them. */
 #pragma once
 #include "tag/peer.h"
-#include <stdlib.h>
 
-enum {
-    /* An honest sender's budgets, operations and deferred messages allow fewer unexpected ones than this. */
-    MOST_UNEXPECTED = 2 * MOST_DEFERRED,
-    /* This much memory of messages that have been read is kept for reuse, so that a stream allocates nothing. */
-    MOST_SPARE = 2 * PROGRAM_BUDGET,
-};
+/* So many at the head of a queue are tried before the index is. */
+enum { FEW_TRIES = 4 };
 
 static ALWAYS_INLINE bool pattern_takes(const struct pattern *pattern, const struct tagged *message)
 {
@@ -16,50 +11,68 @@ static ALWAYS_INLINE bool pattern_takes(const struct pattern *pattern, const str
            (pattern->source == message->peer->endpoint || !pattern->source);
 }
 
-struct tag_receive *posted_search(struct matcher *matcher, struct tagged message);
-void posted_index(struct matcher *matcher);
+struct tag_receive *posted_search(struct matcher *matcher, struct posted_queue *queue, struct tagged message);
 void posted_unindex(struct matcher *matcher, struct tag_receive *receive);
+
+/* The receives of one queue all name the message's sender, or none does. */
+static ALWAYS_INLINE struct tag_receive *posted_find_in(struct matcher *matcher, struct posted_queue *queue,
+                                                        const struct tagged *message)
+{
+    struct tag_receive *receive = queue->all;
+    for (int tries = 0; receive && tries < FEW_TRIES; tries++, receive = receive->next)
+        if (likely(!((receive->match.pattern.tag ^ message->tag) & receive->match.pattern.mask) &&
+                   receive->match.pattern.space == message->space))
+            return receive;
+    return receive ? posted_search(matcher, queue, *message) : NULL;
+}
 
 /* The earliest receive that takes a message, or NULL. */
 static ALWAYS_INLINE struct tag_receive *posted_find(struct matcher *matcher, const struct tagged *message)
 {
-    struct tag_receive *oldest = matcher->posted.all;
-    return likely(!oldest || pattern_takes(&oldest->match.pattern, message)) ? oldest
-                                                                             : posted_search(matcher, *message);
+    struct tag_receive *named = posted_find_in(matcher, &message->peer->posted, message);
+    if (likely(!matcher->posted.wildcards.all))
+        return named;
+    struct tag_receive *any = posted_find_in(matcher, &matcher->posted.wildcards, message);
+    return any && (!named || any->serial < named->serial) ? any : named;
+}
+
+static ALWAYS_INLINE struct posted_queue *queue_of(struct matcher *matcher, struct tag_peer *peer)
+{
+    return peer ? &peer->posted : &matcher->posted.wildcards;
 }
 
 /* The peer that it names, if any, lives. It then owes an answer, unless the receive only skips. */
-static ALWAYS_INLINE void posted_append(struct matcher *matcher, struct tag_receive *receive)
+static ALWAYS_INLINE void posted_append(struct matcher *matcher, struct tag_peer *peer, struct tag_receive *receive)
 {
+    struct posted_queue *queue = queue_of(matcher, peer);
+    receive->peer = peer;
     receive->state = RECEIVE_POSTED;
     receive->is_indexed = false;
-    DL_APPEND(matcher->posted.all, receive);
-    if (!matcher->posted.unindexed)
-        matcher->posted.unindexed = receive;
-    if (!receive->peer)
-        return;
-    receive->peer->posted_count++;
-    if (likely(!receive->skip_status))
-        channel_expect(receive->peer->channel, true);
+    receive->serial = ++matcher->posted.serial;
+    if (peer && likely(!receive->skip_status))
+        channel_expect(peer->channel, true);
+    DL_APPEND(queue->all, receive);
+    if (!queue->unindexed)
+        queue->unindexed = receive;
 }
 
 static ALWAYS_INLINE void posted_remove(struct matcher *matcher, struct tag_receive *receive)
 {
+    struct tag_peer *peer = receive->peer;
+    struct posted_queue *queue = queue_of(matcher, peer);
     receive->state = RECEIVE_IDLE;
     if (unlikely(receive->is_indexed))
         posted_unindex(matcher, receive);
-    else if (matcher->posted.unindexed == receive)
-        matcher->posted.unindexed = receive->next;
-    DL_DELETE(matcher->posted.all, receive);
-    if (!receive->peer)
-        return;
-    receive->peer->posted_count--;
-    if (likely(!receive->skip_status && receive->peer->channel))
-        channel_expect(receive->peer->channel, false);
+    else if (queue->unindexed == receive)
+        queue->unindexed = receive->next;
+    DL_DELETE(queue->all, receive);
+    if (peer && likely(!receive->skip_status && peer->channel))
+        channel_expect(peer->channel, false);
 }
 
 struct btl_tag_message *unexpected_search(struct matcher *matcher, const struct tag_peer *peer,
                                           const struct pattern *pattern);
+void unexpected_unindex(struct btl_tag_message *copy);
 
 /* The earliest message of the pattern's source, or NULL. `peer` is that of the source, if there is one. */
 static ALWAYS_INLINE struct btl_tag_message *
@@ -72,27 +85,16 @@ unexpected_oldest(const struct matcher *matcher, const struct tag_peer *peer, co
 static ALWAYS_INLINE struct btl_tag_message *unexpected_find(struct matcher *matcher, const struct tag_peer *peer,
                                                              const struct pattern *pattern)
 {
-    struct btl_tag_message *oldest = unexpected_oldest(matcher, peer, pattern);
-    return !oldest || pattern_takes(pattern, &oldest->message) ? oldest : unexpected_search(matcher, peer, pattern);
+    struct btl_tag_message *copy = unexpected_oldest(matcher, peer, pattern);
+    for (int tries = 0; copy && tries < FEW_TRIES; tries++, copy = peer ? copy->next : copy->later)
+        if (likely(pattern_takes(pattern, &copy->message)))
+            return copy;
+    return copy ? unexpected_search(matcher, peer, pattern) : NULL;
 }
 
-static ALWAYS_INLINE struct btl_tag_message *unexpected_allocate(struct matcher *matcher, unsigned order)
+static ALWAYS_INLINE size_t size_of_copy(const struct tagged *message)
 {
-    struct btl_tag_message *copy = matcher->unexpected.spare[order];
-    if (unlikely(!copy))
-        return malloc((size_t)1 << order);
-    matcher->unexpected.spare[order] = copy->next;
-    matcher->unexpected.spare_bytes -= (size_t)1 << order;
-    return copy;
-}
-
-static ALWAYS_INLINE size_t size_to_keep(const struct tagged *message)
-{
-    if (message->form == TAGGED_SPLIT || message->form == TAGGED_DEFERRED)
-        return sizeof(struct tag_envelope);
-    if (message->form == TAGGED_RENDEZVOUS)
-        return offsetof(struct tag_request, carried) + (is_carried(message->space, message->size) ? message->size : 0);
-    return message->size;
+    return sizeof(struct btl_tag_message) + (message->is_whole ? message->size : 0);
 }
 
 /* Keeps a copy of a message. It fails when memory has run out, or its sender is past a limit. */
@@ -100,20 +102,22 @@ static ALWAYS_INLINE int unexpected_append(const struct tagged *message)
 {
     struct tag_peer *peer = message->peer;
     struct matcher *matcher = peer->matcher;
-    size_t size = size_to_keep(message);
-    unsigned order = 64 - (unsigned)__builtin_clzll(sizeof(struct btl_tag_message) + size - 1);
-    struct btl_tag_message *copy = peer->references < MOST_UNEXPECTED ? unexpected_allocate(matcher, order) : NULL;
+    struct btl_tag_message *copy = block_take(&matcher->context->worker, size_of_copy(message));
     if (unlikely(!copy))
         return fail(-ENOMEM, "there was no memory to keep its message");
-    if (unlikely(peer->is_client) && client_charge(peer, (size_t)1 << order) < 0) {
-        free(copy);
-        return -ENOBUFS;
+    if (unlikely(peer->is_client)) {
+        copy->client_cost = ((size_t)1 << block_order(size_of_copy(message))) + (message->is_whole ? 0 : INCOMING_SIZE);
+        if (client_charge(peer, copy->client_cost) < 0) {
+            free(copy);
+            return -ENOBUFS;
+        }
     }
     copy->message = *message;
-    copy->message.bytes = copy + 1;
-    copy->order = order;
     copy->is_indexed = false;
-    copy_bytes(copy + 1, message->bytes, size);
+    if (message->is_whole) {
+        copy->message.bytes = (char *)(copy + 1);
+        copy_bytes(copy + 1, message->bytes, message->size);
+    }
     DL_APPEND(peer->unexpected, copy);
     DL_APPEND2(matcher->unexpected.all, copy, earlier, later);
     if (!matcher->unexpected.unindexed)
@@ -127,12 +131,10 @@ static ALWAYS_INLINE void unexpected_remove(struct btl_tag_message *copy)
 {
     struct tag_peer *peer = copy->message.peer;
     struct matcher *matcher = peer->matcher;
-    if (unlikely(copy->is_indexed)) {
-        index_remove(&matcher->unexpected.index, &copy->by_source);
-        index_remove(&matcher->unexpected.index, &copy->by_tag);
-    } else if (matcher->unexpected.unindexed == copy) {
+    if (unlikely(copy->is_indexed))
+        unexpected_unindex(copy);
+    else if (matcher->unexpected.unindexed == copy)
         matcher->unexpected.unindexed = copy->later;
-    }
     DL_DELETE(peer->unexpected, copy);
     DL_DELETE2(matcher->unexpected.all, copy, earlier, later);
 }
@@ -140,16 +142,8 @@ static ALWAYS_INLINE void unexpected_remove(struct btl_tag_message *copy)
 static ALWAYS_INLINE void unexpected_free(struct btl_tag_message *copy)
 {
     struct tag_peer *peer = copy->message.peer;
-    struct matcher *matcher = peer->matcher;
     if (unlikely(peer->is_client))
-        clients_note_freed(peer, (size_t)1 << copy->order);
-    if (likely(matcher->unexpected.spare_bytes < MOST_SPARE)) {
-        matcher->unexpected.spare_bytes += (size_t)1 << copy->order;
-        LL_PREPEND(matcher->unexpected.spare[copy->order], copy);
-    } else {
-        free(copy);
-    }
+        clients_note_freed(peer, copy->client_cost);
+    block_put(&peer->matcher->context->worker, copy, size_of_copy(&copy->message));
     tag_peer_release(peer);
 }
-
-void queues_destroy(struct matcher *matcher);

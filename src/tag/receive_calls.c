@@ -3,8 +3,6 @@
 #include "tag/match.h"
 #include <stdlib.h>
 
-enum { MOST_SPARE_RECEIVES = 1024 };
-
 struct program_receive {
     struct tag_receive receive;
     struct cancellable cancellable;
@@ -12,7 +10,6 @@ struct program_receive {
     struct btl_tag_info *info;
     /* The completion counts the receive once the call is over. The last two are for BTL_TAG_AT_ONCE. */
     enum { CALL_IS_OVER, CALL_RUNS, CALL_TAKES_RESULT, CALL_HAS_RESULT } call;
-    struct program_receive *next_spare;
 };
 
 static void cancel(struct cancellable *cancellable);
@@ -37,32 +34,11 @@ int tag_block(struct btl_context *context, struct btl_completion *own, int resul
     return status > 0 ? 0 : status;
 }
 
-static ALWAYS_INLINE void recycle(struct matcher *matcher, struct program_receive *own)
+static ALWAYS_INLINE void recycle(struct worker *worker, struct program_receive *own)
 {
-    if (unlikely(own->receive.match.pieces))
-        free(own->receive.match.pieces);
-    if (unlikely(matcher->spare_receive_count >= MOST_SPARE_RECEIVES)) {
-        free(own);
-        return;
-    }
-    matcher->spare_receive_count++;
-    LL_PREPEND2(matcher->spare_receives, own, next_spare);
-}
-
-static ALWAYS_INLINE struct program_receive *allocate(struct matcher *matcher)
-{
-    struct program_receive *own = matcher->spare_receives;
-    if (unlikely(!own))
-        return malloc(sizeof *own);
-    matcher->spare_receives = own->next_spare;
-    matcher->spare_receive_count--;
-    return own;
-}
-
-void spare_receives_free(struct matcher *matcher)
-{
-    while (matcher->spare_receives)
-        free(allocate(matcher));
+    if (unlikely(own->receive.match.buffer.packer))
+        buffer_release(&own->receive.match.buffer);
+    block_put(worker, own, sizeof *own);
 }
 
 static ALWAYS_INLINE void show(struct btl_tag_info *info, struct tag_peer *peer, uint64_t tag, size_t size)
@@ -106,22 +82,21 @@ static NOINLINE void received_otherwise(struct program_receive *own, struct work
     else if (own->completion)
         report(own, worker, own->call == CALL_IS_OVER, status);
     if (own->call == CALL_IS_OVER)
-        recycle(receive->matcher, own);
+        recycle(worker, own);
 }
 
 /* Most receives succeed after their call has returned. That case makes no function call, and so saves no registers. */
 static void received(struct tag_receive *receive, int status)
 {
     struct program_receive *own = (struct program_receive *)receive;
-    struct matcher *matcher = receive->matcher;
-    struct worker *worker = &matcher->context->worker;
-    if (unlikely(status || own->call != CALL_IS_OVER || !own->completion || receive->match.pieces)) {
+    struct worker *worker = &receive->matcher->context->worker;
+    if (unlikely(status || own->call != CALL_IS_OVER || !own->completion || receive->match.buffer.packer)) {
         received_otherwise(own, worker, status);
         return;
     }
     tell_of_message(worker, own->info, receive->peer, receive->tag, receive->size);
     report(own, worker, true, 0);
-    recycle(matcher, own);
+    block_put(worker, own, sizeof *own);
 }
 
 static bool is_unmatched(const struct program_receive *own)
@@ -129,7 +104,6 @@ static bool is_unmatched(const struct program_receive *own)
     return !own->receive.source;
 }
 
-/* A receive whose parts are still to come stays posted, and drops them. */
 static void cancel(struct cancellable *cancellable)
 {
     struct program_receive *own = CONTAINER_OF(cancellable, struct program_receive, cancellable);
@@ -142,13 +116,8 @@ static void cancel(struct cancellable *cancellable)
         return;
     }
     report(own, worker, true, fail(-ECANCELED, "the receive was cancelled"));
-    free(receive->match.pieces);
-    receive->match.pieces = NULL;
-    receive->match.size = 0;
-    if (is_unmatched(own)) {
-        tag_withdraw(receive, 0);
-        recycle(receive->matcher, own);
-    }
+    tag_withdraw(receive, 0);
+    recycle(worker, own);
 }
 
 static ALWAYS_INLINE void count_on(struct btl_completion *completion, struct program_receive *own)
@@ -158,32 +127,32 @@ static ALWAYS_INLINE void count_on(struct btl_completion *completion, struct pro
     completion_enter(completion, &own->cancellable, cancel);
 }
 
-/* Takes over the match's list of pieces. `claimed` is NULL unless the message is known. */
+/* `claimed` is NULL unless the message is known. */
 static int post_receive(struct btl_context *context, struct tag_match match, btl_tag_message *claimed,
                         struct btl_tag_info *info, unsigned flags, struct btl_completion *completion)
 {
-    struct matcher *matcher = matcher_of(&context->worker);
+    struct worker *worker = &context->worker;
     enum hold hold = lock_take(&context->lock);
-    struct program_receive *own = allocate(matcher);
-    if (unlikely(!own)) {
+    struct program_receive *own = block_take(worker, sizeof *own);
+    if (unlikely(!own || (match.buffer.packer && buffer_keep(&match.buffer) < 0))) {
         lock_leave(&context->lock, hold);
-        free(match.pieces);
+        free(own);
         return fail_memory();
     }
     own->receive.match = match;
+    receive_prepare(matcher_of(worker), &own->receive);
     own->completion = completion;
     own->info = info;
     own->call = flags & BTL_TAG_AT_ONCE ? CALL_TAKES_RESULT : CALL_RUNS;
     if (claimed) {
         DL_DELETE(claimed->message.peer->claimed, claimed);
-        tag_receive_claimed(&own->receive, &own->receive.match, claimed);
+        tag_receive_claimed(&own->receive, claimed);
     } else {
-        receive_prepare(matcher, &own->receive, &own->receive.match);
         match_or_post(&own->receive);
     }
     int result = own->call == CALL_HAS_RESULT;
     if (own->receive.state == RECEIVE_IDLE)
-        recycle(matcher, own);
+        recycle(worker, own);
     else
         count_on(completion, own);
     if (unlikely(load_relaxed(&context->sleeper.armed)))
@@ -202,11 +171,9 @@ static int post_or_block(struct btl_context *context, const struct tag_match *ma
     return completion || (result == 1 && (flags & BTL_TAG_AT_ONCE)) ? result : tag_block(context, &own, result);
 }
 
-static ALWAYS_INLINE struct tag_match match_for(btl_endpoint *source, uint64_t tag, uint64_t mask, void *buffer,
-                                                size_t size)
+static ALWAYS_INLINE struct tag_match match_for(btl_endpoint *source, uint64_t tag, uint64_t mask, struct buffer buffer)
 {
-    return (struct tag_match){
-        {source, tag, mask, SPACE_PROGRAM}, buffer, size, received, .oversized = OVERSIZED_IS_CUT};
+    return (struct tag_match){{source, tag, mask, SPACE_PROGRAM}, buffer, received, OVERSIZED_IS_CUT};
 }
 
 static ALWAYS_INLINE int check_receive(const struct btl_context *context, const struct btl_endpoint *source,
@@ -218,14 +185,21 @@ static ALWAYS_INLINE int check_receive(const struct btl_context *context, const 
     return status;
 }
 
+static int receive_into(btl_context *context, struct tag_match match, btl_tag_message *claimed,
+                        struct btl_tag_info *info, unsigned flags, struct btl_completion *completion)
+{
+    int status = check_receive(context, match.pattern.source, flags, completion);
+    return status < 0 ? status : post_or_block(context, &match, claimed, info, flags, completion);
+}
+
 static NOINLINE int receive_slowly(btl_context *context, btl_endpoint *source, uint64_t tag, uint64_t mask,
                                    void *buffer, size_t size, struct btl_tag_info *info, unsigned flags,
                                    struct btl_completion *completion)
 {
-    struct tag_match match = match_for(source, tag, mask, buffer, size);
-    int status = !buffer && size ? fail(-EINVAL, "buffer is NULL") : check_receive(context, source, flags, completion);
-    return set_error_in("btl_tag_receive",
-                        status < 0 ? status : post_or_block(context, &match, NULL, info, flags, completion));
+    struct tag_match match = match_for(source, tag, mask, (struct buffer){buffer, .size = size});
+    return set_error_in("btl_tag_receive", !buffer && size
+                                               ? fail(-EINVAL, "buffer is NULL")
+                                               : receive_into(context, match, NULL, info, flags, completion));
 }
 
 /* The hot paths: no message of the source waits, or its oldest is whole and matches. The context is locked. Returns
@@ -236,27 +210,26 @@ static ALWAYS_INLINE int receive_quickly(struct btl_context *context, struct tag
     struct worker *worker = &context->worker;
     struct matcher *matcher = matcher_of(worker);
     struct tag_peer *peer = match.pattern.source ? tag_peer_peek(worker, match.pattern.source) : NULL;
-    if ((!peer && (match.pattern.source || worker->index || worker->closing)) || load_relaxed(&context->sleeper.armed))
+    if ((!peer && (match.pattern.source || !matcher || worker->closing)) || load_relaxed(&context->sleeper.armed))
         return -1;
     struct btl_tag_message *copy = unexpected_oldest(matcher, peer, &match.pattern);
-    if (!copy && likely(matcher->spare_receives)) {
-        struct program_receive *own = allocate(matcher);
+    struct program_receive *own = copy ? NULL : block_reuse(worker, sizeof *own);
+    if (likely(own)) {
         own->receive.match = match;
         own->completion = completion;
         own->info = info;
-        receive_prepare(matcher, &own->receive, &own->receive.match);
-        own->receive.peer = peer;
-        posted_append(matcher, &own->receive);
+        receive_prepare(matcher, &own->receive);
+        posted_append(matcher, peer, &own->receive);
         count_on(completion, own);
         return 0;
     }
-    if (!copy || !pattern_takes(&match.pattern, &copy->message) || copy->message.form != TAGGED_WHOLE ||
-        copy->message.size > match.size)
+    if (!copy || !pattern_takes(&match.pattern, &copy->message) || !copy->message.is_whole ||
+        copy->message.size > match.buffer.size)
         return -1;
     tell_of_message(worker, info, copy->message.peer, copy->message.tag, copy->message.size);
-    copy_bytes(match.buffer, copy->message.bytes, copy->message.size);
+    copy_bytes(match.buffer.bytes, copy->message.bytes, copy->message.size);
     unexpected_remove(copy);
-    return_budget(&copy->message);
+    refund_whole(&copy->message);
     unexpected_free(copy);
     return 1;
 }
@@ -266,7 +239,8 @@ int btl_tag_receive(btl_context *context, btl_endpoint *source, uint64_t tag, ui
 {
     if (likely(flags == BTL_TAG_AT_ONCE && context && completion && (buffer || !size) &&
                lock_take_quickly(&context->lock))) {
-        int result = receive_quickly(context, match_for(source, tag, mask, buffer, size), info, completion);
+        int result = receive_quickly(context, match_for(source, tag, mask, (struct buffer){buffer, .size = size}), info,
+                                     completion);
         lock_leave_quickly(&context->lock);
         if (likely(result >= 0))
             return result;
@@ -274,42 +248,51 @@ int btl_tag_receive(btl_context *context, btl_endpoint *source, uint64_t tag, ui
     return receive_slowly(context, source, tag, mask, buffer, size, info, flags, completion);
 }
 
-static int take_list(struct tag_match *match, const struct iovec *pieces, size_t count)
-{
-    int status = gather_size(pieces, count, &match->size);
-    if (status < 0 || count <= 1) {
-        match->buffer = status == 0 && count ? pieces->iov_base : NULL;
-        return status;
-    }
-    if (!(match->pieces = reallocarray(NULL, count, sizeof *match->pieces)))
-        return fail_memory();
-    for (size_t offset = 0; match->count < count; offset += pieces[match->count++].iov_len)
-        match->pieces[match->count] =
-            (struct btl_piece){pieces[match->count].iov_base, offset, pieces[match->count].iov_len};
-    return 0;
-}
-
 int btl_tag_receivev(btl_context *context, btl_endpoint *source, uint64_t tag, uint64_t mask,
                      const struct iovec *pieces, size_t count, struct btl_tag_info *info, unsigned flags,
                      struct btl_completion *completion)
 {
-    struct tag_match match = match_for(source, tag, mask, NULL, 0);
-    int status = check_receive(context, source, flags, completion);
-    if (status < 0 || (status = take_list(&match, pieces, count)) < 0)
-        return set_error(status);
-    return set_error(post_or_block(context, &match, NULL, info, flags, completion));
+    struct buffer sink;
+    struct list_packer list;
+    int status = buffer_of_list(&sink, &list, pieces, count);
+    return set_error(
+        status < 0 ? status : receive_into(context, match_for(source, tag, mask, sink), NULL, info, flags, completion));
+}
+
+int btl_tag_receive_packed(btl_context *context, btl_endpoint *source, uint64_t tag, uint64_t mask,
+                           struct btl_packer *packer, struct btl_tag_info *info, unsigned flags,
+                           struct btl_completion *completion)
+{
+    REQUIRE(packer && packer->unpack, "packer, or its unpack function, is NULL");
+    return set_error(receive_into(context,
+                                  match_for(source, tag, mask, (struct buffer){.size = packer->size, .packer = packer}),
+                                  NULL, info, flags, completion));
+}
+
+static int receive_claimed(btl_tag_message *message, struct buffer sink, unsigned flags,
+                           struct btl_completion *completion)
+{
+    return receive_into(message->message.peer->matcher->context, match_for(NULL, 0, 0, sink), message, NULL, flags,
+                        completion);
 }
 
 int btl_tag_receive_claimed(btl_tag_message *message, const struct iovec *pieces, size_t count, unsigned flags,
                             struct btl_completion *completion)
 {
     REQUIRE_GIVEN(message);
-    struct btl_context *context = message->message.peer->matcher->context;
-    struct tag_match match = match_for(NULL, 0, 0, NULL, 0);
-    int status = check_receive(context, NULL, flags, completion);
-    if (status < 0 || (status = take_list(&match, pieces, count)) < 0)
-        return set_error(status);
-    return set_error(post_or_block(context, &match, message, NULL, flags, completion));
+    struct buffer sink;
+    struct list_packer list;
+    int status = buffer_of_list(&sink, &list, pieces, count);
+    return set_error(status < 0 ? status : receive_claimed(message, sink, flags, completion));
+}
+
+int btl_tag_receive_claimed_packed(btl_tag_message *message, struct btl_packer *packer, unsigned flags,
+                                   struct btl_completion *completion)
+{
+    REQUIRE_GIVEN(message);
+    REQUIRE(packer && packer->unpack, "packer, or its unpack function, is NULL");
+    return set_error(
+        receive_claimed(message, (struct buffer){.size = packer->size, .packer = packer}, flags, completion));
 }
 
 int btl_tag_probe(btl_context *context, btl_endpoint *source, uint64_t tag, uint64_t mask, struct btl_tag_info *info,

@@ -1,30 +1,21 @@
 /* The matcher: tagged messages, matched by sender and tag, in order. It serves the program's own calls, a job's
- * messages, the making of windows, and chains. All run between the first contexts of two modules, on the operation
- * lane, so they need no handler, and the progress thread can serve them.
+ * messages, the making of windows, and chains. Each receiving context has one, which talks to the context of the same
+ * number in each peer. Tagged messages take the operation lane, so they need no handler, and the background thread can
+ * serve them.
  *
- * A small message goes whole, against a budget that the receiver gives back as it reads. A large one goes by
- * rendezvous, which leaves the bytes at the sender until they are wanted. So does a job's message beyond the budget,
- * which holds a fast rank back. The program may have more in flight than there are operations, so its own are then
- * deferred: see defer.c.
+ * A message that fits a packet and the budget goes whole. Any other is an offer, which is matched in its place; see
+ * transfer/transfer.h.
  *
  * The matcher's context is locked for every call here. */
 #pragma once
-#include "rendezvous/rendezvous.h"
 #include "tag/index.h"
-
-/* A message matches only in its own space. */
-enum tag_space {
-    SPACE_JOB,
-    SPACE_PROGRAM,
-    SPACE_PARTS, /* the bytes of a message of the program's whose envelope came ahead; the tag is that message's id */
-    SPACES,
-};
+#include "transfer/transfer.h"
 
 /* Which messages a receive takes. */
 struct pattern {
     struct btl_endpoint *source; /* NULL for any */
     uint64_t tag, mask;
-    enum tag_space space;
+    enum space space;
 };
 
 struct tag_receive;
@@ -32,13 +23,10 @@ struct tag_receive;
 /* What to receive, and where. */
 struct tag_match {
     struct pattern pattern;
-    void *buffer;
-    size_t size;
+    struct buffer buffer;
     /* Called once, perhaps before tag_receive returns, with the cause stated if `status` is not 0. If the sender fails
      * while the provider holds the buffer, it is called one time more, earlier and with `stuck` set. */
     void (*done)(struct tag_receive *receive, int status);
-    struct btl_piece *pieces; /* in place of `buffer`, unless NULL; each has its offset in the message as its address */
-    size_t count;
     enum { OVERSIZED_IS_DROPPED, OVERSIZED_STAYS, OVERSIZED_IS_CUT } oversized;
 };
 
@@ -54,17 +42,23 @@ struct tag_receive {
     /* Of the message, once one has matched. */
     struct btl_endpoint *source;
     uint64_t tag;
-    size_t size, arrived;
+    size_t size;
 
-    struct tag_receive *prev, *next; /* among all that are posted, or its peer's that are getting */
+    struct tag_receive *prev, *next; /* in its queue, or among its peer's that are getting */
     uint64_t serial;
     union {
         struct index_entry entry;
-        struct {
-            struct tag_receive *prev, *next;
-        } masked;
         struct btl_completion get;
     };
+};
+
+/* How much of the tag a mask is sure to compare: all, the high half, or nothing. The index has a key for each. */
+enum view { VIEW_EXACT, VIEW_GROUP, VIEW_NONE, VIEWS };
+
+/* Posted receives, oldest first. One of the first few is usually the one that matches, so those from `unindexed` on are
+ * entered into the index only when it is not. */
+struct posted_queue {
+    struct tag_receive *all, *unindexed;
 };
 
 /* See clients.c. Each list has the one that left first at its head. */
@@ -75,54 +69,52 @@ struct clients {
     uint64_t shown_count;
 };
 
-/* Each list is in the order of coming. Its oldest member is usually the one that matches, so the members from
- * `unindexed` on are entered into the index only when it is not. */
 struct matcher {
     struct btl_context *context;
     struct tag_peer *peers; /* a hash table by endpoint */
     struct {
-        struct tag_receive *all, *unindexed, *masked;
+        struct posted_queue wildcards; /* those for any sender; the others are with their peer */
         uint64_t serial;
-        struct index exact;
+        size_t indexed[VIEWS]; /* how many the index has in each view */
+        struct index index;
     } posted;
     struct {
-        struct btl_tag_message *all, *unindexed;
+        struct btl_tag_message *all, *unindexed; /* as in a posted_queue */
         struct index index;
-        struct btl_tag_message *spare[18]; /* by the logarithm of their size; a record has under 64 KiB */
-        size_t spare_bytes;
     } unexpected;
     struct clients clients;
-    struct program_receive *spare_receives; /* see receive_calls.c */
-    unsigned spare_receive_count;
 };
 
-struct tag_send {
-    struct btl_endpoint *endpoint;
-    uint64_t tag;
-    const struct iovec *pieces;
-    size_t count, size;
-    void *staging;        /* `size` bytes in which to join several pieces, should they have to wait at the sender */
-    bool outlives_sender; /* once it has ended, the message arrives even if this process dies; for SPACE_JOB */
-};
+/* Returns NULL unless the worker is a receiver. */
+static ALWAYS_INLINE struct matcher *matcher_of(const struct worker *worker)
+{
+    return *FLOOR_OF(struct matcher *, worker->matcher);
+}
 
 /* What became of a send's bytes. Unless they are gone, the completion counts one operation more. */
 enum tag_sent { TAG_GONE, TAG_COPIED, TAG_LENT };
 
 /* peer.c. Closing takes two steps: the first ends the receives that name no peer, and the second follows the contexts'
  * close, which ends all others. */
+void tag_register(struct shared_state *shared);
 void matcher_open(struct matcher *matcher, struct btl_context *context);
 void matcher_stop(struct matcher *matcher);
 void matcher_close(struct matcher *matcher);
 
-/* send.c, for SPACE_JOB. Returns an enum tag_sent or an error. With TAG_LENT, `*operation` is what
- * tag_retract takes. */
-int tag_send(struct matcher *matcher, const struct tag_send *send, struct btl_completion *completion,
-             uint16_t *operation);
+struct tag_send {
+    struct btl_endpoint *endpoint;
+    uint64_t tag;
+    const struct iovec *pieces;
+    size_t count;
+    bool outlives_sender; /* once it has ended, the message arrives even if this process dies */
+};
+
+/* send.c, for SPACE_JOB. Returns an enum tag_sent or an error. With TAG_LENT, `*lent` is what tag_retract takes. */
+int tag_send(struct matcher *matcher, const struct tag_send *send, struct btl_completion *completion, uint64_t *lent);
 /* Sends a failure in place of a message. */
 void tag_send_failure(struct matcher *matcher, struct btl_endpoint *endpoint, uint64_t tag, int status);
-/* Turns a lent message into a failure, unless the receiver has begun to get it. Its completion tells which. */
-void tag_retract(struct matcher *matcher, struct btl_endpoint *endpoint, uint16_t id,
-                 const struct btl_completion *completion, int status);
+/* Does transfer_retract. */
+void tag_retract(struct matcher *matcher, struct btl_endpoint *endpoint, uint64_t lent, int status);
 
 /* receive.c */
 void tag_receive(struct matcher *matcher, struct tag_receive *receive, const struct tag_match *match);

@@ -1,6 +1,7 @@
 /* The packet format. docs/wire.md describes it; change WIRE_VERSION with any change to it. */
 #pragma once
 #include "link/link.h"
+#include <btl/tag.h>
 #include <errno.h>
 #include <sys/uio.h>
 
@@ -100,18 +101,20 @@ struct status {
 
 enum record_kind {
     RECORD_MESSAGE = 1,
-    RECORD_RENDEZVOUS,
+    RECORD_OFFER,
     RECORD_PUT,
     RECORD_GET,
     RECORD_ATOMIC,
     RECORD_RESULT,
     RECORD_FAULT,
     RECORD_TAGGED,
-    RECORD_TAG_CREDIT,
+    RECORD_REFUND,
     RECORD_NOTICE,
     RECORD_PUT_RUN,
     RECORD_GET_RUN,
     RECORD_LEASE,
+    RECORD_PART,
+    RECORD_STEP,
     RECORD_KINDS,
 };
 
@@ -132,6 +135,43 @@ struct record_target {
 /* The head of a run's record. */
 struct run_head {
     uint64_t region, block;
+};
+
+/* A tagged message matches only in its own space, and each space has its own budget. */
+enum space { SPACE_JOB, SPACE_PROGRAM, SPACES };
+
+enum offer_flag {
+    OFFER_CONFIRMED = 1 << 0, /* the sender waits for STEP_DONE even if it streams the payload */
+    OFFER_SYNC = 1 << 1,      /* and that must not come before a receive has matched the message */
+};
+
+/* The head of a RECORD_OFFER, which stands for a message whose payload travels apart. A key to the payload may follow.
+ * The record's tag byte and body are the message's tag and header, or a tagged message's space and tag. */
+struct offer {
+    uint64_t id, size;
+    uint32_t ahead; /* so many bytes follow unasked */
+    uint16_t flags;
+    uint16_t error; /* not 0 for an errno that the sender passes on in place of a message */
+};
+
+/* The head of a RECORD_PART, whose body is a stretch of a payload. Its tag byte is a space. */
+struct part_head {
+    uint64_t id, offset;
+    uint64_t cost; /* in the first part that comes unasked: what all of those take out of the space's budget */
+};
+
+/* The tag byte of a RECORD_STEP. The receiver's steps take the result lane, and the sender's the operation lane. */
+enum step_kind {
+    STEP_CLEAR,  /* the receiver asks for the bytes from `from` up to `to` */
+    STEP_DONE,   /* it needs no more, and may say why */
+    STEP_KEY,    /* the sender answers a clearance with a key, which is the record's body */
+    STEP_ABORT,  /* it turns the message into a failure */
+    STEP_RECALL, /* it asks for the message back, unless a receive has matched that */
+};
+
+struct step {
+    uint64_t id, from, to;
+    int64_t status;
 };
 
 /* The head of a RECORD_FAULT: the packet in which a record could not be carried out, and why. */
@@ -205,17 +245,19 @@ static ALWAYS_INLINE void gather(char *to, const struct iovec *pieces, size_t co
         copy_bytes(to, pieces[i].iov_base, pieces[i].iov_len);
 }
 
-/* What a record holds: `record.head` bytes at `head`, and `record.body` bytes in `count` pieces. */
+/* What a record holds: `record.head` bytes at `head`, and `record.body` bytes in `count` pieces or from a packer. */
 struct record_parts {
     struct record record;
     const void *head;
     const struct iovec *pieces;
     size_t count;
+    struct btl_packer *packer; /* or NULL */
+    size_t offset;             /* of the body in what that packs */
 };
 
 /* The parts of a record whose body is in one piece. They last until the end of the enclosing block. */
 #define RECORD_PARTS(record_, head_, body_) \
-    (&(struct record_parts){record_, head_, &(struct iovec){(void *)(body_), (record_).body}, 1})
+    (&(struct record_parts){record_, head_, &(struct iovec){(void *)(body_), (record_).body}, 1, NULL, 0})
 
 /* The word is made in a register. The compiler would store the fields, and the load would then have to wait
  * for them. */
@@ -231,7 +273,11 @@ static ALWAYS_INLINE void record_write(char *at, const struct record_parts *part
     memset(at + record_span(record.head, record.body) - 8, 0, 8);
     memcpy(at, &(uint64_t){record_word(record)}, sizeof record);
     at += sizeof record;
-    gather(parts->head ? record_fill(at, parts->head, record.head) : at, parts->pieces, parts->count);
+    at = parts->head ? record_fill(at, parts->head, record.head) : at;
+    if (unlikely(parts->packer))
+        parts->packer->pack(parts->packer, parts->offset, at, record.body);
+    else
+        gather(at, parts->pieces, parts->count);
 }
 
 /* A status that a peer reports, made safe to hand to the program. */

@@ -1,13 +1,13 @@
-/* An input is a series of packets from one peer, each after a step that gives its size. Unless the step says RAW, the
- * target fills in what a real peer would know: the token, the channel, the next sequence number, and seals. The
- * first step also says whether the link is a fabric. */
+/* An input is a series of packets from one peer, each after a prefix that gives its size. Unless the prefix says RAW,
+ * the target fills in what a real peer would know: the token, the channel, the next sequence number, and seals. The
+ * first prefix also says whether the link is a fabric. */
 #include "job/agreement.h"
 #include "scene.h"
 #include <stdlib.h>
 
 enum { RAW = 1 << 0, NO_PROGRESS = 1 << 1, FABRIC = 1 << 2, ATOMIC_TYPE_SHIFT = 3, ATOMIC_FETCHES = 0x80 };
 
-struct step {
+struct prefix {
     uint16_t size;
     uint8_t flags, unused[5];
 };
@@ -42,24 +42,24 @@ static void fill_in(struct packet_header *header, size_t size)
 
 static void play(const uint8_t *data, size_t size)
 {
-    for (struct step step; size >= sizeof step; data += step.size, size -= step.size) {
-        memcpy(&step, data, sizeof step);
-        data += sizeof step;
-        size -= sizeof step;
-        step.size = (uint16_t)min_u64(step.size, size);
-        void *packet = copy_of(data, step.size);
-        if (!(step.flags & RAW) && step.size >= sizeof(struct packet_header))
-            fill_in(packet, step.size);
-        worker_deliver(scene.worker, packet, step.size);
+    for (struct prefix prefix; size >= sizeof prefix; data += prefix.size, size -= prefix.size) {
+        memcpy(&prefix, data, sizeof prefix);
+        data += sizeof prefix;
+        size -= sizeof prefix;
+        prefix.size = (uint16_t)min_u64(prefix.size, size);
+        void *packet = copy_of(data, prefix.size);
+        if (!(prefix.flags & RAW) && prefix.size >= sizeof(struct packet_header))
+            fill_in(packet, prefix.size);
+        worker_deliver(scene.worker, packet, prefix.size);
         free(packet);
-        if (!(step.flags & NO_PROGRESS))
+        if (!(prefix.flags & NO_PROGRESS))
             btl_progress(context_of(scene.worker));
     }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    void_link_is_fabric = size >= sizeof(struct step) && (data[offsetof(struct step, flags)] & FABRIC);
+    void_link_is_fabric = size >= sizeof(struct prefix) && (data[offsetof(struct prefix, flags)] & FABRIC);
     scene_open(&scene);
     play(data, size);
     scene_close(&scene);
@@ -73,12 +73,12 @@ static void seed_packet(unsigned form, uint32_t channel, const void *body, size_
 {
     uint8_t input[512];
     struct packet_header header = {.channel = channel, .form = form};
-    struct step step = {.size = (uint16_t)(sizeof header + size), .flags = void_link_is_fabric ? FABRIC : 0};
-    memcpy(mempcpy(mempcpy(input, &step, sizeof step), &header, sizeof header), body, size);
-    seed(input, sizeof step + step.size);
+    struct prefix prefix = {.size = (uint16_t)(sizeof header + size), .flags = void_link_is_fabric ? FABRIC : 0};
+    memcpy(mempcpy(mempcpy(input, &prefix, sizeof prefix), &header, sizeof header), body, size);
+    seed(input, sizeof prefix + prefix.size);
     scene_open(&scene);
     uint64_t before = worker_counted(scene.worker, COUNT_packets_received);
-    play(input, sizeof step + step.size);
+    play(input, sizeof prefix + prefix.size);
     EXPECT(worker_counted(scene.worker, COUNT_packets_received) == before + 1 &&
            worker_counted(scene.worker, COUNT_packets_dropped) == 0);
     scene_close(&scene);
@@ -92,11 +92,22 @@ static void seed_record(enum lane lane, struct record record, const void *head, 
     reached[lane][record.kind] = true;
 }
 
+static void seed_offer(enum lane lane, unsigned tag, struct offer offer, const struct key *key, uint64_t body)
+{
+    struct {
+        struct offer offer;
+        struct key key;
+    } head = {offer, key ? *key : (struct key){0}};
+    seed_record(lane, (struct record){RECORD_OFFER, tag, 0, key ? sizeof head : sizeof offer, sizeof body}, &head,
+                &body);
+}
+
 static void seed_messages(const struct key *theirs)
 {
     for (unsigned tag = 0; tag <= ANNOUNCING_TAG; tag++) {
         seed_record(LANE_REQUEST, (struct record){RECORD_MESSAGE, tag, 1, 4, 4}, "head", "body");
-        seed_record(LANE_REQUEST, (struct record){RECORD_RENDEZVOUS, tag, 1, sizeof *theirs, 4}, theirs, "head");
+        seed_offer(LANE_REQUEST, tag, (struct offer){1, theirs->size, .flags = OFFER_CONFIRMED}, theirs, 0);
+        seed_offer(LANE_REQUEST, tag, (struct offer){1, 8, .flags = OFFER_CONFIRMED}, NULL, 0);
     }
     seed_record(LANE_REPLY, (struct record){RECORD_MESSAGE, REPLYING_TAG, 0, 0, 4}, "", "body");
     for (enum notice_kind kind = NOTICE_LOST; kind < NOTICE_KINDS; kind++)
@@ -108,40 +119,38 @@ static void seed_messages(const struct key *theirs)
         seed_record(LANE_RESULT, (struct record){RECORD_LEASE, step, 0, 8, 0}, &(uint64_t){step ? 0 : 64}, "");
 }
 
-static void seed_form(enum tag_space space, enum tagged_form form, uint64_t tag, const void *body, size_t size)
-{
-    seed_record(LANE_OPERATION, tagged_record(space, form, size), &tag, body);
-}
-
 /* In each space a receive is posted for tag 0, and none for tag 1. */
 static void seed_tagged(const struct key *theirs)
 {
-    struct key small = *theirs;
-    small.size = 8;
-    for (uint64_t tag = 0; tag < 2; tag++) {
-        for (enum tag_space space = SPACE_JOB; space <= SPACE_PROGRAM; space++) {
-            uint8_t form = tagged_record(space, TAGGED_RENDEZVOUS, 0).tag;
-            seed_record(LANE_OPERATION, (struct record){RECORD_RENDEZVOUS, form, 1, sizeof *theirs, 8}, theirs, &tag);
-            seed_form(space, TAGGED_WHOLE, tag, "body", 4);
-            seed_form(space, TAGGED_FAILURE, tag, &(int64_t){-EIO}, 8);
+    for (enum space space = 0; space < SPACES; space++) {
+        for (uint64_t tag = 0; tag < 2; tag++) {
+            seed_record(LANE_OPERATION, whole_record(space, 4), &tag, "body");
+            seed_offer(LANE_OPERATION, space, (struct offer){1, .size = theirs->size}, theirs, tag);
+            seed_offer(LANE_OPERATION, space, (struct offer){1, 8, 8, .flags = OFFER_CONFIRMED | OFFER_SYNC}, NULL,
+                       tag);
+            seed_offer(LANE_OPERATION, space, (struct offer){1, .error = EIO}, NULL, tag);
         }
-        seed_record(LANE_OPERATION, (struct record){RECORD_RENDEZVOUS, TAGGED_RENDEZVOUS, 1, sizeof small, 16}, &small,
-                    (uint64_t[]){tag, 0});
-        seed_form(SPACE_PROGRAM, TAGGED_DEFERRED, tag, &(struct tag_envelope){1, 4}, sizeof(struct tag_envelope));
-        seed_form(SPACE_PROGRAM, TAGGED_SPLIT, tag, &(struct tag_envelope){MOST_DEFERRED, 8},
-                  sizeof(struct tag_envelope));
+        for (enum lane lane = LANE_OPERATION; lane < LANES; lane++)
+            seed_record(lane, (struct record){RECORD_REFUND, space, 0, 8, 0}, &(uint64_t){MESSAGE_COST}, "");
     }
-    seed_form(SPACE_PARTS, TAGGED_WHOLE, MOST_DEFERRED, "part", 4);
-    seed_form(SPACE_PARTS, TAGGED_WHOLE, AWAITED_BODY, "body", 4);
-    seed_form(SPACE_PARTS, TAGGED_FAILURE, AWAITED_BODY, &(int64_t){-ECANCELED}, 8);
-    seed_record(
-        LANE_OPERATION,
-        (struct record){RECORD_RENDEZVOUS, tagged_record(SPACE_PARTS, TAGGED_RENDEZVOUS, 0).tag, 1, sizeof *theirs, 8},
-        theirs, &(uint64_t){AWAITED_BODY});
-    seed_form(SPACE_JOB, TAGGED_RETRACTION, 0, &(int64_t){1}, 8);
-    seed_form(SPACE_PROGRAM, TAGGED_CLEARANCE, 0, &(int64_t){0}, 8);
-    for (enum tag_space space = SPACE_JOB; space <= SPACE_PROGRAM; space++)
-        seed_record(LANE_RESULT, (struct record){RECORD_TAG_CREDIT, space, 0, 8, 0}, &(uint64_t){TAG_OVERHEAD}, "");
+}
+
+static void seed_transfers(const struct key *theirs)
+{
+    for (uint64_t id = MATCHED_OFFER; id <= UNMATCHED_OFFER; id++) {
+        seed_record(LANE_OPERATION, (struct record){RECORD_PART, SPACE_PROGRAM, 0, sizeof(struct part_head), 4},
+                    &(struct part_head){id, 0, MESSAGE_COST + 4}, "part");
+        for (enum step_kind kind = STEP_KEY; kind <= STEP_RECALL; kind++)
+            seed_record(
+                LANE_OPERATION,
+                (struct record){RECORD_STEP, kind, 0, sizeof(struct step), kind == STEP_KEY ? sizeof *theirs : 0},
+                &(struct step){id, .status = -EIO}, theirs);
+    }
+    /* Our own transfers have the first ids. */
+    for (uint64_t id = 1; id <= 3; id++)
+        for (enum step_kind kind = STEP_CLEAR; kind <= STEP_DONE; kind++)
+            seed_record(LANE_RESULT, (struct record){RECORD_STEP, kind, 0, sizeof(struct step), 0},
+                        &(struct step){id, .to = PAYLOAD_SIZE}, "");
 }
 
 static void seed_operations(const struct scene *model)
@@ -157,7 +166,6 @@ static void seed_operations(const struct scene *model)
     seed_record(LANE_OPERATION, (struct record){RECORD_GET_RUN, 0, 1, sizeof run, 8}, &run, &target.address);
     seed_record(LANE_OPERATION, (struct record){RECORD_ATOMIC, add, 1, sizeof target, 8}, &target, &(uint64_t){1});
     seed_record(LANE_RESULT, (struct record){RECORD_RESULT, 0, ids[PENDING_GET], 0, 8}, "", "8 bytes");
-    seed_record(LANE_RESULT, (struct record){RECORD_RESULT, 0, ids[PENDING_RENDEZVOUS], 0, 0}, "", "");
     seed_record(LANE_RESULT, (struct record){RECORD_FAULT, 0, ids[PENDING_ATOMIC], sizeof(struct fault), 0},
                 &(struct fault){-EACCES, 0, LANES}, "");
     seed_record(LANE_RESULT, (struct record){RECORD_FAULT, 0, ids[PENDING_SEND], sizeof(struct fault), 0},
@@ -196,6 +204,7 @@ static void seed_link(bool is_fabric)
     scene_open(&model);
     seed_messages(&model.theirs);
     seed_tagged(&model.theirs);
+    seed_transfers(&model.theirs);
     seed_operations(&model);
     seed_controls(&model.peer->address);
     for (enum lane lane = 0; lane < LANES; lane++)

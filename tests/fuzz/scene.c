@@ -95,7 +95,17 @@ static void post_operations(struct scene *scene, const struct channel *channel)
         scene->operations[i] = operation->id;
 }
 
-/* A copied send, a deferred one, a receive that awaits a body, and receives of each kind for tag 0. */
+static void offer(struct channel *channel, uint64_t id, uint64_t tag)
+{
+    struct {
+        struct record record;
+        struct offer offer;
+        uint64_t tag;
+    } bytes = {{RECORD_OFFER, SPACE_PROGRAM, 0, sizeof bytes.offer, sizeof tag}, {id, .size = PAYLOAD_SIZE}, tag};
+    EXPECT(read_tagged_offer(channel, LANE_OPERATION, (char *)&bytes, (char *)(&bytes + 1)) != NULL);
+}
+
+/* A copied send, one that waits, a receive that awaits a payload, and receives of each kind for tag 0. */
 static void post_tagged(struct scene *scene, struct channel *channel)
 {
     static char room[8], first[3], second[64];
@@ -105,8 +115,8 @@ static void post_tagged(struct scene *scene, struct channel *channel)
     EXPECT(btl_tag_send(context, scene->peer, 0, "ping", 4, BTL_TAG_AT_ONCE, completion) == 1);
     EXPECT(btl_tag_send(context, scene->peer, 0, "ping", 4, BTL_TAG_SYNC, completion) == 0);
     EXPECT(btl_tag_receive(context, scene->peer, 0, 0, room, sizeof room, NULL, 0, completion) == 0);
-    tag_arrive(&(struct tagged){*peer_place(channel), SPACE_PROGRAM, TAGGED_DEFERRED, .size = 4,
-                                .bytes = &(struct tag_envelope){AWAITED_BODY, 4}});
+    offer(channel, MATCHED_OFFER, 0);
+    offer(channel, UNMATCHED_OFFER, 3);
     EXPECT(btl_tag_receivev(context, NULL, 0, 1, pieces, COUNT_OF(pieces), NULL, 0, completion) == 0);
     EXPECT(btl_tag_receive(context, scene->peer, 0, BTL_TAG_EXACT, room, sizeof room, NULL, 0, completion) == 0);
 }
@@ -127,8 +137,8 @@ void scene_open(struct scene *scene)
     post_operations(scene, channel);
     post_tagged(scene, channel);
     tag_receive(scene->job->matcher, &scene->posted_receive,
-                &(struct tag_match){job_pattern(scene->peer, PROGRAM_TAG), .buffer = buffer, .size = sizeof buffer,
-                                    .done = ignore_result});
+                &(struct tag_match){
+                    job_pattern(scene->peer, PROGRAM_TAG), {buffer, .size = sizeof buffer}, .done = ignore_result});
 }
 
 void scene_close(struct scene *scene)

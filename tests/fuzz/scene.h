@@ -7,11 +7,11 @@
 
 enum { REPLYING_TAG = 1, ANNOUNCING_TAG, PAYLOAD_SIZE = 256 << 10 };
 
-/* The id of the peer's deferred message that a receive has matched. */
-enum { AWAITED_BODY = 7 };
+/* The ids of two offers of the peer's that wait for their payloads. */
+enum { MATCHED_OFFER = 7, UNMATCHED_OFFER };
 
 /* The pending operations, in the order in which they are posted. */
-enum pending { PENDING_SEND, PENDING_GET, PENDING_ATOMIC, PENDING_RENDEZVOUS, PENDINGS };
+enum pending { PENDING_SEND, PENDING_GET, PENDING_ATOMIC, PENDING_LARGE, PENDINGS };
 
 struct scene {
     btl_job *job;

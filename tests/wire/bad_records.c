@@ -138,9 +138,16 @@ static void send_malformed(const struct key *key)
     CHECK_EQ(send_record(LANE_OPERATION, record, &target, "operand", 0), -EPROTO);
     record.tag = BTL_ADD | BTL_UINT64 << ATOMIC_TYPE_SHIFT;
     CHECK(send_record(LANE_OPERATION, record, &unaligned, "operand", 0) < 0);
-    /* A large send must carry its sender's key, and this one carries the receiver's own. */
-    record = (struct record){.kind = RECORD_RENDEZVOUS, .tag = TAG, .operation = 1, .head = sizeof *key};
-    CHECK_EQ(send_record(LANE_REQUEST, record, key, NULL, 0), -EPROTO);
+    /* An offer must carry its sender's key, and this one carries the receiver's own. */
+    struct {
+        struct offer offer;
+        struct key key;
+    } head = {{1, .size = key->size}, *key};
+    record = (struct record){.kind = RECORD_OFFER, .tag = TAG, .head = sizeof head};
+    CHECK_EQ(send_record(LANE_REQUEST, record, &head, NULL, 0), -EPROTO);
+    record.head = sizeof head.offer;
+    CHECK_EQ(send_record(LANE_REQUEST, record, &(struct offer){.id = 1}, NULL, 0), -EPROTO);
+    CHECK_EQ(send_record(LANE_REQUEST, record, &(struct offer){1, 8, .ahead = 8}, NULL, 0), -EPROTO);
 }
 
 /* A background thread would acknowledge a message unread, and the report would then miss its flush. */
@@ -159,35 +166,33 @@ RANKS_TEST(bad_records, that_are_malformed_are_counted_and_reported_to_their_sen
     warm_up();
 }
 
-static int send_tagged(enum tag_space space, enum tagged_form form, uint64_t tag, const void *body, size_t size)
+static int send_offer(enum space space, struct offer offer)
 {
-    return send_record(LANE_OPERATION, tagged_record(space, form, size), &tag, body, 0);
+    struct record record = {RECORD_OFFER, space, .head = sizeof offer, .body = sizeof(uint64_t)};
+    return send_record(LANE_OPERATION, record, &offer, &(uint64_t){TAG}, 0);
 }
 
-static int send_envelope(enum tag_space space, enum tagged_form form, uint64_t id, uint64_t size)
+static int send_part(enum space space, struct part_head head, const char *body, size_t size)
 {
-    return send_tagged(space, form, TAG, &(struct tag_envelope){id, size}, sizeof(struct tag_envelope));
+    return send_record(LANE_OPERATION, (struct record){RECORD_PART, space, 0, sizeof head, size}, &head, body, 0);
 }
 
 static void send_malformed_tagged(void)
 {
-    const uint64_t zeroes[3] = {0};
-    CHECK_EQ(send_tagged(SPACES, TAGGED_WHOLE, TAG, zeroes, 8), -EPROTO);
-    CHECK_EQ(send_tagged(SPACE_JOB, TAGGED_WHOLE, TAG, zeroes, 8), -EPROTO); /* from outside a job */
-    for (enum tagged_form form = TAGGED_FAILURE; form <= TAGGED_CLEARANCE + 1; form++)
-        CHECK_EQ(send_tagged(SPACE_PROGRAM, form, TAG, zeroes, sizeof zeroes), -EPROTO);
-    CHECK_EQ(send_tagged(SPACE_PROGRAM, TAGGED_RENDEZVOUS, TAG, zeroes, 8), -EPROTO);
-    CHECK_EQ(send_envelope(SPACE_PARTS, TAGGED_DEFERRED, 0, 8), -EPROTO);
-    CHECK_EQ(send_envelope(SPACE_PROGRAM, TAGGED_DEFERRED, MOST_DEFERRED, 8), -EPROTO);
-    CHECK_EQ(send_envelope(SPACE_PROGRAM, TAGGED_SPLIT, 0, 8), -EPROTO);
-    /* A clearance for no send, and a body that no receive has cleared. */
-    CHECK_EQ(send_tagged(SPACE_PROGRAM, TAGGED_CLEARANCE, 0, zeroes, 8), -EPROTO);
-    CHECK_EQ(send_tagged(SPACE_PARTS, TAGGED_WHOLE, 0, zeroes, 8), -EPROTO);
-
-    struct key key = {.stamp = KEY_STAMP, .access = BTL_READ, .size = 8};
-    key.seal = key_seal(&key, btl_self(me.module)->owner);
-    struct record request = {RECORD_RENDEZVOUS, tagged_record(SPACE_PROGRAM, TAGGED_WHOLE, 0).tag, 1, sizeof key, 8};
-    CHECK_EQ(send_record(LANE_OPERATION, request, &key, zeroes, 0), -EPROTO);
+    const uint64_t zeroes[4] = {0};
+    CHECK_EQ(send_record(LANE_OPERATION, whole_record(SPACES, 8), zeroes, zeroes, 0), -EPROTO);
+    CHECK_EQ(send_record(LANE_OPERATION, whole_record(SPACE_JOB, 8), zeroes, zeroes, 0), -EPROTO); /* there is no job */
+    CHECK_EQ(send_offer(SPACE_JOB, (struct offer){1, .size = 8}), -EPROTO);
+    CHECK_EQ(send_offer(SPACE_PROGRAM, (struct offer){1, .size = UINT64_MAX}), -EPROTO);
+    CHECK_EQ(send_offer(SPACE_PROGRAM, (struct offer){1, 8, .ahead = 9}), -EPROTO);
+    CHECK_EQ(send_part(SPACES, (struct part_head){1, 0, MESSAGE_COST + 1}, "", 1), -EPROTO);
+    CHECK_EQ(send_part(SPACE_PROGRAM, (struct part_head){1, 0, MESSAGE_COST - 1}, "", 1), -EPROTO);
+    CHECK_EQ(send_part(SPACE_PROGRAM, (struct part_head){1, 0, BUDGET + 1}, "", 1), -EPROTO);
+    const enum step_kind steps[] = {STEP_CLEAR, STEP_DONE, STEP_KEY, STEP_RECALL + 1};
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        CHECK_EQ(send_record(LANE_OPERATION, (struct record){RECORD_STEP, steps[i], .head = sizeof(struct step)},
+                             zeroes, NULL, 0),
+                 -EPROTO);
 }
 
 RANKS_TEST(bad_records, that_are_tagged_and_malformed_match_nothing, .ranks = 2)
@@ -202,24 +207,29 @@ RANKS_TEST(bad_records, that_are_tagged_and_malformed_match_nothing, .ranks = 2)
     CHECK_EQ(btl_wait(me.context, &done, -1), -ECANCELED);
 }
 
-RANKS_TEST(bad_records, that_are_parts_too_small_or_too_large_stay_in_their_room, .ranks = 2)
+/* The part has a gap before it, runs past its message, or has not been paid for. */
+static void send_misfit(void)
 {
-    struct btl_completion crumbs = {0}, excess = {0};
-    if (me.rank == 1) {
-        MUST(btl_tag_receive(me.context, me.next, TAG, BTL_TAG_EXACT, memory, SIZE, NULL, 0, &crumbs));
-        MUST(btl_tag_receive(me.context, me.next, TAG, BTL_TAG_EXACT, memory + SIZE, 2, NULL, 0, &excess));
-    }
+    const struct part_head *head = me.plan->data;
+    struct btl_completion done = {0};
+    struct errors *errors = record_errors();
+    if (me.rank == 1 && head->id == 1)
+        MUST(btl_tag_receive(me.context, me.next, TAG, BTL_TAG_EXACT, memory + SIZE, 2, NULL, 0, &done));
     warm_up();
     if (me.rank == 0) {
-        MUST(send_envelope(SPACE_PROGRAM, TAGGED_SPLIT, MOST_DEFERRED, SIZE));
-        MUST(send_tagged(SPACE_PARTS, TAGGED_WHOLE, MOST_DEFERRED, "", 1));
-        MUST(send_envelope(SPACE_PROGRAM, TAGGED_SPLIT, MOST_DEFERRED + 1, 2));
-        MUST(send_tagged(SPACE_PARTS, TAGGED_WHOLE, MOST_DEFERRED + 1, "\0\0excess", 8));
-    } else {
-        REFUSED(btl_wait(me.context, &crumbs, -1), -EPROTO, "too many parts");
-        MUST(btl_wait(me.context, &excess, -1));
+        MUST(send_offer(SPACE_PROGRAM, (struct offer){head->id, 8, .ahead = 8}));
+        send_part(SPACE_PROGRAM, *head, "too long!", head->offset ? 1 : head->cost ? 9 : 8);
+        return;
     }
-    check_untouched();
+    UNTIL(errors->count && btl_done(&done));
+    CHECK(errors->status == -EPROTO && errors->peer_lost && all_zero(memory, sizeof memory));
+}
+
+Test(bad_records, that_are_parts_which_do_not_fit_fail_their_sender)
+{
+    static const struct part_head heads[] = {{1, 1, 0}, {1, 0, MESSAGE_COST + 8}, {2, 0, MESSAGE_COST + 8}, {2, 0, 0}};
+    for (size_t i = 0; i < COUNT_OF(heads); i++)
+        RUN_RANKS(send_misfit, .victims = 1 << 0, .data = &heads[i]);
 }
 
 RANKS_TEST(bad_records, beyond_the_budget_for_unexpected_messages_are_refused, .ranks = 2)
@@ -230,13 +240,13 @@ RANKS_TEST(bad_records, beyond_the_budget_for_unexpected_messages_are_refused, .
         uint64_t tag;
     } empty[BATCH];
     for (size_t i = 0; i < BATCH; i++) {
-        empty[i].record = tagged_record(SPACE_PROGRAM, TAGGED_WHOLE, 0);
+        empty[i].record = whole_record(SPACE_PROGRAM, 0);
         empty[i].tag = TAG;
     }
     warm_up();
-    for (int i = 0; me.rank == 0 && i <= PROGRAM_BUDGET / TAG_OVERHEAD; i += BATCH) {
+    for (int i = 0; me.rank == 0 && i <= BUDGET / MESSAGE_COST; i += BATCH) {
         send_raw_record(me.next, LANE_OPERATION, empty, sizeof empty);
-        CHECK_EQ(btl_flush(me.context, me.next), i < PROGRAM_BUDGET / TAG_OVERHEAD ? 0 : -EPROTO);
+        CHECK_EQ(btl_flush(me.context, me.next), i < BUDGET / MESSAGE_COST ? 0 : -EPROTO);
     }
 }
 
@@ -321,21 +331,16 @@ RANKS_TEST(unit_bad_records, about_a_lease_fail_their_sender_and_leave_the_pool_
 
 RANKS_TEST(bad_records, that_announce_more_than_max_message_allocate_nothing, .params = "max_message=1m")
 {
-    const uint64_t sizes[] = {MIB + 1, UINT64_C(1) << 40, UINT64_MAX - 8, UINT64_MAX};
+    const uint64_t sizes[] = {MIB + 1, UINT64_C(1) << 40, PTRDIFF_MAX};
     atomic_int arrived = 0;
     struct errors *errors = record_errors();
     MUST(btl_set_handler(me.module, TAG, count_message, &arrived));
     warm_up();
     for (size_t i = 0; me.rank == 0 && i < COUNT_OF(sizes); i++) {
         HOLD_CONTEXT;
-        struct operation *operation = NULL;
-        struct key key = {.stamp = KEY_STAMP, .access = BTL_READ, .size = sizes[i]};
-        key.seal = key_seal(&key, btl_self(me.module)->owner);
-        struct record record = {.kind = RECORD_RENDEZVOUS, .tag = TAG, .head = sizeof key};
-        CHECK(operation_create(channel_to_target(), &record_operation, (struct report_to){0}, &operation) == 0);
-        operation_await_result(operation, NULL, 0);
-        MUST(operation_post(channel_to_target(), LANE_REQUEST, RECORD_PARTS(record, &key, NULL), POST_FORCED,
-                            operation));
+        MUST(transfer_send(channel_to_target(), &(struct envelope){LANE_REQUEST, .tag = TAG},
+                           &(struct buffer){.size = sizes[i], .packer = &(struct btl_packer){0}}, 0, NULL,
+                           &(uint64_t){0}));
         REFUSED(btl_flush(me.context, me.next), -EMSGSIZE, "max_message");
     }
     barrier();

@@ -17,8 +17,10 @@ struct key_query {
 typedef struct mca_btl_base_endpoint_t {
     btl_endpoint *endpoint;
     _Atomic enum { LINK_UNKNOWN, LINK_LOCAL, LINK_FABRIC } link; /* looked up at the first send to this peer */
-    atomic_uint sent_in;     /* the value of plugin.round at the latest send to this peer */
-    struct key_query *query; /* or NULL */
+    atomic_uint sent_in;       /* the value of plugin.round at the latest send to this peer */
+    struct descriptor *parked; /* sends for which the library has had no room; see send.c */
+    atomic_uint parked_count;  /* it counts one that is being posted too */
+    struct key_query *query;   /* or NULL */
 } peer_t;
 
 typedef struct mca_btl_base_registration_handle_t {

@@ -5,6 +5,8 @@
  * descriptors, which the library packs into shared packets. */
 #include "parts.h"
 
+#include <utlist.h>
+
 /* The library copies a payload up to this size even from a fragment. */
 enum { COPIED_SIZE = 1024 };
 
@@ -16,11 +18,17 @@ struct descriptor {
     struct btl_completion completion;
     struct btl_fragment *fragment; /* or NULL */
     peer_t *peer;
+    mca_btl_base_tag_t tag;
+    struct descriptor *prev, *next; /* among its peer's parked ones */
 };
 
 _Static_assert(sizeof(struct descriptor) <= BTL_FRAGMENT_ROOM, "a descriptor must fit its fragment's room");
 
 static mca_btl_base_module_t *module;
+/* It guards each peer's list of parked sends. No call into the library is made under it. */
+static pthread_mutex_t parking = PTHREAD_MUTEX_INITIALIZER;
+
+static void post_parked(peer_t *peer);
 
 /* `data` is the tag's entry in Open MPI's table of callbacks. ob1 and osc have closed by the time that the
  * module does. */
@@ -105,6 +113,8 @@ static NOINLINE int explain_failure(const struct descriptor *descriptor)
 static void sent(struct btl_completion *completion)
 {
     struct descriptor *descriptor = completion->data;
+    if (OPAL_UNLIKELY(LOAD(descriptor->peer->parked_count)) && plugin.module)
+        post_parked(descriptor->peer);
     bool ours = descriptor->base.des_flags & MCA_BTL_DES_FLAGS_BTL_OWNERSHIP;
     if (descriptor->base.des_cbfunc && plugin.module)
         descriptor->base.des_cbfunc(module, descriptor->peer, &descriptor->base,
@@ -123,6 +133,40 @@ static int post(struct descriptor *descriptor, mca_btl_base_tag_t tag, unsigned 
                              descriptor->segment.seg_len, BTL_LOCAL | flags, &descriptor->completion);
 }
 
+static void park(struct descriptor *descriptor, bool is_first)
+{
+    pthread_mutex_lock(&parking);
+    if (is_first)
+        DL_PREPEND(descriptor->peer->parked, descriptor);
+    else
+        DL_APPEND(descriptor->peer->parked, descriptor);
+    pthread_mutex_unlock(&parking);
+}
+
+static struct descriptor *unpark(peer_t *peer)
+{
+    pthread_mutex_lock(&parking);
+    struct descriptor *descriptor = peer->parked;
+    if (descriptor)
+        DL_DELETE(peer->parked, descriptor);
+    pthread_mutex_unlock(&parking);
+    return descriptor;
+}
+
+/* Each send to a peer that ends makes room for its parked ones. One that fails ends the job, as a lost peer does. */
+static void post_parked(peer_t *peer)
+{
+    for (struct descriptor *descriptor; (descriptor = unpark(peer)); peer->parked_count--) {
+        int status = post(descriptor, descriptor->tag, BTL_QUEUE);
+        if (status == -ENOBUFS) {
+            park(descriptor, true);
+            return;
+        }
+        if (status < 0)
+            plugin_abort(btl_last_error());
+    }
+}
+
 static int send_descriptor(mca_btl_base_module_t *btl, peer_t *peer, mca_btl_base_descriptor_t *base,
                            mca_btl_base_tag_t tag)
 {
@@ -132,12 +176,19 @@ static int send_descriptor(mca_btl_base_module_t *btl, peer_t *peer, mca_btl_bas
     descriptor->completion = (struct btl_completion){.callback = sent, .data = descriptor};
     /* ob1 sets SIGNAL on the control messages of a rendezvous, and may return to the program without waiting for them
      * to leave. One left in an open packet would stall the peer, so we first try to send it at once. */
-    if ((base->des_flags & MCA_BTL_DES_FLAGS_SIGNAL) && post(descriptor, tag, BTL_NOW) == 0)
+    bool is_behind = LOAD(peer->parked_count);
+    if (!is_behind && (base->des_flags & MCA_BTL_DES_FLAGS_SIGNAL) && post(descriptor, tag, BTL_NOW) == 0)
         return OPAL_SUCCESS;
     /* ob1 would keep a refused send until its next progress call, and let a later MPI_Send complete before it. The
-     * receiver could match neither while the sender stays out of MPI. */
-    int status = post(descriptor, tag, BTL_QUEUE);
-    return status == 0 ? OPAL_SUCCESS : opal_code(status == -ENOBUFS ? -EAGAIN : status);
+     * receiver could match neither while the sender stays out of MPI. So we park it, and later ones behind it. */
+    int status = is_behind ? -ENOBUFS : post(descriptor, tag, BTL_QUEUE);
+    if (status != -ENOBUFS)
+        return status == 0 ? OPAL_SUCCESS : opal_code(status);
+    descriptor->tag = tag;
+    peer->parked_count++;
+    park(descriptor, false);
+    post_parked(peer);
+    return OPAL_SUCCESS;
 }
 
 static bool is_local(peer_t *peer)
@@ -189,7 +240,7 @@ static int send_inline(mca_btl_base_module_t *btl, peer_t *peer, opal_convertor_
                        size_t header_size, size_t size, uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
                        mca_btl_base_descriptor_t **descriptor)
 {
-    if (may_send_inline(peer) && header_size + size <= btl->btl_max_send_size &&
+    if (may_send_inline(peer) && !LOAD(peer->parked_count) && header_size + size <= btl->btl_max_send_size &&
         (size == 0 || lies_in_place(convertor))) {
         struct iovec pieces[] = {{header, header_size}, {NULL, size}};
         if (size)

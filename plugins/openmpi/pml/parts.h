@@ -25,11 +25,12 @@ struct transfer {
     ompi_communicator_t *comm;
 };
 
-/* A transfer's bytes as they travel. `data` is the program's buffer unless there is a `copy`. */
+/* A transfer's bytes as they travel. `data` is the program's buffer unless there is a `copy`; with COPY_GAPS it
+ * is a struct gaps, and the library copies a piece at a time. */
 struct bytes {
     void *data;
     size_t size;
-    enum { COPY_NONE, COPY_MALLOC, COPY_BSEND } copy;
+    enum { COPY_NONE, COPY_GAPS, COPY_MALLOC, COPY_BSEND } copy;
 };
 
 struct request {
@@ -43,6 +44,7 @@ struct request {
     struct btl_tag_info info;
     btl_tag_message *claimed;
     struct request *prev, *next; /* among those that end after this progress call */
+    struct gaps gaps;
 };
 
 /* Open MPI leaves this struct for each PML to define. Ranks are those of the remote group. */
@@ -137,6 +139,8 @@ void requests_close(void);
 void request_end_later(struct request *request);
 int request_free(ompi_request_t **request);
 bool bytes_suit_library(const opal_datatype_t *type, size_t count, const void *start);
+/* Has the library pack or unpack a request's bytes, and returns whether it can. */
+bool bytes_open_gaps(struct request *request, bool is_source);
 /* Copies a transfer's bytes into or out of `bytes`. */
 void bytes_pack(const struct transfer *transfer, const struct bytes *bytes);
 void bytes_unpack(const struct transfer *transfer, const struct bytes *bytes, size_t size);

@@ -54,7 +54,7 @@ static ALWAYS_INLINE void take_result(struct request *request, int error)
     if (OPAL_LIKELY(has_taken_message(error)))
         count_taken(request->transfer.comm);
     if (OPAL_UNLIKELY(request->bytes.copy)) {
-        if (status->_ucount)
+        if (status->_ucount && request->bytes.copy != COPY_GAPS)
             bytes_unpack(&request->transfer, &request->bytes, status->_ucount);
         bytes_free(&request->bytes);
     }
@@ -70,6 +70,8 @@ static void received(struct btl_completion *completion)
 
 static NOINLINE bool make_copy(struct request *request)
 {
+    if (bytes_open_gaps(request, false))
+        return true;
     request_hold_type(request);
     request->bytes.copy = COPY_MALLOC;
     return (request->bytes.data = malloc(request->bytes.size));
@@ -84,11 +86,16 @@ static ALWAYS_INLINE void start(struct request *request, btl_tag_message *claime
     request_begin(request, received);
     if (OPAL_UNLIKELY(!bytes_find(&request->transfer, bytes) && !make_copy(request)))
         result = -ENOMEM;
+    else if (claimed && bytes->copy == COPY_GAPS)
+        result = btl_tag_receive_claimed_packed(claimed, bytes->data, BTL_TAG_AT_ONCE, &request->completion);
     else if (claimed)
         result = btl_tag_receive_claimed(claimed, &(struct iovec){bytes->data, bytes->size}, 1, BTL_TAG_AT_ONCE,
                                          &request->completion);
     else if (OPAL_UNLIKELY(!find_pattern(&request->transfer, &pattern)))
         result = -EHOSTUNREACH;
+    else if (OPAL_UNLIKELY(bytes->copy == COPY_GAPS))
+        result = btl_tag_receive_packed(plugin.tagged, pattern.source, pattern.tag, pattern.mask, bytes->data,
+                                        &request->info, BTL_TAG_AT_ONCE, &request->completion);
     else
         result = btl_tag_receive(plugin.tagged, pattern.source, pattern.tag, pattern.mask, bytes->data, bytes->size,
                                  &request->info, BTL_TAG_AT_ONCE, &request->completion);

@@ -35,11 +35,12 @@ int request_free(ompi_request_t **request)
     return OMPI_SUCCESS;
 }
 
-/* As in ob1, cancelling a send has no effect. */
 static int cancel_request(ompi_request_t *request, int flag)
 {
     (void)flag;
-    btl_tag_cancel(plugin.tagged, &((struct request *)request)->completion);
+    struct btl_completion *completion = &((struct request *)request)->completion;
+    if (btl_tag_cancel(plugin.tagged, completion) == 0)
+        btl_tag_recall(plugin.tagged, completion);
     return OMPI_SUCCESS;
 }
 
@@ -75,6 +76,17 @@ bool bytes_suit_library(const opal_datatype_t *type, size_t count, const void *s
     return count * type->size == 0 || (is_one_piece && !is_on_device(start));
 }
 
+bool bytes_open_gaps(struct request *request, bool is_source)
+{
+    const struct transfer *transfer = &request->transfer;
+    if (!gaps_open(&request->gaps, &transfer->type->super, transfer->count, transfer->buffer, is_source))
+        return false;
+    request_hold_type(request);
+    request->bytes.data = &request->gaps;
+    request->bytes.copy = COPY_GAPS;
+    return true;
+}
+
 void bytes_pack(const struct transfer *transfer, const struct bytes *bytes)
 {
     buffer_pack(&transfer->type->super, transfer->count, transfer->buffer, (struct iovec){bytes->data, bytes->size});
@@ -87,7 +99,9 @@ void bytes_unpack(const struct transfer *transfer, const struct bytes *bytes, si
 
 void bytes_free(struct bytes *bytes)
 {
-    if (bytes->copy == COPY_BSEND)
+    if (bytes->copy == COPY_GAPS)
+        gaps_close(bytes->data);
+    else if (bytes->copy == COPY_BSEND)
         mca_pml_base_bsend_request_free(bytes->data);
     else if (bytes->copy == COPY_MALLOC)
         free(bytes->data);

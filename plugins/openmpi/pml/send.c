@@ -4,35 +4,22 @@
 #include <ompi/mca/pml/base/pml_base_bsend.h>
 #include <time.h>
 
-/* A send fails once its receiver has been at the limit of unmatched messages for this long. */
-enum { PATIENCE_SECONDS = 60 };
-
 static unsigned eager_flags;
 
 void sends_allow_packing(bool is_allowed)
 {
-    eager_flags = is_allowed ? BTL_LOCAL | BTL_TAG_AT_ONCE : BTL_LOCAL;
+    eager_flags = BTL_LOCAL | BTL_TAG_UNBOUNDED | (is_allowed ? BTL_TAG_AT_ONCE : 0U);
 }
 
 static ALWAYS_INLINE int try_post(const struct transfer *transfer, btl_endpoint *endpoint, const struct bytes *bytes,
                                   unsigned flags, struct btl_completion *completion)
 {
-    int status = btl_tag_send(plugin.tagged, endpoint, tag_of(transfer->comm, transfer->tag), bytes->data, bytes->size,
-                              flags, completion);
+    uint64_t tag = tag_of(transfer->comm, transfer->tag);
+    int status = bytes->copy == COPY_GAPS
+                     ? btl_tag_send_packed(plugin.tagged, endpoint, tag, bytes->data, flags, completion)
+                     : btl_tag_send(plugin.tagged, endpoint, tag, bytes->data, bytes->size, flags, completion);
     if (OPAL_LIKELY(status >= 0))
         count_sent(transfer->comm);
-    return status;
-}
-
-static NOINLINE int post_again(const struct transfer *transfer, btl_endpoint *endpoint, const struct bytes *bytes,
-                               unsigned flags, struct btl_completion *completion, int status)
-{
-    for (time_t end = time(NULL) + PATIENCE_SECONDS; status == -EAGAIN && time(NULL) < end;) {
-        opal_progress();
-        status = try_post(transfer, endpoint, bytes, flags, completion);
-    }
-    if (status < 0)
-        SAY(SAY_ERRORS, "%s", btl_last_error());
     return status;
 }
 
@@ -41,11 +28,14 @@ static ALWAYS_INLINE int post(const struct transfer *transfer, const struct byte
                               unsigned blocking, struct btl_completion *completion)
 {
     btl_endpoint *endpoint = comm_endpoint(transfer->comm, transfer->rank);
-    unsigned flags = blocking | (mode == MCA_PML_BASE_SEND_SYNCHRONOUS ? BTL_TAG_SYNC : eager_flags);
+    unsigned flags =
+        blocking | (mode == MCA_PML_BASE_SEND_SYNCHRONOUS ? BTL_TAG_SYNC | BTL_TAG_UNBOUNDED : eager_flags);
     if (OPAL_UNLIKELY(!endpoint))
         return -EHOSTUNREACH;
     int status = try_post(transfer, endpoint, bytes, flags, completion);
-    return OPAL_LIKELY(status >= 0) ? status : post_again(transfer, endpoint, bytes, flags, completion, status);
+    if (OPAL_UNLIKELY(status < 0))
+        SAY(SAY_ERRORS, "%s", btl_last_error());
+    return status;
 }
 
 static void fill_status(struct request *request, int code)
@@ -61,7 +51,11 @@ static void sent(struct btl_completion *completion)
 {
     if (!plugin.module)
         return;
-    fill_status(completion->data, completion->status < 0 ? error_class(completion->status) : MPI_SUCCESS);
+    struct request *request = completion->data;
+    bool is_cancelled = completion->status == -ECANCELED;
+    fill_status(request, completion->status < 0 && !is_cancelled ? error_class(completion->status) : MPI_SUCCESS);
+    if (OPAL_UNLIKELY(request->base.req_status._cancelled = is_cancelled))
+        count_taken(request->transfer.comm);
     request_end_in_progress(completion->data);
 }
 
@@ -70,6 +64,8 @@ static int find_or_copy(struct request *request)
     struct bytes *bytes = &request->bytes;
     bool is_buffered = request->mode == MCA_PML_BASE_SEND_BUFFERED;
     if (bytes_find(&request->transfer, bytes) && (!is_buffered || bytes->size == 0))
+        return MPI_SUCCESS;
+    if (!is_buffered && bytes_open_gaps(request, true))
         return MPI_SUCCESS;
     bytes->data = is_buffered ? mca_pml_base_bsend_request_alloc_buf(bytes->size) : malloc(bytes->size);
     /* A failure has made progress, in which earlier buffered sends may have ended. */

@@ -69,28 +69,48 @@ static ALWAYS_INLINE bool free_if_plain(ompi_request_t **handle)
     return true;
 }
 
-/* With threads, Open MPI 4.1's own wait spins for ever when it finds a request that has failed already. Its test passes
- * over the error of a persistent one. */
-static int test_until_all_end(size_t count, ompi_request_t **list, ompi_status_public_t *statuses)
+/* With threads, Open MPI 4.1's own wait spins for ever when it finds a request that has failed already. So we free the
+ * requests that have succeeded, and leave the failed ones to our caller, as that wait would. */
+static int report_failure(size_t count, ompi_request_t **list, ompi_status_public_t *statuses)
 {
-    for (int have_ended = false; !have_ended && theirs.req_test_all(count, list, &have_ended, statuses) == MPI_SUCCESS;)
-        continue;
+    for (size_t i = 0; i < count; i++) {
+        ompi_status_public_t *status = statuses ? &statuses[i] : NULL;
+        int code = is_pending(list[i]) ? MPI_ERR_PENDING : theirs.req_wait(&list[i], status);
+        if (status)
+            status->MPI_ERROR = code;
+    }
     return MPI_ERR_IN_STATUS;
 }
 
+static bool has_failed(const ompi_request_t *request)
+{
+    return OPAL_UNLIKELY(request->req_status.MPI_ERROR != MPI_SUCCESS) && REQUEST_COMPLETE(request) &&
+           request->req_state != OMPI_REQUEST_INACTIVE;
+}
+
+static bool any_has_failed(size_t count, ompi_request_t **list)
+{
+    while (count && !has_failed(list[count - 1]))
+        count--;
+    return count;
+}
+
+/* A request may be pending just because a later one has failed. The later ones are looked at seldom enough that a long
+ * list costs no more than the steps do. */
 static int wait_all(size_t count, ompi_request_t **list, ompi_status_public_t *statuses)
 {
+    enum { STEPS_PER_LOOK = 1024 };
     struct waiter waiter = {0};
-    bool are_freed = !statuses && plugin.only_context;
+    bool are_freed = !statuses && plugin.only_context, some_have_failed = false;
     btl_push(plugin.tagged);
-    for (size_t i = 0; i < count; i++) {
-        poll_for(list[i], &waiter);
+    for (size_t i = 0, steps = 0; i < count; i++) {
+        while (is_pending(list[i]) && !some_have_failed && take_step(&waiter))
+            some_have_failed = ++steps % (STEPS_PER_LOOK + count) == 0 && any_has_failed(count - i, list + i);
         if (are_freed && (are_freed = free_if_plain(&list[i])))
             continue;
-        if (OPAL_UNLIKELY(list[i]->req_status.MPI_ERROR != MPI_SUCCESS) && REQUEST_COMPLETE(list[i]) &&
-            list[i]->req_state != OMPI_REQUEST_INACTIVE)
+        if (some_have_failed || has_failed(list[i]))
             return end_wait(&waiter, plugin.only_context ? theirs.req_wait_all(count, list, statuses)
-                                                         : test_until_all_end(count, list, statuses));
+                                                         : report_failure(count, list, statuses));
     }
     return are_freed ? MPI_SUCCESS : end_wait(&waiter, theirs.req_wait_all(count, list, statuses));
 }

@@ -8,7 +8,6 @@
 enum {
     SMALLEST_RING = 64 << 10,
     LARGEST_TRANSFER = 16 << 20,
-    GATHER = (8 << 10) + PACKET_OVERHEAD,
     LARGEST_INBOX = 512 << 20,
     HEAP_SHARE = 8, /* under ulimit -v, the heap takes at most one part in so many */
 };
@@ -70,7 +69,7 @@ int local_link_open(const struct params *params, size_t max_packet, bool threads
                                 .max_packet = max_packet,
                                 .max_inject = max_packet,
                                 .max_transfer = LARGEST_TRANSFER,
-                                .gather = min_u64(GATHER, max_packet),
+                                .gather = min_u64(LOCAL_GATHER, max_packet),
                                 .target_polls = true,
                                 .admits = true,
                                 .has_rings = true};
@@ -82,7 +81,8 @@ int local_link_open(const struct params *params, size_t max_packet, bool threads
     for (local->ring_size = SMALLEST_RING; local->ring_size <= 2 * (size_t)ring_entry_size(max_packet);)
         local->ring_size *= 2;
     local->slot_size = round_up(sizeof(struct slot), host_page_size()) + LINK_STREAMS * local->ring_size;
-    local->inbox_size = round_up(sizeof(struct inbox), host_page_size());
+    local->chunk_size = round_up(max_packet, host_page_size());
+    local->inbox_size = round_up(sizeof(struct inbox), host_page_size()) + INBOX_CHUNKS * local->chunk_size;
     guard_init(&local->guard, threads);
     struct rlimit address_space = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_AS, &address_space);

@@ -3,6 +3,9 @@
  * Each port has an inbox, an anonymous file that peers open through /proc/PID/fd. Only the same user can do that, and a
  * crash leaves no file behind. A sender claims a slot in the inbox, which holds a ring for each stream.
  *
+ * A large packet stands in one of the inbox's chunks, which all senders share, and its ring only names that. So the few
+ * chunks stay in the cache, and no ring has to grow for a stream. With no chunk free, the packet takes the ring.
+ *
  * The owner polls only the slots that were used lately. The sender of any other slot must call, by setting its bit in
  * `callers`. If the owner sleeps, a sender wakes it by writing to its bell, which is a pipe. */
 #pragma once
@@ -13,6 +16,16 @@
 #include "link/local/ring.h"
 
 enum { INBOX_SLOTS = LOCAL_MAX_SENDERS, INBOX_WORDS = INBOX_SLOTS / 64 };
+
+enum {
+    INBOX_CHUNKS = 16,
+    /* A packet gathers records up to this size, and a larger one takes a chunk. */
+    LOCAL_GATHER = (8 << 10) + PACKET_OVERHEAD,
+    /* A stamp's size has the number of the chunk, from 1, above this bit. */
+    CHUNK_SHIFT = 24,
+    /* The user of a chunk whose pages the owner is giving back. */
+    CHUNK_OF_OWNER = INBOX_SLOTS + 1,
+};
 
 /* A descriptor in another process. The inode tells whether the number still means the same file. */
 struct far_file {
@@ -37,10 +50,11 @@ struct inbox_facts {
 struct inbox {
     struct inbox_facts facts;
     atomic_uint closed;
-    _Alignas(APART) atomic_uint sleeping;            /* not 0 while the owner sleeps, and different for each sleep */
-    _Alignas(APART) atomic_uint called;              /* some bit of `callers` is set */
-    _Atomic uint64_t callers[INBOX_WORDS];           /* a bit for each slot that asks to be polled */
-    _Alignas(APART) atomic_int senders[INBOX_SLOTS]; /* each slot's pid, or 0 */
+    _Alignas(APART) atomic_uint sleeping;  /* not 0 while the owner sleeps, and different for each sleep */
+    _Alignas(APART) atomic_uint called;    /* some bit of `callers` is set */
+    _Atomic uint64_t callers[INBOX_WORDS]; /* a bit for each slot that asks to be polled */
+    _Alignas(APART) atomic_uint chunk_users[INBOX_CHUNKS]; /* the number of a slot, from 1; or 0 for a free chunk */
+    _Alignas(APART) atomic_int senders[INBOX_SLOTS];       /* each slot's pid, or 0 */
 };
 
 /* A slot's first page; its rings follow. */
@@ -55,7 +69,8 @@ struct slot {
 struct local_link {
     struct link link;
     uint64_t nonce;
-    size_t ring_size, slot_size, inbox_size;
+    size_t ring_size, slot_size, chunk_size;
+    size_t inbox_size; /* with the chunks, which end it */
     bool cross_memory, allows_tracing;
     struct link_port *first_port; /* until open_port hands it out */
 
@@ -73,7 +88,8 @@ struct local_route {
     struct inbox *inbox;
     struct slot *slot;
     unsigned index;
-    int bell; /* opened when the peer is first found asleep */
+    unsigned chunk; /* the number, from 1, of the chunk that we have claimed for our next large packet; or 0 */
+    int bell;       /* opened when the peer is first found asleep */
     struct local_link *local;
     struct inbox_facts facts; /* our copy, which the peer cannot change */
     pid_t pid;
@@ -94,6 +110,11 @@ static inline struct local_route *local_route_of(struct link_route *route)
 static inline size_t slot_offset(const struct local_link *local, size_t index)
 {
     return local->inbox_size + index * local->slot_size;
+}
+
+static inline char *chunk_at(const struct local_link *local, struct inbox *inbox, size_t index)
+{
+    return (char *)inbox + local->inbox_size - (INBOX_CHUNKS - index) * local->chunk_size;
 }
 
 /* link.c */

@@ -25,6 +25,7 @@ struct local_port {
     unsigned depth;
     unsigned sleeps; /* how often the port has been armed */
     bool armed;
+    bool used_chunks, has_chunk_pages; /* since the last tidy; and since their pages were last given back */
     unsigned next_check;
     int bell; /* the writing end of the pipe whose other end is the port's descriptor */
     struct far_file file;
@@ -133,6 +134,20 @@ static COLD void give_up_on(struct local_port *port, struct reader *reader)
     reader->broken = true;
 }
 
+/* Returns false unless the size in a stamp names a chunk, and a packet that fits it. */
+static NOINLINE bool read_chunk(struct local_port *port, struct ring *ring, uint32_t stamped)
+{
+    const struct local_link *local = local_link_of(port->port.link);
+    uint32_t index = (stamped >> CHUNK_SHIFT) - 1, size = stamped & ((1U << CHUNK_SHIFT) - 1);
+    if (index >= INBOX_CHUNKS || size > local->chunk_size)
+        return false;
+    ring_advance(ring, CACHE_LINE);
+    port->used_chunks = true;
+    port->port.deliver(port->port.owner, chunk_at(local, port->inbox, index), size);
+    store_release(&port->inbox->chunk_users[index], 0);
+    return true;
+}
+
 static ALWAYS_INLINE int drain(struct local_port *port, struct reader *reader, struct ring *ring)
 {
     int count = 0;
@@ -145,7 +160,7 @@ static ALWAYS_INLINE int drain(struct local_port *port, struct reader *reader, s
             ring->reading--;
         } else if (size == RING_WRAP) {
             ring_advance(ring, ring_to_end(ring));
-        } else {
+        } else if (!read_chunk(port, ring, size)) {
             give_up_on(port, reader);
             break;
         }
@@ -250,9 +265,25 @@ static void reclaim_slots(struct local_port *port)
             activate(port, reader);
         } else if (gone && madvise(reader->slot, local->slot_size, MADV_REMOVE) == 0) {
             *reader = (struct reader){0};
+            for (size_t chunk = 0; chunk < INBOX_CHUNKS; chunk++)
+                atomic_compare_exchange_strong(&port->inbox->chunk_users[chunk], &(unsigned){index + 1}, 0);
             store_release(&port->inbox->senders[index], 0);
         }
     }
+}
+
+/* Gives the chunks' pages back once no large packet has come for a while. */
+static void trim_chunks(struct local_port *port)
+{
+    const struct local_link *local = local_link_of(port->port.link);
+    for (size_t chunk = 0; chunk < INBOX_CHUNKS && port->has_chunk_pages && !port->used_chunks; chunk++) {
+        if (!atomic_compare_exchange_strong(&port->inbox->chunk_users[chunk], &(unsigned){0}, CHUNK_OF_OWNER))
+            continue;
+        madvise(chunk_at(local, port->inbox, chunk), local->chunk_size, MADV_REMOVE);
+        store_release(&port->inbox->chunk_users[chunk], 0);
+    }
+    port->has_chunk_pages = port->used_chunks;
+    port->used_chunks = false;
 }
 
 int local_tidy(struct link_port *base)
@@ -261,6 +292,7 @@ int local_tidy(struct link_port *base)
     if (port->depth == 0) {
         retire_silent(port);
         reclaim_slots(port);
+        trim_chunks(port);
     }
     return 0;
 }

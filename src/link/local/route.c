@@ -138,6 +138,19 @@ void local_alert(struct local_route *route)
         wake(route, sleep);
 }
 
+/* The first free chunk is the one most likely to be in a cache. */
+char *local_claim_large(struct local_route *route, struct ring *ring, size_t size)
+{
+    if (!ring_claim(ring, CACHE_LINE))
+        return NULL;
+    for (unsigned i = 0; i < INBOX_CHUNKS && !route->chunk; i++) {
+        atomic_uint *user = &route->inbox->chunk_users[i];
+        if (!load_relaxed(user) && atomic_compare_exchange_strong(user, &(unsigned){0}, route->index + 1))
+            route->chunk = i + 1;
+    }
+    return route->chunk ? chunk_at(route->local, route->inbox, route->chunk - 1) : ring_claim(ring, size);
+}
+
 int local_inject(void *base, unsigned stream, const void *packet, size_t size)
 {
     char *place = local_claim(base, stream, size);

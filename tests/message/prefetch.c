@@ -1,13 +1,13 @@
 /* Large payloads that are fetched before their turn at an ordinary handler. */
+#include "message/message.h"
 #include "module/module.h"
-#include "rendezvous/rendezvous.h"
 #include "support/harness.h"
 #include "support/inside.h"
 #include <stdlib.h>
 
 enum { TAG = 1, UNHANDLED_TAG, MESSAGES = 60, LEAST_LARGE = 61 << 10, LARGEST = 100 << 10, TOO_LARGE = 200 << 10 };
 
-/* Cross-memory attach has nothing to overlap, so the local link goes without it. */
+/* Without cross-memory attach, a payload comes only while its sender makes progress. */
 #define PREFETCH(bytes) "cross_memory=off max_message=100k prefetch=" bytes
 
 static struct {
@@ -15,10 +15,12 @@ static struct {
     size_t most_ahead;
 } seen;
 
-static struct buffer_pool pool(void)
+static struct pool_use {
+    size_t ahead, spare_bytes;
+} pool(void)
 {
     HOLD_CONTEXT;
-    return *buffer_pool_of(&me.context->worker);
+    return (struct pool_use){*prefetched_by(&me.context->worker), blocks_of(&me.context->worker)->spare_bytes};
 }
 
 /* Of each five messages the first is small. */
@@ -35,7 +37,7 @@ static void take(const struct btl_message *message, void *source)
     CHECK_EQ(message->size, size_of(number));
     CHECK(memcmp(message->data, (char *)source + number, message->size) == 0);
     CHECK(pool().ahead <= me.module->shared.params.prefetch / 2);
-    CHECK(pool().spare_bytes <= me.module->shared.params.prefetch);
+    CHECK(pool().spare_bytes <= max_u64(me.module->shared.params.prefetch, LEAST_SPARE));
     seen.most_ahead = max_u64(seen.most_ahead, pool().ahead);
 }
 
@@ -74,7 +76,7 @@ static void send_mixture(void)
         CHECK_EQ(errors->count, 2);
         CHECK_EQ(seen.most_ahead > 0, me.module->shared.params.prefetch > 0);
         CHECK_EQ(pool().ahead, 0);
-        UNTIL(!pool().spare);
+        UNTIL(pool().spare_bytes <= LEAST_SPARE);
     }
     barrier();
     free(source);
