@@ -1,28 +1,37 @@
 #include "channel/answers.h"
 #include "channel/channel.h"
 
-static void post(struct channel *channel, struct record record, const void *head, const void *body, unsigned flags)
+static void post(struct channel *channel, const struct record_parts *parts, unsigned flags)
 {
-    int status = channel_post(channel, LANE_RESULT, RECORD_PARTS(record, head, body), POST_FORCED | POST_LATER | flags);
+    int status = channel_post(channel, LANE_RESULT, parts, POST_FORCED | POST_LATER | flags);
     if (unlikely(status < 0))
         channel_fail(channel, status);
 }
 
 void channel_post_result(struct channel *channel, struct record record, const void *head)
 {
-    post(channel, record, head, NULL, 0);
+    post(channel, RECORD_PARTS(record, head, NULL), 0);
+}
+
+static struct record result_record(uint16_t operation, size_t size)
+{
+    return (struct record){.kind = RECORD_RESULT, .operation = operation, .body = (uint16_t)size};
 }
 
 void channel_answer(struct channel *channel, uint16_t operation, const void *result, size_t size)
 {
-    post(channel, (struct record){.kind = RECORD_RESULT, .operation = operation, .body = (uint16_t)size}, NULL, result,
-         0);
+    post(channel, RECORD_PARTS(result_record(operation, size), NULL, result), 0);
+}
+
+void channel_answer_packed(struct channel *channel, uint16_t operation, struct btl_packer *result)
+{
+    post(channel, &(struct record_parts){result_record(operation, result->size), .packer = result}, 0);
 }
 
 static void post_fault(struct channel *channel, uint16_t operation, struct fault fault)
 {
-    post(channel, (struct record){.kind = RECORD_FAULT, .operation = operation, .head = sizeof fault}, &fault, NULL,
-         POST_ASKING);
+    struct record record = {.kind = RECORD_FAULT, .operation = operation, .head = sizeof fault};
+    post(channel, RECORD_PARTS(record, &fault, NULL), POST_ASKING);
 }
 
 void channel_decline(struct channel *channel, uint16_t operation, int status)

@@ -11,7 +11,7 @@ enum {
 
 static inline size_t budget_with_lease(const struct channel *channel, unsigned credits)
 {
-    return BUDGET + credits * channel->worker->transmit.fragments.packet_size;
+    return BUDGET + credits * channel->worker->shared->max_eager;
 }
 
 /* What the peer allows us now. */

@@ -225,7 +225,7 @@ void worker_deliver_admitted(void *owner, const void *packet, size_t size)
 {
     struct worker *worker = owner;
     const volatile struct packet_header *theirs = packet;
-    if (unlikely(size - sizeof *theirs > worker->transmit.fragments.packet_size - sizeof *theirs || size % 8 ||
+    if (unlikely(size - sizeof *theirs > worker->ports.longest_packet - sizeof *theirs || size % 8 ||
                  theirs->version != WIRE_VERSION)) {
         drop(worker);
         return;

@@ -11,6 +11,9 @@ void transmit_init(struct channel *channel)
     transmit->in_place = link->has_rings;
     transmit->max_inject = link->max_inject;
     transmit->gather = shared->params.packing ? link->gather : 0;
+    transmit->long_gather = link->long_packet > link->max_packet
+                                ? min_u64(link->long_packet, channel->worker->transmit.fragments.packet_size)
+                                : transmit->gather;
     if (link->target_polls && shared->params.packing)
         transmit->packed_rdma = min_u64(shared->params.packed_rdma_limit, shared->max_eager);
     transmit->header = (struct packet_header){
@@ -232,9 +235,21 @@ static COLD struct fragment *take_reserve(struct transmit_pool *pool)
     return fragment;
 }
 
+/* Lets a lane's open packet become a long one, and returns whether it then has room for `span` bytes. */
+static bool lengthen(struct channel *channel, enum lane lane, size_t span)
+{
+    struct tx_queue *queue = &channel->transmit.lanes[lane];
+    if (!queue->cursor)
+        return false;
+    queue->end = max_u64(queue->end, (uintptr_t)queue->last->packet + channel->transmit.long_gather);
+    return queue->cursor + span <= queue->end;
+}
+
 /* Finds room for a record: in the open packet, or else in a new one. */
 static int claim(struct channel *channel, enum lane lane, size_t span, unsigned flags, char **at)
 {
+    if (unlikely(span >= LONG_RECORD))
+        lengthen(channel, lane, span);
     if (likely(!(flags & BTL_NOW)) && (*at = tx_claim(&channel->transmit.lanes[lane], span)))
         return 0;
     int status = make_way(channel, lane, flags);
@@ -246,7 +261,8 @@ static int claim(struct channel *channel, enum lane lane, size_t span, unsigned 
     if (unlikely(!fragment) && !((flags & POST_FORCED) && (fragment = take_reserve(pool))))
         return -ENOMEM;
     /* Beyond the pool's limit, a packet that could leave gathers nothing. That caps the number of open packets. */
-    append(channel, lane, fragment, span, unlikely(crowded) && may_send(channel, lane) ? 0 : channel->transmit.gather);
+    size_t most = span >= LONG_RECORD ? channel->transmit.long_gather : channel->transmit.gather;
+    append(channel, lane, fragment, span, unlikely(crowded) && may_send(channel, lane) ? 0 : most);
     *at = fragment_records(fragment);
     return 0;
 }
@@ -317,6 +333,8 @@ int channel_post_fragment(struct channel *channel, struct record record, struct 
 bool channel_make_room(struct channel *channel, enum lane lane, size_t span)
 {
     struct transmit *transmit = &channel->transmit;
+    if (!transmit->in_place && span >= LONG_RECORD && lengthen(channel, lane, span))
+        return true;
     channel_transmit(channel, lane);
     if (transmit->lanes[lane].first || !channel_is_open(channel) || !transmit_has_credit(transmit, lane))
         return false;

@@ -26,6 +26,7 @@ struct transmit {
     void *injector;              /* its first argument */
     size_t max_inject;
     size_t gather;       /* the size up to which a packet takes more records */
+    size_t long_gather;  /* and if those are of LONG_RECORD bytes or more */
     size_t packed_rdma;  /* puts and gets up to this size go by record even where the link could do them */
     size_t inline_limit; /* the largest packet that may be sent inline now */
     uint64_t bytes;      /* of all packets that have left */
@@ -47,6 +48,9 @@ struct transmit_pool {
     struct fragment *reserve; /* for an answer when memory has run out */
 };
 
+/* From this size a few records would fill a usual packet. */
+enum { LONG_RECORD = 4 << 10 };
+
 /* Flags for sending, beside enum btl_flags. */
 enum {
     POST_FORCED = 1 << 8,   /* the record is an answer, which no limit refuses */
@@ -64,7 +68,8 @@ void worker_refill_reserve(struct worker *worker);
 int channel_post(struct channel *channel, enum lane lane, const struct record_parts *parts, unsigned flags);
 /* Does channel_post for a request whose body stands in the program's fragment, which becomes the packet. */
 int channel_post_fragment(struct channel *channel, struct record record, struct fragment *fragment, unsigned flags);
-/* Sends what is queued on a lane, and returns whether a record of `span` bytes could then leave at once. */
+/* Returns whether a part of `span` bytes fits the lane's open packet, or would begin one that can leave at once. It may
+ * send what is queued. */
 bool channel_make_room(struct channel *channel, enum lane lane, size_t span);
 void channel_track_last_packet(struct channel *channel, enum lane lane);
 /* Sends what is queued on a lane, as far as credits and the link allow. Returns how many packets left. */

@@ -6,6 +6,7 @@ int worker_open_ports(struct worker *worker)
 {
     const struct shared_state *shared = worker->shared;
     int status = fragment_pool_set_fabric(&worker->transmit.fragments, shared->links[LINK_FABRIC]);
+    worker->ports.longest_packet = shared->links[LINK_FABRIC]->long_packet;
     if (worker->ports.of[LINK_FABRIC])
         fabric_port_widen(worker->ports.of[LINK_FABRIC]);
     for (size_t kind = 0; kind < LINK_KINDS && status == 0; kind++) {

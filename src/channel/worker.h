@@ -45,6 +45,7 @@ struct work_lists {
 struct worker_ports {
     struct link_port *of[LINK_KINDS];
     unsigned fabric_routes, local_routes;
+    size_t longest_packet; /* that a peer may send */
     /* A connected port takes ten descriptors, so a context that receives no requests opens it on first need. */
     bool defers_fabric;
 };
@@ -61,13 +62,14 @@ struct worker {
     struct work_lists lists;
     struct worker_ports ports;
     struct transmit_pool transmit;
-    FLOOR_STATE(4) finished;   /* see operation/completion.h */
-    FLOOR_STATE(7) operations; /* see operation/operation.h */
-    FLOOR_STATE(288) errors;   /* see operation/errors.h */
-    FLOOR_STATE(8) liveness;   /* see connection/keepalive.h */
-    FLOOR_STATE(65) blocks;    /* see transfer/blocks.h */
-    FLOOR_STATE(1) prefetched; /* see message/message.h */
-    FLOOR_STATE(1) matcher;    /* see tag/tag.h */
+    FLOOR_STATE(4) finished;    /* see operation/completion.h */
+    FLOOR_STATE(7) operations;  /* see operation/operation.h */
+    FLOOR_STATE(288) errors;    /* see operation/errors.h */
+    FLOOR_STATE(8) liveness;    /* see connection/keepalive.h */
+    FLOOR_STATE(65) blocks;     /* see transfer/blocks.h */
+    FLOOR_STATE(134) transfers; /* see transfer/transfers.h */
+    FLOOR_STATE(1) prefetched;  /* see message/message.h */
+    FLOOR_STATE(1) matcher;     /* see tag/tag.h */
 };
 
 int worker_open(struct worker *worker, struct shared_state *shared, unsigned index);

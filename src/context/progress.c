@@ -83,6 +83,8 @@ static NOINLINE unsigned keep_time(struct btl_context *context, unsigned turn)
     bool is_quick = now - context->now < SWITCH_COST, has_chores = now - context->chores_at >= CHORE_PERIOD;
     context->clock_skips = is_quick && fabric_can_wait(context, now) ? CLOCK_SKIPS : 0;
     context->now = now;
+    if (is_quick && context->worker.ports.of[LINK_LOCAL])
+        port_show_presence(context->worker.ports.of[LINK_LOCAL], now);
     context->heard_at = context->has_heard ? now : context->heard_at;
     context->has_heard = false;
     if (turn & TURN_POLLS) /* a program that polls does not wait for the background thread */

@@ -23,7 +23,7 @@ static size_t slab_size(const struct fragment_pool *pool)
 
 void fragment_pool_init(struct fragment_pool *pool, struct link *fabric, size_t limit)
 {
-    *pool = (struct fragment_pool){.limit = limit, .fabric = fabric, .packet_size = fabric->max_packet};
+    *pool = (struct fragment_pool){.limit = limit, .fabric = fabric, .packet_size = fabric->long_packet};
 }
 
 void fragment_pool_destroy(struct fragment_pool *pool)

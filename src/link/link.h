@@ -87,6 +87,7 @@ struct link {
     const struct link_ops *ops;
     const char *name;
     size_t max_packet;
+    size_t long_packet; /* what a packet of large records may grow to; at least max_packet */
     size_t max_inject;
     size_t max_transfer;
     size_t gather;          /* the size at which packing stops paying */
@@ -142,6 +143,7 @@ struct link_port {
     int descriptor;                /* readable after `arm` when there is work; -1 if the link cannot tell */
     struct link_port *next_rail;   /* the same context's port on another rail, which is polled by itself */
     uint64_t polled_at, active_at; /* when it was last polled, and last had an event or sent something */
+    _Atomic uint64_t *presence;    /* on the local link: when it was last polled, where its peers see that */
     bool has_sent;                 /* since it was last told the time */
     uint8_t name_size;
     uint8_t name[LINK_NAME_MAX];
@@ -164,10 +166,11 @@ struct link_connection {
 struct link_route {
     const struct link_ops *ops;
     const struct link *link;
-    struct link_port *port;     /* it closes before its routes do */
-    uint8_t our_nic, their_nic; /* each side numbers its NICs, since one NIC may have several rails */
-    bool transfers;             /* it can write and read the peer's memory */
-    unsigned posted_controls;   /* control packets that the link has yet to give back */
+    struct link_port *port;           /* it closes before its routes do */
+    uint8_t our_nic, their_nic;       /* each side numbers its NICs, since one NIC may have several rails */
+    bool transfers;                   /* it can write and read the peer's memory */
+    const _Atomic uint64_t *presence; /* that of the peer's port, or NULL */
+    unsigned posted_controls;         /* control packets that the link has yet to give back */
     struct link_connection connection;
     uint64_t life; /* the peer's, so that another module at its port turns us away */
     /* Called with the cause stated when a connection that was up has ended, other than by `cut`. */
@@ -271,6 +274,17 @@ static inline void port_note_time(struct link_port *port, uint64_t now)
     port->has_sent = false;
 }
 
+static inline void port_show_presence(const struct link_port *port, uint64_t now)
+{
+    store_relaxed(port->presence, now);
+}
+
+/* Whether the peer is polling at this moment, as far as the link can tell. */
+static inline bool route_is_attended(const struct link_route *route)
+{
+    return route->presence && clock_now() - load_relaxed(route->presence) + SWITCH_COST < 2 * SWITCH_COST;
+}
+
 static inline int port_poll(struct link_port *port, uint64_t now)
 {
     port->polled_at = now;
@@ -295,6 +309,9 @@ struct fabric_facts {
 
 /* What a packet holds beside its largest payload: the packet's header, a record's, and a message's. */
 enum { PACKET_OVERHEAD = 256 };
+
+/* Over TCP a send costs as much as copying 100 KiB, so a long packet is this many times as large as the others. */
+enum { LONG_PACKET_FACTOR = 4 };
 
 struct fabric_wish {
     const struct params *params;

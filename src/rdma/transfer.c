@@ -5,6 +5,8 @@
 
 enum {
     MOST_CHILDREN = 256,
+    /* The gets that a local target can answer with no copy of its own: as many as it has credits and chunks for. */
+    MOST_STREAMED_GETS = 12,
     LEAST_NATIVE_BLOCK = 2 << 10,
     LEAST_NATIVE_LIST = 256 << 10,
     LARGEST_BATCH = 1 << 20,
@@ -33,6 +35,25 @@ static bool list_goes_natively(const struct transfer *transfer, size_t block)
            transfer->shape.count >= LEAST_NATIVE_LIST / block;
 }
 
+/* Two copies through shared memory, one on each core, are faster than the kernel's one. So cross-memory attach is for
+ * a target that is away. Should it leave meanwhile, its background thread takes what is under way. */
+static bool target_takes_records(const struct channel *channel)
+{
+    return channel->endpoint->address.has_thread && channel_is_open(channel) && route_is_attended(channel->route) &&
+           channel->endpoint != channel->worker->shared->peers.self;
+}
+
+/* On the local link a large record is made only as it can leave, since it would otherwise be copied once more. */
+static bool has_room_for(const struct transfer *transfer, size_t size)
+{
+    struct channel *channel = transfer->operation.channel;
+    if (!channel->transmit.in_place || !channel_is_open(channel) || size < LONG_RECORD)
+        return true;
+    return transfer->writes
+               ? channel_make_room(channel, LANE_OPERATION, record_span(sizeof(struct record_target), size))
+               : transfer->operation.children < MOST_STREAMED_GETS;
+}
+
 /* Moves the next blocks with one call of the local link's, and returns their size. */
 static int64_t move_batch(struct transfer *transfer)
 {
@@ -58,6 +79,8 @@ static int64_t start_next(struct transfer *transfer, struct btl_piece block)
     struct channel *channel = transfer->operation.channel;
     enum method method = method_for(channel, &transfer->key, transfer->writes,
                                     list_goes_natively(transfer, block.size) ? SIZE_MAX : block.size);
+    if (method == METHOD_NATIVE && target_takes_records(channel))
+        method = METHOD_RECORD;
     if (!method_may_start(channel, method) || transfer->operation.children >= MOST_CHILDREN)
         return START_BLOCKED;
     if (method == METHOD_NATIVE && channel->route->ops->move_list && transfer->shape.count > 1 && !transfer->offset &&
@@ -75,6 +98,8 @@ static int64_t start_next(struct transfer *transfer, struct btl_piece block)
     size_t run = method == METHOD_RECORD && piece.size == block.size
                      ? run_length(channel, &transfer->shape, transfer->index)
                      : 1;
+    if (method == METHOD_RECORD && !has_room_for(transfer, run * piece.size))
+        return START_BLOCKED;
     int status = run > 1 ? run_start(channel, &piece, &transfer->shape, transfer->index, run)
                          : piece_start(channel, method, &piece);
     if (status == 0) /* the run's last block then stands for this one, which is as large */
@@ -207,6 +232,8 @@ int rdma_move(struct channel *channel, const struct piece *piece)
         return 0;
     }
     enum method method = method_for(channel, piece->key, piece->writes, piece->size);
+    if (method == METHOD_NATIVE && !(piece->flags & BTL_NOW) && target_takes_records(channel))
+        method = METHOD_RECORD;
     bool whole = piece->size <= method_limit(channel, method, piece->key, piece->flags);
     int status = likely(whole && !operations_of(channel)->queue.first && method_may_start(channel, method))
                      ? piece_start(channel, method, piece)

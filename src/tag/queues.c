@@ -8,10 +8,10 @@ static enum view view_of(uint64_t mask)
     return mask == view_masks[VIEW_EXACT] ? VIEW_EXACT : ~mask & view_masks[VIEW_GROUP] ? VIEW_NONE : VIEW_GROUP;
 }
 
-/* An endpoint is aligned, so its low bits are free. Two keys that happen to be equal only share their candidates. */
+/* An endpoint is aligned, so its low bits are free. */
 static uint64_t key_of(const struct btl_endpoint *source, enum space space, enum view view, uint64_t tag)
 {
-    return ((uintptr_t)source | view << 1 | space) * 0xff51afd7ed558ccd + (tag & view_masks[view]);
+    return index_key((uintptr_t)source | view << 1 | space, tag & view_masks[view]);
 }
 
 static uint64_t key_of_pattern(const struct pattern *pattern)
@@ -29,8 +29,8 @@ static struct tag_receive *oldest_in_view(struct matcher *matcher, const struct 
                                           const struct tagged *message)
 {
     INDEX_FOREACH(&matcher->posted.index, key_of(source, message->space, view, message->tag), entry)
-    if (pattern_takes(&CONTAINER_OF(entry, struct tag_receive, entry)->match.pattern, message))
-        return CONTAINER_OF(entry, struct tag_receive, entry);
+        if (pattern_takes(&CONTAINER_OF(entry, struct tag_receive, entry)->match.pattern, message))
+            return CONTAINER_OF(entry, struct tag_receive, entry);
     return NULL;
 }
 
@@ -82,8 +82,7 @@ struct btl_tag_message *unexpected_search(struct matcher *matcher, const struct 
     }
     size_t offset = (size_t)((char *)&copy->entries[!peer][view] - (char *)copy);
     index_unexpected(matcher);
-    INDEX_FOREACH(&matcher->unexpected.index, key_of_pattern(pattern), entry)
-    {
+    INDEX_FOREACH(&matcher->unexpected.index, key_of_pattern(pattern), entry) {
         copy = (void *)((char *)entry - offset);
         if (pattern_takes(pattern, &copy->message))
             return copy;

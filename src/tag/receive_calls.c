@@ -37,7 +37,7 @@ int tag_block(struct btl_context *context, struct btl_completion *own, int resul
 static ALWAYS_INLINE void recycle(struct worker *worker, struct program_receive *own)
 {
     if (unlikely(own->receive.match.buffer.packer))
-        buffer_release(&own->receive.match.buffer);
+        buffer_release(worker, &own->receive.match.buffer);
     block_put(worker, own, sizeof *own);
 }
 
@@ -134,7 +134,7 @@ static int post_receive(struct btl_context *context, struct tag_match match, btl
     struct worker *worker = &context->worker;
     enum hold hold = lock_take(&context->lock);
     struct program_receive *own = block_take(worker, sizeof *own);
-    if (unlikely(!own || (match.buffer.packer && buffer_keep(&match.buffer) < 0))) {
+    if (unlikely(!own || (match.buffer.packer && buffer_keep(worker, &match.buffer) < 0))) {
         lock_leave(&context->lock, hold);
         free(own);
         return fail_memory();

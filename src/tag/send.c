@@ -10,9 +10,8 @@ static int send_whole(struct channel *channel, enum space space, uint64_t tag, c
                                          : operation_create(channel, &record_operation,
                                                             (struct report_to){.completion = completion}, &operation);
     if (status == 0)
-        status =
-            operation_post(channel, LANE_OPERATION, BUFFER_PARTS(whole_record(space, source->size), &tag, source, 0),
-                           POST_FORCED | (flags & BTL_LOCAL) | tag_pace(channel->worker, flags), operation);
+        status = buffer_post(channel, whole_record(space, source->size), &tag, source, 0,
+                             POST_FORCED | (flags & BTL_LOCAL) | tag_pace(channel->worker, flags), operation);
     if (status < 0)
         return status;
     budget_spend(channel, space, source->size + MESSAGE_COST);

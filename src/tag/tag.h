@@ -8,7 +8,6 @@
  *
  * The matcher's context is locked for every call here. */
 #pragma once
-#include "tag/index.h"
 #include "transfer/transfer.h"
 
 /* Which messages a receive takes. */

@@ -44,12 +44,17 @@ const struct list_packer *buffer_list(const struct buffer *buffer)
     return buffer->is_list ? CONTAINER_OF(buffer->packer, struct list_packer, packer) : NULL;
 }
 
-int buffer_keep(struct buffer *buffer)
+static size_t size_with_pieces(const struct list_packer *list)
+{
+    return sizeof *list + list->count * sizeof *list->pieces;
+}
+
+int buffer_keep(struct worker *worker, struct buffer *buffer)
 {
     const struct list_packer *list = buffer_list(buffer);
     if (!list)
         return 0;
-    struct list_packer *copy = malloc(sizeof *copy + list->count * sizeof *list->pieces);
+    struct list_packer *copy = block_take(worker, size_with_pieces(list));
     if (!copy)
         return fail_memory();
     *copy = *list;
@@ -58,9 +63,11 @@ int buffer_keep(struct buffer *buffer)
     return 0;
 }
 
-void buffer_release(const struct buffer *buffer)
+void buffer_release(struct worker *worker, const struct buffer *buffer)
 {
-    free((void *)buffer_list(buffer));
+    const struct list_packer *list = buffer_list(buffer);
+    if (list)
+        block_put(worker, (void *)list, size_with_pieces(list));
 }
 
 void buffer_read(const struct buffer *buffer, size_t offset, char *to, size_t size)
@@ -69,4 +76,30 @@ void buffer_read(const struct buffer *buffer, size_t offset, char *to, size_t si
         buffer->packer->pack(buffer->packer, offset, to, size);
     else if (size)
         memcpy(to, buffer->bytes + offset, size);
+}
+
+struct stager {
+    struct btl_packer packer, *inner;
+};
+
+/* Short stores into lines that another core has read take twice as long as packing here and one long copy do. */
+static void pack_staged(struct btl_packer *packer, size_t offset, void *to, size_t size)
+{
+    struct btl_packer *inner = CONTAINER_OF(packer, struct stager, packer)->inner;
+    _Alignas(CACHE_LINE) char staging[16 << 10];
+    for (size_t done = 0, step; (step = min_u64(size - done, sizeof staging)); done += step) {
+        inner->pack(inner, offset + done, staging, step);
+        memcpy((char *)to + done, staging, step);
+    }
+}
+
+int buffer_post(struct channel *channel, struct record record, const void *head, const struct buffer *buffer,
+                size_t offset, unsigned flags, struct operation *operation)
+{
+    struct stager stager = {{.pack = pack_staged}, buffer->packer};
+    struct iovec piece = {(void *)((uintptr_t)buffer->bytes + offset), record.body};
+    struct record_parts parts = {record, head, &piece, 1, .offset = offset};
+    if (buffer->packer && record.body)
+        parts.packer = channel->transmit.in_place && record.body >= LONG_RECORD ? &stager.packer : buffer->packer;
+    return operation_post(channel, LANE_OPERATION, &parts, flags, operation);
 }

@@ -1,6 +1,7 @@
 /* A buffer: where a payload comes from or goes to. It is contiguous, or has a packer. A list has a packer of ours. */
 #pragma once
-#include "wire/packet.h"
+#include "operation/operation.h"
+#include "transfer/blocks.h"
 
 struct buffer {
     char *bytes; /* unless there is a packer */
@@ -21,8 +22,8 @@ int buffer_of_list(struct buffer *buffer, struct list_packer *list, const struct
 /* Returns NULL unless the buffer is a list. */
 const struct list_packer *buffer_list(const struct buffer *buffer);
 /* Makes a buffer independent of the caller's list, though not of its bytes. buffer_release undoes that. */
-int buffer_keep(struct buffer *buffer);
-void buffer_release(const struct buffer *buffer);
+int buffer_keep(struct worker *worker, struct buffer *buffer);
+void buffer_release(struct worker *worker, const struct buffer *buffer);
 void buffer_read(const struct buffer *buffer, size_t offset, char *to, size_t size);
 
 /* Drops what does not fit. */
@@ -35,8 +36,6 @@ static ALWAYS_INLINE void buffer_write(const struct buffer *buffer, size_t offse
         copy_bytes(buffer->bytes + offset, from, size);
 }
 
-/* The parts of a record whose body comes from a buffer. They last until the end of the enclosing block. */
-#define BUFFER_PARTS(record_, head_, buffer, offset)                                                             \
-    (&(struct record_parts){record_, head_,                                                                      \
-                            &(struct iovec){(void *)((uintptr_t)(buffer)->bytes + (offset)), (record_).body}, 1, \
-                            (record_).body ? (buffer)->packer : NULL, offset})
+/* Does operation_post on the operation lane, for a record whose body is at `offset` in a buffer. */
+int buffer_post(struct channel *channel, struct record record, const void *head, const struct buffer *buffer,
+                size_t offset, unsigned flags, struct operation *operation);

@@ -13,25 +13,25 @@ int outgoing_create(struct channel *channel, const struct buffer *source, struct
     if (!outgoing)
         return fail_memory();
     *outgoing = (struct outgoing){channel, .source = *source, .id = ++transfers->serial, .wanted = source->size};
-    if (buffer_keep(&outgoing->source) == 0) {
-        HASH_ADD(hh, transfers->outgoing, id, sizeof outgoing->id, outgoing);
-        if (HASH_TOOK(outgoing)) {
-            channel_add_waiters(channel, 1);
-            channel_mark_unflushed(channel);
-            *created = outgoing;
-            return 0;
-        }
-        buffer_release(&outgoing->source);
+    if (buffer_keep(channel->worker, &outgoing->source) < 0) {
+        free(outgoing);
+        return -ENOMEM;
     }
-    free(outgoing);
-    return fail_memory();
+    index_append(&indexes_of(channel)->outgoing, &outgoing->entry, index_key((uintptr_t)channel, outgoing->id));
+    DL_APPEND2(transfers->outgoing, outgoing, earlier, later);
+    transfers->outgoing_count++;
+    channel_add_waiters(channel, 1);
+    channel_mark_unflushed(channel);
+    *created = outgoing;
+    return 0;
 }
 
 struct outgoing *outgoing_find(const struct channel *channel, uint64_t id)
 {
-    struct outgoing *outgoing;
-    HASH_FIND(hh, transfers_of(channel)->outgoing, &id, sizeof id, outgoing);
-    return outgoing;
+    INDEX_FOREACH(&indexes_of(channel)->outgoing, index_key((uintptr_t)channel, id), entry)
+        if (CONTAINER_OF(entry, struct outgoing, entry)->channel == channel)
+            return CONTAINER_OF(entry, struct outgoing, entry);
+    return NULL;
 }
 
 void outgoing_enlist(struct outgoing *outgoing, struct outgoing **list)
@@ -67,7 +67,7 @@ static void let_go_of_source(struct outgoing *outgoing, bool has_failed)
         (has_failed ? region_revoke : region_release)(outgoing->region);
     if (outgoing->owns_bytes)
         block_put(outgoing->channel->worker, outgoing->source.bytes, outgoing->source.size);
-    buffer_release(&outgoing->source);
+    buffer_release(outgoing->channel->worker, &outgoing->source);
     outgoing->region = NULL;
     outgoing->owns_bytes = false;
     outgoing->source = (struct buffer){.size = outgoing->source.size};
@@ -78,7 +78,9 @@ static void destroy(struct outgoing *outgoing, bool has_failed)
     struct channel *channel = outgoing->channel;
     outgoing_enlist(outgoing, NULL);
     let_go_of_source(outgoing, has_failed);
-    HASH_DEL(transfers_of(channel)->outgoing, outgoing);
+    index_remove(&indexes_of(channel)->outgoing, &outgoing->entry);
+    DL_DELETE2(transfers_of(channel)->outgoing, outgoing, earlier, later);
+    transfers_of(channel)->outgoing_count--;
     channel_add_waiters(channel, outgoing->is_cancelled ? 0 : -1);
     block_put(channel->worker, outgoing, sizeof *outgoing);
 }
@@ -112,7 +114,7 @@ int transfers_recall(struct worker *worker, const struct btl_completion *complet
 {
     int count = 0;
     FLUSHED_CHANNELS_FOREACH(worker, (struct btl_endpoint *)NULL, channel) {
-        for (struct outgoing *outgoing = transfers_of(channel)->outgoing; outgoing; outgoing = outgoing->hh.next) {
+        for (struct outgoing *outgoing = transfers_of(channel)->outgoing; outgoing; outgoing = outgoing->later) {
             if ((outgoing->operation ? outgoing->operation->completion : outgoing->completion) != completion)
                 continue;
             if (outgoing->list == &transfers_of(channel)->unpaid)
@@ -249,7 +251,8 @@ static void stream(struct channel *channel)
 {
     for (struct outgoing *outgoing; (outgoing = transfers_of(channel)->streaming);) {
         if (outgoing->sent >= outgoing->wanted) {
-            channel_transmit(channel, LANE_OPERATION);
+            if (channel->transmit.in_place)
+                channel_transmit(channel, LANE_OPERATION);
             note_all_sent(outgoing);
             continue;
         }
@@ -258,8 +261,8 @@ static void stream(struct channel *channel)
         struct record record = {RECORD_PART, .head = sizeof head, .body = (uint16_t)size};
         if (!channel_make_room(channel, LANE_OPERATION, record_span(sizeof head, size)))
             return;
-        int status = channel_post(channel, LANE_OPERATION, BUFFER_PARTS(record, &head, &outgoing->source, head.offset),
-                                  POST_FORCED);
+        int status =
+            buffer_post(channel, record, &head, &outgoing->source, head.offset, POST_FORCED | POST_LATER, NULL);
         if (status < 0) {
             channel_fail(channel, status);
             return;
@@ -276,8 +279,7 @@ static void pay(struct channel *channel)
                                     budget_allows(channel, outgoing->space, outgoing->source.size + MESSAGE_COST);) {
         outgoing->sent = outgoing->source.size;
         transfers->paid_at = 0;
-        if (parts_post(channel, outgoing->id, outgoing->space, &outgoing->source, outgoing->sent, POST_LATER, NULL) ==
-            0)
+        if (parts_post(channel, outgoing->id, outgoing->space, &outgoing->source, outgoing->sent, 0, NULL) == 0)
             note_all_sent(outgoing);
     }
     if (transfers->unpaid && !transfers->paid_at)
@@ -311,6 +313,6 @@ bool outgoings_serve(struct channel *channel)
 void outgoings_fail(struct channel *channel)
 {
     struct outgoing *outgoing, *following;
-    HASH_ITER(hh, transfers_of(channel)->outgoing, outgoing, following)
+    DL_FOREACH_SAFE2(transfers_of(channel)->outgoing, outgoing, following, later)
         outgoing_finish(outgoing, endpoint_explain(channel->endpoint));
 }

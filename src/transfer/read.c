@@ -126,6 +126,14 @@ static void fail_all(struct channel *channel)
     incomings_fail(channel);
 }
 
+static void tidy(struct worker *worker)
+{
+    struct transfer_indexes *indexes = FLOOR_OF(struct transfer_indexes, worker->transfers);
+    blocks_free_spares(worker);
+    index_shrink(&indexes->outgoing);
+    index_shrink(&indexes->incoming);
+}
+
 void transfers_register(struct shared_state *shared)
 {
     shared_set_reader(shared, LANE_OPERATION, RECORD_PART, read_part);
@@ -133,5 +141,5 @@ void transfers_register(struct shared_state *shared)
     shared_set_reader(shared, LANE_RESULT, RECORD_STEP, read_receivers_step);
     shared->upcalls.serve_transfers = serve;
     shared->upcalls.fail_transfers = fail_all;
-    shared->upcalls.tidy = blocks_free_spares;
+    shared->upcalls.tidy = tidy;
 }

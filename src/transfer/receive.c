@@ -20,11 +20,8 @@ int incoming_open(struct channel *channel, const struct offered *offered, struct
                                   .status = offer->error ? status_from_wire(-offer->error) : 0,
                                   .owes_done = (offer->flags & OFFER_CONFIRMED) || offer->ahead < offer->size,
                                   .wanted = offer->size};
-    HASH_ADD(hh, transfers_of(channel)->incoming, offered.offer.id, sizeof offer->id, incoming);
-    if (!HASH_TOOK(incoming)) {
-        free(incoming);
-        return fail_memory();
-    }
+    index_append(&indexes_of(channel)->incoming, &incoming->entry, index_key((uintptr_t)channel, offer->id));
+    DL_APPEND2(transfers_of(channel)->incoming, incoming, earlier, later);
     *opened = incoming;
     if (!offer->size && incoming->owes_done)
         incoming_take(incoming, 0, NULL, 0);
@@ -33,9 +30,10 @@ int incoming_open(struct channel *channel, const struct offered *offered, struct
 
 struct incoming *incoming_find(const struct channel *channel, uint64_t id)
 {
-    struct incoming *incoming;
-    HASH_FIND(hh, transfers_of(channel)->incoming, &id, sizeof id, incoming);
-    return incoming;
+    INDEX_FOREACH(&indexes_of(channel)->incoming, index_key((uintptr_t)channel, id), entry)
+        if (CONTAINER_OF(entry, struct incoming, entry)->channel == channel)
+            return CONTAINER_OF(entry, struct incoming, entry);
+    return NULL;
 }
 
 bool incoming_has_failed(const struct incoming *incoming)
@@ -83,7 +81,8 @@ static void leave_channel(struct incoming *incoming)
     if (!incoming->channel)
         return;
     incoming_enlist(incoming, NULL);
-    HASH_DEL(transfers_of(incoming->channel)->incoming, incoming);
+    index_remove(&indexes_of(incoming->channel)->incoming, &incoming->entry);
+    DL_DELETE2(transfers_of(incoming->channel)->incoming, incoming, earlier, later);
     incoming->channel = NULL;
 }
 
@@ -130,8 +129,9 @@ static void cancel(struct cancellable *cancellable)
 
 static int explain(const struct incoming *incoming)
 {
-    return fail(incoming->status, "proc %" PRIu64 " has passed on a failure: %s", incoming->endpoint->address.proc,
-                strerror(-incoming->status));
+    uint64_t proc = incoming->endpoint->address.proc;
+    return fail(incoming->status, "%s %" PRIu64 " has passed on a failure: %s",
+                proc < incoming->endpoint->peers->members ? "rank" : "proc", proc, strerror(-incoming->status));
 }
 
 /* A payload that we have sent to ourselves goes straight from its source. */
@@ -224,7 +224,7 @@ void incoming_take_abort(struct incoming *incoming, int status)
 void incomings_fail(struct channel *channel)
 {
     struct incoming *incoming, *following;
-    HASH_ITER(hh, transfers_of(channel)->incoming, incoming, following) {
+    DL_FOREACH_SAFE2(transfers_of(channel)->incoming, incoming, following, later) {
         if (incoming->state == INCOMING_ACCEPTED)
             incoming_finish(incoming, endpoint_explain(channel->endpoint));
         else

@@ -18,8 +18,8 @@ int parts_post(struct channel *channel, uint64_t id, enum space space, const str
     for (struct part_head head = {id, 0, size + MESSAGE_COST}; head.offset < size && status == 0; head.cost = 0) {
         struct record record = {RECORD_PART, space, 0, sizeof head, (uint16_t)min_u64(size - head.offset, most)};
         bool is_last = head.offset + record.body == size;
-        status = operation_post(channel, LANE_OPERATION, BUFFER_PARTS(record, &head, source, head.offset),
-                                POST_FORCED | (flags & (BTL_LOCAL | POST_LATER)), is_last ? operation : NULL);
+        status = buffer_post(channel, record, &head, source, head.offset,
+                             POST_FORCED | POST_LATER | (flags & BTL_LOCAL), is_last ? operation : NULL);
         head.offset += record.body;
         if (status < 0 && !is_last && operation)
             operation_cancel(operation, status);
@@ -34,7 +34,7 @@ int parts_post(struct channel *channel, uint64_t id, enum space space, const str
  */
 static size_t most_ahead(const struct channel *channel)
 {
-    size_t most = budget_limit(channel) / 4;
+    size_t most = (channel->round_trip.least >= LONG_WIRE ? budget_limit(channel) : BUDGET) / 4;
     return channel->route->link->target_polls
                ? most
                : min_u64(most, MOST_PARTS_ON_NIC * channel->worker->shared->max_eager - 1);
@@ -82,8 +82,7 @@ static int post_tagged(struct channel *channel, const struct envelope *envelope,
     if (channel->transmit.in_place)
         channel_transmit(channel, LANE_OPERATION);
     if (offer.ahead)
-        status =
-            parts_post(channel, offer.id, envelope->tag, source, offer.ahead, pace | (flags & BTL_LOCAL), operation);
+        status = parts_post(channel, offer.id, envelope->tag, source, offer.ahead, flags, operation);
     if (!(pace & POST_LATER))
         channel_transmit(channel, LANE_OPERATION);
     return status;
@@ -164,8 +163,7 @@ int transfer_send(struct channel *channel, const struct envelope *envelope, cons
         budget_allows(channel, envelope->tag, source->size + MESSAGE_COST) &&
         ((flags & BTL_TAG_AT_ONCE) || operation_pool_has_room(channel)))
         return send_ahead(channel, envelope, source, flags, completion);
-    if (is_tagged && !(flags & BTL_TAG_UNBOUNDED) &&
-        HASH_COUNT(transfers_of(channel)->outgoing) >= BTL_TAG_MOST_WAITING)
+    if (is_tagged && !(flags & BTL_TAG_UNBOUNDED) && transfers_of(channel)->outgoing_count >= BTL_TAG_MOST_WAITING)
         return worker_refuse(channel->worker, COUNT_refused_credits, refuse("too many sends wait for their receives"));
     int status = outgoing_create(channel, source, &outgoing);
     if (status < 0)

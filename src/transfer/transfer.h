@@ -9,8 +9,8 @@
  *
  * On the local link parts are the faster way. There the key serves only while the sender is away. */
 #pragma once
+#include "base/index.h"
 #include "rdma/rdma.h"
-#include "transfer/blocks.h"
 #include "transfer/buffer.h"
 
 /* What an offer says of its message. */

@@ -20,7 +20,8 @@ struct outgoing {
     uint64_t id;
     size_t sent, wanted;
     struct outgoing **list, *prev, *next; /* `streaming`, `unpaid` or none */
-    UT_hash_handle hh;
+    struct outgoing *earlier, *later;     /* among all of its channel's */
+    struct index_entry entry;
 };
 
 struct incoming {
@@ -43,22 +44,24 @@ struct incoming {
     struct btl_completion *completion;
     struct cancellable cancellable;
     struct incoming **list, *prev, *next; /* `waiting`, `moving` or none */
-    UT_hash_handle hh;
+    struct incoming *earlier, *later;     /* among all of its channel's */
+    struct index_entry entry;
 };
 
 _Static_assert(sizeof(struct incoming) <= INCOMING_SIZE, "clients are charged that much");
 
 /* What this floor keeps in a channel. */
 struct transfers {
-    struct outgoing *outgoing;  /* a hash table by id */
+    struct outgoing *outgoing;
+    size_t outgoing_count;
     struct outgoing *streaming; /* these have been asked for */
     struct outgoing *unpaid;    /* these are small, and go unasked once the budget has room */
     uint64_t serial;
-    uint64_t paid_at;          /* when the first of `unpaid` began to wait */
-    size_t copyable;           /* how many of `unpaid` may yet be copied */
-    struct incoming *incoming; /* a hash table by id */
-    struct incoming *waiting;  /* these have a sink, and wait for their turn to ask */
-    struct incoming *moving;   /* these have asked */
+    uint64_t paid_at; /* when the first of `unpaid` began to wait */
+    size_t copyable;  /* how many of `unpaid` may yet be copied */
+    struct incoming *incoming;
+    struct incoming *waiting; /* these have a sink, and wait for their turn to ask */
+    struct incoming *moving;  /* these have asked */
     size_t moving_count;
     uint64_t quiet_since; /* when we began to wait for the next part, or 0 */
 };
@@ -66,6 +69,16 @@ struct transfers {
 static inline struct transfers *transfers_of(const struct channel *channel)
 {
     return FLOOR_OF(struct transfers, channel->transfers);
+}
+
+/* What it keeps in a worker: the transfers of all channels, by their ids. */
+struct transfer_indexes {
+    struct index outgoing, incoming;
+};
+
+static inline struct transfer_indexes *indexes_of(const struct channel *channel)
+{
+    return FLOOR_OF(struct transfer_indexes, channel->worker->transfers);
 }
 
 static inline bool channel_is_to_self(const struct channel *channel)

@@ -23,7 +23,7 @@ static void check_next_run(btl_chain *line, void *data, size_t size)
 
 JOB_TEST(chain_failure, a_cancelled_wait_passes_it_on_and_drops_its_arrival, .ranks = 4)
 {
-    for (size_t size = 10; size <= LARGE; size *= 10000) {
+    for (size_t size = 10; size <= LARGE; size *= 30000) {
         struct btl_completion done = {0};
         char *data = new_zeroed(size);
         btl_chain *line = new_line(data, size);
@@ -68,7 +68,7 @@ JOB_TEST(chain_failure, a_cancelled_send_is_taken_back, .ranks = 2)
 
 JOB_TEST(chain_failure, an_arrival_that_does_not_fit_fails_the_run, .ranks = 3)
 {
-    for (size_t size = 10; size <= LARGE; size *= 10000) {
+    for (size_t size = 10; size <= LARGE; size *= 30000) {
         char *data = me.rank ? new_zeroed(size + 1) : new_pattern(size + 1, 1);
         btl_chain *line = new_line(data, size + (me.rank == 0));
         int status = run_chain(line);

@@ -1,7 +1,7 @@
 /* A chain with so many sends that it indexes what they read. */
 #include "support/chains.h"
 
-enum { SENDS = 24, SLICE = 64 << 10, SPAN = 8 * SLICE };
+enum { SENDS = 24, SLICE = 160 << 10, SPAN = 8 * SLICE };
 
 struct slice {
     size_t start, size;

@@ -179,7 +179,7 @@ JOB_TEST(chain_runs, of_many_chains_share_the_smallest_pools, .params = SMALLEST
 
 JOB_TEST(chain_runs, ahead_of_a_chain_yet_to_be_built_are_kept_and_then_held_back, .ranks = 2)
 {
-    enum { RUNS = 500, SIZE = 1000 };
+    enum { RUNS = 1200, SIZE = 1000 };
     atomic_int *ahead = me.scratch;
     char data[SIZE];
     if (me.rank == 1) {

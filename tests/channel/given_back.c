@@ -77,7 +77,9 @@ RANKS_TEST(given_back, a_cancelled_send_fails_its_receive_and_spares_its_twin, .
     if (me.rank == 0) {
         MUST(btl_wait(me.context, &twin, -1));
     } else {
-        CHECK_EQ(btl_tag_receive(me.context, me.next, 1, BTL_TAG_EXACT, buffer, SIZE, NULL, 0, NULL), -EACCES);
+        /* The receiver may come for the bytes before it has heard of the cancel. */
+        int status = btl_tag_receive(me.context, me.next, 1, BTL_TAG_EXACT, buffer, SIZE, NULL, 0, NULL);
+        CHECK_THAT(status == -ECANCELED || status == -EACCES, "the receive gave %d", status);
         memset(buffer, 0, SIZE);
         MUST(btl_tag_receive(me.context, me.next, 2, BTL_TAG_EXACT, buffer, SIZE, NULL, 0, NULL));
         CHECK_PATTERN(buffer, SIZE / 2, 1);

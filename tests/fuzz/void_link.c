@@ -178,6 +178,7 @@ int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct 
     **link = (struct link){.ops = &ops,
                            .name = "fabric",
                            .max_packet = PACKET,
+                           .long_packet = PACKET,
                            .max_inject = PACKET,
                            .loses_packets = true,
                            .max_transfer = LARGEST_TRANSFER,

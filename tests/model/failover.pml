@@ -13,7 +13,8 @@
  * Side 0 sends PACKETS packets and makes WRITES native writes, 0 or 1. Timers are slow and fire when nothing else
  * moves, but a silent path may be abandoned at any time after another has answered, and side 0 repeats up to PROBES
  * hellos early. A path that is down is tried again whenever it is needed, and up to RETRIES times besides. With IDLE a
- * side that waits for nothing probes too. Each NO_* takes out one safeguard. */
+ * side that waits for nothing probes too. Up to RESETS times side 0 alone loses the connection under its write. Each
+ * NO_* takes out one safeguard. */
 
 #define MOST_HELLOS 24
 #define ROOM 4
@@ -66,7 +67,7 @@ hidden byte type, received, serial, count, flags, k, found;
 byte silent;   /* a bit for the path that is */
 byte adopting; /* from 1, the end that must now read the first greeting of a new connection */
 bool replaces; /* that end had a connection before it */
-byte silences, probes, retries;
+byte silences, probes, retries, resets;
 byte made, applied;
 byte write, redo; /* the write's state, and how many packets there are up to its redo */
 bit write_path;
@@ -84,6 +85,7 @@ bit write_path;
 #define PATHS_ABANDONED ((OURS(0).state == ABANDONED) | (OURS(1).state == ABANDONED) << 1)
 #define IS_FENCED(i) (OURS(i).state != BROKEN && OURS(i).state != ABANDONED)
 #define PATHS_ARE_FENCED (IS_FENCED(0) && IS_FENCED(1))
+#define IS_FIRST_FAULT (silences + resets < 2)
 #define KEEPS (me.their_received < me.sent)
 #define WAITS (KEEPS || s == 0 && (write == FLYING || write == QUEUED))
 
@@ -163,6 +165,36 @@ inline transmit(index, what, third, fourth, fifth)
     fi
 }
 
+#ifdef NO_POSTED_FENCE
+#define POSTED_TRANSFERS(i) false
+#else
+#define POSTED_TRANSFERS(i) (s == 0 && (write == FLYING || write == FLUSHED) && write_path == i)
+#endif
+
+#ifdef NO_BROKEN_FENCE
+#define MAY_WRITE(i) POSTED_TRANSFERS(i)
+#else
+#define MAY_WRITE(i) (POSTED_TRANSFERS(i) || OURS(i).state == BROKEN)
+#endif
+
+/* The peer has abandoned the other path. It may have taken a new connection there since, so its word is no fence for
+ * our write. A path that we have cut before loses only its connection, on which the peer may have written. If it forgot
+ * its hello too, the two sides could go on cutting each other's. */
+inline follow_cut()
+{
+    if
+    :: IS_LIVE(1 - p) -> path_cut(1 - p, (MAY_WRITE(1 - p) -> ABANDONED : DOWN))
+#if defined(NO_ABANDONED_FENCE)
+    :: other.state == ABANDONED -> path_cut(1 - p, DOWN)
+#elif defined(NO_RETRY_CUT)
+    :: other.state == DOWN
+#elif defined(NO_BARE_CUT)
+    :: !IS_LIVE(1 - p) -> path_cut(1 - p, other.state)
+#endif
+    :: else -> connection_end(1 - p)
+    fi
+}
+
 inline paths_take_hello()
 {
     if
@@ -171,7 +203,7 @@ inline paths_take_hello()
         here.their_sent = count;
         if
 #ifndef NO_PEER_CUT
-        :: other.state != DOWN && (flags & BIT(1 - p)) -> path_cut(1 - p, DOWN)
+        :: flags & BIT(1 - p) -> follow_cut()
 #endif
         :: else
         fi
@@ -268,6 +300,13 @@ inline take()
     fi
 }
 
+/* An open channel may have no path that is up, and nothing would fence a write on its primary then. */
+#ifdef NO_ACTIVE_CHECK
+#define MAY_START (!me.is_reopening)
+#else
+#define MAY_START (!me.is_reopening && HAS_ACTIVE)
+#endif
+
 #ifdef NO_FENCE
 #define MAY_REDO true
 #else
@@ -358,6 +397,32 @@ inline paths_check()
     skip
 }
 
+/* This is no part of the protocol. It clears what can no longer matter, so that there are fewer states. Greetings keep
+ * their order on a path, so a hello that has yet to be taken is later than `their_hello`. */
+#define MAY_BE_WELCOMED(t, i)                                                                                      \
+    (WIRE(1 - t, i) ?? [HELLO, _, _, _, _] || END(1 - t, i).send_welcome || WIRE(t, i) ?? [WELCOME, _, _, _, _])
+
+inline forget_end(t, i)
+{
+    if
+    :: MAY_BE_WELCOMED(t, i) || END(t, i).state == ABANDONED && MAY_BE_WELCOMED(t, (1 - i))
+    :: else -> END(t, i).stale_hello = 0
+    fi;
+    END(t, i).is_outlived = END(t, i).is_outlived && (IS_SILENT(i) || silences < SILENCES);
+    END(t, i).their_hello = (END(t, i).send_welcome -> END(t, i).their_hello : 0);
+    END(t, i).their_sent = (END(t, i).send_welcome -> END(t, i).their_sent : 0)
+}
+
+inline forget()
+{
+    for (k : 0 .. 3) {
+        forget_end(k / 2, k % 2)
+    }
+    write_path = write_path && (write == FLYING || write == FLUSHED);
+    me.has_returned = me.has_returned && IS_FIRST_FAULT;
+    peer.has_returned = peer.has_returned && IS_FIRST_FAULT
+}
+
 /* There is one of these for each side of each path. */
 active [4] proctype end_of_path() provided (!adopting || adopting == _pid + 1)
 {
@@ -405,6 +470,12 @@ end:
             path_lose()
         }
         :: d_step {
+            !adopting && s == 0 && write == FLYING && write_path == p && resets < RESETS ->
+            resets++;
+            connection_end(p);
+            path_lose()
+        }
+        :: d_step {
             !adopting && IS_OUTLIVED(p) ->
             path_cut(p, ABANDONED);
             paths_choose();
@@ -420,8 +491,7 @@ end:
         }
         :: d_step { !adopting && _pid == 0 && made - (write == REDONE) < PACKETS -> made++ }
         :: d_step {
-            !adopting && s == 0 && WRITES && write == UNPOSTED && p == me.primary && !me.is_reopening &&
-            MAY_SEND(p) ->
+            !adopting && s == 0 && WRITES && write == UNPOSTED && p == me.primary && MAY_START && MAY_SEND(p) ->
             write = FLYING;
             write_path = p;
             transmit(p, WRITE, 0, 0, 0)
@@ -430,6 +500,7 @@ end:
         fi;
         d_step {
             serve();
+            forget();
             adopting = (connects -> 2 * (1 - s) + p + 1 : 0);
             connects = false
         }
@@ -448,9 +519,9 @@ end:
 }
 
 /* A side has moved when its primary is up, and no path that it takes to be up is silent. The keepalive may be needed
- * after a second silence or a return to the better path, because a hello of the peer's can bring a path up. */
+ * after a second fault or a return to the better path, because a hello of the peer's can bring a path up. */
 #define KNOWS_ALL(t) (!(IS_SILENT(0) && END(t, 0).state == UP) && !(IS_SILENT(1) && END(t, 1).state == UP))
-#define HAS_MOVED(t) (silences < 2 && KNOWS_ALL(t) && !sides[t].has_returned && END(t, sides[t].primary).state == UP)
+#define HAS_MOVED(t) (IS_FIRST_FAULT && KNOWS_ALL(t) && !sides[t].has_returned && END(t, sides[t].primary).state == UP)
 
 active proctype judge() provided (!adopting)
 {

@@ -13,14 +13,12 @@ MODEL_copies = resend -DFORTH=3 -DBACK=0 -DWINDOW=2 -DROOM=3 -DRESETS=0 -DDUPLIC
 # Two sides that connect at once, and a connection that then sticks.
 MODEL_replace = replace -DFAULTS=1
 # A path falls silent under packets, and under a write; and then two silences in a row come under a write.
-MODEL_move = failover -DPACKETS=2 -DWRITES=0 -DSILENCES=1 -DPROBES=0 -DRETRIES=1 -DIDLE=1 -DOVERTAKES=1
-MODEL_redo = failover -DPACKETS=0 -DWRITES=1 -DSILENCES=1 -DPROBES=2 -DRETRIES=0 -DIDLE=0 -DOVERTAKES=1
-MODEL_flap = failover -DPACKETS=0 -DWRITES=1 -DSILENCES=2 -DPROBES=0 -DRETRIES=0 -DIDLE=0 -DOVERTAKES=0
-# These two put the write on a path that has come back. They fail, so `make model` leaves them out: paths_take_hello
-# lets a path count as fenced while the peer still has a later connection on it, and the write lands after its redo.
-MODEL_rejoin = failover -DPACKETS=0 -DWRITES=1 -DSILENCES=1 -DPROBES=0 -DRETRIES=1 -DIDLE=1 -DOVERTAKES=0
-MODEL_relapse = failover -DPACKETS=0 -DWRITES=1 -DSILENCES=2 -DPROBES=0 -DRETRIES=1 -DIDLE=1 -DOVERTAKES=0
-MODEL_FAILING = model-rejoin model-relapse
+MODEL_move = failover -DPACKETS=2 -DWRITES=0 -DSILENCES=1 -DPROBES=0 -DRETRIES=1 -DIDLE=1 -DOVERTAKES=1 -DRESETS=0
+MODEL_redo = failover -DPACKETS=0 -DWRITES=1 -DSILENCES=1 -DPROBES=2 -DRETRIES=0 -DIDLE=0 -DOVERTAKES=1 -DRESETS=0
+MODEL_flap = failover -DPACKETS=0 -DWRITES=1 -DSILENCES=2 -DPROBES=0 -DRETRIES=0 -DIDLE=0 -DOVERTAKES=0 -DRESETS=0
+# These two put the write on a path that has come back: beside a reset that one side sees, and a second silence.
+MODEL_rejoin = failover -DPACKETS=0 -DWRITES=1 -DSILENCES=1 -DPROBES=0 -DRETRIES=1 -DIDLE=1 -DOVERTAKES=0 -DRESETS=1
+MODEL_relapse = failover -DPACKETS=0 -DWRITES=1 -DSILENCES=2 -DPROBES=0 -DRETRIES=1 -DIDLE=1 -DOVERTAKES=0 -DRESETS=0
 # Deaths that all can see; and, each beside a death, ranks that give up living ones, and every split of four in two.
 MODEL_shrink = shrink -DRANKS=4 -DCRASHES=2 -DMISTAKES=0 -DSPLITS=0
 MODEL_cut = shrink -DRANKS=3 -DCRASHES=1 -DMISTAKES=3 -DSPLITS=0
@@ -31,16 +29,18 @@ MODEL_FAULTS = ring-NO_STAMP_RELEASE ring-NO_DECOY_CHECK sleep-NO_INJECT_FENCE s
     copies-NO_SENT_COUNT copies-NO_CREDIT_CHECK shrink-NO_ASKING_AROUND shrink-NO_ADOPTION shrink-NO_REPEAT \
     split-NO_MAJORITY split-NO_TIE_BREAK cut-NO_ACCEPTANCE cut-NO_LEDGER split-NO_NEW_ROUND \
     replace-NO_SIFTING replace-NO_TIE_BREAK \
-    move-NO_NEW_HELLO move-NO_DUPLICATE_CHECK redo-NO_FENCE redo-NO_PEER_CUT redo-NO_STALE_CHECK
-MODEL_RUNS = $(addprefix model-,pair ring sleep both twice slow copies replace move redo flap shrink cut split \
-    $(MODEL_FAULTS))
+    move-NO_NEW_HELLO move-NO_DUPLICATE_CHECK redo-NO_FENCE redo-NO_PEER_CUT redo-NO_STALE_CHECK \
+    rejoin-NO_POSTED_FENCE rejoin-NO_BROKEN_FENCE rejoin-NO_RETRY_CUT relapse-NO_ABANDONED_FENCE \
+    relapse-NO_ACTIVE_CHECK flap-NO_BARE_CUT
+MODEL_RUNS = $(addprefix model-,pair ring sleep both twice slow copies replace move redo flap rejoin relapse \
+    shrink cut split $(MODEL_FAULTS))
 
-.PHONY: model $(MODEL_RUNS) $(MODEL_FAILING)
+.PHONY: model $(MODEL_RUNS)
 
 model:
 	@scripts/packages install gcc $(MODEL_PACKAGES)
 	@$(MAKE) -s -j$$(nproc) $(MODEL_RUNS)
 
-$(MODEL_RUNS) $(MODEL_FAILING): model-%:
+$(MODEL_RUNS): model-%:
 	@CC='$(CC)' tests/model/check $(BUILD)/model/$* $(MODEL_$(firstword $(subst -, ,$*))) \
 	    $(addprefix -D,$(word 2,$(subst -, ,$*)))

@@ -376,6 +376,7 @@ static int listen_and_connect(void)
         return status;
     status = try_connecting(btl_listener_port(listener));
     MUST(btl_listener_close(listener));
+    forget_causes();
     return status;
 }
 

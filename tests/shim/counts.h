@@ -10,6 +10,7 @@ enum shim_count {
     SHIM_UNEXPECTED, /* arrivals that found no receive, which efa-direct would have had sent again */
     SHIM_LARGEST_INJECT,
     SHIM_UNREAD_EVENTS,
+    SHIM_LOST_RECEIVES, /* shared receives whose completion went with a connected endpoint that was closed */
     SHIM_COUNTS,
 };
 

@@ -118,6 +118,8 @@ int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
     endpoint->fid.rma = &rma_ops;
     endpoint->fid.atomic = &atomic_ops;
     endpoint->domain = (struct domain *)fid;
+    endpoint->inject_size = settings.profile->inject_size;
+    endpoint->rx_depth = settings.profile->rx_depth;
     if (strncmp(settings.profile->provider, "psm", 3) == 0)
         DEMAND(getenv("FI_PSM2_CONN_TIMEOUT") && getenv("FI_PSM3_CONN_TIMEOUT"),
                "psm aborts the process if a busy peer outlasts its default time for connecting");

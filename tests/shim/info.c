@@ -1,5 +1,5 @@
 /* The two calls that the shim takes over from libfabric, and its way to the real ones. */
-#include "shim.h"
+#include "connected/connected.h"
 #include <dlfcn.h>
 
 #define API_VERSION FI_VERSION(1, 17)
@@ -16,7 +16,7 @@ static void *real_symbol(const char *name)
     return symbol;
 }
 
-static struct fi_info *real_copy(const struct fi_info *info)
+struct fi_info *real_copy(const struct fi_info *info)
 {
     return REAL(fi_dupinfo)(info);
 }
@@ -86,6 +86,11 @@ static uint64_t offered_caps(const struct profile *profile)
            FI_REMOTE_COMM | (profile->atomics ? FI_ATOMIC : 0);
 }
 
+static enum fi_ep_type endpoint_type(const struct profile *profile)
+{
+    return profile->connected ? FI_EP_MSG : FI_EP_RDM;
+}
+
 /* Hints must accept every mode of the profile, and ask for no order and nothing beyond its limits. */
 static bool satisfies(const struct profile *profile, const struct fi_info *hints)
 {
@@ -95,9 +100,12 @@ static bool satisfies(const struct profile *profile, const struct fi_info *hints
         return false;
     if (hints->domain_attr && (profile->mr_mode & ~hints->domain_attr->mr_mode))
         return false;
-    if (ep && ((ep->type != FI_EP_UNSPEC && ep->type != FI_EP_RDM) || ep->max_msg_size > profile->max_msg_size))
+    if (ep &&
+        ((ep->type != FI_EP_UNSPEC && ep->type != endpoint_type(profile)) || ep->max_msg_size > profile->max_msg_size))
         return false;
     if (tx && (tx->msg_order || tx->inject_size > profile->inject_size))
+        return false;
+    if (profile->connected && !connected_satisfies(hints))
         return false;
     return !hints->rx_attr || !hints->rx_attr->msg_order;
 }
@@ -129,6 +137,7 @@ static void disguise(const struct profile *profile, struct fi_info *info, const 
         (struct fi_rx_attr){.caps = info->caps, .mode = info->mode, .size = profile->rx_depth, .iov_limit = 1};
 
     struct fi_ep_attr *ep = info->ep_attr;
+    ep->type = endpoint_type(profile);
     ep->max_msg_size = profile->max_msg_size;
     ep->max_order_raw_size = profile->landing == AFTER_ARRIVAL ? profile->max_msg_size : profile->ordered_size;
     ep->max_order_war_size = ep->max_order_waw_size = 0;
@@ -142,12 +151,20 @@ static void disguise(const struct profile *profile, struct fi_info *info, const 
     domain->mr_iov_limit = 1;
     domain->max_ep_tx_ctx = domain->max_ep_rx_ctx = profile->free_contexts ? 160 : 1;
     domain->cq_data_size = 0;
+    if (profile->connected && hints)
+        connected_grant(info, hints);
 }
 
-static bool is_ours(const struct fi_info *hints)
+static bool asks_for(const struct profile *profile, const struct fi_info *hints)
 {
     const char *name = hints && hints->fabric_attr ? hints->fabric_attr->prov_name : NULL;
-    return settings.profile && (allows(name, "tcp") || allows(name, "net") || allows(name, settings.profile->provider));
+    return profile && (allows(name, "tcp") || allows(name, "net") || allows(name, profile->provider));
+}
+
+/* The name of a core provider also brings what is layered over it. */
+static bool is_ours(const struct fi_info *hints)
+{
+    return settings.profile && (asks_for(settings.profile, hints) || asks_for(settings.profile->core, hints));
 }
 
 /* Appends a profile's offers, and returns the new end of the list. */
@@ -173,7 +190,10 @@ EXPORT int fi_getinfo(uint32_t version, const char *node, const char *service, u
     if (FI_VERSION_LT(REAL(fi_version)(), version))
         return -FI_ENOSYS;
     const char *other = settings.profile->also_offers;
-    offer(settings.profile, version, hints, other ? offer(profile_called(other), version, hints, info) : info);
+    struct fi_info **end = other ? offer(profile_called(other), version, hints, info) : info;
+    if (asks_for(settings.profile->core, hints))
+        end = offer(settings.profile->core, version, hints, end);
+    offer(settings.profile, version, hints, end);
     return *info ? 0 : -FI_ENODATA;
 }
 
@@ -182,7 +202,7 @@ EXPORT int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, vo
     if (inside_shim)
         return real_fabric(attr, fabric, context);
     LOCKED;
-    if (!settings.profile || strcmp(attr->prov_name, settings.profile->provider) != 0)
+    if (!settings.profile || (strcmp(attr->prov_name, settings.profile->provider) != 0 && !is_connected_fabric(attr)))
         return real_fabric(attr, fabric, context);
     if (settings.profile->also_offers && strcmp(attr->name, settings.profile->also_offers) == 0)
         settings.profile = profile_called(attr->name);

@@ -64,6 +64,19 @@ struct operation *operation_start(struct endpoint *endpoint, const struct operat
     return operation;
 }
 
+/* Takes an operation off the lists of those in flight. */
+void operation_withdraw(struct endpoint *endpoint, struct operation *operation)
+{
+    HASH_DELETE(by_id, endpoint->by_id, operation);
+    if (operation->kind == RECEIVE) {
+        DL_DELETE(endpoint->receives, operation);
+        HASH_DELETE(by_target, endpoint->by_target, operation);
+        endpoint->receive_count--;
+    } else {
+        operation->path->operations--;
+    }
+}
+
 /* Queues the completion, unless the operation has finished already. It takes `arrival`. */
 void operation_finish(struct endpoint *endpoint, uint64_t id, int error, struct frame *arrival)
 {
@@ -73,14 +86,7 @@ void operation_finish(struct endpoint *endpoint, uint64_t id, int error, struct 
         free(arrival);
         return;
     }
-    HASH_DELETE(by_id, endpoint->by_id, operation);
-    if (operation->kind == RECEIVE) {
-        DL_DELETE(endpoint->receives, operation);
-        HASH_DELETE(by_target, endpoint->by_target, operation);
-        endpoint->receive_count--;
-    } else {
-        operation->path->operations--;
-    }
+    operation_withdraw(endpoint, operation);
     operation->error = error;
     operation->arrival = arrival;
     operation->due = random_due();

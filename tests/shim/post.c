@@ -1,5 +1,5 @@
 /* The shim's data calls: the rules that they enforce, when they return -FI_EAGAIN, and the faults that they inject. */
-#include "shim.h"
+#include "connected/connected.h"
 
 enum { LEAST_HARMED = 1024 };
 
@@ -9,15 +9,25 @@ static struct path *admit(struct endpoint *endpoint, fi_addr_t address, size_t s
     DEMAND(endpoint->enabled, "a data call before fi_enable");
     DEMAND(size <= settings.profile->max_msg_size, "%zu bytes exceed max_msg_size", size);
     DEMAND(size <= LARGEST_FRAME, "%zu bytes are more than the shim can carry", size);
+    if (endpoint->connection)
+        return traffic_admit(endpoint->connection);
     struct path *path = wire_path(endpoint, vector_name(endpoint->vector, address));
     size_t depth = settings.profile->tx_depth;
     size_t used = settings.profile->queue_for_each_peer ? path->operations : endpoint->transmits;
     return path->frames >= depth || used >= depth || by_chance(16) ? NULL : path;
 }
 
-static void demand_injectable(size_t size)
+static void transmit(struct endpoint *endpoint, struct path *path, struct frame *frame, uint64_t due)
 {
-    DEMAND(size <= settings.profile->inject_size, "%zu bytes exceed inject_size", size);
+    if (endpoint->connection)
+        traffic_send(endpoint->connection, frame, due);
+    else
+        wire_send(endpoint, path, frame, due);
+}
+
+static void demand_injectable(const struct endpoint *endpoint, size_t size)
+{
+    DEMAND(size <= endpoint->inject_size, "%zu bytes exceed inject_size", size);
     if (size > counts[SHIM_LARGEST_INJECT])
         counts[SHIM_LARGEST_INJECT] = size;
 }
@@ -32,22 +42,26 @@ static struct frame *flipped(struct frame *frame, uint64_t *count)
 static void send_message(struct endpoint *endpoint, struct path *path, const void *buffer, size_t size, uint64_t id)
 {
     if (size >= LEAST_HARMED && count_down(&settings.lose)) {
-        operation_finish(endpoint, id, 0, NULL);
+        if (endpoint->connection) /* whose completions keep their order */
+            transmit(endpoint, path, frame_new(&(struct header){.kind = PROBE, .id = id}, NULL, 0), 0);
+        else
+            operation_finish(endpoint, id, 0, NULL);
         return;
     }
     struct frame *frame = frame_new(&(struct header){.kind = SEND, .id = id, .size = size}, buffer, size);
-    wire_send(endpoint, path, flipped(frame, &settings.flip_message), random_due());
+    transmit(endpoint, path, flipped(frame, &settings.flip_message), random_due());
 }
 
 static ssize_t post_inject(struct fid_ep *fid, const void *buffer, size_t size, fi_addr_t address)
 {
     struct endpoint *endpoint = (struct endpoint *)fid;
     LOCKED;
-    demand_injectable(size);
+    demand_injectable(endpoint, size);
     struct path *path = admit(endpoint, address, size);
     if (!path)
         return -FI_EAGAIN;
-    send_message(endpoint, path, buffer, size, 0);
+    struct operation inject = {.kind = SEND, .is_silent = true, .path = path};
+    send_message(endpoint, path, buffer, size, endpoint->connection ? operation_start(endpoint, &inject)->id : 0);
     return 0;
 }
 
@@ -73,9 +87,10 @@ static ssize_t post_receive(struct fid_ep *fid, void *buffer, size_t size, void 
     struct endpoint *endpoint = (struct endpoint *)fid;
     LOCKED;
     DEMAND(endpoint->enabled, "a data call before fi_enable");
+    DEMAND(!endpoint->connection, "a receive was posted on an endpoint, and not on its shared context");
     struct operation receive = {.kind = RECEIVE, .context = context, .target = buffer, .size = size};
     receive.regions[0] = region_for_buffer(endpoint, buffer, size, descriptor, FI_RECV);
-    if (endpoint->receive_count >= settings.profile->rx_depth || by_chance(16))
+    if (endpoint->receive_count >= endpoint->rx_depth || by_chance(16))
         return -FI_EAGAIN;
     operation_start(endpoint, &receive);
     receives_match(endpoint);
@@ -93,7 +108,7 @@ static ssize_t post_write(struct fid_ep *fid, const struct fi_msg_rma *message, 
     DEMAND(size == message->rma_iov->len, "a write's two lengths differ");
     struct operation write = {.kind = WRITE, .context = message->context, .size = size};
     if (flags & FI_INJECT) {
-        demand_injectable(size);
+        demand_injectable(endpoint, size);
     } else {
         write.source = buffer;
         write.regions[0] = region_for_buffer(endpoint, buffer, size, message->desc ? *message->desc : NULL, FI_WRITE);
@@ -115,7 +130,7 @@ static ssize_t post_write(struct fid_ep *fid, const struct fi_msg_rma *message, 
     } else {
         header.id = id;
     }
-    wire_send(endpoint, write.path, flipped(frame_new(&header, buffer, size), &settings.flip_write), due);
+    transmit(endpoint, write.path, flipped(frame_new(&header, buffer, size), &settings.flip_write), due);
     return 0;
 }
 
@@ -144,7 +159,7 @@ static ssize_t post_read(struct fid_ep *fid, void *buffer, size_t size, void *de
         if (frame->path == read.path && frame->header.kind == WRITE && !frame->header.id &&
             frame->header.size <= settings.profile->ordered_size && overlap(&frame->header, &header))
             frame->due = 0;
-    wire_send(endpoint, read.path, frame_new(&header, NULL, 0), random_due());
+    transmit(endpoint, read.path, frame_new(&header, NULL, 0), random_due());
     return 0;
 }
 
@@ -180,7 +195,7 @@ static ssize_t post_compare(struct fid_ep *fid, const struct fi_msg_atomic *mess
     if (!atomic.path)
         return -FI_EAGAIN;
     header.id = operation_start(endpoint, &atomic)->id;
-    wire_send(endpoint, atomic.path, frame_new(&header, NULL, 0), random_due());
+    transmit(endpoint, atomic.path, frame_new(&header, NULL, 0), random_due());
     return 0;
 }
 

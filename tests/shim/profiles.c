@@ -9,10 +9,20 @@ enum { PINNED = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY
      .max_msg_size = UINT32_MAX, .tx_depth = SIZE_MAX, .rx_depth = SIZE_MAX, .free_contexts = 8, \
      .ordered_size = 4096, .bad_key = FI_EINVAL, .atomics = true, .software = true}
 
+/* rxm leaves registrations and RMA to verbs, so these hold for both. */
+#define VERBS .mr_mode = PINNED, .key_size = 4, .max_msg_size = 1 << 30, .landing = AFTER_ARRIVAL, .bad_key = FI_EIO
+#define RXM \
+    "verbs;ofi_rxm", VERBS, .inject_size = 16 << 10, .tx_depth = 128, .rx_depth = 2048, .atomics = true, \
+    .queue_for_each_peer = true
+
+/* This one was read from 1.17 and 2.6. The few atomics of the NIC are left out, since the library takes none. */
+static const struct profile bare_verbs = {
+    "connected", "verbs", VERBS, .inject_size = 256, .tx_depth = 384, .rx_depth = 384, .default_queue = 1024,
+    .connected = true};
+
 static const struct profile profiles[] = {
-    {"verbs", "verbs;ofi_rxm", .mr_mode = PINNED, .key_size = 4, .inject_size = 16 << 10, .max_msg_size = 1 << 30,
-     .tx_depth = 128, .rx_depth = 2048, .landing = AFTER_ARRIVAL, .bad_key = FI_EIO, .atomics = true,
-     .queue_for_each_peer = true},
+    {"verbs", RXM},
+    {"connected", RXM, .core = &bare_verbs},
     {"efa", "efa", "efa", .also_offers = "efa-direct", .name_size = 32, .mr_mode = PINNED, .key_size = 4,
      .inject_size = 4096, .max_msg_size = SIZE_MAX, .tx_depth = 4096, .rx_depth = 8192, .bad_key = FI_EINVAL,
      .atomics = true, .emulates = true, .event_queue = true},

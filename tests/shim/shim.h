@@ -3,6 +3,7 @@
  * It answers for `tcp` and `net` under a real provider's name, so that the library takes that provider's row of quirks,
  * and carries every operation as a message of the TCP provider. A thread stands in for the NIC, so that a target need
  * not poll. A breach of the provider's rules aborts. Calls that the library never makes are left NULL.
+ * Connected endpoints have queues and a wire of their own, in connected/.
  *
  *   SHIM_PROFILE=NAME           the rules to demand, from profiles.c; unset, the shim does nothing
  *   SHIM_LACKS=WORD             what the device lacks: on efa `rdma` or `write`, and on cxi `vni`
@@ -46,11 +47,12 @@ enum landing {
 };
 
 struct profile {
-    const char *name;        /* in SHIM_PROFILE */
-    const char *provider;    /* as fi_getinfo gives it */
-    const char *fabric;      /* NULL where addresses are IP, and otherwise all NICs are on this one */
-    const char *also_offers; /* a profile that is listed first, and whose rules hold once its fabric is opened */
-    size_t name_size;        /* of an address that is not IP */
+    const char *name;           /* in SHIM_PROFILE */
+    const char *provider;       /* as fi_getinfo gives it */
+    const char *fabric;         /* NULL where addresses are IP, and otherwise all NICs are on this one */
+    const char *also_offers;    /* a profile that is listed first, and whose rules hold once its fabric is opened */
+    const struct profile *core; /* the provider beneath, which is listed too, with connected endpoints */
+    size_t name_size;           /* of an address that is not IP */
     int mr_mode;
     uint64_t mode;
     size_t key_size;
@@ -64,6 +66,7 @@ struct profile {
     enum landing landing;
     int bad_key; /* the error for a key that is dead or too narrow; 0 where the target crashes */
     bool atomics;
+    bool connected;           /* its endpoints are FI_EP_MSG */
     bool queue_for_each_peer; /* otherwise one send queue serves all peers */
     bool software;            /* RMA is served only while the target reads its completion queue */
     bool emulates;            /* it does in software the RMA that its device lacks, and that with its own host */
@@ -88,7 +91,8 @@ struct name {
 struct fabric {
     struct fid_fabric fid;
     struct fid_fabric *real;
-    int domains, event_queues;
+    int domains, event_queues, listeners;
+    bool connected;
 };
 
 struct domain {
@@ -98,7 +102,8 @@ struct domain {
     struct fi_info *real_info;
     struct region *by_key, *by_descriptor;
     struct endpoint *endpoints;
-    int queues, vectors;
+    int queues, vectors, shared_receives;
+    int poller; /* watches the sockets of connected endpoints, or is -1 */
     pthread_t nic;
     bool threads;
     bool own_shm; /* FI_LOCAL_COMM was left on */
@@ -143,7 +148,7 @@ struct events {
     int error; /* the latest */
 };
 
-enum kind { SEND, RECEIVE, WRITE, READ, ATOMIC, ANSWER, PROBE };
+enum kind { SEND, RECEIVE, WRITE, READ, ATOMIC, ANSWER, PROBE, CONNECT, ACCEPT, REJECT, READY };
 
 /* The header of a frame on the real provider. `size` bytes follow it in a SEND, a WRITE or an ANSWER. */
 struct header {
@@ -184,6 +189,7 @@ struct operation {
     enum kind kind;
     uint64_t id, due;
     int error;
+    bool is_silent; /* an inject that holds a place in the queues, but is never reported */
     void *context;
     struct path *path;
     struct region *regions[3];
@@ -202,8 +208,10 @@ struct endpoint {
     struct vector *vector;
     struct queue *queue;
     struct events *events;
+    struct connection *connection; /* of which it is a part, or NULL */
     bool enabled;
     int regions;
+    size_t inject_size, rx_depth;
     struct operation *receives, *by_id, *by_context, *by_target;
     size_t receive_count, unexpected_count;
     size_t match_entries; /* the profile's, or 0 where the environment lets software match */
@@ -247,6 +255,7 @@ bool is_emulated(const struct domain *domain, enum kind kind);
 
 /* info.c */
 struct fi_info *real_info_like(const struct fi_info *info);
+struct fi_info *real_copy(const struct fi_info *info);
 void real_info_free(struct fi_info *info);
 int real_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context);
 
@@ -273,6 +282,7 @@ extern struct fi_ops_msg message_ops;
 extern struct fi_ops_rma rma_ops;
 extern struct fi_ops_atomic atomic_ops;
 struct operation *operation_start(struct endpoint *endpoint, const struct operation *model);
+void operation_withdraw(struct endpoint *endpoint, struct operation *operation);
 void operation_finish(struct endpoint *endpoint, uint64_t id, int error, struct frame *arrival);
 void operation_hand_back(struct operation *operation);
 void operation_free(struct endpoint *endpoint, struct operation *operation);
@@ -283,6 +293,7 @@ int wire_open(struct endpoint *endpoint);
 void wire_close(struct endpoint *endpoint);
 struct path *wire_path(struct endpoint *endpoint, const struct name *name);
 struct frame *frame_new(const struct header *header, const void *payload, size_t size);
+void frames_free(struct frame *list);
 void wire_send(struct endpoint *endpoint, struct path *path, struct frame *frame, uint64_t due);
 bool wire_progress(struct endpoint *endpoint);
 void *nic_run(void *domain);
@@ -290,6 +301,8 @@ void *nic_run(void *domain);
 /* target.c */
 bool atomic_supported(enum fi_datatype type, enum fi_op op);
 size_t atomic_size(enum fi_datatype type);
+/* Does a write, read or atomic, and returns its answer, or NULL if the key does not allow it. */
+struct frame *target_access(struct endpoint *endpoint, const struct frame *frame);
 void target_serve(struct endpoint *endpoint, const struct frame *frame);
 void target_serve_in_software(struct endpoint *endpoint);
 /* Lands the writes that are due by `time`, and all those from `source` unless that is NULL. */

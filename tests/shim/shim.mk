@@ -2,7 +2,7 @@
 # LeakSanitizer crashes on dynamic TLS in the tests that dlopen it.
 SHIM = $(BUILD)/tests/shim.so
 
-$(SHIM): $(wildcard tests/shim/*.[ch]) | packages
+$(SHIM): $(wildcard tests/shim/*.[ch] tests/shim/connected/*.[ch]) | packages
 	@mkdir -p $(@D)
 	$(CC) $(PUBLIC_FLAGS) -Wall -Wextra -pthread -fPIC -fvisibility=hidden -ftls-model=initial-exec -shared $(CFLAGS) $(LDFLAGS) \
 	    $(filter %.c,$^) -ldl -o $@

@@ -129,17 +129,14 @@ static void refuse_access(struct endpoint *endpoint, const struct header *reques
                   frame_new(&(struct header){.kind = ANSWER, .id = request->id, .error = error}, NULL, 0), 0);
 }
 
-static void serve_access(struct endpoint *endpoint, const struct frame *frame)
+struct frame *target_access(struct endpoint *endpoint, const struct frame *frame)
 {
     static const uint64_t rights[] = {
         [WRITE] = FI_REMOTE_WRITE, [READ] = FI_REMOTE_READ, [ATOMIC] = FI_REMOTE_READ | FI_REMOTE_WRITE};
     const struct header *request = &frame->header;
     char *place = region_resolve(endpoint, request, rights[request->kind]);
-    bool is_stranger = settings.profile->knows_initiators && !vector_holds(endpoint->vector, &request->source);
-    if (!place || is_stranger) {
-        refuse_access(endpoint, request, is_stranger ? FI_ENOTCONN : settings.profile->bad_key);
-        return;
-    }
+    if (!place)
+        return NULL;
     size_t size = request->kind != WRITE ? request->size : 0;
     struct frame *answer = frame_new(&(struct header){.kind = ANSWER, .id = request->id, .size = size}, NULL, size);
     if (request->kind != WRITE)
@@ -150,8 +147,17 @@ static void serve_access(struct endpoint *endpoint, const struct frame *frame)
         dma(answer->payload, place, size);
     else
         apply_atomic(request, place, answer->payload);
+    return answer;
+}
 
-    if (request->id)
+static void serve_access(struct endpoint *endpoint, const struct frame *frame)
+{
+    const struct header *request = &frame->header;
+    bool is_stranger = settings.profile->knows_initiators && !vector_holds(endpoint->vector, &request->source);
+    struct frame *answer = is_stranger ? NULL : target_access(endpoint, frame);
+    if (!answer)
+        refuse_access(endpoint, request, is_stranger ? FI_ENOTCONN : settings.profile->bad_key);
+    else if (request->id)
         wire_send(endpoint, wire_path(endpoint, &request->source), answer, 0);
     else
         free(answer);

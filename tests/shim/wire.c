@@ -25,7 +25,7 @@ struct frame *frame_new(const struct header *header, const void *payload, size_t
     return frame;
 }
 
-static void frames_free(struct frame *list)
+void frames_free(struct frame *list)
 {
     struct frame *frame, *later;
     DL_FOREACH_SAFE(list, frame, later)

@@ -6,7 +6,7 @@
 #define ONE_PIECE(start, size) &(struct iovec){start, size}, 1
 
 /** A size too large to travel in a packet, so that the payload stays at its sender until the receiver asks for it. */
-#define LARGE (100 * KIB)
+#define LARGE (300 * KIB)
 
 static inline btl_chain *new_chain(uint32_t tag)
 {

@@ -53,6 +53,13 @@ void poll_provider_for(int milliseconds)
         port_poll(port, clock_now());
 }
 
+void forget_causes(void)
+{
+    HOLD_CONTEXT;
+    worker_forget_errors(&me.context->worker);
+    *errors_of(&me.context->worker) = (struct worker_errors){0};
+}
+
 void close_unheard(void)
 {
     MUST(module_destroy(me.module));

@@ -40,3 +40,6 @@ void close_unheard(void);
 
 /** Sends `span` bytes, a multiple of 8, as if they were one record. The channel to the peer must exist. */
 void send_raw_record(btl_endpoint *peer, unsigned lane, const void *bytes, size_t span);
+
+/** Frees the texts of errors that the context keeps for its completions. */
+void forget_causes(void);

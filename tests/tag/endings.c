@@ -22,11 +22,11 @@ static void check_still_in_step(void)
     struct transfer transfer;
     barrier();
     if (me.rank == 1) {
-        start_form(&transfer, me.next, LAST, DEFERRED);
+        start_form(&transfer, me.next, LAST, SYNC);
         MUST(END(&transfer));
     } else {
-        start_receive(&transfer, NULL, 0, 0, size_of(DEFERRED));
-        END_RECEIVE(&transfer, size_of(DEFERRED), DEFERRED);
+        start_receive(&transfer, NULL, 0, 0, size_of(SYNC));
+        END_RECEIVE(&transfer, size_of(SYNC), SYNC);
         CHECK_EQ(transfer.info.tag, LAST);
     }
 }
@@ -59,11 +59,12 @@ RANKS_TEST(tag_cancel, leaves_sends_and_matched_receives_alone, .ranks = 2)
         me.rank ? (void)MUST(END(&transfers[form])) : END_RECEIVE(&transfers[form], size_of(form), form);
 }
 
-/* With one operation, the second large message is deferred too. */
-RANKS_TEST(tag_cancel, of_a_receive_whose_bytes_are_to_come_drops_them, .params = "operations=1")
+/* With one operation, the later large messages have no key on the fabric. */
+RANKS_TEST(tag_cancel, of_a_receive_whose_bytes_are_to_come_drops_them, .params = "operations=1 cross_memory=off",
+           .silent = RANK_BIT(1))
 {
     enum { COUNT = 3 };
-    const size_t sizes[COUNT] = {size_of(RENDEZVOUS), size_of(RENDEZVOUS), size_of(DEFERRED)};
+    const size_t sizes[COUNT] = {size_of(LARGE), size_of(LARGE), 8 * size_of(LARGE)};
     struct transfer transfers[COUNT];
     for (int i = 0; i < COUNT && me.rank == 1; i++)
         start_send(&transfers[i], me.next, i, sizes[i], BTL_TAG_SYNC, i);
@@ -75,6 +76,7 @@ RANKS_TEST(tag_cancel, of_a_receive_whose_bytes_are_to_come_drops_them, .params 
         start_receive(&transfers[i], me.next, i, EXACT, sizes[i]);
         MUST(btl_cancel(TAGGED, &transfers[i].done));
         CHECK_EQ(btl_wait(TAGGED, &transfers[i].done, -1), -ECANCELED);
+        memset(transfers[i].data, 0, sizes[i]);
     }
     quiet_barrier();
     if (me.rank == 0) {
@@ -82,7 +84,7 @@ RANKS_TEST(tag_cancel, of_a_receive_whose_bytes_are_to_come_drops_them, .params 
         END_RECEIVE(&transfers[0], sizes[0], 0);
     }
     for (int i = 0; i < COUNT && me.rank == 1; i++)
-        MUST(END(&transfers[i]));
+        CHECK_EQ(END(&transfers[i]), i ? -ECANCELED : 0);
     check_still_in_step();
     for (int i = 1; i < COUNT && me.rank == 0; i++) {
         CHECK(all_zero(transfers[i].data, sizes[i]));
@@ -94,10 +96,10 @@ RANKS_TEST(tag_cancel, of_a_large_receive_that_has_begun_ends_both_sides, .param
 {
     struct transfer transfer;
     if (me.rank == 1) {
-        start_form(&transfer, me.next, 1, RENDEZVOUS);
+        start_form(&transfer, me.next, 1, LARGE);
     } else {
         await_unexpected(me.next, 1);
-        start_receive(&transfer, me.next, 1, EXACT, size_of(RENDEZVOUS));
+        start_receive(&transfer, me.next, 1, EXACT, size_of(LARGE));
         MUST(btl_cancel(TAGGED, &transfer.done));
     }
     int status = END(&transfer);
@@ -149,7 +151,7 @@ RANKS_TEST(tag_loss, fails_what_names_the_peer_and_keeps_what_came_whole, .victi
     btl_tag_message *claimed;
     skip_if_halting_hangs_provider();
     record_errors();
-    for (enum form form = RENDEZVOUS; form < FORMS && me.rank == 0; form++)
+    for (enum form form = LARGE; form < FORMS && me.rank == 0; form++)
         start_form(&sends[form], me.next, form, form);
     leave_every_form(transfers);
     quiet_barrier();
@@ -157,16 +159,16 @@ RANKS_TEST(tag_loss, fails_what_names_the_peer_and_keeps_what_came_whole, .victi
         sleep_for_ever();
     start_receive(&any, NULL, LAST, EXACT, 8);
     start_receive(&named, me.next, LAST, EXACT, 8);
-    CHECK_EQ(btl_tag_probe(TAGGED, me.next, DEFERRED_FULL, EXACT, NULL, &claimed), 1);
+    CHECK_EQ(btl_tag_probe(TAGGED, me.next, SYNC_FULL, EXACT, NULL, &claimed), 1);
     kill_rank(1);
     CHECK_EQ(END(&named), -ECONNRESET);
-    for (enum form form = RENDEZVOUS; form < FORMS; form++)
+    for (enum form form = LARGE; form < FORMS; form++)
         CHECK_EQ(END(&sends[form]), -ECONNRESET);
-    for (enum form form = 0; form < DEFERRED_FULL; form++) {
+    for (enum form form = 0; form < SYNC_FULL; form++) {
         start_receive(&named, form % 2 ? NULL : me.next, form, EXACT, size_of(form));
-        is_eager(form) ? END_RECEIVE(&named, size_of(form), form) : CHECK_EQ(END(&named), -ECONNRESET);
+        form != LARGE ? END_RECEIVE(&named, size_of(form), form) : CHECK_EQ(END(&named), -ECONNRESET);
     }
-    CHECK_EQ(btl_tag_receive_claimed(claimed, NULL, 0, 0, NULL), -ECONNRESET);
+    CHECK_EQ(btl_tag_receive_claimed(claimed, NULL, 0, 0, NULL), -EMSGSIZE);
     CHECK_EQ(btl_tag_probe(TAGGED, me.next, 0, 0, NULL, NULL), -ECONNRESET);
     CHECK_EQ(btl_tag_receive(TAGGED, me.next, 0, 0, NULL, 0, NULL, 0, NULL), -ECONNRESET);
     CHECK_EQ(btl_tag_send(TAGGED, me.next, 0, NULL, 0, 0, NULL), -ECONNRESET);
@@ -252,7 +254,7 @@ RANKS_TEST(tag_close, of_the_receiver_ends_what_waits_on_both_sides, .ranks = 2)
     }
     start_receive(&any, NULL, LAST, EXACT, 8);
     start_receive(&named, me.next, LAST, 0xff, 8);
-    CHECK_EQ(btl_tag_probe(TAGGED, NULL, SPLIT, EXACT, NULL, &claimed), 1);
+    CHECK_EQ(btl_tag_probe(TAGGED, NULL, IN_PARTS, EXACT, NULL, &claimed), 1);
     MUST(close_module());
     check_ended(&named, -ESHUTDOWN);
     check_ended(&any, -ESHUTDOWN);
@@ -298,7 +300,7 @@ static void send_and_close(void)
 
 Test(tag_close, of_the_sender_waits_for_the_receive)
 {
-    for (enum form form = RENDEZVOUS; form <= DEFERRED; form++)
+    for (enum form form = LARGE; form <= SYNC; form++)
         RUN_RANKS(send_and_close, .data = &form);
 }
 

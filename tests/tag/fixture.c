@@ -11,12 +11,12 @@ size_t size_of(enum form form)
 
 unsigned flags_of(enum form form)
 {
-    return form >= DEFERRED ? BTL_TAG_SYNC : 0;
+    return form >= SYNC ? BTL_TAG_SYNC : 0;
 }
 
 bool is_eager(enum form form)
 {
-    return form < RENDEZVOUS;
+    return form < LARGE;
 }
 
 void start_send(struct transfer *send, btl_endpoint *to, uint64_t tag, size_t size, unsigned flags, uint64_t seed)

@@ -7,8 +7,8 @@
 #define TAGGED btl_tag_context(me.module)
 #define EXACT BTL_TAG_EXACT
 
-/* The ways in which a message travels. A deferred one has a body of either kind. */
-enum form { EMPTY, TINY, WHOLE, SPLIT, RENDEZVOUS, DEFERRED, DEFERRED_FULL, FORMS };
+/* The ways in which a message travels. */
+enum form { EMPTY, TINY, WHOLE, IN_PARTS, LARGE, SYNC, SYNC_FULL, FORMS };
 
 size_t size_of(enum form form);
 /* The flags that a send needs to take that form. */

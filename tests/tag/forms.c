@@ -22,7 +22,8 @@ static void pass(size_t size, unsigned flags, size_t room, bool is_expected)
 static void pass_every_size(void)
 {
     size_t eager = me.attributes.max_eager;
-    const size_t sizes[] = {0, 1, 64, 65, eager, eager + 1, 4 * eager, 4 * eager + 1, 96 * KIB, 96 * KIB + 1, MIB + 3};
+    const size_t sizes[] = {0,      1, 64, 65, eager, eager + 1, 4 * eager, 4 * eager + 1, 128 * KIB, 128 * KIB + 1,
+                            MIB + 3};
     const unsigned flags[] = {0, BTL_TAG_SYNC, BTL_LOCAL, BTL_TAG_AT_ONCE, BTL_TAG_SYNC | BTL_LOCAL | BTL_TAG_AT_ONCE};
     for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++)
         pass(sizes[i / 2], 0, sizes[i / 2] + i % 3, i % 2);
@@ -139,7 +140,7 @@ RANKS_TEST(tag_flags, at_once_leaves_the_completion_alone, .ranks = 2)
         make_room(&receive, size);
         int got = btl_tag_receive(TAGGED, me.next, 1, EXACT, receive.data, size, &receive.info, BTL_TAG_AT_ONCE,
                                   &receive.done);
-        CHECK(got == is_eager(form) && btl_done(&receive.done) == got);
+        CHECK(got == (form != LARGE) && btl_done(&receive.done) == got);
         END_RECEIVE(&receive, size, form);
         MUST(END(&send));
     }

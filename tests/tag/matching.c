@@ -61,7 +61,7 @@ RANKS_TEST(tag_matching, keeps_each_senders_order_across_forms, .ranks = 3)
         MUST(END(&transfers[i]));
     for (int i = 0; i < 2 * EACH && me.rank == 0; i++) {
         /* The first few name the later rank, and so pass the other's messages. */
-        start_receive(transfers, i < 4 ? me.peers[2] : NULL, 5, i % 2 ? EXACT : 0, size_of(RENDEZVOUS));
+        start_receive(transfers, i < 4 ? me.peers[2] : NULL, 5, i % 2 ? EXACT : 0, size_of(LARGE));
         MUST(btl_wait(TAGGED, &transfers->done, -1));
         int rank = (int)btl_endpoint_proc(transfers->info.source);
         enum form form = (next[rank]++ * 3 + rank) % FORMS;
@@ -270,7 +270,7 @@ static void take_turns(int index)
         if (me.rank)
             start_send(&transfer, me.next, 1, size_of(i % FORMS), flags_of(i % FORMS), i);
         else
-            start_receive(&transfer, me.next, 1, EXACT, size_of(RENDEZVOUS));
+            start_receive(&transfer, me.next, 1, EXACT, size_of(LARGE));
         turn++;
         me.rank ? (void)MUST(END(&transfer)) : END_RECEIVE(&transfer, size_of(i % FORMS), i);
     }
@@ -283,7 +283,7 @@ RANKS_TEST(threads_tag, keep_the_order_of_their_turns, .ranks = 2)
 
 static void converse(int index)
 {
-    char *data = new_zeroed(size_of(RENDEZVOUS));
+    char *data = new_zeroed(size_of(LARGE));
     for (int i = 0; i < TURNS; i++) {
         size_t size = size_of(i % FORMS);
         if (i % 2 == me.rank) {

@@ -139,7 +139,7 @@ JOB_TEST(job_messages, are_not_lost_to_a_receive_that_timed_out, .ranks = 2)
 
 JOB_TEST(job_messages, hold_back_a_sender_that_is_far_ahead, .ranks = 2)
 {
-    enum { COUNT = 600, SIZE = 1000 };
+    enum { COUNT = 1200, SIZE = 1000 };
     atomic_int *sent = me.scratch;
     if (me.rank == 0) {
         UNTIL(*sent > 50);
@@ -152,9 +152,9 @@ JOB_TEST(job_messages, hold_back_a_sender_that_is_far_ahead, .ranks = 2)
     }
 }
 
-JOB_TEST(job_messages, that_are_small_and_beyond_the_budget_need_no_get, .ranks = 2)
+JOB_TEST(job_messages, that_are_small_and_beyond_the_budget_still_pack, .ranks = 2)
 {
-    enum { COUNT = 2000 };
+    enum { COUNT = 6000 };
     static uint64_t words[COUNT];
     struct btl_completion done = {0};
     btl_chain *chain;

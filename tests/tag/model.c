@@ -59,7 +59,7 @@ static void take_step(int index, uint64_t *random)
     struct event *event = &events[index];
     uint64_t choice = next_random(random) % 20, number = next_random(random), mask = masks[number % COUNT_OF(masks)];
     btl_endpoint *source = number & 1 << 20 ? me.next : NULL;
-    size_t size = next_random(random) % (size_of(number % 3 ? SPLIT : RENDEZVOUS) + 1);
+    size_t size = next_random(random) % (size_of(number % 3 ? IN_PARTS : LARGE) + 1);
     /* Sends and receives take turns to be ahead. */
     bool sends = choice < (index / 60 % 2 ? 4 : 14);
     *event = (struct event){OTHER, next_random(random) % TAGS, sends ? EXACT : mask, size, .match = NONE};

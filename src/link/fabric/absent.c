@@ -48,6 +48,7 @@ int absent_link_open(const struct params *params, struct link **link, struct fab
                       .unsafe_writes = true,
                       .is_over_tcp = quirks->over_sockets,
                       .is_confined = true};
+    (*link)->long_packet = (*link)->max_packet * (quirks->over_sockets ? LONG_PACKET_FACTOR : 1);
     log_print(LOG_INFO, "only the local link is open, since every peer is on this host");
     *facts = (struct fabric_facts){.provider = "local", .domain = ""};
     return 0;

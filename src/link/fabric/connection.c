@@ -97,6 +97,7 @@ void connection_come_up(struct fabric_connection *connection)
 {
     struct fabric_route *route = connection->route;
     connection->is_up = true;
+    socket_stop_pacing(connection->socket);
     if (!route)
         return;
     route->tx = connection->endpoint;

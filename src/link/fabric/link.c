@@ -87,6 +87,7 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
         .ops = &fabric_ops,
         .name = "fabric",
         .max_packet = packet,
+        .long_packet = quirks->connects && quirks->over_sockets ? LONG_PACKET_FACTOR * packet : packet,
         .max_inject = quirks->lazy_inject ? 0 : inject,
         .max_transfer = min_u64(largest, LARGEST_TRANSFER),
         .gather = packet,

@@ -147,7 +147,7 @@ static int refill(struct fabric_port *port)
 {
     while (port->spent) {
         struct receive *receive = port->spent;
-        ssize_t result = PROGRESSING(port, fi_recv(port->rx, receive->packet, port->port.link->max_packet,
+        ssize_t result = PROGRESSING(port, fi_recv(port->rx, receive->packet, port->port.link->long_packet,
                                                    port->descriptor, FI_ADDR_UNSPEC, receive));
         if (unlikely(result != 0))
             return fabric_posted("fi_recv", result);
@@ -158,7 +158,7 @@ static int refill(struct fabric_port *port)
 
 static int post_receives(struct fabric_link *fabric, struct fabric_port *port)
 {
-    size_t stride = round_up(sizeof(struct receive) + fabric->link.max_packet, CACHE_LINE);
+    size_t stride = round_up(sizeof(struct receive) + fabric->link.long_packet, CACHE_LINE);
     port->buffers_size = CACHE_LINE + fabric->receives * stride;
     if (!(port->buffers = pages_allocate(port->buffers_size)))
         return fail_memory();

@@ -151,6 +151,18 @@ void socket_disclaim(int socket)
     unlock_table();
 }
 
+/* BBR paces each burst at the rate of earlier ones, which on a short wire costs a large message a third of its speed.
+ * Its gain is on long wires with loss, so it stays there. Reno is the one other choice that needs no privilege. */
+void socket_stop_pacing(int socket)
+{
+    char name[16] = "";
+    struct tcp_info info = {.tcpi_rtt = UINT32_MAX};
+    getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name, &(socklen_t){sizeof name - 1});
+    getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    if (strcmp(name, "bbr") == 0 && info.tcpi_rtt * MICROSECOND < LONG_WIRE)
+        setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+}
+
 void socket_reset(int socket)
 {
     (void)!connect(socket, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));

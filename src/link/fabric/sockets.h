@@ -23,3 +23,5 @@ void socket_reset(int socket);
 unsigned socket_failed_tries(int socket);
 enum { SOCKET_IS_DEAD = 256 };
 bool socket_is_connected(int socket);
+/* Turns the pacing of a connected socket off, where that only costs. */
+void socket_stop_pacing(int socket);

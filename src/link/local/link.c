@@ -67,6 +67,7 @@ int local_link_open(const struct params *params, size_t max_packet, bool threads
     local->link = (struct link){.ops = &ops,
                                 .name = "local",
                                 .max_packet = max_packet,
+                                .long_packet = max_packet,
                                 .max_inject = max_packet,
                                 .max_transfer = LARGEST_TRANSFER,
                                 .gather = min_u64(LOCAL_GATHER, max_packet),

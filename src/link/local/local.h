@@ -53,6 +53,7 @@ struct inbox {
     _Alignas(APART) atomic_uint sleeping;  /* not 0 while the owner sleeps, and different for each sleep */
     _Alignas(APART) atomic_uint called;    /* some bit of `callers` is set */
     _Atomic uint64_t callers[INBOX_WORDS]; /* a bit for each slot that asks to be polled */
+    _Alignas(APART) _Atomic uint64_t presence;
     _Alignas(APART) atomic_uint chunk_users[INBOX_CHUNKS]; /* the number of a slot, from 1; or 0 for a free chunk */
     _Alignas(APART) atomic_int senders[INBOX_SLOTS];       /* each slot's pid, or 0 */
 };

@@ -59,6 +59,7 @@ static int open_inbox(struct local_link *local, struct local_port *port)
     if (status < 0)
         return status;
     port->inbox = mapping;
+    port->port.presence = &port->inbox->presence;
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno("making a pipe");
     port->port.descriptor = ends[0];
@@ -143,6 +144,7 @@ static NOINLINE bool read_chunk(struct local_port *port, struct ring *ring, uint
         return false;
     ring_advance(ring, CACHE_LINE);
     port->used_chunks = true;
+    port_show_presence(&port->port, clock_now());
     port->port.deliver(port->port.owner, chunk_at(local, port->inbox, index), size);
     store_release(&port->inbox->chunk_users[index], 0);
     return true;
@@ -179,6 +181,8 @@ static NOINLINE int read_from(struct local_port *port, unsigned first)
         count += drain(port, reader, &reader->rings[0]);
         count += drain(port, reader, &reader->rings[1]);
     }
+    if (count >= BURST)
+        port_show_presence(&port->port, clock_now());
     port->depth--;
     return count;
 }

@@ -24,6 +24,7 @@ static int attach(struct local_route *route, const struct local_name *name, int 
     if (file < 0 || !(route->inbox = shared_file_map(file, 0, local->inbox_size)))
         return fail(-EHOSTUNREACH, "its inbox cannot be opened");
     route->facts = route->inbox->facts;
+    route->route.presence = &route->inbox->presence;
     if (route->facts.nonce != name->nonce || route->facts.ring_size != local->ring_size ||
         route->facts.bell.pid != route->pid || (route->facts.heap_size && route->facts.heap.pid != route->pid))
         return fail(-EHOSTUNREACH, "its inbox is not the one that it named");

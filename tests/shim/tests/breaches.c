@@ -1,11 +1,6 @@
 /* The shim must catch each breach of a provider's rules, or passing under it would mean nothing. */
 #include "rig.h"
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 static void send_with(void *desc, const void *buffer, size_t size, void *context)
 {
@@ -220,11 +215,7 @@ static void leak_at_exit(void)
     exit(0);
 }
 
-static const struct breach {
-    const char *profile;
-    void (*commit)(void);
-    const char *words;
-} breaches[] = {
+static const struct breach breaches[] = {
     {"verbs", no_descriptor, "no descriptor"},
     {"verbs", outside_descriptor, "outside its descriptor"},
     {"verbs", closed_descriptor, "descriptor is closed"},
@@ -257,40 +248,6 @@ static const struct breach {
     {"verbs", leak_region, "before its registrations"},
     {"verbs", leak_at_exit, "6 objects leaked"},
 };
-
-static atomic_bool has_aborted;
-
-/* The thread that aborts, which may be the NIC's, stays here. */
-static void on_abort(int signal_number)
-{
-    (void)signal_number;
-    has_aborted = true;
-    for (;;)
-        pause();
-}
-
-static void *commit(void *data)
-{
-    const struct breach *breach = data;
-    breach->commit();
-    FAIL("the shim let \"%s\" pass", breach->words);
-}
-
-static void commit_breach(void)
-{
-    const struct breach *breach = me.plan->data;
-    int log = memfd_create("stderr", 0), saved = dup(STDERR_FILENO);
-    pthread_t thread;
-    CHECK(log >= 0 && saved >= 0);
-    dup2(log, STDERR_FILENO);
-    sigaction(SIGABRT, &(struct sigaction){.sa_handler = on_abort}, NULL);
-    CHECK_EQ(pthread_create(&thread, NULL, commit, (void *)breach), 0);
-    QUIETLY_UNTIL(has_aborted);
-    dup2(saved, STDERR_FILENO);
-    char text[512] = "";
-    CHECK(pread(log, text, sizeof text - 1, 0) > 0);
-    CHECK_THAT(strstr(text, breach->words), "expected \"%s\", but the shim said: %s", breach->words, text);
-}
 
 Test(unit_shim, aborts_on_each_breach)
 {

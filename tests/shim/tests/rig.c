@@ -18,24 +18,32 @@ struct fid_mr *rig_register(void *address, size_t size, uint64_t access)
     return mr;
 }
 
-static void open_rig(void)
+void rig_load(void)
 {
     void *shim = dlopen(SHELL(0, "printf %%s \"$BUILD/tests/shim.so\""), RTLD_NOW);
     CHECK_THAT(shim, "%s", dlerror());
     rig.getinfo = dlsym(shim, "fi_getinfo");
-    __typeof__(&fi_fabric) open_fabric = dlsym(shim, "fi_fabric");
+    rig.open_fabric = dlsym(shim, "fi_fabric");
+    rig.count = dlsym(shim, "shim_count");
+    rig.open_objects = dlsym(shim, "shim_open_objects");
 
     rig.hints = fi_allocinfo();
     rig.hints->caps = FI_MSG | FI_RMA;
+    rig.hints->ep_attr->type = FI_EP_RDM;
     setenv("FI_PSM2_CONN_TIMEOUT", "300", 0);
     setenv("FI_PSM3_CONN_TIMEOUT", "300", 0);
     rig.hints->mode = FI_CONTEXT | FI_CONTEXT2;
     rig.hints->domain_attr->name = strdup("lo");
     rig.hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+}
+
+static void open_rig(void)
+{
+    rig_load();
     MUST(rig.getinfo(FI_VERSION(1, 17), NULL, NULL, 0, rig.hints, &rig.info));
     while (shim_is("efa") && strcmp(rig.info->fabric_attr->name, "efa") != 0)
         rig.info = rig.info->next;
-    MUST(open_fabric(rig.info->fabric_attr, &rig.fabric, NULL));
+    MUST(rig.open_fabric(rig.info->fabric_attr, &rig.fabric, NULL));
     MUST(fi_domain(rig.fabric, rig.info, &rig.domain, NULL));
     MUST(fi_av_open(rig.domain, &(struct fi_av_attr){.type = FI_AV_TABLE}, &rig.av, NULL));
     MUST(fi_cq_open(rig.domain, &(struct fi_cq_attr){.format = FI_CQ_FORMAT_MSG}, &rig.cq, NULL));
@@ -52,7 +60,7 @@ static void open_rig(void)
     rig_body();
 }
 
-void with_rig(const char *profile, enum temper temper, void (*body)(void), const void *data)
+void rig_choose(const char *profile, enum temper temper)
 {
     /* libfabric is slow to start, so let it do that once, before the forks. */
     struct fi_info *all = NULL;
@@ -60,6 +68,11 @@ void with_rig(const char *profile, enum temper temper, void (*body)(void), const
     fi_freeinfo(all);
     setenv("SHIM_PROFILE", profile, 1);
     setenv("SHIM_CALM", temper == CALM ? "1" : "0", 1);
+}
+
+void with_rig(const char *profile, enum temper temper, void (*body)(void), const void *data)
+{
+    rig_choose(profile, temper);
     rig_body = body;
     RUN_RANKS(open_rig, BARE_PROCESS, .data = data);
 }

@@ -1,5 +1,6 @@
 /* One endpoint of the shim, driven by hand and talking to itself. */
 #pragma once
+#include "shim/counts.h"
 #include "support/harness.h"
 #include "support/shell.h"
 #include <rdma/fabric.h>
@@ -16,6 +17,9 @@ enum temper { CALM, MISCHIEVOUS };
 
 struct rig {
     __typeof__(&fi_getinfo) getinfo;
+    __typeof__(&fi_fabric) open_fabric;
+    __typeof__(&shim_count) count;
+    int (*open_objects)(void);
     struct fi_info *hints, *info;
     struct fid_fabric *fabric;
     struct fid_domain *domain;
@@ -30,6 +34,21 @@ struct rig {
 };
 
 extern struct rig rig;
+
+struct breach {
+    const char *profile;
+    void (*commit)(void);
+    const char *words;
+};
+
+/* A body whose data is a breach. The shim must abort with its words. */
+void commit_breach(void);
+
+/* Chooses the profile for the ranks that are started next. */
+void rig_choose(const char *profile, enum temper temper);
+
+/* Loads the shim into this rank, and makes hints that every profile satisfies. */
+void rig_load(void);
 
 /* Runs `body` in a process of its own, with the rig open. */
 void with_rig(const char *profile, enum temper temper, void (*body)(void), const void *data);

@@ -1,4 +1,4 @@
-#include "tag/index.h"
+#include "base/index.h"
 #include <stdlib.h>
 
 static size_t bucket_count(const struct index *index)
@@ -73,6 +73,14 @@ void index_remove(struct index *index, struct index_entry *entry)
         entry->next->neighbour = entry->neighbour;
         *place = entry->next;
     }
+}
+
+void index_shrink(struct index *index)
+{
+    if (index->keys || !index->grown)
+        return;
+    index_destroy(index);
+    *index = (struct index){0};
 }
 
 void index_destroy(struct index *index)

@@ -19,10 +19,18 @@ struct index {
     struct index_entry *first_buckets[INDEX_FIRST_BUCKETS];
 };
 
+/* Two keys may happen to be equal, so a search checks what it finds. */
+static inline uint64_t index_key(uintptr_t scope, uint64_t number)
+{
+    return scope * 0xff51afd7ed558ccd + number;
+}
+
 /* Returns NULL if there is none. */
 struct index_entry *index_oldest(struct index *index, uint64_t key);
 void index_append(struct index *index, struct index_entry *entry, uint64_t key);
 void index_remove(struct index *index, struct index_entry *entry);
+/* Frees the buckets of an index that is empty. */
+void index_shrink(struct index *index);
 void index_destroy(struct index *index);
 
 /* Sets `entry` to each of a key's entries, from the oldest on. */
