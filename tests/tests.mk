@@ -1,8 +1,8 @@
 # make test       installs what is missing, builds, and runs tests/run on EVERYDAY_LINKS with TEST_ARGS
 # make test-all   does the same, and then runs it on OTHER_LINKS
 # make tests      only builds. Other makefiles add what the suite needs as prerequisites of this target.
-EVERYDAY_LINKS = unit shim local tcp shim-verbs
-OTHER_LINKS = shm rxm sockets shim-efa-direct shim-cxi shim-efa shim-opx shim-psm2 shim-psm3 shim-unknown
+EVERYDAY_LINKS = unit shim local tcp shim-connected
+OTHER_LINKS = shm rxm sockets shim-verbs shim-efa-direct shim-cxi shim-efa shim-opx shim-psm2 shim-psm3 shim-unknown
 TEST_PACKAGES = libcriterion-dev g++ iproute2 lld locales
 # These folders hold programs and libraries of their own, which are not part of the Criterion suite.
 OUTSIDE_SUITE = tests/arm/% tests/shim/% tests/fuzz/% tests/mpi/% tests/release/%

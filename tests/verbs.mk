@@ -1,4 +1,4 @@
-# The tests on verbs;ofi_rxm, in an emulated machine with a software RDMA device (see scripts/soft-roce).
+# The tests on verbs, in an emulated machine with a software RDMA device (see scripts/soft-roce).
 # make test-verbs         all but the slow suites, with libfabric's own cache off and on
 # make test-verbs-short   stale registrations, the cache, btl_check and killed peers, in one boot
 VERBS_PACKAGES = iproute2 ibverbs-providers

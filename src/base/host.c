@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -186,4 +187,13 @@ unsigned host_core_quota(void)
             least = min_u64(least, (quota + period - 1) / period);
     }
     return (unsigned)least;
+}
+
+int descriptors_join(const int *descriptors, size_t count)
+{
+    int epoll = epoll_create1(EPOLL_CLOEXEC);
+    for (size_t i = 0; i < count && epoll >= 0; i++)
+        if (epoll_ctl(epoll, EPOLL_CTL_ADD, descriptors[i], &(struct epoll_event){.events = EPOLLIN}) < 0)
+            close_descriptor(&epoll);
+    return epoll;
 }

@@ -63,3 +63,5 @@ int thread_start(pthread_t *thread, const char *name, void *(*body)(void *), voi
 
 /* Closes a descriptor unless it is -1, and makes it -1. */
 void close_descriptor(int *descriptor);
+/* Returns a new descriptor that is readable when one of these is, or -1. */
+int descriptors_join(const int *descriptors, size_t count);

@@ -45,10 +45,12 @@ static ALWAYS_INLINE bool budget_charge(struct channel *channel, enum space spac
 COLD void budget_send_refund(struct channel *channel, enum space space, enum lane lane);
 const char *budget_read_refund(struct channel *channel, enum lane lane, const char *at, const char *end);
 
-/* A message that was charged for has been received or dropped. */
+/* A message that was charged for has been received or dropped. A refund leaves when it is three eighths of what the
+ * messages that still wait have left of the budget. */
 static ALWAYS_INLINE void budget_refund(struct channel *channel, enum space space, size_t cost)
 {
-    if (unlikely((channel->lease.budgets[space].to_refund += cost) >= 3 * BUDGET / 8))
+    size_t due = channel->lease.budgets[space].to_refund += cost;
+    if (unlikely(due >= BUDGET / 32) && 5 * due + 3 * channel->lease.budgets[space].owed >= 3 * (size_t)BUDGET)
         budget_send_refund(channel, space, LANE_RESULT);
 }
 

@@ -55,7 +55,7 @@ struct channel {
     struct channel_lists lists;
     FLOOR_STATE(29) operations; /* see operation/operation.h */
     FLOOR_STATE(5) rma;         /* see rdma/rdma.h */
-    FLOOR_STATE(12) transfers;  /* see transfer/transfers.h */
+    FLOOR_STATE(13) transfers;  /* see transfer/transfers.h */
     FLOOR_STATE(3) payloads;    /* see message/message.h */
     FLOOR_STATE(1) tag;         /* see tag/peer.h */
 };

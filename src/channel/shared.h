@@ -4,8 +4,8 @@
 #include "rcache/region.h"
 #include <btl/message.h>
 
+struct btl_tag_message;
 struct channel;
-struct incoming;
 struct worker;
 
 /* Takes as many records of its own kind from `at` as it likes, and returns where it stopped. It returns `at` itself to
@@ -27,8 +27,8 @@ struct upcalls {
     int (*open_ports)(struct worker *worker); /* does worker_open_ports, and has sleepers watch the new ones */
     /* Moves a channel's transfers on, and returns whether to call again soon, whatever the peer does. */
     bool (*serve_transfers)(struct channel *channel);
-    /* Takes a tagged message out of the unexpected ones, and returns whether it was there. */
-    bool (*withdraw_offer)(struct channel *channel, const struct incoming *incoming);
+    /* Takes a tagged message out of the unexpected ones, and frees it. */
+    void (*withdraw_offer)(struct btl_tag_message *message);
     /* These run once, in this order, after a channel's operations have failed. */
     void (*fail_transfers)(struct channel *channel);
     void (*fail_receives)(struct channel *channel);

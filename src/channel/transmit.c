@@ -246,9 +246,12 @@ static bool lengthen(struct channel *channel, enum lane lane, size_t span)
 }
 
 /* Finds room for a record: in the open packet, or else in a new one. */
-static int claim(struct channel *channel, enum lane lane, size_t span, unsigned flags, char **at)
+static int claim(struct channel *channel, enum lane lane, struct record record, unsigned flags, char **at)
 {
-    if (unlikely(span >= LONG_RECORD))
+    /* Active messages have no budget, so only the count of packets bounds them. */
+    size_t span = record_span(record.head, record.body);
+    bool is_long = span >= LONG_RECORD && record.kind != RECORD_MESSAGE;
+    if (unlikely(is_long))
         lengthen(channel, lane, span);
     if (likely(!(flags & BTL_NOW)) && (*at = tx_claim(&channel->transmit.lanes[lane], span)))
         return 0;
@@ -261,7 +264,7 @@ static int claim(struct channel *channel, enum lane lane, size_t span, unsigned 
     if (unlikely(!fragment) && !((flags & POST_FORCED) && (fragment = take_reserve(pool))))
         return -ENOMEM;
     /* Beyond the pool's limit, a packet that could leave gathers nothing. That caps the number of open packets. */
-    size_t most = span >= LONG_RECORD ? channel->transmit.long_gather : channel->transmit.gather;
+    size_t most = is_long ? channel->transmit.long_gather : channel->transmit.gather;
     append(channel, lane, fragment, span, unlikely(crowded) && may_send(channel, lane) ? 0 : most);
     *at = fragment_records(fragment);
     return 0;
@@ -313,7 +316,7 @@ int channel_post(struct channel *channel, enum lane lane, const struct record_pa
     if ((channel->transmit.in_place || !((flags & POST_TRACKED) || parts->packer)) &&
         channel_send_inline(channel, lane, parts, flags))
         return 0;
-    int status = claim(channel, lane, record_span(parts->record.head, parts->record.body), flags, &at);
+    int status = claim(channel, lane, parts->record, flags, &at);
     if (unlikely(status < 0))
         return status;
     record_write(at, parts);

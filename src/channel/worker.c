@@ -28,7 +28,7 @@ int worker_open(struct worker *worker, struct shared_state *shared, unsigned ind
     worker->turn.round = 1;
     worker->transmit.spare_credits = (unsigned)shared->params.credit_pool;
     worker->ports.defers_fabric =
-        index >= shared->params.receivers && shared->links[LINK_LOCAL] && shared->links[LINK_FABRIC]->connects;
+        index >= shared->params.receivers && shared->links[LINK_LOCAL] && link_sees_host(shared->links[LINK_FABRIC]);
     worker_set_delay(worker, shared->params.pack_delay);
     /* One fragment more, because the reserve is not the program's to count on. */
     fragment_pool_init(&worker->transmit.fragments, shared->links[LINK_FABRIC], shared->params.fragments + 1);

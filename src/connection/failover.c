@@ -131,7 +131,7 @@ void paths_try_spare_rails(struct channel *channel)
 static enum link_evidence probe_path(const struct path *path, bool suspect)
 {
     enum link_evidence evidence = path->route->ops->probe(path->route, suspect && path->state != PATH_UNTRIED);
-    if (evidence != LINK_UNKNOWN || !path->breakage.status || path->route->link->connects)
+    if (evidence != LINK_UNKNOWN || !path->breakage.status || link_sees_host(path->route->link))
         return evidence;
     int status = cause_restate(path->breakage.cause, path->breakage.status);
     return suspect && (status == -ECONNREFUSED || status == -ENOENT) ? LINK_REFUSED : LINK_UNREACHABLE;

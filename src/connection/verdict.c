@@ -46,7 +46,7 @@ static bool is_mute(const struct channel *channel, bool suspect)
     const struct link *link = channel->route->link;
     bool refuses = suspect && channel->transmit.stalled && !channel->transmit.posted;
     bool swallows = link->is_over_tcp && keepalive_silence(channel) && channel_primary(channel)->route->posted_controls;
-    return !link->connects && (refuses || swallows) && channel->endpoint->address.has_thread &&
+    return !link_sees_host(link) && (refuses || swallows) && channel->endpoint->address.has_thread &&
            !endpoint_shares_host(channel->endpoint);
 }
 

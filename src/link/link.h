@@ -98,8 +98,8 @@ struct link {
     bool unsafe_reads;  /* gets must go by record */
     bool unsafe_writes; /* and so must puts */
     bool loses_packets; /* a connection can break, and then what was on its way is gone */
-    bool connects; /* it owns its connections: it can cut one, reports its loss, and can tell a death from an outage */
-    bool is_over_tcp; /* the kernel rides out an outage beneath it */
+    bool connects;      /* it owns its connections: it can cut one, and reports its loss */
+    bool is_over_tcp;   /* the kernel rides out an outage beneath it */
     bool pins;
     bool keys_linger;      /* a key may reach more than was registered, and work after deregister_memory */
     bool writers_can_read; /* LINK_REMOTE_WRITE lets a peer read too */
@@ -153,6 +153,12 @@ static inline void port_set_receiver(struct link_port *port, link_receiver deliv
 {
     port->deliver = deliver;
     port->owner = owner;
+}
+
+/* Whether a probe tells at once if the peer's host answers, whatever the peer is doing. */
+static inline bool link_sees_host(const struct link *link)
+{
+    return link->connects && link->is_over_tcp;
 }
 
 /* What a greeting says of the connection that carries it. It is all zero unless the link `connects`. */

@@ -77,12 +77,14 @@ static int fetch(struct btl_payload *payload, const struct buffer *sink, struct 
         payload->completion = completion_inner(end_fetch);
     }
     struct btl_completion *counting = completion ? completion : &payload->completion;
-    int result = incoming_accept(payload->incoming, sink, counting);
-    payload->incoming = NULL;
+    int result = completion ? incoming_hold_flush(payload->incoming, completion) : 0;
     if (result < 0)
-        completion_fail(channel->worker, counting, result);
-    if (result != 0)
-        completion_pass(channel->worker, counting);
+        return refusal_is_final(result);
+    /* The completion must not end before it has been given the error. */
+    completion_add(counting, 1);
+    result = incoming_accept(payload->incoming, sink, counting);
+    payload->incoming = NULL;
+    completion_end(channel->worker, counting, result < 0 ? result : 0);
     if (completion)
         drop(&payload->ref);
     return 0;

@@ -68,16 +68,10 @@ static void lose_channel(struct channel *channel)
     tag_peer_release(peer);
 }
 
-static bool withdraw_offer(struct channel *channel, const struct incoming *incoming)
+static void withdraw_offer(struct btl_tag_message *copy)
 {
-    struct btl_tag_message *copy = *peer_place(channel) ? (*peer_place(channel))->unexpected : NULL;
-    while (copy && (copy->message.is_whole || copy->message.incoming != incoming))
-        copy = copy->next;
-    if (!copy)
-        return false;
     unexpected_remove(copy);
     unexpected_free(copy);
-    return true;
 }
 
 void tag_register(struct shared_state *shared)

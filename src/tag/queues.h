@@ -118,6 +118,8 @@ static ALWAYS_INLINE int unexpected_append(const struct tagged *message)
         copy->message.bytes = (char *)(copy + 1);
         copy_bytes(copy + 1, message->bytes, message->size);
     }
+    if (unlikely(!copy->message.is_whole))
+        incoming_set_unmatched(copy->message.incoming, copy);
     DL_APPEND(peer->unexpected, copy);
     DL_APPEND2(matcher->unexpected.all, copy, earlier, later);
     if (!matcher->unexpected.unindexed)
@@ -135,6 +137,8 @@ static ALWAYS_INLINE void unexpected_remove(struct btl_tag_message *copy)
         unexpected_unindex(copy);
     else if (matcher->unexpected.unindexed == copy)
         matcher->unexpected.unindexed = copy->later;
+    if (unlikely(!copy->message.is_whole))
+        incoming_set_unmatched(copy->message.incoming, NULL);
     DL_DELETE(peer->unexpected, copy);
     DL_DELETE2(matcher->unexpected.all, copy, earlier, later);
 }

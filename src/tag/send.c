@@ -47,7 +47,7 @@ int tag_send(struct matcher *matcher, const struct tag_send *send, struct btl_co
     /* A packet that leaves before the welcome is lost if its sender dies, so this one waits to be acknowledged. */
     bool awaits_ack = send->outlives_sender && !channel_knows_peer(channel) && channel->transmit.in_place;
     bool injects =
-        !awaits_ack && !queue->first &&
+        !awaits_ack && !queue->first && budget_allows(channel, SPACE_JOB, source.size + MESSAGE_COST) &&
         sizeof(struct packet_header) + record_span(sizeof send->tag, source.size) <= channel->transmit.max_inject;
     unsigned flags = BTL_TAG_BLOCKING | (awaits_ack ? 0U : BTL_LOCAL) | (injects ? BTL_TAG_AT_ONCE : 0U);
     if ((result = tag_send_in(peer, SPACE_JOB, send->tag, &source, flags, completion, lent)) < 0)

@@ -39,9 +39,9 @@ void outgoing_enlist(struct outgoing *outgoing, struct outgoing **list)
     struct transfers *transfers = transfers_of(outgoing->channel);
     if (outgoing->list)
         DL_DELETE(*outgoing->list, outgoing);
-    if (outgoing->list == &transfers->unpaid)
+    if (outgoing->list == &transfers->unpaid[SPACE_PROGRAM])
         transfers->copyable -= outgoing->may_be_copied;
-    if (list == &transfers->unpaid) {
+    if (list == &transfers->unpaid[SPACE_PROGRAM]) {
         transfers->copyable += outgoing->may_be_copied;
         transfers->paid_at = *list ? transfers->paid_at : clock_now();
     }
@@ -109,23 +109,6 @@ void transfer_retract(struct channel *channel, uint64_t id, int status)
         retract(outgoing, status);
 }
 
-/* A recalled send no longer goes unasked, so it ends only as the receiver says. */
-int transfers_recall(struct worker *worker, const struct btl_completion *completion)
-{
-    int count = 0;
-    FLUSHED_CHANNELS_FOREACH(worker, (struct btl_endpoint *)NULL, channel) {
-        for (struct outgoing *outgoing = transfers_of(channel)->outgoing; outgoing; outgoing = outgoing->later) {
-            if ((outgoing->operation ? outgoing->operation->completion : outgoing->completion) != completion)
-                continue;
-            if (outgoing->list == &transfers_of(channel)->unpaid)
-                outgoing_enlist(outgoing, NULL);
-            step_post(channel, STEP_RECALL, (struct step){.id = outgoing->id}, NULL);
-            count++;
-        }
-    }
-    return count;
-}
-
 static void give_up(struct outgoing *outgoing)
 {
     if (outgoing->is_cancelled)
@@ -141,6 +124,26 @@ static void cancel(struct cancellable *cancellable)
     struct outgoing *outgoing = CONTAINER_OF(cancellable, struct outgoing, cancellable);
     give_up(outgoing);
     report(outgoing, fail(-ECANCELED, "the send was cancelled"));
+}
+
+/* A recalled send no longer goes unasked, so it ends only as the receiver says. */
+static int recall(struct outgoing *outgoing)
+{
+    if (outgoing->list == &transfers_of(outgoing->channel)->unpaid[outgoing->space])
+        outgoing_enlist(outgoing, NULL);
+    step_post(outgoing->channel, STEP_RECALL, (struct step){.id = outgoing->id}, NULL);
+    return 1;
+}
+
+int transfers_recall(struct worker *worker, const struct btl_completion *completion)
+{
+    int count = 0;
+    for (struct cancellable *each = completion_cancellables(completion); each; each = each->next)
+        count += each->cancel == cancel ? recall(CONTAINER_OF(each, struct outgoing, cancellable)) : 0;
+    FLUSHED_CHANNELS_FOREACH(worker, (struct btl_endpoint *)NULL, channel)
+        for (struct outgoing *each = transfers_of(channel)->outgoing; each && each->operation; each = each->later)
+            count += each->operation->completion == completion ? recall(each) : 0;
+    return count;
 }
 
 void outgoing_count_on(struct outgoing *outgoing, struct btl_completion *completion)
@@ -173,6 +176,8 @@ int outgoing_add_operation(struct outgoing *outgoing, bool is_active, struct btl
         return status;
     ((struct outgoing_operation *)outgoing->operation)->outgoing = outgoing;
     operation_await_result(outgoing->operation, NULL, 0);
+    DL_DELETE2(transfers_of(outgoing->channel)->outgoing, outgoing, earlier, later);
+    DL_PREPEND2(transfers_of(outgoing->channel)->outgoing, outgoing, earlier, later);
     report(outgoing, 0);
     return 0;
 }
@@ -272,17 +277,18 @@ static void stream(struct channel *channel)
 }
 
 /* The receiver may want a later message first, so a small one does not wait to be asked for. */
-static void pay(struct channel *channel)
+static void pay(struct channel *channel, enum space space)
 {
     struct transfers *transfers = transfers_of(channel);
-    for (struct outgoing *outgoing; (outgoing = transfers->unpaid) && !channel_has_failed(channel) &&
+    for (struct outgoing *outgoing; (outgoing = transfers->unpaid[space]) && !channel_has_failed(channel) &&
                                     budget_allows(channel, outgoing->space, outgoing->source.size + MESSAGE_COST);) {
         outgoing->sent = outgoing->source.size;
-        transfers->paid_at = 0;
+        if (space == SPACE_PROGRAM)
+            transfers->paid_at = 0;
         if (parts_post(channel, outgoing->id, outgoing->space, &outgoing->source, outgoing->sent, 0, NULL) == 0)
             note_all_sent(outgoing);
     }
-    if (transfers->unpaid && !transfers->paid_at)
+    if (transfers->unpaid[space] && !transfers->paid_at)
         transfers->paid_at = clock_now();
 }
 
@@ -290,12 +296,13 @@ static void pay(struct channel *channel)
  * are the ones that have not been copied. */
 static void end_from_copies(struct transfers *transfers)
 {
-    for (struct outgoing *outgoing = transfers->unpaid->prev; transfers->copyable; outgoing = outgoing->prev) {
+    for (struct outgoing *outgoing = transfers->unpaid[SPACE_PROGRAM]->prev; transfers->copyable;
+         outgoing = outgoing->prev) {
         if (!outgoing->may_be_copied)
             continue;
         outgoing->may_be_copied = false;
         transfers->copyable--;
-        if (outgoing_copy(outgoing) == 0)
+        if (!outgoing->source.size || outgoing_copy(outgoing) == 0)
             report(outgoing, 0);
     }
 }
@@ -303,7 +310,8 @@ static void end_from_copies(struct transfers *transfers)
 bool outgoings_serve(struct channel *channel)
 {
     struct transfers *transfers = transfers_of(channel);
-    pay(channel);
+    pay(channel, SPACE_JOB);
+    pay(channel, SPACE_PROGRAM);
     stream(channel);
     if (transfers->copyable && channel->worker->turn.has_polled && clock_now() - transfers->paid_at >= CHORE_PERIOD)
         end_from_copies(transfers);

@@ -89,9 +89,11 @@ static const char *read_senders_step(struct channel *channel, enum lane lane, co
         incoming_take_abort(incoming, status_from_wire((int32_t)step.status));
     } else if (incoming && record.tag == STEP_RECALL) {
         /* A sender that has been told of success must not lose its message. */
-        if (incoming->owes_done && channel->worker->shared->upcalls.withdraw_offer(channel, incoming))
+        if (incoming->owes_done && incoming->unmatched) {
+            channel->worker->shared->upcalls.withdraw_offer(incoming->unmatched);
             incoming_drop(incoming, -ECANCELED);
-    } else if (incoming && incoming->state == INCOMING_ACCEPTED) {
+        }
+    } else if (incoming && incoming->state == INCOMING_ACCEPTED && incoming->list == &transfers_of(channel)->moving) {
         take_key(channel, record_body(at, record), &incoming->offered);
         incoming_ask(incoming);
     }

@@ -23,8 +23,6 @@ int incoming_open(struct channel *channel, const struct offered *offered, struct
     index_append(&indexes_of(channel)->incoming, &incoming->entry, index_key((uintptr_t)channel, offer->id));
     DL_APPEND2(transfers_of(channel)->incoming, incoming, earlier, later);
     *opened = incoming;
-    if (!offer->size && incoming->owes_done)
-        incoming_take(incoming, 0, NULL, 0);
     return 0;
 }
 
@@ -34,6 +32,40 @@ struct incoming *incoming_find(const struct channel *channel, uint64_t id)
         if (CONTAINER_OF(entry, struct incoming, entry)->channel == channel)
             return CONTAINER_OF(entry, struct incoming, entry);
     return NULL;
+}
+
+struct marker {
+    struct operation operation;
+    struct incoming *incoming;
+};
+
+static void forget_marker(struct operation *operation)
+{
+    if (((struct marker *)operation)->incoming)
+        ((struct marker *)operation)->incoming->marker = NULL;
+}
+
+int incoming_hold_flush(struct incoming *incoming, struct btl_completion *completion)
+{
+    static const struct operation_kind kind = {"fetch", .release = forget_marker};
+    int status =
+        operation_create(incoming->channel, &kind, (struct report_to){.completion = completion}, &incoming->marker);
+    if (status == 0)
+        ((struct marker *)incoming->marker)->incoming = incoming;
+    return status;
+}
+
+static void end_marker(struct incoming *incoming)
+{
+    struct operation *marker = incoming->marker;
+    ((struct marker *)marker)->incoming = NULL;
+    incoming->marker = NULL;
+    operation_finish(marker, 0);
+}
+
+void incoming_set_unmatched(struct incoming *incoming, struct btl_tag_message *message)
+{
+    incoming->unmatched = message;
 }
 
 bool incoming_has_failed(const struct incoming *incoming)
@@ -97,6 +129,8 @@ void incoming_drop(struct incoming *incoming, int status)
     tell_sender(incoming, status);
     release_kept(incoming);
     leave_channel(incoming);
+    if (incoming->marker)
+        end_marker(incoming);
     block_put(incoming->worker, incoming, sizeof *incoming);
     if (unlikely(status))
         error_restate(&error);

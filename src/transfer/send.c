@@ -15,7 +15,8 @@ int parts_post(struct channel *channel, uint64_t id, enum space space, const str
     size_t most = channel->worker->shared->max_eager;
     int status = 0;
     budget_spend(channel, space, size + MESSAGE_COST);
-    for (struct part_head head = {id, 0, size + MESSAGE_COST}; head.offset < size && status == 0; head.cost = 0) {
+    for (struct part_head head = {id, 0, size + MESSAGE_COST}; (head.cost || head.offset < size) && status == 0;
+         head.cost = 0) {
         struct record record = {RECORD_PART, space, 0, sizeof head, (uint16_t)min_u64(size - head.offset, most)};
         bool is_last = head.offset + record.body == size;
         status = buffer_post(channel, record, &head, source, head.offset,
@@ -146,9 +147,9 @@ static int send_tagged(struct outgoing *outgoing, const struct envelope *envelop
     int status = post_tagged(channel, envelope, offer, key, &outgoing->source, flags, NULL);
     if (status < 0) {
         channel_fail(channel, status);
-    } else if (is_small && !is_sync && offer.ahead < size) {
-        outgoing->may_be_copied = size <= copied;
-        outgoing_enlist(outgoing, &transfers_of(channel)->unpaid);
+    } else if (is_small && !is_sync && !offer.ahead) {
+        outgoing->may_be_copied = (flags & BTL_TAG_UNBOUNDED) && size <= copied;
+        outgoing_enlist(outgoing, &transfers_of(channel)->unpaid[envelope->tag]);
     }
     return 0;
 }

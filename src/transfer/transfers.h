@@ -41,6 +41,8 @@ struct incoming {
     size_t arrived, wanted;
     char *kept; /* a block for the bytes that come ahead, while there is no sink */
     struct buffer sink;
+    struct btl_tag_message *unmatched; /* see incoming_set_unmatched */
+    struct operation *marker;          /* see incoming_hold_flush */
     struct btl_completion *completion;
     struct cancellable cancellable;
     struct incoming **list, *prev, *next; /* `waiting`, `moving` or none */
@@ -52,12 +54,12 @@ _Static_assert(sizeof(struct incoming) <= INCOMING_SIZE, "clients are charged th
 
 /* What this floor keeps in a channel. */
 struct transfers {
-    struct outgoing *outgoing;
+    struct outgoing *outgoing; /* all of them, and first those that have an operation */
     size_t outgoing_count;
-    struct outgoing *streaming; /* these have been asked for */
-    struct outgoing *unpaid;    /* these are small, and go unasked once the budget has room */
+    struct outgoing *streaming;      /* these have been asked for */
+    struct outgoing *unpaid[SPACES]; /* these are small, and go unasked once the budget has room */
     uint64_t serial;
-    uint64_t paid_at; /* when the first of `unpaid` began to wait */
+    uint64_t paid_at; /* when the first of the program's `unpaid` began to wait */
     size_t copyable;  /* how many of `unpaid` may yet be copied */
     struct incoming *incoming;
     struct incoming *waiting; /* these have a sink, and wait for their turn to ask */

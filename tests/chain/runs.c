@@ -177,7 +177,7 @@ JOB_TEST(chain_runs, of_many_chains_share_the_smallest_pools, .params = SMALLEST
     run_many_at_once();
 }
 
-JOB_TEST(chain_runs, ahead_of_a_chain_yet_to_be_built_are_kept_and_then_held_back, .ranks = 2)
+JOB_TEST(chain_runs, ahead_of_a_chain_yet_to_be_built_are_kept_and_then_held_back, .params = NO_LEASES)
 {
     enum { RUNS = 1200, SIZE = 1000 };
     atomic_int *ahead = me.scratch;

@@ -224,7 +224,7 @@ static void freeze_and_give_up(void)
     unsigned char *memory = NULL;
     trial = me.plan->data;
     board = me.scratch;
-    if (!trial->abortable && !link_is("local") && !link_connects())
+    if (!trial->abortable && !link_is("local") && !link_connects() && !link_is("verbs") && !shim_is("connected"))
         SKIP("this provider lets go of a buffer only with abortable=on");
     if (trial->head_us)
         skip_if_halting_hangs_provider();

@@ -5,9 +5,6 @@
 
 enum { REPLY_TAG = 1, REQUEST_TAG };
 
-/* A busy host makes the round trip long, and leased credits would then lift the bounds that these tests count on. */
-#define NO_LEASES "credits=16 credit_pool=0"
-
 static void check_growth(size_t before, size_t allowed)
 {
     size_t after = resident_bytes();

@@ -10,7 +10,7 @@
 
 #define PAGE_SERVER "\"$BUILD\"/tests/09-page-server"
 
-enum { CLIENTS = 4, POOL_KIBIBYTES = 4 * 256 * 33, RXM_KIBIBYTES = 4 * 1024 * 17 };
+enum { CLIENTS = 4, POOL_KIBIBYTES = 4 * 256 * 129, RXM_KIBIBYTES = 4 * 1024 * 17 };
 
 RANKS_TEST(examples, the_epoll_server_serves_its_clients, BARE_PROCESS)
 {

@@ -31,7 +31,7 @@ struct scene {
 static void choose_provider(bool is_named)
 {
     unsetenv("BTL_INTERFACE");
-    if (is_named && link_is_shimmed() && !shim_is("verbs") && !shim_is("unknown"))
+    if (is_named && link_is_shimmed() && !shim_is("verbs") && !shim_is("connected") && !shim_is("unknown"))
         SKIP("the provider has no loopback address, so naming it opens the NIC at once");
     if (!is_named)
         unsetenv("BTL_PROVIDER");

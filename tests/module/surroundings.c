@@ -50,7 +50,7 @@ RANKS_TEST(unit_surroundings, parameters_read_the_same_in_turkish, BARE_PROCESS)
 
 static void list_ports(void)
 {
-    if (link_is_shimmed() && !shim_is("verbs"))
+    if (link_is_shimmed() && !shim_is("verbs") && !shim_is("connected"))
         SKIP("this NIC has no loopback address, and the shim carries its traffic on a real interface");
     const char *ports = SHELL(0, "\"$BUILD/bin/btl_run\" -n 2 \"$BUILD/tests/lister\"");
     CHECK_THAT(!strstr(ports, "192.0.2.") && !strstr(ports, "fe80"), "%s", ports);

@@ -98,7 +98,7 @@ RANKS_TEST(exact_keys, let_a_put_into_a_region_that_cannot_be_read, EXACT)
     const struct link *fabric = me.module->shared.links[LINK_FABRIC];
     char *source = new_pattern(SIZE, 1);
     CHECK(!fabric->writers_can_read || !(exposed.region->key.ways & WAY_FABRIC));
-    CHECK(!shim_is("verbs") || (exposed.region->key.ways & WAY_FABRIC));
+    CHECK(!(shim_is("verbs") || shim_is("connected")) || (exposed.region->key.ways & WAY_FABRIC));
     RETRY(btl_put(me.context, me.next, source, SIZE, exposed.next->address, exposed.next->key, 0, NULL));
     MUST(btl_flush(me.context, NULL));
     barrier();

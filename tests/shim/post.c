@@ -80,6 +80,21 @@ static ssize_t post_send(struct fid_ep *fid, const void *buffer, size_t size, vo
     return 0;
 }
 
+/* The library uses this form only for an inject that completes. */
+static ssize_t post_message(struct fid_ep *fid, const struct fi_msg *message, uint64_t flags)
+{
+    struct endpoint *endpoint = (struct endpoint *)fid;
+    LOCKED;
+    DEMAND(flags == (FI_INJECT | FI_COMPLETION) && message->iov_count == 1, "an unexpected form of fi_sendmsg");
+    size_t size = message->msg_iov->iov_len;
+    demand_injectable(endpoint, size);
+    struct operation send = {.kind = SEND, .context = message->context, .path = admit(endpoint, message->addr, size)};
+    if (!send.path)
+        return -FI_EAGAIN;
+    send_message(endpoint, send.path, message->msg_iov->iov_base, size, operation_start(endpoint, &send)->id);
+    return 0;
+}
+
 static ssize_t post_receive(struct fid_ep *fid, void *buffer, size_t size, void *descriptor, fi_addr_t address,
                             void *context)
 {
@@ -205,7 +220,10 @@ static ssize_t post_fetch(struct fid_ep *fid, const struct fi_msg_atomic *messag
     return post_compare(fid, message, NULL, NULL, 0, result, result_descriptor, result_count, flags);
 }
 
-struct fi_ops_msg message_ops = {
-    .size = sizeof message_ops, .recv = post_receive, .send = post_send, .inject = post_inject};
+struct fi_ops_msg message_ops = {.size = sizeof message_ops,
+                                 .recv = post_receive,
+                                 .send = post_send,
+                                 .sendmsg = post_message,
+                                 .inject = post_inject};
 struct fi_ops_rma rma_ops = {.size = sizeof rma_ops, .read = post_read, .writemsg = post_write};
 struct fi_ops_atomic atomic_ops = {.size = sizeof atomic_ops, .readwritemsg = post_fetch, .compwritemsg = post_compare};

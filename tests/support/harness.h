@@ -74,6 +74,9 @@ void run_ranks(void (*body)(void), const struct plan *plan);
 /** The plan of a test that needs only a process of its own and a deadline. */
 #define BARE_PROCESS .ranks = 1, .start = START_BARE
 
+/** A busy host makes the round trip long, and leased credits would then lift the bounds that a test counts on. */
+#define NO_LEASES "credits=16 credit_pool=0"
+
 /** Parameters under which every pool is as small as it can be. */
 #define SMALLEST_POOLS "credits=1 backlog=1 fragments=2 operations=1 posted_receives=2"
 

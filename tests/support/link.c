@@ -21,12 +21,12 @@ const char *tcp_provider(void)
 
 const char *link_provider(void)
 {
+    if (shim_is("connected"))
+        return "verbs";
     if (link_is("local") || link_is("tcp"))
         return tcp_provider();
     if (link_is("rxm"))
         return "tcp;ofi_rxm";
-    if (link_is("verbs"))
-        return "verbs;ofi_rxm";
     return link_under_test();
 }
 

@@ -22,7 +22,7 @@ void drop_automatic_addresses(void)
 
 void skip_unless_addressed_by_ip(void)
 {
-    if (link_is_shimmed() && !shim_is("verbs") && !shim_is("unknown"))
+    if (link_is_shimmed() && !shim_is("verbs") && !shim_is("connected") && !shim_is("unknown"))
         SKIP("this provider has one network, and no IP addresses");
 }
 

@@ -157,7 +157,7 @@ Test(slow_tag_matching, finds_each_of_100000_unexpected_messages)
     RUN_RANKS(match_many, .data = &(int){1});
 }
 
-RANKS_TEST(tag_matching, bounds_unexpected_bytes_and_lets_a_wanted_message_pass, .params = "max_eager=4k")
+RANKS_TEST(tag_matching, bounds_unexpected_bytes_and_lets_a_wanted_message_pass, .params = "max_eager=4k " NO_LEASES)
 {
     enum { COUNT = 400, SIZE = 4 * KIB, WANTED = COUNT };
     static struct transfer transfers[COUNT];

@@ -137,7 +137,7 @@ JOB_TEST(job_messages, are_not_lost_to_a_receive_that_timed_out, .ranks = 2)
     free(data);
 }
 
-JOB_TEST(job_messages, hold_back_a_sender_that_is_far_ahead, .ranks = 2)
+JOB_TEST(job_messages, hold_back_a_sender_that_is_far_ahead, .params = NO_LEASES)
 {
     enum { COUNT = 1200, SIZE = 1000 };
     atomic_int *sent = me.scratch;
@@ -152,7 +152,7 @@ JOB_TEST(job_messages, hold_back_a_sender_that_is_far_ahead, .ranks = 2)
     }
 }
 
-JOB_TEST(job_messages, that_are_small_and_beyond_the_budget_still_pack, .ranks = 2)
+JOB_TEST(job_messages, that_are_small_and_beyond_the_budget_still_pack, .params = NO_LEASES)
 {
     enum { COUNT = 6000 };
     static uint64_t words[COUNT];

@@ -55,7 +55,7 @@ static void deliver_bad_packets(void)
     for (size_t size = 0; size < whole; size++)
         if (size < sizeof(struct packet_header) || size % 8)
             DROPPED(size, );
-    DROPPED(me.attributes.max_eager + PACKET_OVERHEAD + 8, );
+    DROPPED(me.context->worker.ports.longest_packet + 8, );
     for (int bit = 0; bit < 64; bit++)
         DROPPED(whole, packet.header.token ^= UINT64_C(1) << bit);
     DROPPED(whole, packet.header.version++);

@@ -146,6 +146,6 @@ void btl_component_fill(mca_btl_base_component_t *component)
         .btl_version = {MCA_BTL_DEFAULT_VERSION("btlofi"), .mca_close_component = component_close,
                         .mca_register_component_params = component_register},
         .btl_init = component_init,
-        .btl_progress = plugin_progress,
+        .btl_progress = progress_with_parked,
     };
 }

@@ -19,8 +19,9 @@ typedef struct mca_btl_base_endpoint_t {
     _Atomic enum { LINK_UNKNOWN, LINK_LOCAL, LINK_FABRIC } link; /* looked up at the first send to this peer */
     atomic_uint sent_in;       /* the value of plugin.round at the latest send to this peer */
     struct descriptor *parked; /* sends for which the library has had no room; see send.c */
-    atomic_uint parked_count;  /* it counts one that is being posted too */
-    struct key_query *query;   /* or NULL */
+    struct mca_btl_base_endpoint_t *prev_parker, *next_parker;
+    atomic_uint parked_count; /* it counts one that is being posted too */
+    struct key_query *query;  /* or NULL */
 } peer_t;
 
 typedef struct mca_btl_base_registration_handle_t {
@@ -49,3 +50,5 @@ void keys_fill(mca_btl_base_module_t *module);
 /* Stands in for a key that the library has refused. Returns 0 with the peer's own key for the range, -EAGAIN while we
  * wait for that, or -ERANGE if the peer has none. */
 int key_ask(peer_t *peer, uint64_t address, size_t size, struct key *key);
+/* send.c. Does plugin_progress, and then posts the sends for which that has made room. */
+int progress_with_parked(void);

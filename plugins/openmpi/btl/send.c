@@ -28,7 +28,8 @@ static mca_btl_base_module_t *module;
 /* It guards each peer's list of parked sends. No call into the library is made under it. */
 static pthread_mutex_t parking = PTHREAD_MUTEX_INITIALIZER;
 
-static void post_parked(peer_t *peer);
+static peer_t *parkers; /* the peers that have any */
+static atomic_uint parker_count;
 
 /* `data` is the tag's entry in Open MPI's table of callbacks. ob1 and osc have closed by the time that the
  * module does. */
@@ -113,8 +114,6 @@ static NOINLINE int explain_failure(const struct descriptor *descriptor)
 static void sent(struct btl_completion *completion)
 {
     struct descriptor *descriptor = completion->data;
-    if (OPAL_UNLIKELY(LOAD(descriptor->peer->parked_count)) && plugin.module)
-        post_parked(descriptor->peer);
     bool ours = descriptor->base.des_flags & MCA_BTL_DES_FLAGS_BTL_OWNERSHIP;
     if (descriptor->base.des_cbfunc && plugin.module)
         descriptor->base.des_cbfunc(module, descriptor->peer, &descriptor->base,
@@ -136,6 +135,10 @@ static int post(struct descriptor *descriptor, mca_btl_base_tag_t tag, unsigned 
 static void park(struct descriptor *descriptor, bool is_first)
 {
     pthread_mutex_lock(&parking);
+    if (!descriptor->peer->parked) {
+        DL_APPEND2(parkers, descriptor->peer, prev_parker, next_parker);
+        parker_count++;
+    }
     if (is_first)
         DL_PREPEND(descriptor->peer->parked, descriptor);
     else
@@ -149,11 +152,15 @@ static struct descriptor *unpark(peer_t *peer)
     struct descriptor *descriptor = peer->parked;
     if (descriptor)
         DL_DELETE(peer->parked, descriptor);
+    if (descriptor && !peer->parked) {
+        DL_DELETE2(parkers, peer, prev_parker, next_parker);
+        parker_count--;
+    }
     pthread_mutex_unlock(&parking);
     return descriptor;
 }
 
-/* Each send to a peer that ends makes room for its parked ones. One that fails ends the job, as a lost peer does. */
+/* A parked send that fails ends the job, as a lost peer does. */
 static void post_parked(peer_t *peer)
 {
     for (struct descriptor *descriptor; (descriptor = unpark(peer)); peer->parked_count--) {
@@ -165,6 +172,28 @@ static void post_parked(peer_t *peer)
         if (status < 0)
             plugin_abort(btl_last_error());
     }
+}
+
+/* Returns a peer that has parked sends, and makes it the last in turn; or NULL. */
+static peer_t *next_parker(void)
+{
+    pthread_mutex_lock(&parking);
+    peer_t *peer = parkers;
+    if (peer) {
+        DL_DELETE2(parkers, peer, prev_parker, next_parker);
+        DL_APPEND2(parkers, peer, prev_parker, next_parker);
+    }
+    pthread_mutex_unlock(&parking);
+    return peer;
+}
+
+int progress_with_parked(void)
+{
+    int events = plugin_progress();
+    peer_t *peer;
+    for (unsigned left = LOAD(parker_count); left && plugin.module && (peer = next_parker()); left--)
+        post_parked(peer);
+    return events;
 }
 
 static int send_descriptor(mca_btl_base_module_t *btl, peer_t *peer, mca_btl_base_descriptor_t *base,

@@ -23,7 +23,7 @@ static const struct quirks *likely_provider(void)
     static const char *const signs[][2] = {{"/sys/class/cxi/*", "cxi"},
                                            {"/sys/bus/pci/drivers/efa/*:*", "efa"},
                                            {"/sys/class/infiniband/hfi1*", "opx"},
-                                           {"/sys/class/infiniband/*", "verbs;ofi_rxm"}};
+                                           {"/sys/class/infiniband/*", "verbs"}};
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         glob_t devices;
         bool is_found = glob(signs[i][0], 0, NULL, &devices) == 0;

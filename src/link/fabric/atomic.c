@@ -62,9 +62,6 @@ int fabric_atomic(struct link_route *base, const struct link_atomic *atomic, con
                                     .context = request};
     uint64_t flags = FI_COMPLETION | (route->fabric->quirks->nic_atomics ? FI_DELIVERY_COMPLETE : 0);
     if (atomic->compares)
-        return fabric_posted("fi_compare_atomicmsg",
-                             UNCANCELLED(route, fi_compare_atomicmsg(route->tx, &message, &expected, &descriptor, 1,
-                                                                     &result, &descriptor, 1, flags)));
-    return fabric_posted("fi_fetch_atomicmsg",
-                         UNCANCELLED(route, fi_fetch_atomicmsg(route->tx, &message, &result, &descriptor, 1, flags)));
+        return POST(route, fi_compare_atomicmsg, &message, &expected, &descriptor, 1, &result, &descriptor, 1, flags);
+    return POST(route, fi_fetch_atomicmsg, &message, &result, &descriptor, 1, flags);
 }

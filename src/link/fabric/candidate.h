@@ -57,6 +57,8 @@ int candidates_explain_absence(const struct params *params, const struct candida
 struct fi_info *fabric_with_atomics(const struct fabric_wish *wish, const struct fi_info *info);
 /* The same with connected endpoints that share their receives, or NULL. */
 struct fi_info *fabric_connected(const struct fabric_wish *wish, const struct fi_info *info);
+/* Whether libfabric was started in a process of which ours is a fork. */
+bool libfabric_is_inherited(void);
 uint64_t fabric_features(const struct fi_info *info, unsigned atomics);
 
 /* nic.c */

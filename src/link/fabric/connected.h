@@ -31,11 +31,16 @@ struct fabric_connection {
     struct fabric_route *voucher; /* of a guest: the route whose channel has had a greeting by it, or NULL */
     struct connection_request request;
     uint64_t began_at;
-    int socket; /* or -1 */
-    bool is_up;
+    int socket; /* or -1, as for a queue pair */
+    bool is_up, has_ended;
     bool is_vouched;                       /* a greeting has come by it */
-    struct fabric_connection *prev, *next; /* in its port's `guests` or `owned` */
+    struct fabric_connection *prev, *next; /* in its port's `guests`, `owned` or `closing` */
 };
+
+static inline bool port_has_sockets(const struct fabric_port *port)
+{
+    return fabric_link_of(port->port.link)->quirks->over_sockets;
+}
 
 /* connection.c. `info` is that of a request, or names the peer. */
 int connection_make(struct fabric_port *port, struct fi_info *info, const struct connection_request *request,

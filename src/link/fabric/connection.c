@@ -49,7 +49,8 @@ int connection_make(struct fabric_port *port, struct fi_info *info, const struct
 void connection_claim_socket(struct fabric_connection *connection, const union ip *far)
 {
     union ip near = {.v6 = {0}};
-    if (fi_getname(&connection->endpoint->fid, &near, &(size_t){sizeof near}) == 0)
+    if (port_has_sockets(connection->port) &&
+        fi_getname(&connection->endpoint->fid, &near, &(size_t){sizeof near}) == 0)
         connection->socket = socket_claim(&near, far);
 }
 
@@ -62,21 +63,50 @@ static void let_provider_notice(struct fabric_port *port)
         (void)PROGRESSING(port, fi_cq_read(port->cq, NULL, 0));
 }
 
-void connection_end(struct fabric_connection *connection, bool resets)
+static void close_socket(struct fabric_connection *connection, bool resets)
 {
-    struct fabric_route *route = connection->route;
-    int cancellation = cancellation_hold();
-    bool may_tear = route && route->reads_may_tear;
+    bool may_tear = connection->route && connection->route->reads_may_tear;
     if (resets || may_tear)
         socket_reset(connection->socket);
     if (may_tear)
         let_provider_notice(connection->port);
     socket_disclaim(connection->socket);
     FABRIC_CLOSE(connection->endpoint);
+    free(connection);
+}
+
+/* Closing a queue pair strikes its entries from the completion queue, and the shared receives that it has filled would
+ * be lost. So we only stop it, and close it once that queue has been read. */
+static void stop_queue_pair(struct fabric_connection *connection)
+{
+    fi_shutdown(connection->endpoint, 0);
+    connection->has_ended = true;
+    DL_APPEND(connection->port->connections.closing, connection);
+}
+
+void connections_close_ended(struct fabric_port *port)
+{
+    int cancellation = cancellation_hold();
+    for (struct fabric_connection *connection; (connection = port->connections.closing);) {
+        DL_DELETE(port->connections.closing, connection);
+        FABRIC_CLOSE(connection->endpoint);
+        free(connection);
+    }
     cancellation_resume(cancellation);
+    port->port.has_sent = true;
+}
+
+void connection_end(struct fabric_connection *connection, bool resets)
+{
+    struct fabric_route *route = connection->route;
+    int cancellation = cancellation_hold();
     DL_DELETE(*list_of(connection), connection);
     connection->port->port.has_sent = true;
-    free(connection);
+    if (port_has_sockets(connection->port))
+        close_socket(connection, resets);
+    else
+        stop_queue_pair(connection);
+    cancellation_resume(cancellation);
     if (route) {
         route->connection = NULL;
         route->tx = NULL;
@@ -137,6 +167,8 @@ static int begin_connecting(struct fabric_route *route)
     struct fabric_connection *connection;
     ip_set_port(&source, 0);
     info.src_addr = &source;
+    info.dest_addr = &route->peer;
+    info.dest_addrlen = ip_size(&route->peer);
     int status = connection_make(fabric_port_of(route->route.port), &info, &request, &connection);
     if (status < 0)
         return error_check_descriptors(status);
@@ -234,6 +266,9 @@ void connections_tidy(struct fabric_port *port)
         if ((is_late && guests-- > PATIENT_GUESTS) || socket_failed_tries(connection->socket) >= STUCK_TRIES)
             connection_end(connection, true);
     }
+    /* A NIC reports a queue pair that has stopped moving, and its connection manager a try that gets no answer. */
+    if (!port_has_sockets(port))
+        return;
     DL_FOREACH_SAFE(port->connections.owned, connection, following) {
         unsigned tries = socket_failed_tries(connection->socket);
         bool is_unanswered = !connection->is_up && now - connection->began_at >= CONNECT_TIME &&

@@ -47,8 +47,7 @@ static int post_read(struct fabric_route *route, uint64_t address, uint64_t key,
     if (!route->tx)
         return fail(-ECONNRESET, "its connection was reset");
     route->reads_may_tear = route->fabric->tears_reads;
-    return fabric_posted("fi_read", UNCANCELLED(route, fi_read(route->tx, port->buffers, 1, port->descriptor,
-                                                               route->address, address, key, request)));
+    return POST(route, fi_read, port->buffers, 1, port->descriptor, route->address, address, key, request);
 }
 
 static void read_one_back(struct fabric_port *port, struct link_request *write)

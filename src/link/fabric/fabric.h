@@ -16,6 +16,7 @@
 
 enum {
     FABRIC_BATCH = 32,
+    MOST_COMPLETIONS = 16384, /* that a queue holds for all the queue pairs of a port */
     /* A rail's name is this byte, the index of its receive context, and then the provider's name for the endpoint. */
     FABRIC_NAME_PREFIX = 1,
     FABRIC_RX_BITS = 8,
@@ -92,20 +93,11 @@ struct receive {
     _Alignas(CACHE_LINE) char packet[];
 };
 
-/* What a port's probes on verbs share. It is opened for the first. */
-struct cm_asker {
-    struct fi_info *info;
-    struct fid_fabric *fabric;
-    struct fid_eq *events;
-    struct fid_domain *domain;
-    struct fid_cq *cq;
-};
-
 /* What a port has where the link connects; see connected.h. */
 struct connections {
     struct fid_pep *listener;
     struct fid_eq *events;
-    struct fabric_connection *owned, *guests;
+    struct fabric_connection *owned, *guests, *closing;
     uint64_t read_at; /* when the events were last read */
     unsigned polls;   /* since then */
     int socket;       /* the listener's, or -1 */
@@ -117,6 +109,7 @@ struct fabric_port {
     struct fabric_port *siblings[LINK_MAX_RAILS]; /* on the lead: the same context's port on each rail, or NULL */
     unsigned joined_rails;                        /* on the lead: how many of the link's rails it has seen to */
     int queue_descriptor;
+    int own_epoll; /* that descriptor if it joins two of the provider's, or else -1 */
     uint8_t own_name_size;
     uint8_t own_name[LINK_NAME_MAX];
 
@@ -124,10 +117,10 @@ struct fabric_port {
     struct fid_cq *cq;
     struct vector *vector;
     unsigned index;
+    size_t room;             /* for more completions of transmits; see POST */
     bool makes_system_calls; /* so pthread_cancel could strike inside the provider */
 
     struct fabric_route *routes;
-    struct cm_asker asker;
     struct connections connections;
 
     /* Completions that were read but not handled. They stand here so that a nested poll goes on from the same place. */
@@ -147,7 +140,6 @@ struct fabric_port {
 
 /* The latest try to connect to a peer's port. */
 struct probe {
-    struct fid_ep *endpoint; /* under rxm, which keeps its own tries to itself; or NULL */
     int error;
     uint64_t began_at; /* of the try, or of the pause after it */
 };
@@ -170,7 +162,7 @@ struct fabric_route {
     struct link_way way;
     union ip peer; /* not set unless the provider has IP addresses */
     bool suspect;  /* at the latest probe */
-    bool makes_system_calls;
+    bool makes_system_calls, counts_injects;
     bool reads_may_tear; /* it has read on this connection, and the provider has `torn_reads` */
     struct fabric_connection *connection;
     struct probe probe;
@@ -233,6 +225,15 @@ static inline int fabric_posted(const char *call, ssize_t result)
         got_;                                    \
     })
 
+/* Posts a transmit that will complete, unless the port's completion queue could then overrun. */
+#define POST(route, call, ...)                                                                              \
+    __extension__({                                                                                         \
+        size_t *room_ = &fabric_port_of((route)->route.port)->room;                                         \
+        ssize_t posted_ = likely(*room_) ? UNCANCELLED(route, call((route)->tx, __VA_ARGS__)) : -FI_EAGAIN; \
+        *room_ -= posted_ == 0;                                                                             \
+        fabric_posted(#call, posted_);                                                                      \
+    })
+
 static inline void fabric_close_fid(struct fid *fid)
 {
     if (fid)
@@ -279,7 +280,6 @@ int fabric_connect(struct link_port *first, const void *name, size_t name_size, 
 void fabric_describe(const struct link_route *base, char *nic, char *ours, char *theirs);
 void fabric_disconnect(struct link_route *base);
 enum link_evidence fabric_probe(struct link_route *base, bool suspect);
-void probe_end(struct probe *probe);
 
 /* listener.c */
 int listener_open_queues(struct fabric_link *fabric, struct fabric_port *port);
@@ -293,10 +293,8 @@ void listener_close(struct fabric_port *port);
 COLD int route_connect(struct fabric_route *route);
 void fabric_adopt(struct link_port *first, struct link_route *base, const struct link_connection *named);
 void fabric_cut(struct link_route *base);
-
-/* probe_cm.c */
-enum link_evidence probe_cm_peer(struct fabric_route *route);
-void probe_cm_close(struct fabric_port *port);
+/* Closes the connections that have ended. Call it when the completion queue is empty, or no longer matters. */
+void connections_close_ended(struct fabric_port *port);
 
 /* upkeep.c */
 int fabric_tidy(struct link_port *base);

@@ -87,7 +87,7 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
         .ops = &fabric_ops,
         .name = "fabric",
         .max_packet = packet,
-        .long_packet = quirks->connects && quirks->over_sockets ? LONG_PACKET_FACTOR * packet : packet,
+        .long_packet = has_own_sockets(quirks) ? LONG_PACKET_FACTOR * packet : packet,
         .max_inject = quirks->lazy_inject ? 0 : inject,
         .max_transfer = min_u64(largest, LARGEST_TRANSFER),
         .gather = packet,
@@ -104,8 +104,11 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
     };
     uint64_t receives =
         params->posted_receives == PARAM_UNSET ? max_u64(quirks->receives, USUAL_RECEIVES) : params->posted_receives;
+    /* verbs lists a small receive queue, and makes a larger one when asked. */
+    if (has_own_queue_pairs(quirks))
+        info->rx_attr->size = min_u64(receives, MOST_COMPLETIONS / 2);
     fabric->receives = (unsigned)min_u64(receives, info->rx_attr->size ? info->rx_attr->size : UINT64_MAX);
-    fabric->splits_domain = quirks->connects;
+    fabric->splits_domain = has_own_sockets(quirks);
     fabric->is_restricted = *params->interface;
     fabric->reads_back =
         params->delivery == DELIVERY_AUTO ? !quirks->honest_delivery : params->delivery == DELIVERY_READ;
@@ -186,7 +189,7 @@ int rail_open(const struct fabric_wish *wish, const struct candidate *candidate,
     fabric->life = wish->life;
     random_init(&fabric->keys);
     fabric->quirks = quirks_of(provider_of(candidate->info));
-    fabric->spare = fabric->quirks->connects ? spare_descriptor() : -1;
+    fabric->spare = has_own_sockets(fabric->quirks) ? spare_descriptor() : -1;
     fabric->sets_variables = wish->params->provider_defaults && fabric->quirks->reads_variables;
     if (fabric->sets_variables)
         variables_set(wish->lacks_cache);
@@ -203,6 +206,12 @@ int rail_open(const struct fabric_wish *wish, const struct candidate *candidate,
         status = rail_open_port(fabric, 0, &target);
     if (fabric->sets_variables)
         variables_withdraw();
+    /* -EINVAL ends the search. Another provider would open, but reach none of the peers. */
+    if (status != 0 && fabric->quirks->unforkable && libfabric_is_inherited())
+        status =
+            fail(-EINVAL,
+                 "%s; a child cannot use the devices that libfabric has opened in its parent, so fork first or exec",
+                 error_cause());
     if (status != 0) {
         close_link(&fabric->link);
         return status;

@@ -17,7 +17,10 @@ int listener_open_queues(struct fabric_link *fabric, struct fabric_port *port)
     if (status == 0)
         status = fabric_check("fi_srx_context",
                               fi_srx_context(port->vector->domain, fabric->info->rx_attr, &port->rx, NULL));
-    return status < 0 ? status : fabric_check("fi_ep_bind", fi_ep_bind(port->rx, &port->cq->fid, FI_RECV));
+    /* The receives of verbs complete where their queue pair's do. */
+    if (status < 0 || !port_has_sockets(port))
+        return status;
+    return fabric_check("fi_ep_bind", fi_ep_bind(port->rx, &port->cq->fid, FI_RECV));
 }
 
 int listener_open(struct fabric_link *fabric, struct fabric_port *port)
@@ -37,7 +40,7 @@ int listener_open(struct fabric_link *fabric, struct fabric_port *port)
         return status;
     }
     connections->listener = listener;
-    connections->socket = socket_claim(&name, NULL);
+    connections->socket = port_has_sockets(port) ? socket_claim(&name, NULL) : -1;
     return 0;
 }
 
@@ -62,14 +65,20 @@ static uint8_t rejection_of(struct fabric_port *port, const struct connection_re
         return REJECTED_CLOSING;
     if (request->life != fabric->life)
         return REJECTED_OTHER_LIFE;
-    return has_spare_descriptor(fabric, false) ? 0 : REJECTED_NO_DESCRIPTORS;
+    return !port_has_sockets(port) || has_spare_descriptor(fabric, false) ? 0 : REJECTED_NO_DESCRIPTORS;
+}
+
+static bool lacks_socket(const struct fabric_connection *connection)
+{
+    return connection->socket < 0 && port_has_sockets(connection->port);
 }
 
 static void take_request(struct fabric_port *port, const struct fi_eq_cm_entry *entry, size_t size)
 {
     struct connection_request request = {0};
     struct fabric_connection *guest;
-    if (size == sizeof *entry + sizeof request)
+    /* InfiniBand pads the data. */
+    if (size >= sizeof *entry + sizeof request)
         memcpy(&request, entry->data, sizeof request);
     uint8_t rejection = rejection_of(port, &request);
     union ip far = ip_from(entry->info->dest_addr, entry->info->dest_addrlen);
@@ -77,8 +86,10 @@ static void take_request(struct fabric_port *port, const struct fi_eq_cm_entry *
         fi_reject(port->connections.listener, entry->info->handle, &rejection, sizeof rejection);
     } else {
         connection_claim_socket(guest, &far);
-        if (guest->socket < 0 || fi_accept(guest->endpoint, NULL, 0) != 0) {
-            fi_reject(port->connections.listener, entry->info->handle, NULL, 0);
+        if (lacks_socket(guest) || fi_accept(guest->endpoint, NULL, 0) != 0) {
+            /* A queue pair has taken the request over, and rejects it as it closes. */
+            if (port_has_sockets(port))
+                fi_reject(port->connections.listener, entry->info->handle, NULL, 0);
             connection_end(guest, true);
         }
     }
@@ -90,10 +101,23 @@ static void take_answer(struct fabric_connection *connection)
 {
     if (connection->socket < 0 && connection->route)
         connection_claim_socket(connection, &connection->route->peer);
-    if (connection->socket >= 0)
-        connection_come_up(connection);
-    else
+    if (lacks_socket(connection))
         connection_lose(connection, ECONNRESET, 0);
+    else
+        connection_come_up(connection);
+}
+
+static bool is_live(const struct fid *endpoint)
+{
+    return endpoint->fclass == FI_CLASS_EP && !((struct fabric_connection *)endpoint->context)->has_ended;
+}
+
+/* verbs gives ECONNREFUSED for each of InfiniBand's reasons for a rejection, and most say nothing of the peer. */
+static int errno_of(const struct fabric_port *port, const struct fi_eq_err_entry *entry)
+{
+    enum { NO_LISTENER = -8, CONSUMER_REJECT = -28 };
+    bool is_other = entry->prov_errno < 0 && entry->prov_errno != NO_LISTENER && entry->prov_errno != CONSUMER_REJECT;
+    return entry->err == ECONNREFUSED && is_other && !port_has_sockets(port) ? ECONNRESET : abs(entry->err);
 }
 
 static bool take_error(struct fabric_port *port)
@@ -102,8 +126,8 @@ static bool take_error(struct fabric_port *port)
     struct fi_eq_err_entry entry = {.err_data = data, .err_data_size = sizeof data};
     if (fi_eq_readerr(port->connections.events, &entry, 0) <= 0)
         return false;
-    if (entry.fid->fclass == FI_CLASS_EP)
-        connection_lose(entry.fid->context, abs(entry.err), data[0]);
+    if (is_live(entry.fid))
+        connection_lose(entry.fid->context, errno_of(port, &entry), data[0]);
     return true;
 }
 
@@ -118,9 +142,9 @@ static bool take_event(struct fabric_port *port)
         return size == -FI_EAVAIL && take_error(port);
     if (event == FI_CONNREQ)
         take_request(port, entry, (size_t)size);
-    else if (event == FI_CONNECTED)
+    else if (event == FI_CONNECTED && is_live(entry->fid))
         take_answer(entry->fid->context);
-    else if (event == FI_SHUTDOWN)
+    else if (event == FI_SHUTDOWN && is_live(entry->fid))
         connection_lose(entry->fid->context, ECONNRESET, 0);
     return true;
 }
@@ -140,7 +164,8 @@ int listener_tidy(struct fabric_port *port)
 {
     struct pollfd file = {.fd = port->connections.socket, .events = POLLIN};
     bool is_exhausted = poll(&file, 1, 0) == 1 && descriptors_have_run_out();
-    has_spare_descriptor(fabric_link_of(port->port.link), is_exhausted);
+    if (port_has_sockets(port))
+        has_spare_descriptor(fabric_link_of(port->port.link), is_exhausted);
     listener_take_events(port);
     connections_tidy(port);
     return is_exhausted ? fail(-EMFILE, "peers cannot connect, because we have run out of descriptors; raise ulimit -n")
@@ -155,6 +180,7 @@ void listener_close(struct fabric_port *port)
         connection_end(connections->owned, false);
     while (connections->guests)
         connection_end(connections->guests, false);
+    connections_close_ended(port);
     if (!connections->listener)
         return;
     listener_take_events(port);

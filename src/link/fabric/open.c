@@ -97,7 +97,7 @@ static void add_flows(const struct fabric_wish *wish, struct candidate **chosen,
         if (is_first)
             nics[nic_count++] = chosen[i];
     }
-    uint64_t wanted = lead->link.connects && wish->params->rails != PARAM_UNSET ? wish->params->rails : 0;
+    uint64_t wanted = has_own_sockets(lead->quirks) && wish->params->rails != PARAM_UNSET ? wish->params->rails : 0;
     struct fabric_link *rail;
     for (size_t flow = nic_count; nic_count && flow < wanted; flow++)
         if (is_wanted(lead, nics[flow % nic_count], wish->params) &&

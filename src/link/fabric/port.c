@@ -9,28 +9,43 @@
 
 /* Reading a connected port's events costs as much as two polls, so it is done once in this many, or in this time. */
 enum { EVENT_POLLS = 128 };
+enum { REMOTE_ACCESS_ERROR = 10 }; /* in ibv_wc_status */
 
-/* The object whose descriptor wakes a sleeper, or NULL. */
-static struct fid *waker_of(const struct fabric_port *port)
+/* Lists the objects whose descriptors wake a sleeper. Over sockets an event queue's does so for all traffic. */
+static int list_wakers(const struct fabric_port *port, struct fid *wakers[2])
 {
-    if (port->vector->waker)
-        return &port->vector->waker->fid;
+    int count = 0;
     if (port->connections.events)
-        return &port->connections.events->fid;
-    return fabric_link_of(port->port.link)->quirks->sleeps ? &port->cq->fid : NULL;
+        wakers[count++] = port->vector->waker ? &port->vector->waker->fid : &port->connections.events->fid;
+    if (fabric_link_of(port->port.link)->quirks->sleeps)
+        wakers[count++] = &port->cq->fid;
+    return count;
+}
+
+/* Returns one descriptor for all of them, or -1. */
+static int join_wakers(struct fabric_port *port)
+{
+    struct fid *wakers[2];
+    int count = list_wakers(port, wakers), descriptors[2] = {-1, -1};
+    for (int i = 0; i < count; i++)
+        if (fi_control(wakers[i], FI_GETWAIT, &descriptors[i]) != 0)
+            return -1;
+    return count < 2 ? descriptors[0] : (port->own_epoll = descriptors_join(descriptors, 2));
 }
 
 static int open_queue(struct fabric_link *fabric, struct fabric_port *port)
 {
-    struct fi_cq_attr attr = {.size = fabric->quirks->overruns ? fabric->info->tx_attr->size + fabric->receives : 0,
+    const struct quirks *quirks = fabric->quirks;
+    size_t transmits = quirks->connects ? MOST_COMPLETIONS - fabric->receives : fabric->info->tx_attr->size;
+    struct fi_cq_attr attr = {.size = quirks->overruns ? transmits + fabric->receives : 0,
                               .format = FI_CQ_FORMAT_MSG,
-                              .wait_obj = fabric->quirks->sleeps ? FI_WAIT_FD : FI_WAIT_NONE};
+                              .wait_obj = quirks->sleeps ? FI_WAIT_FD : FI_WAIT_NONE};
+    port->room = has_own_queue_pairs(quirks) ? transmits : SIZE_MAX / 2;
     int status = fabric_check("fi_cq_open", fi_cq_open(port->vector->domain, &attr, &port->cq, NULL));
     if (status == 0 && fabric->link.connects)
         status = listener_open_queues(fabric, port);
-    if (status == 0 && waker_of(port) && fi_control(waker_of(port), FI_GETWAIT, &port->queue_descriptor) != 0)
-        port->queue_descriptor = -1;
-    port->port.descriptor = port->queue_descriptor;
+    if (status == 0)
+        port->port.descriptor = port->queue_descriptor = join_wakers(port);
     return status;
 }
 
@@ -178,8 +193,8 @@ static int post_receives(struct fabric_link *fabric, struct fabric_port *port)
 
 static void free_port(struct fabric_port *port)
 {
-    probe_cm_close(port);
     listener_close(port);
+    close_descriptor(&port->own_epoll);
     fabric_unbind_memory(port);
     if (port->rx != port->tx)
         FABRIC_CLOSE(port->rx);
@@ -206,7 +221,7 @@ int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_por
     port->port = (struct link_port){.ops = link->ops, .link = link, .descriptor = -1};
     port->index = index;
     port->siblings[0] = port;
-    port->connections.socket = port->queue_descriptor = -1;
+    port->connections.socket = port->queue_descriptor = port->own_epoll = -1;
     port->makes_system_calls = fabric->quirks->over_sockets || fabric->quirks->reads_events;
     port->vector = &fabric->vectors[fabric->quirks->private_vector || fabric->splits_domain ? index : 0];
 
@@ -292,11 +307,14 @@ static COLD int take_error(struct fabric_port *port)
     const struct quirks *quirks = fabric_link_of(port->port.link)->quirks;
     if (status == -EIO && quirks->eio_is_reset)
         status = -ECONNRESET;
+    if (status == -EIO && has_own_queue_pairs(quirks))
+        status = entry.prov_errno == REMOTE_ACCESS_ERROR ? -EACCES : -ECONNRESET;
     if (status == -quirks->dead_key && (entry.flags & (FI_RMA | FI_ATOMIC)))
         status = -EACCES;
     if (detail)
         error_format("%s (%s)", error_cause(), detail);
 
+    port->room += !is_receive(port, entry.op_context);
     if (is_receive(port, entry.op_context)) {
         spend(port, entry.op_context);
         port->port.deliver(port->port.owner, port->buffers, 0);
@@ -336,6 +354,8 @@ int fabric_poll(struct link_port *base)
                                                  base->polled_at - port->connections.read_at >= CHORE_PERIOD))
             handled = listener_take_events(port);
         ssize_t count = read_batch(port);
+        if (unlikely(port->connections.closing) && count == -FI_EAGAIN)
+            connections_close_ended(port);
         if (count <= 0)
             return handled + (unlikely(count == -FI_EAVAIL) ? take_error(port) : 0);
     }
@@ -345,8 +365,10 @@ int fabric_poll(struct link_port *base)
             struct receive *receive = entry.op_context;
             base->deliver(base->owner, receive->packet, entry.len);
             spend(port, receive);
-        } else if (entry.op_context) {
-            fabric_finish(port, entry.op_context, 0);
+        } else {
+            port->room++;
+            if (entry.op_context)
+                fabric_finish(port, entry.op_context, 0);
         }
     }
     return handled;
@@ -355,13 +377,13 @@ int fabric_poll(struct link_port *base)
 int fabric_arm(struct link_port *base)
 {
     struct fabric_port *port = fabric_port_of(base);
-    struct fid *waker = waker_of(port);
-    if (port->next != port->count || delivery_has_reads(port) || refill(port) == -EAGAIN)
+    struct fid *wakers[2];
+    if (port->next != port->count || port->connections.closing || delivery_has_reads(port) || refill(port) == -EAGAIN)
         return -EAGAIN;
     if (port->queue_descriptor < 0)
         return 0;
     /* An event queue tells only of the sockets, and not of completions that are queued already. */
     if (port->connections.events && (listener_take_events(port) || read_batch(port) != -FI_EAGAIN))
         return -EAGAIN;
-    return fi_trywait(port->vector->fabric, &waker, 1) == -FI_EAGAIN ? -EAGAIN : 0;
+    return fi_trywait(port->vector->fabric, wakers, list_wakers(port, wakers)) == -FI_EAGAIN ? -EAGAIN : 0;
 }

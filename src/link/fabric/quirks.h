@@ -21,8 +21,8 @@ struct quirks {
     bool lazy_inject;      /* an inject leaves only with more progress from the sender */
     bool over_sockets;     /* it runs on the kernel's sockets */
     bool reads_events;     /* its progress reads connection events from the kernel, which is a cancellation point */
-    bool connects;         /* we use its connected endpoints, each of which is one TCP socket; see connected.h */
-    bool cm_listener;      /* its name is a port of the RDMA connection manager, open for as long as the endpoint is */
+    bool connects;         /* we use its connected endpoints, each a TCP socket or a queue pair; see connected.h */
+    bool unforkable;       /* a child cannot use the devices that it has opened in the parent */
     bool private_vector;   /* endpoints cannot share an address vector */
     bool eio_is_reset;     /* FI_EIO is how it tells of a broken connection */
     bool torn_reads;       /* before 1.18, it frees a half-answered read twice if it closes that connection */
@@ -39,6 +39,16 @@ struct quirks {
     bool reads_variables;  /* it reads some of its FI_* variables only as a fabric or an endpoint opens */
     bool host_only;
 };
+
+static inline bool has_own_sockets(const struct quirks *quirks)
+{
+    return quirks->connects && quirks->over_sockets;
+}
+
+static inline bool has_own_queue_pairs(const struct quirks *quirks)
+{
+    return quirks->connects && !quirks->over_sockets;
+}
 
 /* Never NULL: an unknown provider gets the cautious row. */
 const struct quirks *quirks_of(const char *provider);

@@ -3,7 +3,6 @@
  * nothing more. */
 #include "base/log.h"
 #include "link/fabric/fabric.h"
-#include <sys/epoll.h>
 
 #define SIBLINGS_FOREACH(first, sibling)                                                      \
     for (unsigned rail_ = 0; rail_ < fabric_link_of((first)->port.link)->rail_count; rail_++) \
@@ -46,12 +45,11 @@ static void deliver_to_first(void *first, const void *packet, size_t size)
 static int join_descriptors(const struct fabric_port *first)
 {
     const struct fabric_port *port;
-    int epoll = first->queue_descriptor < 0 ? -1 : epoll_create1(EPOLL_CLOEXEC);
+    int descriptors[LINK_MAX_RAILS];
+    size_t count = 0;
     SIBLINGS_FOREACH(first, port)
-        if (epoll >= 0 &&
-            epoll_ctl(epoll, EPOLL_CTL_ADD, port->queue_descriptor, &(struct epoll_event){.events = EPOLLIN}) < 0)
-            close_descriptor(&epoll);
-    return epoll;
+        descriptors[count++] = port->queue_descriptor;
+    return descriptors_join(descriptors, count);
 }
 
 static struct link_ops rails_ops;

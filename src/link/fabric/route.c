@@ -144,6 +144,7 @@ int fabric_connect(struct link_port *first, const void *name, size_t name_size, 
         .way = way,
         .peer = ip_of_rail(fabric, rail),
         .makes_system_calls = port->makes_system_calls,
+        .counts_injects = has_own_queue_pairs(fabric->quirks),
     };
     int status = fabric->link.connects ? 0 : enter_address(route, rail);
     if (status < 0) {
@@ -156,12 +157,6 @@ int fabric_connect(struct link_port *first, const void *name, size_t name_size, 
     return 0;
 }
 
-void probe_end(struct probe *probe)
-{
-    FABRIC_CLOSE(probe->endpoint);
-    *probe = (struct probe){0};
-}
-
 void fabric_disconnect(struct link_route *base)
 {
     struct fabric_route *route = fabric_route_of(base);
@@ -172,7 +167,6 @@ void fabric_disconnect(struct link_route *base)
         route_end_connections(route, false);
         DL_DELETE(fabric_port_of(base->port)->routes, route);
     }
-    probe_end(&route->probe);
     free(route);
 }
 
@@ -180,12 +174,7 @@ enum link_evidence fabric_probe(struct link_route *base, bool suspect)
 {
     struct fabric_route *route = fabric_route_of(base);
     route->suspect = suspect;
-    if (base->link->connects)
-        return suspect ? route_evidence(route) : LINK_UNKNOWN;
-    if (suspect && route->fabric->quirks->cm_listener && ip_is_set(&route->peer))
-        return probe_cm_peer(route);
-    probe_end(&route->probe);
-    return LINK_UNKNOWN;
+    return suspect && base->link->connects ? route_evidence(route) : LINK_UNKNOWN;
 }
 
 void fabric_describe(const struct link_route *base, char *nic, char *ours, char *theirs)

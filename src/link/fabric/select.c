@@ -4,6 +4,7 @@
 #include "link/fabric/fabric.h"
 #include <btl/region.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static bool names_some(const char *list)
 {
@@ -66,11 +67,22 @@ static struct fi_info *make_hints(const struct fabric_wish *wish, const char *pr
     return hints;
 }
 
+static struct fi_info *make_connected_hints(const struct fabric_wish *wish, const char *provider)
+{
+    struct fi_info *hints = make_hints(wish, provider);
+    if (hints) {
+        hints->mode |= FI_RX_CQ_DATA;
+        hints->ep_attr->type = FI_EP_MSG;
+        hints->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
+    }
+    return hints;
+}
+
 static const char *refusal_of(const struct params *params, struct candidate *candidate, bool asked_by_name)
 {
     const struct fi_info *info = candidate->info;
     const struct quirks *quirks = quirks_of(provider_of(info));
-    if (!asked_by_name && !list_allows(params->provider, provider_of(info)))
+    if ((!asked_by_name || has_own_queue_pairs(quirks)) && !list_allows(params->provider, provider_of(info)))
         return "the provider parameter leaves it out";
     if (quirks->refusal)
         return quirks->refusal;
@@ -78,6 +90,8 @@ static const char *refusal_of(const struct params *params, struct candidate *can
     if (quirks->host_only ? *params->interface && !fabric_provider_is_named(params)
                           : !interface_allows(params->interface, candidate))
         return "the interface parameter leaves it out";
+    if (quirks->connects && info->ep_attr->protocol == FI_PROTO_RDMA_CM_IB_XRC)
+        return "it is the XRC transport";
     if (info->domain_attr->mr_key_size > sizeof(uint64_t))
         return "its keys are longer than 64 bits";
     return NULL;
@@ -168,6 +182,22 @@ static int ask(struct fi_info *hints, struct fi_info **list)
     return result == -FI_ENODATA ? 0 : fabric_check("fi_getinfo", result);
 }
 
+/* Of verbs, only its layers have connectionless endpoints. So where one of those is listed we ask for verbs itself. */
+static int append_verbs(const struct fabric_wish *wish, struct fi_info **list)
+{
+    bool has_device = false;
+    for (; *list; list = &(*list)->next)
+        has_device |= strcmp(provider_of(*list), "verbs;ofi_rxm") == 0;
+    return has_device ? ask(make_connected_hints(wish, "verbs"), list) : 0;
+}
+
+static _Atomic pid_t starter; /* of libfabric, or 0 */
+
+bool libfabric_is_inherited(void)
+{
+    return starter != getpid();
+}
+
 /* Asking for one provider by name spares the others their start-up. */
 int candidates_gather(const struct fabric_wish *wish, bool everything, struct candidates **gathered)
 {
@@ -182,12 +212,13 @@ int candidates_gather(const struct fabric_wish *wish, bool everything, struct ca
                    !quirks_of(params->provider)->fabric_of &&
                    !libfabric_name(params->provider, strlen(params->provider));
     /* The first question starts libfabric, which then reads most of its variables. */
-    static atomic_bool has_started;
-    bool sets_variables = params->provider_defaults && !atomic_load(&has_started);
+    bool sets_variables = params->provider_defaults && !starter;
     if (sets_variables)
         variables_set(wish->lacks_cache);
     status = ask(make_hints(wish, by_name ? params->provider : NULL), &candidates->list);
-    bool is_first = !atomic_exchange(&has_started, true);
+    if (status == 0)
+        status = append_verbs(wish, &candidates->list);
+    bool is_first = atomic_compare_exchange_strong(&starter, &(pid_t){0}, getpid());
     if (sets_variables)
         variables_withdraw();
     if (is_first)
@@ -252,12 +283,7 @@ struct fi_info *fabric_with_atomics(const struct fabric_wish *wish, const struct
 
 struct fi_info *fabric_connected(const struct fabric_wish *wish, const struct fi_info *info)
 {
-    struct fi_info *hints = make_hints(wish, info->fabric_attr->prov_name);
-    if (hints) {
-        hints->ep_attr->type = FI_EP_MSG;
-        hints->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
-    }
-    return variant_of(info, hints);
+    return variant_of(info, make_connected_hints(wish, info->fabric_attr->prov_name));
 }
 
 uint64_t fabric_features(const struct fi_info *info, unsigned atomics)

@@ -9,6 +9,12 @@ int fabric_inject(void *base, unsigned stream, const void *packet, size_t size)
     route->route.port->has_sent = true;
     if (unlikely(!route->tx))
         return route_connect(route);
+    /* An inject takes a place in a queue pair's completion queue too, and only this kind tells when that is free. */
+    if (route->counts_injects) {
+        struct iovec bytes = {(void *)(uintptr_t)packet, size};
+        return POST(route, fi_sendmsg, &(struct fi_msg){.msg_iov = &bytes, .desc = &(void *){NULL}, .iov_count = 1},
+                    FI_INJECT | FI_COMPLETION);
+    }
     return fabric_posted("fi_inject", UNCANCELLED(route, fi_inject(route->tx, packet, size, route->address)));
 }
 
@@ -29,8 +35,7 @@ int fabric_send(struct link_route *base, const void *packet, size_t size, struct
     int status = fabric_prepare(base, memory, request, &descriptor);
     if (status < 0)
         return status;
-    return fabric_posted("fi_send",
-                         UNCANCELLED(route, fi_send(route->tx, packet, size, descriptor, route->address, request)));
+    return POST(route, fi_send, packet, size, descriptor, route->address, request);
 }
 
 int fabric_write(struct link_route *base, const struct link_transfer *transfer, struct link_request *request)
@@ -54,7 +59,7 @@ int fabric_write(struct link_route *base, const struct link_transfer *transfer, 
     /* A provider that we do not know may refuse the stronger flag. */
     uint64_t level =
         reads_back && !route->fabric->quirks->honest_delivery ? FI_TRANSMIT_COMPLETE : FI_DELIVERY_COMPLETE;
-    status = fabric_posted("fi_writemsg", UNCANCELLED(route, fi_writemsg(route->tx, &message, FI_COMPLETION | level)));
+    status = POST(route, fi_writemsg, &message, FI_COMPLETION | level);
     if (reads_back && status == 0)
         delivery_note_write(route, request, remote.addr + remote.len - 1, remote.key);
     return status;
@@ -68,8 +73,6 @@ int fabric_read(struct link_route *base, const struct link_transfer *transfer, s
     if (status < 0)
         return status;
     route->reads_may_tear = route->fabric->tears_reads;
-    return fabric_posted("fi_read",
-                         UNCANCELLED(route, fi_read(route->tx, transfer->local, transfer->size, descriptor,
-                                                    route->address, transfer->address - transfer->grant->fabric_origin,
-                                                    fabric_key_for(route, transfer->grant), request)));
+    return POST(route, fi_read, transfer->local, transfer->size, descriptor, route->address,
+                transfer->address - transfer->grant->fabric_origin, fabric_key_for(route, transfer->grant), request);
 }
