@@ -9,7 +9,7 @@ enum { DEEPEST_CALLBACK = 16, CLOCK_SKIPS = 31, NEIGHBOUR_TURNS = 16, QUIET_SHAR
 
 bool context_can_call_back(const struct btl_context *context)
 {
-    return context->worker.turn.depth <= DEEPEST_CALLBACK;
+    return context->worker.turn.depth < DEEPEST_CALLBACK;
 }
 
 bool pool_is_calling_back(const struct pool *pool)
@@ -118,7 +118,7 @@ static ALWAYS_INLINE unsigned take_in(struct btl_context *context, unsigned turn
 static NOINLINE unsigned follow_up(struct btl_context *context, unsigned turn)
 {
     struct worker *worker = &context->worker;
-    bool calls_back = (turn & TURN_HANDLERS) && context_can_call_back(context);
+    bool calls_back = (turn & TURN_HANDLERS) && worker->turn.depth <= DEEPEST_CALLBACK;
     unsigned moved = 0;
     worker_set_polled(worker, true);
     for (int pass = 0; pass < 2; pass++) {

@@ -39,7 +39,7 @@ struct link_memory;
 struct link_request {
     void *scratch[8]; /* the provider's, for FI_CONTEXT2 */
     void (*done)(struct link_request *request, int status);
-    uint64_t notes[4]; /* the link's */
+    uint64_t notes[5]; /* the link's */
 };
 
 static inline struct link_request *request_calling(struct link_request *request,

@@ -77,7 +77,7 @@ static int fetch(struct btl_payload *payload, const struct buffer *sink, struct 
         payload->completion = completion_inner(end_fetch);
     }
     struct btl_completion *counting = completion ? completion : &payload->completion;
-    int result = completion ? incoming_hold_flush(payload->incoming, completion) : 0;
+    int result = completion ? incoming_hold_flush(payload->incoming) : 0;
     if (result < 0)
         return refusal_is_final(result);
     /* The completion must not end before it has been given the error. */

@@ -45,11 +45,10 @@ static void forget_marker(struct operation *operation)
         ((struct marker *)operation)->incoming->marker = NULL;
 }
 
-int incoming_hold_flush(struct incoming *incoming, struct btl_completion *completion)
+int incoming_hold_flush(struct incoming *incoming)
 {
-    static const struct operation_kind kind = {"fetch", .release = forget_marker};
-    int status =
-        operation_create(incoming->channel, &kind, (struct report_to){.completion = completion}, &incoming->marker);
+    static const struct operation_kind kind = {"fetch", .release = forget_marker, .silent = true};
+    int status = operation_create(incoming->channel, &kind, (struct report_to){0}, &incoming->marker);
     if (status == 0)
         ((struct marker *)incoming->marker)->incoming = incoming;
     return status;
@@ -60,7 +59,9 @@ static void end_marker(struct incoming *incoming)
     struct operation *marker = incoming->marker;
     ((struct marker *)marker)->incoming = NULL;
     incoming->marker = NULL;
-    operation_finish(marker, 0);
+    /* A channel that has failed may be going through its operations, and ends them all. */
+    if (!channel_has_failed(marker->channel))
+        operation_finish(marker, 0);
 }
 
 void incoming_set_unmatched(struct incoming *incoming, struct btl_tag_message *message)

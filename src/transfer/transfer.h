@@ -62,8 +62,8 @@ int incoming_accept(struct incoming *incoming, const struct buffer *sink, struct
 void incoming_drop(struct incoming *incoming, int status);
 /* Does incoming_drop after the worker has closed. */
 void incoming_abandon(struct incoming *incoming);
-/* Has flushes wait for a payload that is about to be accepted with `completion`. */
-int incoming_hold_flush(struct incoming *incoming, struct btl_completion *completion);
+/* Has flushes wait for a payload that is about to be accepted. */
+int incoming_hold_flush(struct incoming *incoming);
 /* Its sender can recall it until this is called again with NULL. */
 void incoming_set_unmatched(struct incoming *incoming, struct btl_tag_message *message);
 bool incoming_has_failed(const struct incoming *incoming);

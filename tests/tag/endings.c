@@ -137,6 +137,7 @@ RANKS_TEST(tag_cancel, of_a_waiting_send_fails_its_receive, .params = "abortable
         MUST(btl_cancel(TAGGED, &transfers[form].done));
         CHECK_EQ(END(&transfers[form]), is_eager(form) ? 0 : -ECANCELED);
     }
+    MUST(btl_flush(TAGGED, NULL));
     barrier();
     for (enum form form = 0; form < FORMS && me.rank == 0; form++) {
         start_receive(&transfers[form], me.next, form, EXACT, size_of(form));

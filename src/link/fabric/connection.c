@@ -157,6 +157,15 @@ void connection_lose(struct fabric_connection *connection, int error, unsigned r
     }
 }
 
+void connection_lose_marked(struct fabric_port *port, uintptr_t mark)
+{
+    struct fabric_connection *connection = port->connections.owned;
+    while (connection && connection_mark(connection->route) != mark)
+        connection = connection->next;
+    if (connection)
+        connection_lose(connection, ECONNRESET, 0);
+}
+
 static int begin_connecting(struct fabric_route *route)
 {
     union ip source = route->fabric->ip;
@@ -252,7 +261,9 @@ void fabric_adopt(struct link_port *first, struct link_route *base, const struct
     if (route->connection)
         connection_lose(route->connection, ECONNRESET, 0);
     give_to(route, guest);
-    connection_come_up(guest);
+    /* A queue pair can receive before its event has been read, but must not send. */
+    if (guest->is_up || port_has_sockets(guest->port))
+        connection_come_up(guest);
 }
 
 void connections_tidy(struct fabric_port *port)

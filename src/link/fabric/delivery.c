@@ -8,7 +8,7 @@
 #include <rdma/fi_rma.h>
 
 /* The notes of a write that has a read to itself, and of one in a run. */
-enum { NEXT = NOTE_ROUTE + 1, LAST_BYTE, KEY, AWAITED = LAST_BYTE, STATUS = KEY };
+enum { NEXT = NOTE_CONNECTION + 1, LAST_BYTE, KEY, AWAITED = LAST_BYTE, STATUS = KEY };
 
 /* What a write in a run still waits for. ITS_TURN stays set until the read that covers it has been posted. */
 enum { ITS_COMPLETION = 1 << 0, ITS_TURN = 1 << 1, THE_READ = 1 << 2 };
@@ -47,6 +47,7 @@ static int post_read(struct fabric_route *route, uint64_t address, uint64_t key,
     if (!route->tx)
         return fail(-ECONNRESET, "its connection was reset");
     route->reads_may_tear = route->fabric->tears_reads;
+    request->notes[NOTE_CONNECTION] = connection_mark(route);
     return POST(route, fi_read, port->buffers, 1, port->descriptor, route->address, address, key, request);
 }
 

@@ -185,6 +185,12 @@ static inline struct fabric_route *fabric_route_of(struct link_route *route)
     return CONTAINER_OF(route, struct fabric_route, route);
 }
 
+/* Names a route's present connection. It is odd, so that it can stand for a request's address. */
+static inline uintptr_t connection_mark(const struct fabric_route *route)
+{
+    return route->route.connection.id | 1;
+}
+
 static inline size_t name_suffix_size(const struct fabric_link *fabric)
 {
     return fabric->quirks->orders_reads ? sizeof(struct read_back_word) : 0;
@@ -293,6 +299,8 @@ void listener_close(struct fabric_port *port);
 COLD int route_connect(struct fabric_route *route);
 void fabric_adopt(struct link_port *first, struct link_route *base, const struct link_connection *named);
 void fabric_cut(struct link_route *base);
+/* An error stops a queue pair for good, and before libfabric 1.19 no event tells of it. */
+void connection_lose_marked(struct fabric_port *port, uintptr_t mark);
 /* Closes the connections that have ended. Call it when the completion queue is empty, or no longer matters. */
 void connections_close_ended(struct fabric_port *port);
 
@@ -326,8 +334,9 @@ int fabric_send(struct link_route *base, const void *packet, size_t size, struct
 int fabric_write(struct link_route *base, const struct link_transfer *transfer, struct link_request *request);
 int fabric_read(struct link_route *base, const struct link_transfer *transfer, struct link_request *request);
 
-/* delivery.c. A request's first note is its route if it is a write that must be read back, and otherwise 0. */
-enum { NOTE_ROUTE };
+/* delivery.c. A request's first note is its route if it is a write that must be read back, and otherwise 0.
+ * Its second is the connection_mark of its route. */
+enum { NOTE_ROUTE, NOTE_CONNECTION };
 /* Gives what a rail's name ends with, and registers the word on first use. */
 int delivery_offer_word(struct fabric_port *port, struct read_back_word *word);
 void delivery_note_write(struct fabric_route *route, struct link_request *write, uint64_t last_byte, uint64_t key);

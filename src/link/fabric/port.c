@@ -295,6 +295,11 @@ static bool is_receive(const struct fabric_port *port, const void *context)
     return (uintptr_t)context - (uintptr_t)port->buffers < port->buffers_size;
 }
 
+static bool is_request(const void *context)
+{
+    return context && !((uintptr_t)context & 1);
+}
+
 static COLD int take_error(struct fabric_port *port)
 {
     struct fi_cq_err_entry entry = {0};
@@ -314,16 +319,20 @@ static COLD int take_error(struct fabric_port *port)
     if (detail)
         error_format("%s (%s)", error_cause(), detail);
 
-    port->room += !is_receive(port, entry.op_context);
     if (is_receive(port, entry.op_context)) {
         spend(port, entry.op_context);
         port->port.deliver(port->port.owner, port->buffers, 0);
-    } else if (entry.op_context) {
-        fabric_finish(port, entry.op_context, status);
-    } else {
-        /* Nothing says whose error this is. If a packet was lost, its channel will miss the acknowledgement. */
-        log_print(LOG_WARN, "%s", error_cause());
+        return 1;
     }
+    struct link_request *request = is_request(entry.op_context) ? entry.op_context : NULL;
+    uintptr_t mark = request ? request->notes[NOTE_CONNECTION] : (uintptr_t)entry.op_context;
+    port->room++;
+    if (request)
+        fabric_finish(port, request, status);
+    if (has_own_queue_pairs(quirks))
+        connection_lose_marked(port, mark);
+    else if (!request) /* nothing says whose error it is, but a channel will miss an acknowledgement */
+        log_print(LOG_WARN, "%s", error_cause());
     return 1;
 }
 
@@ -367,7 +376,7 @@ int fabric_poll(struct link_port *base)
             spend(port, receive);
         } else {
             port->room++;
-            if (entry.op_context)
+            if (is_request(entry.op_context))
                 fabric_finish(port, entry.op_context, 0);
         }
     }

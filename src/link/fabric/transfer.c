@@ -11,9 +11,11 @@ int fabric_inject(void *base, unsigned stream, const void *packet, size_t size)
         return route_connect(route);
     /* An inject takes a place in a queue pair's completion queue too, and only this kind tells when that is free. */
     if (route->counts_injects) {
-        struct iovec bytes = {(void *)(uintptr_t)packet, size};
-        return POST(route, fi_sendmsg, &(struct fi_msg){.msg_iov = &bytes, .desc = &(void *){NULL}, .iov_count = 1},
-                    FI_INJECT | FI_COMPLETION);
+        struct fi_msg message = {.msg_iov = &(struct iovec){(void *)(uintptr_t)packet, size},
+                                 .desc = &(void *){NULL},
+                                 .iov_count = 1,
+                                 .context = (void *)connection_mark(route)};
+        return POST(route, fi_sendmsg, &message, FI_INJECT | FI_COMPLETION);
     }
     return fabric_posted("fi_inject", UNCANCELLED(route, fi_inject(route->tx, packet, size, route->address)));
 }
@@ -21,6 +23,7 @@ int fabric_inject(void *base, unsigned stream, const void *packet, size_t size)
 int fabric_prepare(struct link_route *base, struct link_memory *memory, struct link_request *request, void **descriptor)
 {
     request->notes[NOTE_ROUTE] = 0;
+    request->notes[NOTE_CONNECTION] = connection_mark(fabric_route_of(base));
     base->port->has_sent = true;
     if (unlikely(!fabric_route_of(base)->tx))
         return route_connect(fabric_route_of(base));
