@@ -1,6 +1,7 @@
 /* The connections that we own on tcp: how they are made, replaced and cut. */
 #include "context/context.h"
 #include "link/fabric/connected.h"
+#include "support/clock.h"
 #include "support/inside.h"
 #include "support/notes.h"
 #include "support/rails.h"
@@ -164,6 +165,12 @@ HOSTS_TEST(connections, four_share_one_nic, TWO_HOSTS, .start = START_BARE)
     withdraw(&exposed);
 }
 
+static bool has_met_another_life(void)
+{
+    HOLD_CONTEXT;
+    return fabric_route_of(channel_peek(&me.context->worker, me.next)->route)->probe.error == ESRCH;
+}
+
 /* Rank 1 vanishes with no goodbye, and another module takes its port. */
 HOSTS_TEST(slow_connections, to_a_restarted_peer_find_it_dead, TWO_HOSTS, .start = START_BARE)
 {
@@ -177,7 +184,9 @@ HOSTS_TEST(slow_connections, to_a_restarted_peer_find_it_dead, TWO_HOSTS, .start
         me.context = btl_context_current(me.module);
     } else {
         struct errors *errors = record_errors();
-        UNTIL(errors->count == 1);
+        UNTIL(errors->count || has_met_another_life());
+        let_time_pass(VERDICT_TIME + SECOND);
+        CHECK_EQ(errors->count, 1);
         REFUSED(btl_endpoint_status(me.next), -ECONNRESET, "another module listens");
     }
     barrier();

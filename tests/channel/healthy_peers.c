@@ -1,4 +1,5 @@
 /* A peer that is slow, behind a slow link, or without its main thread is not lost. */
+#include "support/clock.h"
 #include "support/hosts.h"
 #include "support/inside.h"
 #include "support/local_link.h"
@@ -136,7 +137,7 @@ static void outlive_main_thread(void)
     exchange_everything();
     /* The exit of a process on this host is noticed within a second. */
     MUST(btl_expect(me.context, me.next, 1));
-    step_for(me.context, 1200);
+    let_time_pass(VERDICT_TIME);
     MUST(btl_endpoint_status(me.next));
 }
 
