@@ -251,7 +251,7 @@ WAYS_TEST(that_all_fail_are_listed_with_what_each_said, &apart, .victims = RANK_
     CHECK_CONTAINS(text, "10.8.0.2:");
     CHECK_CONTAINS(text, "by tun0: ");
     CHECK_CONTAINS(text, "198.51.100.2:");
-    CHECK_CONTAINS(text, strerror(link_is_shimmed() && !shim_is("connected") ? EHOSTUNREACH : ENETUNREACH));
+    CHECK_CONTAINS(text, strerror(shim_is("connected") ? ETIMEDOUT : link_is_shimmed() ? EHOSTUNREACH : ENETUNREACH));
 }
 
 static const struct network no_common_family = {
