@@ -1,6 +1,7 @@
 /* The hot paths, for callgrind to count: bench/count runs this. One process sends to itself over the local link.
  * usage: instructions one|many */
 #include <btl/btl.h>
+#include <btl/tag.h>
 #include <btl/window.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,6 +57,50 @@ static void send_unlike(btl_context *context, btl_endpoint *self)
         check(btl_send(context, self, i % 2, &word, sizeof word, 0));
 }
 
+static struct btl_completion receipts[BURST];
+
+static int send_tagged(btl_context *context, btl_endpoint *self, int index)
+{
+    static struct btl_completion sent;
+    return btl_tag_send(context, self, (uint64_t)index, &(uint64_t){1}, 8, BTL_TAG_AT_ONCE, &sent);
+}
+
+static int post_receive(btl_context *context, btl_endpoint *self, int index)
+{
+    static uint64_t words[BURST];
+    return btl_tag_receive(context, self, (uint64_t)index, UINT64_MAX, &words[index], 8, NULL, 0, &receipts[index]);
+}
+
+static void each(int (*call)(btl_context *, btl_endpoint *, int), btl_context *context, btl_endpoint *self)
+{
+    for (int i = 0; i < BURST; i++)
+        check(call(context, self, i));
+}
+
+static void await_receipts(btl_context *context)
+{
+    while (!btl_done(&receipts[BURST - 1]))
+        check(btl_progress(context));
+}
+
+/* A receive's count has its posting, its matching and its completion. */
+static void count_tagged(btl_context *context, btl_endpoint *self)
+{
+    static struct btl_completion never;
+    COUNT("tagged_send", BURST, each(post_receive, context, self), BURST, send_tagged(context, self, i),
+          await_receipts(context));
+    COUNT("tagged_receive", BURST, each(send_tagged, context, self), 1,
+          (each(post_receive, context, self), await_receipts(context)), (void)0);
+    COUNT("tagged_receive_unexpected", BURST, each(send_tagged, context, self), 1,
+          (btl_flush(context, NULL), each(post_receive, context, self), await_receipts(context)), (void)0);
+    for (uint64_t tag = BURST; tag < 1000 + BURST; tag++)
+        check(btl_tag_receive(context, NULL, tag, UINT64_MAX, NULL, 0, NULL, 0, &never));
+    COUNT("tagged_receive_beside_wildcards", BURST, each(send_tagged, context, self), 1,
+          (each(post_receive, context, self), await_receipts(context)), (void)0);
+    check(btl_tag_cancel(context, &never));
+    btl_wait(context, &never, -1);
+}
+
 int main(int argc, char **argv)
 {
     struct btl_options options = {.size = sizeof options,
@@ -94,6 +139,7 @@ int main(int argc, char **argv)
     COUNT("idle_progress", BURST, (void)0, BURST, btl_progress(context), (void)0);
     COUNT("put", BURST, (void)0, BURST, btl_put(context, self, &word, 8, (uintptr_t)memory, key, 0, NULL), (void)0);
     COUNT("window_put", BURST, (void)0, BURST, btl_window_put(context, window, 0, 0, &word, 8, NULL), (void)0);
+    count_tagged(context, self);
     check(btl_window_destroy(window));
     check(btl_job_leave(job));
     return 0;

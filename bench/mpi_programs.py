@@ -22,6 +22,7 @@ LAUNCHERS = {
 }
 MESSAGE_UNITS = {"latency_8B": "us", "isend_rate_8B": "M/s", "send_rate_8B": "M/s", "allreduce_8B": "us",
                  "exchange_4KiB": "us", "exchange_64KiB": "us"}
+HALO_UNITS = dict.fromkeys(("halo_4KiB", "halo_64KiB", "halo_256KiB", "halo_1MiB", "stream_1MiB", "column_32KiB", "rows_512KiB"), "us")
 PROGRAM_UNITS = {"MPIRandomAccess": "M/s", "wavefront": "M/s", "LAMMPS": "us"}
 OVERLAP_UNITS = {f"{side}_{other}": "us" for side in ("receive_sender", "send_receiver") for other in ("sleeps", "computes")}
 BLOCKED_UNITS = {"alone": "us", "beside_32_receives": "us", "beside_32_probes": "us"}
@@ -33,6 +34,10 @@ def figures_in(output):
 
 def messages(launch, programs):
     return figures_in(launch(programs / "mpi4", "messages"))
+
+
+def halos(launch, programs):
+    return figures_in(launch(programs / "halo"))
 
 
 def overlap(launch, programs):

@@ -1,9 +1,10 @@
-/* Times 8-byte operations from PE 0 to PE 1, with any OpenSHMEM from 1.4 on. Prints "figure value unit" lines. */
+/* Times 8-byte operations from PE 0 to PE 1, with any OpenSHMEM from 1.4 on. Prints "figure value unit" lines.
+ * With "sweep" it times a put with its quiet, and a get, at each size from 1 byte to 64 MiB. */
 #include <shmem.h>
 #include <stdio.h>
 #include <time.h>
 
-enum { WINDOW = 64, TRIALS = 5 };
+enum { WINDOW = 64, TRIALS = 5, LARGEST = 64 << 20, SWEEP_TRIAL_US = 2000 };
 #define TRIAL_SECONDS 0.05
 
 static long static_words[WINDOW];
@@ -60,11 +61,43 @@ static void measure(const char *place, long *words)
     fflush(stdout);
 }
 
-int main(void)
+static void time_size(char *near, char *far, size_t size)
 {
+    for (int gets = 0; gets < 2; gets++) {
+        double best = 0;
+        for (int trial = 0; trial < TRIALS; trial++) {
+            double start = now_us(), elapsed;
+            long count = 0;
+            do {
+                for (long goal = 2 * count + 1; count < goal; count++) {
+                    gets ? shmem_getmem(near, far, size, 1) : shmem_putmem(far, near, size, 1);
+                    shmem_quiet();
+                }
+            } while ((elapsed = now_us() - start) < SWEEP_TRIAL_US);
+            best = trial == 0 || elapsed / (double)count < best ? elapsed / (double)count : best;
+        }
+        printf("shmem_%s_%zu %g us\n", gets ? "get" : "put", size, best);
+    }
+}
+
+static void sweep(void)
+{
+    char *near = shmem_calloc(LARGEST, 1), *far = shmem_calloc(LARGEST, 1);
+    for (size_t size = 1; size <= LARGEST && near && far && shmem_my_pe() == 0; size *= 2) {
+        time_size(near, far, size);
+        if (size >= 64 && size < LARGEST)
+            time_size(near, far, size + size / 8);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    (void)argv;
     shmem_init();
     long *heap_words = shmem_calloc(WINDOW, sizeof *heap_words);
-    if (shmem_my_pe() == 0) {
+    if (argc > 1) {
+        sweep();
+    } else if (shmem_my_pe() == 0) {
         measure("heap", heap_words);
         measure("static", static_words);
     }

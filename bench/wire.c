@@ -1,7 +1,9 @@
-/* Streams of sends and of puts over a long wire, beside a plain socket. Many kernels lack netem, so the wire is a third
- * process, which delays the packets between the tun devices of two network namespaces that it makes. */
+/* Streams of each kind of message, and of puts, over a long wire, beside a plain socket. Many kernels lack netem, so
+ * the wire is a third process, which delays the packets between the tun devices of two network namespaces that it
+ * makes. usage: wire [N]   loses one packet in N */
 #include "ranks.h"
 #include <arpa/inet.h>
+#include <btl/tag.h>
 #include <btl/window.h>
 #include <fcntl.h>
 #include <linux/if_tun.h>
@@ -16,7 +18,15 @@
 #define TIMED 2.0
 
 enum { SENDER, RECEIVER };
-enum { MTU = 32000, QUEUE = 1024, PORT = 7000, TAG = 1, IN_FLIGHT = 8 << 20, LARGEST_COPIED = 32 << 10 };
+enum {
+    MTU = 32000,
+    QUEUE = 1024,
+    PORT = 7000,
+    TAG = 1,
+    IN_FLIGHT = 8 << 20,
+    SMALLEST = 8 << 10,
+    LARGEST_COPIED = 32 << 10
+};
 
 struct side {
     int namespace, device;
@@ -30,6 +40,8 @@ struct side {
 };
 
 static struct side sides[2];
+static unsigned long loss_period;
+static btl_job *joined;
 static struct btl_job_info job;
 static btl_endpoint *peer;
 static btl_window *window;
@@ -81,6 +93,8 @@ static double carry(struct side *from, const struct side *to)
         ssize_t size = read(from->device, packet->bytes, MTU);
         if (size <= 0)
             break;
+        if (loss_period && (unsigned long)random() % loss_period == 0)
+            continue;
         from->busy_until = (from->busy_until > time ? from->busy_until : time) + (double)size / BYTES_PER_SECOND;
         packet->arrives_at = from->busy_until + ROUND_TRIP / 2;
         packet->size = (size_t)size;
@@ -129,27 +143,62 @@ static double plain_rate(void)
     return rates[RECEIVER];
 }
 
-static int post(bool puts, size_t size, struct btl_completion *completion)
+enum op { SEND, PUT, TAGGED, JOB, OPS };
+
+static int post(enum op op, size_t size, struct btl_completion *completion)
 {
-    return puts ? btl_window_put(job.context, window, RECEIVER, 0, data, size, completion)
-                : btl_send_any(job.context, peer, TAG, NULL, 0, data, size, 0, completion);
+    if (op == TAGGED)
+        return btl_tag_send(job.context, peer, TAG, data, size, 0, completion);
+    if (op == JOB)
+        return btl_job_send(joined, RECEIVER, data, size);
+    return op == PUT ? btl_window_put(job.context, window, RECEIVER, 0, data, size, completion)
+                     : btl_send_any(job.context, peer, TAG, NULL, 0, data, size, 0, completion);
+}
+
+/* Each of these receives until an empty message. */
+static void receive_job_messages(void)
+{
+    for (size_t size = 1; size;)
+        check(btl_job_receive(joined, &(int){SENDER}, data, (size = sizeof data, &size), -1));
+}
+
+static void receive_tagged(void)
+{
+    enum { POSTED = IN_FLIGHT / LARGE };
+    static struct btl_completion completions[POSTED];
+    struct btl_tag_info infos[POSTED];
+    for (size_t count = 0;; count++) {
+        size_t place = count % POSTED;
+        check(btl_wait(job.context, &completions[place], -1));
+        if (count >= POSTED && !infos[place].size)
+            break;
+        check(btl_tag_receive(job.context, peer, TAG, UINT64_MAX, data, sizeof data, &infos[place], 0,
+                              &completions[place]));
+    }
+    for (size_t place = 0; place < POSTED; place++) {
+        btl_tag_cancel(job.context, &completions[place]);
+        btl_wait(job.context, &completions[place], -1);
+    }
 }
 
 /* The library holds back what it copies. Larger transfers take turns on completions, or any number would pile up. */
-static double stream(bool puts, size_t size, double seconds)
+static double stream(enum op op, size_t size, double seconds)
 {
-    static struct btl_completion completions[IN_FLIGHT / LARGEST_COPIED];
+    static struct btl_completion completions[IN_FLIGHT / SMALLEST];
     double start = now();
     size_t count = 0;
     for (; now() < start + seconds; count++) {
-        struct btl_completion *completion = size > LARGEST_COPIED ? &completions[count % (IN_FLIGHT / size)] : NULL;
+        struct btl_completion *completion =
+            size > LARGEST_COPIED || op == TAGGED ? &completions[count % (IN_FLIGHT / size)] : NULL;
         int status = completion ? btl_wait(job.context, completion, -1) : 0;
-        while (status == 0 && (status = post(puts, size, completion)) == -EAGAIN) {
+        while (status == 0 && (status = post(op, size, completion)) == -EAGAIN) {
             btl_wait(job.context, NULL, 1);
             status = 0;
         }
         check(status);
     }
+    for (size_t i = 0; i < IN_FLIGHT / size; i++)
+        check(btl_wait(job.context, &completions[i], -1));
     check(btl_flush(job.context, peer));
     return (double)(count * size) / (now() - start);
 }
@@ -162,20 +211,24 @@ static void ignore(const struct btl_message *message, void *unused)
 
 static void measure(double floor)
 {
-    static const size_t sizes[] = {8 << 10, 32 << 10, 64 << 10, 256 << 10, LARGE};
+    static const size_t sizes[] = {SMALLEST, 64 << 10, 256 << 10, LARGE};
+    static const char *const names[OPS] = {"send", "put", "tagged", "job"};
     printf("%-6s %5s %7s %6s\n%-6s %5s %7.1f\n", "op", "KiB", "MB/s", "share", "socket", "", floor / 1e6);
-    for (int puts = 0; puts < 2; puts++) {
+    for (enum op op = 0; op < OPS; op++) {
         for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
-            stream(puts, sizes[i], WARM_UP);
-            double rate = stream(puts, sizes[i], TIMED);
-            printf("%-6s %5zu %7.1f %6.2f\n", puts ? "put" : "send", sizes[i] >> 10, rate / 1e6, rate / floor);
+            stream(op, sizes[i], WARM_UP);
+            double rate = stream(op, sizes[i], TIMED);
+            printf("%-6s %5zu %7.1f %6.2f\n", names[op], sizes[i] >> 10, rate / 1e6, rate / floor);
             fflush(stdout);
         }
+        if (op >= TAGGED)
+            check(post(op, 0, BTL_BLOCKING));
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    loss_period = argc > 1 ? strtoul(argv[1], NULL, 10) : 0;
     make_side(SENDER);
     make_side(RECEIVER);
     pid_t wire = fork();
@@ -187,12 +240,16 @@ int main(void)
     connect_plainly();
     double floor = plain_rate();
 
-    btl_job *joined = join((const char *[]){"local=off", "interface=wire", NULL}, &job);
+    joined = join((const char *[]){"local=off", "interface=wire", NULL}, &job);
     check(btl_set_handler(job.module, TAG, ignore, NULL));
     check(btl_job_endpoint(joined, !rank, &peer));
     check(btl_window_create(job.team, &(struct btl_segment){NULL, LARGE}, 1, &window));
-    if (rank == SENDER)
+    if (rank == SENDER) {
         measure(floor);
+    } else {
+        receive_tagged();
+        receive_job_messages();
+    }
     check(btl_barrier(job.team, NULL));
     check(btl_window_destroy(window));
     check(btl_job_leave(joined));
