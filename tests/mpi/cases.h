@@ -70,11 +70,12 @@ void note_signal_handlers(void);
 /* The case NAME is the function test_NAME. One with "threads" in its name gets MPI_THREAD_MULTIPLE. */
 // clang-format off
 #define CASES(X) \
-    X(absent_rank) X(accumulate) X(atomics) X(attach_race) X(backlog) X(blocking_runs) X(communicators) X(datatypes) \
-    X(death_after_disconnect) X(death_under_sends) X(death_while_connected) X(derived_accumulate) X(devices) \
-    X(dynamic) X(exchanges) X(exit_after_disconnect) X(first_isend) X(floods) X(leaving) X(leftovers) X(matching) \
-    X(modes) X(no_libfabric) X(no_port) X(overlap) X(packing) X(progress) X(reductions) X(requests) X(signals) \
-    X(spawn) X(threads) X(threads_blocked) X(threads_crossing) X(threads_leftovers) X(threads_matching) \
+    X(absent_rank) X(accumulate) X(atomics) X(attach_race) X(backlog) X(blocking_runs) X(cancelled_sends) \
+    X(communicators) X(datatypes) X(death_after_disconnect) X(death_under_sends) X(death_while_connected) \
+    X(derived_accumulate) X(devices) X(dynamic) X(exchanges) X(exit_after_disconnect) X(first_isend) X(floods) \
+    X(gaps) X(hidden_failure) X(leaving) X(leftovers) X(matching) X(modes) X(no_libfabric) X(no_port) X(overlap) \
+    X(own_messages) X(packing) X(progress) X(reductions) X(requests) X(send_first) X(signals) X(spawn) X(threads) \
+    X(threads_blocked) X(threads_crossing) X(threads_hidden_failure) X(threads_leftovers) X(threads_matching) \
     X(truncation) X(turkish) X(typed_messages) X(unmapping) X(waits) X(windows)
 // clang-format on
 
