@@ -98,12 +98,13 @@ static void leave_more_than_fits(void)
     }
 }
 
-/* The PML releases ids as it makes progress, and tests/mpi/run checks that it holds none at the end. */
+/* The PML releases ids as it makes progress, and tests/mpi/run checks that it holds none at the end. It looks at one id
+ * in every 64 progress calls, so each round makes that many. */
 static void let_ids_go(void)
 {
     for (int round = 0; round < 100; round++) {
         usleep(4000);
-        for (int i = 0; i < 20; i++)
+        for (int i = 0; i < 64; i++)
             require_no_message(world.comm);
         MPI_Barrier(world.comm);
     }

@@ -41,6 +41,9 @@ void test_send_first(void)
     wait_before_receiving();
 }
 
+/* On a loaded machine any wire looks long, and megabytes then go unasked. This many bytes never do. */
+enum { VAST = 16 << 20 };
+
 static bool is_cancelled_after_all(MPI_Request *request)
 {
     MPI_Status status;
@@ -51,10 +54,12 @@ static bool is_cancelled_after_all(MPI_Request *request)
     return cancelled;
 }
 
-/* No receive is posted, so the wait can return only if the cancellation succeeds. */
+/* No receive is posted, and the message must wait for one. So the wait returns only if the cancellation succeeds. */
 static void take_back(const struct ring *ring, request_send maker, int count, MPI_Datatype type)
 {
-    char *sent = filled(2 * (size_t)LARGE, 1);
+    MPI_Aint extent;
+    MPI_Type_get_extent(type, &(MPI_Aint){0}, &extent);
+    char *sent = filled(count * extent, 1);
     MPI_Request request;
     bool is_persistent = maker == MPI_Ssend_init;
     maker(sent, count, type, ring->right, 1, ring->comm, &request);
@@ -100,8 +105,8 @@ void test_cancelled_sends(void)
         MPI_Comm comm;
         MPI_Comm_dup(i ? self.comm : world.comm, &comm);
         const struct ring ring = ring_of(comm);
-        take_back(&ring, MPI_Isend, LARGE, MPI_BYTE);
-        take_back(&ring, MPI_Isend, LARGE / sizeof(int), spaced);
+        take_back(&ring, MPI_Isend, VAST, MPI_BYTE);
+        take_back(&ring, MPI_Isend, VAST / sizeof(int), spaced);
         take_back(&ring, MPI_Issend, 0, MPI_BYTE);
         for (int size = 0; size < SIZES; size++) {
             take_back(&ring, size % 2 ? MPI_Issend : MPI_Ssend_init, protocol_sizes[size], MPI_BYTE);

@@ -33,7 +33,7 @@ Test(tag_unbounded, lets_both_sides_send_6000_words_first)
 
 Test(tag_unbounded, lets_a_rank_send_6000_words_to_itself_first)
 {
-    RUN_RANKS(send_words_first, .ranks = 1, .params = SILENT);
+    RUN_RANKS(send_words_first, .ranks = 1);
 }
 
 RANKS_TEST(tag_unbounded, ends_blocking_sends_of_up_to_64_kib_from_a_copy, .ranks = 2)

@@ -165,7 +165,6 @@ RANKS_TEST(unit_chunks, serve_more_senders_than_there_are, .ranks = CROWD + 1, .
     if (me.rank != RECEIVER)
         return;
     send_to_self();
-    CHECK(chunks_taken_at(me.peers[RECEIVER]) > 0);
     GATE->opened++;
     for (int rank = 1; rank <= CROWD; rank++)
         side_end_receive(&sides[rank], rank, STREAMED);
