@@ -215,6 +215,15 @@ RANKS_TEST(unit_chunks, give_their_pages_back_when_idle_and_serve_again, .params
 enum { TARGET, ORIGIN };
 enum { SPAN = 4 << 20, PAGE = 4 << 10, PAGES = SPAN / PAGE };
 
+/* A target counts as polling only while it runs beside us. That may never be on a busy machine, so the wait has an end.
+ */
+static void look_for_the_target(void)
+{
+    const struct link_route *route = &route_to(me.next)->route;
+    for (double end = now() + 0.02; !route_is_attended(route) && now() < end;)
+        continue;
+}
+
 /* The list takes the pages backwards. */
 static void move_span(const struct exposed *exposed, char *local, bool writes, bool is_list)
 {
@@ -223,6 +232,7 @@ static void move_span(const struct exposed *exposed, char *local, bool writes, b
     struct btl_completion done = {0};
     for (size_t i = 0, at = SPAN - PAGE; i < PAGES; i++, at -= PAGE)
         pieces[i] = (struct btl_piece){local + at, remote->address + at, PAGE};
+    look_for_the_target();
     if (is_list)
         RETRY((writes ? btl_putv : btl_getv)(me.context, me.next, pieces, PAGES, remote->key, 0, &done));
     else if (writes)
@@ -238,8 +248,7 @@ static void move_to_a_target(void)
     const uint64_t packets = *(const uint64_t *)me.plan->data;
     struct exposed exposed = expose(SPAN, ALL_ACCESS, HEAP_MEMORY);
     char *local = new_zeroed(SPAN);
-    if (me.plan->silent)
-        greet_or_skip();
+    (me.plan->silent ? greet_or_skip : exchange_greetings)();
     for (unsigned round = 0; round < 8; round++) {
         bool writes = round % 2, is_source = writes == (me.rank == ORIGIN);
         void *mine = me.rank == ORIGIN ? (void *)local : exposed.memory;
@@ -251,7 +260,8 @@ static void move_to_a_target(void)
             move_span(&exposed, local, writes, round / 2 % 2);
             GATE->opened++;
         }
-        UNTIL(GATE->opened > round || counters_of(me.module).packets_received - before >= packets);
+        while (GATE->opened <= round && counters_of(me.module).packets_received - before < packets)
+            MUST(btl_progress(me.context));
         quiet_barrier();
         HOLD_CONTEXT;
         CHECK_PATTERN(mine, SPAN, round);
