@@ -222,7 +222,7 @@ static void measure(double floor)
             fflush(stdout);
         }
         if (op >= TAGGED)
-            check(post(op, 0, BTL_BLOCKING));
+            check(post(op, 0, NULL));
     }
 }
 

@@ -37,7 +37,7 @@ enum btl_tag_flags {
     BTL_TAG_BLOCKING = 1 << 5,
     /* Use memory without bound where that keeps a program going, as MPI's users expect. The send is never refused. If
        the receiver has had no room for a millisecond, a send of up to 4 KiB, or with BTL_TAG_BLOCKING 64 KiB, ends from
-       a copy. */
+       a copy, unless `progress_thread` is off. */
     BTL_TAG_UNBOUNDED = 1 << 6,
 };
 

@@ -333,6 +333,23 @@ int channel_post_fragment(struct channel *channel, struct record record, struct 
     return commit(channel, LANE_REQUEST, flags);
 }
 
+/* A packet is kept until it is acknowledged, and credits are counted for short ones. So a stream has a narrower window.
+ */
+static bool window_is_full(struct channel *channel, enum lane lane)
+{
+    enum { STREAM_WINDOW = 16, LEASED_PER_PACKET = 2 * LONG_PACKET_FACTOR };
+    const struct tx_queue *queue = &channel->transmit.lanes[lane];
+    uint64_t acknowledged = channel_acknowledged(channel, lane), kept = queue->sent - acknowledged;
+    uint64_t most = STREAM_WINDOW + channel->lease.held.limit[lane] / LEASED_PER_PACKET;
+    if (channel->worker->shared->params.credits + channel->lease.held.limit[lane] <= most)
+        return false;
+    if (kept >= most)
+        lease_note_shortage(channel);
+    if (kept > most / 2 && queue->asked <= acknowledged)
+        channel_ask(channel, lane);
+    return kept >= most;
+}
+
 bool channel_make_room(struct channel *channel, enum lane lane, size_t span)
 {
     struct transmit *transmit = &channel->transmit;
@@ -340,6 +357,8 @@ bool channel_make_room(struct channel *channel, enum lane lane, size_t span)
         return true;
     channel_transmit(channel, lane);
     if (transmit->lanes[lane].first || !channel_is_open(channel) || !transmit_has_credit(transmit, lane))
+        return false;
+    if (transmit->keeps && transmit->long_gather > transmit->gather && window_is_full(channel, lane))
         return false;
     if (transmit->in_place &&
         !local_claim(channel->route, !lane_has_handlers(lane), sizeof(struct packet_header) + span))

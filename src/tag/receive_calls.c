@@ -237,10 +237,14 @@ static ALWAYS_INLINE int receive_quickly(struct btl_context *context, struct tag
 int btl_tag_receive(btl_context *context, btl_endpoint *source, uint64_t tag, uint64_t mask, void *buffer, size_t size,
                     struct btl_tag_info *info, unsigned flags, struct btl_completion *completion)
 {
-    if (likely(flags == BTL_TAG_AT_ONCE && context && completion && (buffer || !size) &&
+    if (likely(!(flags & ~(unsigned)BTL_TAG_AT_ONCE) && context && completion && (buffer || !size) &&
                lock_take_quickly(&context->lock))) {
         int result = receive_quickly(context, match_for(source, tag, mask, (struct buffer){buffer, .size = size}), info,
                                      completion);
+        if (result == 1 && !flags) {
+            completion_add(completion, 1);
+            completion_end(&context->worker, completion, result = 0);
+        }
         lock_leave_quickly(&context->lock);
         if (likely(result >= 0))
             return result;

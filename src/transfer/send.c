@@ -148,7 +148,9 @@ static int send_tagged(struct outgoing *outgoing, const struct envelope *envelop
     if (status < 0) {
         channel_fail(channel, status);
     } else if (is_small && !is_sync && !offer.ahead) {
-        outgoing->may_be_copied = (flags & BTL_TAG_UNBOUNDED) && size <= copied;
+        /* Only the background thread can send the copy once the program has gone on to compute. */
+        outgoing->may_be_copied =
+            (flags & BTL_TAG_UNBOUNDED) && size <= copied && channel->worker->shared->params.progress_thread;
         outgoing_enlist(outgoing, &transfers_of(channel)->unpaid[envelope->tag]);
     }
     return 0;
