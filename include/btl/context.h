@@ -14,7 +14,7 @@
  * program's, and finishes no completion. With `progress_thread=off` nothing moves outside the program's calls.
  *
  * A handler or callback must return. A C++ exception that leaves one ends in std::terminate, and its thread must not be
- * cancelled or exit inside it. */
+ * cancelled or exit inside it. Callbacks nest at most 16 deep: progress inside the deepest finishes no completion. */
 #ifndef BTL_CONTEXT_H
 #define BTL_CONTEXT_H
 
@@ -89,12 +89,12 @@ BTL_API int btl_progress(btl_context *context);
  *
  * When a peer fails while the provider holds the caller's buffer, the error returns at once with `pending` above zero:
  * keep the buffer and the completion until `pending` drops, which is at close at the latest. That does not happen on
- * tcp and net, or with `abortable`.
+ * tcp, net and verbs, or with `abortable`.
  *
  * Returns the completion's `status`; with a NULL `completion`, what btl_progress would; or an error below.
  *
  * Errors: -ETIME when the time ran out, which cancels nothing; -EDEADLK inside a handler or callback, when `completion`
- * is NULL or the wait needs a handler to run, here or at the peer.
+ * is NULL, the wait needs a handler to run, here or at the peer, or callbacks are nested 16 deep.
  *
  * Example:
  *     struct btl_completion done = {0};
@@ -143,8 +143,8 @@ BTL_API int btl_release(btl_context *context, struct btl_completion *completion)
  * Each ends once, with -ECANCELED, and the completion finishes in a later progress call with no help from the peers.
  * Its buffers are the caller's after that. A receiver that is copying a large send finds that out, and drops the bytes.
  * An operation may still take effect, a message whole or not at all and a put in any part, and a later flush waits for
- * that. The peers stay, and other operations go on, though on tcp and net the call may break and remake the connection
- * to get a buffer back. Chains and collectives are not affected; see btl_chain_cancel.
+ * that. The peers stay, and other operations go on, though on tcp, net and verbs the call may break and remake the
+ * connection to get a buffer back. Chains and collectives are not affected; see btl_chain_cancel.
  *
  * On other providers a put, get or receive that has begun ends only when the provider ends it, and the completion
  * finishes then. The parameter `abortable` rules that out.

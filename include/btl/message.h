@@ -131,7 +131,7 @@ BTL_API int btl_sendv(btl_context *context, btl_endpoint *endpoint, unsigned tag
  *
  * The handler of `tag` gets both. The header is copied, and may be empty. The caller must not change or free the `size`
  * bytes at `data` until `completion` finishes, or with NULL until a flush. They need no region. Above `max_eager` the
- * receiver fetches them by RDMA, and the send completes when it has.
+ * receiver fetches them, and the send completes when it has.
  *
  * Errors: -EMSGSIZE for a header above `max_header`; and through the completion or flush, for a payload above the
  * receiver's `max_message`, unless an announce handler takes it.

@@ -8,10 +8,10 @@
  *
  * A message that comes before its receive is *unexpected*. The receiver holds up to 512 KiB of them from each sender,
  * counting 128 bytes more for each, and more behind a long round trip. Beyond that, and for a message above a quarter
- * of it, the tag and size travel ahead, and the send ends once it has been received, or if it fits a packet once the
- * receiver has room again. So a receive never waits behind messages that nobody wants yet. The parameter
- * `client_memory` bounds the messages of all peers that were never added, and those of the first to have left are
- * dropped when it is passed.
+ * of it or on an RDMA NIC four times `max_eager`, the tag and size travel ahead, and the send ends once it has been
+ * received, or if it fits a packet once the receiver has room again. So a receive never waits behind messages that
+ * nobody wants yet. The parameter `client_memory` bounds the messages of all peers that were never added, and those of
+ * the first to have left are dropped when it is passed.
  *
  * `context` is always from btl_tag_context or btl_tag_context_at, and any thread may use it. With a NULL `completion` a
  * call blocks, which inside a handler or callback gives -EDEADLK. A flush does not wait for a message to be matched. */
@@ -76,7 +76,7 @@ BTL_API btl_context *btl_tag_context(btl_module *module);
  *
  * Each of the module's `receivers` has its own receives and messages. What is sent on the context with one `index`
  * arrives at the peer's with the same, and 0 is that of btl_tag_context. A thread that has no context yet is bound to
- * this one.
+ * this one. Naming a peer that has no such receiver gives -EINVAL.
  *
  * Returns the context; or NULL for an `index` that is not below `receivers`, or when memory has run out. */
 BTL_API btl_context *btl_tag_context_at(btl_module *module, unsigned index);
@@ -100,7 +100,7 @@ BTL_API int btl_tag_send(btl_context *context, btl_endpoint *endpoint, uint64_t 
 
 /** Sends a gather list as one tagged message.
  *
- * All is as for btl_tag_send. The list itself is free on return. */
+ * All is as for btl_tag_send. The list itself is free on return. On an RDMA NIC a large one is joined by a copy. */
 BTL_API int btl_tag_sendv(btl_context *context, btl_endpoint *endpoint, uint64_t tag, const struct iovec *pieces,
                           size_t count, unsigned flags, struct btl_completion *completion);
 

@@ -28,7 +28,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(cross_memory, SWITCH, 0, 0, "on", "Let the local link use cross-memory attach.") \
     X(allow_ptrace, SWITCH, 0, 0, "off", "Let the launcher and its descendants trace this process, which cross-memory attach needs under Yama.") \
     X(shared_heap, SIZE, 0, 1ULL << 44, "16g", "Address space for allocated regions that local peers can map; at most an eighth of ulimit -v.") \
-    X(receivers, SIZE, 1, MOST_RECEIVERS, "1", "Contexts that receive requests. All are made at open.") \
+    X(receivers, SIZE, 1, MOST_RECEIVERS, "1", "Contexts that receive requests and tagged messages. All are made at open.") \
     X(contexts, SIZE, 1, 256, "16", "Contexts that the pool lends before threads share; at least receivers.") \
     X(scalable, SWITCH, 0, 0, "on", "Make contexts from a scalable endpoint where the provider has one.") \
     X(max_eager, AUTO_SIZE, 256, 60 << 10, "auto", "The largest payload that travels in a packet. Peers must agree on it.") \
@@ -38,15 +38,15 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(packed_rdma_limit, SIZE, 0, 60 << 10, "32k", "The largest put or get that packs, on links whose target must poll anyway.") \
     X(fragments, SIZE, 2, 1 << 20, "256", "Fragments that a context may use, beyond those that keep each peer going.") \
     X(operations, SIZE, 1, 16384, "1k", "Operations that a context may have in flight to one peer, beside large sends.") \
-    X(posted_receives, AUTO_SIZE, 2, 1024, "auto", "Receives that a context keeps posted with the provider; auto is 1k on efa-direct, 512 on cxi, and else 32.") \
+    X(posted_receives, AUTO_SIZE, 2, 1024, "auto", "Receives that a context keeps posted with the provider; auto is 1k on efa-direct, 512 on cxi and verbs, and else 32.") \
     X(credits, SIZE, 1, 4096, "16", "Packets of one kind that a peer may send before we have handled them.") \
     X(credit_pool, SIZE, 0, LARGEST_CREDIT_POOL, "1k", "Further credits that a context shares among peers behind a long round trip.") \
-    X(prefetch, SIZE, 0, 1ULL << 40, "32m", "Bytes of large payloads that a context may fetch ahead of their turn at a handler.") \
+    X(prefetch, SIZE, 0, 1ULL << 40, "32m", "Bytes of large payloads that a context may fetch ahead of their turn at a handler, and of spare buffers that it may keep.") \
     X(backlog, SIZE, 1, 4096, "16", "Packets of one kind that may wait to leave for a peer before calls are refused.") \
     X(queue_limit, SIZE, 1, 16384, "1k", "Packets, and operations, that BTL_QUEUE may queue for one peer beyond backlog and operations.") \
     X(strangers, SIZE, 0, 1 << 24, "1k", "Peers that may talk to us without having been added.") \
     X(stranger_credits, SIZE, 0, 1 << 24, "1k", "Credits that strangers share, beyond one each.") \
-    X(client_memory, SIZE, 0, 0, "128m", "Bytes of unreceived tagged messages from peers that were not added; an eighth for those that have left.") \
+    X(client_memory, SIZE, 0, 0, "128m", "Bytes of unreceived tagged messages from peers that were not added, for each receiver; an eighth for those that have left.") \
     X(atomics, ATOMICS, 0, 0, "auto", "Who does atomics; auto takes the provider's where they need no progress or nothing packs.") \
     X(delivery, DELIVERY, 0, 0, "auto", "Trust a write's completion, or read after it; auto trusts providers known to be honest.") \
     X(cache, TRISTATE, 0, 0, "auto", "Keep released registrations; auto does where the provider pins memory.") \
