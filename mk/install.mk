@@ -47,7 +47,7 @@ install: all man
 	for section in man1 man3 man7; do install -Dm644 -t '$(DESTDIR)$(MANDIR)'/$$section $(BUILD)/man/$$section/* || exit; done
 	@for file in $(DOCS); do install -Dm644 $$file '$(DESTDIR)$(DOCDIR)'/$$file || exit; done
 	$(if $(PLUGIN),install -Dm644 -t '$(DESTDIR)$(LIBDIR)/openmpi' $(PLUGIN_LOADER) $(PLUGIN_FOLDER)/btlofi-*.so)
-	$(if $(PLUGIN),ln -sf mca_btl_btlofi.so '$(DESTDIR)$(LIBDIR)/openmpi/mca_pml_btlofi.so')
+	$(if $(PLUGIN),cp -P $(PLUGIN_ALIASES:%=$(PLUGIN_FOLDER)/%) '$(DESTDIR)$(LIBDIR)/openmpi')
 
 # Of the folders it removes only those that are ours alone, and end up empty.
 uninstall:
@@ -55,7 +55,7 @@ uninstall:
 	@rm -f $(addprefix '$(DESTDIR)$(DOCDIR)'/,$(DOCS))
 	rm -f $(addprefix '$(DESTDIR)$(LIBDIR)'/,$(LIBRARIES:%=pkgconfig/%.pc) \
 	    $(foreach ending,so so.1 so.$(VERSION) a,$(LIBRARIES:%=lib%.$(ending))) \
-	    openmpi/mca_btl_btlofi.so openmpi/mca_pml_btlofi.so openmpi/btlofi-4.1.so openmpi/btlofi-5.0.so)
+	    openmpi/mca_btl_btlofi.so $(PLUGIN_ALIASES:%=openmpi/%) openmpi/btlofi-4.1.so openmpi/btlofi-5.0.so)
 	rm -f $(addprefix '$(DESTDIR)$(BINDIR)'/,$(COMMANDS))
 	rm -f $(addprefix '$(DESTDIR)$(INCLUDEDIR)'/,$(HEADERS:include/%=%) $(OSHMEM_HEADERS:%=btlshmem/%))
 	@rm -f $(addprefix '$(DESTDIR)$(MANDIR)'/,$(MAN_PAGES))

@@ -10,11 +10,12 @@ openmpi_header = $(firstword $(wildcard $(OPENMPI_INCLUDES:%=%/$(1))))
 OPENMPI_SERIES := $(if $(call openmpi_header,opal/mca/btl/btl.h),$(shell \
     sed -n 's/^.define OMPI_M[A-Z]*OR_VERSION //p' $(call openmpi_header,mpi.h) | paste -sd .))
 
+PLUGIN_ALIASES = mca_pml_btlofi.so mca_coll_btlofi.so
 ifneq ($(filter 4.1 5.0,$(OPENMPI_SERIES)),)
 PLUGIN_FOLDER = $(BUILD)/lib/openmpi
 PLUGIN_LOADER = $(PLUGIN_FOLDER)/mca_btl_btlofi.so
 PLUGIN_BUILD = $(PLUGIN_FOLDER)/btlofi-$(OPENMPI_SERIES).so
-PLUGIN = $(PLUGIN_LOADER) $(PLUGIN_FOLDER)/mca_pml_btlofi.so $(PLUGIN_BUILD)
+PLUGIN = $(PLUGIN_LOADER) $(PLUGIN_ALIASES:%=$(PLUGIN_FOLDER)/%) $(PLUGIN_BUILD)
 PLUGIN_SOURCES = $(filter-out %/loader.c,$(wildcard plugins/openmpi/*.c plugins/openmpi/*/*.c))
 PLUGIN_OBJECTS = $(PLUGIN_SOURCES:plugins/openmpi/%.c=$(BUILD)/obj/openmpi-$(OPENMPI_SERIES)/%.o)
 PLUGIN_INCLUDES = $(OPENMPI_INCLUDES:%=-isystem %) -idirafter plugins/openmpi/missing
@@ -38,6 +39,6 @@ $(PLUGIN_LOADER): plugins/openmpi/loader.c plugins/openmpi/loader.h | packages
 	@mkdir -p $(@D)
 	$(CC) $(filter-out -MMD -MP,$(PLUGIN_FLAGS)) -shared $(LDFLAGS) $< -Wl,-rpath,'$$ORIGIN',-z,nodelete -o $@
 
-$(PLUGIN_FOLDER)/mca_pml_btlofi.so: | $(PLUGIN_LOADER)
+$(PLUGIN_ALIASES:%=$(PLUGIN_FOLDER)/%): | $(PLUGIN_LOADER)
 	ln -sf mca_btl_btlofi.so $@
 endif

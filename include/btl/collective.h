@@ -1,6 +1,6 @@
-/* Collectives on a team, each built as a chain.
+/* Collectives on a team. A blocking one goes through shared memory within each host, and the others are chains.
  *
- * With BTL_BLOCKING or NULL as its completion a call blocks. With a struct btl_completion, which belongs to the job's
+ * With BTL_BLOCKING or NULL as its completion a call blocks. With a struct btl_completion, which belongs to the team's
  * context, it returns at once, and the buffers stay in use until the completion finishes. The _chain form builds a
  * persistent collective, for btl_chain_start and btl_chain_destroy.
  *
@@ -54,7 +54,8 @@ BTL_API int btl_reduce(btl_team *team, const void *source, void *result, size_t 
 /** Combines an array from every rank of a team into every rank's result.
  *
  * `source` and `result` hold `count` elements of `type`. `result[i]` becomes all ranks' `source[i]` combined by `op`. A
- * floating-point result has the same bits on every rank, and in every run with the same number of ranks and elements.
+ * floating-point result has the same bits on every rank, and in every run with the same ranks on each host, the
+ * same number of elements and the same form of call.
  *
  * Errors: -EINVAL for BTL_SWAP, or a bitwise `op` on floats or doubles.
  *
@@ -110,6 +111,48 @@ BTL_API int btl_alltoall(btl_team *team, const void *source, void *result, size_
 BTL_API int btl_allgatherv(btl_team *team, const void *source, void *result, const size_t *sizes,
                            struct btl_completion *completion);
 
+/** Gathers blocks of different sizes from every rank of a team into places of every rank's own choice.
+ *
+ * `results[i]` receives the `source` of rank i, and has the same size on every rank. The list is free on return. In
+ * place, `source` is the caller's own entry. */
+BTL_API int btl_allgather_into(btl_team *team, const void *source, const struct iovec *results,
+                               struct btl_completion *completion);
+
+/** Gathers a block from every rank of a team into one rank's result.
+ *
+ * It is btl_allgather, except that only `root` has a result. Elsewhere `result` is not used, and may be NULL. */
+BTL_API int btl_gather(btl_team *team, const void *source, void *result, size_t size, int root,
+                       struct btl_completion *completion);
+
+/** Sends each rank of a team its own block of one rank's source.
+ *
+ * In the rank `root`, `source` holds `size` bytes for each rank. Block i goes to the `result` of rank i. Elsewhere
+ * `source` is not used, and may be NULL. In place, the root's block stays where it is. */
+BTL_API int btl_scatter(btl_team *team, const void *source, void *result, size_t size, int root,
+                        struct btl_completion *completion);
+
+/** Gathers blocks of different sizes from every rank of a team into places of one rank's choice.
+ *
+ * In the rank `root`, `results[i]` receives the `size` bytes at `source` of rank i, and must have that size. The list
+ * is free on return. Elsewhere it is not used, and may be NULL. In place, the root's `source` is its own entry. */
+BTL_API int btl_gatherv(btl_team *team, const void *source, size_t size, const struct iovec *results, int root,
+                        struct btl_completion *completion);
+
+/** Sends each rank of a team a block of its own size from one rank.
+ *
+ * It is the reverse of btl_gatherv: `sources[i]` of the rank `root` goes to the `size` bytes at `result` of rank i. */
+BTL_API int btl_scatterv(btl_team *team, const struct iovec *sources, void *result, size_t size, int root,
+                         struct btl_completion *completion);
+
+/** Combines an array from every rank of a team, and gives each rank a share of the result.
+ *
+ * `counts` has the number of elements in each rank's share, is the same on every rank, and is free on return. `source`
+ * holds all the shares, end to end, and `result` receives the caller's. `type` and `op` are as for btl_allreduce.
+ *
+ * Errors: -EINVAL for BTL_SWAP, or a bitwise `op` on floats or doubles. */
+BTL_API int btl_reduce_scatter(btl_team *team, const void *source, void *result, const size_t *counts,
+                               enum btl_type type, enum btl_op op, struct btl_completion *completion);
+
 /** Sends a block of its own size from every rank of a team to every rank.
  *
  * Both lists have an entry for each rank, and are free on return. `sources[j]` of rank i goes to `results[i]` of rank
@@ -144,7 +187,7 @@ typedef void (*btl_combine_function)(void *result, const void *left, const void 
  *
  * `combine` runs in progress, on any of the program's threads that makes it, and must not call the library. It is given
  * `data`, and arrays that are the caller's or are aligned as the elements of a malloc'ed array are. It must be
- * associative, and except in a scan, whose left operand always comes from lower ranks, commutative too. */
+ * associative, but need not commute: its left operand always comes from lower ranks. */
 struct btl_reduction {
     size_t element_size;
     btl_combine_function combine;
@@ -178,6 +221,12 @@ BTL_API int btl_allreduce_by(btl_team *team, const void *source, void *result, s
  * `by` is free on return. */
 BTL_API int btl_scan_by(btl_team *team, const void *source, void *result, size_t count, const struct btl_reduction *by,
                         enum btl_scan_kind kind, struct btl_completion *completion);
+
+/** Does btl_reduce_scatter by the caller's function.
+ *
+ * `by` is free on return. */
+BTL_API int btl_reduce_scatter_by(btl_team *team, const void *source, void *result, const size_t *counts,
+                                  const struct btl_reduction *by, struct btl_completion *completion);
 
 /** Builds a persistent btl_barrier.
  *

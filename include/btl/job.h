@@ -173,6 +173,37 @@ BTL_API int btl_team_create(btl_job *job, const int *ranks, size_t count, btl_te
  * Errors: those of btl_team_create; -EEXIST while the caller has a team of this list and key. */
 BTL_API int btl_team_create_keyed(btl_job *job, const int *ranks, size_t count, uint64_t key, btl_team **team);
 
+/** Makes a team of endpoints, which needs no job.
+ *
+ * `members` lists `count` endpoints of `module` with distinct procs, btl_self among them, and is free on return. The
+ * team numbers them from 0 in that order. Nothing is sent. Each member passes the same procs and the same `id`, which
+ * tells the team from others of these procs. An id may be used again once every member has destroyed its team, unless
+ * that has failed. `*team` is the caller's until btl_team_destroy, which must come before btl_close.
+ *
+ * The team runs chains and collectives, whose completions belong to btl_tag_context. It fails on every member when one
+ * is lost, or closes while it is waited for. Windows and btl_team_shrink need a job, and give -ENOTSUP.
+ *
+ * Errors: -EINVAL when the list has a proc twice, or lacks the caller. */
+BTL_API int btl_team_of_endpoints(btl_module *module, btl_endpoint *const *members, size_t count, uint64_t id,
+                                  btl_team **team);
+
+/** Divides a team into new ones.
+ *
+ * Every member calls it, as it does a blocking collective. Those with the same `color` get a team, in which they stand
+ * in the order of their `key`, and then of their old ranks. With a negative `color`, `*part` becomes NULL.
+ *
+ * Example:
+ *     btl_team *row;
+ *     status = btl_team_split(team, btl_team_rank(team) / 4, 0, &row);
+ */
+BTL_API int btl_team_split(btl_team *team, int color, int key, btl_team **part);
+
+/** Has a team's blocking collectives wait by calling a function, in place of the library's own progress.
+ *
+ * It is for a layer with other work that must go on meanwhile. `progress` is called with `data`, over and over and with
+ * no lock held, and must make progress on the team's context. NULL restores the default. */
+BTL_API int btl_team_set_progress(btl_team *team, void (*progress)(void *data), void *data);
+
 /** Frees a team, after its windows and chains.
  *
  * Errors: -EINVAL for the job's own team; -EBUSY while a window or chain uses it. */
@@ -189,6 +220,8 @@ BTL_API int btl_team_rank(const btl_team *team);
 BTL_API int btl_team_size(const btl_team *team);
 
 /** Gives the rank in the job of a team's member.
+ *
+ * A team that has no job gives `rank` back.
  *
  * Returns that rank, or -EINVAL when the team has no member `rank`. */
 BTL_API int btl_team_member(const btl_team *team, int rank);

@@ -1,5 +1,6 @@
 /* The entry to a build of the plugin. */
 #include "btl/parts.h"
+#include "coll/parts.h"
 #include "loader.h"
 #include "pml/parts.h"
 
@@ -7,7 +8,8 @@
 #include <ompi/op/op.h>
 
 _Static_assert(sizeof(mca_btl_base_component_t) <= sizeof(union component_room) &&
-                   sizeof(mca_pml_base_component_t) <= sizeof(union component_room),
+                   sizeof(mca_pml_base_component_t) <= sizeof(union component_room) &&
+                   sizeof(mca_coll_base_component_t) <= sizeof(union component_room),
                "a component must fit the loader's room");
 
 #define CLASS(type)                   \
@@ -21,10 +23,10 @@ static const char *compare_layouts(void)
     static const struct {
         const opal_class_t *theirs;
         size_t ours;
-    } classes[] = {
-        CLASS(ompi_communicator_t),       CLASS(ompi_group_t),     CLASS(ompi_request_t), CLASS(ompi_message_t),
-        CLASS(opal_datatype_t),           CLASS(opal_convertor_t), CLASS(opal_proc_t),    CLASS(opal_free_list_t),
-        CLASS(mca_btl_base_descriptor_t), CLASS(ompi_op_t)};
+    } classes[] = {CLASS(ompi_communicator_t), CLASS(ompi_group_t),          CLASS(ompi_request_t),
+                   CLASS(ompi_message_t),      CLASS(opal_datatype_t),       CLASS(opal_convertor_t),
+                   CLASS(opal_proc_t),         CLASS(opal_free_list_t),      CLASS(mca_btl_base_descriptor_t),
+                   CLASS(ompi_op_t),           CLASS(mca_coll_base_module_t)};
     static char difference[160];
     for (size_t i = 0; i < COUNT_OF(classes); i++) {
         if (classes[i].theirs->cls_sizeof == classes[i].ours)
@@ -37,12 +39,13 @@ static const char *compare_layouts(void)
     return NULL;
 }
 
-const char *btlofi_fill_components(union component_room *btl, union component_room *pml)
+const char *btlofi_fill_components(union component_room *btl, union component_room *pml, union component_room *coll)
 {
     const char *difference = compare_layouts();
     if (!difference) {
         btl_component_fill((mca_btl_base_component_t *)btl);
         pml_component_fill((mca_pml_base_component_t *)pml);
+        coll_component_fill((mca_coll_base_component_t *)coll);
     }
     return difference;
 }

@@ -13,6 +13,7 @@ union component_room {
 };
 
 /* Returns NULL, or how the Open MPI that is running differs from the one that the build was made for. */
-typedef const char *fill_components_function(union component_room *btl, union component_room *pml);
+typedef const char *fill_components_function(union component_room *btl, union component_room *pml,
+                                             union component_room *coll);
 
 OPAL_DECLSPEC fill_components_function btlofi_fill_components;

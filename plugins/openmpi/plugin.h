@@ -1,10 +1,11 @@
-/* The state that all parts of the plugin share. The plugin is a PML and a BTL for Open MPI 4.1 and 5.0, on one module
- * of libbtlofi's public interface.
+/* The state that all parts of the plugin share. The plugin is a PML, a BTL and a coll component for Open MPI 4.1
+ * and 5.0, on one module of libbtlofi's public interface.
  *
  * A file uses only the rows below its own:
  *     loader.c                         what Open MPI loads; it picks the build, which is all the rest
  *     entry.c                          checks that the build fits
- *     pml/  btl/                       the two components
+ *     coll/                            the collectives, which need the PML
+ *     pml/  btl/                       the two components that carry messages
  *     module.c                         the life of the library's module
  *     params.c  hooks.c  peers.c       MCA parameters; memory hooks; endpoints
  *     directory.c                      addresses in the modex and the name service

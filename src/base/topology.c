@@ -97,3 +97,26 @@ int topology_bind(pthread_t thread, unsigned core)
     hwloc_topology_destroy(topology);
     return status;
 }
+
+/* This one is loaded only where many members of a team share the host. */
+static hwloc_topology_t cache_topology;
+
+static void load_cache_topology(void)
+{
+    cache_topology = load(false);
+}
+
+/* A thread that may run under several gets the first CPU of the part that holds them all. */
+uint64_t topology_domain(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_cache_topology);
+    hwloc_bitmap_t bound = cache_topology ? hwloc_bitmap_alloc() : NULL;
+    hwloc_obj_t part = bound && hwloc_get_cpubind(cache_topology, bound, HWLOC_CPUBIND_THREAD) == 0
+                           ? hwloc_get_obj_covering_cpuset(cache_topology, bound)
+                           : NULL;
+    while (part && part->type != HWLOC_OBJ_L3CACHE && !part->memory_arity)
+        part = part->parent;
+    hwloc_bitmap_free(bound);
+    return part ? (uint64_t)hwloc_bitmap_first(part->cpuset) : 0;
+}

@@ -17,4 +17,7 @@ void topology_distances(const struct nic_place *nics, size_t count, unsigned *di
 /* Asks that untouched pages come from the memory nearest the calling thread. */
 void topology_place_here(void *pages, size_t size);
 
+/* A number that is the same for threads that are bound under one last-level cache and NUMA node. */
+uint64_t topology_domain(void);
+
 int topology_bind(pthread_t thread, unsigned core);

@@ -28,8 +28,8 @@ int chain_create(struct btl_team *team, uint64_t tag, struct btl_chain **created
     struct btl_chain *chain = calloc(1, sizeof *chain);
     if (!chain)
         return fail_memory();
-    chain->job = team->job;
-    chain->team = team;
+    chain->home = team->home;
+    chain->circle = chain->team = team;
     chain->tag = tag;
     team_hold(team);
     *created = chain;
@@ -43,6 +43,7 @@ void chain_destroy(struct btl_chain *chain)
         free(block);
     if (chain->team)
         team_release(chain->team);
+    free(chain->adopted);
     free(chain->sources);
     free(chain);
 }
@@ -51,7 +52,7 @@ void chain_let_go(struct btl_chain *chain)
 {
     team_release(chain->team);
     chain->team = NULL;
-    job_end_wait(chain->job, &chain->wait);
+    home_end_wait(chain->home, &chain->wait);
     chain->completion = NULL;
     chain->frees_itself = true;
 }
@@ -98,9 +99,10 @@ static struct task *add(struct btl_chain *chain, enum task_kind kind)
 
 static struct task *add_for(struct btl_chain *chain, enum task_kind kind, int rank)
 {
-    struct task *task = note(chain, team_check_rank(chain->team, rank)) ? add(chain, kind) : NULL;
-    if (task)
-        task->rank = team_job_rank(chain->team, rank);
+    struct task *task = note(chain, team_check_rank(chain->circle, rank)) ? add(chain, kind) : NULL;
+    if (!task || !note(chain, team_reach(chain->circle, rank, &task->endpoint)))
+        return NULL;
+    task->rank = team_home_rank(chain->circle, rank);
     return task;
 }
 
@@ -140,18 +142,17 @@ void chain_send(struct btl_chain *chain, int rank, const void *data, size_t size
 static void chain_put(struct btl_chain *chain, int rank, const struct iovec *pieces, size_t count,
                       const struct btl_block *block, size_t offset)
 {
-    struct btl_endpoint *endpoint;
     if (!block || !block->key) {
         note(chain, fail(-EINVAL, "its block or key is NULL"));
         return;
     }
     struct task *task = add_outgoing(chain, TASK_PUT, rank, pieces, count);
-    if (!task || !note(chain, job_endpoint(chain->job, task->rank, &endpoint)))
+    if (!task)
         return;
     memcpy(&task->out.key, block->key, sizeof task->out.key);
     if (__builtin_add_overflow(block->address, offset, &task->out.address))
         note(chain, fail(-ERANGE, "its offset runs past the end of memory"));
-    note(chain, key_check(&task->out.key, endpoint->owner, BTL_WRITE, task->out.address, task->size));
+    note(chain, key_check(&task->out.key, task->endpoint->owner, BTL_WRITE, task->out.address, task->size));
 }
 
 static bool overlaps_partly(const void *a, const void *b, size_t size)
@@ -223,9 +224,9 @@ static int check_idle(const struct btl_chain *chain)
 {
     if (!chain)
         return fail(-EINVAL, "chain is NULL");
-    enum hold hold = lock_take(&chain->job->context->lock);
+    enum hold hold = lock_take(&chain->home->context->lock);
     bool running = chain->running;
-    lock_leave(&chain->job->context->lock, hold);
+    lock_leave(&chain->home->context->lock, hold);
     return running ? fail(-EBUSY, "the chain is running; wait for its completion") : 0;
 }
 

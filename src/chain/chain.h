@@ -1,7 +1,7 @@
-/* A chain: a list of tasks that is built once and run many times. It runs under the lock of its job's context. */
+/* A chain: a list of tasks that is built once and run many times. It runs under the lock of its team's context. */
 #pragma once
 #include "chain/calc.h"
-#include "job/job.h"
+#include "team/team.h"
 
 enum task_kind { TASK_WAIT, TASK_SEND, TASK_PUT, TASK_CALC, TASK_COPY };
 
@@ -11,7 +11,8 @@ struct task {
     struct btl_chain *chain;
     enum task_kind kind;
     unsigned number; /* as the program counts them */
-    int rank;        /* in the job */
+    int rank;        /* in the team's home */
+    struct btl_endpoint *endpoint;
 
     struct iovec output;  /* what a wait, calc or copy writes */
     struct iovec *pieces; /* what a send or put reads */
@@ -39,12 +40,14 @@ struct task {
 };
 
 struct btl_chain {
-    struct btl_job *job;
-    struct btl_team *team; /* NULL once it has been left to finish by itself */
+    struct team_home *home;
+    struct btl_team *team;         /* NULL once it has been left to finish by itself */
+    const struct btl_team *circle; /* while tasks are added: those whose ranks they name, the team or some of it */
     uint64_t tag;
     struct task *first, *last;
     unsigned numbered;
     struct chain_block *blocks; /* all of the chain's memory */
+    void *adopted;              /* see chain_adopt */
     struct task *spare;         /* room for `spare_count` more tasks */
     unsigned spare_count, task_count;
     struct source *sources; /* see hazards.c */
@@ -78,6 +81,17 @@ void chain_combine(struct btl_chain *chain, const struct btl_reduction *by, size
 void chain_copy(struct btl_chain *chain, void *to, const void *from, size_t size);
 /* Returns the chain's flaw, with its cause stated, or 0. */
 int chain_check(const struct btl_chain *chain);
+
+static inline void chain_set_circle(struct btl_chain *chain, const struct btl_team *circle)
+{
+    chain->circle = circle;
+}
+
+/* Has the chain free a block from malloc along with itself, in place of any earlier one. */
+static inline void chain_adopt(struct btl_chain *chain, void *block)
+{
+    chain->adopted = block;
+}
 
 static inline void chain_mark_ordered(struct btl_chain *chain)
 {

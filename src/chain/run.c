@@ -5,10 +5,22 @@
 
 static void advance(struct btl_chain *chain);
 
-/* Once a team has failed, its ranks need not stay in step, and they hear of the failure by the job's notices. */
+/* Once a team has failed, its ranks need not stay in step, and they hear of the failure by their home's notices. */
 static bool team_has_failed(const struct btl_chain *chain)
 {
     return !chain->team || load_relaxed(&chain->team->failure);
+}
+
+static struct matcher *matcher_for(const struct btl_chain *chain)
+{
+    return matcher_of(&chain->home->context->worker);
+}
+
+/* Takes a task's part in the run by passing on a failure, or by dropping its arrival. */
+static COLD void pass_failure(const struct task *task, int status)
+{
+    const struct btl_chain *chain = task->chain;
+    (task->kind == TASK_WAIT ? tag_skip : tag_send_failure)(matcher_for(chain), task->endpoint, chain->tag, status);
 }
 
 /* A task of NULL stands for the whole chain. */
@@ -25,7 +37,7 @@ static COLD void fail_run(struct btl_chain *chain, const struct task *task, int 
     }
     for (const struct task *sent = chain->flying; sent; sent = sent->out.next)
         if (sent->out.lent)
-            tag_retract(chain->job->matcher, chain->job->endpoints[sent->rank], sent->out.lent, status);
+            tag_retract(matcher_for(chain), sent->endpoint, sent->out.lent, status);
     if (task && chain->team && error_restate(&chain->failure) == -ESHUTDOWN)
         team_note_failure(chain->team, task->rank, status);
 }
@@ -34,7 +46,7 @@ static COLD void fail_run(struct btl_chain *chain, const struct task *task, int 
 static COLD void report_stuck(struct btl_chain *chain)
 {
     if (chain->completion)
-        completion_mark_stuck(&chain->job->context->worker, chain->completion, error_restate(&chain->failure));
+        completion_mark_stuck(&chain->home->context->worker, chain->completion, error_restate(&chain->failure));
 }
 
 static void arrived(struct tag_receive *receive, int status)
@@ -53,15 +65,9 @@ static void arrived(struct tag_receive *receive, int status)
 static void start_wait(struct task *task)
 {
     struct btl_chain *chain = task->chain;
-    struct btl_endpoint *source;
-    int status = job_endpoint(chain->job, task->rank, &source);
-    if (unlikely(status < 0)) {
-        fail_run(chain, task, status);
-        return;
-    }
     chain->waiting = task;
-    tag_receive(chain->job->matcher, &task->receive,
-                &(struct tag_match){job_pattern(source, chain->tag),
+    tag_receive(matcher_for(chain), &task->receive,
+                &(struct tag_match){job_pattern(task->endpoint, chain->tag),
                                     {task->output.iov_base, .size = task->output.iov_len},
                                     .done = arrived});
 }
@@ -80,15 +86,13 @@ static void send_tagged(struct task *task)
 {
     struct btl_chain *chain = task->chain;
     bool sends = task->kind == TASK_SEND;
-    struct tag_send send = {NULL, chain->tag, task->pieces, .count = sends ? task->count : 0};
-    int state = job_endpoint(chain->job, task->rank, &send.endpoint);
-    if (state == 0)
-        state = tag_send(chain->job->matcher, &send, fresh_completion(task), &task->out.lent);
+    struct tag_send send = {task->endpoint, chain->tag, task->pieces, .count = sends ? task->count : 0};
+    int state = tag_send(matcher_for(chain), &send, fresh_completion(task), &task->out.lent);
     task->out.announced = true;
     task->out.reads = state == TAG_LENT;
     if (unlikely(state < 0)) {
         fail_run(chain, task, state);
-        job_pass_failure(chain->job, true, task->rank, chain->tag, state);
+        pass_failure(task, state);
     } else if (state != TAG_GONE) {
         DL_APPEND2(chain->flying, task, out.prev, out.next);
     }
@@ -101,9 +105,9 @@ static void landed(struct btl_completion *completion)
     DL_DELETE2(chain->flying, task, out.prev, out.next);
     task->out.reads = false;
     if (unlikely(completion->status))
-        fail_run(chain, task, completion_explain(&chain->job->context->worker, completion));
+        fail_run(chain, task, completion_explain(&chain->home->context->worker, completion));
     if (!task->out.announced && chain->failure.status)
-        job_pass_failure(chain->job, true, task->rank, chain->tag, chain->failure.status);
+        pass_failure(task, chain->failure.status);
     else if (!task->out.announced)
         send_tagged(task);
     advance(chain);
@@ -122,14 +126,11 @@ static const struct operation_kind put_task = {.name = "put of a chain", .stuck 
 /* The pieces are children of one operation, so that no limit on the program's operations refuses them. */
 static int post_put(struct task *task)
 {
-    struct btl_job *job = task->chain->job;
-    struct btl_endpoint *endpoint;
     struct channel *channel;
     struct operation *parent;
-    int status = job_endpoint(job, task->rank, &endpoint);
-    if (status < 0 || (status = channel_home(&job->context->worker, endpoint, &channel)) < 0 ||
-        (status = operation_create(channel, &put_task, (struct report_to){.completion = fresh_completion(task)},
-                                   &parent)) < 0)
+    int status = channel_home(&task->chain->home->context->worker, task->endpoint, &channel);
+    if (status < 0 || (status = operation_create(
+                           channel, &put_task, (struct report_to){.completion = fresh_completion(task)}, &parent)) < 0)
         return status;
     struct piece piece = {.writes = true,
                           .flags = POST_QUIETLY,
@@ -151,7 +152,7 @@ static void start_put(struct task *task)
     int status = post_put(task);
     if (status < 0) {
         fail_run(chain, task, refusal_is_final(status));
-        job_pass_failure(chain->job, true, task->rank, chain->tag, chain->failure.status);
+        pass_failure(task, chain->failure.status);
         return;
     }
     task->out.announced = false;
@@ -184,15 +185,15 @@ static COLD void skip_task(const struct task *task)
 {
     const struct btl_chain *chain = task->chain;
     if (!team_has_failed(chain) && task->kind != TASK_CALC && task->kind != TASK_COPY)
-        job_pass_failure(chain->job, task->kind != TASK_WAIT, task->rank, chain->tag, chain->failure.status);
+        pass_failure(task, chain->failure.status);
 }
 
 static void end_run(struct btl_chain *chain)
 {
-    struct worker *worker = &chain->job->context->worker;
+    struct worker *worker = &chain->home->context->worker;
     chain->running = false;
     if (chain->team)
-        job_end_wait(chain->job, &chain->wait);
+        home_end_wait(chain->home, &chain->wait);
     if (chain->completion)
         completion_end(worker, chain->completion, error_restate(&chain->failure));
     if (chain->frees_itself)
@@ -207,7 +208,7 @@ static void resume(struct btl_completion *resumption)
 /* The background thread calls no function of the program's, so it leaves such a task to a callback. */
 static bool leave_to_program(struct btl_chain *chain, const struct task *task)
 {
-    struct worker *worker = &chain->job->context->worker;
+    struct worker *worker = &chain->home->context->worker;
     if (likely(!worker->turn.in_background) || task->kind != TASK_CALC || calc_is_built_in(task->calc.data))
         return false;
     if (!chain->resumption.pending) {
@@ -251,7 +252,7 @@ static void interrupt(struct rank_wait *wait, int status)
 static int awaited_rank(const struct rank_wait *wait, bool *blocks)
 {
     const struct btl_chain *chain = CONTAINER_OF(wait, struct btl_chain, wait);
-    *blocks = chain->completion == chain->job->context->awaited;
+    *blocks = chain->completion == chain->home->context->awaited;
     if (chain->waiting)
         return chain->waiting->receive.state == RECEIVE_POSTED ? chain->waiting->rank : ANY_RANK;
     return chain->flying && chain->flying->out.lent ? chain->flying->rank : ANY_RANK;
@@ -259,7 +260,7 @@ static int awaited_rank(const struct rank_wait *wait, bool *blocks)
 
 int chain_start(struct btl_chain *chain, struct btl_completion *completion)
 {
-    struct btl_context *context = chain->job->context;
+    struct btl_context *context = chain->home->context;
     if (unlikely(chain->flaw.status))
         return fail(-EINVAL, "the chain is malformed: %s", chain->flaw.cause);
     enum hold hold = lock_take(&context->lock);
@@ -272,8 +273,8 @@ int chain_start(struct btl_chain *chain, struct btl_completion *completion)
         chain->completion = completion;
         completion_add(completion, 1);
         chain->advancing = true; /* so that an interrupt in the next call does not end the run under us */
-        job_begin_wait(
-            chain->job, &chain->wait,
+        home_begin_wait(
+            chain->home, &chain->wait,
             (struct rank_wait){chain->team, chain->is_ordered, .interrupt = interrupt, .awaited = awaited_rank});
         chain->advancing = false;
         advance(chain);
@@ -294,7 +295,7 @@ int btl_chain_start(btl_chain *chain, struct btl_completion *completion)
 int btl_chain_cancel(btl_chain *chain)
 {
     REQUIRE_GIVEN(chain);
-    struct btl_context *context = chain->job->context;
+    struct btl_context *context = chain->home->context;
     enum hold hold = lock_take(&context->lock);
     if (chain->running) {
         fail_run(chain, NULL, fail(-ECANCELED, "the chain was cancelled"));

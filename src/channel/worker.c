@@ -85,3 +85,11 @@ void worker_close(struct worker *worker)
     fragment_pool_destroy(&worker->transmit.fragments);
     table_destroy(&worker->channels);
 }
+
+void worker_tick(struct worker *worker)
+{
+    if (worker->tick)
+        worker->tick(worker);
+    if (worker->shared->upcalls.job_tick)
+        worker->shared->upcalls.job_tick(worker);
+}

@@ -62,16 +62,25 @@ struct worker {
     struct work_lists lists;
     struct worker_ports ports;
     struct transmit_pool transmit;
-    FLOOR_STATE(4) finished;    /* see operation/completion.h */
-    FLOOR_STATE(7) operations;  /* see operation/operation.h */
-    FLOOR_STATE(288) errors;    /* see operation/errors.h */
-    FLOOR_STATE(8) liveness;    /* see connection/keepalive.h */
-    FLOOR_STATE(65) blocks;     /* see transfer/blocks.h */
-    FLOOR_STATE(134) transfers; /* see transfer/transfers.h */
-    FLOOR_STATE(1) prefetched;  /* see message/message.h */
-    FLOOR_STATE(1) matcher;     /* see tag/tag.h */
+    void (*tick)(struct worker *worker); /* as the upcall job_tick, or NULL */
+    FLOOR_STATE(4) finished;             /* see operation/completion.h */
+    FLOOR_STATE(7) operations;           /* see operation/operation.h */
+    FLOOR_STATE(288) errors;             /* see operation/errors.h */
+    FLOOR_STATE(8) liveness;             /* see connection/keepalive.h */
+    FLOOR_STATE(65) blocks;              /* see transfer/blocks.h */
+    FLOOR_STATE(134) transfers;          /* see transfer/transfers.h */
+    FLOOR_STATE(1) prefetched;           /* see message/message.h */
+    FLOOR_STATE(1) matcher;              /* see tag/tag.h */
+    FLOOR_STATE(6) teams;                /* see team/listed.c */
 };
 
+static inline void worker_set_tick(struct worker *worker, void (*tick)(struct worker *worker))
+{
+    worker->tick = tick;
+}
+
+/* Lets the teams and the job look for failures. */
+void worker_tick(struct worker *worker);
 int worker_open(struct worker *worker, struct shared_state *shared, unsigned index);
 /* Opens a port on each link and rail on which the worker has none yet. */
 int worker_open_ports(struct worker *worker);

@@ -2,21 +2,34 @@
 #include "collective/hosts.h"
 #include <stdlib.h>
 
-/* Learning the hosts takes three allgathers, which a team that makes only a few collectives is spared. */
-enum { RUNS_BEFORE_HOSTS = 8 };
-
-/* What a team keeps between blocking collectives. The next one is often the same as the last, so its chain stays. */
 struct cached {
     struct team_cache cache;
-    struct collective collective;
-    struct btl_chain *chain;
-    unsigned runs;
+    struct kept_chain kept;
     struct hosts *hosts;
 };
 
 int collective_build(struct btl_chain **chain, const struct collective *collective)
 {
-    collective->schedule(*chain, collective);
+    static schedule *const schedules[COLLECTIVE_KINDS] = {
+        [BARRIER] = schedule_barrier,
+        [BROADCAST] = schedule_broadcast,
+        [GATHER] = schedule_gather,
+        [GATHERV] = schedule_gather,
+        [SCATTER] = schedule_scatter,
+        [SCATTERV] = schedule_scatter,
+        [ALLGATHER] = schedule_allgather,
+        [ALLGATHERV] = schedule_allgatherv,
+        [ALLGATHER_INTO] = schedule_allgather_into,
+        [ALLTOALL] = schedule_alltoall,
+        [ALLTOALLV] = schedule_alltoallv,
+        [REDUCE] = schedule_reduce,
+        [ALLREDUCE] = schedule_allreduce,
+        [REDUCE_SCATTER] = schedule_reduce_scatter,
+        [INCLUSIVE_SCAN] = schedule_inclusive_scan,
+        [EXCLUSIVE_SCAN] = schedule_exclusive_scan,
+    };
+    schedules[collective->kind](*chain, collective);
+    chain_set_circle(*chain, (*chain)->team);
     int status = chain_check(*chain);
     if (status < 0) {
         chain_destroy(*chain);
@@ -25,19 +38,77 @@ int collective_build(struct btl_chain **chain, const struct collective *collecti
     return status;
 }
 
-static void drop_chain(struct btl_chain **chain)
+int collective_create_chain(struct btl_team *team, struct btl_chain **chain)
 {
-    if (*chain)
-        chain_destroy(*chain);
-    *chain = NULL;
+    int status = chain_create(team, team_tag(team, FOR_BLOCKING_COLLECTIVE, 0), chain);
+    if (status == 0)
+        chain_mark_ordered(*chain);
+    return status;
+}
+
+void kept_chain_drop(struct kept_chain *kept)
+{
+    if (kept->chain)
+        chain_destroy(kept->chain);
+    kept->chain = NULL;
+}
+
+/* The caller's lists may have changed where they stand. */
+static bool is_same(const struct collective *a, const struct collective *b)
+{
+    return a->kind == b->kind && a->source == b->source && a->result == b->result && a->count == b->count &&
+           a->by.combine == b->by.combine && a->by.data == b->by.data && a->by.element_size == b->by.element_size &&
+           a->root == b->root && !a->sizes && !a->sources && !a->results;
+}
+
+int kept_chain_prepare(struct kept_chain *kept, struct btl_team *team, const struct btl_team *circle,
+                       const struct collective *collective)
+{
+    if (kept->chain && is_same(&kept->collective, collective))
+        return 0;
+    kept_chain_drop(kept);
+    kept->collective = *collective;
+    int status = collective_create_chain(team, &kept->chain);
+    if (status < 0)
+        return status;
+    chain_set_circle(kept->chain, circle);
+    return collective_build(&kept->chain, collective);
+}
+
+/* A run that is stuck never ends, and only the library's own wait can tell. */
+static void make_callers_progress(const struct btl_team *team, const struct btl_completion *completion)
+{
+    while (team->progress && !btl_done(completion) && !load_relaxed(&team->failure))
+        team->progress(team->progress_data);
+}
+
+int collective_run_chain(struct btl_chain **chain)
+{
+    struct btl_completion completion = {0};
+    const struct btl_team *team = (*chain)->team;
+    struct btl_context *context = team->home->context;
+    int status = chain_start(*chain, &completion);
+    if (status == 0)
+        make_callers_progress(team, &completion);
+    if (status == 0 && btl_done(&completion) && !completion.status)
+        return 0;
+    if (status == 0 && (status = context_wait_for(context, &completion, NEVER)) == 0)
+        return 0;
+    enum hold hold = lock_take(&context->lock);
+    if ((*chain)->running) {
+        chain_let_go(*chain);
+        *chain = NULL;
+    }
+    lock_leave(&context->lock, hold);
+    return context_finish_blocking(context, &completion, status);
 }
 
 static void trim_cache(struct team_cache *cache)
 {
     struct cached *cached = (struct cached *)cache;
-    drop_chain(&cached->chain);
+    kept_chain_drop(&cached->kept);
     if (cached->hosts)
-        drop_chain(&cached->hosts->chain);
+        kept_chain_drop(&cached->hosts->among_leaders);
 }
 
 static void drop_cache(struct team_cache *cache)
@@ -52,47 +123,7 @@ const struct hosts *hosts_of(const struct btl_team *team)
     return team->cache ? ((const struct cached *)team->cache)->hosts : NULL;
 }
 
-/* The caller's lists may have changed where they stand. */
-static bool is_same(const struct collective *a, const struct collective *b)
-{
-    return a->schedule == b->schedule && a->source == b->source && a->result == b->result && a->count == b->count &&
-           a->by.combine == b->by.combine && a->by.data == b->by.data && a->by.element_size == b->by.element_size &&
-           a->root == b->root && !a->sizes && !a->sources;
-}
-
-int collective_create_chain(struct btl_team *team, struct btl_chain **chain)
-{
-    int status = chain_create(team, team_tag(team, FOR_BLOCKING_COLLECTIVE, 0), chain);
-    if (status == 0)
-        chain_mark_ordered(*chain);
-    return status;
-}
-
-int collective_run_chain(struct btl_chain **chain)
-{
-    struct btl_completion completion = {0};
-    struct btl_context *context = (*chain)->job->context;
-    int status = chain_start(*chain, &completion);
-    if (status == 0 && (status = context_wait_for(context, &completion, NEVER)) == 0)
-        return 0;
-    enum hold hold = lock_take(&context->lock);
-    if ((*chain)->running) {
-        chain_let_go(*chain);
-        *chain = NULL;
-    }
-    lock_leave(&context->lock, hold);
-    return context_finish_blocking(context, &completion, status);
-}
-
-void collective_give_up(struct btl_team *team, int status)
-{
-    enum hold hold = lock_take(&team->job->context->lock);
-    team_revoke(team, team_job_rank(team, team->rank), status);
-    lock_leave(&team->job->context->lock, hold);
-}
-
-/* Makes the team's cache on first use, and learns the hosts when that is due. */
-static int prepare_cache(struct btl_team *team, struct cached **prepared)
+static COLD int prepare_cache(struct btl_team *team)
 {
     struct cached *cached = team->cache ? (struct cached *)team->cache : malloc(sizeof *cached);
     if (!cached)
@@ -101,28 +132,21 @@ static int prepare_cache(struct btl_team *team, struct cached **prepared)
         *cached = (struct cached){.cache = {trim_cache, drop_cache}};
         team_set_cache(team, &cached->cache);
     }
-    *prepared = cached;
-    if (cached->runs < RUNS_BEFORE_HOSTS || cached->hosts || team->size == 1)
-        return 0;
-    drop_chain(&cached->chain);
-    return hosts_learn(team, &cached->hosts);
+    return team->size == 1 ? 0 : hosts_learn(team, &cached->hosts);
 }
 
-int collective_run_cached(struct btl_team *team, const struct collective *collective)
+int collective_run_blocking(struct btl_team *team, const struct collective *collective)
 {
-    struct cached *cached;
-    int status = prepare_cache(team, &cached);
-    if (status < 0)
+    int status = likely(hosts_of(team)) ? 0 : prepare_cache(team);
+    struct cached *cached = (struct cached *)team->cache;
+    if (status < 0 || !cached)
         return status;
-    if (cached->hosts && segment_takes(cached->hosts, team, collective))
-        return segment_run(cached->hosts, team, collective);
-    if (!cached->chain || !is_same(&cached->collective, collective)) {
-        drop_chain(&cached->chain);
-        cached->collective = *collective;
-        if ((status = collective_create_chain(team, &cached->chain)) < 0 ||
-            (status = collective_build(&cached->chain, collective)) < 0)
-            return status;
+    if (!cached->hosts || !hosts_take(cached->hosts, collective)) {
+        status = kept_chain_prepare(&cached->kept, team, team, collective);
+        return status < 0 ? status : collective_run_chain(&cached->kept.chain);
     }
-    cached->runs += !cached->hosts;
-    return collective_run_chain(&cached->chain);
+    if (likely((status = team_check_failure(team)) == 0) &&
+        unlikely((status = hosts_run(cached->hosts, collective)) < 0))
+        team_give_up(team, status);
+    return status;
 }

@@ -1,33 +1,41 @@
-/* Collectives that know the host. A team that keeps making blocking collectives learns where its members run. From then
- * on the small ones go through shared memory within a host, and between one leader for each host. */
+/* Collectives that know the hosts. At its first blocking collective a team learns where its members run. From then on
+ * they pass bytes through a board on each host, and one leader for each host talks to the others by a chain.
+ *
+ * On a host with many members, a few bytes go through a tree of two levels: groups that share a cache or a NUMA node,
+ * and the first members of those groups. */
 #pragma once
-#include "collective/collective.h"
+#include "collective/board.h"
 
 struct hosts {
     int count;
-    int *members;   /* the team, sorted by host; each host's first member is its leader */
-    int *positions; /* of each member in `members` */
-    int *starts;    /* where each host begins in `members`, and one more for the end */
-    int *host_of;   /* by member */
+    int *members;     /* the team, sorted by host and then by group; each host's first member is its leader */
+    int *positions;   /* of each member in `members` */
+    int *starts;      /* where each host begins in `members`, and one more for the end */
+    int *host_of;     /* by member */
+    int *leaders;     /* by host, as ranks of the team's home */
+    int *heads;       /* the first member of each of our host's groups */
+    int largest;      /* the most members on a host */
+    bool is_in_order; /* `members` is in the order of ranks */
 
-    struct segment *segment; /* our host's shared memory; NULL on every member if any has none */
+    void *segment; /* our host's shared memory; NULL on every member if any has none */
     size_t segment_size;
-    uint64_t round;
+    struct board all;
+    struct board group, upper; /* the tree; `upper.size` counts the groups, and is 0 where there is none */
 
-    /* The leaders' allgather, for blocks of `block` bytes in the order of `members`. */
-    struct btl_chain *chain;
-    size_t block;
-    char *blocks;
+    struct kept_chain among_leaders;
+    int stand_in;  /* the root that led its host in that chain */
+    char *scratch; /* a leader's */
+    size_t scratch_size;
 };
 
 /* hosts.c. All members call it together. After -ENOMEM with `*learnt` NULL, nothing has been sent. */
 int hosts_learn(struct btl_team *team, struct hosts **learnt);
 void hosts_free(struct hosts *hosts);
 
-/* segment.c */
-size_t segment_size_for(int local_members);
-bool segment_takes(const struct hosts *hosts, const struct btl_team *team, const struct collective *collective);
-int segment_run(struct hosts *hosts, struct btl_team *team, const struct collective *collective);
+/* levels.c. Every member gets the same answer. */
+bool hosts_take(const struct hosts *hosts, const struct collective *collective);
+/* An error leaves the members out of step. */
+int hosts_run(struct hosts *hosts, const struct collective *collective);
 
 /* blocking.c. Returns NULL until the team has learnt them. */
 const struct hosts *hosts_of(const struct btl_team *team);

@@ -27,7 +27,7 @@ static void add_step(void *data, const struct allgather_step *step)
 void schedule_barrier(struct btl_chain *chain, const struct collective *collective)
 {
     (void)collective;
-    team_plan_allgather(chain->team, 0, add_step, &(struct allgather){.chain = chain});
+    team_plan_allgather(chain->circle, 0, add_step, &(struct allgather){.chain = chain});
 }
 
 /* Those who take part in one tree of a broadcast: the team, the members of one host, or one member for each host. */
@@ -60,8 +60,8 @@ static void broadcast_in(struct btl_chain *chain, const struct collective *colle
 /* Once the hosts are known, the bytes enter each of them once. The root leads its own. */
 void schedule_broadcast(struct btl_chain *chain, const struct collective *collective)
 {
-    const struct btl_team *team = chain->team;
-    const struct hosts *hosts = hosts_of(team);
+    const struct btl_team *team = chain->circle;
+    const struct hosts *hosts = team == chain->team ? hosts_of(team) : NULL;
     if (!hosts) {
         broadcast_in(chain, collective, (struct circle){team->size, collective->root, team->rank, NULL, NULL});
         return;
@@ -75,9 +75,51 @@ void schedule_broadcast(struct btl_chain *chain, const struct collective *collec
                                  hosts->positions[team->rank] - start, hosts->members + start, NULL});
 }
 
+/* A root's block for a rank, from its list if it has one. */
+static struct iovec block_for(const struct collective *collective, const struct iovec *list, const void *base, int rank)
+{
+    size_t size = collective->count;
+    return list ? list[rank] : (struct iovec){size ? (char *)base + (size_t)rank * size : NULL, size};
+}
+
+/* Empty blocks are not sent. */
+void schedule_gather(struct btl_chain *chain, const struct collective *collective)
+{
+    const struct btl_team *team = chain->circle;
+    const char *own = collective->kind == GATHER
+                          ? own_block(collective, team->rank, collective->source, collective->result)
+                          : collective->source;
+    if (team->rank != collective->root && collective->count)
+        chain_send(chain, collective->root, own, collective->count);
+    for (int rank = 0; rank < team->size && team->rank == collective->root; rank++) {
+        struct iovec block = block_for(collective, collective->results, collective->result, rank);
+        if (rank == team->rank)
+            chain_copy(chain, block.iov_base, own, block.iov_len);
+        else if (block.iov_len)
+            chain_wait(chain, rank, block.iov_base, block.iov_len);
+    }
+}
+
+void schedule_scatter(struct btl_chain *chain, const struct collective *collective)
+{
+    const struct btl_team *team = chain->circle;
+    char *own = collective->kind == SCATTER ? own_block(collective, team->rank, collective->result, collective->source)
+                                            : collective->result;
+    if (team->rank != collective->root && collective->count)
+        chain_wait(chain, collective->root, own, collective->count);
+    for (int step = 1; step <= team->size && team->rank == collective->root; step++) {
+        int rank = rank_after(team, team->rank, step);
+        struct iovec block = block_for(collective, collective->sources, collective->source, rank);
+        if (rank == team->rank)
+            chain_copy(chain, own, block.iov_base, block.iov_len);
+        else if (block.iov_len)
+            chain_send(chain, rank, block.iov_base, block.iov_len);
+    }
+}
+
 void schedule_allgather(struct btl_chain *chain, const struct collective *collective)
 {
-    const struct btl_team *team = chain->team;
+    const struct btl_team *team = chain->circle;
     if (collective->count == 0)
         return;
     if (collective->source != collective->result)
@@ -88,7 +130,7 @@ void schedule_allgather(struct btl_chain *chain, const struct collective *collec
 
 void schedule_allgatherv(struct btl_chain *chain, const struct collective *collective)
 {
-    const struct btl_team *team = chain->team;
+    const struct btl_team *team = chain->circle;
     size_t *starts = chain_buffer(chain, ((size_t)team->size + 1) * sizeof *starts);
     if (!starts || collective->count == 0)
         return;
@@ -101,10 +143,24 @@ void schedule_allgatherv(struct btl_chain *chain, const struct collective *colle
     team_plan_allgather(team, 1, add_step, &(struct allgather){chain, collective->result, starts});
 }
 
+/* The blocks are gathered end to end, so that each step passes on one run of them. */
+void schedule_allgather_into(struct btl_chain *chain, const struct collective *collective)
+{
+    size_t ranks = (size_t)chain->circle->size, total = 0, *sizes = chain_buffer(chain, ranks * sizeof *sizes);
+    for (size_t rank = 0; sizes && rank < ranks; rank++)
+        total += sizes[rank] = collective->results[rank].iov_len;
+    char *joined = sizes ? chain_buffer(chain, total) : NULL;
+    if (!joined)
+        return;
+    schedule_allgatherv(chain, &(struct collective){ALLGATHERV, collective->source, joined, total, .sizes = sizes});
+    for (size_t rank = 0; rank < ranks; joined += sizes[rank++])
+        chain_copy(chain, collective->results[rank].iov_base, joined, sizes[rank]);
+}
+
 /* Empty blocks are not sent, so a sparse exchange costs only what it carries. */
 void schedule_alltoallv(struct btl_chain *chain, const struct collective *collective)
 {
-    const struct btl_team *team = chain->team;
+    const struct btl_team *team = chain->circle;
     const struct iovec *sources = collective->sources, *results = collective->results;
     for (int step = 1; step < team->size; step++) {
         int to = rank_after(team, team->rank, step);
@@ -121,7 +177,7 @@ void schedule_alltoallv(struct btl_chain *chain, const struct collective *collec
 
 static void alltoall_directly(struct btl_chain *chain, const struct collective *collective)
 {
-    const struct btl_team *team = chain->team;
+    const struct btl_team *team = chain->circle;
     size_t size = collective->count, own = (size_t)team->rank * size;
     const char *source = collective->source;
     char *result = collective->result;
@@ -147,7 +203,7 @@ static void alltoall_directly(struct btl_chain *chain, const struct collective *
  * distance d that this rank holds now. */
 static void alltoall_by_hops(struct btl_chain *chain, const struct collective *collective)
 {
-    const struct btl_team *team = chain->team;
+    const struct btl_team *team = chain->circle;
     size_t size = collective->count, ranks = (size_t)team->size;
     struct iovec *blocks = chain_buffer(chain, 2 * ranks * sizeof *blocks);
     if (!blocks)

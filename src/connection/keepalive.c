@@ -222,6 +222,5 @@ void worker_keepalive(struct worker *worker, uint64_t elapsed)
         if (worker->ports.of[kind])
             note_port_status(worker, kind, worker->ports.of[kind]->ops->tidy(worker->ports.of[kind]));
     upcalls->tidy(worker);
-    if (upcalls->job_tick)
-        upcalls->job_tick(worker);
+    worker_tick(worker);
 }

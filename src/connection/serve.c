@@ -96,6 +96,5 @@ void worker_notice_failures(struct worker *worker)
         if (status && status != -ESHUTDOWN)
             channel_fail(channel, status);
     }
-    if (worker->shared->upcalls.job_tick)
-        worker->shared->upcalls.job_tick(worker);
+    worker_tick(worker);
 }

@@ -58,7 +58,7 @@ static void send_outcome(struct btl_job *job, struct agreement *agreement, int r
 
 static const struct standing *standing_of(const struct btl_team *team, int member)
 {
-    return &team->job->failures.ranks[team_job_rank(team, member)];
+    return &team->home->job->failures.ranks[team_home_rank(team, member)];
 }
 
 static bool is_gone(const struct standing *standing)
@@ -80,8 +80,8 @@ static struct census take_census(const struct btl_team *team)
     for (int member = 0; member < team->size; member++) {
         const struct standing *standing = standing_of(team, member);
         ++*(standing->is_dead ? &census.dead : standing->lost ? &census.silent : &census.present);
-        if (!standing->is_dead && team_job_rank(team, member) < census.tie_breaker)
-            census.tie_breaker = team_job_rank(team, member);
+        if (!standing->is_dead && team_home_rank(team, member) < census.tie_breaker)
+            census.tie_breaker = team_home_rank(team, member);
     }
     return census;
 }
@@ -98,7 +98,7 @@ static void finish(struct btl_job *job, struct agreement *agreement, enum outcom
     agreement->outcome = outcome;
     for (int member = 0; team && agreement->coordinator == team->rank && member < team->size; member++)
         if (member != team->rank && !is_gone(standing_of(team, member)))
-            send_outcome(job, agreement, team_job_rank(team, member));
+            send_outcome(job, agreement, team_home_rank(team, member));
     context_rouse(job->context, true);
 }
 
@@ -106,15 +106,15 @@ static void finish(struct btl_job *job, struct agreement *agreement, enum outcom
 static void drop_out(struct agreement *agreement, int status)
 {
     error_save(agreement->error, status);
-    context_rouse(agreement->team->job->context, true);
+    context_rouse(agreement->team->home->job->context, true);
 }
 
 static void watch(const struct btl_team *team, int member, bool owes)
 {
     struct btl_endpoint *endpoint;
     struct channel *channel;
-    if (job_endpoint(team->job, team_job_rank(team, member), &endpoint) == 0 &&
-        channel_to_receiver(&team->job->context->worker, endpoint, 0, &channel) == 0)
+    if (job_endpoint(team->home->job, team_home_rank(team, member), &endpoint) == 0 &&
+        channel_to_receiver(&team->home->job->context->worker, endpoint, 0, &channel) == 0)
         keepalive_watch(channel, owes);
 }
 
@@ -123,7 +123,7 @@ static void ask(struct agreement *agreement, int member, enum notice_kind kind)
 {
     const struct btl_team *team = agreement->team;
     if (!bitmap_has(agreement->asked, member) &&
-        send_state(team->job, agreement, team_job_rank(team, member), kind) == 0)
+        send_state(team->home->job, agreement, team_home_rank(team, member), kind) == 0)
         mark(agreement->asked, member);
     watch(team, member, true);
 }
@@ -138,7 +138,7 @@ static void begin_round(struct agreement *agreement, uint32_t round)
 
 static bool may_accept(struct agreement *agreement)
 {
-    int status = ledgers_write(agreement->team->job);
+    int status = ledgers_write(agreement->team->home->job);
     if (status < 0)
         drop_out(agreement, status);
     return status == 0;
@@ -167,7 +167,7 @@ static void refuse_in_time(struct agreement *agreement, struct census census)
     if (clock_now() < agreement->refuse_at)
         return;
     agreement->census = census;
-    finish(agreement->team->job, agreement, OUTCOME_REFUSED);
+    finish(agreement->team->home->job, agreement, OUTCOME_REFUSED);
 }
 
 static uint32_t round_for_losses(const struct btl_team *team)
@@ -184,12 +184,12 @@ static void lead(struct agreement *agreement, bool asks)
     for (; collect_answers(agreement, asks); asks = true) {
         struct census census = take_census(team);
         uint32_t round = round_for_losses(team);
-        if (agreement->needs_majority && !is_majority(team->job, census)) {
+        if (agreement->needs_majority && !is_majority(team->home->job, census)) {
             refuse_in_time(agreement, census);
             return;
         }
         if (agreement->round == round) {
-            finish(team->job, agreement, OUTCOME_DECIDED);
+            finish(team->home->job, agreement, OUTCOME_DECIDED);
             return;
         }
         if (!may_accept(agreement))
@@ -231,7 +231,7 @@ static void follow(struct agreement *agreement)
 static bool outlast_rejection(struct agreement *agreement)
 {
     const struct btl_team *team = agreement->team;
-    if (!is_majority(team->job, take_census(team))) {
+    if (!is_majority(team->home->job, take_census(team))) {
         drop_out(agreement, fail(-ECONNRESET, "other ranks have given this one up, and may go on without it"));
         return false;
     }
@@ -243,7 +243,7 @@ static bool outlast_rejection(struct agreement *agreement)
     if (clock_now() < agreement->outcast_until)
         return false;
     agreement->outcast_until = NEVER;
-    peers_forget_rejection(&team->job->module->shared.peers);
+    peers_forget_rejection(&team->home->job->module->shared.peers);
     return true;
 }
 
@@ -254,7 +254,7 @@ static void advance(struct agreement *agreement, bool is_tick)
         return;
     if (is_tick)
         deaths_look_at_team(team);
-    if (job_is_outcast(team->job) && !(is_tick && outlast_rejection(agreement)))
+    if (job_is_outcast(team->home->job) && !(is_tick && outlast_rejection(agreement)))
         return;
     int coordinator = coordinator_of(team);
     bool is_new = coordinator != agreement->coordinator;
@@ -314,10 +314,11 @@ bool agreement_take(struct btl_job *job, int sender, enum notice_kind kind, cons
 
 struct agreement *agreement_enter(struct btl_team *team, struct saved_error *error)
 {
-    struct agreement *agreement = find_or_make(team->job, team_tag(team, FOR_SHRINK, team->shrinks), team->size);
+    struct agreement *agreement =
+        find_or_make(team->home->job, team_tag(team, FOR_SHRINK, team->counts[TEAM_SHRINKS]), team->size);
     if (!agreement)
         return NULL;
-    team->shrinks++;
+    team_count(team, TEAM_SHRINKS);
     agreement->team = team;
     agreement->own_rank = team->rank;
     agreement->error = error;

@@ -54,10 +54,10 @@ void deaths_look_at_lost(struct btl_job *job)
 /* Goodbyes are recorded only here and for lost ranks, or else each rank's orderly end would be flooded to the job. */
 void deaths_look_at_team(const struct btl_team *team)
 {
-    struct btl_job *job = team->job;
+    struct btl_job *job = team->home->job;
     const struct failure *before = job->failures.last;
     for (int member = 0; member < team->size; member++) {
-        int rank = team_job_rank(team, member);
+        int rank = team_home_rank(team, member);
         if (member == team->rank)
             continue;
         look_for_goodbye(job, rank);

@@ -3,29 +3,6 @@
 #include "job/job.h"
 #include <stdlib.h>
 
-/* Sends or awaits `count` blocks from `first` on. Where they pass the end, they go as two messages. */
-static void pass_blocks(const struct btl_team *team, size_t size, const struct allgather_step *step, int count,
-                        allgather_visitor visit, void *data)
-{
-    int first = step->sends ? team->rank : step->peer;
-    int run = size == 0 || count < team->size - first ? count : team->size - first;
-    visit(data, &(struct allgather_step){step->sends, step->peer, (size_t)first * size, (size_t)run * size});
-    if (run < count)
-        visit(data, &(struct allgather_step){step->sends, step->peer, 0, (size_t)(count - run) * size});
-}
-
-/* A rank has its own block and those just after it, and doubles their number in each round. */
-void team_plan_allgather(const struct btl_team *team, size_t size, allgather_visitor visit, void *data)
-{
-    for (int have = 1; have < team->size; have *= 2) {
-        int count = have < team->size - have ? have : team->size - have;
-        pass_blocks(team, size, &(struct allgather_step){.sends = true, .peer = rank_after(team, team->rank, -have)},
-                    count, visit, data);
-        pass_blocks(team, size, &(struct allgather_step){.peer = rank_after(team, team->rank, have)}, count, visit,
-                    data);
-    }
-}
-
 /* Each round of the largest job sends at most two messages. */
 enum { MOST_SENDS = 2 * 24 };
 
@@ -45,8 +22,8 @@ static void take_step(void *data, const struct allgather_step *step)
 {
     struct exchange *exchange = data;
     struct btl_team *team = exchange->terms.team;
-    struct btl_job *job = team->job;
-    int rank = team_job_rank(team, step->peer), status = exchange->failure.status;
+    struct btl_job *job = team->home->job;
+    int rank = team_home_rank(team, step->peer), status = exchange->failure.status;
     if (status) {
         enum hold hold = lock_take(&job->context->lock);
         if (!load_relaxed(&team->failure))
@@ -67,14 +44,14 @@ static void take_step(void *data, const struct allgather_step *step)
 static int run(struct receive_terms terms, char *blocks, size_t size, int status, bool *stuck)
 {
     struct btl_team *team = terms.team;
-    struct btl_context *context = team->job->context;
+    struct btl_context *context = team->home->job->context;
     struct exchange exchange = {terms, team_tag(team, terms.is_leaving ? FOR_LEAVING : FOR_EXCHANGE, 0),
                                 .blocks = blocks};
     error_save_first(&exchange.failure, status);
     enum hold hold = lock_take(&context->lock);
-    const struct failure *failure = load_relaxed(&team->failure);
-    error_save_first(&exchange.failure, failure ? failure_explain(failure) : 0);
-    team->exchanges += !terms.is_leaving;
+    error_save_first(&exchange.failure, team_check_failure(team));
+    if (!terms.is_leaving)
+        team_count(team, TEAM_EXCHANGES);
     lock_leave(&context->lock, hold);
 
     team_plan_allgather(team, size, take_step, &exchange);
@@ -96,7 +73,7 @@ void team_fail_exchange(struct btl_team *team, size_t size, int status)
 
 int team_exchange(struct btl_team *team, const void *mine, void *all, size_t size)
 {
-    struct btl_job *job = team->job;
+    struct btl_job *job = team->home->job;
     struct deferred_free *memory = all ? malloc(sizeof *memory + (size_t)team->size * size) : NULL;
     if (!memory) {
         team_fail_exchange(team, size, fail_memory());
@@ -120,9 +97,9 @@ int team_exchange(struct btl_team *team, const void *mine, void *all, size_t siz
 
 int team_meet_to_destroy(struct btl_team *team)
 {
-    job_park(team->job, team, PARKED_DESTROYING);
+    job_park(team->home->job, team, PARKED_DESTROYING);
     int status = run((struct receive_terms){team, .deadline = NEVER}, "", 0, 0, &(bool){false});
-    job_park(team->job, team, 0);
+    job_park(team->home->job, team, 0);
     return status;
 }
 

@@ -9,12 +9,7 @@
  *
  * All of it runs under the lock of the job's context, unless a comment says otherwise. */
 #pragma once
-#include "tag/tag.h"
-
-enum { ANY_RANK = -1 };
-
-struct btl_job;
-struct btl_team;
+#include "team/team.h"
 
 /* The tag byte of a RECORD_NOTICE. The first four are passed on by every rank that hears them. */
 enum notice_kind {
@@ -43,7 +38,7 @@ struct failure {
     uint64_t place; /* in our list, from 1 */
     enum notice_kind kind;
     struct notice_head head;
-    char text[200];
+    struct team_failure cause;
 };
 
 enum parking {
@@ -69,19 +64,6 @@ struct standing {
     bool went_without_us;  /* our ledger says that it accepted a team after giving us up */
 };
 
-/* A wait for other ranks, which ends with an error when they will not come. */
-struct rank_wait {
-    struct btl_team *team; /* the wait fails with the team; may be NULL */
-    bool is_ordered;       /* all members make this call in the same order as their window calls */
-    bool is_interrupted;
-    /* Ends the wait, for the stated cause. It may call job_end_wait. */
-    void (*interrupt)(struct rank_wait *wait, int status);
-    /* Returns a rank that the wait needs, or ANY_RANK. `*blocks` says whether a thread is blocked on the wait with no
-     * time limit. May be NULL. */
-    int (*awaited)(const struct rank_wait *wait, bool *blocks);
-    struct rank_wait *prev, *next;
-};
-
 struct failures {
     struct standing *ranks;
     struct failure *first, *last;         /* in the order in which we learnt of them */
@@ -93,7 +75,6 @@ struct failures {
     const struct failure *vouched; /* the last of our list when we last accepted a team without some silent rank */
     int ledger;                    /* a descriptor, or -1 */
 
-    struct rank_wait *waits;
     struct parked parked;
     uint64_t parkings, parked_at; /* how often this rank has been parked, and since when */
     struct agreement *agreements;
@@ -131,15 +112,10 @@ void notices_take_leave(struct btl_job *job);
 int job_neighbour(const struct btl_job *job, unsigned index, bool skips_gone);
 
 /* waits.c */
-/* The wait is interrupted during this call if its team has failed already. */
+/* Does home_begin_wait. A wait with no team is interrupted by an abort. */
 void job_begin_wait(struct btl_job *job, struct rank_wait *wait, struct rank_wait terms);
-void job_end_wait(struct btl_job *job, struct rank_wait *wait);
-/* Call it when a wait on a team has failed for one rank, with the cause stated. If that rank has closed, the other
- * members must hear, since this one may now stop taking part. */
-void team_note_failure(struct btl_team *team, int rank, int status);
 /* Takes the context's lock itself. `how` is enum parking, or 0 at the end. */
 void job_park(struct btl_job *job, const struct btl_team *team, unsigned how);
-void waits_interrupt_failed(struct btl_job *job);
 void waits_tick(struct btl_job *job);
 /* Whether every other member is parked in a way that lets it send nothing more. */
 bool team_is_deserted(const struct btl_team *team);

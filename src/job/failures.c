@@ -6,7 +6,7 @@
 
 int failure_explain(const struct failure *failure)
 {
-    return fail(failure->kind == NOTICE_ABORTED ? -ECANCELED : failure->head.status, "%s", failure->text);
+    return team_failure_explain(&failure->cause);
 }
 
 bool failure_breaks(const struct failure *failure, const struct btl_team *team)
@@ -18,7 +18,7 @@ bool failure_breaks(const struct failure *failure, const struct btl_team *team)
 
 const struct failure *failure_of_team(const struct btl_team *team)
 {
-    const struct failure *failure = team->job->failures.first;
+    const struct failure *failure = team->home->job->failures.first;
     while (failure && !failure_breaks(failure, team))
         failure = failure->next;
     return failure;
@@ -51,7 +51,8 @@ static int record_failure(struct btl_job *job, enum notice_kind kind, struct not
     if (!failure)
         return -ENOMEM;
     *failure = (struct failure){.place = failures->last ? failures->last->place + 1 : 1, .kind = kind, .head = head};
-    snprintf(failure->text, sizeof failure->text, "%s", error_cause());
+    failure->cause.status = kind == NOTICE_ABORTED ? -ECANCELED : head.status;
+    snprintf(failure->cause.text, sizeof failure->cause.text, "%s", error_cause());
     *(failures->last ? &failures->last->next : &failures->first) = failure;
     failures->last = failure;
     if (kind == NOTICE_LOST)
@@ -60,14 +61,14 @@ static int record_failure(struct btl_job *job, enum notice_kind kind, struct not
         failures->ranks[head.rank].is_dead = true;
     if (kind == NOTICE_ABORTED) {
         failures->aborted_at = clock_now();
-        peers_note_abort(&job->module->shared.peers, failure->text);
+        peers_note_abort(&job->module->shared.peers, failure->cause.text);
         store_release(&failures->abort, failure);
     }
     if (kind == NOTICE_LOST || kind == NOTICE_ABORTED)
         store_release(&failures->latest, failure);
-    DL_FOREACH(job->teams, team)
+    DL_FOREACH(job->home.teams, team)
         if (!load_relaxed(&team->failure) && failure_breaks(failure, team))
-            store_release(&team->failure, failure);
+            team_take_failure(team, &failure->cause);
     return 0;
 }
 
@@ -89,8 +90,9 @@ int failures_add_death(struct btl_job *job, int rank)
 
 void failures_act(struct btl_job *job)
 {
+    const struct failure *abort = load_relaxed(&job->failures.abort);
     notices_spread(job);
-    waits_interrupt_failed(job);
+    home_interrupt_waits(&job->home, abort ? &abort->cause : NULL);
     worker_add_events(&job->context->worker, 1);
 }
 
@@ -99,9 +101,9 @@ void team_revoke(struct btl_team *team, int rank, int status)
     struct saved_error cause;
     error_save(&cause, status);
     if (!load_relaxed(&team->failure) &&
-        record_failure(team->job, NOTICE_REVOKED,
+        record_failure(team->home->job, NOTICE_REVOKED,
                        (struct notice_head){.id = team->id, .rank = rank, .status = status}) == 0)
-        failures_act(team->job);
+        failures_act(team->home->job);
     error_restate(&cause);
 }
 

@@ -51,7 +51,7 @@ static int open_module(struct btl_job *job, struct btl_options *options)
     options->flags &= ~(uint64_t)BTL_OPEN_ONE_HOST;
     options->flags |= BTL_OPEN_PROC | (launcher_has_one_host(&job->launcher) ? BTL_OPEN_ONE_HOST : 0);
     options->proc = (uint64_t)job->launcher.rank;
-    job->everyone = (struct btl_team){.job = job, .rank = job->launcher.rank, .size = job->launcher.ranks};
+    job->everyone = (struct btl_team){&job->home, job->launcher.rank, job->launcher.ranks, .is_permanent = true};
     if (!(job->endpoints = calloc(ranks, sizeof *job->endpoints)))
         return fail_memory();
     int status = module_open(options, &job->params, ranks, &job->module);
@@ -61,9 +61,10 @@ static int open_module(struct btl_job *job, struct btl_options *options)
     job->endpoints[job->launcher.rank] = job->module->shared.peers.self;
     job->context = job->module->pool.contexts[0];
     job->matcher = job->module->matchers;
+    job->home = (struct team_home){&job_home_ops, job->context, .job = job};
     if ((status = failures_open(job)) < 0)
         return status;
-    team_enter(&job->everyone);
+    job_enter_team(&job->everyone);
     /* The first thread to ask is bound to the job's context, whose lock then costs that thread nothing. */
     return pool_current(&job->module->pool) ? 0 : -ENOMEM;
 }
@@ -167,7 +168,7 @@ static uint64_t count_posts(btl_module *module)
 int btl_job_leave(btl_job *job)
 {
     REQUIRE_GIVEN(job);
-    int status = job_may_block(job);
+    int status = home_may_block(&job->home);
     if (status < 0)
         return set_error(status);
     struct saved_error first = {0};
@@ -204,7 +205,7 @@ static void show_to_leak_checker(const btl_module *module)
 int btl_job_detach(btl_job *job)
 {
     REQUIRE_GIVEN(job);
-    int status = job_may_block(job);
+    int status = home_may_block(&job->home);
     if (status < 0)
         return set_error(status);
     background_stop(&job->module->pool);
@@ -212,13 +213,6 @@ int btl_job_detach(btl_job *job)
     if (job->launcher.ops->detach)
         job->launcher.ops->detach(&job->launcher);
     return 0;
-}
-
-int job_may_block(struct btl_job *job)
-{
-    return pool_is_calling_back(&job->module->pool)
-               ? fail(-EDEADLK, "this call blocks, so a handler or callback cannot make it")
-               : 0;
 }
 
 void job_defer_free(struct btl_job *job, struct deferred_free *deferred)

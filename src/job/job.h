@@ -2,27 +2,6 @@
 #pragma once
 #include "bootstrap/launcher.h"
 #include "job/failure.h"
-#include "module/module.h"
-
-struct btl_team {
-    struct btl_job *job;
-    int rank, size;
-    int *ranks;           /* in the job; NULL where they are the same */
-    uint64_t id;          /* equal on all members, and different for each team */
-    uint64_t collectives; /* how many have been given a tag of their own */
-    uint64_t exchanges;   /* how many this rank has begun */
-    uint64_t shrinks;
-    const struct failure *_Atomic failure; /* why nothing more can be done on the team, or NULL */
-    struct btl_team *prev, *next;
-    atomic_uint users; /* windows and chains */
-    struct team_cache *cache;
-};
-
-/* What a higher floor keeps with a team between calls. Its own struct begins with this. */
-struct team_cache {
-    void (*trim)(struct team_cache *cache); /* gives up whatever holds the team */
-    void (*drop)(struct team_cache *cache);
-};
 
 /* Begins a block from malloc that is freed only with the job, because the provider may still hold it. */
 struct deferred_free {
@@ -34,6 +13,7 @@ struct btl_job {
     struct btl_context *context;
     struct params params;
     struct launcher launcher;
+    struct team_home home;
     struct btl_team everyone;
     int *local_ranks;
     size_t local_count;
@@ -46,65 +26,25 @@ struct btl_job {
     struct team_kind *team_kinds;
 
     struct matcher *matcher; /* the module's */
-    struct btl_team *teams;
     struct failures failures;
     const struct failure *_Atomic told_failure; /* the one that btl_job_receive reported last */
     struct deferred_free *deferred_frees;
 };
 
-/* The tag of btl_job_send's messages. */
+/* The tag of btl_job_send's messages. Those of teams are odd. */
 #define PROGRAM_TAG UINT64_C(0)
 
-/* What a tagged message is for. With the team and a number it makes the tag, which is never PROGRAM_TAG. */
-enum purpose { FOR_EXCHANGE = 1, FOR_LEAVING, FOR_SHRINK, FOR_CHAIN, FOR_COLLECTIVE, FOR_BLOCKING_COLLECTIVE };
-
-static inline uint64_t team_tag(const struct btl_team *team, enum purpose purpose, uint64_t number)
+/* The failure that has broken one of a job's teams, or NULL. */
+static inline const struct failure *team_failure_in_job(const struct btl_team *team)
 {
-    uint64_t state = team->id ^ (uint64_t)purpose << 56 ^ number;
-    return next_random(&state) | 1;
-}
-
-/* The rank that stands `steps` ahead of `rank` in a circle. `steps` is at least minus the team's size. */
-static inline int rank_after(const struct btl_team *team, int rank, int steps)
-{
-    return (rank + steps + team->size) % team->size;
-}
-
-/* A window or chain holds its team, which cannot be destroyed meanwhile. */
-static inline void team_hold(struct btl_team *team)
-{
-    atomic_fetch_add(&team->users, 1);
-}
-
-static inline void team_release(struct btl_team *team)
-{
-    atomic_fetch_sub(&team->users, 1);
-}
-
-/* Ranks build their collectives in the same order, so counting them gives each a tag of its own. */
-static inline void team_count_collective(struct btl_team *team)
-{
-    team->collectives++;
-}
-
-static inline int team_job_rank(const struct btl_team *team, int rank)
-{
-    return team->ranks ? team->ranks[rank] : rank;
-}
-
-static inline int team_check_rank(const struct btl_team *team, int rank)
-{
-    return likely((unsigned)rank < (unsigned)team->size)
-               ? 0
-               : fail(-EINVAL, "there is no rank %d among these %d", rank, team->size);
+    const struct team_failure *cause = load_acquire(&team->failure);
+    return cause ? CONTAINER_OF(cause, struct failure, cause) : NULL;
 }
 
 /* job.c */
 /* Gives the head of a rank's address. With an `endpoint`, it adds the rank too. */
 int job_read_address(struct btl_job *job, int rank, struct address *head, struct btl_endpoint **endpoint);
 COLD int job_make_endpoint(struct btl_job *job, int rank, struct btl_endpoint **endpoint);
-/* -EDEADLK inside a handler or callback. */
-int job_may_block(struct btl_job *job);
 /* The context is locked. */
 void job_defer_free(struct btl_job *job, struct deferred_free *deferred);
 
@@ -159,18 +99,24 @@ struct any_rank_wait {
 int job_check_any_rank(struct btl_context *context, const struct wait *wait, struct any_rank_wait *any);
 
 /* team.c */
-/* A team of no members yet, with room for `most`. */
-struct btl_team *team_allocate(struct btl_job *job, size_t most);
-/* Makes a finished team known to its job. It takes the context's lock itself. */
-void team_enter(struct btl_team *team);
+extern const struct home_ops job_home_ops;
+
+/* A team of a job's, other than its first. */
+struct job_team {
+    struct btl_team team;
+    int ranks[];
+};
+
+/* Returns room for `most` members, or NULL. */
+struct job_team *job_team_allocate(size_t most);
+/* Makes a team of the first `count` of its `ranks`, the caller's among them. It takes the context's lock itself. */
+struct btl_team *job_team_finish(struct btl_job *job, struct job_team *made, int count, uint64_t id);
+void job_enter_team(struct btl_team *team);
+/* Returns the team's job, or NULL with the cause stated. */
+struct btl_job *team_need_job(const struct btl_team *team);
 /* The member that a rank of the job is, or -1. */
 int team_find(const struct btl_team *team, int rank);
 void teams_close(struct btl_job *job);
-
-static inline void team_set_cache(struct btl_team *team, struct team_cache *cache)
-{
-    team->cache = cache;
-}
 
 /* messages.c */
 struct blocking_send {
@@ -206,17 +152,7 @@ struct job_match {
 int job_receive(struct btl_job *job, struct job_match *match, const struct receive_terms *terms, bool *stuck);
 
 /* exchange.c */
-struct allgather_step {
-    bool sends;
-    int peer;            /* in the team */
-    size_t offset, size; /* in the result */
-};
-
-typedef void (*allgather_visitor)(void *data, const struct allgather_step *step);
-
-/* Visits this rank's sends and receives in an allgather of `size` bytes from each rank. With 0 it is a barrier. */
-void team_plan_allgather(const struct btl_team *team, size_t size, allgather_visitor visit, void *data);
-/* Carries out that plan, and blocks. A failure reaches every member. */
+/* An allgather that blocks. A failure reaches every member. */
 int team_exchange(struct btl_team *team, const void *mine, void *all, size_t size);
 /* The barriers that end a window and a job. A member that waits for this rank in some other call gets an error. */
 int team_meet_to_destroy(struct btl_team *team);

@@ -104,7 +104,7 @@ int job_receive(struct btl_job *job, struct job_match *match, const struct recei
         tag_withdraw(receive, 0);
     else if (receive->state == RECEIVE_GETTING)
         tag_abandon(receive);
-    job_end_wait(job, &blocking.wait);
+    home_end_wait(&job->home, &blocking.wait);
     lock_leave(&context->lock, hold);
     match->rank = blocking.rank;
     match->size = blocking.size;
@@ -154,7 +154,7 @@ int job_finish_send(struct blocking_send *send, struct btl_team *team)
     lock_leave(&context->lock, hold);
     int status = context_finish_blocking(context, &send->completion, 0);
     hold = lock_take(&context->lock);
-    job_end_wait(send->job, &send->wait);
+    home_end_wait(&send->job->home, &send->wait);
     lock_leave(&context->lock, hold);
     return status;
 }
@@ -165,7 +165,7 @@ int btl_job_send(btl_job *job, int rank, const void *data, size_t size)
     REQUIRE(data || !size, "data is NULL");
     struct blocking_send send;
     int status = team_check_rank(&job->everyone, rank);
-    if (status == 0 && (status = job_may_block(job)) == 0 && (status = job_check_abort(job)) == 0 &&
+    if (status == 0 && (status = home_may_block(&job->home)) == 0 && (status = job_check_abort(job)) == 0 &&
         (status = job_begin_send(job, &send, rank, PROGRAM_TAG, data, size)) == 0)
         status = job_finish_send(&send, NULL);
     return set_error(status);
@@ -181,7 +181,7 @@ int btl_job_receive(btl_job *job, int *rank, void *buffer, size_t *size, int tim
     struct job_match match = {
         .rank = *rank, .tag = PROGRAM_TAG, .buffer = buffer, .size = *size, .leaves_oversized = true};
     int status = *rank == BTL_ANY_RANK ? 0 : team_check_rank(&job->everyone, *rank);
-    if (status == 0 && (status = job_may_block(job)) == 0)
+    if (status == 0 && (status = home_may_block(&job->home)) == 0)
         status = job_receive(job, &match, &(struct receive_terms){.deadline = deadline_after_ms(timeout_ms)},
                              &(bool){false});
     *rank = match.rank;

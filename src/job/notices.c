@@ -2,9 +2,6 @@
  * gets round ranks that are dead or busy. */
 #include "job/job.h"
 
-/* The ranks up to this far ahead and behind are neighbours, and beyond that those at each power of two. */
-enum { NEAR = 16 };
-
 bool rank_is_gone(const struct btl_job *job, int rank)
 {
     const struct btl_endpoint *endpoint = load_acquire(&job->endpoints[rank]);
@@ -14,13 +11,12 @@ bool rank_is_gone(const struct btl_job *job, int rank)
 int job_neighbour(const struct btl_job *job, unsigned index, bool skips_gone)
 {
     const struct btl_team *all = &job->everyone;
-    int step = index % 2 ? -1 : 1, order = (int)index / 2;
-    int distance = order < NEAR ? order + 1 : NEAR << (order - NEAR + 1);
-    if (distance > all->size / 2)
+    int steps = team_neighbour_steps(all, index);
+    if (!steps)
         return -1;
-    int rank = rank_after(all, all->rank, step * distance);
+    int rank = rank_after(all, all->rank, steps);
     while (skips_gone && rank != all->rank && rank_is_gone(job, rank))
-        rank = rank_after(all, rank, step);
+        rank = rank_after(all, rank, steps < 0 ? -1 : 1);
     return rank;
 }
 
@@ -45,7 +41,7 @@ static int catch_up(struct btl_job *job, int rank, const struct failure *last)
     const struct failure **told = &job->failures.ranks[rank].told;
     while (last && (!*told || (*told)->place < last->place)) {
         const struct failure *next = *told ? (*told)->next : job->failures.first;
-        int status = post(job, rank, next->kind, &next->head, next->text, strlen(next->text));
+        int status = post(job, rank, next->kind, &next->head, next->cause.text, strlen(next->cause.text));
         if (status < 0)
             return status;
         *told = next;

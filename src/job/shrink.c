@@ -5,7 +5,7 @@
 static bool some_member_went_without_us(const struct btl_team *team)
 {
     for (int member = 0; member < team->size; member++)
-        if (team->job->failures.ranks[team_job_rank(team, member)].went_without_us)
+        if (team->home->job->failures.ranks[team_home_rank(team, member)].went_without_us)
             return true;
     return false;
 }
@@ -27,7 +27,7 @@ static int explain_refusal(const struct agreement *agreement)
 static int check_outcome(struct btl_context *context, struct wait *wait)
 {
     const struct agreement *agreement = wait->data;
-    int status = job_check_abort(agreement->team->job);
+    int status = job_check_abort(agreement->team->home->job);
     (void)context;
     if (status < 0)
         return status;
@@ -42,7 +42,7 @@ static int check_outcome(struct btl_context *context, struct wait *wait)
 
 static int agree(struct btl_team *team, struct agreement **agreed)
 {
-    struct btl_job *job = team->job;
+    struct btl_job *job = team->home->job;
     struct saved_error error = {0};
     enum hold hold = lock_take(&job->context->lock);
     struct agreement *agreement = *agreed = agreement_enter(team, &error);
@@ -62,25 +62,23 @@ int btl_team_shrink(btl_team *team, btl_team **survivors)
     REQUIRE_GIVEN(team);
     REQUIRE_GIVEN(survivors);
     struct agreement *agreement;
-    if (sizeof(struct notice_head) + agreement_body_size(team->size) > team->job->module->shared.max_eager)
+    if (!team_need_job(team))
+        return set_error(-ENOTSUP);
+    if (sizeof(struct notice_head) + agreement_body_size(team->size) > team->home->job->module->shared.max_eager)
         return set_error(fail(-EMSGSIZE, "a bit for each of %d ranks does not fit max_eager; raise that", team->size));
     /* The team is allocated first, so that no rank drops out for lack of memory after the others have counted it in. */
-    struct btl_team *made = NULL;
-    int status = job_may_block(team->job);
-    if (status == 0 && !(made = team_allocate(team->job, (size_t)team->size)))
+    struct job_team *made = NULL;
+    int status = home_may_block(team->home);
+    if (status == 0 && !(made = job_team_allocate((size_t)team->size)))
         status = fail_memory();
     if (status != 0 || (status = agree(team, &agreement)) != 0) {
         free(made);
         return set_error(status);
     }
-    for (int member = 0; member < team->size; member++) {
-        if (member == team->rank)
-            made->rank = made->size;
+    int count = 0;
+    for (int member = 0; member < team->size; member++)
         if (!bitmap_has(agreement->gone, member))
-            made->ranks[made->size++] = team_job_rank(team, member);
-    }
-    made->id = agreement->id;
-    team_enter(made);
-    *survivors = made;
+            made->ranks[count++] = team_home_rank(team, member);
+    *survivors = job_team_finish(team->home->job, made, count, agreement->id);
     return 0;
 }

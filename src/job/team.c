@@ -45,9 +45,9 @@ static struct team_kind *find_kind(struct btl_job *job, uint64_t hash)
 }
 
 /* Without a key, a team is told from the others of its list by how many were made before it. */
-static int take_id(struct btl_job *job, struct btl_team *team, const uint64_t *key)
+static int take_id(struct btl_job *job, const int *ranks, size_t size, const uint64_t *key, uint64_t *id)
 {
-    uint64_t hash = hash_bytes(team->ranks, (size_t)team->size * sizeof *team->ranks, 0);
+    uint64_t hash = hash_bytes(ranks, size * sizeof *ranks, 0);
     if (key)
         hash ^= next_random(&(uint64_t){*key});
     guard_take(&job->guard);
@@ -56,14 +56,14 @@ static int take_id(struct btl_job *job, struct btl_team *team, const uint64_t *k
     guard_leave(&job->guard);
     if (key && count > 1)
         return fail(-EEXIST, "a team of these ranks has the key %#" PRIx64 " already", *key);
-    team->id = key ? hash : hash_bytes(&hash, sizeof hash, count);
+    *id = key ? hash : hash_bytes(&hash, sizeof hash, count);
     return count ? 0 : fail_memory();
 }
 
 /* Only a keyed team has its id as the hash of a kind. */
-static void forget_key(const struct btl_team *team)
+static void forget_key(struct btl_team *team)
 {
-    struct btl_job *job = team->job;
+    struct btl_job *job = team->home->job;
     struct team_kind *kind;
     guard_take(&job->guard);
     HASH_FIND(hh, job->team_kinds, &team->id, sizeof team->id, kind);
@@ -73,21 +73,53 @@ static void forget_key(const struct btl_team *team)
     free(kind);
 }
 
-struct btl_team *team_allocate(struct btl_job *job, size_t most)
+struct job_team *job_team_allocate(size_t most)
 {
-    struct btl_team *team = malloc(sizeof *team + most * sizeof *team->ranks);
-    if (team)
-        *team = (struct btl_team){.job = job, .ranks = (int *)(team + 1)};
-    return team;
+    return malloc(sizeof(struct job_team) + most * sizeof(int));
 }
 
-void team_enter(struct btl_team *team)
+void job_enter_team(struct btl_team *team)
 {
-    struct btl_job *job = team->job;
-    enum hold hold = lock_take(&job->context->lock);
-    store_release(&team->failure, failure_of_team(team));
-    DL_APPEND(job->teams, team);
-    lock_leave(&job->context->lock, hold);
+    enum hold hold = lock_take(&team->home->context->lock);
+    const struct failure *failure = failure_of_team(team);
+    team_take_failure(team, failure ? &failure->cause : NULL);
+    team_enter(team);
+    lock_leave(&team->home->context->lock, hold);
+}
+
+struct btl_team *job_team_finish(struct btl_job *job, struct job_team *made, int count, uint64_t id)
+{
+    int self = 0;
+    while (self + 1 < count && made->ranks[self] != job->everyone.rank)
+        self++;
+    made->team = (struct btl_team){&job->home, self, count, made->ranks, .id = id};
+    job_enter_team(&made->team);
+    return &made->team;
+}
+
+static int reach(const struct btl_team *team, int rank, struct btl_endpoint **endpoint)
+{
+    return job_endpoint(team->home->job, rank, endpoint);
+}
+
+static int derive(const struct btl_team *team, const int *members, int count, uint64_t id, struct btl_team **derived)
+{
+    struct job_team *made = job_team_allocate((size_t)count);
+    if (!made)
+        return fail_memory();
+    for (int i = 0; i < count; i++)
+        made->ranks[i] = team_home_rank(team, members[i]);
+    *derived = job_team_finish(team->home->job, made, count, hash_bytes(members, (size_t)count * sizeof *members, id));
+    return 0;
+}
+
+const struct home_ops job_home_ops = {reach, team_revoke, derive, forget_key};
+
+struct btl_job *team_need_job(const struct btl_team *team)
+{
+    if (!team->home->job)
+        error_state("this call needs a team of a job's, and not one from btl_team_of_endpoints");
+    return team->home->job;
 }
 
 int team_find(const struct btl_team *team, int rank)
@@ -100,22 +132,17 @@ int team_find(const struct btl_team *team, int rank)
 
 static int create(struct btl_job *job, const int *ranks, size_t count, const uint64_t *key, struct btl_team **created)
 {
-    int self = find_self(job, ranks, count);
-    if (self < 0)
-        return self;
-    struct btl_team *team = team_allocate(job, count);
-    if (!team)
-        return fail_memory();
-    team->rank = self;
-    team->size = (int)count;
-    memcpy(team->ranks, ranks, count * sizeof *ranks);
-    int status = take_id(job, team, key);
-    if (status < 0) {
-        free(team);
+    uint64_t id = 0;
+    int status = find_self(job, ranks, count);
+    if (status < 0)
         return status;
+    struct job_team *made = job_team_allocate(count);
+    if (!made || (status = take_id(job, ranks, count, key, &id)) < 0) {
+        free(made);
+        return status < 0 ? status : fail_memory();
     }
-    team_enter(team);
-    *created = team;
+    memcpy(made->ranks, ranks, count * sizeof *ranks);
+    *created = job_team_finish(job, made, (int)count, id);
     return 0;
 }
 
@@ -135,52 +162,10 @@ int btl_team_create_keyed(btl_job *job, const int *ranks, size_t count, uint64_t
     return set_error(create(job, ranks, count, &key, created));
 }
 
-static void drop_cache(struct btl_team *team)
-{
-    if (team->cache)
-        team->cache->drop(team->cache);
-}
-
-int btl_team_destroy(btl_team *team)
-{
-    REQUIRE_GIVEN(team);
-    REQUIRE(team != &team->job->everyone, "the job's own team goes with the job");
-    if (team->cache)
-        team->cache->trim(team->cache);
-    if (atomic_load(&team->users))
-        return set_error(fail(-EBUSY, "a window or chain still uses the team"));
-    drop_cache(team);
-    enum hold hold = lock_take(&team->job->context->lock);
-    DL_DELETE(team->job->teams, team);
-    lock_leave(&team->job->context->lock, hold);
-    forget_key(team);
-    free(team);
-    return 0;
-}
-
-int btl_team_rank(const btl_team *team)
-{
-    REQUIRE_GIVEN(team);
-    return team->rank;
-}
-
-int btl_team_size(const btl_team *team)
-{
-    REQUIRE_GIVEN(team);
-    return team->size;
-}
-
-int btl_team_member(const btl_team *team, int rank)
-{
-    REQUIRE_GIVEN(team);
-    int status = team_check_rank(team, rank);
-    return status < 0 ? set_error(status) : team_job_rank(team, rank);
-}
-
 void teams_close(struct btl_job *job)
 {
     struct team_kind *kind = job->team_kinds;
-    drop_cache(&job->everyone);
+    team_drop_cache(&job->everyone);
     HASH_CLEAR(hh, job->team_kinds);
     for (struct team_kind *following; kind; kind = following) {
         following = kind->hh.next;

@@ -7,38 +7,10 @@
 
 void job_begin_wait(struct btl_job *job, struct rank_wait *wait, struct rank_wait terms)
 {
-    *wait = terms;
-    DL_APPEND(job->failures.waits, wait);
-    const struct failure *failure = load_relaxed(wait->team ? &wait->team->failure : &job->failures.abort);
-    if (unlikely(failure))
-        wait->interrupt(wait, failure_explain(failure));
-}
-
-void job_end_wait(struct btl_job *job, struct rank_wait *wait)
-{
-    DL_DELETE(job->failures.waits, wait);
-}
-
-/* An interrupt may end other waits than its own, so the walk begins anew after each. */
-void waits_interrupt_failed(struct btl_job *job)
-{
-    for (struct rank_wait *wait = job->failures.waits; wait;) {
-        const struct failure *failure = load_relaxed(wait->team ? &wait->team->failure : &job->failures.abort);
-        if (!failure || wait->is_interrupted) {
-            wait = wait->next;
-            continue;
-        }
-        wait->is_interrupted = true;
-        wait->interrupt(wait, failure_explain(failure));
-        wait = job->failures.waits;
-    }
-}
-
-void team_note_failure(struct btl_team *team, int rank, int status)
-{
-    const struct btl_endpoint *endpoint = load_acquire(&team->job->endpoints[rank]);
-    if (status == -ESHUTDOWN && endpoint && load_acquire(&endpoint->status) == -ESHUTDOWN)
-        team_revoke(team, rank, status);
+    home_begin_wait(&job->home, wait, terms);
+    int status = terms.team ? 0 : job_check_abort(job);
+    if (unlikely(status))
+        wait->interrupt(wait, status);
 }
 
 void job_park(struct btl_job *job, const struct btl_team *team, unsigned how)
@@ -47,7 +19,7 @@ void job_park(struct btl_job *job, const struct btl_team *team, unsigned how)
     enum hold hold = lock_take(&job->context->lock);
     if (how && pool_has_one_user(&job->module->pool))
         how |= PARKED_ALONE;
-    failures->parked = (struct parked){how, team->id, team->exchanges + 1};
+    failures->parked = (struct parked){how, team->id, team->counts[TEAM_EXCHANGES] + 1};
     failures->parkings++;
     failures->parked_at = clock_coarse();
     if (how & PARKED_LEAVING)
@@ -58,7 +30,7 @@ void job_park(struct btl_job *job, const struct btl_team *team, unsigned how)
 static const struct btl_team *team_by_id(const struct btl_job *job, uint64_t id)
 {
     const struct btl_team *team;
-    DL_SEARCH_SCALAR(job->teams, team, id, id);
+    DL_SEARCH_SCALAR(job->home.teams, team, id, id);
     return team;
 }
 
@@ -72,7 +44,7 @@ static void say_parked(struct btl_job *job)
     struct channel *channel;
     /* The other ranks usually come before the delay is over, and then nothing is sent. */
     if (!parked->how || clock_coarse() - failures->parked_at < CHECK_PERIOD / 2 ||
-        (failures->waits && failures->waits->next))
+        (job->home.waits && job->home.waits->next))
         return;
     IDS_FOREACH(&job->context->worker.channels.by_index, channel) {
         int rank = channel_is_open(channel) ? job_rank_on(channel) : -1;
@@ -91,7 +63,7 @@ static const struct btl_team *awaits_us_in(const struct btl_job *job, int rank)
 {
     const struct parked *parked = &job->failures.ranks[rank].parked;
     const struct btl_team *team = parked->how & PARKED_DESTROYING ? team_by_id(job, parked->team) : NULL;
-    return team && team->exchanges < parked->exchange && !load_relaxed(&team->failure) ? team : NULL;
+    return team && team->counts[TEAM_EXCHANGES] < parked->exchange && !load_relaxed(&team->failure) ? team : NULL;
 }
 
 /* Returns the error for a wait that can never end, with its cause stated; or 0. */
@@ -111,27 +83,25 @@ void waits_tick(struct btl_job *job)
 {
     struct rank_wait *wait;
     say_parked(job);
-    DL_FOREACH(job->failures.waits, wait) {
+    DL_FOREACH(job->home.waits, wait) {
         bool blocks = false;
         int rank = wait->is_interrupted || !wait->awaited ? ANY_RANK : wait->awaited(wait, &blocks);
         int status = rank == ANY_RANK ? 0 : check_endless(job, wait, rank, blocks);
         if (status == 0)
             continue;
-        if (wait->team) {
+        if (wait->team)
             team_revoke(wait->team, rank, status);
-        } else {
-            wait->is_interrupted = true;
-            wait->interrupt(wait, status);
-        }
+        else
+            rank_wait_interrupt(wait, status);
         return; /* the list may have changed; the next tick sees to the rest */
     }
 }
 
 bool team_is_deserted(const struct btl_team *team)
 {
-    const struct btl_job *job = team->job;
+    const struct btl_job *job = team->home->job;
     for (int member = 0; member < team->size; member++) {
-        int rank = team_job_rank(team, member);
+        int rank = team_home_rank(team, member);
         unsigned how = job->failures.ranks[rank].parked.how;
         if (member != team->rank && !rank_is_gone(job, rank) && !(how & PARKED_LEAVING) &&
             !((how & PARKED_ALONE) && awaits_us_in(job, rank)))

@@ -92,8 +92,8 @@ static COLD void look_around(struct btl_job *job, struct btl_context *context, b
 /* The job's context is only tried, since the waiter may hold another. */
 static bool is_deserted(const struct btl_team *team)
 {
-    struct btl_context *context = team->job->context;
-    enum hold hold = pool_has_one_user(&team->job->module->pool) ? context_visit(context) : HOLD_NONE;
+    struct btl_context *context = team->home->job->context;
+    enum hold hold = pool_has_one_user(&team->home->job->module->pool) ? context_visit(context) : HOLD_NONE;
     bool deserted = hold != HOLD_NONE && team_is_deserted(team);
     lock_leave(&context->lock, hold);
     return deserted;
@@ -101,7 +101,7 @@ static bool is_deserted(const struct btl_team *team)
 
 int job_check_any_rank(struct btl_context *context, const struct wait *wait, struct any_rank_wait *any)
 {
-    struct btl_job *job = any->team->job;
+    struct btl_job *job = any->team->home->job;
     if (unlikely(context->now >= load_relaxed(&job->next_look))) {
         look_around(job, context, any->looks++ > 0);
         if (wait->deadline != NEVER || !is_deserted(any->team))
@@ -114,7 +114,7 @@ int job_check_any_rank(struct btl_context *context, const struct wait *wait, str
     }
     const struct failure *failure = load_acquire(&job->failures.latest);
     if (likely(!failure) || !failure_breaks(failure, any->team))
-        failure = load_acquire(&any->team->failure);
+        failure = team_failure_in_job(any->team);
     if (failure && failure->kind == NOTICE_REVOKED && !any->fails_with_team)
         return 0;
     if (likely(!failure) || (failure->kind != NOTICE_ABORTED && atomic_exchange(any->told, failure) == failure))

@@ -6,10 +6,11 @@ static ALWAYS_INLINE struct tag_peer *peer_on(struct channel *channel)
     return likely(*peer_place(channel)) ? *peer_place(channel) : tag_peer_make(channel);
 }
 
-static ALWAYS_INLINE bool may_use_space(const struct channel *channel, unsigned space)
+/* A job receives from any source with an even tag, and takes that source for a rank. */
+static ALWAYS_INLINE bool may_use_space(const struct channel *channel, unsigned space, uint64_t tag)
 {
     return space == SPACE_PROGRAM ||
-           (space == SPACE_JOB && channel->endpoint->address.proc < channel->endpoint->peers->members);
+           (space == SPACE_JOB && (tag % 2 || channel->endpoint->address.proc < channel->endpoint->peers->members));
 }
 
 static NOINLINE void arrive_slowly(struct tagged message)
@@ -35,7 +36,7 @@ const char *read_tagged(struct channel *channel, enum lane lane, const char *at,
         /* The commonest kind has its own copy of arrive, which is much shorter with its space as a constant. */
         if (likely(record.tag == SPACE_PROGRAM && budget_charge(channel, SPACE_PROGRAM, message.size + MESSAGE_COST))) {
             arrive(&message);
-        } else if (may_use_space(channel, record.tag) &&
+        } else if (may_use_space(channel, record.tag, message.tag) &&
                    budget_charge(channel, record.tag, message.size + MESSAGE_COST)) {
             message.space = record.tag;
             arrive_slowly(message);
@@ -53,13 +54,15 @@ const char *read_tagged_offer(struct channel *channel, enum lane lane, const cha
     struct offered offered;
     const char *next = offer_read(channel, at, end, &record, &offered);
     struct tagged message = {.peer = next ? peer_on(channel) : NULL};
-    if (!message.peer || !may_use_space(channel, record.tag) || record.body != sizeof message.tag)
+    if (!message.peer || record.body != sizeof message.tag)
+        return NULL;
+    memcpy(&message.tag, record_body(at, record), sizeof message.tag);
+    if (!may_use_space(channel, record.tag, message.tag))
         return NULL;
     if (channel_is_congested(channel, lane))
         return at;
     message.space = record.tag;
     message.size = offered.offer.size;
-    memcpy(&message.tag, record_body(at, record), sizeof message.tag);
     int status = incoming_open(channel, &offered, &message.incoming);
     if (status < 0)
         channel_fail(channel, status);

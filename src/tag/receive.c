@@ -123,3 +123,9 @@ void receives_fail(struct tag_peer *peer)
         }
     }
 }
+
+bool tag_has_failure(struct matcher *matcher, const struct pattern *pattern)
+{
+    const struct btl_tag_message *copy = unexpected_find(matcher, NULL, pattern);
+    return copy && !copy->message.is_whole && incoming_has_failed(copy->message.incoming);
+}

@@ -117,6 +117,8 @@ void tag_retract(struct matcher *matcher, struct btl_endpoint *endpoint, uint64_
 
 /* receive.c */
 void tag_receive(struct matcher *matcher, struct tag_receive *receive, const struct tag_match *match);
+/* Whether the first message that a pattern for any source takes has come, and is a failure. */
+bool tag_has_failure(struct matcher *matcher, const struct pattern *pattern);
 /* Takes back a posted receive. With an error, the message that it would have had is dropped as by tag_skip. */
 void tag_withdraw(struct tag_receive *receive, int status);
 /* Drops the next message of SPACE_JOB with this tag. If that was lent, its sender is given `status`. */

@@ -28,7 +28,7 @@ static void free_window(struct btl_window *window)
 static int prepare(struct btl_team *team, const struct btl_segment *segments, size_t count,
                    struct btl_window **prepared)
 {
-    struct shared_state *shared = &team->job->module->shared;
+    struct shared_state *shared = &team->home->job->module->shared;
     if (!segments || count == 0 || count > MOST_SEGMENTS)
         return fail(-EINVAL, "a window needs from 1 to %d segments", MOST_SEGMENTS);
     struct btl_window *window = *prepared = calloc(1, sizeof *window);
@@ -81,7 +81,7 @@ int btl_window_create(btl_team *team, struct btl_segment *segments, size_t count
 {
     REQUIRE_GIVEN(team);
     struct btl_window *window = NULL;
-    int status = job_may_block(team->job);
+    int status = team_need_job(team) ? home_may_block(team->home) : -ENOTSUP;
     if (status < 0)
         return set_error(status);
     /* A rank with bad arguments takes part too, so that the others do not wait for it. */
@@ -106,10 +106,10 @@ int btl_window_destroy(btl_window *window)
     REQUIRE_GIVEN(window);
     struct btl_team *team = window->team;
     struct saved_error first = {0};
-    int status = job_may_block(team->job);
+    int status = home_may_block(team->home);
     if (status < 0)
         return set_error(status);
-    error_save_first(&first, btl_module_flush(team->job->module, NULL));
+    error_save_first(&first, btl_module_flush(team->home->job->module, NULL));
     error_save_first(&first, team_meet_to_destroy(team));
     free_window(window);
     team_release(team);
@@ -121,7 +121,7 @@ int window_endpoint(struct btl_window *window, int rank, struct btl_endpoint **e
     int status = team_check_rank(window->team, rank);
     if (status < 0 || (*endpoint = load_acquire(&window->endpoints[rank])))
         return status;
-    status = job_endpoint(window->team->job, team_job_rank(window->team, rank), endpoint);
+    status = job_endpoint(window->team->home->job, team_home_rank(window->team, rank), endpoint);
     for (size_t i = 0; i < window->count && status == 0; i++) {
         const struct key *key = &window->keys[(size_t)rank * window->count + i];
         status = key_check(key, (*endpoint)->owner, BTL_WRITE, key->base, key->size);

@@ -7,12 +7,11 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { MOST_BEFORE_HOSTS = 9, CELL_DOUBLES = 62 };
+enum { CELL_DOUBLES = 62 };
 
 static void learn_hosts(btl_team *team)
 {
-    for (int i = 0; i < MOST_BEFORE_HOSTS; i++)
-        MUST(btl_barrier(team, NULL));
+    MUST(btl_barrier(team, NULL));
     CHECK(team_hosts(team).count);
 }
 

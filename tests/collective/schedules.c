@@ -23,13 +23,20 @@ struct script {
     int ready, last_send; /* numbers of steps */
 };
 
-/* A stand-in for a job. Building a chain needs nothing of it. */
-static struct btl_job job;
+static int reach_nobody(const struct btl_team *team, int rank, struct btl_endpoint **endpoint)
+{
+    (void)team, (void)rank;
+    *endpoint = NULL;
+    return 0;
+}
+
+/* Building a chain needs no more of a home than this. */
+static struct team_home home = {.ops = &(struct home_ops){.reach = reach_nobody}};
 
 static struct script script_of(struct collective collective, int rank, int ranks)
 {
     static char *buffers;
-    struct btl_team team = {.job = &job, .rank = rank, .size = ranks};
+    struct btl_team team = {.home = &home, .rank = rank, .size = ranks};
     struct btl_chain *chain;
     struct script script = {0};
     const size_t room = 80 * MIB;
@@ -37,8 +44,7 @@ static struct script script_of(struct collective collective, int rank, int ranks
     collective.source = buffers;
     collective.result = buffers + room;
     MUST(chain_create(&team, 1, &chain));
-    collective.schedule(chain, &collective);
-    MUST(chain_check(chain));
+    MUST(collective_build(&chain, &collective));
     for (const struct task *task = chain->first; task; task = task->next) {
         if (task->kind != TASK_SEND && task->kind != TASK_WAIT)
             continue;
@@ -113,27 +119,26 @@ static int depth_of(struct collective collective, int ranks)
     return depth;
 }
 
-static struct collective of_doubles(void (*schedule)(struct btl_chain *, const struct collective *), size_t count)
+static struct collective of_doubles(enum collective_kind kind, size_t count)
 {
-    return (struct collective){
-        .schedule = schedule, .count = count, .by = calc_reduction(BTL_ADD, BTL_DOUBLE), .root = 77};
+    return (struct collective){.kind = kind, .count = count, .by = calc_reduction(BTL_ADD, BTL_DOUBLE), .root = 77};
 }
 
 RANKS_TEST(unit_schedules, take_twelve_steps_for_4096_ranks, BARE_PROCESS)
 {
     for (size_t i = 0; i < COUNT_OF(team_sizes); i++) {
-        CHECK_EQ(depth_of(of_doubles(schedule_barrier, 0), team_sizes[i]), 12);
-        CHECK_EQ(depth_of(of_doubles(schedule_broadcast, 100), team_sizes[i]), 12);
-        CHECK_EQ(depth_of(of_doubles(schedule_reduce, 100), team_sizes[i]), 12);
-        CHECK_EQ(depth_of(of_doubles(schedule_allgather, 100), team_sizes[i]), 12);
+        CHECK_EQ(depth_of(of_doubles(BARRIER, 0), team_sizes[i]), 12);
+        CHECK_EQ(depth_of(of_doubles(BROADCAST, 100), team_sizes[i]), 12);
+        CHECK_EQ(depth_of(of_doubles(REDUCE, 100), team_sizes[i]), 12);
+        CHECK_EQ(depth_of(of_doubles(ALLGATHER, 100), team_sizes[i]), 12);
     }
 }
 
 RANKS_TEST(unit_schedules, a_small_allreduce_takes_two_more_beyond_a_power_of_two, BARE_PROCESS)
 {
-    CHECK_EQ(depth_of(of_doubles(schedule_allreduce, 100), 4096), 12);
-    CHECK_EQ(depth_of(of_doubles(schedule_allreduce, 100), 4093), 11 + 2);
-    CHECK_EQ(depth_of(of_doubles(schedule_allreduce, 100), 4099), 12 + 2);
+    CHECK_EQ(depth_of(of_doubles(ALLREDUCE, 100), 4096), 12);
+    CHECK_EQ(depth_of(of_doubles(ALLREDUCE, 100), 4093), 11 + 2);
+    CHECK_EQ(depth_of(of_doubles(ALLREDUCE, 100), 4099), 12 + 2);
 }
 
 RANKS_TEST(unit_schedules, an_alltoall_of_small_blocks_takes_twelve_steps, BARE_PROCESS)
@@ -142,16 +147,16 @@ RANKS_TEST(unit_schedules, an_alltoall_of_small_blocks_takes_twelve_steps, BARE_
         SKIP("its 33 million tasks take too long under a sanitizer");
     skip_under_qemu("takes too long for its 33 million tasks");
     for (size_t i = 0; i < COUNT_OF(team_sizes); i++)
-        CHECK_EQ(depth_of(of_doubles(schedule_alltoall, 256), team_sizes[i]), 12);
+        CHECK_EQ(depth_of(of_doubles(ALLTOALL, 256), team_sizes[i]), 12);
 }
 
 RANKS_TEST(unit_schedules, become_linear_at_the_stated_sizes, BARE_PROCESS)
 {
     const size_t ranks = 251, ring = ranks * RING_SHARE / sizeof(double);
-    CHECK_EQ(depth_of(of_doubles(schedule_alltoall, 256), ranks), 8);
-    CHECK_EQ(depth_of(of_doubles(schedule_alltoall, 257), ranks), ranks - 1);
-    CHECK_EQ(depth_of(of_doubles(schedule_allreduce, ring - 1), ranks), 7 + 2);
-    CHECK_EQ(depth_of(of_doubles(schedule_allreduce, ring), ranks), 2 * (ranks - 1));
+    CHECK_EQ(depth_of(of_doubles(ALLTOALL, 256), ranks), 8);
+    CHECK_EQ(depth_of(of_doubles(ALLTOALL, 257), ranks), ranks - 1);
+    CHECK_EQ(depth_of(of_doubles(ALLREDUCE, ring - 1), ranks), 7 + 2);
+    CHECK_EQ(depth_of(of_doubles(ALLREDUCE, ring), ranks), 2 * (ranks - 1));
 }
 
 /* The whole ring has 67 million events, too many to play. A rank hears only from the one before it, so we check pairs
@@ -159,8 +164,8 @@ RANKS_TEST(unit_schedules, become_linear_at_the_stated_sizes, BARE_PROCESS)
 static void check_ring_at(int rank, int ranks, size_t count)
 {
     int next = (rank + 1) % ranks;
-    struct script sender = script_of(of_doubles(schedule_allreduce, count), rank, ranks);
-    struct script waiter = script_of(of_doubles(schedule_allreduce, count), next, ranks);
+    struct script sender = script_of(of_doubles(ALLREDUCE, count), rank, ranks);
+    struct script waiter = script_of(of_doubles(ALLREDUCE, count), next, ranks);
     CHECK(sender.count == 2 * 2 * (ranks - 1) && waiter.count == sender.count);
     for (int i = 0; i < sender.count; i += 2) {
         const struct event *send = &sender.events[i], *wait = &waiter.events[i + 1];
