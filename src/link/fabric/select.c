@@ -92,6 +92,8 @@ static const char *refusal_of(const struct params *params, struct candidate *can
         return "the interface parameter leaves it out";
     if (quirks->connects && info->ep_attr->protocol == FI_PROTO_RDMA_CM_IB_XRC)
         return "it is the XRC transport";
+    if (quirks->connects && !ip_is_set(&candidate->ip))
+        return "it has no IP address to connect from";
     if (info->domain_attr->mr_key_size > sizeof(uint64_t))
         return "its keys are longer than 64 bits";
     return NULL;

@@ -1,4 +1,5 @@
 #include "link/fabric/variables.h"
+#include <glob.h>
 #include <pthread.h>
 #include <rdma/fabric.h>
 #include <stdlib.h>
@@ -18,6 +19,19 @@ static void prefer(const char *name, const char *value)
         ours[count++] = name;
 }
 
+/* With a receive queue for each connection, rxm crashes when one ends with an arrival unread, and pins 2 MiB for each
+ * peer. So peers share one queue where the driver is known to have those: rxm would not list a device that lacks them.
+ * Either way its own size is 70 to 135 MB for each endpoint, and our credits need far less. */
+static void size_rxm_queues(void)
+{
+    glob_t drivers;
+    bool shares = glob("/sys/module/{mlx4_ib,mlx5_ib,bnxt_re,rdma_rxe}", GLOB_BRACE, NULL, &drivers) == 0;
+    globfree(&drivers);
+    if (shares)
+        prefer("FI_OFI_RXM_USE_SRX", "1");
+    prefer("FI_OFI_RXM_MSG_RX_SIZE", shares ? "1024" : "128");
+}
+
 void variables_set(bool lacks_cache)
 {
     pthread_mutex_lock(&mutex);
@@ -31,8 +45,8 @@ void variables_set(bool lacks_cache)
         prefer("FI_MR_CACHE_MAX_COUNT", "0");
     /* tcp otherwise zeroes 16 MiB for each domain, as room for unexpected tagged messages; we send none. */
     prefer("FI_TCP_MAX_RX_SIZE", "256");
-    /* rxm otherwise takes 70 to 135 MB for each endpoint, and our credits need far less. */
-    prefer("FI_OFI_RXM_MSG_RX_SIZE", "128");
+    if (!getenv("FI_OFI_RXM_USE_SRX"))
+        size_rxm_queues();
     /* cxi otherwise holds each unexpected arrival in the NIC, and can abort when that is full. */
     prefer("FI_CXI_RX_MATCH_MODE", "hybrid");
     /* psm connects inside the first send, and aborts the process if the peer has not answered by then. */
