@@ -1,7 +1,7 @@
 /* Giving the caller its buffers back before the peer has answered: after btl_cancel, and when a channel fails.
  *
  * What the library carries out itself just stops using the buffer. What the provider has begun can be stopped only by
- * cutting its connection, which tcp and net allow. */
+ * cutting its connection, which tcp, net and verbs allow. */
 #include "connection/connection.h"
 
 /* Returns false if the link cannot cut a connection. */

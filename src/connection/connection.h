@@ -1,4 +1,5 @@
-/* The life of a channel's connection. docs/architecture.md has the diagram, and connection.c every transition. */
+/* The life of a channel's connection. docs/architecture.md has the diagram, and connection.c every transition but
+ * channel_fail. */
 #pragma once
 #include "connection/keepalive.h"
 #include "connection/path.h"

@@ -1,4 +1,4 @@
-/* The calls that flush. channel/flush.c knows what a flush waits for. */
+/* The calls that flush. operation/flush.c knows what a flush waits for. */
 #include "context/context.h"
 
 static int check_flushed(struct btl_context *context, struct wait *wait)

@@ -1,5 +1,5 @@
-/* A change of path: src/channel/path.c, failover.c, connection.c and resend.c, and src/rdma/native.c, whose names it
- * keeps.
+/* A change of path: src/connection/path.c, failover.c and connection.c, src/channel/resend.c and src/rdma/native.c,
+ * whose names it keeps.
  *
  * An open channel has two paths that are up, of which path 0 is the better. Up to SILENCES times one of them falls
  * silent, for ever or until it delivers what it has held. A connection delivers for as long as the end that receives is

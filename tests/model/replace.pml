@@ -1,4 +1,4 @@
-/* Replacing a connection: src/link/fabric/connection.c and src/channel/path.c, whose names it keeps.
+/* Replacing a connection: src/link/fabric/connection.c and src/connection/path.c, whose names it keeps.
  *
  * Two sides connect, at once or in turn. Up to FAULTS times a connection stops moving, or one side cuts it. What was
  * sent on it may still arrive for as long as the other end is open, and each side hears of the fault in its own time.

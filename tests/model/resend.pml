@@ -1,4 +1,5 @@
-/* A channel over connections that break: src/channel/connection.c, resend.c and receive.c, whose names it keeps.
+/* A channel over connections that break: src/connection/connection.c, src/channel/resend.c and receive.c, whose names
+ * it keeps.
  *
  * Two sides share one lane whose acknowledgements mean "applied", so a packet may have arrived and be unacknowledged.
  * The link delivers in any order. A reset drops any of the packets that are on their way, in both directions, and each
