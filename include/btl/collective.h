@@ -1,16 +1,17 @@
-/* Collectives on a team. A blocking one goes through shared memory within each host, and the others are chains.
+/* Collectives on a team. Most blocking ones go through shared memory within each host, and the others are chains.
  *
  * With BTL_BLOCKING or NULL as its completion a call blocks. With a struct btl_completion, which belongs to the team's
- * context, it returns at once, and the buffers stay in use until the completion finishes. The _chain form builds a
- * persistent collective, for btl_chain_start and btl_chain_destroy.
+ * context, it returns at once, and the buffers stay in use until the completion finishes. A _chain form, where there is
+ * one, builds a persistent collective, for btl_chain_start and btl_chain_destroy.
  *
- * All ranks of the team make the same calls, in the same form and order, with the same sizes, type, operation and root.
- * `root` counts in the team. To work in place, pass `result` as the source.
+ * All ranks of the team make the same calls, in the same form and order, with matching sizes and the same type,
+ * operation and root. `root` counts in the team. To work in place, pass `result` as the source.
  *
  * Errors: the status of a failed member, or -ESHUTDOWN when one leaves instead of taking part. Either fails the team
  * for good, on every member, though some may have finished this call first: see btl_team_shrink. Also -ECANCELED after
  * btl_job_abort, and -EDEADLK for a blocking call inside a handler or callback. A call that gives -EINVAL or cannot be
- * built for lack of memory has sent nothing, and the other ranks still wait for it: call again, or leave the job. */
+ * built for lack of memory has sent nothing, and the other ranks still wait for it: call again, or leave the job. A
+ * blocking call that runs out of memory once it has begun fails the team. */
 #ifndef BTL_COLLECTIVE_H
 #define BTL_COLLECTIVE_H
 
@@ -54,8 +55,8 @@ BTL_API int btl_reduce(btl_team *team, const void *source, void *result, size_t 
 /** Combines an array from every rank of a team into every rank's result.
  *
  * `source` and `result` hold `count` elements of `type`. `result[i]` becomes all ranks' `source[i]` combined by `op`. A
- * floating-point result has the same bits on every rank, and in every run with the same ranks on each host, the
- * same number of elements and the same form of call.
+ * floating-point result has the same bits on every rank, and in every run with the same ranks on each host, the same
+ * number of elements and the same form of call. Above 16 ranks on a host, they must also be bound alike.
  *
  * Errors: -EINVAL for BTL_SWAP, or a bitwise `op` on floats or doubles.
  *

@@ -190,7 +190,10 @@ BTL_API int btl_team_of_endpoints(btl_module *module, btl_endpoint *const *membe
 /** Divides a team into new ones.
  *
  * Every member calls it, as it does a blocking collective. Those with the same `color` get a team, in which they stand
- * in the order of their `key`, and then of their old ranks. With a negative `color`, `*part` becomes NULL.
+ * in the order of their `key`, and then of their old ranks. With a negative `color`, `*part` becomes NULL. The new
+ * team is the caller's until btl_team_destroy. It has a job if `team` has, and no btl_team_set_progress.
+ *
+ * Errors: those of a blocking btl_allgather.
  *
  * Example:
  *     btl_team *row;

@@ -1,4 +1,4 @@
-/* btl_mpi: runs an Open MPI program on our PML and BTL. */
+/* btl_mpi: runs an Open MPI program on our PML, BTL and collectives. */
 #include "common/text.h"
 #include <dlfcn.h>
 #include <err.h>
@@ -21,9 +21,10 @@ static const char help[] = "usage: btl_mpi [--counters] PROGRAM [ARG...]\n"
                            "  --counters   have each rank print at the end what libbtlofi has carried\n"
                            "  --help       print this text\n"
                            "\n"
-                           "It selects the PML, and the BTL unless OMPI_MCA_btl is set. The plugin then takes its\n"
-                           "build for the program's Open MPI, or says that there is none. The exit status is the\n"
-                           "program's, or 126 or 127 if it could not be run.\n";
+                           "It selects the PML, and the BTL unless OMPI_MCA_btl is set. The common collectives are\n"
+                           "then libbtlofi's too, unless mpirun is given --mca coll_btlofi_priority 0. The plugin\n"
+                           "takes its build for the program's Open MPI, or says that there is none. The exit status\n"
+                           "is the program's, or 126 or 127 if it could not be run.\n";
 
 enum { CANNOT_RUN = 126, NOT_FOUND = 127 };
 
