@@ -79,11 +79,13 @@ struct revocation {
     struct btl_team *team;
 };
 
+/* Only a member can fail a team. */
 static void take_revocation(struct tag_receive *receive, int status)
 {
-    if (status < 0)
-        revoke_team(((struct revocation *)receive)->team, ANY_RANK,
-                    fail(status, "a member of the team has failed (%s)", error_cause()));
+    struct btl_team *team = ((struct revocation *)receive)->team;
+    for (int member = 0; member < team->size && status < 0; member++)
+        if (team->endpoints[member] == receive->source)
+            revoke_team(team, member, fail(status, "a member of the team has failed (%s)", error_cause()));
 }
 
 static void look_for_revocations(struct btl_team *team)
