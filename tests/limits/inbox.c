@@ -2,8 +2,8 @@
 #include "context/context.h"
 #include "link/local/fixture.h"
 #include "link/local/local.h"
-#include "support/local_link.h"
 #include "support/harness.h"
+#include "support/local_link.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,7 +51,7 @@ RANKS_TEST(unit_inbox, sends_a_context_beyond_its_slots_by_the_fabric, .params =
             btl_context *context;
             MUST(btl_context_create(me.module, BTL_CONTEXT_SHARED, &context));
             for (int i = 0; i < MESSAGES; i++)
-send_numbered(context, KIB, 0);
+                send_numbered(context, KIB, 0);
             MUST(btl_flush(context, NULL));
             CHECK_EQ(slots_taken_at(me.next), INBOX_SLOTS);
             CHECK_EQ(strcmp(btl_link_name(context, me.next), "local") != 0, beyond);
@@ -68,7 +68,7 @@ RANKS_TEST(unit_inbox, takes_large_packets_beyond_its_chunks_in_the_ring, .param
     quiet_barrier();
     if (me.rank == 0) {
         for (int i = 0; i <= INBOX_CHUNKS; i++)
-send_numbered(me.context, me.attributes.max_eager, BTL_NOW);
+            send_numbered(me.context, me.attributes.max_eager, BTL_NOW);
         const struct local_route *route = local_route_of(channel_peek(&me.context->worker, me.next)->route);
         for (size_t i = 0; i < INBOX_CHUNKS; i++)
             CHECK(route->inbox->chunk_users[i]);

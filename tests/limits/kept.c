@@ -21,7 +21,7 @@ static void lose_more_than_are_kept(void)
         kill_rank(rank);
     UNTIL(errors->count == LOSERS && holdings().channels == 0);
     for (int rank = 1; rank <= LOSERS; rank++) {
-        char name[16];
+        char name[32];
         snprintf(name, sizeof name, "proc %d", rank);
         REFUSED(btl_flush(me.context, me.peers[rank]), -ECONNRESET, name);
     }

@@ -61,5 +61,5 @@ RANKS_TEST(unit_settings, cut_an_error_that_is_longer_than_its_room, BARE_PROCES
 {
     CHECK_EQ(set_error(fail(-EIO, "start%*s", ERROR_TEXT_SIZE, "end")), -EIO);
     CHECK_EQ(strlen(error_cause()), ERROR_TEXT_SIZE - 1);
-CHECK(strstr(btl_last_error(), "start") && !strstr(btl_last_error(), "end"));
+    CHECK(strstr(btl_last_error(), "start") && !strstr(btl_last_error(), "end"));
 }

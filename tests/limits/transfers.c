@@ -29,9 +29,9 @@ static void move_there_and_back(void)
     withdraw(&exposed);
 }
 
-#define BLOCKS_TEST(name, count, size)                                                                    \
-    Test(long_transfers, name)                                                                            \
-    {                                                                                                     \
+#define BLOCKS_TEST(name, count, size)                                                                     \
+    Test(long_transfers, name)                                                                             \
+    {                                                                                                      \
         RUN_RANKS(move_there_and_back, .data = &(struct btl_stride){size, count, (size) + 8, (size) + 8}); \
     }
 
