@@ -136,7 +136,7 @@ static void park(struct descriptor *descriptor, bool is_first)
 {
     pthread_mutex_lock(&parking);
     if (!descriptor->peer->parked) {
-        DL_APPEND2(parkers, descriptor->peer, prev_parker, next_parker);
+        CDL_APPEND2(parkers, descriptor->peer, prev_parker, next_parker);
         parker_count++;
     }
     if (is_first)
@@ -153,7 +153,7 @@ static struct descriptor *unpark(peer_t *peer)
     if (descriptor)
         DL_DELETE(peer->parked, descriptor);
     if (descriptor && !peer->parked) {
-        DL_DELETE2(parkers, peer, prev_parker, next_parker);
+        CDL_DELETE2(parkers, peer, prev_parker, next_parker);
         parker_count--;
     }
     pthread_mutex_unlock(&parking);
@@ -179,10 +179,8 @@ static peer_t *next_parker(void)
 {
     pthread_mutex_lock(&parking);
     peer_t *peer = parkers;
-    if (peer) {
-        DL_DELETE2(parkers, peer, prev_parker, next_parker);
-        DL_APPEND2(parkers, peer, prev_parker, next_parker);
-    }
+    if (peer)
+        parkers = peer->next_parker;
     pthread_mutex_unlock(&parking);
     return peer;
 }
