@@ -356,6 +356,9 @@ static void miss_a_whole_host(void)
     if (me.plan->victims & RANK_BIT(me.rank))
         raise(SIGKILL);
     QUIETLY_UNTIL(rank_ended(0) && rank_ended(1));
+    /* These providers show a death only as silence, which is no evidence against a peer with no background thread. */
+    if (link_is_shimmed() || link_is_connectionless_tcp())
+        set_peer_timeout(5000);
     be_refused(us.team, "2 are in this part, 2 are silent and 0 are known to be dead");
 }
 
