@@ -1,4 +1,5 @@
 /* Starting chains again and again, many at once, and out of step. */
+#include "context/context.h"
 #include "rcache/fixture.h"
 #include "support/chains.h"
 #include "support/inside.h"
@@ -57,14 +58,17 @@ static void run_in_turn(btl_chain *chain, int first)
     barrier();
 }
 
-/* A packet is kept until it is acknowledged, so how many the pool needs depends on timing and not on the chain. */
+/* A packet is kept until it is acknowledged, so how many the pools need depends on timing and not on the chain. */
 static void grow_the_pool_of_packets(void)
 {
-    struct btl_fragment *fragments[32];
+    struct btl_fragment *fragments[128];
     for (size_t i = 0; i < COUNT_OF(fragments); i++)
         MUST(btl_fragment_alloc(me.context, &fragments[i]));
     for (size_t i = 0; i < COUNT_OF(fragments); i++)
         MUST(btl_fragment_free(fragments[i]));
+    HOLD_CONTEXT;
+    for (size_t i = 0; i < COUNT_OF(fragments); i++)
+        stock_put(&me.context->worker.transmit.kept, new_zeroed(sizeof(struct kept_packet)));
 }
 
 static void restart_without_memory(int first)
@@ -96,12 +100,12 @@ static void restart_without_memory(int first)
     free(data);
 }
 
-JOB_TEST(chain_runs, allocate_nothing_on_a_restart, .params = "cache=on")
+JOB_TEST(chain_runs, allocate_nothing_on_a_restart, .params = "cache=on " NO_LEASES)
 {
     restart_without_memory(1);
 }
 
-JOB_TEST(chain_runs, allocate_nothing_for_early_arrivals, .params = "cache=on")
+JOB_TEST(chain_runs, allocate_nothing_for_early_arrivals, .params = "cache=on " NO_LEASES)
 {
     restart_without_memory(0);
 }
