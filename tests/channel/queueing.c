@@ -1,4 +1,5 @@
 /* BTL_QUEUE: a call is queued where it would be refused, up to queue_limit. */
+#include "channel/channel.h"
 #include "support/inside.h"
 #include "support/victim.h"
 #include <stdlib.h>
@@ -63,9 +64,9 @@ static int post_beyond_the_limits(enum call call)
     REFUSED(post(call, BTL_QUEUE | BTL_LOCAL), -ENOBUFS, "queue_limit");
     REFUSED(post(call, BTL_QUEUE | BTL_NOW), -EINVAL, "BTL_NOW");
     CHECK(post(call, 0) == -EAGAIN && done.pending == pending);
-    /* Many large sends share a packet, and a list takes an operation for its piece too. */
-    CHECK_THAT(queued >= LIMIT / 2 && queued <= (call == LARGE_SEND ? LIMIT * 16 : LIMIT),
-               "call %d was queued %d times", call, queued);
+    /* The offers of large sends share a packet, and a list takes an operation for its piece too. */
+    int in_a_packet = call == LARGE_SEND ? (int)(me.attributes.max_eager / sizeof(struct offer)) : 1;
+    CHECK_THAT(queued >= LIMIT / 2 && queued <= LIMIT * in_a_packet, "call %d was queued %d times", call, queued);
     return taken + queued;
 }
 
