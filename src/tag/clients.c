@@ -23,15 +23,7 @@ static void drop_messages(struct tag_peer *peer)
 {
     if (peer->unexpected)
         endpoint_note_drop(peer->endpoint);
-    tag_peer_hold(peer);
-    for (struct btl_tag_message *copy = peer->unexpected, *following; copy; copy = following) {
-        following = copy->next;
-        unexpected_remove(copy);
-        if (!copy->message.is_whole)
-            incoming_drop(copy->message.incoming, 0);
-        unexpected_free(copy);
-    }
-    tag_peer_release(peer);
+    unexpected_drop_all(peer);
 }
 
 static void leave_departed(struct tag_peer *peer)

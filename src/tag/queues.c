@@ -89,3 +89,16 @@ struct btl_tag_message *unexpected_search(struct matcher *matcher, const struct 
     }
     return NULL;
 }
+
+void unexpected_drop_all(struct tag_peer *peer)
+{
+    tag_peer_hold(peer);
+    for (struct btl_tag_message *copy = peer->unexpected, *following; copy; copy = following) {
+        following = copy->next;
+        unexpected_remove(copy);
+        if (!copy->message.is_whole)
+            incoming_drop(copy->message.incoming, 0);
+        unexpected_free(copy);
+    }
+    tag_peer_release(peer);
+}

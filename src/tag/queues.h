@@ -56,9 +56,9 @@ static ALWAYS_INLINE void posted_append(struct matcher *matcher, struct tag_peer
         queue->unindexed = receive;
 }
 
-static ALWAYS_INLINE void posted_remove(struct matcher *matcher, struct tag_receive *receive)
+static ALWAYS_INLINE void posted_remove_from(struct matcher *matcher, struct tag_peer *peer,
+                                             struct tag_receive *receive)
 {
-    struct tag_peer *peer = receive->peer;
     struct posted_queue *queue = queue_of(matcher, peer);
     receive->state = RECEIVE_IDLE;
     if (unlikely(receive->is_indexed))
@@ -70,9 +70,16 @@ static ALWAYS_INLINE void posted_remove(struct matcher *matcher, struct tag_rece
         channel_expect(peer->channel, false);
 }
 
+static ALWAYS_INLINE void posted_remove(struct matcher *matcher, struct tag_receive *receive)
+{
+    posted_remove_from(matcher, receive->peer, receive);
+}
+
 struct btl_tag_message *unexpected_search(struct matcher *matcher, const struct tag_peer *peer,
                                           const struct pattern *pattern);
 void unexpected_unindex(struct btl_tag_message *copy);
+/* The peer may be gone afterwards. */
+void unexpected_drop_all(struct tag_peer *peer);
 
 /* The earliest message of the pattern's source, or NULL. `peer` is that of the source, if there is one. */
 static ALWAYS_INLINE struct btl_tag_message *

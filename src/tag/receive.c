@@ -111,7 +111,7 @@ void receives_fail(struct tag_peer *peer)
     struct matcher *matcher = peer->matcher;
     struct tag_receive *receive;
     while ((receive = peer->posted.all)) {
-        posted_remove(matcher, receive);
+        posted_remove_from(matcher, peer, receive);
         /* A peer may answer our goodbye by cutting the connection, which is no news to a receive. */
         receive_finish(receive, matcher->context->worker.closing ? fail(-ESHUTDOWN, "our own module has closed")
                                                                  : endpoint_explain(peer->endpoint));
