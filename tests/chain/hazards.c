@@ -57,7 +57,7 @@ static void send_slices(char *memory, size_t place)
     MUST(btl_chain_destroy(chain));
 }
 
-JOB_TEST(chain_hazards, a_calc_waits_for_just_the_sends_that_read_its_result, .ranks = 2)
+JOB_TEST(chain_hazards, a_calc_waits_for_just_the_sends_that_read_its_result, .ranks = 2, .params = NO_LEASES)
 {
     const size_t places[] = {0, slice_at(5).start, SPAN - 1};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
