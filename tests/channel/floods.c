@@ -74,8 +74,8 @@ Test(floods, of_requests_both_ways_neither_deadlock_nor_grow)
 
 Test(floods, of_requests_both_ways_get_by_with_the_smallest_pools)
 {
-    RUN_RANKS(flood_each_other, .params = SMALLEST_POOLS, .data = &(struct mutual){20000, false});
-    RUN_RANKS(flood_each_other, .params = SMALLEST_POOLS, .data = &(struct mutual){400, true});
+    RUN_RANKS(flood_each_other, .params = SMALLEST_POOLS " credit_pool=0", .data = &(struct mutual){20000, false});
+    RUN_RANKS(flood_each_other, .params = SMALLEST_POOLS " credit_pool=0", .data = &(struct mutual){400, true});
 }
 
 /* Fairness is measured in packets, not in time: we count the flood's packets that are handled while another peer's
