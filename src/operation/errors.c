@@ -67,10 +67,13 @@ static void report_drop(struct worker *worker, struct btl_endpoint *endpoint)
 
 void worker_report_lost_peers(struct worker *worker)
 {
+    struct peers *peers = &worker->shared->peers;
     struct btl_endpoint *endpoint;
-    for (unsigned news; (endpoint = peers_next_lost(&worker->shared->peers, &news)); endpoint_release(endpoint)) {
+    for (unsigned news; (endpoint = peers_next_lost(peers, &news)); endpoint_release(endpoint)) {
         int status = endpoint_explain(endpoint);
-        if ((news & NEWS_OF_LOSS) && (!worker->closing || status != -ESHUTDOWN))
+        /* A job closes once all its ranks have met to leave, and a rank that is slow to run may miss their goodbyes. */
+        bool has_left = status == -ESHUTDOWN || (status == -ECONNRESET && endpoint->address.proc < peers->members);
+        if ((news & NEWS_OF_LOSS) && !(worker->closing && has_left))
             worker_report(worker, endpoint, status, true);
         if (news & NEWS_OF_DROP)
             report_drop(worker, endpoint);
