@@ -65,7 +65,7 @@ void lease_note_acknowledgement(struct channel *channel)
     unsigned held = lease->held.limit[0];
     trip->began_at = 0;
     trip->had_last_credit = false;
-    if (grows && !lease->asked && channel_takes_records(channel) &&
+    if (grows && !lease->asked && !channel->route->link->bars_leases && channel_takes_records(channel) &&
         (lease->asked = take_from_pool(channel->worker, 2 * held + 4 * channel->worker->shared->params.credits, held)))
         tell(channel, LEASE_ASK, lease->asked);
 }

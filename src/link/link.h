@@ -100,6 +100,7 @@ struct link {
     bool loses_packets; /* a connection can break, and then what was on its way is gone */
     bool connects;      /* it owns its connections: it can cut one, and reports its loss */
     bool is_over_tcp;   /* the kernel rides out an outage beneath it */
+    bool bars_leases;   /* more packets for one peer would take the room of all others */
     bool pins;
     bool keys_linger;      /* a key may reach more than was registered, and work after deregister_memory */
     bool writers_can_read; /* LINK_REMOTE_WRITE lets a peer read too */

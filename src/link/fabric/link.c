@@ -97,6 +97,7 @@ static int set_limits(struct fabric_link *fabric, const struct params *params)
         .unsafe_writes = quirks->unsafe_rma,
         .loses_packets = !quirks->host_only,
         .connects = quirks->connects,
+        .bars_leases = quirks->one_send_queue,
         .is_over_tcp = quirks->over_sockets,
         .pins = features & BTL_PINS_MEMORY,
         .single_target = info->domain_attr->mr_mode & FI_MR_ENDPOINT,

@@ -40,7 +40,8 @@ static const struct quirks table[] = {
      .honest_delivery = true, .reads_variables = true},
     /* With manual progress it has no descriptor; with automatic progress a round trip takes tens of milliseconds. */
     {"sockets", .preference = 20, .packet = STREAM_PACKET, .software = true, .honest_delivery = true,
-     .over_sockets = true, .lazy_inject = true, .eio_is_reset = true, .reads_variables = true},
+     .over_sockets = true, .lazy_inject = true, .eio_is_reset = true, .reads_variables = true,
+     .one_send_queue = true},
     /* Above 4 KiB a send waits for the receiver, in a queue that one stopped peer blocks for all. Whatever meets
      * a new peer touches every endpoint of the vector, even one that another thread has yet to enable, and crashes. */
     {"shm", .preference = 10, .packet = 4 << 10, .software = true, .honest_delivery = true, .private_vector = true,

@@ -37,6 +37,7 @@ struct quirks {
     bool orders_reads;     /* if it claims to order reads behind writes, a read of any word lands those to its peer */
     bool unchecked_reads;  /* it reads the peer's memory without looking at the key */
     bool reads_variables;  /* it reads some of its FI_* variables only as a fabric or an endpoint opens */
+    bool one_send_queue;   /* all peers share a few places for sends, which a stopped peer's packets keep */
     bool host_only;
 };
 
