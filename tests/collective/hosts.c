@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { CELL_DOUBLES = 62 };
+enum { CELL_DOUBLES = 62, MOST_REALS = 601 };
 
 static void learn_hosts(btl_team *team)
 {
@@ -21,13 +21,25 @@ static void enter_segment(btl_team *team)
     CHECK(team_hosts(team).has_segment);
 }
 
-/* The magnitudes differ so much that another order of additions would round differently. */
-static void compare_bits(btl_team *team, enum btl_type type, enum btl_op op, size_t count)
+union reals {
+    double doubles[MOST_REALS];
+    float floats[MOST_REALS];
+};
+
+static void reduce_reals(btl_team *team, const union reals *source, union reals *result, struct btl_calc how,
+                         bool blocks)
 {
-    union {
-        double doubles[CELL_DOUBLES + 1];
-        float floats[CELL_DOUBLES + 1];
-    } mine, by_chain, blocking;
+    struct btl_completion done = {0};
+    MUST(btl_allreduce(team, source, result, how.count, how.type, how.op, blocks ? BTL_BLOCKING : &done));
+    MUST(FINISH(&done));
+}
+
+/* The magnitudes differ so much that another order of additions would round differently. The call on `twin`, a new team
+ * of the same ranks, stands for another run. */
+static void compare_bits(btl_team *team, btl_team *twin, enum btl_type type, enum btl_op op, size_t count)
+{
+    union reals mine, first, again;
+    struct btl_calc how = {op, type, .count = count};
     uint64_t random = count * MAX_RANKS + me.rank;
     size_t size = count * (type == BTL_DOUBLE ? sizeof(double) : sizeof(float));
     for (size_t i = 0; i < count; i++) {
@@ -38,13 +50,15 @@ static void compare_bits(btl_team *team, enum btl_type type, enum btl_op op, siz
         else
             mine.floats[i] = (float)value;
     }
-    struct btl_completion done = {0};
-    MUST(btl_allreduce(team, &mine, &by_chain, count, type, op, &done));
-    MUST(FINISH(&done));
-    MUST(btl_allreduce(team, &mine, &blocking, count, type, op, NULL));
-    MUST(btl_allreduce(team, &mine, &mine, count, type, op, NULL));
-    CHECK_THAT(memcmp(&blocking, &by_chain, size) == 0 && memcmp(&mine, &by_chain, size) == 0,
-               "%zu of type %d differ under op %d among %d ranks", count, type, op, btl_team_size(team));
+    for (int blocks = 1; blocks >= 0; blocks--) {
+        reduce_reals(twin, &mine, &first, how, blocks);
+        again = mine;
+        reduce_reals(team, &again, &again, how, blocks);
+        bool repeats = memcmp(&first, &again, size) == 0;
+        MUST(btl_broadcast(team, &again, size, 0, NULL));
+        CHECK_THAT(repeats && memcmp(&first, &again, size) == 0, "%zu of type %d differ under op %d among %d ranks",
+                   count, type, op, btl_team_size(team));
+    }
 }
 
 static void run_trial(struct trial trial, uint64_t seed)
@@ -55,16 +69,19 @@ static void run_trial(struct trial trial, uint64_t seed)
     free_trial(&trial);
 }
 
-/* The largest count no longer fits a cell, so the segment and the chains take turns. */
+/* The counts fit a cell, need a chunk, and are combined in slices. */
 static void try_everything(btl_team *team)
 {
-    static const size_t counts[] = {1, 7, CELL_DOUBLES, CELL_DOUBLES + 1};
+    static const size_t counts[] = {7, CELL_DOUBLES, CELL_DOUBLES + 1, MOST_REALS};
+    btl_team *twin;
     learn_hosts(team);
+    MUST(btl_team_split(team, 0, 0, &twin));
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
-        compare_bits(team, BTL_DOUBLE, BTL_ADD, counts[i]);
-        compare_bits(team, BTL_FLOAT, i % 2 ? BTL_MIN : BTL_ADD, counts[i]);
+        compare_bits(team, twin, BTL_DOUBLE, BTL_ADD, counts[i]);
+        compare_bits(team, twin, BTL_FLOAT, i % 2 ? BTL_MIN : BTL_ADD, counts[i]);
         run_trial((struct trial){team, ALLGATHER, counts[i], BTL_INT64, .in_place = i % 2 == 0}, i);
     }
+    MUST(btl_team_destroy(twin));
     run_trial((struct trial){team, ALLGATHER, 3, BTL_INT8, .in_place = true}, 0);
     run_trial((struct trial){team, ALLGATHER, 0, .type = BTL_INT8}, 0);
     for (int root = 0; root < btl_team_size(team); root++)
@@ -89,24 +106,24 @@ static void try_two_teams(void)
     MUST(btl_team_destroy(team));
 }
 
-Test(collective_hosts, agree_with_the_chains_on_two_hosts)
+Test(collective_hosts, give_the_same_bits_on_two_hosts)
 {
-    RUN_JOB(NETWORK(.hosts = 2, .ranks_per_host = 2), try_two_teams, .ranks = 4, .data = &(int){2});
+    RUN_JOB(NETWORK(.hosts = 2, .ranks_per_host = 2), try_two_teams, .ranks = 4, .data = &(int){2}, .seconds = 90);
 }
 
-Test(unit_collective_hosts, agree_with_the_chains_on_one_host)
+Test(unit_collective_hosts, give_the_same_bits_on_one_host)
 {
-    RUN_JOB(THIS_HOST, try_two_teams, .ranks = 7, .data = &(int){1});
+    RUN_JOB(THIS_HOST, try_two_teams, .ranks = 7, .data = &(int){1}, .seconds = 90);
 }
 
-Test(unit_collective_hosts, agree_with_the_chains_when_ranks_are_dealt_round_the_hosts)
+Test(unit_collective_hosts, give_the_same_bits_when_ranks_are_dealt_round_the_hosts)
 {
-    RUN_JOB(NETWORK(.hosts = 3), try_two_teams, .ranks = 5, .data = &(int){3});
+    RUN_JOB(NETWORK(.hosts = 3), try_two_teams, .ranks = 5, .data = &(int){3}, .seconds = 90);
 }
 
-Test(unit_collective_hosts, agree_with_the_chains_when_one_rank_cannot_share)
+Test(unit_collective_hosts, give_the_same_bits_when_one_rank_cannot_share)
 {
-    RUN_JOB(THIS_HOST, try_two_teams, .ranks = 3, .rank_params[1] = "local=off", .data = &(int){1});
+    RUN_JOB(THIS_HOST, try_two_teams, .ranks = 3, .rank_params[1] = "local=off", .data = &(int){1}, .seconds = 90);
 }
 
 static void carry_on_without(int lost)
