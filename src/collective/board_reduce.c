@@ -38,7 +38,7 @@ static int reduce_whole(struct board *board, const struct collective *collective
 {
     bool is_read = board->seat != root || (span.source == span.result && board->seat > 1);
     int status = board_write(board, span.source, is_read ? span.size : 0);
-    if (status < 0 || (root != EVERY_SEAT && root != board->seat) || (status = board_need_all(board, board->round)) < 0)
+    if (status < 0 || !span.result || (status = board_need_all(board, board->round)) < 0)
         return status;
     struct operands operands = {span.size, 0, span.source == span.result && is_read ? NULL : span.source, board->size};
     fold(board, collective, operands, span.result, span.count);
