@@ -191,8 +191,24 @@ JOB_TEST(unit_segment, an_abort_ends_the_wait, .ranks = 3)
     leave_our_job();
 }
 
-/* The sleepers are stopped meanwhile, or one could end its nap and need no waking. A background thread must not pass
- * for one of them. */
+static void for_the_others(void (*act)(int rank))
+{
+    for (int steps = 1; steps < me.ranks; steps++)
+        act(rank_ahead(steps));
+}
+
+/* Each member that comes wakes those before it, so they must be caught when all have gone back to sleep. */
+static void stop_sleepers(void)
+{
+    for (;; for_the_others(resume_rank)) {
+        UNTIL(others_sleep_at_board(us.team));
+        for_the_others(stop_rank);
+        if (others_sleep_at_board(us.team))
+            return;
+    }
+}
+
+/* The sleepers are stopped meanwhile, or one could end its nap and need no waking. */
 JOB_TEST(unit_segment, the_last_to_come_wakes_the_sleepers, .ranks = 3, .params = "spin=0 " LONG_TICK)
 {
     atomic_int *has_come = me.scratch;
@@ -201,19 +217,15 @@ JOB_TEST(unit_segment, the_last_to_come_wakes_the_sleepers, .ranks = 3, .params 
     for (int late = 0; late < me.ranks; late++) {
         MUST(btl_progress(me.context));
         barrier();
-        for (int steps = 1; me.rank == late && steps < me.ranks; steps++) {
-            btl_endpoint *peer;
-            MUST(btl_job_endpoint(us.job, rank_ahead(steps), &peer));
-            UNTIL(is_asleep(peer));
-            stop_rank(rank_ahead(steps));
-        }
+        if (me.rank == late)
+            stop_sleepers();
         uint64_t before = counters_of(me.module).packets_sent;
         ++has_come[late];
         MUST(btl_barrier(us.team, NULL));
         CHECK_EQ(has_come[late], me.ranks);
         CHECK(me.rank != late || counters_of(me.module).packets_sent >= before + me.ranks - 1);
-        for (int steps = 1; me.rank == late && steps < me.ranks; steps++)
-            resume_rank(rank_ahead(steps));
+        if (me.rank == late)
+            for_the_others(resume_rank);
     }
 }
 

@@ -39,6 +39,15 @@ struct team_hosts team_hosts(const btl_team *team)
     return hosts ? (struct team_hosts){hosts->count, hosts->segment != NULL, hosts->all.round} : (struct team_hosts){0};
 }
 
+bool others_sleep_at_board(const btl_team *team)
+{
+    const struct board *board = &hosts_of(team)->all;
+    for (int seat = 0; seat < board->size; seat++)
+        if (seat != board->seat && !board->seats[seat].sleeps)
+            return false;
+    return board->seats->sleepers == (unsigned)board->size - 1;
+}
+
 void set_peer_timeout(int milliseconds)
 {
     HOLD_CONTEXT;

@@ -29,6 +29,9 @@ struct team_hosts {
 
 struct team_hosts team_hosts(const btl_team *team);
 
+/** Whether all other members on this host have asked to be woken at the team's board, which must exist. */
+bool others_sleep_at_board(const btl_team *team);
+
 /** Changes peer_timeout, so that a short one need not cover a slow start. It is multiplied by TEST_SLOWNESS. */
 void set_peer_timeout(int milliseconds);
 
