@@ -4,7 +4,7 @@
 
 enum { VICTIM = 2 };
 
-#define WITH_VICTIM(count) .ranks = count, .victims = RANK_BIT(VICTIM), BRIEF_SPIN
+#define WITH_VICTIM(count) .ranks = (count), .victims = RANK_BIT(VICTIM), BRIEF_SPIN
 
 /* The failure is for good, and spares a team that lacks the lost member. */
 static void check_aftermath(btl_team *team, int status)
