@@ -15,13 +15,20 @@ static bool is_over(void *data)
     return board_has(visit->board, visit->seat, visit->round);
 }
 
-static bool set_sleeping(const struct board *board, int seat, bool sleeps)
+static void fall_asleep(const struct board *board, int awaited)
 {
-    atomic_bool *flag = &board->seats[seat].sleeps;
-    bool changes = atomic_load(flag) != sleeps && atomic_exchange(flag, sleeps) != sleeps;
-    if (changes)
-        atomic_fetch_add(&board->seats->sleepers, sleeps ? 1U : -1U);
-    return changes;
+    if (atomic_exchange(&board->seats[board->seat].sleeps_for, awaited + 1) == 0)
+        atomic_fetch_add(&board->seats->sleepers, 1);
+}
+
+/* Returns whether a seat was asleep for the `awaited` one. */
+static bool end_sleep(const struct board *board, int seat, int awaited)
+{
+    atomic_int *flag = &board->seats[seat].sleeps_for;
+    bool slept = atomic_load(flag) == awaited + 1 && atomic_compare_exchange_strong(flag, &(int){awaited + 1}, 0);
+    if (slept)
+        atomic_fetch_sub(&board->seats->sleepers, 1);
+    return slept;
 }
 
 static int reach(const struct board *board, int seat, struct channel **channel)
@@ -37,7 +44,7 @@ void board_wake_sleepers(const struct board *board)
     struct channel *channel;
     enum hold hold = lock_take(&context->lock);
     for (int seat = 0; seat < board->size; seat++)
-        if (set_sleeping(board, seat, false) && reach(board, seat, &channel) == 0)
+        if (end_sleep(board, seat, board->seat) && reach(board, seat, &channel) == 0)
             channel_wake_peer(channel);
     lock_leave(&context->lock, hold);
 }
@@ -65,7 +72,7 @@ static int check_visit(struct btl_context *context, struct wait *wait)
     struct visit *visit = wait->data;
     const struct team_failure *failure = load_acquire(&visit->board->team->failure);
     if (unlikely(wait->is_drowsy))
-        set_sleeping(visit->board, visit->board->seat, true);
+        fall_asleep(visit->board, visit->seat);
     if (is_over(visit))
         return 1;
     if (unlikely(failure))
@@ -123,6 +130,6 @@ int board_await(struct board *board, int seat, uint64_t round)
     hold = lock_take(&home->context->lock);
     home_end_wait(home, &visit.wait);
     lock_leave(&home->context->lock, hold);
-    set_sleeping(board, board->seat, false);
+    end_sleep(board, board->seat, seat);
     return status;
 }

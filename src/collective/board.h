@@ -15,8 +15,8 @@ struct cell {
 
 struct seat {
     struct cell cells[SLOTS];
-    _Alignas(APART) atomic_bool sleeps; /* whoever publishes must wake it */
-    atomic_uint sleepers;               /* in the first seat: how many have `sleeps` set */
+    _Alignas(APART) atomic_int sleeps_for; /* one more than the seat that must wake it on publishing, or 0 */
+    atomic_uint sleepers;                  /* in the first seat: how many sleep */
 };
 
 /* One member's view of a board. */

@@ -43,7 +43,7 @@ bool others_sleep_at_board(const btl_team *team)
 {
     const struct board *board = &hosts_of(team)->all;
     for (int seat = 0; seat < board->size; seat++)
-        if (seat != board->seat && !board->seats[seat].sleeps)
+        if (seat != board->seat && board->seats[seat].sleeps_for != board->seat + 1)
             return false;
     return board->seats->sleepers == (unsigned)board->size - 1;
 }
