@@ -149,7 +149,8 @@ static void disguise(const struct profile *profile, struct fi_info *info, const 
     domain->mr_mode = profile->mr_mode;
     domain->mr_key_size = profile->key_size;
     domain->mr_iov_limit = 1;
-    domain->max_ep_tx_ctx = domain->max_ep_rx_ctx = profile->free_contexts ? 160 : 1;
+    /* verbs lists many contexts, though it has no scalable endpoints. */
+    domain->max_ep_tx_ctx = domain->max_ep_rx_ctx = profile->free_contexts || profile->connected ? 160 : 1;
     domain->cq_data_size = 0;
     if (profile->connected && hints)
         connected_grant(info, hints);

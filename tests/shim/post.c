@@ -86,6 +86,7 @@ static ssize_t post_message(struct fid_ep *fid, const struct fi_msg *message, ui
     struct endpoint *endpoint = (struct endpoint *)fid;
     LOCKED;
     DEMAND(flags == (FI_INJECT | FI_COMPLETION) && message->iov_count == 1, "an unexpected form of fi_sendmsg");
+    DEMAND(!message->desc || *message->desc, "verbs follows each descriptor of an array, even for an inject");
     size_t size = message->msg_iov->iov_len;
     demand_injectable(endpoint, size);
     struct operation send = {.kind = SEND, .context = message->context, .path = admit(endpoint, message->addr, size)};

@@ -292,7 +292,8 @@ uint64_t fabric_features(const struct fi_info *info, unsigned atomics)
 {
     const struct quirks *quirks = quirks_of(provider_of(info));
     unsigned integers = BTL_ATOMIC_32 | BTL_ATOMIC_64;
-    bool scales = info->domain_attr->max_ep_tx_ctx > 1 && info->domain_attr->max_ep_rx_ctx > 1;
+    /* verbs lists many contexts for each endpoint, but has no scalable ones. */
+    bool scales = !quirks->connects && info->domain_attr->max_ep_tx_ctx > 1 && info->domain_attr->max_ep_rx_ctx > 1;
     return (quirks->software ? 0U : BTL_NATIVE_RMA) | ((atomics & integers) == integers ? BTL_NATIVE_ATOMICS : 0U) |
            (quirks->honest_delivery ? BTL_NATIVE_DELIVERY : 0U) |
            (quirks->sleeps || quirks->connects ? BTL_WAIT_DESCRIPTOR : 0U) |

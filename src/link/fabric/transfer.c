@@ -12,7 +12,7 @@ int fabric_inject(void *base, unsigned stream, const void *packet, size_t size)
     /* An inject takes a place in a queue pair's completion queue too, and only this kind tells when that is free. */
     if (route->counts_injects) {
         struct fi_msg message = {.msg_iov = &(struct iovec){(void *)(uintptr_t)packet, size},
-                                 .desc = &(void *){NULL},
+                                 .desc = NULL, /* verbs would follow a NULL inside an array */
                                  .iov_count = 1,
                                  .context = (void *)connection_mark(route)};
         return POST(route, fi_sendmsg, &message, FI_INJECT | FI_COMPLETION);
