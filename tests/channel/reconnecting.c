@@ -153,8 +153,6 @@ static void use_released_key(void)
         SKIP("the shim takes the use of a dead key for a breach");
     if (link_is("shm"))
         SKIP("the shm provider reads by cross-memory attach, with no look at the key");
-    if (link_is("verbs") && me.attributes.fabric_major == 1 && me.attributes.fabric_minor < 19)
-        SKIP("before libfabric 1.19, verbs never replaces a connection that has met an error");
     if (their_cache && strcmp(their_cache, "0") != 0)
         SKIP("libfabric's own cache keeps a released key alive");
     struct errors *errors = record_errors();

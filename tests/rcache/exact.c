@@ -2,7 +2,6 @@
  * its copy of the key, and so gets past the checks at the origin. */
 #include "module/module.h"
 #include "support/service.h"
-#include <rdma/fabric.h>
 #include <stdlib.h>
 
 enum { SIZE = 64 << 10, MARGIN = 64, WHOLE = SIZE + 2 * MARGIN };
@@ -15,8 +14,6 @@ static void skip_where_a_bad_key_is_fatal(void)
         SKIP("the shim takes the use of a bad key for a breach");
     if (link_is("shm"))
         SKIP("shm reads with no look at the key, which gives its own user nothing new");
-    if (link_is("verbs") && fi_version() < FI_VERSION(1, 19))
-        SKIP("verbs never replaces the connection that a bad key breaks");
 }
 
 static struct remote widened(struct remote remote)
