@@ -1,8 +1,8 @@
 # The tests on verbs, in an emulated machine with a software RDMA device (see scripts/soft-roce).
 # make test-verbs         all but the slow suites, with libfabric's own cache off and on
-# make test-verbs-short   stale registrations, the cache, btl_check and killed peers, in one boot
+# make test-verbs-short   the device, stale registrations, the cache, btl_check and killed peers, in one boot
 VERBS_PACKAGES = iproute2 ibverbs-providers
-VERBS_SHORT = ^(stale/|check/passes$$|rcache/notices_each_way|killed_on_another_host/before|clean_up/after_a_kill)
+VERBS_SHORT = ^(verbs/|stale/|check/passes$$|rcache/notices_each_way|killed_on_another_host/before|clean_up/after_a_kill)
 
 .PHONY: test-verbs test-verbs-short verbs-ready
 
