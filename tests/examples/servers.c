@@ -10,7 +10,7 @@
 
 #define PAGE_SERVER "\"$BUILD\"/tests/09-page-server"
 
-enum { CLIENTS = 4, POOL_KIBIBYTES = 4 * 256 * 129, RXM_KIBIBYTES = 4 * 1024 * 17 };
+enum { CLIENTS = 4, POOL_KIBIBYTES = 4 * 256 * 129 };
 
 RANKS_TEST(examples, the_epoll_server_serves_its_clients, BARE_PROCESS)
 {
@@ -140,10 +140,9 @@ static void serve_unruly_clients(void)
         QUIETLY_UNTIL(descriptors_of_server() <= descriptors);
     }
     /* Each receiver keeps the fragments that it has needed at once. A leak is left to the count of clients, which
-     * covers their channels, and to LeakSanitizer. rxm has larger pools of its own, which verbs pins whole. */
+     * covers their channels, and to LeakSanitizer. rxm has larger pools of its own. */
     long growth = kibibytes_of_server() - kibibytes;
-    CHECK_THAT(sanitized() || growth < POOL_KIBIBYTES + (link_is("verbs") ? RXM_KIBIBYTES : 0) || link_is("rxm"),
-               "the server has grown by %ld KiB", growth);
+    CHECK_THAT(sanitized() || growth < POOL_KIBIBYTES || link_is("rxm"), "the server has grown by %ld KiB", growth);
     CHECK_EQ(kill(server.pid, SIGTERM), 0);
     CHECK_CONTAINS(FINISH_SHELL(server.output, 0), "served");
 }
