@@ -292,10 +292,10 @@ int params_describe(const struct params *params, size_t index, struct btl_param 
     return status;
 }
 
-void params_settle(struct params *params, bool is_over_tcp)
+void params_settle(struct params *params, bool tells_deaths)
 {
     /* On an RDMA NIC a dead peer looks just like an outage, so patience with outages would delay the news of every
      * death. */
     if (params->reconnect_timeout == PARAM_UNSET)
-        params->reconnect_timeout = is_over_tcp ? OUTAGE_TIME : VERDICT_TIME;
+        params->reconnect_timeout = tells_deaths ? OUTAGE_TIME : VERDICT_TIME;
 }

@@ -60,7 +60,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
     X(progress_handlers, SWITCH, 0, 0, "off", "Let that thread run the program's handlers and callbacks too.") \
     X(peer_timeout, TIME, 0, 0, "0", "Fail a peer that owes an answer for this long; 0 never does.") \
     X(abortable, SWITCH, 0, 0, "off", "Copy large transfers where the link could not give a buffer back after a cancel, an abort or peer_timeout.") \
-    X(reconnect_timeout, AUTO_TIME, 0, 0, "auto", "How long to try to reach a peer again after its connection breaks; 0 gives up at once, and auto is 30s over TCP and else 3s.") \
+    X(reconnect_timeout, AUTO_TIME, 0, 0, "auto", "How long to try to reach a peer again after its connection breaks; 0 gives up at once, and auto is 30s over TCP and on verbs, and else 3s.") \
     X(close_timeout, TIME, 0, 0, "5s", "How long close waits for peers to confirm.") \
     X(close_parallel, SIZE, 1, 1 << 20, "64", "Peers that close says goodbye to at once.") \
     X(root, TEXT, 0, 0, "", "HOST:PORT at which rank 0 meets the other ranks of a job.") \
@@ -93,4 +93,4 @@ void params_warn_of_strays(void);
 int params_describe(const struct params *params, size_t index, struct btl_param *param);
 
 /* Gives "auto" its value where that depends on the provider. */
-void params_settle(struct params *params, bool is_over_tcp);
+void params_settle(struct params *params, bool tells_deaths);

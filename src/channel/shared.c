@@ -49,7 +49,7 @@ int shared_open(struct shared_state *shared, const struct fabric_wish *wish, str
         status = open_link(shared, wish, false, facts);
     if (status < 0)
         return status;
-    params_settle(&shared->params, shared->links[LINK_FABRIC]->is_over_tcp);
+    params_settle(&shared->params, shared->links[LINK_FABRIC]->is_over_tcp || shared->links[LINK_FABRIC]->connects);
     shared->max_eager = shared->links[LINK_FABRIC]->max_packet - PACKET_OVERHEAD;
     return 0;
 }

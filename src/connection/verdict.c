@@ -39,13 +39,15 @@ static bool is_suspect(const struct channel *channel)
     return !channel->signs.heard && (stalled || silent || channel_primary(channel)->breakage.status);
 }
 
-/* With nothing of ours in its queues, a provider refuses a packet only for want of a connection. `sockets` takes it all
- * the same, and never gives it back. A living peer's background thread would have made an end of either. */
+/* With nothing of ours in its queues, a provider refuses a packet only for want of a connection. `sockets` and
+ * Soft-RoCE take it all the same, and never give it back. A living peer's background thread would have made an end of
+ * either. */
 static bool is_mute(const struct channel *channel, bool suspect)
 {
     const struct link *link = channel->route->link;
     bool refuses = suspect && channel->transmit.stalled && !channel->transmit.posted;
-    bool swallows = link->is_over_tcp && keepalive_silence(channel) && channel_primary(channel)->route->posted_controls;
+    bool swallows = (link->is_over_tcp || link->connects) && keepalive_silence(channel) &&
+                    channel_primary(channel)->route->posted_controls;
     return !link_sees_host(link) && (refuses || swallows) && channel->endpoint->address.has_thread &&
            !endpoint_shares_host(channel->endpoint);
 }

@@ -9,7 +9,7 @@
 
 enum { NEAR, FAR, NOTES = 100 };
 
-RANKS_TEST(reconnecting, goes_on_for_30_seconds_only_over_tcp, .ranks = 1, .start = START_BARE)
+RANKS_TEST(reconnecting, goes_on_for_30_seconds_over_tcp_and_verbs, .ranks = 1, .start = START_BARE)
 {
     unsetenv("BTL_RECONNECT_TIMEOUT");
     open_module(NULL);
@@ -18,8 +18,8 @@ RANKS_TEST(reconnecting, goes_on_for_30_seconds_only_over_tcp, .ranks = 1, .star
     do
         MUST(btl_describe_param(me.module, index++, &param));
     while (strcmp(param.name, "reconnect_timeout") != 0);
-    bool over_tcp = !link_is_shimmed() && !link_is("shm") && !link_is("verbs");
-    CHECK_THAT(strcmp(param.value, over_tcp ? "30s" : "3s") == 0, "the default is %s", param.value);
+    bool tells_deaths = link_is_shimmed() ? shim_is("connected") : !link_is("shm");
+    CHECK_THAT(strcmp(param.value, tells_deaths ? "30s" : "3s") == 0, "the default is %s", param.value);
 }
 
 /* Returns only at the near rank. The far one goes on receiving notes, and counts them in me.scratch. */

@@ -169,7 +169,8 @@ RANKS_TEST(bad_records, that_are_malformed_are_counted_and_reported_to_their_sen
 static int send_offer(enum space space, struct offer offer)
 {
     struct record record = {RECORD_OFFER, space, .head = sizeof offer, .body = sizeof(uint64_t)};
-    return send_record(LANE_OPERATION, record, &offer, &(uint64_t){TAG}, 0);
+    /* In the space of jobs and teams, only a job's ranks may send an even tag. */
+    return send_record(LANE_OPERATION, record, &offer, &(uint64_t){space == SPACE_JOB ? 2 : TAG}, 0);
 }
 
 static int send_part(enum space space, struct part_head head, const char *body, size_t size)

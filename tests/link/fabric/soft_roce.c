@@ -244,7 +244,7 @@ static void check_loss(int status)
     REFUSED(sent < 0 ? sent : btl_flush(me.context, NULL), status, "proc 1");
 }
 
-WIRES_TEST(a_link_that_stays_down_loses_the_peer, .ranks = 2)
+WIRES_TEST(a_link_that_stays_down_loses_the_peer, .seconds = 90)
 {
     connect_over(1);
     take_link_down();
@@ -252,10 +252,9 @@ WIRES_TEST(a_link_that_stays_down_loses_the_peer, .ranks = 2)
 }
 
 /* A NIC gives up after seven tries, but Soft-RoCE takes that number to mean for ever. */
-WIRES_TEST(a_host_that_falls_silent_is_lost, .ranks = 2)
+WIRES_TEST(a_host_that_falls_silent_is_lost, .seconds = 90)
 {
     connect_over(1);
     set_silent(true);
-    set_peer_timeout(500);
-    check_loss(-ETIMEDOUT);
+    check_loss(-ECONNRESET);
 }
