@@ -23,10 +23,10 @@ static const char *compare_layouts(void)
     static const struct {
         const opal_class_t *theirs;
         size_t ours;
-    } classes[] = {CLASS(ompi_communicator_t), CLASS(ompi_group_t),          CLASS(ompi_request_t),
-                   CLASS(ompi_message_t),      CLASS(opal_datatype_t),       CLASS(opal_convertor_t),
-                   CLASS(opal_proc_t),         CLASS(opal_free_list_t),      CLASS(mca_btl_base_descriptor_t),
-                   CLASS(ompi_op_t),           CLASS(mca_coll_base_module_t)};
+    } classes[] = {
+        CLASS(ompi_communicator_t),       CLASS(ompi_group_t),     CLASS(ompi_request_t), CLASS(ompi_message_t),
+        CLASS(opal_datatype_t),           CLASS(opal_convertor_t), CLASS(opal_proc_t),    CLASS(opal_free_list_t),
+        CLASS(mca_btl_base_descriptor_t), CLASS(ompi_op_t)};
     static char difference[160];
     for (size_t i = 0; i < COUNT_OF(classes); i++) {
         if (classes[i].theirs->cls_sizeof == classes[i].ours)

@@ -39,7 +39,8 @@ static int enable(mca_coll_base_module_t *module, ompi_communicator_t *comm)
 static mca_coll_base_module_t *query_communicator(ompi_communicator_t *comm, int *offered)
 {
     bool is_ours = plugin.module && comm->c_pml_comm && plugin.tagged;
-    coll_t *coll = is_ours && priority > 0 && !OMPI_COMM_IS_INTER(comm) && ompi_comm_size(comm) > 1
+    bool fits = OBJ_CLASS(mca_coll_base_module_t)->cls_sizeof <= offsetof(coll_t, below);
+    coll_t *coll = is_ours && fits && priority > 0 && !OMPI_COMM_IS_INTER(comm) && ompi_comm_size(comm) > 1
                        ? OBJ_NEW(btlofi_coll_module_t)
                        : NULL;
     if (!coll)

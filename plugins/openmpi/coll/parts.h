@@ -15,6 +15,7 @@
 
 typedef struct coll {
     mca_coll_base_module_t base;
+    void *room[8];                   /* `base` has grown at its end within the 5.0 series */
     mca_coll_base_comm_coll_t below; /* the communicator keeps these modules for as long as ours */
     btl_team *team;                  /* NULL until first needed */
     unsigned calls_handed_down;      /* see coll_is_young */
