@@ -4,6 +4,7 @@
 #include "loader.h"
 #include "pml/parts.h"
 
+#include <ompi/mca/coll/base/coll_base_util.h>
 #include <ompi/message/message.h>
 #include <ompi/op/op.h>
 
@@ -23,10 +24,17 @@ static const char *compare_layouts(void)
     static const struct {
         const opal_class_t *theirs;
         size_t ours;
-    } classes[] = {
-        CLASS(ompi_communicator_t),       CLASS(ompi_group_t),     CLASS(ompi_request_t), CLASS(ompi_message_t),
-        CLASS(opal_datatype_t),           CLASS(opal_convertor_t), CLASS(opal_proc_t),    CLASS(opal_free_list_t),
-        CLASS(mca_btl_base_descriptor_t), CLASS(ompi_op_t)};
+    } classes[] = {CLASS(ompi_communicator_t),
+                   CLASS(ompi_group_t),
+                   CLASS(ompi_request_t),
+                   CLASS(ompi_message_t),
+                   CLASS(opal_datatype_t),
+                   CLASS(opal_convertor_t),
+                   CLASS(opal_proc_t),
+                   CLASS(opal_free_list_t),
+                   CLASS(mca_btl_base_descriptor_t),
+                   CLASS(ompi_op_t),
+                   CLASS(ompi_coll_base_nbc_request_t)};
     static char difference[160];
     for (size_t i = 0; i < COUNT_OF(classes); i++) {
         if (classes[i].theirs->cls_sizeof == classes[i].ours)

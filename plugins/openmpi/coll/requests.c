@@ -1,18 +1,22 @@
 /* The non-blocking and persistent collectives. Each is a chain, which the library's background thread moves on. */
 #include "parts.h"
 
+#include <ompi/mca/coll/base/coll_base_util.h>
 #include <pthread.h>
 #include <utlist.h>
 
 typedef struct coll_request {
-    ompi_request_t base;
+    union {
+        ompi_request_t base;
+        ompi_coll_base_nbc_request_t whole; /* MPI's calls keep their datatypes in it, once ours have returned */
+    };
     btl_chain *chain;
     struct btl_completion completion;
     struct sides sides;
     struct coll_request *prev, *next; /* among those that run */
 } btlofi_coll_request_t;
 
-static OBJ_CLASS_INSTANCE(btlofi_coll_request_t, ompi_request_t, NULL, NULL);
+static OBJ_CLASS_INSTANCE(btlofi_coll_request_t, ompi_coll_base_nbc_request_t, NULL, NULL);
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct coll_request *running;
