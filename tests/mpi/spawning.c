@@ -2,7 +2,7 @@
  *
  * A parent spawns this same program, with the name of the case that the child must run. The variable
  * CHILDREN_HOST may say where. */
-#include "cases.h"
+#include "coll.h"
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -51,6 +51,7 @@ void test_spawn(void)
     int word = all.rank;
     MPI_Sendrecv_replace(&word, 1, MPI_INT, all.right, 0, MPI_ANY_SOURCE, 0, merged, MPI_STATUS_IGNORE);
     REQUIRE(word == all.left, "rank %d of the merged jobs heard from %d", all.rank, word);
+    check_moves(all, 300, 0);
     MPI_Comm_free(&merged);
 
     if (!is_child && world.rank == 0)
