@@ -23,6 +23,12 @@ test_coll_in_use() {
         { [ "$(total messages_sent)" -ge 400 ] || complain "priority 0 left the barriers with us"; }
 }
 
+# On a loaded machine each step of each life waits for a time slice.
+test_coll_many_lives() {
+    deadline=$((deadline * 10))
+    launch "$cases" coll_lives coll_many_lives
+}
+
 # mpirun passes on the killed rank's status, which the deadline may give too.
 test_coll_death() {
     ! attempt "$cases" coll_death || complain "the job succeeded" || return
@@ -48,7 +54,7 @@ try_all_collectives() {
     done
     for each_link in local tcp; do
         try pml "$each_link" 3 collectives coll_threads coll_values coll_requests
-        try pml "$each_link" 2 collectives coll_lives
+        try pml "$each_link" 2 coll_many_lives
         try pml "$each_link" 3 coll_death
     done
     try pml apart 6 uneven host1:3,host2:1,host3:2 coll_values coll_splits coll_requests coll_absent coll_beside
