@@ -15,14 +15,14 @@ static void combine(void *result, const void *left, const void *right, size_t co
 {
     const struct reduction *reduction = data;
     size_t size = count * reduction->by.element_size;
-    if (result == left && !reduction->spare) {
+    void *sum = result == left && reduction->spare ? reduction->spare : result;
+    if (sum == left) {
         left = right;
-        right = result;
+        right = sum;
     }
-    void *sum = result == left ? reduction->spare : result;
     if (sum != right)
         memcpy(sum, right, size);
-    ompi_op_reduce(reduction->op, (void *)left, sum, (int)count, reduction->type);
+    ompi_op_reduce(reduction->op, (void *)left, sum, count, reduction->type);
     if (sum != result)
         memcpy(result, sum, size);
 }
