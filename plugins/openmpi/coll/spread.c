@@ -132,7 +132,7 @@ static int allgatherv(const void *source, int source_count, ompi_datatype_t *sou
         total += bytes_of(counts[rank], type);
     if (coll_is_young(coll, total, true))
         return BELOW(allgatherv, source, source_count, source_type, result, counts, places, type, comm);
-    struct sides *blocks = calloc((size_t)ranks, sizeof *blocks + sizeof(struct iovec));
+    struct sides *blocks = calloc((unsigned)ranks, sizeof *blocks + sizeof(struct iovec));
     if (!blocks)
         return OMPI_ERR_OUT_OF_RESOURCE;
     struct iovec *list = (struct iovec *)(blocks + ranks);
