@@ -71,8 +71,8 @@ void note_signal_handlers(void);
 // clang-format off
 #define CASES(X) \
     X(absent_rank) X(accumulate) X(atomics) X(attach_race) X(backlog) X(blocking_runs) X(cancelled_sends) \
-    X(coll_absent) X(coll_barriers) X(coll_beside) X(coll_death) X(coll_lives) X(coll_many_lives) X(coll_requests) \
-    X(coll_resets) X(coll_shared) X(coll_splits) X(coll_threads) X(coll_values) \
+    X(coll_absent) X(coll_barriers) X(coll_beside) X(coll_death) X(coll_handed_down) X(coll_lives) \
+    X(coll_many_lives) X(coll_requests) X(coll_resets) X(coll_shared) X(coll_splits) X(coll_threads) X(coll_values) \
     X(communicators) X(datatypes) X(death_after_disconnect) X(death_under_sends) X(death_while_connected) \
     X(derived_accumulate) X(devices) X(dynamic) X(exchanges) X(exit_after_disconnect) X(first_isend) X(floods) \
     X(gaps) X(hidden_failure) X(leaving) X(leftovers) X(matching) X(modes) X(no_libfabric) X(no_port) X(overlap) \

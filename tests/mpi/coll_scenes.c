@@ -194,6 +194,17 @@ void test_coll_barriers(void)
         MPI_Barrier(world.comm);
 }
 
+/* The pair has a gap, so the coll component always hands this call down. */
+void test_coll_handed_down(void)
+{
+    struct {
+        double value;
+        int rank;
+    } best = {world.rank, world.rank};
+    MPI_Allreduce(MPI_IN_PLACE, &best, 1, MPI_DOUBLE_INT, MPI_MAXLOC, world.comm);
+    REQUIRE(best.rank == world.ranks - 1, "the greatest value is that of rank %d", best.rank);
+}
+
 void test_coll_death(void)
 {
     grow_up(world.comm);

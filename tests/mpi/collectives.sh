@@ -15,6 +15,11 @@ test_uneven() {
     launch "$cases" coll_shared "$@" && counted messages_sent
 }
 
+# With one rank on each host, han declines every call.
+test_coll_han() {
+    launch --mca coll_han_priority 35 "$cases" coll_handed_down
+}
+
 # On one host our barriers take no messages, and Open MPI's take one for each rank.
 test_coll_in_use() {
     launch "$build/bin/btl_mpi" --counters "$cases" coll_barriers && counted messages_sent &&
@@ -59,5 +64,6 @@ try_all_collectives() {
     done
     try pml apart 6 uneven host1:3,host2:1,host3:2 coll_values coll_splits coll_requests coll_absent coll_beside
     try pml apart 3 uneven host1:2,host2:1 coll_threads coll_resets
+    try pml apart 3 coll_han
     try pml apart 3 collectives coll_values coll_requests coll_absent coll_resets
 }

@@ -36,11 +36,24 @@ static int enable(mca_coll_base_module_t *module, ompi_communicator_t *comm)
     return has_all ? OMPI_SUCCESS : OMPI_ERR_NOT_FOUND;
 }
 
+/* In 4.1 han is off unless the user asks for it. It hands a call that it declines to the topmost component, so a call
+ * that we handed down would come back for ever. */
+static bool is_left_to_han(const ompi_communicator_t *comm)
+{
+    const int *theirs = NULL;
+    if (OMPI_MAJOR_VERSION >= 5 || !ompi_group_have_remote_peers(comm->c_local_group))
+        return false;
+    int index = mca_base_var_find("ompi", "coll", "han", "priority");
+    return index >= 0 && mca_base_var_get_value(index, (void *)&theirs, NULL, NULL) == OPAL_SUCCESS && theirs &&
+           *theirs > 0;
+}
+
 static mca_coll_base_module_t *query_communicator(ompi_communicator_t *comm, int *offered)
 {
     bool is_ours = plugin.module && comm->c_pml_comm && plugin.tagged;
     bool fits = OBJ_CLASS(mca_coll_base_module_t)->cls_sizeof <= offsetof(coll_t, below);
-    coll_t *coll = is_ours && fits && priority > 0 && !OMPI_COMM_IS_INTER(comm) && ompi_comm_size(comm) > 1
+    coll_t *coll = is_ours && fits && priority > 0 && !OMPI_COMM_IS_INTER(comm) && ompi_comm_size(comm) > 1 &&
+                           !is_left_to_han(comm)
                        ? OBJ_NEW(btlofi_coll_module_t)
                        : NULL;
     if (!coll)
