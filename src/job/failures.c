@@ -51,8 +51,7 @@ static int record_failure(struct btl_job *job, enum notice_kind kind, struct not
     if (!failure)
         return -ENOMEM;
     *failure = (struct failure){.place = failures->last ? failures->last->place + 1 : 1, .kind = kind, .head = head};
-    failure->cause.status = kind == NOTICE_ABORTED ? -ECANCELED : head.status;
-    snprintf(failure->cause.text, sizeof failure->cause.text, "%s", error_cause());
+    team_failure_set(&failure->cause, kind == NOTICE_ABORTED ? -ECANCELED : head.status);
     *(failures->last ? &failures->last->next : &failures->first) = failure;
     failures->last = failure;
     if (kind == NOTICE_LOST)

@@ -56,8 +56,7 @@ static void revoke_team(struct btl_team *team, int rank, int status)
     (void)rank;
     if (load_relaxed(&team->failure))
         return;
-    failure->status = status;
-    snprintf(failure->text, sizeof failure->text, "%s", error_cause());
+    team_failure_set(failure, status);
     team_take_failure(team, failure);
     spread(team, status);
     home_interrupt_waits(team->home, NULL);

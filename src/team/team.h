@@ -132,6 +132,13 @@ static inline int team_check_rank(const struct btl_team *team, int rank)
                : fail(-EINVAL, "there is no rank %d among these %d", rank, team->size);
 }
 
+/* Takes the stated cause as its text. */
+static inline void team_failure_set(struct team_failure *failure, int status)
+{
+    failure->status = status;
+    snprintf(failure->text, sizeof failure->text, "%s", error_cause());
+}
+
 /* States a failure's text, and returns its status. */
 static inline int team_failure_explain(const struct team_failure *failure)
 {
