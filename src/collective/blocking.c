@@ -78,6 +78,8 @@ int kept_chain_prepare(struct kept_chain *kept, struct btl_team *team, const str
 /* A run that is stuck never ends, and only the library's own wait can tell. */
 static void make_callers_progress(const struct btl_team *team, const struct btl_completion *completion)
 {
+    if (team->progress)
+        btl_push(team->home->context);
     while (team->progress && !btl_done(completion) && !load_relaxed(&team->failure))
         team->progress(team->progress_data);
 }

@@ -103,7 +103,7 @@ static int wait_by_callers_progress(struct visit *visit, struct wait *wait)
     enum { TURNS_BETWEEN_CHECKS = 256 };
     const struct btl_team *team = visit->board->team;
     struct btl_context *context = team->home->context;
-    int status = 0;
+    int status = btl_push(context);
     for (unsigned turn = 1; status == 0 && !is_over(visit); turn++) {
         team->progress(team->progress_data);
         if (turn % TURNS_BETWEEN_CHECKS)
@@ -122,7 +122,9 @@ int board_await(struct board *board, int seat, uint64_t round)
     struct wait wait = {.check = check_visit, .deadline = NEVER, .data = &visit};
     if (context_wait_briefly(home->context, is_over, &visit))
         return 0;
+    board_settle(board, 0);
     enum hold hold = lock_take(&home->context->lock);
+    context_note_neighbours(home->context, (unsigned)board->size - 1);
     home_begin_wait(home, &visit.wait,
                     (struct rank_wait){board->team, .is_ordered = true, .interrupt = interrupt, .awaited = awaited});
     lock_leave(&home->context->lock, hold);

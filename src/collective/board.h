@@ -66,12 +66,20 @@ static ALWAYS_INLINE int board_claim(struct board *board, size_t size, char **sl
     return board->reached + SLOTS >= board->round + 2 ? 0 : board_need_all(board, board->round + 2 - SLOTS);
 }
 
+/* A member that sleeps for it is woken only by board_settle, whose fence would stall our own reading here. */
 static ALWAYS_INLINE void board_publish(struct board *board)
 {
     board->round++;
-    atomic_store(&board->seats[board->seat].cells[board->round % SLOTS].round, board->round);
+    store_release(&board->seats[board->seat].cells[board->round % SLOTS].round, board->round);
+}
+
+/* Call it before a long wait, and at the end of a collective, whose status it passes on. */
+static ALWAYS_INLINE int board_settle(const struct board *board, int status)
+{
+    full_fence();
     if (unlikely(atomic_load(&board->seats->sleepers)))
         board_wake_sleepers(board);
+    return status;
 }
 
 /* Claims, fills and publishes. With a `size` of 0 it only publishes. */

@@ -90,7 +90,7 @@ int board_reduce(struct board *board, const struct collective *collective, int r
     bool is_root = root == EVERY_SEAT || root == board->seat;
     if (collective->count == 0) {
         board_publish(board);
-        return is_root ? board_need_all(board, board->round) : 0;
+        return board_settle(board, is_root ? board_need_all(board, board->round) : 0);
     }
     int status = 0;
     for (size_t done = 0; done < collective->count && status == 0;) {
@@ -100,7 +100,7 @@ int board_reduce(struct board *board, const struct collective *collective, int r
         status = slices ? reduce_by_slices(board, collective, span) : reduce_whole(board, collective, span, root);
         done += span.count;
     }
-    return status;
+    return board_settle(board, status);
 }
 
 int board_scan(struct board *board, const struct collective *collective)
@@ -115,7 +115,7 @@ int board_scan(struct board *board, const struct collective *collective)
             fold(board, collective, (struct operands){.piece = span.size, .seats = seats}, span.result, span.count);
         done += span.count;
     }
-    return status;
+    return board_settle(board, status);
 }
 
 /* In place, a round's result overwrites only what has been written to the board by then. */
@@ -142,5 +142,5 @@ int board_reduce_scatter(struct board *board, const struct collective *collectiv
             fold(board, collective, (struct operands){seats * stride, (size_t)board->seat * stride, NULL, board->size},
                  (char *)collective->result + collective_bytes(collective, done), min_u64(own - done, step));
     }
-    return status;
+    return board_settle(board, status);
 }

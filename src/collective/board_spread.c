@@ -21,7 +21,7 @@ int board_broadcast(struct board *board, void *buffer, size_t size, int root)
             copy_bytes(at, board_piece(board, root, piece), piece);
         offset += piece;
     } while (status == 0 && offset < size);
-    return status;
+    return board_settle(board, status);
 }
 
 static size_t index_of(const struct blocks_layout *layout, int seat)
@@ -75,7 +75,7 @@ int board_gather(struct board *board, const void *source, const struct blocks_la
         if (status == 0 && (root == EVERY_SEAT || root == board->seat))
             status = read_pieces(board, source, results, offset);
     }
-    return status;
+    return board_settle(board, status);
 }
 
 /* A writer's slot has a piece for each other seat, in their order. */
@@ -112,5 +112,5 @@ int board_scatter(struct board *board, const struct blocks_layout *sources, cons
                 memcpy(to, from, piece);
         }
     }
-    return status;
+    return board_settle(board, status);
 }

@@ -38,6 +38,7 @@ struct sleeper {
 
 /* What yields and the gaps between events have taught us of how to be idle; see idle.c. */
 struct idling {
+    unsigned neighbours; /* see context_note_neighbours */
     unsigned eager_yields;   /* we yield at once, until this many more yields have found nobody else to run */
     bool neighbour_computes; /* the last yield that switched lost the core for long */
     long switches;           /* the kernel's count for the thread, after the latest yield */
@@ -309,6 +310,8 @@ uint64_t context_spin_time(const struct btl_context *context);
 uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned moved);
 /* Whether a thread that has found nothing to do for `idle` should let others have the core. */
 bool context_should_yield(const struct btl_context *context, uint64_t now, uint64_t idle);
+/* Tells of peers on this host that we wait for with no channel. */
+void context_note_neighbours(struct btl_context *context, unsigned count);
 void context_note_yield(struct btl_context *context, uint64_t began_at);
 /* Call it after a poll of the program's in which nothing moved. It may yield, with the lock let go meanwhile. */
 void context_idle_in_poll(struct btl_context *context, enum hold *hold);

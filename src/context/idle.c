@@ -49,6 +49,11 @@ bool context_should_yield(const struct btl_context *context, uint64_t now, uint6
            min_u64(idle, now - idling->yielded_at) >= (idling->neighbour_computes ? ROUND_TRIP_TIME : SWITCH_COST);
 }
 
+void context_note_neighbours(struct btl_context *context, unsigned count)
+{
+    context->idling.neighbours = (unsigned)max_u64(context->idling.neighbours, count);
+}
+
 void context_note_yield(struct btl_context *context, uint64_t began_at)
 {
     struct idling *idling = &context->idling;
@@ -60,8 +65,8 @@ void context_note_yield(struct btl_context *context, uint64_t began_at)
     if (has_switched) {
         /* Each of a few peers may have taken us for one that computes, and polled for long before its own yield. */
         const struct worker_ports *ports = &context->worker.ports;
-        uint64_t longest =
-            LONGEST_SWITCH + min_u64(ports->local_routes + ports->fabric_routes, MOST_NEIGHBOURS) * ROUND_TRIP_TIME;
+        uint64_t peers = max_u64(ports->local_routes + ports->fabric_routes, idling->neighbours);
+        uint64_t longest = LONGEST_SWITCH + min_u64(peers, MOST_NEIGHBOURS) * ROUND_TRIP_TIME;
         idling->neighbour_computes = idling->yielded_at - began_at >= longest;
         idling->eager_yields = idling->neighbour_computes ? 0 : EAGER_YIELDS;
     } else if (idling->eager_yields) {
