@@ -43,7 +43,7 @@ static void send_any(size_t size)
 static void tagged(size_t size)
 {
     for (int sender = 0; sender < 2; sender++)
-        check(sender == rank ? btl_tag_send(job.context, peer, TAG, source, size, 0, NULL)
+        check(sender == rank ? btl_tag_send(job.context, peer, TAG, source, size, BTL_LOCAL, NULL)
                              : btl_tag_receive(job.context, peer, TAG, UINT64_MAX, sink, size, NULL, 0, NULL));
 }
 

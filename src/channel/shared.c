@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "channel/budget.h"
 #include <sys/prctl.h>
+#include <sys/sysinfo.h>
 
 static int open_link(struct shared_state *shared, const struct fabric_wish *wish, bool is_absent,
                      struct fabric_facts *facts)
@@ -49,6 +50,7 @@ int shared_open(struct shared_state *shared, const struct fabric_wish *wish, str
         status = open_link(shared, wish, false, facts);
     if (status < 0)
         return status;
+    shared->cores = (unsigned)get_nprocs();
     params_settle(&shared->params, shared->links[LINK_FABRIC]->is_over_tcp || shared->links[LINK_FABRIC]->connects);
     shared->max_eager = shared->links[LINK_FABRIC]->max_packet - PACKET_OVERHEAD;
     return 0;

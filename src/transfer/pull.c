@@ -77,10 +77,24 @@ static bool pull(struct incoming *incoming)
     return true;
 }
 
-static void clear(const struct incoming *incoming)
+static void clear(struct incoming *incoming)
 {
+    incoming->has_asked = true;
     step_post(incoming->channel, STEP_CLEAR,
               (struct step){incoming->offered.offer.id, incoming->arrived, .to = incoming->wanted}, NULL);
+}
+
+static bool may_read_memory(const struct incoming *incoming)
+{
+    const struct link_route *route = incoming->channel->route;
+    return incoming->offered.has_key && (incoming->offered.key.ways & WAY_CROSS_MEMORY) && route_is_local(route) &&
+           route->transfers;
+}
+
+static bool reads_unasked(const struct incoming *incoming)
+{
+    return may_read_memory(incoming) && !incoming->offered.offer.ahead &&
+           is_crowded_local(incoming->channel);
 }
 
 void incoming_ask(struct incoming *incoming)
@@ -88,7 +102,8 @@ void incoming_ask(struct incoming *incoming)
     if (pull(incoming))
         return;
     incoming->owes_done = incoming->offered.offer.flags & OFFER_CONFIRMED;
-    clear(incoming);
+    if (!reads_unasked(incoming))
+        clear(incoming);
 }
 
 void incomings_start(struct channel *channel)
@@ -100,13 +115,6 @@ void incomings_start(struct channel *channel)
         incoming_enlist(incoming, &transfers->moving);
         incoming_ask(incoming);
     }
-}
-
-static bool may_read_memory(const struct incoming *incoming)
-{
-    const struct link_route *route = incoming->channel->route;
-    return incoming->offered.has_key && (incoming->offered.key.ways & WAY_CROSS_MEMORY) && route_is_local(route) &&
-           route->transfers;
 }
 
 /* After an error the parts will come or the channel will fail: the sender may just have sent the last of them, and
@@ -126,13 +134,15 @@ static void read_memory(struct incoming *incoming)
         buffer_write(&incoming->sink, offset, staging, size);
     if (staging)
         block_put(worker, staging, SLICE);
+    if (!incoming->offered.has_key && !incoming->has_asked)
+        clear(incoming);
     if (!incoming->offered.has_key)
         return;
     worker_count(worker, COUNT_native_operations, 1);
     incoming->owes_done = true;
     if ((incoming->arrived += size) == incoming->wanted)
         incoming_finish(incoming, 0);
-    else
+    else if (incoming->has_asked)
         clear(incoming);
 }
 
@@ -147,7 +157,9 @@ bool incomings_serve(struct channel *channel)
     if (incoming && channel->worker->turn.has_polled) {
         uint64_t now = clock_now();
         transfers->quiet_since = transfers->quiet_since ? transfers->quiet_since : now;
-        if (now - transfers->quiet_since >= SWITCH_COST)
+        if (!incoming->has_asked)
+            worker_add_events(channel->worker, 1); /* so that no caller yields between the slices */
+        if (!incoming->has_asked || now - transfers->quiet_since >= SWITCH_COST)
             read_memory(incoming);
     }
     return incoming;

@@ -35,6 +35,8 @@ int parts_post(struct channel *channel, uint64_t id, enum space space, const str
  */
 static size_t most_ahead(const struct channel *channel)
 {
+    if (is_crowded_local(channel))
+        return channel->worker->shared->max_eager;
     size_t most = (channel->round_trip.least >= LONG_WIRE ? budget_limit(channel) : BUDGET) / 4;
     return channel->route->link->target_polls
                ? most
@@ -133,7 +135,7 @@ static int send_tagged(struct outgoing *outgoing, const struct envelope *envelop
     bool joins = !is_small && !channel->route->link->target_polls && buffer_list(&outgoing->source);
     bool is_pulled = !is_small && !(size <= most && fits) && (!joins || outgoing_copy(outgoing) == 0) &&
                      provider_pulls(channel) && !outgoing->source.packer;
-    if (!fits || is_pulled || (channel_is_to_self(channel) && (is_sync || size > most)))
+    if (!fits || is_pulled || (!is_small && is_crowded_local(channel)) || (channel_is_to_self(channel) && (is_sync || size > most)))
         offer.ahead = 0;
     outgoing->space = envelope->tag;
     outgoing->sent = offer.ahead;

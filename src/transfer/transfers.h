@@ -36,6 +36,7 @@ struct incoming {
     } state;
     int status;
     bool owes_done; /* the sender waits for STEP_DONE */
+    bool has_asked; /* for parts */
     enum space space;
     size_t cost; /* out of the budget, until that has been refunded */
     size_t arrived, wanted;
@@ -92,6 +93,15 @@ static inline bool channel_is_to_self(const struct channel *channel)
 static inline bool provider_pulls(const struct channel *channel)
 {
     return !route_is_local(channel->route) && channel_may_lend(channel) && !channel->route->link->unsafe_reads;
+}
+
+/* On a host with more processes than cores the two sides seldom run at once. Parts would then cost two copies in turn,
+ * and a switch for each few, so the receiver reads the sender's memory. */
+static inline bool is_crowded_local(const struct channel *channel)
+{
+    const struct worker *worker = channel->worker;
+    return route_is_local(channel->route) && worker->ports.local_routes > worker->shared->cores &&
+           channel->route->transfers;
 }
 
 static inline void step_post(struct channel *channel, enum step_kind kind, struct step step, const struct key *key)

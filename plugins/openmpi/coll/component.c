@@ -2,11 +2,13 @@
 #include "../params.h"
 #include "parts.h"
 
+#include <sys/sysinfo.h>
+
 /* Above han's 35 and tuned's 30, and below the 78 of the component that stages a GPU's operands. */
 enum { DEFAULT_PRIORITY = 70 };
 
 static const mca_base_component_t *self;
-static int priority;
+static int priority, cores;
 
 static void construct(coll_t *coll)
 {
@@ -59,6 +61,7 @@ static mca_coll_base_module_t *query_communicator(ompi_communicator_t *comm, int
     if (!coll)
         return NULL;
     coll->has_one_host = !ompi_group_have_remote_peers(comm->c_local_group);
+    coll->has_core_each = ompi_comm_size(comm) <= cores;
     coll->base.coll_module_enable = enable;
     coll_spread_fill(coll);
     coll_reduce_fill(coll);
@@ -70,6 +73,7 @@ static mca_coll_base_module_t *query_communicator(ompi_communicator_t *comm, int
 static int query_process(bool progress_threads, bool mpi_threads)
 {
     (void)progress_threads, (void)mpi_threads;
+    cores = get_nprocs();
     return OMPI_SUCCESS;
 }
 

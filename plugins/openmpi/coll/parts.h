@@ -19,7 +19,7 @@ typedef struct coll {
     mca_coll_base_comm_coll_t below; /* the communicator keeps these modules for as long as ours */
     btl_team *team;                  /* NULL until first needed */
     unsigned calls_handed_down;      /* see coll_is_young */
-    bool has_one_host;
+    bool has_one_host, has_core_each;
 } coll_t;
 
 /* Hands the call to the component below. It needs `coll` and `comm`. */

@@ -1,6 +1,10 @@
 /* The blocking collectives that only move bytes. */
 #include "parts.h"
 
+/* From this size an all-to-all is better off with all its receives posted at once, unless every rank can copy through
+ * shared memory at the same time. */
+enum { LARGE_BLOCK = 64 << 10 };
+
 static size_t bytes_of(int count, const ompi_datatype_t *type)
 {
     return count ? (size_t)count * type->super.size : 0;
@@ -71,7 +75,7 @@ static int alltoall(const void *source, int source_count, ompi_datatype_t *sourc
     size_t size = bytes_of(count, type), ranks = (size_t)ompi_comm_size(comm);
     if (size == 0)
         return OMPI_SUCCESS;
-    if (coll_is_young(coll, size, true))
+    if (coll_is_young(coll, size, true) || (size >= LARGE_BLOCK && !(coll->has_one_host && coll->has_core_each)))
         return BELOW(alltoall, source, source_count, source_type, result, count, type, comm);
     struct sides sides = {staged_for(source, (size_t)source_count * ranks, source_type),
                           .result = staged_for(result, (size_t)count * ranks, type)};
