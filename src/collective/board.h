@@ -6,7 +6,8 @@
 #pragma once
 #include "collective/collective.h"
 
-enum { SLOTS = 4, CELL_BYTES = 496, CHUNK_BYTES = 64 << 10, EVERY_SEAT = -1 };
+/* A writer of cells may be CELLS rounds ahead of its readers, and one of chunks SLOTS. */
+enum { CELLS = 16, SLOTS = 4, CELL_BYTES = 496, CHUNK_BYTES = 64 << 10, EVERY_SEAT = -1 };
 
 struct cell {
     _Alignas(APART) _Atomic uint64_t round; /* the latest that has been published in this slot */
@@ -14,7 +15,7 @@ struct cell {
 };
 
 struct seat {
-    struct cell cells[SLOTS];
+    struct cell cells[CELLS];
     _Alignas(APART) atomic_int sleeps_for; /* one more than the seat that must wake it on publishing, or 0 */
     atomic_uint sleepers;                  /* in the first seat: how many sleep */
 };
@@ -36,13 +37,13 @@ COLD void board_wake_sleepers(const struct board *board);
 
 static ALWAYS_INLINE char *board_slot(const struct board *board, int seat, uint64_t round, size_t size)
 {
-    return size <= CELL_BYTES ? board->seats[seat].cells[round % SLOTS].bytes
+    return size <= CELL_BYTES ? board->seats[seat].cells[round % CELLS].bytes
                               : board->chunks + ((size_t)seat * SLOTS + round % SLOTS) * CHUNK_BYTES;
 }
 
 static ALWAYS_INLINE bool board_has(const struct board *board, int seat, uint64_t round)
 {
-    return atomic_load(&board->seats[seat].cells[round % SLOTS].round) >= round;
+    return atomic_load(&board->seats[seat].cells[round % CELLS].round) >= round;
 }
 
 static ALWAYS_INLINE int board_need(struct board *board, int seat, uint64_t round)
@@ -63,14 +64,15 @@ static ALWAYS_INLINE int board_need_all(struct board *board, uint64_t round)
 static ALWAYS_INLINE int board_claim(struct board *board, size_t size, char **slot)
 {
     *slot = board_slot(board, board->seat, board->round + 1, size);
-    return board->reached + SLOTS >= board->round + 2 ? 0 : board_need_all(board, board->round + 2 - SLOTS);
+    uint64_t depth = size <= CELL_BYTES ? CELLS : SLOTS;
+    return board->reached + depth >= board->round + 2 ? 0 : board_need_all(board, board->round + 2 - depth);
 }
 
 /* A member that sleeps for it is woken only by board_settle, whose fence would stall our own reading here. */
 static ALWAYS_INLINE void board_publish(struct board *board)
 {
     board->round++;
-    store_release(&board->seats[board->seat].cells[board->round % SLOTS].round, board->round);
+    store_release(&board->seats[board->seat].cells[board->round % CELLS].round, board->round);
 }
 
 /* Call it before a long wait, and at the end of a collective, whose status it passes on. */
