@@ -44,7 +44,7 @@ struct handler {
 struct shared_state {
     struct link *_Atomic links[LINK_KINDS]; /* the local one may be NULL */
     struct link *absent;                    /* the stand-in for the fabric, if there has been one */
-    unsigned cores; /* of the host */
+    unsigned cores;                         /* of the host */
     size_t max_eager;
     uint64_t token;
     bool threads;

@@ -38,7 +38,7 @@ struct sleeper {
 
 /* What yields and the gaps between events have taught us of how to be idle; see idle.c. */
 struct idling {
-    unsigned neighbours; /* see context_note_neighbours */
+    unsigned neighbours;     /* see context_note_neighbours */
     unsigned eager_yields;   /* we yield at once, until this many more yields have found nobody else to run */
     bool neighbour_computes; /* the last yield that switched lost the core for long */
     long switches;           /* the kernel's count for the thread, after the latest yield */

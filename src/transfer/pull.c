@@ -93,8 +93,7 @@ static bool may_read_memory(const struct incoming *incoming)
 
 static bool reads_unasked(const struct incoming *incoming)
 {
-    return may_read_memory(incoming) && !incoming->offered.offer.ahead &&
-           is_crowded_local(incoming->channel);
+    return may_read_memory(incoming) && !incoming->offered.offer.ahead && is_crowded_local(incoming->channel);
 }
 
 void incoming_ask(struct incoming *incoming)

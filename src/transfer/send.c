@@ -135,7 +135,8 @@ static int send_tagged(struct outgoing *outgoing, const struct envelope *envelop
     bool joins = !is_small && !channel->route->link->target_polls && buffer_list(&outgoing->source);
     bool is_pulled = !is_small && !(size <= most && fits) && (!joins || outgoing_copy(outgoing) == 0) &&
                      provider_pulls(channel) && !outgoing->source.packer;
-    if (!fits || is_pulled || (!is_small && is_crowded_local(channel)) || (channel_is_to_self(channel) && (is_sync || size > most)))
+    if (!fits || is_pulled || (!is_small && is_crowded_local(channel)) ||
+        (channel_is_to_self(channel) && (is_sync || size > most)))
         offer.ahead = 0;
     outgoing->space = envelope->tag;
     outgoing->sent = offer.ahead;
