@@ -89,11 +89,12 @@ JOB_TEST(unit_mixed_collectives, a_writer_spares_the_slots_that_are_unread, PATI
     atomic_int *written = me.scratch;
     for (size_t i = 0; i < 2 * COUNT_OF(kinds); i++) {
         enum collective_kind kind = kinds[i / 2];
+        int depth = i % 2 ? SLOTS : CELLS;
         MUST(btl_barrier(us.team, NULL));
-        UNTIL(me.rank == 0 || written[i] >= SLOTS - 1);
+        UNTIL(me.rank == 0 || written[i] >= depth - 1);
         step_for(me.context, me.rank ? 5 : 0);
-        CHECK(me.rank == 0 || written[i] <= SLOTS);
-        for (int call = 0; call < 3 * SLOTS; call++) {
+        CHECK(me.rank == 0 || written[i] <= depth);
+        for (int call = 0; call < 3 * depth; call++) {
             try_attempt(
                 (struct attempt){us.team, kind, i % 2 ? KIB : 9, kind == GATHER || kind == REDUCE, .seed = call});
             written[i] += me.rank == 0;

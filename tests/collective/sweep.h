@@ -3,7 +3,7 @@
 #include "support/joined.h"
 
 /* These are as in src/collective/board.h. */
-enum { SLOTS = 4, CELL_BYTES = 496, CHUNK_BYTES = 64 << 10 };
+enum { CELLS = 16, SLOTS = 4, CELL_BYTES = 496, CHUNK_BYTES = 64 << 10 };
 
 enum collective_kind {
     BARRIER,
