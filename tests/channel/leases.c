@@ -43,6 +43,8 @@ static struct inbox *stream_until(bool (*is_enough)(void))
     struct stream stream = {me.context, .endpoint = me.next};
     if (!me.module->shared.links[LINK_FABRIC]->loses_packets || link_is("local"))
         SKIP("only a link between hosts leases credits");
+    if (link_is("sockets"))
+        SKIP("this provider's peers share one send queue, so none is leased more of it");
     quiet_barrier();
     for (;;) {
         QUIETLY_UNTIL(board->turn != !me.rank);
