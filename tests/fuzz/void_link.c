@@ -123,6 +123,15 @@ static int read_zeroes(struct link_route *route, const struct link_transfer *tra
     return LINK_DONE;
 }
 
+static int move_list(struct link_route *route, bool writes, const struct iovec *here, const struct iovec *there,
+                     size_t count, const struct link_grant *grant)
+{
+    (void)route, (void)there, (void)grant;
+    for (size_t i = 0; i < count; i++)
+        writes ? touch(here[i].iov_base, here[i].iov_len) : (void)memset(here[i].iov_base, 0, here[i].iov_len);
+    return LINK_DONE;
+}
+
 static int register_memory(struct link *link, struct link_port *only, void *base, size_t size, unsigned access,
                            struct link_memory **memory)
 {
@@ -164,6 +173,7 @@ static struct link_ops ops = {
     .inject = inject,
     .write = write_away,
     .read = read_zeroes,
+    .move_list = move_list,
     .register_memory = register_memory,
     .deregister_memory = deregister_memory,
     .grant = grant,
