@@ -10,6 +10,14 @@ static size_t bytes_of(int count, const ompi_datatype_t *type)
     return count ? (size_t)count * type->super.size : 0;
 }
 
+/* A rank whose datatype has gaps packs all its blocks first, and the others cannot know of that. So the largest calls
+ * go below, where the PML packs a piece at a time. */
+static bool goes_below(coll_t *coll, size_t block, int blocks)
+{
+    enum { LARGEST_STAGED = 8 << 20 };
+    return coll_is_young(coll, block, true) || block * (size_t)blocks > LARGEST_STAGED;
+}
+
 static int begin(coll_t *coll, ompi_communicator_t *comm, struct sides *sides)
 {
     int code = coll_need_team(coll, comm);
@@ -42,7 +50,7 @@ static int bcast(void *buffer, int count, ompi_datatype_t *type, int root, ompi_
     size_t size = bytes_of(count, type);
     if (size == 0)
         return OMPI_SUCCESS;
-    if (coll_is_young(coll, size, true))
+    if (goes_below(coll, size, 1))
         return BELOW(bcast, buffer, count, type, root, comm);
     struct sides sides = {0};
     struct staged *own = ompi_comm_rank(comm) == root ? &sides.source : &sides.result;
@@ -58,7 +66,7 @@ static int allgather(const void *source, int source_count, ompi_datatype_t *sour
     size_t size = bytes_of(count, type);
     if (size == 0)
         return OMPI_SUCCESS;
-    if (coll_is_young(coll, size, true))
+    if (goes_below(coll, size, ompi_comm_size(comm)))
         return BELOW(allgather, source, source_count, source_type, result, count, type, comm);
     struct sides sides = {staged_for(source, (size_t)source_count, source_type),
                           .result = staged_for(result, (size_t)count * (size_t)ompi_comm_size(comm), type)};
@@ -75,7 +83,8 @@ static int alltoall(const void *source, int source_count, ompi_datatype_t *sourc
     size_t size = bytes_of(count, type), ranks = (size_t)ompi_comm_size(comm);
     if (size == 0)
         return OMPI_SUCCESS;
-    if (coll_is_young(coll, size, true) || (size >= LARGE_BLOCK && !(coll->has_one_host && coll->has_core_each)))
+    if (goes_below(coll, size, ompi_comm_size(comm)) ||
+        (size >= LARGE_BLOCK && !(coll->has_one_host && coll->has_core_each)))
         return BELOW(alltoall, source, source_count, source_type, result, count, type, comm);
     struct sides sides = {staged_for(source, (size_t)source_count * ranks, source_type),
                           .result = staged_for(result, (size_t)count * ranks, type)};
@@ -93,7 +102,7 @@ static int gather(const void *source, int source_count, ompi_datatype_t *source_
     size_t size = is_root ? bytes_of(count, type) : bytes_of(source_count, source_type);
     if (size == 0)
         return OMPI_SUCCESS;
-    if (coll_is_young(coll, size, true))
+    if (goes_below(coll, size, ompi_comm_size(comm)))
         return BELOW(gather, source, source_count, source_type, result, count, type, root, comm);
     struct sides sides = {staged_for(source, (size_t)source_count, source_type),
                           .result =
@@ -112,7 +121,7 @@ static int scatter(const void *source, int source_count, ompi_datatype_t *source
     size_t size = is_root ? bytes_of(source_count, source_type) : bytes_of(count, type);
     if (size == 0)
         return OMPI_SUCCESS;
-    if (coll_is_young(coll, size, true))
+    if (goes_below(coll, size, ompi_comm_size(comm)))
         return BELOW(scatter, source, source_count, source_type, result, count, type, root, comm);
     struct sides sides = {
         staged_for(source, is_root ? (size_t)source_count * (size_t)ompi_comm_size(comm) : 0, source_type),
@@ -134,7 +143,7 @@ static int allgatherv(const void *source, int source_count, ompi_datatype_t *sou
     size_t total = 0;
     for (int rank = 0; rank < ranks; rank++)
         total += bytes_of(counts[rank], type);
-    if (coll_is_young(coll, total, true))
+    if (goes_below(coll, total, 1))
         return BELOW(allgatherv, source, source_count, source_type, result, counts, places, type, comm);
     struct sides *blocks = calloc((unsigned)ranks, sizeof *blocks + sizeof(struct iovec));
     if (!blocks)
