@@ -73,11 +73,14 @@ static void notices_each_way(void)
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
         char *memory = map_at(NULL, SIZE);
         CACHE(memory, SIZE);
-        uint64_t before = counters_of(me.module).cache_invalidations;
+        struct btl_counters before = counters_of(me.module);
         ways[i](memory);
         CHECK_THAT(!hits(memory, SIZE), "way %zu left a stale entry", i);
         QUIETLY_UNTIL(hits(memory, SIZE));
-        CHECK_EQ(counters_of(me.module).cache_invalidations, before + 1);
+        /* An entry that is made before the monitor has logged the event goes too. Only the last one stays. */
+        struct btl_counters after = counters_of(me.module);
+        uint64_t dropped = after.cache_invalidations - before.cache_invalidations;
+        CHECK(dropped >= 1 && dropped <= after.cache_misses - before.cache_misses);
     }
     CHECK(hits(bystander, SIZE));
 }
