@@ -4,7 +4,7 @@ HEADERS := $(wildcard include/btl/*.h)
 OSHMEM_HEADERS := $(patsubst shmem/include/%,%,$(wildcard shmem/include/*.h shmem/include/*/*.h))
 LIBRARIES = btlofi btlshmem
 COMMANDS = $(notdir $(TOOLS) $(WRAPPERS))
-DOCS := README.md $(wildcard docs/*.md docs/plots/*.svg examples/*.c examples/shmem/*.c)
+DOCS := README.md CONTRIBUTING.md $(wildcard docs/*.md docs/plots/*.svg examples/*.c examples/shmem/*.c)
 CALLS = $(shell sed -n 's/^ *\(btl_[a-z_]*\);/\1/p' src/btlofi.map)
 MAN_PAGES = man7/btl.7 $(CALLS:%=man3/%.3) $(HEADERS:include/btl/%=man7/btl_%.7) $(COMMANDS:%=man1/%.1)
 FILL_IN = sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|; \
