@@ -12,7 +12,7 @@ struct address {
     uint8_t receivers;
     uint16_t size;
     uint32_t checksum; /* of all that follows it */
-    uint32_t family;
+    uint32_t family;   /* a hash of the provider's name and address format */
     uint64_t proc;
     uint64_t life;         /* when the module was opened: a later life of a proc has a higher one */
     uint64_t token;        /* a packet without it is dropped */

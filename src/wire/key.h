@@ -22,7 +22,7 @@ struct __attribute__((packed, may_alias)) key {
     uint16_t access;
     uint16_t ways;
     uint64_t base, size;
-    uint64_t heap_offset;
+    uint64_t heap_offset; /* in the owner's shared heap, or 0 */
     struct link_grant grant;
     uint64_t seal; /* a checksum of the other fields and of the owner's life */
 };
