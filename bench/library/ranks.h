@@ -1,6 +1,6 @@
 /* Any number of forked processes, which meet in shared memory and may join a job. */
 #pragma once
-#include "pair.h"
+#include "../probes/pair.h"
 #include <btl/collective.h>
 #include <pthread.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* Point-to-point, collective and one-sided figures of whichever MPI runs it; two ranks.
  * Prints one "name value unit" line per figure, each the median of ROUNDS.
- * usage: mpi_probe [mapped | sweep | middle | crowd | messages]
+ * usage: mpi [mapped | sweep | middle | crowd | messages]
  * The last four give only their own figures: latency and rate by size; the bandwidth of 16 and 64 KiB; a barrier and
  * an allreduce, among any number of ranks; small messages in each pattern, and two exchanges. */
 #include <mpi.h>

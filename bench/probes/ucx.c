@@ -1,5 +1,5 @@
-/* The work of pages.c on UCX. A request is answered in two ways: by a put for each page, and by one gathered send.
- * usage: ucx_probe [allocated]     With that word UCX allocates the pool and the client's room. */
+/* The work of pages.h on UCX. A request is answered in two ways: by a put for each page, and by one gathered send.
+ * usage: ucx [allocated]     With that word UCX allocates the pool and the client's room. */
 #include "pages.h"
 #include <stdbool.h>
 #include <ucp/api/ucp.h>

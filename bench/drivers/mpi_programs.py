@@ -1,4 +1,4 @@
-"""The MPI programs that bench/report runs, under btl_mpi and on stock Open MPI.
+"""The MPI programs that bench/drivers/report runs, under btl_mpi and on stock Open MPI.
 
 Each function takes `launch`, which runs a command as an MPI job and returns its output. A run that fails gives no figure.
 """
@@ -7,7 +7,7 @@ import re
 import tempfile
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
+PROBES = Path(__file__).resolve().parents[1] / "probes"
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 ANY_MPIRUN = "mpirun.openmpi --allow-run-as-root --mca oob_tcp_if_include lo".split()
 MPIRUN = [*ANY_MPIRUN, *"-np 2 --bind-to core".split()]
@@ -75,7 +75,7 @@ def random_access(launch):
 
 
 def lammps(launch):
-    output = launch("lmp", "-log", "none", "-in", HERE / "liquid.lammps")
+    output = launch("lmp", "-log", "none", "-in", PROBES / "liquid.lammps")
     found = re.search(r"Loop time of (\S+) on 2 procs for (\d+) steps", output)
     return {"LAMMPS": float(found[1]) / int(found[2]) * 1e6} if found else {}
 

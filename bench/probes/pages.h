@@ -1,4 +1,4 @@
-/* The work of pages.c and ucx_probe.c: rank 0 reads a thousand scattered pages at a time from rank 1's pool. */
+/* The work of library/pages.c and ucx.c: rank 0 reads a thousand scattered pages at a time from rank 1's pool. */
 #pragma once
 #include "pair.h"
 #include <stdint.h>

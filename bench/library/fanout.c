@@ -1,7 +1,7 @@
 /* The rate of 8-byte messages sent to several peers in turn. One process drives; the other holds a module for each
  * peer. A window is 64 messages in all. An answer from every peer ends it, or with WINDOWS only the last of so many,
  * which then have one progress call between them. */
-#include "pair.h"
+#include "../probes/pair.h"
 #include <btl/btl.h>
 
 enum { WINDOW = 64, MOST_PEERS = 64, PING = 0, LAST = 1, PONG = 2, DONE = 3 };

@@ -1,5 +1,5 @@
 /* What a piece of a list costs, and how the time of allocations grows with their number. */
-#include "pair.h"
+#include "../probes/pair.h"
 #include <btl/btl.h>
 #include <string.h>
 

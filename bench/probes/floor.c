@@ -1,5 +1,5 @@
 /* Two processes with no library between them: a cache line, a socket, a copy.
- * usage: floor_probe [line]   (line: the cache line alone, quickly) */
+ * usage: floor [line]   (line: the cache line alone, quickly) */
 #include "pair.h"
 #include <arpa/inet.h>
 #include <netinet/tcp.h>

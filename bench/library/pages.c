@@ -1,7 +1,7 @@
 /* A page server: the rates at which a client gets pages, and at which the server puts them on request, without and
  * with other clients frozen in mid-transfer.
  * usage: pages [allocated]     With that word the pool and the client's room come from btl_allocate. */
-#include "pages.h"
+#include "../probes/pages.h"
 #include <btl/btl.h>
 #include <signal.h>
 #include <stdbool.h>

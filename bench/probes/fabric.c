@@ -1,5 +1,5 @@
 /* Bare libfabric between two processes on one provider: what a layer above it starts from.
- * usage: fabric_probe PROVIDER */
+ * usage: fabric PROVIDER */
 #include "pair.h"
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
@@ -124,7 +124,7 @@ static void open_endpoint(const char *provider)
 
 int main(int argc, char **argv)
 {
-    require(argc == 2, "usage: fabric_probe PROVIDER;");
+    require(argc == 2, "usage: fabric PROVIDER;");
     long scale = strcmp(argv[1], "shm") ? 1 : 10;
     pair_fork();
     memset(region, 1, LARGE);

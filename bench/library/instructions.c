@@ -1,4 +1,4 @@
-/* The hot paths, for callgrind to count: bench/count runs this. One process sends to itself over the local link.
+/* The hot paths, for callgrind to count: drivers/count runs this. One process sends to itself on the local link.
  * usage: instructions one|many */
 #include <btl/btl.h>
 #include <btl/tag.h>
