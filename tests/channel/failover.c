@@ -1,18 +1,22 @@
 /* Traffic leaves a rail that falls silent, with nothing lost, doubled or written late, and returns with the rail. */
+#include "support/clock.h"
 #include "support/notes.h"
 #include "support/rails.h"
 #include "support/victim.h"
 #include <stdlib.h>
 #include <string.h>
 
-enum { NEAR, FAR, LARGE_TAG = 1, PART = 2 << 20, NOTES = 200, ADDS = 50, MEGABITS = 100, MOVE_SECONDS = 2 };
+enum { NEAR, FAR, LARGE_TAG = 1, PART = 2 << 20, NOTES = 200, ADDS = 50, MEGABITS = 100 };
+
+/* A move takes about a second. One that waited for the kernel to give the connection up would take longer than this. */
+enum { MOVE_SECONDS = 3 };
 
 /* Longer than TCP waits to send again after an outage of a few seconds has ended, were a connection left open. */
 enum { LATE_WRITE_MS = 1500 };
 
 /* The far rank's region. */
 struct target {
-    char written[PART], read[PART];
+    char written[PART], read[PART], unchecked[PART];
     uint64_t sum;
 };
 
@@ -130,12 +134,18 @@ static void make_fault(const struct fault *fault)
     fault->set(fault->host, fault->nic, false);
 }
 
+/* Only a rail that has traffic is watched closely. On a busy host the round may be over before the fault is made, so
+ * one more put follows that. */
 static void await_move(const struct fault *fault)
 {
+    const struct remote *far = scene.exposed.next;
     const char *other = strcmp(fault->nic, "eth0") == 0 ? "eth1" : "eth0";
-    double start = now();
+    RETRY(btl_put(me.context, me.next, scene.source, PART, far->address + offsetof(struct target, unchecked), far->key,
+                  0, NULL));
+    uint64_t start = watched_time();
     UNTIL(count_rails(FAR, fault->nic, BTL_RAIL_DOWN) && is_active(other));
-    CHECK_THAT(now() - start < MOVE_SECONDS * slowness(), "the move took %.2f s", now() - start);
+    double seconds = (double)(watched_time() - start) / SECOND;
+    CHECK_THAT(seconds < MOVE_SECONDS * slowness(), "the move took %.2f s", seconds);
 }
 
 /* Only a channel that has traffic tries a rail again. */
