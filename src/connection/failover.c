@@ -43,7 +43,9 @@ static bool is_due(const struct channel *channel, const struct path *path, uint6
     const struct paths *paths = paths_of(channel);
     uint64_t waited = time_since(channel, path->greeted_at);
     bool is_busy = channel->signs.spoke || trouble != NEVER || !paths->active;
-    if (path->route->posted_controls || (path->pending & SEND_HELLO))
+    /* Greetings must not pile up. But one that is stuck, with no answer awaited, would hide the path's silence. */
+    if ((path->route->posted_controls || (path->pending & SEND_HELLO)) &&
+        (path->state != PATH_UP || path->asked_at != NEVER))
         return false;
     switch (path->state) {
     case PATH_UNTRIED:
