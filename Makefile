@@ -44,9 +44,6 @@ $(BUILD)/obj/src/%.o: src/%.c | packages
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) -fPIC -fvisibility=hidden -fno-semantic-interposition $(ALL_CFLAGS) -c $< -o $@
 
-# The file says why. A sanitizer needs the tables for its reports.
-$(BUILD)/obj/src/context/progress.o: private ALL_CFLAGS += $(if $(SANITIZE),,-fno-asynchronous-unwind-tables -fno-unwind-tables)
-
 # So that installing libpmix later takes effect.
 $(BUILD)/obj/src/bootstrap/pmix.o: $(BUILD)/pmix.$(PMIX)
 $(BUILD)/pmix.$(PMIX):

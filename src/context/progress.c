@@ -1,7 +1,5 @@
-/* Progress: one turn of a context.
- *
- * The Makefile builds this file without unwind tables. So a C++ exception that leaves a handler or callback ends in
- * std::terminate, and does not leave a turn half done. */
+/* Progress: one turn of a context. */
+#include "base/unwind.h"
 #include "context/context.h"
 #include <poll.h>
 
@@ -155,6 +153,7 @@ static ALWAYS_INLINE int take_turn(struct btl_context *context, unsigned turn, u
 {
     struct worker *worker = &context->worker;
     uint64_t told = context->news.count;
+    refuse_exceptions(); /* one that left a handler would leave the turn half done */
     store_relaxed(&context->idling.rest, 0);
     if (unlikely(worker->packing.delay))
         packing_begin_turn(worker, turn & TURN_POLLS);
@@ -169,6 +168,7 @@ static ALWAYS_INLINE int take_turn(struct btl_context *context, unsigned turn, u
         (uintptr_t)finished_of(worker)->inner.first | (uintptr_t)worker->lists.holding)
         moved += follow_up(context, turn);
     if (unlikely(load_relaxed(&worker->shared->peers.lost)) && worker->turn.may_handle) {
+        refuse_exceptions();
         follow_up(context, turn); /* a lost peer's last messages are delivered before its loss is reported */
         worker_report_lost_peers(worker);
         follow_up(context, turn);

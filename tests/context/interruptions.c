@@ -2,6 +2,7 @@
 #include "support/local_link.h"
 #include "support/notes.h"
 #include "support/shell.h"
+#include <execinfo.h>
 #include <pthread.h>
 #include <sanitizer/asan_interface.h>
 #include <signal.h>
@@ -194,8 +195,33 @@ RANKS_TEST(signals, may_call_btl_wake_in_the_middle_of_any_call, .params = SLEEP
 
 RANKS_TEST(unit_exceptions, from_a_handler_or_callback_end_in_terminate, BARE_PROCESS)
 {
-    if (sanitized())
-        SKIP("a sanitized library keeps its unwind tables, so an exception passes through it");
     CHECK_CONTAINS(SHELL(0, "\"$BUILD/tests/thrower\" handler"), "terminated");
     CHECK_CONTAINS(SHELL(0, "\"$BUILD/tests/thrower\" callback"), "terminated");
+    CHECK_CONTAINS(SHELL(0, "\"$BUILD/tests/thrower\" error"), "terminated");
+}
+
+static struct {
+    void *frames[64];
+    int count;
+} trace;
+
+static void take_backtrace(const struct btl_message *message, void *data)
+{
+    (void)message, (void)data;
+    trace.count = backtrace(trace.frames, COUNT_OF(trace.frames));
+}
+
+RANKS_TEST(backtrace, from_a_handler_reaches_the_program, .ranks = 1)
+{
+    MUST(btl_set_handler(me.module, 1, take_backtrace, NULL));
+    for (int waits = 0; waits < 2; waits++) {
+        bool reaches = false;
+        trace.count = 0;
+        RETRY(btl_send(me.context, me.next, 1, "", 0, 0));
+        while (!trace.count)
+            MUST(waits ? btl_wait(me.context, NULL, -1) : btl_progress(me.context));
+        for (int i = 0; i < trace.count; i++)
+            reaches |= trace.frames[i] == __builtin_return_address(0);
+        CHECK(reaches);
+    }
 }
