@@ -11,9 +11,9 @@ TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.done,$(filter %.c,$(C_FILES)))
 ABI_FLAGS = --no-corpus-path --no-comp-dir-path --no-show-locs --no-elf-needed --drop-undefined-syms \
             --exported-interfaces-only --suppressions tests/abi/opaque.abignore
 
-.PHONY: lint lint-format lint-types lint-headers lint-floors lint-cycles lint-docs docs abi test-install
+.PHONY: lint lint-format lint-types lint-headers lint-floors lint-cycles lint-docs lint-man docs abi test-install
 
-lint: lint-format lint-types lint-headers lint-floors lint-cycles lint-docs $(TIDY_STAMPS)
+lint: lint-format lint-types lint-headers lint-floors lint-cycles lint-docs lint-man $(TIDY_STAMPS)
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -45,6 +45,9 @@ docs: $(BUILD)/bin/btl_info
 
 lint-docs: $(BUILD)/bin/btl_info
 	@$(PARAMETERS_PAGE) | diff docs/parameters.md - || { echo 'docs/parameters.md is out of date: make docs'; exit 1; }
+
+lint-man: man
+	@tests/man $(BUILD)
 
 $(BUILD)/tidy/%.done: % .clang-tidy $(filter %.h,$(C_FILES))
 	@mkdir -p $(@D)
