@@ -37,7 +37,7 @@ uint64_t host_id(void)
     /* Without /proc nothing proves that a pid means the same to a peer. */
     if (size == 0 || stat("/proc/thread-self/ns/pid", &pids) < 0)
         return random_draw();
-    return hash_bytes(boot, size, pids.st_ino);
+    return hash_bytes(boot, size, 0) ^ (uint32_t)pids.st_ino;
 }
 
 uint64_t host_circle(void)

@@ -8,6 +8,12 @@
 /* Equal in two processes when they share a kernel and see each other's pids. */
 uint64_t host_id(void);
 
+/* Whether two of those seem to stand for one kernel, whatever their pid namespaces. It is sure enough for the log. */
+static inline bool hosts_share_machine(uint64_t a, uint64_t b)
+{
+    return a >> 32 == b >> 32;
+}
+
 /* Equal in two processes of one host when they have the same user and loopback device, and so need no NIC to talk. */
 uint64_t host_circle(void);
 

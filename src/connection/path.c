@@ -105,24 +105,60 @@ static int add_fabric_paths(struct channel *channel, const struct port_names *na
     return paths_of(channel)->count ? 0 : status;
 }
 
+/* States why the local link was not tried for a peer on this machine. */
+static void explain_no_local(const struct channel *channel)
+{
+    const struct shared_state *shared = channel->worker->shared;
+    if (!endpoint_shares_host(channel->endpoint))
+        error_state("it is in another pid namespace, as in another container");
+    else if (shared->params.local == TRI_OFF)
+        error_state("we have local=off");
+    else if (shared->params.local == TRI_AUTO && fabric_provider_is_named(&shared->params))
+        error_state("we have named a provider; set local=on for both links");
+    else
+        error_state("our local link did not open");
+}
+
+/* If the peer is on this machine and takes the fabric, `no_local` says why. */
+static void log_link(const struct channel *channel, const struct saved_error *no_local)
+{
+    const struct link_route *route = channel->route;
+    char nic[LINK_TEXT_SIZE], ours[LINK_TEXT_SIZE], theirs[LINK_TEXT_SIZE];
+    uint64_t proc = channel->endpoint->address.proc;
+    if (route_is_local(route)) {
+        log_print(LOG_INFO, "proc %" PRIu64 " takes the local link", proc);
+        return;
+    }
+    route->ops->describe(route, nic, ours, theirs);
+    log_print(LOG_INFO, "proc %" PRIu64 " takes the fabric, on %s from %s to %s%s%s", proc, nic, ours, theirs,
+              no_local->status ? ", though it is on this host: " : "", no_local->status ? no_local->cause : "");
+}
+
 /* Each side picks the link for its own packets, so the two directions of a channel may differ. */
 int paths_open(struct channel *channel, const struct port_names *names, const struct hello *hello)
 {
     const struct btl_endpoint *endpoint = channel->endpoint;
+    struct saved_error no_local;
     int status = -EHOSTUNREACH;
+    error_forget(&no_local);
     if (channel->worker->ports.of[LINK_LOCAL] && endpoint_shares_host(endpoint)) {
         status = add_path(channel, LINK_LOCAL, names, (struct link_way){LINK_NO_RAIL, LINK_NO_RAIL});
         /* Where there is a fabric, a peer that seems to have gone is asked there too. */
         if (status == -ECONNRESET && channel->worker->ports.of[LINK_FABRIC] && names->sizes[LINK_FABRIC])
             status = -EHOSTUNREACH;
         if (status == -EHOSTUNREACH)
-            log_print(LOG_INFO, "proc %" PRIu64 " takes the fabric: %s", endpoint->address.proc, error_cause());
+            error_save(&no_local, status);
+    } else if (hosts_share_machine(endpoint->address.host, endpoint->peers->self->address.host)) {
+        explain_no_local(channel);
+        error_save(&no_local, status);
     }
     if (status == -EHOSTUNREACH)
         status = add_fabric_paths(channel, names, hello);
-    if (status == 0)
-        channel_set_route(channel, paths_of(channel)->all[0].route);
-    return status;
+    if (status < 0)
+        return status;
+    channel_set_route(channel, paths_of(channel)->all[0].route);
+    log_link(channel, &no_local);
+    return 0;
 }
 
 void paths_close(struct channel *channel)

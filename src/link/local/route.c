@@ -21,8 +21,11 @@ static int attach(struct local_route *route, const struct local_name *name, int 
     const struct local_link *local = route->local;
     if (file < 0 && far_file_is_gone(&name->inbox))
         return fail(-ECONNRESET, "it has closed or exited");
-    if (file < 0 || !(route->inbox = shared_file_map(file, 0, local->inbox_size)))
-        return fail(-EHOSTUNREACH, "its inbox cannot be opened");
+    if (file < 0)
+        return fail(-EHOSTUNREACH,
+                    "its inbox cannot be opened through /proc, as when it is another user's or not dumpable");
+    if (!(route->inbox = shared_file_map(file, 0, local->inbox_size)))
+        return fail(-EHOSTUNREACH, "its inbox cannot be mapped");
     route->facts = route->inbox->facts;
     route->route.presence = &route->inbox->presence;
     if (route->facts.nonce != name->nonce || route->facts.ring_size != local->ring_size ||
@@ -46,7 +49,7 @@ int local_connect(struct link_port *port, const void *name, size_t name_size, st
     struct local_name peer;
     (void)way;
     if (name_size != sizeof peer)
-        return fail(-EHOSTUNREACH, "it has no local link");
+        return fail(-EHOSTUNREACH, "it has no local link, as with local=off or a provider named");
     memcpy(&peer, name, sizeof peer);
     struct local_route *route = malloc(sizeof *route);
     if (!route)

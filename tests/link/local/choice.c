@@ -1,5 +1,8 @@
 /* The choice between the local link and the fabric is made separately for each peer. */
 #include "support/local_link.h"
+#include "support/notes.h"
+#include "support/output.h"
+#include "support/shell.h"
 #include "support/victim.h"
 #include <sys/prctl.h>
 
@@ -45,6 +48,49 @@ RANKS_TEST(unit_local, a_peer_that_cannot_be_attached_takes_the_fabric, .params 
     if (me.rank == 1)
         serve_for_ever();
 }
+
+/* What rank 1 does to itself, and what each rank must then log of the other. */
+struct logged_choice {
+    void (*prepare)(void);
+    const char *words[2];
+};
+
+static void log_choice(void)
+{
+    const struct logged_choice *choice = me.plan->data;
+    if (me.rank == 1 && choice->prepare)
+        choice->prepare();
+    drop_capabilities();
+    catch_output();
+    add_all();
+    warm_up();
+    const char *log = caught_output();
+    CHECK_CONTAINS(log, me.rank ? "proc 0 takes the " : "proc 1 takes the ");
+    CHECK_CONTAINS(log, choice->words[me.rank]);
+    barrier();
+    if (me.rank == 1)
+        serve_for_ever();
+}
+
+static void forbid_dumps(void)
+{
+    CHECK_EQ(prctl(PR_SET_DUMPABLE, 0), 0);
+}
+
+#define LOGS_CHOICE(name, second_params, ...)                                                                          \
+    Test(unit_local_log, name)                                                                                         \
+    {                                                                                                                  \
+        RUN_RANKS(log_choice, .params = LOCAL " log_level=info", .rank_params[1] = second_params, .start = START_BARE, \
+                  .victims = RANK_BIT(1), .data = &(struct logged_choice){__VA_ARGS__});                               \
+    }
+
+LOGS_CHOICE(names_the_local_link, NULL, .words = {"proc 1 takes the local link", "proc 0 takes the local link"})
+LOGS_CHOICE(blames_the_parameter, "local=off",
+            .words = {"on this host: it has no local link", "on this host: we have local=off"})
+LOGS_CHOICE(blames_a_named_provider, "local=auto provider=tcp,net",
+            .words = {"a provider named", "we have named a provider"})
+LOGS_CHOICE(blames_a_container, NULL, leave_host, {"another pid namespace", "another pid namespace"})
+LOGS_CHOICE(blames_the_permissions, NULL, forbid_dumps, {"not dumpable", "proc 0 takes the local link"})
 
 static void add_on_both_links(void)
 {
