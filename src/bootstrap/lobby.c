@@ -127,7 +127,9 @@ static int take_opening(struct lobby *lobby, struct guest *guest)
 static int take_proof(struct lobby *lobby, struct guest *guest)
 {
     if (!secret_equals(&guest->proof, &guest->secrets.caller_proof))
-        return fail(-EACCES, "has another key than %s", lobby->rules->protocol->listener);
+        return fail(-EACCES,
+                    lobby->key.source == KEY_NONE ? "has a key, and %s has none" : "has another key than %s, or none",
+                    lobby->rules->protocol->listener);
     stream_write(guest->socket, &guest->secrets.listener_proof, sizeof(struct secret), 0);
     return expect(lobby, guest, GUEST_HEAD, &guest->head, sizeof guest->head);
 }

@@ -40,7 +40,7 @@ static void dump_channel(const struct channel *channel, FILE *stream)
         [OPERATION_AWAITING_ACK] = "awaits its acknowledgement",
         [OPERATION_AWAITING_LEAVING] = "has yet to leave",
         [OPERATION_AWAITING_RESULT] = "awaits the peer's answer",
-        [OPERATION_POSTED] = "is with the provider",
+        [OPERATION_POSTED] = "is with the link",
         [OPERATION_AWAITING_CHILDREN] = "awaits its pieces",
     };
     fprintf(stream, "  proc %" PRIu64 " context %u, %s link: %s%s, silent for %" PRIu64 " ms\n",

@@ -74,7 +74,7 @@ static enum evidence gather_evidence(struct channel *channel)
     case LINK_UNREACHABLE:
         return EVIDENCE_UNREACHABLE;
     default:
-        error_state("the provider takes no packet for it");
+        error_state(route_is_local(channel->route) ? "it takes no packet" : "the provider takes no packet for it");
         return is_mute(channel, suspect) ? EVIDENCE_MUTE : EVIDENCE_NONE;
     }
 }
@@ -137,6 +137,7 @@ void verdict_take_report(struct channel *channel, const struct greeting *welcome
     if (++keepalive->reports >= LOSS_REPORTS && now - keepalive->lost_since >= max_u64(patience, VERDICT_TIME))
         channel_fail(
             channel,
-            fail(-EIO, "the provider has lost a packet on the way to it%s",
+            fail(-EIO, "the %s has lost a packet on the way to it%s",
+                 route_is_local(channel->route) ? "local link" : "provider",
                  patience ? ", each time that it was sent; small ones pass, so check the MTU on the way" : ""));
 }

@@ -67,6 +67,8 @@ void operation_fail(struct operation *operation, int status)
 {
     if (operation->status)
         return;
+    if (status == -EACCES && operation->kind->denial)
+        error_state(operation->kind->denial);
     operation->status = status;
     operation->cause =
         cause_retain(worker_cause(operation->channel->worker, worker_save_cause(operation->channel->worker)));

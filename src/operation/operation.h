@@ -69,6 +69,8 @@ struct operation_kind {
     void (*revoke)(struct operation *operation);
     /* Takes the peer's answer. If it is NULL, the bytes are copied to the operation's `result`. */
     void (*take_result)(struct operation *operation, const char *bytes);
+    /* What -EACCES means, if the operation uses a key that the program knows nothing of. May be NULL. */
+    const char *denial;
     bool needs_handler; /* the peer can answer it only in a turn that may run handlers */
     bool escapes_flush; /* it waits for the peer's program, and is not the caller's own */
     bool serves_peer;   /* it is the peer's doing, so the peer owes us no answer, and our close does not wait for it */

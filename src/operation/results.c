@@ -30,7 +30,7 @@ static const char *words_for(int status)
     case -EMSGSIZE:
         return "turned away a message above its max_message; raise that, or use btl_set_announce_handler there";
     case -EACCES:
-        return "has released the key's region, or does not allow this access";
+        return "has released the region, or does not allow this access";
     case -ERANGE:
         return "found the range to lie outside the region";
     case -ENOMEM:

@@ -29,7 +29,8 @@ static int confirm(struct operation *operation)
     return piece_start(operation->channel, METHOD_RECORD, &nothing);
 }
 
-static const struct operation_kind pull_operation = {"large receive", .start = confirm, .release = end_pull};
+static const struct operation_kind pull_operation = {"large receive", .start = confirm, .release = end_pull,
+                                                     .denial = "the sender has taken the message back"};
 
 static int get_list(const struct incoming *incoming, const struct list_packer *list, struct operation *parent)
 {

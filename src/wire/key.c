@@ -16,7 +16,7 @@ int key_explain(const struct key *key, uint64_t owner, unsigned access, uint64_t
     if (key->seal != key_seal(key, owner))
         return fail(-EINVAL, "the key is damaged, or belongs to another peer or to an earlier life of this one");
     if (!(key->access & access))
-        return fail(-EACCES, "the key does not allow %s; register the region with that right", name_of(access));
-    return fail(-ERANGE, "%zu bytes at %#" PRIx64 " lie outside the key's range of %" PRIu64 " bytes at %#" PRIx64,
-                size, address, key->size, key->base);
+        return fail(-EACCES, "the region does not allow %s; register it with that right", name_of(access));
+    return fail(-ERANGE, "%zu bytes at %#" PRIx64 " lie outside the region of %" PRIu64 " bytes at %#" PRIx64, size,
+                address, key->size, key->base);
 }

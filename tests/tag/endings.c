@@ -316,3 +316,21 @@ RANKS_TEST(tag_close, of_the_sender_fails_what_nobody_receives, .rank_params = {
     for (enum form form = 0; form < FORMS; form++)
         check_ended(&sends[form], is_eager(form) ? 0 : -ETIMEDOUT);
 }
+
+/* The library's own key for the payload is no concern of the program's. */
+RANKS_TEST(tag_cancel, of_a_large_send_fails_its_receive_with_no_word_of_keys, .ranks = 2)
+{
+    struct transfer transfer;
+    if (me.rank == 1)
+        start_send(&transfer, me.next, 1, 4 << 20, 0, 0);
+    else
+        await_unexpected(me.next, 1);
+    barrier();
+    if (me.rank == 1)
+        MUST(btl_cancel(TAGGED, &transfer.done));
+    quiet_barrier();
+    if (me.rank == 0)
+        start_receive(&transfer, me.next, 1, EXACT, 4 << 20);
+    if (END(&transfer) < 0)
+        CHECK_THAT(!strstr(btl_last_error(), "key") && !strstr(btl_last_error(), "region"), "%s", btl_last_error());
+}

@@ -246,12 +246,13 @@ int candidates_explain_absence(const struct params *params, const struct candida
     char asked[ERROR_TEXT_SIZE];
     snprintf(asked, sizeof asked, "provider=\"%.100s\", interface=\"%.100s\", FI_PROVIDER=\"%.100s\"", params->provider,
              params->interface, variable ? variable : "");
-    if (candidates->count == 0)
-        return fail(-ENODEV, "libfabric has no provider with messages and RMA for %s; btl_info lists those it has",
-                    asked);
-    while (example + 1 < candidates->all + candidates->count &&
-           !list_allows(params->provider, provider_of(example->info)))
+    while (example < candidates->all + candidates->count && !list_allows(params->provider, provider_of(example->info)))
         example++;
+    if (example == candidates->all + candidates->count)
+        return fail(
+            -ENODEV,
+            "libfabric has no such provider, or none with messages and RMA here, for %s; btl_info lists those it has",
+            asked);
     return fail(-ENODEV, "no provider fits %s (%s on %s: %s); btl_info gives the reason for each", asked,
                 provider_of(example->info), example->info->domain_attr->name, example->refusal);
 }

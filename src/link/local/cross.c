@@ -61,7 +61,7 @@ int local_move_list(struct link_route *base, bool writes, const struct iovec *he
     case 0:
         return LINK_DONE;
     case -EACCES:
-        return fail(-EACCES, "the key's region has been released");
+        return fail(-EACCES, "the region has been released");
     case -EFAULT:
         return fail(-EFAULT, "the buffer, or the peer's region, is not mapped for this access");
     default:
