@@ -5,6 +5,8 @@
 #include <btl/types.h>
 #include <stdio.h>
 
+struct btl_team;
+
 /** Flags of btl_options. */
 enum btl_open_flags {
     BTL_OPEN_PROC = 1 << 0, /* use `proc`, not a random id */
@@ -116,8 +118,10 @@ struct btl_counters {
     uint64_t cache_hits, cache_misses, cache_evictions, cache_invalidations;
     uint64_t endpoints; /* held now, strangers included */
     uint64_t peers_failed;
-    uint64_t reconnections;  /* connections that broke or lost packets, and were taken up again */
-    uint64_t packets_resent; /* also counted in packets_sent */
+    uint64_t reconnections;      /* connections that broke or lost packets, and were taken up again */
+    uint64_t packets_resent;     /* also counted in packets_sent */
+    uint64_t posted_receives;    /* tagged receives that wait for a message now */
+    uint64_t unmatched_messages; /* tagged messages that wait for a receive now */
 };
 
 /** Reads a module's counters.
@@ -155,13 +159,55 @@ typedef void (*btl_log_handler)(enum btl_log_level level, const char *text, void
  * call has returned, the earlier handler is no longer running. */
 BTL_API void btl_set_log_handler(btl_log_handler handler, void *data);
 
-/** Prints each active peer's credits, queues and oldest pending operation.
+/** Prints what a module is waiting for.
  *
- * Use it on a job that is stuck. The text goes to `stream`, which is then flushed. Any thread may call it. It skips
- * private contexts of a module with threads, and contexts that another thread will not let go of.
+ * Use it on a job that is stuck. It shows each active peer's credits, queues and oldest pending operation, and the
+ * first 16 of each kind that btl_list_pending gives. The text goes to `stream`, which is then flushed. Any thread may
+ * call it. It skips private contexts of a module with threads, and contexts that another thread will not let go of.
  *
  * Errors: those of fflush(3). */
 BTL_API int btl_dump(btl_module *module, FILE *stream);
+
+/** The kinds of thing that wait for another process's program. */
+enum btl_pending_kind {
+    BTL_PENDING_RECEIVE,    /* a tagged receive that no message has matched */
+    BTL_PENDING_ARRIVAL,    /* one that has its match, and lacks some of the bytes */
+    BTL_PENDING_MESSAGE,    /* a tagged message that no receive has matched */
+    BTL_PENDING_SEND,       /* a tagged send that waits for its receiver */
+    BTL_PENDING_COLLECTIVE, /* a collective or chain that is running, or another call that waits for ranks */
+};
+
+/** One such thing. It lasts until the visitor returns. */
+struct btl_pending {
+    enum btl_pending_kind kind;
+    btl_endpoint *peer; /* the other side; NULL for a receive from any, or a collective that lacks nobody by name */
+    uint64_t tag, mask; /* a collective's tag is a number that stands for its team on every member */
+    size_t size;        /* the bytes of a message, the room of a receive, or the members of a team */
+    /* These three are a collective's. */
+    const struct btl_team *team;
+    const char *name; /* such as "allreduce" or "chain" */
+    int rank;         /* of `peer` in the team, or -1 */
+};
+
+typedef void (*btl_pending_visitor)(const struct btl_pending *pending, void *data);
+
+/** Calls `visit` for each tagged receive, message and send, and each collective, that waits.
+ *
+ * With it a layer can explain a hang in its own terms. Receives and messages of one peer come oldest first. `visit`
+ * gets `data`, and runs under the library's locks, so it may call only btl_endpoint_proc, btl_endpoint_data,
+ * btl_team_rank, btl_team_size and btl_team_member. Any thread may make the call.
+ *
+ * Errors: -EBUSY when another thread would not let go of a context, in which case the others have been visited. */
+BTL_API int btl_list_pending(btl_module *module, btl_pending_visitor visit, void *data);
+
+typedef void (*btl_stall_handler)(btl_module *module, double seconds, void *data);
+
+/** Sets the function that hears of a call which has waited for `stall_report`, or with NULL goes back to btl_dump.
+ *
+ * `handler` is called with `data` once for each such wait, on the thread that waits, and the wait then goes on. It may
+ * call btl_list_pending, btl_dump and btl_get_counters. A btl_wait with no completion is never reported. Set the
+ * handler while no other thread waits. */
+BTL_API int btl_set_stall_handler(btl_module *module, btl_stall_handler handler, void *data);
 
 /** One row of the parameter table. */
 struct btl_param {

@@ -19,6 +19,7 @@ enum delivery_choice { DELIVERY_AUTO, DELIVERY_TRUST, DELIVERY_READ };
 // clang-format off
 #define PARAM_TABLE(X) \
     X(log_level, LEVEL, 0, 0, "off", "What to print on standard error.") \
+    X(stall_report, TIME, 0, 0, "0", "Print what is pending when a call has waited this long; 0 never does.") \
     X(provider, TEXT, 0, 0, "", "Providers to choose from, with commas between; after a leading ^, those to avoid.") \
     X(interface, TEXT, 0, 0, "", "NICs to use, best first, by name, address or subnet, with commas between; after a ^, those to avoid.") \
     X(rails, COUNT, 1, 8, "1", "Connections that carry one peer's large transfers at once; all takes one for each NIC.") \

@@ -44,6 +44,7 @@ struct btl_chain {
     struct btl_team *team;         /* NULL once it has been left to finish by itself */
     const struct btl_team *circle; /* while tasks are added: those whose ranks they name, the team or some of it */
     uint64_t tag;
+    const char *name; /* of the collective that it is, or NULL */
     struct task *first, *last;
     unsigned numbered;
     struct chain_block *blocks; /* all of the chain's memory */
@@ -91,6 +92,11 @@ static inline void chain_set_circle(struct btl_chain *chain, const struct btl_te
 static inline void chain_adopt(struct btl_chain *chain, void *block)
 {
     chain->adopted = block;
+}
+
+static inline void chain_set_name(struct btl_chain *chain, const char *name)
+{
+    chain->name = name;
 }
 
 static inline void chain_mark_ordered(struct btl_chain *chain)

@@ -273,9 +273,9 @@ int chain_start(struct btl_chain *chain, struct btl_completion *completion)
         chain->completion = completion;
         completion_add(completion, 1);
         chain->advancing = true; /* so that an interrupt in the next call does not end the run under us */
-        home_begin_wait(
-            chain->home, &chain->wait,
-            (struct rank_wait){chain->team, chain->is_ordered, .interrupt = interrupt, .awaited = awaited_rank});
+        home_begin_wait(chain->home, &chain->wait,
+                        (struct rank_wait){chain->team, chain->is_ordered, .interrupt = interrupt,
+                                           .awaited = awaited_rank, .name = chain->name ? chain->name : "chain"});
         chain->advancing = false;
         advance(chain);
         context_rouse(context, false);

@@ -6,6 +6,7 @@
 
 struct btl_tag_message;
 struct channel;
+struct shared_state;
 struct worker;
 
 /* Takes as many records of its own kind from `at` as it likes, and returns where it stopped. It returns `at` itself to
@@ -32,6 +33,7 @@ struct upcalls {
     /* These run once, in this order, after a channel's operations have failed. */
     void (*fail_transfers)(struct channel *channel);
     void (*fail_receives)(struct channel *channel);
+    void (*report_stall)(struct shared_state *shared, uint64_t waited); /* a wait has lasted for stall_report */
     struct btl_job *job;
     void (*job_tick)(struct worker *worker); /* runs after each round of keepalive checks, and when an endpoint fails */
 };

@@ -71,7 +71,7 @@ struct worker {
     FLOOR_STATE(134) transfers;          /* see transfer/transfers.h */
     FLOOR_STATE(1) prefetched;           /* see message/message.h */
     FLOOR_STATE(1) matcher;              /* see tag/tag.h */
-    FLOOR_STATE(6) teams;                /* see team/listed.c */
+    FLOOR_STATE(8) teams;                /* see team/listed.c */
 };
 
 static inline void worker_set_tick(struct worker *worker, void (*tick)(struct worker *worker))

@@ -8,6 +8,25 @@ struct cached {
     struct hosts *hosts;
 };
 
+const char *const collective_names[COLLECTIVE_KINDS] = {
+    [BARRIER] = "barrier",
+    [BROADCAST] = "broadcast",
+    [GATHER] = "gather",
+    [GATHERV] = "gatherv",
+    [SCATTER] = "scatter",
+    [SCATTERV] = "scatterv",
+    [ALLGATHER] = "allgather",
+    [ALLGATHERV] = "allgatherv",
+    [ALLGATHER_INTO] = "allgatherv",
+    [ALLTOALL] = "alltoall",
+    [ALLTOALLV] = "alltoallv",
+    [REDUCE] = "reduce",
+    [ALLREDUCE] = "allreduce",
+    [REDUCE_SCATTER] = "reduce-scatter",
+    [INCLUSIVE_SCAN] = "scan",
+    [EXCLUSIVE_SCAN] = "exclusive scan",
+};
+
 int collective_build(struct btl_chain **chain, const struct collective *collective)
 {
     static schedule *const schedules[COLLECTIVE_KINDS] = {
@@ -41,9 +60,11 @@ int collective_build(struct btl_chain **chain, const struct collective *collecti
 int collective_create_chain(struct btl_team *team, struct btl_chain **chain)
 {
     int status = chain_create(team, team_tag(team, FOR_BLOCKING_COLLECTIVE, 0), chain);
-    if (status == 0)
-        chain_mark_ordered(*chain);
-    return status;
+    if (status < 0)
+        return status;
+    chain_mark_ordered(*chain);
+    chain_set_name(*chain, team->blocking_call);
+    return 0;
 }
 
 void kept_chain_drop(struct kept_chain *kept)
@@ -139,6 +160,7 @@ static COLD int prepare_cache(struct btl_team *team)
 
 int collective_run_blocking(struct btl_team *team, const struct collective *collective)
 {
+    team_begin_blocking(team, collective_names[collective->kind]);
     int status = likely(hosts_of(team)) ? 0 : prepare_cache(team);
     struct cached *cached = (struct cached *)team->cache;
     if (status < 0 || !cached)

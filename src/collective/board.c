@@ -126,7 +126,8 @@ int board_await(struct board *board, int seat, uint64_t round)
     enum hold hold = lock_take(&home->context->lock);
     context_note_neighbours(home->context, (unsigned)board->size - 1);
     home_begin_wait(home, &visit.wait,
-                    (struct rank_wait){board->team, .is_ordered = true, .interrupt = interrupt, .awaited = awaited});
+                    (struct rank_wait){board->team, .is_ordered = true, .interrupt = interrupt, .awaited = awaited,
+                                       .name = board->team->blocking_call});
     lock_leave(&home->context->lock, hold);
     int status = board->team->progress ? wait_by_callers_progress(&visit, &wait) : context_wait(home->context, &wait);
     hold = lock_take(&home->context->lock);

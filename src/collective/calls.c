@@ -10,6 +10,7 @@ static int build_own(struct btl_team *team, const struct collective *collective,
         (status = chain_create(team, team_tag(team, FOR_COLLECTIVE, team->counts[TEAM_COLLECTIVES]), chain)) < 0 ||
         (status = collective_build(chain, collective)) < 0)
         return status;
+    chain_set_name(*chain, collective_names[collective->kind]);
     team_count(team, TEAM_COLLECTIVES);
     return 0;
 }

@@ -64,7 +64,9 @@ int collective_check(const struct btl_team *team, const struct collective *colle
 /* Adds all ranks' sizes to `total`. */
 int sizes_add_up(const struct btl_team *team, const size_t *sizes, size_t *total);
 
-/* blocking.c. Adds the collective's tasks to a chain, which is destroyed after an error. */
+/* blocking.c */
+extern const char *const collective_names[COLLECTIVE_KINDS];
+/* Adds the collective's tasks to a chain, which is destroyed after an error. */
 int collective_build(struct btl_chain **chain, const struct collective *collective);
 /* Call it only after home_may_block, because a handler may have interrupted the team's kept chain. */
 int collective_run_blocking(struct btl_team *team, const struct collective *collective);

@@ -31,6 +31,7 @@ static int derive(struct btl_team *team, struct choice *choices, int color, stru
 static int split(struct btl_team *team, struct choice own, struct btl_team **part)
 {
     struct btl_chain *chain = NULL;
+    team_begin_blocking(team, "split");
     int status = collective_create_chain(team, &chain);
     struct choice *choices = status < 0 ? NULL : chain_buffer(chain, (size_t)team->size * sizeof *choices);
     if (choices) {

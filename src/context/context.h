@@ -287,12 +287,20 @@ struct wait {
     uint64_t began_at; /* when it first read the clock */
     bool is_drowsy;    /* it sleeps after the next check, which should then ask to be woken by plain stores */
     bool was_roused;   /* as a follower, in vain */
+    bool was_reported; /* as a stall */
     uint64_t idle;     /* for how long nothing has happened, as last seen */
     void *data;
 };
 static inline uint64_t wait_longest_sleep(const struct wait *wait, uint64_t idle)
 {
     return wait->longest_sleep ? min_u64(wait->longest_sleep, idle / 8 + MICROSECOND) : NEVER;
+}
+
+/* When a wait that has read the clock is to be reported as a stall. One for just any event is no sign of trouble. */
+static inline uint64_t wait_stalls_at(const struct btl_context *context, const struct wait *wait)
+{
+    uint64_t limit = context->worker.shared->params.stall_report;
+    return limit && !wait->was_reported && !wait->wakeable ? wait->began_at + limit : NEVER;
 }
 
 int context_wait(struct btl_context *context, struct wait *wait);

@@ -215,7 +215,7 @@ void context_follow(struct btl_context *context, enum hold *hold, uint64_t now, 
 {
     struct sleeper *sleeper = &context->sleeper;
     struct absence absence = {context, hold, FOLLOWS, false, ANY_NEWS};
-    uint64_t age = now - wait->began_at, until = wait->deadline;
+    uint64_t age = now - wait->began_at, until = min_u64(wait->deadline, wait_stalls_at(context, wait));
     bool is_covered = pool_has_background(context->pool) || load_relaxed(&sleeper->asleep);
     if (wait->completion) {
         completion_mark_awaited(wait->completion);

@@ -20,6 +20,16 @@ static bool should_follow(const struct btl_context *context, const struct wait *
            (now - wait->began_at >= context->worker.shared->params.spin || wait->idle >= context_spin_time(context));
 }
 
+/* The lock is let go meanwhile, since the report visits every context and another thread's may be doing the same. */
+static COLD void report_stall(struct btl_context *context, struct wait *wait, struct pace *pace, uint64_t now)
+{
+    struct shared_state *shared = context->worker.shared;
+    wait->was_reported = true;
+    lock_leave(&context->lock, pace->hold);
+    shared->upcalls.report_stall(shared, now - wait->began_at);
+    pace->hold = lock_take(&context->lock);
+}
+
 /* Yields or sleeps, according to how long the context has been idle. Returns whether there is time left. */
 static NOINLINE bool rest(struct btl_context *context, struct wait *wait, struct pace *pace)
 {
@@ -27,6 +37,10 @@ static NOINLINE bool rest(struct btl_context *context, struct wait *wait, struct
     if (now >= wait->deadline)
         return false;
     wait->began_at = wait->began_at ? wait->began_at : now;
+    if (unlikely(now >= wait_stalls_at(context, wait))) {
+        report_stall(context, wait, pace, now);
+        return true;
+    }
     bool follows = should_follow(context, wait, pace, now), was_drowsy = wait->is_drowsy;
     pace->has_slept = wait->is_drowsy = follows || (idle >= context_spin_time(context) && !pace->moved);
     pace->moved = 0;

@@ -80,9 +80,12 @@ int job_receive(struct btl_job *job, struct job_match *match, const struct recei
     error_forget(&blocking.interruption);
 
     enum hold hold = lock_take(&context->lock);
-    job_begin_wait(
-        job, &blocking.wait,
-        (struct rank_wait){terms->team, .is_ordered = true, .interrupt = interrupt_receive, .awaited = sender_of});
+    job_begin_wait(job, &blocking.wait,
+                   (struct rank_wait){terms->team, .is_ordered = true, .interrupt = interrupt_receive,
+                                      .awaited = sender_of,
+                                      .name = terms->is_leaving ? "leaving"
+                                              : terms->team     ? "exchange"
+                                                                : "btl_job_receive"});
     tag_receive(job->matcher, receive,
                 &(struct tag_match){job_pattern(source, match->tag),
                                     {match->buffer, .size = match->size},
@@ -150,7 +153,8 @@ int job_finish_send(struct blocking_send *send, struct btl_team *team)
         return 0;
     enum hold hold = lock_take(&context->lock);
     job_begin_wait(send->job, &send->wait,
-                   (struct rank_wait){team, .is_ordered = true, .interrupt = interrupt_send, .awaited = receiver_of});
+                   (struct rank_wait){team, .is_ordered = true, .interrupt = interrupt_send, .awaited = receiver_of,
+                                      .name = team ? "exchange" : "btl_job_send"});
     lock_leave(&context->lock, hold);
     int status = context_finish_blocking(context, &send->completion, 0);
     hold = lock_take(&context->lock);

@@ -3,6 +3,13 @@
 #include "tag/tag.h"
 #include <btl/btl.h>
 
+/* A higher floor's part of btl_list_pending. It runs under the first context's lock, and lasts as long as the module.
+ */
+struct pending_source {
+    void (*list)(const struct pending_source *source, btl_pending_visitor visit, void *data);
+    struct pending_source *next;
+};
+
 struct btl_module {
     struct shared_state shared;
     struct pool pool;
@@ -10,6 +17,9 @@ struct btl_module {
     struct fabric_facts facts[2]; /* as it was opened, and after btl_open_fabric */
     atomic_bool has_late_facts;
     struct fabric_wish wish;
+    struct pending_source *pending_sources;
+    btl_stall_handler stall_handler; /* or NULL */
+    void *stall_data;
 };
 
 static inline const struct fabric_facts *module_facts(const btl_module *module)
@@ -31,6 +41,12 @@ int module_make_address(btl_module *module, struct address head, struct address 
 int module_open_fabric(btl_module *module);
 /* Call it before the module listens or connects, and so meets peers that may be anywhere and are not trusted. */
 int module_become_service(struct btl_context *context);
+
+/* dump.c. The first context is locked. */
+void module_add_pending_source(struct btl_context *first, struct pending_source *source,
+                               void (*list)(const struct pending_source *, btl_pending_visitor, void *));
+/* The upcall for a wait that has lasted for stall_report. */
+void module_report_stall(struct shared_state *shared, uint64_t waited);
 
 /* close.c */
 int module_close(btl_module *module);

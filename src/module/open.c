@@ -74,6 +74,7 @@ static int build(btl_module *module, const struct btl_options *options, const st
     atomics_register(shared);
     messages_register(shared);
     tag_register(shared);
+    shared->upcalls.report_stall = module_report_stall;
 
     int status = shared_open(shared, &module->wish, module->facts);
     if (status == 0)

@@ -1,6 +1,5 @@
 /* What a module tells of itself. */
 #include "module/module.h"
-#include <inttypes.h>
 
 int btl_get_attributes(btl_module *module, struct btl_attributes *attributes)
 {
@@ -44,6 +43,10 @@ int btl_get_counters(btl_module *module, struct btl_counters *counters)
         WORKER_COUNTERS(X)
 #undef X
     }
+    for (size_t i = 0; i < module->shared.params.receivers; i++) {
+        ours.posted_receives += load_relaxed(&module->matchers[i].posted.count[SPACE_PROGRAM]);
+        ours.unmatched_messages += load_relaxed(&module->matchers[i].unexpected.count[SPACE_PROGRAM]);
+    }
     return set_error(sized_write(counters, &ours, sizeof ours));
 }
 
@@ -56,27 +59,6 @@ int btl_describe_param(btl_module *module, size_t index, struct btl_param *param
         return set_error(status);
     int written = sized_write(param, &ours, sizeof ours);
     return set_error(written < 0 ? written : status);
-}
-
-int btl_dump(btl_module *module, FILE *stream)
-{
-    REQUIRE_GIVEN(module);
-    REQUIRE_GIVEN(stream);
-    const struct peers *peers = &module->shared.peers;
-    fprintf(stream, "proc %" PRIu64 " on %s (%s): %" PRIu64 " endpoints, %" PRIu64 " failed\n",
-            peers->self->address.proc, module_facts(module)->provider, module_facts(module)->domain,
-            load_relaxed(&peers->count), load_relaxed(&peers->failed));
-    for (unsigned i = 0; i < load_acquire(&module->pool.count); i++) {
-        struct btl_context *context = module->pool.contexts[i];
-        enum hold hold = context_visit_patiently(context);
-        if (hold == HOLD_NONE) {
-            fprintf(stream, "context %u: private, or in another thread's hands\n", i);
-            continue;
-        }
-        worker_dump(&context->worker, stream);
-        lock_leave(&context->lock, hold);
-    }
-    return fflush(stream) == 0 ? 0 : set_error(fail_errno("writing the dump"));
 }
 
 unsigned btl_version(void)

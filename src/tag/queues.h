@@ -5,6 +5,9 @@
 /* So many at the head of a queue are tried before the index is. */
 enum { FEW_TRIES = 4 };
 
+/* Adding this to a count takes one off. */
+#define ONE_LESS UINT64_MAX
+
 static ALWAYS_INLINE bool pattern_takes(const struct pattern *pattern, const struct tagged *message)
 {
     return !((pattern->tag ^ message->tag) & pattern->mask) && pattern->space == message->space &&
@@ -49,6 +52,7 @@ static ALWAYS_INLINE void posted_append(struct matcher *matcher, struct tag_peer
     receive->state = RECEIVE_POSTED;
     receive->is_indexed = false;
     receive->serial = ++matcher->posted.serial;
+    tally(&matcher->posted.count[receive->match.pattern.space], 1);
     if (peer && likely(!receive->skip_status))
         channel_expect(peer->channel, true);
     DL_APPEND(queue->all, receive);
@@ -66,6 +70,7 @@ static ALWAYS_INLINE void posted_remove_from(struct matcher *matcher, struct tag
     else if (queue->unindexed == receive)
         queue->unindexed = receive->next;
     DL_DELETE(queue->all, receive);
+    tally(&matcher->posted.count[receive->match.pattern.space], ONE_LESS);
     if (peer && likely(!receive->skip_status && peer->channel))
         channel_expect(peer->channel, false);
 }
@@ -131,6 +136,7 @@ static ALWAYS_INLINE int unexpected_append(const struct tagged *message)
     DL_APPEND2(matcher->unexpected.all, copy, earlier, later);
     if (!matcher->unexpected.unindexed)
         matcher->unexpected.unindexed = copy;
+    tally(&matcher->unexpected.count[message->space], 1);
     tag_peer_hold(peer);
     return 0;
 }
@@ -148,6 +154,7 @@ static ALWAYS_INLINE void unexpected_remove(struct btl_tag_message *copy)
         incoming_set_unmatched(copy->message.incoming, NULL);
     DL_DELETE(peer->unexpected, copy);
     DL_DELETE2(matcher->unexpected.all, copy, earlier, later);
+    tally(&matcher->unexpected.count[copy->message.space], ONE_LESS);
 }
 
 static ALWAYS_INLINE void unexpected_free(struct btl_tag_message *copy)

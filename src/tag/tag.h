@@ -74,11 +74,13 @@ struct matcher {
     struct {
         struct posted_queue wildcards; /* those for any sender; the others are with their peer */
         uint64_t serial;
+        _Atomic uint64_t count[SPACES];
         size_t indexed[VIEWS]; /* how many the index has in each view */
         struct index index;
     } posted;
     struct {
         struct btl_tag_message *all, *unindexed; /* as in a posted_queue */
+        _Atomic uint64_t count[SPACES];
         struct index index;
     } unexpected;
     struct clients clients;
@@ -99,6 +101,9 @@ void tag_register(struct shared_state *shared);
 void matcher_open(struct matcher *matcher, struct btl_context *context);
 void matcher_stop(struct matcher *matcher);
 void matcher_close(struct matcher *matcher);
+
+/* pending.c. Visits the program's receives, messages and sends that wait. */
+void matcher_list_pending(const struct matcher *matcher, btl_pending_visitor visit, void *data);
 
 struct tag_send {
     struct btl_endpoint *endpoint;

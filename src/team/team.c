@@ -2,8 +2,37 @@
 #include "team/team.h"
 #include <stdlib.h>
 
+static int member_for(const struct btl_team *team, int home_rank)
+{
+    int member = team->size - 1;
+    while (member >= 0 && team_home_rank(team, member) != home_rank)
+        member--;
+    return member;
+}
+
+/* Only a job's waits may have no team, and a job's first team has all of its ranks. */
+static void list_waits(const struct pending_source *source, btl_pending_visitor visit, void *data)
+{
+    const struct team_home *home = CONTAINER_OF(source, struct team_home, pending);
+    for (const struct rank_wait *wait = home->waits; wait; wait = wait->next) {
+        const struct btl_team *team = wait->team ? wait->team : home->teams;
+        struct btl_pending pending = {
+            .kind = BTL_PENDING_COLLECTIVE,
+            .tag = team->id,
+            .size = (size_t)team->size,
+            .team = team,
+            .name = wait->name,
+            .rank = member_for(team, wait->awaited ? wait->awaited(wait, &(bool){false}) : ANY_RANK)};
+        if (pending.rank >= 0 && team_reach(team, pending.rank, &pending.peer) < 0)
+            pending.peer = NULL;
+        visit(&pending, data);
+    }
+}
+
 void team_enter(struct btl_team *team)
 {
+    if (!team->home->pending.list)
+        module_add_pending_source(team->home->context, &team->home->pending, list_waits);
     DL_APPEND(team->home->teams, team);
 }
 

@@ -24,6 +24,7 @@ struct rank_wait {
     /* Returns a rank that the wait needs, or ANY_RANK. `*blocks` says whether a thread is blocked on the wait with no
      * time limit. May be NULL. */
     int (*awaited)(const struct rank_wait *wait, bool *blocks);
+    const char *name; /* for btl_list_pending */
     struct rank_wait *prev, *next;
 };
 
@@ -44,6 +45,7 @@ struct team_home {
     struct btl_job *job; /* or NULL */
     struct btl_team *teams;
     struct rank_wait *waits;
+    struct pending_source pending;
 };
 
 /* What a higher floor keeps with a team between calls. Its own struct begins with this. */
@@ -66,6 +68,7 @@ struct btl_team {
     bool is_permanent;                          /* it goes with its job */
     void (*progress)(void *data);               /* see btl_team_set_progress */
     void *progress_data;
+    const char *blocking_call; /* the name of the latest blocking collective, whose parts all go by it */
     struct btl_team *prev, *next;
     atomic_uint users; /* windows and chains */
     struct team_cache *cache;
@@ -108,6 +111,11 @@ static inline void team_release(struct btl_team *team)
 static inline void team_count(struct btl_team *team, enum team_count kind)
 {
     team->counts[kind]++;
+}
+
+static inline void team_begin_blocking(struct btl_team *team, const char *name)
+{
+    team->blocking_call = name;
 }
 
 static inline void team_set_cache(struct btl_team *team, struct team_cache *cache)

@@ -139,6 +139,8 @@ static int send_tagged(struct outgoing *outgoing, const struct envelope *envelop
         (channel_is_to_self(channel) && (is_sync || size > most)))
         offer.ahead = 0;
     outgoing->space = envelope->tag;
+    outgoing->is_listed = outgoing->space == SPACE_PROGRAM;
+    memcpy(&outgoing->tag, envelope->header, sizeof outgoing->tag);
     outgoing->sent = offer.ahead;
     /* Without BTL_TAG_AT_ONCE a send must not end while its parts still need the sender's progress. */
     outgoing->awaits_done = is_sync || is_pulled || offer.ahead == size || !(flags & BTL_LOCAL) ||
@@ -176,4 +178,13 @@ int transfer_send(struct channel *channel, const struct envelope *envelope, cons
         return status;
     *id = outgoing->id;
     return (is_tagged ? send_tagged : send_active)(outgoing, envelope, flags, completion);
+}
+
+void transfers_list_sends(const struct channel *channel, btl_pending_visitor visit, void *data)
+{
+    for (const struct outgoing *outgoing = transfers_of(channel)->outgoing; outgoing; outgoing = outgoing->later)
+        if (outgoing->is_listed && !outgoing->is_cancelled)
+            visit(&(struct btl_pending){BTL_PENDING_SEND, channel->endpoint, outgoing->tag, UINT64_MAX,
+                                        .size = outgoing->source.size},
+                  data);
 }

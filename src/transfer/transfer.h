@@ -12,6 +12,7 @@
 #include "base/index.h"
 #include "rdma/rdma.h"
 #include "transfer/buffer.h"
+#include <btl/module.h>
 
 /* What an offer says of its message. */
 struct envelope {
@@ -46,6 +47,8 @@ void transfer_retract(struct channel *channel, uint64_t id, int status);
 
 /* Asks the receivers of a completion's tagged messages to give them back. Returns how many it has asked for. */
 int transfers_recall(struct worker *worker, const struct btl_completion *completion);
+/* Visits the program's tagged sends that wait for the peer. */
+void transfers_list_sends(const struct channel *channel, btl_pending_visitor visit, void *data);
 
 /* read.c. Takes the offer at `at`. Returns the record's end, or NULL if it is malformed. */
 const char *offer_read(struct channel *channel, const char *at, const char *end, struct record *record,

@@ -16,8 +16,9 @@ struct outgoing {
     bool may_be_copied; /* see BTL_TAG_UNBOUNDED */
     bool is_cancelled;  /* it is left only to answer the receiver */
     int retraction;     /* the status with which it was taken back, or 0 */
+    bool is_listed;     /* it is a tagged send of the program's, with this `tag`; see transfers_list_sends */
     enum space space;
-    uint64_t id;
+    uint64_t id, tag;
     size_t sent, wanted;
     struct outgoing **list, *prev, *next; /* `streaming`, `unpaid` or none */
     struct outgoing *earlier, *later;     /* among all of its channel's */

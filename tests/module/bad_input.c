@@ -30,6 +30,8 @@ RANKS_TEST(unit_bad_input, to_modules_and_endpoints, .ranks = 2)
     INVALID(btl_set_error_handler, NULL, NULL, NULL);
     INVALID(btl_dump, NULL, stderr);
     INVALID(btl_dump, me.module, NULL);
+    INVALID(btl_list_pending, me.module, NULL, NULL);
+    INVALID(btl_set_stall_handler, NULL, NULL, NULL);
     INVALID(btl_describe_param, me.module, 0, NULL);
     INVALID(btl_list_providers, NULL, NULL, NULL);
     struct btl_options options = {.size = sizeof options, .params = (const char *[]){"credits=none", NULL}};
