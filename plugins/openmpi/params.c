@@ -110,6 +110,15 @@ const char *params_value(const char *name)
     return NULL;
 }
 
+struct btl_param params_in_effect(const char *name)
+{
+    struct btl_param param = {.size = sizeof param};
+    for (size_t i = 0; btl_describe_param(plugin.module, i, &param) == 0; i++)
+        if (strcmp(param.name, name) == 0)
+            return param;
+    return (struct btl_param){0};
+}
+
 void *params_foreign(const char *framework, const char *component, const char *name, bool *is_default)
 {
     void *storage = NULL;

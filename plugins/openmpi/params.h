@@ -24,6 +24,9 @@ int params_declare(const mca_base_component_t *component, const char *name, cons
 /* Returns the value of one of the library's parameters, or NULL where it is left to the plugin. */
 const char *params_value(const char *name);
 
+/* Describes one of the library's parameters as the open module has it. */
+struct btl_param params_in_effect(const char *name);
+
 /* Returns the "name=value" list for btl_options.params. The list is valid until the next call. */
 const char *const *params_settings(bool uses_hooks);
 

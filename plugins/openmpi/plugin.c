@@ -34,8 +34,12 @@ static ALWAYS_INLINE void count_round(void)
     enum { ROUNDS_BETWEEN_CHORES = 64 };
     unsigned round = LOAD(plugin.round) + 1;
     STORE(plugin.round, round);
-    if (OPAL_UNLIKELY(round % ROUNDS_BETWEEN_CHORES == 0) && plugin.now_and_then)
+    if (OPAL_LIKELY(round % ROUNDS_BETWEEN_CHORES))
+        return;
+    if (plugin.now_and_then)
         plugin.now_and_then();
+    if (plugin.watch_stalls)
+        plugin.watch_stalls();
 }
 
 /* Of these two calls only btl_progress yields a crowded core. We leave that to Open MPI where it has been told to do

@@ -6,7 +6,7 @@
  *     entry.c                          checks that the build fits
  *     coll/                            the collectives, which need the PML
  *     pml/  btl/                       the two components that carry messages
- *     module.c                         the life of the library's module
+ *     module.c  stalls.c               the life of the library's module; waits that last too long
  *     params.c  hooks.c  peers.c       MCA parameters; memory hooks; endpoints
  *     directory.c                      addresses in the modex and the name service
  *     buffers.c  reductions.c          gaps and GPU memory; mending Open MPI's reductions
@@ -40,6 +40,7 @@ struct plugin {
     void (*before_progress)(void);   /* with threads, one that has long been blocked gives way to the others here */
     void (*after_progress)(void);    /* with threads, the PML ends its requests here, outside the library's locks */
     void (*now_and_then)(void);      /* the PML's housekeeping, which follows one progress call in many */
+    void (*watch_stalls)(void);      /* so does this, which is NULL unless stall_report is set */
     void (*abort)(const char *text); /* ends the job by ob1's means, if ob1 has given us any */
 };
 

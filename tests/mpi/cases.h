@@ -78,7 +78,7 @@ void note_signal_handlers(void);
     X(gaps) X(hidden_failure) X(leaving) X(leftovers) X(matching) X(modes) X(no_libfabric) X(no_port) X(overlap) \
     X(own_messages) X(packing) X(progress) X(reductions) X(requests) X(send_first) X(signals) X(spawn) X(threads) \
     X(threads_blocked) X(threads_crossing) X(threads_hidden_failure) X(threads_leftovers) X(threads_matching) \
-    X(truncation) X(turkish) X(typed_messages) X(unmapping) X(waits) X(windows)
+    X(hangs) X(threads_hangs) X(truncation) X(turkish) X(typed_messages) X(unmapping) X(waits) X(windows)
 // clang-format on
 
 #define DECLARE(name) void test_##name(void);

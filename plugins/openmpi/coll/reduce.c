@@ -64,6 +64,7 @@ static int end(struct reduction *reduction, int status)
 static int allreduce(const void *source, void *result, int count, ompi_datatype_t *type, ompi_op_t *op,
                      ompi_communicator_t *comm, mca_coll_base_module_t *module)
 {
+    WAITS_IN("MPI_Allreduce", comm);
     coll_t *coll = (coll_t *)module;
     struct reduction reduction;
     if (!take(coll, &reduction, op, type, (size_t)count))
@@ -75,6 +76,7 @@ static int allreduce(const void *source, void *result, int count, ompi_datatype_
 static int reduce(const void *source, void *result, int count, ompi_datatype_t *type, ompi_op_t *op, int root,
                   ompi_communicator_t *comm, mca_coll_base_module_t *module)
 {
+    WAITS_IN("MPI_Reduce", comm);
     coll_t *coll = (coll_t *)module;
     struct reduction reduction;
     if (!take(coll, &reduction, op, type, (size_t)count))
@@ -86,6 +88,7 @@ static int reduce(const void *source, void *result, int count, ompi_datatype_t *
 static int scan(const void *source, void *result, int count, ompi_datatype_t *type, ompi_op_t *op,
                 ompi_communicator_t *comm, mca_coll_base_module_t *module)
 {
+    WAITS_IN("MPI_Scan", comm);
     coll_t *coll = (coll_t *)module;
     struct reduction reduction;
     if (!take(coll, &reduction, op, type, (size_t)count))
@@ -97,6 +100,7 @@ static int scan(const void *source, void *result, int count, ompi_datatype_t *ty
 static int exscan(const void *source, void *result, int count, ompi_datatype_t *type, ompi_op_t *op,
                   ompi_communicator_t *comm, mca_coll_base_module_t *module)
 {
+    WAITS_IN("MPI_Exscan", comm);
     coll_t *coll = (coll_t *)module;
     struct reduction reduction;
     if (!take(coll, &reduction, op, type, (size_t)count))
@@ -131,6 +135,7 @@ static int scatter_shares(coll_t *coll, ompi_communicator_t *comm, struct reduct
 static int reduce_scatter(const void *source, void *result, const int *counts, ompi_datatype_t *type, ompi_op_t *op,
                           ompi_communicator_t *comm, mca_coll_base_module_t *module)
 {
+    WAITS_IN("MPI_Reduce_scatter", comm);
     coll_t *coll = (coll_t *)module;
     struct reduction reduction;
     size_t total = 0;
@@ -143,6 +148,7 @@ static int reduce_scatter(const void *source, void *result, const int *counts, o
 static int reduce_scatter_block(const void *source, void *result, int count, ompi_datatype_t *type, ompi_op_t *op,
                                 ompi_communicator_t *comm, mca_coll_base_module_t *module)
 {
+    WAITS_IN("MPI_Reduce_scatter_block", comm);
     coll_t *coll = (coll_t *)module;
     struct reduction reduction;
     return take(coll, &reduction, op, type, (size_t)count * (size_t)ompi_comm_size(comm))

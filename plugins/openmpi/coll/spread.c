@@ -36,6 +36,7 @@ static int end(struct sides *sides, int status)
 
 static int barrier(ompi_communicator_t *comm, mca_coll_base_module_t *module)
 {
+    WAITS_IN("MPI_Barrier", comm);
     coll_t *coll = (coll_t *)module;
     if (coll_is_young(coll, 0, true))
         return BELOW(barrier, comm);
@@ -46,6 +47,7 @@ static int barrier(ompi_communicator_t *comm, mca_coll_base_module_t *module)
 static int bcast(void *buffer, int count, ompi_datatype_t *type, int root, ompi_communicator_t *comm,
                  mca_coll_base_module_t *module)
 {
+    WAITS_IN("MPI_Bcast", comm);
     coll_t *coll = (coll_t *)module;
     size_t size = bytes_of(count, type);
     if (size == 0)
@@ -62,6 +64,7 @@ static int bcast(void *buffer, int count, ompi_datatype_t *type, int root, ompi_
 static int allgather(const void *source, int source_count, ompi_datatype_t *source_type, void *result, int count,
                      ompi_datatype_t *type, ompi_communicator_t *comm, mca_coll_base_module_t *module)
 {
+    WAITS_IN("MPI_Allgather", comm);
     coll_t *coll = (coll_t *)module;
     size_t size = bytes_of(count, type);
     if (size == 0)
@@ -79,6 +82,7 @@ static int allgather(const void *source, int source_count, ompi_datatype_t *sour
 static int alltoall(const void *source, int source_count, ompi_datatype_t *source_type, void *result, int count,
                     ompi_datatype_t *type, ompi_communicator_t *comm, mca_coll_base_module_t *module)
 {
+    WAITS_IN("MPI_Alltoall", comm);
     coll_t *coll = (coll_t *)module;
     size_t size = bytes_of(count, type), ranks = (size_t)ompi_comm_size(comm);
     if (size == 0)
@@ -97,6 +101,7 @@ static int alltoall(const void *source, int source_count, ompi_datatype_t *sourc
 static int gather(const void *source, int source_count, ompi_datatype_t *source_type, void *result, int count,
                   ompi_datatype_t *type, int root, ompi_communicator_t *comm, mca_coll_base_module_t *module)
 {
+    WAITS_IN("MPI_Gather", comm);
     coll_t *coll = (coll_t *)module;
     bool is_root = ompi_comm_rank(comm) == root;
     size_t size = is_root ? bytes_of(count, type) : bytes_of(source_count, source_type);
@@ -116,6 +121,7 @@ static int gather(const void *source, int source_count, ompi_datatype_t *source_
 static int scatter(const void *source, int source_count, ompi_datatype_t *source_type, void *result, int count,
                    ompi_datatype_t *type, int root, ompi_communicator_t *comm, mca_coll_base_module_t *module)
 {
+    WAITS_IN("MPI_Scatter", comm);
     coll_t *coll = (coll_t *)module;
     bool is_root = ompi_comm_rank(comm) == root, is_in_place = result == MPI_IN_PLACE;
     size_t size = is_root ? bytes_of(source_count, source_type) : bytes_of(count, type);
@@ -138,6 +144,7 @@ static int allgatherv(const void *source, int source_count, ompi_datatype_t *sou
                       const int *counts, const int *places, ompi_datatype_t *type, ompi_communicator_t *comm,
                       mca_coll_base_module_t *module)
 {
+    WAITS_IN("MPI_Allgatherv", comm);
     coll_t *coll = (coll_t *)module;
     int ranks = ompi_comm_size(comm), own = ompi_comm_rank(comm), opened = 0, code = OMPI_SUCCESS, status = 0;
     size_t total = 0;

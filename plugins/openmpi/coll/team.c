@@ -21,5 +21,6 @@ int coll_make_team(coll_t *coll, ompi_communicator_t *comm)
                                : coll_code(btl_team_of_endpoints(plugin.module, members, (size_t)ranks,
                                                                  comm->c_pml_comm->tag_base, &coll->team));
     free((void *)members);
+    comm->c_pml_comm->team = coll->team;
     return code == OMPI_SUCCESS ? coll_code(btl_team_set_progress(coll->team, make_progress, NULL)) : code;
 }

@@ -30,15 +30,6 @@ static int del_procs(ompi_proc_t **procs, size_t count)
     return mca_bml.bml_del_procs ? mca_bml.bml_del_procs(count, procs) : OMPI_SUCCESS;
 }
 
-static bool has_progress_thread(void)
-{
-    struct btl_param param = {.size = sizeof param};
-    for (size_t i = 0; btl_describe_param(plugin.module, i, &param) == 0; i++)
-        if (strcmp(param.name, "progress_thread") == 0)
-            return strcmp(param.value, "on") == 0;
-    return false;
-}
-
 static int enable(bool is_enabled)
 {
     if (!is_enabled || plugin.tagged)
@@ -46,9 +37,10 @@ static int enable(bool is_enabled)
     plugin.tagged = btl_tag_context(plugin.module);
     if (!params_value("pack_delay"))
         btl_set_pack_delay(plugin.tagged, DEFAULT_PACK_DELAY_NS);
-    sends_allow_packing(has_progress_thread());
+    sends_allow_packing(strcmp(params_in_effect("progress_thread").value, "on") == 0);
     waits_install();
     retirements_open();
+    stalls_open(explain_stall);
     SAY(SAY_CHOICES, "the PML carries all messages");
     return requests_open();
 }
@@ -131,6 +123,7 @@ static int component_finalize(void)
         return OMPI_SUCCESS;
     }
     waits_remove();
+    stalls_close();
     module_close();
     retirements_close();
     requests_close();

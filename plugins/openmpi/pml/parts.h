@@ -1,11 +1,13 @@
 /* The parts of the PML, which carries each MPI message as one tagged message. A file uses only the rows below its own:
  *     component.c
  *     send.c  receive.c
- *     request.c  comm.c  wait.c
+ *     request.c  comm.c  wait.c  explain.c
  *     retire.c  threads.c */
 #pragma once
 #include "../buffers.h"
+#include "../stalls.h"
 
+#include <btl/job.h>
 #include <ompi/communicator/communicator.h>
 #include <ompi/datatype/ompi_datatype.h>
 #include <ompi/mca/pml/pml.h>
@@ -52,6 +54,7 @@ struct mca_pml_comm_t {
     uint64_t tag_base;
     opal_atomic_size_t unreceived;     /* messages that this rank has sent less those it has taken, modulo the range */
     struct retirement *retirement;     /* NULL for a predefined communicator */
+    const btl_team *team;              /* of its collectives, once they have one */
     struct member *_Atomic by_proc;    /* sorted; NULL until a wildcard needs it */
     btl_endpoint *_Atomic endpoints[]; /* by rank; NULL until first use */
 };
@@ -115,6 +118,9 @@ void sends_fill(mca_pml_base_module_t *module);
 void receives_fill(mca_pml_base_module_t *module);
 /* Lets a send return while its message is still packed. The library's background thread must then send it. */
 void sends_allow_packing(bool is_allowed);
+
+/* explain.c */
+stall_explainer explain_stall;
 
 /* comm.c */
 int comm_add(ompi_communicator_t *comm);

@@ -133,10 +133,12 @@ static int receive_blocking(void *buffer, size_t count, ompi_datatype_t *type, i
     int result = btl_tag_receive(plugin.tagged, pattern.source, pattern.tag, pattern.mask, bytes.data, bytes.size,
                                  &info, BTL_TAG_AT_ONCE, &done);
     btl_push(plugin.tagged);
-    while (result == 0 && !btl_done(&done))
-        wait_step();
-    if (result == 0)
+    if (result == 0) {
+        WAITS_IN("MPI_Recv");
+        while (!btl_done(&done))
+            wait_step();
         result = done.status;
+    }
     if (OPAL_LIKELY(has_taken_message(result)))
         count_taken(comm);
     if (status && has_taken_message(result))
@@ -214,6 +216,7 @@ static int claim_blocking(int rank, int tag, ompi_communicator_t *comm, ompi_mes
     const struct transfer transfer = {.rank = rank, .tag = tag, .comm = comm};
     int code, found;
     struct waiter waiter = {0};
+    WAITS_IN("MPI_Probe", comm, .is_probe = true, .source = rank, .tag = tag);
     btl_push(plugin.tagged);
     while ((code = look(&transfer, &found, handle, status)) == MPI_SUCCESS && !found) {
         if (!plugin.only_context && !waiter_may_poll(&waiter))

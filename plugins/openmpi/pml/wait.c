@@ -50,6 +50,7 @@ static ALWAYS_INLINE void poll_for(const ompi_request_t *request, struct waiter 
 
 static int wait_one(ompi_request_t **request, ompi_status_public_t *status)
 {
+    WAITS_IN("MPI_Wait");
     struct waiter waiter = {0};
     btl_push(plugin.tagged);
     poll_for(*request, &waiter);
@@ -100,6 +101,7 @@ static bool any_has_failed(size_t count, ompi_request_t **list)
 static int wait_all(size_t count, ompi_request_t **list, ompi_status_public_t *statuses)
 {
     enum { STEPS_PER_LOOK = 1024 };
+    WAITS_IN("MPI_Waitall");
     struct waiter waiter = {0};
     bool are_freed = !statuses && plugin.only_context, some_have_failed = false;
     btl_push(plugin.tagged);
@@ -139,6 +141,7 @@ static void poll_for_any(size_t count, ompi_request_t **list, struct waiter *wai
 
 static int wait_any(size_t count, ompi_request_t **list, int *index, ompi_status_public_t *status)
 {
+    WAITS_IN("MPI_Waitany");
     struct waiter waiter = {0};
     poll_for_any(count, list, &waiter);
     return end_wait(&waiter, theirs.req_wait_any(count, list, index, status));
@@ -146,6 +149,7 @@ static int wait_any(size_t count, ompi_request_t **list, int *index, ompi_status
 
 static int wait_some(size_t count, ompi_request_t **list, int *ended, int *indices, ompi_status_public_t *statuses)
 {
+    WAITS_IN("MPI_Waitsome");
     struct waiter waiter = {0};
     poll_for_any(count, list, &waiter);
     return end_wait(&waiter, theirs.req_wait_some(count, list, ended, indices, statuses));
