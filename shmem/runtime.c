@@ -50,6 +50,11 @@ void enter(const char *call)
         die("the library is not initialised: call shmem_init first");
 }
 
+const char *entered_call(void)
+{
+    return current_call ? current_call : "a call";
+}
+
 bool is_dying(void)
 {
     return atomic_load(&has_begun_to_die) || atomic_load(&diversion);

@@ -3,7 +3,7 @@
  * A file uses only the rows below its own:
  *     deprecated.c
  *     setup.c                                      starting and ending
- *     ending.c                                     shmem_global_exit, and an exit with a failure
+ *     ending.c  stalls.c                           shmem_global_exit and a failing exit; waits that last too long
  *     heap.c  locks.c  reductions.c
  *     collectives.c  rma.c  waits.c
  *     teams.c  atomics.c
@@ -98,6 +98,8 @@ extern __attribute__((visibility("hidden"))) _Thread_local bool is_exiting_threa
 void enter(const char *call);
 /* As enter, for the call that initialises it. */
 void enter_init(const char *call);
+/* The call that this thread has entered last. */
+const char *entered_call(void);
 
 /* Ends the job with a message that names this PE and the call. */
 COLD _Noreturn __attribute__((format(printf, 1, 2))) void die(const char *format, ...);

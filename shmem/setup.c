@@ -3,6 +3,7 @@
 #include "ending.h"
 #include "layout.h"
 #include "memory.h"
+#include "stalls.h"
 #include "statics.h"
 #include "teams.h"
 
@@ -82,6 +83,7 @@ static void join(size_t heap_size)
     runtime.info.size = sizeof runtime.info;
     btl_job_describe(runtime.job, &runtime.info);
     btl_set_error_handler(runtime.info.module, on_error, NULL);
+    btl_set_stall_handler(runtime.info.module, explain_stall, NULL);
 }
 
 static void finalize(const char *call)

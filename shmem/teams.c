@@ -96,6 +96,13 @@ btl_team *team_enter(const char *call, shmem_team_t team)
     return team == SHMEM_TEAM_WORLD ? runtime.info.team : team ? resolve(team)->team : NULL;
 }
 
+const char *team_name(const btl_team *team)
+{
+    if (team == runtime.info.team)
+        return "SHMEM_TEAM_WORLD";
+    return shared && team == shared->team ? "SHMEM_TEAM_SHARED" : NULL;
+}
+
 static bool fits(struct range range, int parent_size)
 {
     long last = range.start + (long)range.stride * (range.size - 1L);

@@ -14,3 +14,6 @@ btl_team *team_enter(const char *call, shmem_team_t team);
 
 /* Enters the call, and gives the team of an active set. It ends the job unless this PE is in the set. */
 btl_team *active_set_enter(const char *call, int start, int log_stride, int size, const long *sync);
+
+/* Returns NULL unless the library's team stands for a predefined one. */
+const char *team_name(const btl_team *team);

@@ -2,6 +2,7 @@
 #include "waits.h"
 #include "memory.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <time.h>
 
@@ -13,6 +14,8 @@ struct waiter {
     void *data;
     uint64_t asked_at;
 };
+
+static _Thread_local const struct waiter *own_waiter;
 
 static int ask_and_check(void *data)
 {
@@ -38,10 +41,12 @@ void wait_for(const char *call, int (*holds)(void *data), void *data)
     /* The library ends a wait with no time limit once all other PEs are leaving, but a thread of ours may yet
      * end it. */
     int status, limit_ms = runtime.thread_level == SHMEM_THREAD_MULTIPLE ? INT_MAX : -1;
+    struct waiter waiter = {holds, data, 0};
+    own_waiter = &waiter;
     do
-        status = btl_window_wait_for(runtime.info.context, runtime.heap.window, ask_and_check,
-                                     &(struct waiter){holds, data, 0}, limit_ms);
+        status = btl_window_wait_for(runtime.info.context, runtime.heap.window, ask_and_check, &waiter, limit_ms);
     while (status == -ETIME);
+    own_waiter = NULL;
     must(status);
 }
 
@@ -241,4 +246,52 @@ DEFINE(uint64_t, signal_fetch, (const uint64_t *sig_addr))
     check_words(CALL, sig_addr, sizeof *sig_addr, SHMEM_CMP_EQ);
     give_way(CALL);
     return __atomic_load_n(sig_addr, __ATOMIC_ACQUIRE);
+}
+
+static const char *sign_of(int relation)
+{
+    static const char *const signs[] = {[SHMEM_CMP_EQ] = "==", [SHMEM_CMP_NE] = "!=", [SHMEM_CMP_GT] = ">",
+                                        [SHMEM_CMP_GE] = ">=", [SHMEM_CMP_LT] = "<",  [SHMEM_CMP_LE] = "<="};
+    return signs[relation];
+}
+
+/* A query knows its type only by its size and its comparison. */
+static void print_number(FILE *stream, const struct query *query, const void *number)
+{
+    uint64_t bits = query->size == sizeof(uint16_t)   ? __atomic_load_n((const uint16_t *)number, __ATOMIC_RELAXED)
+                    : query->size == sizeof(uint32_t) ? __atomic_load_n((const uint32_t *)number, __ATOMIC_RELAXED)
+                                                      : __atomic_load_n((const uint64_t *)number, __ATOMIC_RELAXED);
+    if (query->compare(number, &(uint64_t){0}) < 0)
+        fprintf(stream, "-%" PRIu64, -bits & UINT64_MAX >> (64 - CHAR_BIT * query->size));
+    else
+        fprintf(stream, "%" PRIu64, bits);
+}
+
+/* Of many words it shows the first that falls short. */
+static void explain_query(FILE *stream, const struct query *query)
+{
+    size_t i = 0;
+    while (i + 1 < query->count && (is_excluded(query, i) || word_meets(query, i)))
+        i++;
+    const char *word = (const char *)query->words + i * query->size;
+    if (query->count > 1)
+        fprintf(stream, "    word %zu of the %zu at %p is ", i, query->count, query->words);
+    else
+        fprintf(stream, "    the word at %p is ", query->words);
+    print_number(stream, query, word);
+    fprintf(stream, ", and must be %s ", sign_of(query->relation));
+    print_number(stream, query, (const char *)query->values + query->has_many_values * i * query->size);
+    fputc('\n', stream);
+}
+
+bool wait_explain(FILE *stream)
+{
+    if (own_waiter && own_waiter->holds == is_met) {
+        explain_query(stream, own_waiter->data);
+    } else if (own_waiter && own_waiter->holds == signal_has_come) {
+        const struct signal_wait *wait = own_waiter->data;
+        fprintf(stream, "    the signal at %p is %" PRIu64 ", and must be %s %" PRIu64 "\n", (const void *)wait->word,
+                wait->seen, sign_of(wait->relation), wait->value);
+    }
+    return own_waiter;
 }

@@ -182,3 +182,10 @@ HOSTS_TEST(slow_shmem, exits_globally_with_no_launcher, NETWORK(.hosts = 3), .ra
     if (me.rank == 1)
         CHECK_CONTAINS(output, "the last words");
 }
+
+SHMEM_TEST(shmem, a_pe_that_hangs_explains_itself)
+{
+    CHECK_CONTAINS(
+        SHELL(0, "report=$(mktemp) && BTL_STALL_REPORT=100ms " RUN "-n 3 " PROGRAMS "hangs $report && rm $report"),
+        "all hangs were explained");
+}
