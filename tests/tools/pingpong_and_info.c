@@ -121,6 +121,19 @@ RANKS_TEST(pingpong, listens_and_connects, BARE_PROCESS)
     check_rows(rows, "put", 4096, 4096, 1);
 }
 
+/* The listener starts only once the other side has complained. */
+RANKS_TEST(unit_pingpong, says_at_once_that_a_port_is_closed_and_goes_on_trying, BARE_PROCESS)
+{
+    const char *work = "--size 8 --iterations 5";
+    char line[256];
+    int port = reserve_port();
+    FILE *caller = start_shell(PINGPONG "--connect 127.0.0.1:%d %s", port, work);
+    CHECK(fgets(line, sizeof line, caller));
+    CHECK_CONTAINS(line, "is closed");
+    SHELL(0, PINGPONG "--listen 127.0.0.1:%d %s", port, work);
+    CHECK_CONTAINS(FINISH_SHELL(caller, 0), "median");
+}
+
 RANKS_TEST(pingpong, names_its_rail_unless_the_link_is_local, BARE_PROCESS)
 {
     bool has_rail = !link_is("local");
@@ -229,4 +242,25 @@ RANKS_TEST(unit_info, has_help_and_explains_bad_input, BARE_PROCESS)
     CHECK_CONTAINS(SHELL(0, INFO "--help"), "--params");
     refuse_arguments(INFO, "--frobnicate", "frobnicate");
     refuse_arguments("BTL_CREDITS=many " INFO, "", "credits");
+}
+
+RANKS_TEST(unit_info, says_that_there_is_no_such_provider, BARE_PROCESS)
+{
+    const char *verdict = strstr(SHELL(1, INFO "-p nonesuch"), "btl_info: ");
+    CHECK(verdict);
+    CHECK_CONTAINS(verdict, "\"nonesuch\"");
+    CHECK_CONTAINS(verdict, "libfabric has no such provider");
+    CHECK(!strstr(SHELL(1, "BTL_INTERFACE=nonesuch " INFO "-p sockets"), "no such provider"));
+}
+
+RANKS_TEST(unit_tools, each_tells_its_version, BARE_PROCESS)
+{
+    static const char *const tools[] = {"check", "info", "mpi", "oshcc", "oshc++", "pingpong", "run"};
+    for (size_t i = 0; i < COUNT_OF(tools); i++) {
+        char line[64];
+        snprintf(line, sizeof line, "btl_%s (libbtlofi) %d.%d.%d\n", tools[i], BTL_VERSION_MAJOR, BTL_VERSION_MINOR,
+                 BTL_VERSION_PATCH);
+        CHECK_CONTAINS(SHELL(0, "\"$BUILD/bin/btl_%s\" --version", tools[i]), line);
+        CHECK_CONTAINS(SHELL(0, "\"$BUILD/bin/btl_%s\" --help", tools[i]), "--version");
+    }
 }

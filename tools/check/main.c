@@ -20,6 +20,7 @@ static const char usage[] =
     "      --threads N      threads in each process, up to 16 (1)\n"
     "      --report FILE    also writes rank 0's versions, hardware and settings, and the results, for a bug report;\n"
     "                       keys and tokens are left out\n"
+    "      --version        prints the version\n"
     "  -h, --help           prints this\n"
     "\n"
     "BTL_* variables apply as in any program. The exit status is 0 if all is well, 1 if not, and 2 for bad usage.\n";
@@ -35,11 +36,15 @@ static atomic_int helpers_running;
 
 static void read_options(int count, char **words, struct launch *launch)
 {
-    static const struct option options[] = {
-        {"provider", required_argument, NULL, 'p'}, {"procs", required_argument, NULL, 'n'},
-        {"seconds", required_argument, NULL, 's'},  {"seed", required_argument, NULL, 'r'},
-        {"threads", required_argument, NULL, 't'},  {"report", required_argument, NULL, 'f'},
-        {"help", no_argument, NULL, 'h'},           {0}};
+    static const struct option options[] = {{"provider", required_argument, NULL, 'p'},
+                                            {"procs", required_argument, NULL, 'n'},
+                                            {"seconds", required_argument, NULL, 's'},
+                                            {"seed", required_argument, NULL, 'r'},
+                                            {"threads", required_argument, NULL, 't'},
+                                            {"report", required_argument, NULL, 'f'},
+                                            {"version", no_argument, NULL, 'V'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     const char *report = NULL;
     char *end;
     for (int option; (option = getopt_long(count, words, ":p:n:h", options, NULL)) != -1;) {
@@ -64,6 +69,8 @@ static void read_options(int count, char **words, struct launch *launch)
         case 'f':
             report = optarg;
             break;
+        case 'V':
+            tool_show_version();
         case 'h':
             fputs(usage, stdout);
             exit(EXIT_SUCCESS);

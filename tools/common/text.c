@@ -1,4 +1,5 @@
 #include "common/text.h"
+#include <btl/types.h>
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
@@ -28,6 +29,13 @@ void tool_refuse_option(char **words)
     bool inside = optopt && word && word[0] == '-' && word[1] != '-' && strchr(word, optopt) &&
                   strcmp(words[optind - 1], (char[]){'-', (char)optopt, '\0'}) != 0;
     tool_misuse("%s is unknown, or lacks its value", inside ? word : words[optind - 1]);
+}
+
+void tool_show_version(void)
+{
+    printf("%s (libbtlofi) %d.%d.%d\n", program_invocation_short_name, BTL_VERSION_MAJOR, BTL_VERSION_MINOR,
+           BTL_VERSION_PATCH);
+    exit(fflush(stdout) != 0);
 }
 
 uint64_t tool_number(const char *option, const char *text, uint64_t least, uint64_t most)

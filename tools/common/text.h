@@ -7,6 +7,9 @@ _Noreturn __attribute__((format(printf, 1, 2))) void tool_misuse(const char *for
 /* As tool_misuse, for the option that getopt has just refused. */
 _Noreturn void tool_refuse_option(char **words);
 
+/* Prints the tool's name and version, and exits. */
+_Noreturn void tool_show_version(void);
+
 /* A whole number, with k, m or g for powers of 1024. `option` names it in the complaint. */
 uint64_t tool_number(const char *option, const char *text, uint64_t least, uint64_t most);
 

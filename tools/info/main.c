@@ -16,6 +16,7 @@ static const char usage[] =
     "  -p, --provider NAME  as if the provider parameter were NAME\n"
     "      --params         list the parameters with their values instead\n"
     "      --json           print one JSON object a line\n"
+    "      --version        print the version\n"
     "  -h, --help           print this help\n"
     "\n"
     "It also names each BTL_* variable that matches no parameter. It exits with 1 when a module could not open.\n";
@@ -88,6 +89,17 @@ static void print_provider(const struct btl_provider *provider, void *any_chosen
         puts("}");
 }
 
+/* An attempt to open gives the library's own reason. */
+static void explain_absence(const struct btl_options *options)
+{
+    btl_module *module;
+    int status = btl_open(options, &module);
+    fflush(stdout);
+    fprintf(stderr, "btl_info: %s\n", status < 0 ? btl_last_error() : "no provider fits");
+    if (status == 0)
+        btl_close(module);
+}
+
 static int list_providers(const char *provider)
 {
     char setting[300];
@@ -97,7 +109,7 @@ static int list_providers(const char *provider)
                                   .params = (const char *const[]){provider ? setting : NULL, NULL}};
     tool_check(btl_list_providers(&options, print_provider, &any_chosen));
     if (!any_chosen)
-        fprintf(stderr, "btl_info: no provider fits; see the provider and interface parameters, and FI_PROVIDER\n");
+        explain_absence(&options);
     return !any_chosen;
 }
 
@@ -157,15 +169,16 @@ static void list_strays(void)
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {{"provider", required_argument, NULL, 'p'},
-                                            {"params", no_argument, NULL, 'P'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
+    static const struct option options[] = {
+        {"provider", required_argument, NULL, 'p'}, {"params", no_argument, NULL, 'P'},
+        {"json", no_argument, NULL, 'j'},           {"version", no_argument, NULL, 'V'},
+        {"help", no_argument, NULL, 'h'},           {0}};
     const char *provider = NULL;
     bool params = false;
     opterr = 0;
     for (int option; (option = getopt_long(argc, argv, "p:h", options, NULL)) != -1;) {
+        if (option == 'V')
+            tool_show_version();
         if (option == 'h')
             return fputs(usage, stdout) < 0;
         if (option == '?')

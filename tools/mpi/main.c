@@ -13,13 +13,15 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char help[] = "usage: btl_mpi [--counters] PROGRAM [ARG...]\n"
+static const char help[] = "usage: btl_mpi [--counters] [--stall-report TIME] PROGRAM [ARG...]\n"
                            "\n"
                            "Runs a program of Open MPI 4.1 or 5.0 on libbtlofi. Start it under the launcher:\n"
                            "mpirun -np 4 btl_mpi ./app, or srun btl_mpi ./app.\n"
                            "\n"
-                           "  --counters   have each rank print at the end what libbtlofi has carried\n"
-                           "  --help       print this text\n"
+                           "  --counters           have each rank print at the end what libbtlofi has carried\n"
+                           "  --stall-report TIME  have a rank that has waited so long, such as 30s, say for what\n"
+                           "  --version            print the version\n"
+                           "  --help               print this text\n"
                            "\n"
                            "It selects the PML, and the BTL unless OMPI_MCA_btl is set. The common collectives are\n"
                            "then libbtlofi's too, unless mpirun is given --mca coll_btlofi_priority 0. The plugin\n"
@@ -106,15 +108,23 @@ static void select_components(void)
 
 int main(int count, char **words)
 {
-    static const struct option options[] = {
-        {"counters", no_argument, NULL, 'c'}, {"help", no_argument, NULL, 'h'}, {0}};
+    static const struct option options[] = {{"counters", no_argument, NULL, 'c'},
+                                            {"stall-report", required_argument, NULL, 's'},
+                                            {"version", no_argument, NULL, 'V'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     opterr = 0;
     for (int option; (option = getopt_long(count, words, "+h", options, NULL)) != -1;) {
+        if (option == 'V')
+            tool_show_version();
         if (option == 'h')
             return fputs(help, stdout) < 0;
-        if (option != 'c')
+        if (option == 'c')
+            setenv("OMPI_MCA_pml_btlofi_counters", "1", true);
+        else if (option == 's')
+            setenv("OMPI_MCA_pml_btlofi_stall_report", optarg, true);
+        else
             tool_refuse_option(words);
-        setenv("OMPI_MCA_pml_btlofi_counters", "1", true);
     }
     if (optind == count)
         tool_misuse("name a program");

@@ -4,7 +4,6 @@
 #include "pingpong/pingpong.h"
 #include <btl/collective.h>
 #include <inttypes.h>
-#include <netdb.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -149,30 +148,6 @@ static void open_lanes(void)
                                        .destination = touched_buffer(i < plan->threads && receives)};
 }
 
-/* Returns our own address on the route to HOST:PORT, which identifies the interface that can reach it. Nothing is
- * sent. */
-static const char *address_toward(const char *place)
-{
-    static char text[NI_MAXHOST];
-    const char *colon = strrchr(place, ':'), *found = NULL;
-    struct addrinfo *peer;
-    struct sockaddr_storage ours;
-    socklen_t size = sizeof ours;
-    snprintf(text, sizeof text, "%.*s", colon ? (int)(colon - place) : 0, place);
-    if (!colon ||
-        getaddrinfo(text, colon + 1, &(struct addrinfo){.ai_family = AF_INET, .ai_socktype = SOCK_DGRAM}, &peer) != 0)
-        return NULL;
-    int probe = socket(peer->ai_family, SOCK_DGRAM, 0);
-    if (probe >= 0 && connect(probe, peer->ai_addr, peer->ai_addrlen) == 0 &&
-        getsockname(probe, (struct sockaddr *)&ours, &size) == 0 &&
-        getnameinfo((struct sockaddr *)&ours, size, text, sizeof text, NULL, 0, NI_NUMERICHOST) == 0)
-        found = text;
-    if (probe >= 0)
-        close(probe);
-    freeaddrinfo(peer);
-    return found;
-}
-
 static void join(void)
 {
     char receivers[32], contexts[32], root[300];
@@ -192,6 +167,8 @@ static void join(void)
         if (strncmp(root, "0.0.0.0:", 8) != 0 && !getenv("BTL_RAILS"))
             launch.interface = address_toward(place);
     }
+    if (options.connect)
+        warn_if_closed(options.connect);
     tool_launch(&launch, &bench.info, &bench.job);
     if (bench.info.ranks < 2)
         tool_fail("it needs two ranks, and the job has one");

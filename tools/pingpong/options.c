@@ -24,6 +24,7 @@ static const char usage[] =
     "      --memory heap|window  what put, get and fadd reach: registered malloc memory (the default), or a window\n"
     "      --listen [ADDR:]PORT  serve one peer on another host\n"
     "      --connect HOST:PORT   measure against the peer that listens there\n"
+    "      --version             print the version\n"
     "  -h, --help                print this help\n"
     "\n"
     "Latency is the time of one window, and half of that for send or tag with window 1. It is the median over batches\n"
@@ -48,6 +49,7 @@ static const struct option known[] = {
     {"memory", required_argument, NULL, MEMORY},
     {"listen", required_argument, NULL, LISTEN},
     {"connect", required_argument, NULL, CONNECT},
+    {"version", no_argument, NULL, 'V'},
     {"help", no_argument, NULL, 'h'},
     {0},
 };
@@ -102,6 +104,8 @@ static void read_option(struct options *options, int option)
     case CONNECT:
         options->connect = optarg;
         break;
+    case 'V':
+        tool_show_version();
     default:
         exit(fputs(usage, stdout) < 0);
     }

@@ -141,3 +141,9 @@ static inline void idle(const struct bench *bench, btl_context *context)
             idle((lane)->bench, (lane)->context);                 \
         tool_check(posted);                                       \
     } while (0)
+
+/* place.c. Returns our own address on the route to HOST:PORT, which identifies the interface that can reach it; or
+ * NULL. Nothing is sent. */
+const char *address_toward(const char *place);
+/* Says so on standard error if every address of HOST:PORT refuses a connection. */
+void warn_if_closed(const char *place);

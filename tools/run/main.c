@@ -19,6 +19,7 @@ static const char usage[] =
     "  -n, --ranks N     how many processes to start; -np N is the same\n"
     "      --no-bind     let every rank run on every core\n"
     "      --keep-going  let the other ranks run on when one fails\n"
+    "      --version     print the version\n"
     "  -h, --help        print this help\n"
     "\n"
     "Each rank is bound to an equal share of the cores that btl_run may use, and its threads run within that share.\n"
@@ -49,13 +50,18 @@ void *must_allocate(size_t count, size_t size)
 
 static struct job read_arguments(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"ranks", required_argument, NULL, 'n'}, {"np", required_argument, NULL, 'n'},
-        {"no-bind", no_argument, NULL, 'B'},     {"keep-going", no_argument, NULL, 'K'},
-        {"help", no_argument, NULL, 'h'},        {0}};
+    static const struct option options[] = {{"ranks", required_argument, NULL, 'n'},
+                                            {"np", required_argument, NULL, 'n'},
+                                            {"no-bind", no_argument, NULL, 'B'},
+                                            {"keep-going", no_argument, NULL, 'K'},
+                                            {"version", no_argument, NULL, 'V'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     struct job job = {.binds = true};
     opterr = 0;
     for (int option; (option = getopt_long_only(argc, argv, "+n:h", options, NULL)) != -1;) {
+        if (option == 'V')
+            tool_show_version();
         if (option == 'h')
             exit(fputs(usage, stdout) < 0);
         if (option == '?')
