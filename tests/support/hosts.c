@@ -128,6 +128,9 @@ static void build_site(const struct network *network)
     for (int host = 0; host < network->hosts; host++) {
         start_keeper(&site.hosts[host]);
         built = built && run(host, &outcome, "ip link set lo up");
+        /* As tests/run does on loopback, since this provider can stall on a small receive buffer. */
+        if (built && link_is("sockets"))
+            run(host, &outcome, "echo 4096 4194304 8388608 >/proc/sys/net/ipv4/tcp_rmem");
         snprintf(addresses[host], sizeof addresses[host], "192.0.2.%d/24", host + 1);
         if (!network->nics[0].name)
             site.network.nics[host] = (struct nic){host, "eth0", 0, addresses[host]};

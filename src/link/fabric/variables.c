@@ -55,6 +55,9 @@ void variables_set(bool lacks_cache)
     /* sockets otherwise sleeps for ten seconds inside a send, between its tries to connect; we do the trying. */
     prefer("FI_SOCKETS_MAX_CONN_RETRY", "1");
     prefer("FI_SOCKETS_CONN_TIMEOUT", "1000");
+    /* sockets leaves a header unread until it is whole. Its first bytes keep all of the kernel's buffer that they came
+     * in, which may have half a megabyte, and a socket with no room beyond that never takes the rest. */
+    prefer("FI_SOCKETS_MAX_BUF_SZ", "2097152");
 }
 
 /* The last goes first, so that no other variable moves under a thread that is looking for it. */
