@@ -2,6 +2,7 @@
 #ifndef BTL_BTL_H
 #define BTL_BTL_H
 
+#include <btl/accumulate.h>
 #include <btl/atomic.h>
 #include <btl/connect.h>
 #include <btl/context.h>

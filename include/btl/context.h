@@ -115,6 +115,14 @@ BTL_API int btl_wait(btl_context *context, struct btl_completion *completion, in
  * -EINVAL for NULL. */
 BTL_API int btl_done(const struct btl_completion *completion);
 
+/** Explains the error of a completion that belongs to a context, as btl_wait would.
+ *
+ * Call it in the completion's callback, or soon after: a context keeps the texts of its latest 128 causes.
+ *
+ * Returns a sentence, which is empty if `status` is 0 and lasts until this thread's next call; or NULL for a NULL
+ * argument. */
+BTL_API const char *btl_completion_error(btl_context *context, const struct btl_completion *completion);
+
 /** Keeps a completion from finishing between posts.
  *
  * The call adds one to `pending`, so that the callback cannot run when the first of several operations ends before the
@@ -183,6 +191,12 @@ BTL_API int btl_flush(btl_context *context, btl_endpoint *endpoint);
  *
  * Errors: those of btl_flush; -ETIME when the time ran out, which cancels nothing, so buffers stay in use. */
 BTL_API int btl_flush_timed(btl_context *context, btl_endpoint *endpoint, int timeout_ms);
+
+/** Does btl_flush without waiting.
+ *
+ * `completion` finishes, and has the flush's error, when all that `context` had posted to the peer has reached it. What
+ * is posted later does not hold it up. A NULL `endpoint` stands for every peer. */
+BTL_API int btl_flush_start(btl_context *context, btl_endpoint *endpoint, struct btl_completion *completion);
 
 /** Calls btl_progress on every context that is neither private nor in another thread's hands.
  *

@@ -21,6 +21,8 @@ enum btl_access {
     BTL_ATOMIC = BTL_ATOMIC_32 | BTL_ATOMIC_64 | BTL_ATOMIC_FLOAT | BTL_ATOMIC_DOUBLE,
     /* The key dies on release, on every provider. The owner's progress applies each access, which is slower. */
     BTL_REVOCABLE = 1 << 6,
+    /* Accumulates and routines. The region's atomics are then the CPU's, and take the same lock. */
+    BTL_ACCUMULATE = 1 << 7,
 };
 
 /** Opens the caller's memory to peers as a region.
@@ -31,8 +33,9 @@ enum btl_access {
  *
  * Only the target of an operation needs a region; the library takes care of local buffers.
  *
- * Errors: -EEXIST when the range overlaps a region whose atomics use the other method, the provider's or the CPU's;
- * -ENOMEM when the provider has no room even after the cache is emptied; or the provider's error, such as -EFAULT.
+ * Errors: -EEXIST when the range overlaps a region whose atomics use another method: the provider's, the CPU's, or
+ * the lock of BTL_ACCUMULATE; -ENOMEM when the provider has no room even after the cache is emptied; or the provider's
+ * error, such as -EFAULT.
  *
  * Example:
  *     struct {

@@ -43,6 +43,9 @@ enum btl_flags {
     /* Queue it where the call would give -EAGAIN, so that a handler needs no list of its own. Once the peer is
        `queue_limit` packets or operations further behind, the call gives -ENOBUFS and takes nothing. */
     BTL_QUEUE = 1 << 2,
+    /* For btl_put and the calls of accumulate.h: as BTL_LOCAL, but the bytes need only have been copied. An operation
+       whose buffers are free when the call returns may not count in its completion at all. */
+    BTL_COPIED = 1 << 3,
 };
 
 /** A completion counts the caller's operations in flight, and keeps their first error.
@@ -84,8 +87,8 @@ enum btl_op {
     BTL_XOR,
     BTL_MIN,
     BTL_MAX,
-    BTL_SWAP,    /* atomics only */
-    BTL_PRODUCT, /* calc and reductions only */
+    BTL_SWAP,    /* atomics and accumulates only */
+    BTL_PRODUCT, /* not for atomics */
 };
 
 /** Gives the version of the library that is loaded.

@@ -65,7 +65,8 @@ static ALWAYS_INLINE bool atomic_add_at_once(struct btl_context *context, const 
                                              const void *operand, void *result, uint64_t address, const struct key *key,
                                              struct btl_completion *completion, bool waits)
 {
-    if (!key->heap_offset || address % sizeof(uint64_t) || unlikely(!lock_take_quickly(&context->lock)))
+    if (!key->heap_offset || (key->access & BTL_ACCUMULATE) || address % sizeof(uint64_t) ||
+        unlikely(!lock_take_quickly(&context->lock)))
         return false;
     struct worker *worker = &context->worker;
     void *place =

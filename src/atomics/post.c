@@ -1,4 +1,5 @@
 /* Sending an atomic on its way, and applying one that comes as a record. */
+#include "atomics/accumulate.h"
 #include "atomics/atomics.h"
 
 /* A record's tag holds the operation, the type, and whether it fetches. */
@@ -18,6 +19,19 @@ static size_t operands_size(unsigned op)
     return (op == ATOMIC_COMPARE_SWAP ? 2U : 1U) * sizeof(uint64_t);
 }
 
+/* In a region that takes accumulates, an atomic holds their latch, so that it cannot race with a vector loop. */
+static ALWAYS_INLINE uint64_t apply(const struct key *key, struct latch *latch, pid_t self, void *place,
+                                    const struct atomic *atomic)
+{
+    bool is_latched = key->access & BTL_ACCUMULATE;
+    if (unlikely(is_latched))
+        latch_take(latch, self);
+    uint64_t before = atomic_apply(place, atomic->op, atomic->type, atomic->operand, atomic->expected);
+    if (unlikely(is_latched))
+        latch_leave(latch);
+    return before;
+}
+
 static int start_mapped(struct channel *channel, const struct atomic *atomic, const struct key *key,
                         struct report_to report)
 {
@@ -25,7 +39,7 @@ static int start_mapped(struct channel *channel, const struct atomic *atomic, co
     int status = mapped_place(channel, key, atomic->address, &place);
     if (status < 0)
         return status;
-    uint64_t before = atomic_apply(place, atomic->op, atomic->type, atomic->operand, atomic->expected);
+    uint64_t before = apply(key, mapped_latch(channel), channel->worker->shared->registry.pid, place, atomic);
     if (atomic->result)
         memcpy(atomic->result, &before, atomic_size(atomic->type));
     mapped_wake(channel, key);
@@ -143,7 +157,9 @@ static const char *read_atomic(struct channel *channel, enum lane lane, const ch
                      ? -EINVAL
                      : registry_admit(registry, target.region, atomic_right(type), target.address, size);
     if (likely(status == 0))
-        before = atomic_apply((void *)(uintptr_t)target.address, op, type, operands[0], operands[1]);
+        before =
+            apply(&registry_find(registry, target.region)->key, registry->latch, registry->pid,
+                  (void *)(uintptr_t)target.address, &(struct atomic){op, type, operands[0], operands[1], NULL, 0});
     registry_end(registry);
 
     if (!(record.tag & TAG_FETCHES) && status < 0)
@@ -159,4 +175,7 @@ static const char *read_atomic(struct channel *channel, enum lane lane, const ch
 void atomics_register(struct shared_state *shared)
 {
     shared_set_reader(shared, LANE_OPERATION, RECORD_ATOMIC, read_atomic);
+    shared_set_reader(shared, LANE_OPERATION, RECORD_ACCUMULATE, accumulate_read);
+    shared_set_reader(shared, LANE_OPERATION, RECORD_FETCH, accumulate_read);
+    shared_set_reader(shared, LANE_OPERATION, RECORD_CALL, routine_read);
 }

@@ -1,6 +1,6 @@
 /* A chain: a list of tasks that is built once and run many times. It runs under the lock of its team's context. */
 #pragma once
-#include "chain/calc.h"
+#include "base/calc.h"
 #include "team/team.h"
 
 enum task_kind { TASK_WAIT, TASK_SEND, TASK_PUT, TASK_CALC, TASK_COPY };

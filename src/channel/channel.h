@@ -53,7 +53,7 @@ struct channel {
     struct round_trip round_trip;
     struct lease lease;
     struct channel_lists lists;
-    FLOOR_STATE(29) operations; /* see operation/operation.h */
+    FLOOR_STATE(30) operations; /* see operation/operation.h */
     FLOOR_STATE(5) rma;         /* see rdma/rdma.h */
     FLOOR_STATE(13) transfers;  /* see transfer/transfers.h */
     FLOOR_STATE(3) payloads;    /* see message/message.h */

@@ -2,6 +2,7 @@
 #pragma once
 #include "endpoint/peers.h"
 #include "rcache/region.h"
+#include <btl/accumulate.h>
 #include <btl/message.h>
 
 struct btl_tag_message;
@@ -54,6 +55,11 @@ struct shared_state {
     struct handler handlers[BTL_TAGS];
     atomic_bool
         takes_whole[BTL_TAGS]; /* it has a handler, and not one for announcements; the background thread reads this */
+    struct {
+        _Atomic btl_routine function;
+        void *data;
+        atomic_bool is_taken;
+    } routines[BTL_ROUTINES];
     struct params params;
     struct peers peers;
     struct registry registry;
@@ -75,4 +81,14 @@ static inline void shared_set_handler(struct shared_state *shared, unsigned tag,
 {
     shared->handlers[tag] = handler;
     store_release(&shared->takes_whole[tag], handler.function && !announces);
+}
+
+/* Returns false if the number has a routine already. */
+static inline bool shared_set_routine(struct shared_state *shared, unsigned number, btl_routine routine, void *data)
+{
+    if (atomic_exchange(&shared->routines[number].is_taken, true))
+        return false;
+    shared->routines[number].data = data;
+    store_release(&shared->routines[number].function, routine);
+    return true;
 }

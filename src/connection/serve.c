@@ -45,6 +45,8 @@ static bool serve(struct channel *channel, bool *moved)
         stalled |= transmit->stalled;
         *moved |= transmit_all(channel) != 0;
     }
+    if (operations_of(channel)->flush.started)
+        channel_end_flushes(channel);
     stalled |= transmit->stalled;
     if (transmit->pending)
         channel_send_statuses(channel);

@@ -158,7 +158,7 @@ static inline int check_data_call(const struct btl_context *context, const struc
         return fail(-EINVAL, "%s is NULL", context ? "endpoint" : "context");
     return likely(flags <= DATA_FLAGS)
                ? 0
-               : fail(-EINVAL, "flags has bits that are not in enum btl_flags, or both BTL_NOW and BTL_QUEUE");
+               : fail(-EINVAL, "flags has bits that this call does not take, or both BTL_NOW and BTL_QUEUE");
 }
 
 /* Checks a list from the program, and adds up its sizes. */

@@ -49,3 +49,33 @@ int btl_flush_timed(btl_context *context, btl_endpoint *endpoint, int timeout_ms
     REQUIRE_GIVEN(context);
     return set_error(context_flush(context, endpoint, deadline_after_ms(timeout_ms)));
 }
+
+int btl_flush_start(btl_context *context, btl_endpoint *endpoint, struct btl_completion *completion)
+{
+    REQUIRE_GIVEN(context);
+    REQUIRE_GIVEN(completion);
+    struct worker *worker = &context->worker;
+    REQUIRE(!endpoint || endpoint->peers == &worker->shared->peers,
+            "the endpoint belongs to another module than the context");
+    enum hold hold = lock_take(&context->lock);
+    completion_hold(completion);
+    worker_fence_stores(worker);
+    int status = worker_start_flush(worker, endpoint, completion);
+    completion_release(worker, completion, status < 0 ? status : worker_take_flush_error(worker, endpoint));
+    lock_leave(&context->lock, hold);
+    return btl_push(context);
+}
+
+const char *btl_completion_error(btl_context *context, const struct btl_completion *completion)
+{
+    if (!context || !completion) {
+        set_error(fail(-EINVAL, "%s is NULL", context ? "completion" : "context"));
+        return NULL;
+    }
+    if (completion->status >= 0)
+        return "";
+    enum hold hold = lock_take(&context->lock);
+    completion_explain(&context->worker, completion);
+    lock_leave(&context->lock, hold);
+    return error_cause();
+}

@@ -109,6 +109,8 @@ struct link {
     unsigned atomics;      /* the BTL_ATOMIC_* types for which it has every operation */
     bool atomics_poll;     /* they wait for the target's progress */
 
+    void *heap_start; /* a cache line there belongs to no region; NULL with no heap that peers can map */
+
     /* Set by the cache. Gives up a registration that is idle, and returns whether there was one. */
     bool (*evict)(void *cache);
     void *cache;

@@ -150,6 +150,15 @@ int btl_context_create(btl_module *module, enum btl_context_kind kind, btl_conte
     return set_error(pool_create_context(&module->pool, kind, context));
 }
 
+int btl_set_routine(btl_module *module, unsigned number, btl_routine routine, void *data)
+{
+    REQUIRE_GIVEN(module);
+    REQUIRE_GIVEN(routine);
+    REQUIRE(number < BTL_ROUTINES, "number is not below 16");
+    bool is_set = shared_set_routine(&module->shared, number, routine, data);
+    return set_error(is_set ? 0 : fail(-EEXIST, "routine %u has been set already", number));
+}
+
 int btl_module_progress(btl_module *module)
 {
     REQUIRE_GIVEN(module);

@@ -9,30 +9,95 @@ bool channel_is_unconfirmed(const struct channel *channel)
     return false;
 }
 
-void worker_begin_flush(struct worker *worker, const struct btl_endpoint *endpoint)
+/* A flush that ends in a completion. It has marks of its own, so that later ones cannot keep it waiting. */
+struct started_flush {
+    struct operation operation;
+    uint64_t marks[LANES];
+    struct started_flush *prev, *next;
+};
+
+static void release_flush(struct operation *operation)
 {
-    FLUSHED_CHANNELS_FOREACH(worker, endpoint, channel) {
-        if (!channel->lists.is_unflushed || channel_has_failed(channel))
-            continue;
-        operations_of(channel)->flush.serial = operation_pool_of(worker)->serial;
-        for (enum lane lane = 0; lane < LANE_RESULT; lane++) {
-            operations_of(channel)->flush.marks[lane] = channel->transmit.lanes[lane].made;
-            channel_ask(channel, lane);
-        }
+    struct started_flush *flush = (struct started_flush *)operation;
+    DL_DELETE(operations_of(operation->channel)->flush.started, flush);
+}
+
+static const struct operation_kind flush_operation = {"flush", .release = release_flush, .escapes_flush = true,
+                                                      .unlimited = true};
+
+static void mark_present(struct channel *channel)
+{
+    operations_of(channel)->flush.serial = operation_pool_of(channel->worker)->serial;
+    for (enum lane lane = 0; lane < LANE_RESULT; lane++) {
+        operations_of(channel)->flush.marks[lane] = channel->transmit.lanes[lane].made;
+        channel_ask(channel, lane);
     }
 }
 
-static bool has_reached_marks(const struct channel *channel)
+void worker_begin_flush(struct worker *worker, const struct btl_endpoint *endpoint)
+{
+    FLUSHED_CHANNELS_FOREACH(worker, endpoint, channel)
+        if (channel->lists.is_unflushed && !channel_has_failed(channel))
+            mark_present(channel);
+}
+
+static bool has_reached(const struct channel *channel, uint64_t serial, const uint64_t *marks)
 {
     const struct operation *operation;
+    for (enum lane lane = 0; lane < LANE_RESULT; lane++)
+        if (channel_acknowledged(channel, lane) < marks[lane])
+            return false;
     /* The whole list is searched, because a child has its parent's serial but stands later. */
     DL_FOREACH(operations_of(channel)->all, operation)
-        if (operation->serial <= operations_of(channel)->flush.serial && !operation->kind->escapes_flush)
-            return false;
-    for (enum lane lane = 0; lane < LANE_RESULT; lane++)
-        if (channel_acknowledged(channel, lane) < operations_of(channel)->flush.marks[lane])
+        if (operation->serial <= serial && !operation->kind->escapes_flush)
             return false;
     return true;
+}
+
+static void mark_flushed_if_idle(struct channel *channel)
+{
+    if (!channel->waiters && !operations_of(channel)->flush.error.status && !channel_is_unconfirmed(channel))
+        channel_mark_flushed(channel);
+}
+
+int worker_start_flush(struct worker *worker, const struct btl_endpoint *endpoint, struct btl_completion *completion)
+{
+    FLUSHED_CHANNELS_FOREACH(worker, endpoint, channel) {
+        struct operation *operation;
+        if (!channel->lists.is_unflushed)
+            continue;
+        if (channel_has_failed(channel) && !channel->waiters && !channel_is_unconfirmed(channel))
+            continue;
+        int status = channel_has_failed(channel) ? endpoint_explain(channel->endpoint)
+                                                 : operation_create(channel, &flush_operation,
+                                                                    (struct report_to){completion, NULL}, &operation);
+        if (status < 0)
+            return refusal_is_final(status);
+        struct started_flush *flush = (struct started_flush *)operation;
+        mark_present(channel);
+        memcpy(flush->marks, operations_of(channel)->flush.marks, sizeof flush->marks);
+        DL_APPEND(operations_of(channel)->flush.started, flush);
+        channel_mark_busy(channel);
+    }
+    return 0;
+}
+
+void channel_end_flushes(struct channel *channel)
+{
+    struct flush *all = &operations_of(channel)->flush;
+    while (all->started && has_reached(channel, all->started->operation.serial, all->started->marks))
+        operation_finish(&all->started->operation, pending_error_take(&all->error));
+    mark_flushed_if_idle(channel);
+}
+
+void channel_extend_flushes(struct channel *channel, uint64_t serial, enum lane lane)
+{
+    struct flush *all = &operations_of(channel)->flush;
+    struct started_flush *flush;
+    all->marks[lane] = channel->transmit.lanes[lane].made;
+    DL_FOREACH(all->started, flush)
+        if (serial <= flush->operation.serial)
+            flush->marks[lane] = all->marks[lane];
 }
 
 bool worker_is_flushed(struct worker *worker, const struct btl_endpoint *endpoint)
@@ -40,10 +105,10 @@ bool worker_is_flushed(struct worker *worker, const struct btl_endpoint *endpoin
     FLUSHED_CHANNELS_FOREACH(worker, endpoint, channel) {
         if (!channel->lists.is_unflushed)
             continue;
-        if (channel_has_failed(channel) || !has_reached_marks(channel))
+        const struct flush *flush = &operations_of(channel)->flush;
+        if (channel_has_failed(channel) || !has_reached(channel, flush->serial, flush->marks))
             return false;
-        if (!channel->waiters && !operations_of(channel)->flush.error.status && !channel_is_unconfirmed(channel))
-            channel_mark_flushed(channel);
+        mark_flushed_if_idle(channel);
     }
     return true;
 }

@@ -116,7 +116,7 @@ void operation_finish(struct operation *operation, int status)
     }
     report(operation);
     recycle(operation);
-    if (unlikely(operations_of(channel)->queue.first))
+    if (unlikely((uintptr_t)operations_of(channel)->queue.first | (uintptr_t)operations_of(channel)->flush.started))
         channel_mark_busy(channel);
 }
 
@@ -144,6 +144,8 @@ void operations_fail(struct channel *channel)
         while (leaving->first && leaving->first->sequence < channel_acknowledged(channel, lane))
             operation_finish(queue_pop(leaving), 0);
     }
+    if (operations_of(channel)->flush.started)
+        channel_end_flushes(channel);
     operations_of(channel)->queue.first = NULL;
     for (enum lane lane = 0; lane < LANES; lane++)
         operations_of(channel)->await_ack[lane].first = operations_of(channel)->await_leaving[lane].first = NULL;

@@ -31,12 +31,13 @@ int operation_post(struct channel *channel, enum lane lane, const struct record_
     bool is_flushed = leaves && operation->serial <= operations->flush.serial;
     /* An operation that ends as its packet leaves is gone before any answer could name it, so it sends no id. */
     parts.record.operation = leaves ? 0 : operation->id;
-    flags |= (leaves ? POST_TRACKED : 0U) | (is_flushed || !(leaves || has_result) ? POST_AWAITED : 0U);
+    /* A result carries the acknowledgement, so asking costs nothing there, and spares a flush its own question. */
+    flags |= (leaves ? POST_TRACKED : 0U) | (is_flushed || !leaves ? POST_AWAITED : 0U);
     int status = channel_post(channel, lane, &parts, flags);
     if (unlikely(status < 0))
         return operation_cancel(operation, status);
     if (unlikely(is_flushed))
-        operations->flush.marks[lane] = channel->transmit.lanes[lane].made;
+        channel_extend_flushes(channel, operation->serial, lane);
     if (leaves)
         operation_await_leaving(operation, lane);
     else if (!has_result)
@@ -64,7 +65,7 @@ void operations_take_flow(struct channel *channel)
         while (waiting->first && waiting->first->sequence < channel_acknowledged(channel, lane))
             operation_finish(queue_pop(waiting), 0);
     }
-    if (operations->queue.first || channel_has_transfers(channel))
+    if (operations->queue.first || operations->flush.started || channel_has_transfers(channel))
         channel_mark_busy(channel);
 }
 

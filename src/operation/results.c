@@ -27,6 +27,8 @@ static const char *words_for(int status)
     switch (status) {
     case -ENOMSG:
         return "has no handler for the message's tag; set one there before sending";
+    case -ENOSYS:
+        return "has no routine of that number; set it in every process";
     case -EMSGSIZE:
         return "turned away a message above its max_message; raise that, or use btl_set_announce_handler there";
     case -EACCES:

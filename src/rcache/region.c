@@ -2,8 +2,10 @@
 #include "base/host.h"
 #include "base/table.h"
 #include <stdlib.h>
+#include <unistd.h>
 
-enum { ALL_ACCESS = BTL_READ | BTL_WRITE | BTL_ATOMIC | BTL_REVOCABLE };
+enum { ALL_ACCESS = BTL_READ | BTL_WRITE | BTL_ATOMIC | BTL_REVOCABLE | BTL_ACCUMULATE };
+enum { ANY_ATOMICS = BTL_ATOMIC | BTL_ACCUMULATE };
 
 static void begin_writing(struct registry *registry)
 {
@@ -11,20 +13,22 @@ static void begin_writing(struct registry *registry)
         pthread_rwlock_wrlock(&registry->lock);
 }
 
-static struct btl_region **regions_by_method(struct registry *registry, const struct key *key, bool same)
+static enum atomics_method method_of(const struct key *key)
 {
-    return &registry->with_atomics[((key->ways & WAY_FABRIC_ATOMICS) != 0) == same];
+    if (key->access & BTL_ACCUMULATE)
+        return UNDER_LATCH;
+    return key->ways & WAY_FABRIC_ATOMICS ? BY_PROVIDER : BY_INSTRUCTION;
 }
 
-static int check_method(struct registry *registry, const struct key *key)
+static int check_method(const struct registry *registry, const struct key *key)
 {
     const struct btl_region *other;
-    if (!(key->access & BTL_ATOMIC))
-        return 0;
-    DL_FOREACH(*regions_by_method(registry, key, false), other)
-        if (overlap(key->base, key->size, other->key.base, other->key.size))
-            return fail(-EEXIST, "the range overlaps a region whose atomics are done the other way, by the provider or "
-                                 "by the CPU; register both alike, or set atomics=cpu");
+    for (enum atomics_method method = 0; (key->access & ANY_ATOMICS) && method < ATOMICS_METHODS; method++)
+        DL_FOREACH(method == method_of(key) ? NULL : registry->with_atomics[method], other)
+            if (overlap(key->base, key->size, other->key.base, other->key.size))
+                return fail(-EEXIST, "the range overlaps a region whose atomics are done another way: by the provider, "
+                                     "by the CPU or under the lock of BTL_ACCUMULATE; register both alike, or set "
+                                     "atomics=cpu");
     return 0;
 }
 
@@ -78,7 +82,7 @@ static bool wants_fabric_atomics(const struct registry *registry, const struct k
     const struct params *params = registry->params;
     unsigned types = key->access & BTL_ATOMIC;
     if (!types || (types & ~registry->fabric->atomics) || (key->ways & WAY_MAPPED) || params->atomics == ATOMICS_CPU ||
-        registry->has_late_fabric)
+        registry->has_late_fabric || (key->access & BTL_ACCUMULATE))
         return false;
     return params->atomics == ATOMICS_NATIVE || !registry->fabric->atomics_poll ||
            (!params->packing && !registry->local);
@@ -168,8 +172,8 @@ static int publish(struct registry *registry, const struct btl_region *draft, st
             tighten(registry, region);
         if (key->ways & WAY_MAPPED)
             store_release(&heap_header_of((void *)(uintptr_t)key->base)->generation, key->grant.id);
-        if (key->access & BTL_ATOMIC)
-            DL_APPEND(*regions_by_method(registry, key, true), region);
+        if (key->access & ANY_ATOMICS)
+            DL_APPEND(registry->with_atomics[method_of(key)], region);
         *published = region;
     }
     registry_end(registry);
@@ -184,6 +188,8 @@ static int check_request(const void *address, size_t size, unsigned access)
 {
     if (access & ~(unsigned)ALL_ACCESS)
         return fail(-EINVAL, "access has bits that are not in enum btl_access");
+    if ((access & BTL_ACCUMULATE) && size > LARGEST_ACCUMULATED)
+        return fail(-EINVAL, "a region with BTL_ACCUMULATE must be smaller than 256 TiB");
     if (!within((uintptr_t)address, size, 0, UINTPTR_MAX - host_page_size()))
         return fail(-EINVAL, "%zu bytes at %p run past the end of memory", size, address);
     return 0;
@@ -223,7 +229,7 @@ int region_allocate(struct registry *registry, size_t size, unsigned access, str
     struct link *local = access & BTL_REVOCABLE ? NULL : registry->local;
     void *address;
     uint64_t heap_offset;
-    int status = check_request(NULL, 0, access);
+    int status = check_request(NULL, access & BTL_ACCUMULATE ? size : 0, access);
     if (status < 0)
         return status;
     if (local && local->ops->allocate(local, max_u64(size, 1), &address, &heap_offset) == 0) {
@@ -251,8 +257,8 @@ void region_release(struct btl_region *region)
     region->key.grant.id = 0;
     if (WEAK_ORDER) /* a peer that reads the memory's next contents must then find the generation word cleared */
         atomic_thread_fence(memory_order_release);
-    if (former.key.access & BTL_ATOMIC)
-        DL_DELETE(*regions_by_method(registry, &former.key, true), region);
+    if (former.key.access & ANY_ATOMICS)
+        DL_DELETE(registry->with_atomics[method_of(&former.key)], region);
     stock_put(&registry->free, region);
     registry_end(registry);
 
@@ -278,6 +284,9 @@ int registry_open(struct registry *registry, const struct params *params, struct
     registry->owner = owner;
     registry->threads = threads;
     registry->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    registry->latch = local && local->heap_start ? local->heap_start : &registry->latch_without_heap;
+    registry->pid = getpid();
+    registry->width = calc_widest();
     random_init(&registry->ids);
     cache_open(&registry->cache, fabric, params);
     return resize(registry, FIRST_PLACES);

@@ -1,5 +1,7 @@
 /* Regions, and a module's table of them. */
 #pragma once
+#include "base/calc.h"
+#include "base/latch.h"
 #include "base/random.h"
 #include "base/stock.h"
 #include "rcache/cache.h"
@@ -42,6 +44,9 @@ static inline bool region_take_watch(const void *base)
            atomic_exchange(&heap_header_of(base)->is_watched, false);
 }
 
+/* Who does a region's atomics. Regions that overlap must agree. */
+enum atomics_method { BY_INSTRUCTION, BY_PROVIDER, UNDER_LATCH, ATOMICS_METHODS };
+
 struct registry {
     struct cache cache;
     const struct params *params;
@@ -56,9 +61,14 @@ struct registry {
     struct random_source ids;
     struct btl_region **by_id; /* a region stands at `id & mask`; ids are drawn until one finds a free place */
     uint64_t mask, count;
-    struct btl_region *with_atomics[2];
+    struct btl_region *with_atomics[ATOMICS_METHODS];
     struct stock free;    /* peers read a released region's word, so it is freed only at close */
     atomic_bool is_exact; /* see registry_make_exact */
+
+    /* One latch covers all regions with BTL_ACCUMULATE. It is the heap's first word, where local peers reach it too. */
+    struct latch *latch, latch_without_heap;
+    pid_t pid;
+    enum calc_width width;
 };
 
 int registry_open(struct registry *registry, const struct params *params, struct link *fabric, struct link *local,

@@ -7,7 +7,7 @@ static ALWAYS_INLINE bool pack_put(struct channel *channel, const struct piece *
     struct record_target target = {piece->key->grant.id, piece->address};
     struct record record = {.kind = RECORD_PUT, .head = sizeof target, .body = (uint16_t)piece->size};
     if (!piece->writes || !is_small(piece->size) || piece->size > channel->transmit.packed_rdma ||
-        (piece->report.completion && !(piece->flags & PUT_WHEN_COPIED)) || (piece->flags & BTL_NOW) ||
+        (piece->report.completion && !(piece->flags & BTL_COPIED)) || (piece->flags & BTL_NOW) ||
         operations_of(channel)->queue.first || (piece->key->heap_offset && route_is_local(channel->route)))
         return false;
     char *at = channel_claim_open(channel, LANE_OPERATION, record_span(sizeof target, piece->size));
@@ -33,14 +33,15 @@ static NOINLINE int check_and_move(struct btl_context *context, struct btl_endpo
                                    struct btl_completion *completion)
 {
     const struct key *key = bytes;
-    int status = check_data_call(context, endpoint, flags);
+    int status = check_data_call(context, endpoint, writes ? flags & ~(unsigned)BTL_COPIED : flags);
     if (unlikely(status == 0 && (!bytes || (!local && size))))
         status = fail(-EINVAL, "%s is NULL", !bytes ? "key" : writes ? "source" : "target");
     if (likely(status == 0))
         status = key_check(key, endpoint->owner, writes ? BTL_WRITE : BTL_READ, address, size);
     if (likely(status == 0))
-        status = rdma_move_slowly(context, endpoint,
-                                  &(struct piece){writes, flags, local, size, address, key, {completion, NULL}});
+        status = rdma_move_slowly(
+            context, endpoint,
+            &(struct piece){writes, flags_widen_copied(flags), local, size, address, key, {completion, NULL}});
     return set_error_in(writes ? "btl_put" : "btl_get", status);
 }
 
@@ -239,7 +240,7 @@ void *btl_direct_pointer(btl_context *context, btl_endpoint *endpoint, uint64_t 
     char *place = NULL;
     int status = key ? check_data_call(context, endpoint, 0) : fail(-EINVAL, "key is NULL");
     if (status == 0)
-        status = key_check(key, endpoint->owner, BTL_READ | BTL_WRITE | BTL_ATOMIC, address, 1);
+        status = key_check(key, endpoint->owner, BTL_READ | BTL_WRITE | BTL_ATOMIC | BTL_ACCUMULATE, address, 1);
     if (status == 0) {
         enum hold hold = lock_take(&context->lock);
         if ((status = channel_home(&context->worker, endpoint, &channel)) == 0)

@@ -92,7 +92,7 @@ static int start_record(struct channel *channel, const struct piece *piece)
     }
     struct record put = {.kind = RECORD_PUT, .head = sizeof target, .body = (uint16_t)size};
     return rma_post_record(channel, RECORD_PARTS(put, &target, piece->local), piece->flags | POST_ASKING,
-                           piece->flags & PUT_WHEN_COPIED ? (struct report_to){0} : piece->report, NULL, 0);
+                           piece->flags & BTL_COPIED ? (struct report_to){0} : piece->report, NULL, 0);
 }
 
 int redo_by_record(struct operation *operation, struct redo *redo)

@@ -4,11 +4,11 @@
 #include "context/context.h"
 #include <btl/rdma.h>
 
-/* Flags beside those for sending. */
-enum {
-    PUT_WHEN_COPIED =
-        1 << 16, /* with BTL_LOCAL: it is complete once its source is copied, even if the copy has yet to leave */
-};
+/* BTL_COPIED counts as BTL_LOCAL wherever the source cannot be copied during the call. */
+static ALWAYS_INLINE unsigned flags_widen_copied(unsigned flags)
+{
+    return flags & BTL_COPIED ? flags | BTL_LOCAL : flags;
+}
 
 /* What this floor keeps in a channel. */
 struct rma_state {
@@ -82,6 +82,18 @@ int piece_start(struct channel *channel, enum method method, const struct piece 
 /* Sends an operation's record. With a `result`, the peer answers with `size` bytes for it. */
 int rma_post_record(struct channel *channel, const struct record_parts *parts, unsigned flags, struct report_to report,
                     void *result, size_t size);
+
+/* On the local link a large record is made only as it can leave, since it would otherwise be copied once more. */
+static inline bool rma_streams(const struct channel *channel, size_t size)
+{
+    return channel->transmit.in_place && channel_is_open(channel) && size >= LONG_RECORD;
+}
+
+static inline bool rma_has_room_to_write(struct channel *channel, size_t size)
+{
+    return !rma_streams(channel, size) ||
+           channel_make_room(channel, LANE_OPERATION, record_span(sizeof(struct record_target), size));
+}
 
 /* A piece that may have to be done again by record, and how far that has come. */
 struct redo {

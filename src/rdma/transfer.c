@@ -43,15 +43,11 @@ static bool target_takes_records(const struct channel *channel)
            channel->endpoint != channel->worker->shared->peers.self;
 }
 
-/* On the local link a large record is made only as it can leave, since it would otherwise be copied once more. */
 static bool has_room_for(const struct transfer *transfer, size_t size)
 {
     struct channel *channel = transfer->operation.channel;
-    if (!channel->transmit.in_place || !channel_is_open(channel) || size < LONG_RECORD)
-        return true;
-    return transfer->writes
-               ? channel_make_room(channel, LANE_OPERATION, record_span(sizeof(struct record_target), size))
-               : transfer->operation.children < MOST_STREAMED_GETS;
+    return transfer->writes ? rma_has_room_to_write(channel, size)
+                            : !rma_streams(channel, size) || transfer->operation.children < MOST_STREAMED_GETS;
 }
 
 /* Moves the next blocks with one call of the local link's, and returns their size. */

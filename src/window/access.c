@@ -26,7 +26,7 @@ static int end(struct btl_context *context, struct block *block, int status)
 static int move_to(struct btl_context *context, const struct spot *spot, bool writes, void *local, size_t size,
                    bool blocks, struct btl_completion *completion)
 {
-    unsigned flags = blocks && writes ? BTL_LOCAL | PUT_WHEN_COPIED : 0;
+    unsigned flags = blocks && writes ? BTL_LOCAL | BTL_COPIED : 0;
     struct piece piece = {writes, flags, local, size, spot->address, spot->key, {completion, NULL}};
     int status;
     if (!local && size)

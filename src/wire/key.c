@@ -3,6 +3,8 @@
 
 static const char *name_of(unsigned access)
 {
+    if (access == BTL_ACCUMULATE)
+        return "accumulates or routines";
     return access == BTL_READ ? "reading" : access == BTL_WRITE ? "writing" : "atomics of this type";
 }
 

@@ -7,6 +7,9 @@
 
 enum { KEY_MAGIC = 0x4b4c42, KEY_STAMP = KEY_MAGIC << 8 | WIRE_VERSION };
 
+/* An accumulate's record has 48 bits for an offset. */
+#define LARGEST_ACCUMULATED ((UINT64_C(1) << 48) - 1)
+
 /* How a region may be reached, beside by record. */
 enum key_way {
     WAY_FABRIC = 1 << 0,

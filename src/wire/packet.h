@@ -115,6 +115,9 @@ enum record_kind {
     RECORD_LEASE,
     RECORD_PART,
     RECORD_STEP,
+    RECORD_ACCUMULATE,
+    RECORD_FETCH, /* an accumulate that is answered with the earlier elements */
+    RECORD_CALL,
     RECORD_KINDS,
 };
 
@@ -130,6 +133,12 @@ struct record {
 /* The head of a put's, get's or atomic's record. */
 struct record_target {
     uint64_t region, address;
+};
+
+/* The head of a RECORD_CALL, whose tag byte is the routine's number and whose body is the request. */
+struct call_head {
+    struct record_target target;
+    uint64_t size, answer_size;
 };
 
 /* The head of a run's record. */

@@ -33,7 +33,7 @@ void heap_open(struct local_link *local, size_t size)
         log_print(LOG_WARN, "no shared heap: %s", error_cause());
         return;
     }
-    local->heap = mapping;
+    local->heap = local->link.heap_start = mapping;
     local->extents = (struct extents){.size = size};
 }
 
@@ -77,9 +77,12 @@ void local_release(struct link *link, void *address, size_t size)
     struct local_link *local = local_link_of(link);
     size_t page = host_page_size();
     char *start = (char *)address - page;
-    /* The pages go back to the system, and read as zero in every process. */
-    if (madvise(start, page + round_up(size, page), MADV_REMOVE) < 0)
-        memset(start, 0, page + round_up(size, page));
+    /* The pages go back to the system, and read as zero in every process. The heap's first line stays as it is. */
+    char *first = start == local->heap ? address : start, *end = (char *)address + round_up(size, page);
+    if (start == local->heap)
+        memset(start + CACHE_LINE, 0, page - CACHE_LINE);
+    if (madvise(first, (size_t)(end - first), MADV_REMOVE) < 0)
+        memset(first, 0, (size_t)(end - first));
     guard_take(&local->guard);
     extents_give(&local->extents, (size_t)(start - local->heap) & -region_alignment(size));
     guard_leave(&local->guard);

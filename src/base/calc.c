@@ -1,4 +1,4 @@
-#include "chain/calc.h"
+#include "base/calc.h"
 
 /* The tail of an array is computed with the same formulas, on vectors of one element, so it gets the same bits. */
 #define SELECT(mask, a, b) ((__typeof__(a))(((mask) & (__typeof__(mask))(a)) | (~(mask) & (__typeof__(mask))(b))))
@@ -66,7 +66,7 @@
 
 EACH_WIDTH(KERNELS)
 
-static const calc_kernel kernels[CALC_WIDTHS][BTL_DOUBLE + 1][BTL_PRODUCT + 1] = {EACH_WIDTH(TABLE)};
+const calc_kernel calc_kernels[CALC_WIDTHS][BTL_DOUBLE + 1][BTL_PRODUCT + 1] = {EACH_WIDTH(TABLE)};
 // clang-format on
 
 enum calc_width calc_widest(void)
@@ -78,11 +78,6 @@ enum calc_width calc_widest(void)
         return CALC_AVX2;
 #endif
     return CALC_BASELINE;
-}
-
-calc_kernel calc_find(enum calc_width width, enum btl_op op, enum btl_type type)
-{
-    return (unsigned)op <= BTL_PRODUCT && (unsigned)type <= BTL_DOUBLE ? kernels[width][type][op] : NULL;
 }
 
 /* Its address is the `data` of our own reductions. */
@@ -97,12 +92,4 @@ struct btl_reduction calc_reduction(enum btl_op op, enum btl_type type)
 {
     calc_kernel kernel = calc_find(calc_widest(), op, type);
     return (struct btl_reduction){kernel ? type_size(type) : 1, kernel, &built_in};
-}
-
-size_t type_size(enum btl_type type)
-{
-    static const uint8_t sizes[] = {
-        [BTL_INT8] = 1,   [BTL_UINT8] = 1, [BTL_INT16] = 2,  [BTL_UINT16] = 2, [BTL_INT32] = 4,
-        [BTL_UINT32] = 4, [BTL_INT64] = 8, [BTL_UINT64] = 8, [BTL_FLOAT] = 4,  [BTL_DOUBLE] = 8};
-    return sizes[type];
 }

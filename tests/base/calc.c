@@ -1,5 +1,5 @@
 /* Compares each calc kernel of each instruction set with a plain loop. */
-#include "chain/calc.h"
+#include "base/calc.h"
 #include "support/harness.h"
 #include "support/serial.h"
 #include <math.h>

@@ -1,0 +1,103 @@
+/* The public calls for accumulates. */
+#include "atomics/accumulate.h"
+
+static ALWAYS_INLINE int check_update(const struct accumulation *accumulation, const struct btl_update *update,
+                                      const struct key *key, uint64_t owner)
+{
+    if (unlikely(!update->source == accumulation->action.writes || !update->result == accumulation->fetches))
+        return fail(-EINVAL, "some updates have a source or a result, and others have none");
+    if (unlikely(update->size & ((1U << accumulation->action.shift) - 1)))
+        return fail(-EINVAL, "%zu bytes are not a whole number of elements", update->size);
+    return key_check(key, owner, BTL_ACCUMULATE, update->address, update->size);
+}
+
+static ALWAYS_INLINE int describe(const struct btl_context *context, enum btl_op op, enum btl_type type,
+                                  struct accumulation *accumulation)
+{
+    const struct btl_update *first = accumulation->updates;
+    if (unlikely((unsigned)op > BTL_PRODUCT || (unsigned)type > BTL_DOUBLE))
+        return fail(-EINVAL, "op is not in enum btl_op, or type is not in enum btl_type");
+    if (unlikely(!first->source && !first->result))
+        return fail(-EINVAL, "source and result are both NULL");
+    accumulation->fetches = first->result;
+    accumulation->code = first->source ? (uint8_t)(op | type << CODE_TYPE_SHIFT) : CODE_READ;
+    if (unlikely(!action_find(&context->worker.shared->registry, accumulation->code, &accumulation->action)))
+        return fail(-ENOTSUP, "floats and doubles have no bitwise operation");
+    return 0;
+}
+
+static ALWAYS_INLINE int accumulate(struct btl_context *context, struct btl_endpoint *endpoint, enum btl_op op,
+                                    enum btl_type type, const struct btl_update *updates, size_t count,
+                                    const struct key *key, unsigned flags, struct btl_completion *completion)
+{
+    struct accumulation accumulation = {.updates = updates, .count = count};
+    struct channel *channel;
+    int status = check_data_call(context, endpoint, flags & ~(unsigned)BTL_COPIED);
+    if (unlikely(status == 0 && !key))
+        status = fail(-EINVAL, "key is NULL");
+    if (likely(status == 0) && count)
+        status = describe(context, op, type, &accumulation);
+    size_t total = 0;
+    for (size_t i = 0; i < count && likely(status == 0); total += updates[i++].size)
+        status = check_update(&accumulation, &updates[i], key, endpoint->owner);
+    if (unlikely(status < 0))
+        return status;
+    enum hold hold = context_begin_call(context, flags);
+    if (unlikely(total == 0))
+        completion_pass(&context->worker, completion);
+    else if (likely((status = channel_home(&context->worker, endpoint, &channel)) == 0))
+        status = accumulate_post(channel, &accumulation, key, flags_widen_copied(flags), completion);
+    worker_count(&context->worker, COUNT_atomics, status == 0);
+    return context_end_call(context, hold, flags, status);
+}
+
+static NOINLINE int accumulate_one(btl_context *context, btl_endpoint *endpoint, enum btl_op op, enum btl_type type,
+                                   const struct btl_update *update, const void *key, unsigned flags,
+                                   struct btl_completion *completion)
+{
+    int status = update ? accumulate(context, endpoint, op, type, update, 1, key, flags, completion)
+                        : fail(-EINVAL, "update is NULL");
+    return set_error_in("btl_accumulate", status);
+}
+
+/* The fast path for a short array on mapped memory. Returns false if anything needs a closer look. */
+static ALWAYS_INLINE bool apply_at_once(struct btl_context *context, const struct btl_endpoint *endpoint, unsigned code,
+                                        const struct btl_update *update, const struct key *key)
+{
+    enum { SHORT = 4 << 10 };
+    struct worker *worker = &context->worker;
+    struct action action;
+    if (!action_find(&worker->shared->registry, code, &action) || (update->size & ((1U << action.shift) - 1)) ||
+        update->size > SHORT || !key_allows(key, endpoint->owner, BTL_ACCUMULATE, update->address, update->size) ||
+        unlikely(!lock_take_quickly(&context->lock)))
+        return false;
+    char *place = mapped_at_once(worker, endpoint, key, update->address, true);
+    if (likely(place)) {
+        struct latch *latch = mapped_latch(channel_peek(worker, endpoint));
+        latch_take(latch, worker->shared->registry.pid);
+        action_apply(action, place, update->source, update->result, update->size);
+        latch_leave(latch);
+        worker_note_store(worker);
+        worker_count(worker, COUNT_atomics, 1);
+    }
+    lock_leave_quickly(&context->lock);
+    return place;
+}
+
+int btl_accumulate(btl_context *context, btl_endpoint *endpoint, enum btl_op op, enum btl_type type,
+                   const struct btl_update *update, const void *key, unsigned flags, struct btl_completion *completion)
+{
+    if (key && ((const struct key *)key)->heap_offset && context && endpoint && update && update->source &&
+        (unsigned)op <= BTL_PRODUCT && (unsigned)type <= BTL_DOUBLE && flags == (completion ? BTL_COPIED : 0) &&
+        apply_at_once(context, endpoint, op | type << CODE_TYPE_SHIFT, update, key))
+        return 0;
+    return accumulate_one(context, endpoint, op, type, update, key, flags, completion);
+}
+
+int btl_accumulatev(btl_context *context, btl_endpoint *endpoint, enum btl_op op, enum btl_type type,
+                    const struct btl_update *updates, size_t count, const void *key, unsigned flags,
+                    struct btl_completion *completion)
+{
+    REQUIRE(updates || !count, "updates is NULL");
+    return set_error(accumulate(context, endpoint, op, type, updates, count, key, flags, completion));
+}
