@@ -10,7 +10,7 @@ openmpi_header = $(firstword $(wildcard $(OPENMPI_INCLUDES:%=%/$(1))))
 OPENMPI_SERIES := $(if $(call openmpi_header,opal/mca/btl/btl.h),$(shell \
     sed -n 's/^.define OMPI_M[A-Z]*OR_VERSION //p' $(call openmpi_header,mpi.h) | paste -sd .))
 
-PLUGIN_ALIASES = mca_pml_btlofi.so mca_coll_btlofi.so
+PLUGIN_ALIASES = mca_pml_btlofi.so mca_coll_btlofi.so mca_osc_btlofi.so
 ifneq ($(filter 4.1 5.0,$(OPENMPI_SERIES)),)
 PLUGIN_FOLDER = $(BUILD)/lib/openmpi
 PLUGIN_LOADER = $(PLUGIN_FOLDER)/mca_btl_btlofi.so

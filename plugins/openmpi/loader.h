@@ -12,8 +12,11 @@ union component_room {
     char bytes[1024];
 };
 
+struct components {
+    union component_room *btl, *pml, *coll, *osc;
+};
+
 /* Returns NULL, or how the Open MPI that is running differs from the one that the build was made for. */
-typedef const char *fill_components_function(union component_room *btl, union component_room *pml,
-                                             union component_room *coll);
+typedef const char *fill_components_function(struct components components);
 
 OPAL_DECLSPEC fill_components_function btlofi_fill_components;

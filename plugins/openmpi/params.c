@@ -26,7 +26,6 @@ static const char *preset_for(const struct btl_param *param)
         {"fragments", "1k"},    /* each large MPI_Isend that is pending holds a fragment */
         {"queue_limit", "16k"}, /* a send that the BTL refuses can be overtaken */
         {"credits", "128"},     /* ob1 handles each packet on arrival, so more credits hold no more memory */
-        {"shared_heap", "0"},   /* the plugin allocates no regions, so a heap would only take address space */
         {"allow_ptrace", "on"}, /* Open MPI's own shared memory allows the same */
         {"pack_delay", ""},     /* the PML chooses */
         {"root"},

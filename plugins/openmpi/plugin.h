@@ -1,18 +1,18 @@
-/* The state that all parts of the plugin share. The plugin is a PML, a BTL and a coll component for Open MPI 4.1
- * and 5.0, on one module of libbtlofi's public interface.
+/* The state that all parts of the plugin share. The plugin is a PML, a BTL, a coll and an osc component for
+ * Open MPI 4.1 and 5.0, on one module of libbtlofi's public interface.
  *
  * A file uses only the rows below its own:
  *     loader.c                         what Open MPI loads; it picks the build, which is all the rest
  *     entry.c                          checks that the build fits
- *     coll/                            the collectives, which need the PML
+ *     coll/  osc/                      the collectives and the one-sided calls, which need the PML
  *     pml/  btl/                       the two components that carry messages
  *     module.c  stalls.c               the life of the library's module; waits that last too long
  *     params.c  hooks.c  peers.c       MCA parameters; memory hooks; endpoints
  *     directory.c                      addresses in the modex and the name service
- *     buffers.c  reductions.c          gaps and GPU memory; mending Open MPI's reductions
+ *     buffers.c  reductions.c          gaps and GPU memory; Open MPI's reductions
  *     plugin.c                         shared state, progress and errors
  *
- * ob1 is Open MPI's own PML and osc its one-sided layer. They are the BTL's callers. */
+ * ob1 is Open MPI's own PML and osc/rdma its one-sided layer. They are the BTL's callers. */
 #pragma once
 #include <ompi_config.h>
 

@@ -101,6 +101,7 @@ static void select_components(void)
         err(CANNOT_RUN, "cannot set %s", variable);
     setenv(variable, path, true);
     setenv("OMPI_MCA_pml", "btlofi", true);
+    setenv("OMPI_MCA_osc", "btlofi", false);
     setenv("OMPI_MCA_btl", "self,btlofi", false);
     free(path);
     free(folder);

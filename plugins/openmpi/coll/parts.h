@@ -8,6 +8,7 @@
  * bytes, its reduction and its communicator alone. */
 #pragma once
 #include "../pml/parts.h"
+#include "../reductions.h"
 
 #include <btl/collective.h>
 #include <ompi/mca/coll/coll.h>
@@ -86,13 +87,3 @@ int sides_open(struct sides *sides);
 void sides_pack(const struct sides *sides);
 void sides_unpack(const struct sides *sides);
 void sides_close(struct sides *sides);
-
-/* One of the library's own reductions. */
-struct built_in {
-    enum btl_type type;
-    enum btl_op op;
-    size_t parts; /* of the library's elements in one of MPI's; 0 if the library has no such reduction */
-    bool is_exact;
-};
-
-struct built_in built_in_for(const ompi_op_t *op, const ompi_datatype_t *type);

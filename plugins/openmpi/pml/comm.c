@@ -69,9 +69,9 @@ static const struct member *members_by_proc(ompi_communicator_t *comm, int ranks
     return earlier;
 }
 
-int comm_rank_of(ompi_communicator_t *comm, const btl_endpoint *endpoint)
+static ALWAYS_INLINE int find_rank(ompi_communicator_t *comm, uint64_t proc)
 {
-    struct member wanted = {.proc = btl_endpoint_proc(endpoint)};
+    struct member wanted = {.proc = proc};
     int ranks = ompi_group_size(comm->c_remote_group);
     /* In MPI_COMM_WORLD and its duplicates, a rank is the low half of its proc. */
     uint32_t guess = (uint32_t)wanted.proc;
@@ -80,8 +80,20 @@ int comm_rank_of(ompi_communicator_t *comm, const btl_endpoint *endpoint)
     const struct member *members = members_by_proc(comm, ranks);
     const struct member *found =
         members ? bsearch(&wanted, members, (size_t)ranks, sizeof wanted, compare_members) : NULL;
-    if (!found)
-        plugin_abort(members ? "a message has come from a process that is not in its communicator"
-                             : "there is no memory to look up a message's sender");
+    if (!members)
+        plugin_abort("there is no memory to look up a rank");
     return found ? found->rank : MPI_UNDEFINED;
+}
+
+int comm_find_rank(ompi_communicator_t *comm, opal_process_name_t name)
+{
+    return find_rank(comm, proc_of(name));
+}
+
+int comm_rank_of(ompi_communicator_t *comm, const btl_endpoint *endpoint)
+{
+    int rank = find_rank(comm, btl_endpoint_proc(endpoint));
+    if (rank == MPI_UNDEFINED)
+        plugin_abort("a message has come from a process that is not in its communicator");
+    return rank;
 }

@@ -45,7 +45,7 @@ struct request {
     mca_pml_base_send_mode_t mode;
     struct btl_tag_info info;
     btl_tag_message *claimed;
-    struct request *prev, *next; /* among those that end after this progress call */
+    struct request *next; /* among those that end after this progress call */
     struct gaps gaps;
 };
 
@@ -126,6 +126,8 @@ stall_explainer explain_stall;
 int comm_add(ompi_communicator_t *comm);
 int comm_delete(ompi_communicator_t *comm);
 btl_endpoint *comm_reach(ompi_communicator_t *comm, int rank);
+/* Returns MPI_UNDEFINED for a process that is not in the communicator. */
+int comm_find_rank(ompi_communicator_t *comm, opal_process_name_t name);
 int comm_rank_of(ompi_communicator_t *comm, const btl_endpoint *endpoint);
 
 /* Returns NULL, having said why, if the rank cannot be reached. */

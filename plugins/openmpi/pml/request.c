@@ -8,23 +8,28 @@ opal_free_list_t requests;
 unsigned in_place_flags;
 
 /* Some of Open MPI's completion callbacks take a mutex under which other threads send, so they must not run under the
- * library's lock. Only the thread that is making progress touches this list. */
-static struct request *ended;
+ * library's lock. The newest stands first. */
+static struct request *_Atomic ended;
 
 void request_end_later(struct request *request)
 {
-    DL_APPEND(ended, request);
+    request->next = LOAD(ended);
+    while (!atomic_compare_exchange_weak(&ended, &request->next, request))
+        continue;
 }
 
 static void end_requests(void)
 {
-    while (ended) {
-        struct request *request = ended;
-        DL_DELETE(ended, request);
-        bool has_sleeper = request->base.req_complete != REQUEST_PENDING;
-        request_end(request);
-        if (has_sleeper)
-            sleepers_wake();
+    while (LOAD(ended)) {
+        struct request *oldest = NULL, *request, *following;
+        LL_FOREACH_SAFE(atomic_exchange(&ended, NULL), request, following)
+            LL_PREPEND(oldest, request);
+        LL_FOREACH_SAFE(oldest, request, following) {
+            bool has_sleeper = request->base.req_complete != REQUEST_PENDING;
+            request_end(request);
+            if (has_sleeper)
+                sleepers_wake();
+        }
     }
 }
 

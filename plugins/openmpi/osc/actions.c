@@ -1,0 +1,105 @@
+/* What each of MPI's operations does to each predefined type, and doing that where the library cannot. */
+#include "../reductions.h"
+#include "parts.h"
+
+enum { LARGEST_ELEMENT = 64 };
+
+struct action actions[OPS][OMPI_DATATYPE_MPI_MAX_PREDEFINED], action_put, action_get;
+
+/* A routine may run on the background thread, where Open MPI's own table of these could be growing. */
+static ompi_op_t *ops[OPS];
+
+static ompi_datatype_t *type_with(unsigned id)
+{
+    return (ompi_datatype_t *)ompi_datatype_basicDatatypes[id];
+}
+
+static bool only_copies(unsigned op)
+{
+    return op == OMPI_OP_BASE_FORTRAN_REPLACE || op == OMPI_OP_BASE_FORTRAN_NO_OP;
+}
+
+static struct action describe(unsigned op, unsigned id)
+{
+    const opal_datatype_t *type = type_with(id) ? &type_with(id)->super : NULL;
+    if (!type || !type->size || type->size > LARGEST_ELEMENT)
+        return (struct action){0};
+    struct action action = {.kind = ACTION_STEP,
+                            .op = (uint8_t)op,
+                            .element = (uint8_t)id,
+                            .own_op = BTL_SWAP,
+                            .own_type = BTL_UINT8,
+                            .size = (uint8_t)type->size,
+                            .span = (uint8_t)type->true_ub,
+                            .has_gaps = type->ub != (ptrdiff_t)type->size};
+    if (op == OP_COMPARE_SWAP || only_copies(op)) {
+        action.kind = op == OP_COMPARE_SWAP || action.has_gaps ? ACTION_STEP : ACTION_BUILT_IN;
+        return action;
+    }
+    if (ompi_op_ddt_map[id] < 0 || !ops[op]->o_func.intrinsic.fns[ompi_op_ddt_map[id]])
+        return (struct action){0};
+    struct built_in own = built_in_for(ops[op], type_with(id));
+    if (own.parts) {
+        action.kind = ACTION_BUILT_IN;
+        action.own_op = (uint8_t)own.op;
+        action.own_type = (uint8_t)own.type;
+    }
+    return action;
+}
+
+void actions_open(void)
+{
+    for (unsigned op = OMPI_OP_BASE_FORTRAN_NULL + 1; op < OPS; op++) {
+        ops[op] = op == OP_COMPARE_SWAP ? NULL : PMPI_Op_f2c((MPI_Fint)op);
+        for (unsigned id = 0; id < OMPI_DATATYPE_MPI_MAX_PREDEFINED; id++)
+            actions[op][id] = describe(op, id);
+    }
+    action_put = actions[OMPI_OP_BASE_FORTRAN_REPLACE][OMPI_DATATYPE_MPI_UINT8_T];
+    action_get = actions[OMPI_OP_BASE_FORTRAN_NO_OP][OMPI_DATATYPE_MPI_UINT8_T];
+    action_put.kind = action_get.kind = ACTION_COPY;
+}
+
+/* The types with gaps are pairs of a value and an int. What lies between those two is not ours to touch. */
+static void copy_element(const struct action *action, char *to, const char *from)
+{
+    size_t index = action->has_gaps ? sizeof(int) : 0;
+    memcpy(to, from, action->size - index);
+    memcpy(to + action->span - index, from + action->span - index, index);
+}
+
+static void combine(const struct action *action, void *place, const void *operands, size_t count)
+{
+    ompi_op_reduce(ops[action->op], (void *)operands, place, (int)count, type_with(action->element));
+}
+
+/* Open MPI's functions need whole, aligned elements. */
+static void apply_one(const struct action *action, char *place, const char *operand)
+{
+    _Alignas(max_align_t) char element[LARGEST_ELEMENT], given[LARGEST_ELEMENT];
+    copy_element(action, element, action->op == OMPI_OP_BASE_FORTRAN_REPLACE ? operand : place);
+    if (action->op != OMPI_OP_BASE_FORTRAN_REPLACE) {
+        copy_element(action, given, operand);
+        combine(action, element, given, 1);
+    }
+    copy_element(action, place, element);
+}
+
+void action_apply(const struct action *action, char *place, const char *operands, char *result, size_t size)
+{
+    size_t alignment = action->size < _Alignof(max_align_t) ? action->size : _Alignof(max_align_t);
+    if (result)
+        memmove(result, place, size);
+    if (action->op == OMPI_OP_BASE_FORTRAN_NO_OP)
+        return;
+    if (action->op == OP_COMPARE_SWAP) {
+        if (memcmp(place, operands + size, size) == 0)
+            memcpy(place, operands, size);
+    } else if (action->op == OMPI_OP_BASE_FORTRAN_REPLACE && !action->has_gaps) {
+        memmove(place, operands, size);
+    } else if (!action->has_gaps && !(((uintptr_t)place | (uintptr_t)operands) & (alignment - 1))) {
+        combine(action, place, operands, size / action->size);
+    } else {
+        for (size_t at = 0; at + action->span <= size; at += action->span)
+            apply_one(action, place + at, operands + at);
+    }
+}
