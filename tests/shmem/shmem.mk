@@ -35,7 +35,8 @@ SHMEM_ARCHIVES = $(BUILD)/lib/libbtlshmem.a $(STATIC) $(DEPENDENCY_LIBS) -Wl,--a
 # Flags with which the toolchain cannot build even an empty program leave an empty file, for which the test skips.
 $(BUILD)/tests/shmem/layout-%: tests/shmem/programs/layout.c $(SHMEM_TEST_NEEDS) $(BUILD)/lib/libbtlshmem.a $(STATIC)
 	@mkdir -p $(@D)
-	if echo 'int main(void) { return 0; }' | $(CC) $(SANITIZE_FLAGS) -xc - -xnone $($*_LAYOUT) $(LDFLAGS) -o $@ 2>/dev/null && $@; \
+	if echo 'int main(void) { return 0; }' | $(CC) $(SANITIZE_FLAGS) -xc - -xnone $($*_LAYOUT) $(LDFLAGS) -o $@ 2>/dev/null && \
+	    $@ 2>/dev/null; \
 	then $(OSHCC) $< $($*_LAYOUT) $(LDFLAGS) -o $@; else : >$@; fi
 
 $(BUILD)/tests/shmem/exits-static: tests/shmem/programs/exits.c $(SHMEM_TEST_NEEDS) $(BUILD)/lib/libbtlshmem.a $(STATIC)
