@@ -4,7 +4,6 @@
 #include "support/waits.h"
 #include "tag/fixture.h"
 #include <pthread.h>
-#include <unistd.h>
 
 /* The text lasts until the next call. */
 static const char *dumped(void)
@@ -33,9 +32,10 @@ RANKS_TEST(pending, the_dump_shows_both_sides_of_a_wrong_tag, .ranks = 2)
     if (me.rank == 1) {
         start_send(&send, me.next, 0x5678, 5, BTL_TAG_SYNC, 0);
         CHECK_CONTAINS(dumped(), "  waiting send to proc 0, tag 0x5678, 5 bytes\n");
+        barrier();
         MUST(END(&send));
     } else {
-        MUST(btl_tag_receive(TAGGED, me.next, 0x1234, EXACT, (char[1]){0}, 0, NULL, 0, &in_vain));
+        MUST(btl_tag_receive(TAGGED, me.next, 0x1234, EXACT, NULL, 0, NULL, 0, &in_vain));
         MUST(btl_tag_receive(TAGGED, NULL, 0x100, 0xf00, NULL, 0, NULL, 0, &in_vain));
         await_unexpected(me.next, 0x5678);
         CHECK_CONTAINS(dumped(), "  posted receive from proc 1, tag 0x1234, 0 bytes\n");
@@ -44,6 +44,7 @@ RANKS_TEST(pending, the_dump_shows_both_sides_of_a_wrong_tag, .ranks = 2)
         check_depths(2, 1);
         CHECK_EQ(btl_tag_cancel(TAGGED, &in_vain), 2);
         CHECK_EQ(btl_wait(TAGGED, &in_vain, -1), -ECANCELED);
+        barrier();
         start_receive(&receive, me.next, 0x5678, EXACT, 5);
         END_RECEIVE(&receive, 5, 0);
     }
@@ -52,7 +53,7 @@ RANKS_TEST(pending, the_dump_shows_both_sides_of_a_wrong_tag, .ranks = 2)
 }
 
 RANKS_TEST(pending, the_dump_shows_a_message_whose_sender_has_stalled, .params = "cross_memory=off operations=1",
-           .silent = RANK_BIT(1))
+           .silent = RANK_BIT(0) | RANK_BIT(1))
 {
     struct transfer transfer;
     if (me.rank == 1)
@@ -162,6 +163,7 @@ JOB_TEST(pending, a_stall_in_a_blocking_call_reaches_the_handler, .params = "sta
         else
             MUST(WAIT_IN(waits[i], 1, NULL));
     }
+    MUST(btl_set_stall_handler(me.module, NULL, NULL));
 }
 
 static void count_stall(btl_module *module, double seconds, void *count)
@@ -179,7 +181,7 @@ static void *receive_from_self(void *unused)
 RANKS_TEST(threads_pending, each_thread_that_stalls_is_reported_once, .ranks = 1, .params = "stall_report=20ms")
 {
     pthread_t threads[3];
-    atomic_int count = 0;
+    static atomic_int count;
     MUST(btl_set_stall_handler(me.module, count_stall, &count));
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         CHECK_EQ(pthread_create(&threads[i], NULL, receive_from_self, NULL), 0);
