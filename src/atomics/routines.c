@@ -25,7 +25,7 @@ static int run(struct shared_state *shared, struct latch *latch, unsigned number
 }
 
 static int start_mapped(struct channel *channel, unsigned number, const struct btl_call *call, const struct key *key,
-                        unsigned flags, struct report_to report)
+                        struct btl_completion *completion)
 {
     struct worker *worker = channel->worker;
     char *place;
@@ -37,16 +37,13 @@ static int start_mapped(struct channel *channel, unsigned number, const struct b
     mapped_wake(channel, key);
     if (unlikely(status < 0))
         return operation_explain_fault(channel, status);
-    completion_pass(worker, flags & BTL_COPIED ? NULL : report.completion);
+    completion_pass(worker, completion);
     return 0;
 }
 
-static int start(struct channel *channel, unsigned number, const struct btl_call *call, const struct key *key,
-                 unsigned flags, struct report_to report)
+static int start_record(struct channel *channel, unsigned number, const struct btl_call *call, const struct key *key,
+                        unsigned flags, struct report_to report)
 {
-    if (can_map(channel, key))
-        return method_may_start(channel, METHOD_MAPPED) ? start_mapped(channel, number, call, key, flags, report)
-                                                        : START_BLOCKED;
     struct call_head head = {{key->grant.id, call->address}, call->size, call->answer_size};
     struct record record = {RECORD_CALL, (uint8_t)number, 0, sizeof head, (uint16_t)call->request_size};
     if ((flags & BTL_COPIED) && !call->answer_size)
@@ -58,8 +55,17 @@ static int start(struct channel *channel, unsigned number, const struct btl_call
 static int start_queued(struct operation *operation)
 {
     const struct queued_call *queued = (struct queued_call *)operation;
-    return start(operation->channel, queued->number, &queued->call, &queued->key,
-                 queued->flags | POST_QUIETLY | POST_LATER, (struct report_to){.parent = operation});
+    struct channel *channel = operation->channel;
+    if (!can_map(channel, &queued->key))
+        return start_record(channel, queued->number, &queued->call, &queued->key,
+                            queued->flags | POST_QUIETLY | POST_LATER, (struct report_to){.parent = operation});
+    if (!method_may_start(channel, METHOD_MAPPED))
+        return START_BLOCKED;
+    /* The routine's error is not returned, because the queue would take some errnos as a wish to start again. */
+    int status = start_mapped(channel, queued->number, &queued->call, &queued->key, NULL);
+    if (status < 0)
+        operation_fail(operation, status);
+    return 0;
 }
 
 static void release_queued(struct operation *operation)
@@ -74,10 +80,13 @@ static int post(struct channel *channel, unsigned number, const struct btl_call 
 {
     struct report_to report = {completion, NULL};
     struct operation *deferred;
-    int status = operations_of(channel)->queue.first ? START_BLOCKED : start(channel, number, call, key, flags, report);
-    if (likely(status == 0))
-        return 0;
-    status = operation_defer(channel, status, &queued_operation, flags, report, &deferred);
+    if (likely(!operations_of(channel)->queue.first)) {
+        if (!can_map(channel, key))
+            return start_record(channel, number, call, key, flags, report);
+        if (method_may_start(channel, METHOD_MAPPED))
+            return start_mapped(channel, number, call, key, flags & BTL_COPIED ? NULL : completion);
+    }
+    int status = operation_defer(channel, START_BLOCKED, &queued_operation, flags, report, &deferred);
     if (!deferred)
         return status;
     struct queued_call *queued = (struct queued_call *)deferred;
