@@ -22,8 +22,8 @@ static void release_flush(struct operation *operation)
     DL_DELETE(operations_of(operation->channel)->flush.started, flush);
 }
 
-static const struct operation_kind flush_operation = {"flush", .release = release_flush, .escapes_flush = true,
-                                                      .unlimited = true};
+const struct operation_kind flush_operation = {"flush", .release = release_flush, .escapes_flush = true,
+                                               .unlimited = true};
 
 static void mark_present(struct channel *channel)
 {
@@ -41,12 +41,19 @@ void worker_begin_flush(struct worker *worker, const struct btl_endpoint *endpoi
             mark_present(channel);
 }
 
-static bool has_reached(const struct channel *channel, uint64_t serial, const uint64_t *marks)
+static bool has_confirmed(const struct channel *channel, const uint64_t *marks)
 {
-    const struct operation *operation;
     for (enum lane lane = 0; lane < LANE_RESULT; lane++)
         if (channel_acknowledged(channel, lane) < marks[lane])
             return false;
+    return true;
+}
+
+static bool has_reached(const struct channel *channel, uint64_t serial, const uint64_t *marks)
+{
+    const struct operation *operation;
+    if (!has_confirmed(channel, marks))
+        return false;
     /* The whole list is searched, because a child has its parent's serial but stands later. */
     DL_FOREACH(operations_of(channel)->all, operation)
         if (operation->serial <= serial && !operation->kind->escapes_flush)
@@ -54,9 +61,14 @@ static bool has_reached(const struct channel *channel, uint64_t serial, const ui
     return true;
 }
 
+static bool is_idle(const struct channel *channel)
+{
+    return !channel->waiters && !operations_of(channel)->flush.error.status && !channel_is_unconfirmed(channel);
+}
+
 static void mark_flushed_if_idle(struct channel *channel)
 {
-    if (!channel->waiters && !operations_of(channel)->flush.error.status && !channel_is_unconfirmed(channel))
+    if (is_idle(channel))
         channel_mark_flushed(channel);
 }
 
@@ -64,13 +76,11 @@ int worker_start_flush(struct worker *worker, const struct btl_endpoint *endpoin
 {
     FLUSHED_CHANNELS_FOREACH(worker, endpoint, channel) {
         struct operation *operation;
-        if (!channel->lists.is_unflushed)
+        /* A channel that has failed is waited for until it is closed, since only then have its operations ended. */
+        if (!channel->lists.is_unflushed || channel->state == CHANNEL_CLOSED ||
+            (channel_has_failed(channel) && is_idle(channel)))
             continue;
-        if (channel_has_failed(channel) && !channel->waiters && !channel_is_unconfirmed(channel))
-            continue;
-        int status = channel_has_failed(channel) ? endpoint_explain(channel->endpoint)
-                                                 : operation_create(channel, &flush_operation,
-                                                                    (struct report_to){completion, NULL}, &operation);
+        int status = operation_create(channel, &flush_operation, (struct report_to){completion, NULL}, &operation);
         if (status < 0)
             return refusal_is_final(status);
         struct started_flush *flush = (struct started_flush *)operation;
@@ -88,6 +98,16 @@ void channel_end_flushes(struct channel *channel)
     while (all->started && has_reached(channel, all->started->operation.serial, all->started->marks))
         operation_finish(&all->started->operation, pending_error_take(&all->error));
     mark_flushed_if_idle(channel);
+}
+
+void channel_fail_flushes(struct channel *channel)
+{
+    for (struct started_flush *flush; (flush = operations_of(channel)->flush.started);) {
+        int status = worker_take_flush_error(channel->worker, channel->endpoint);
+        if (status == 0 && !has_confirmed(channel, flush->marks))
+            status = endpoint_explain(channel->endpoint);
+        operation_finish(&flush->operation, status);
+    }
 }
 
 void channel_extend_flushes(struct channel *channel, uint64_t serial, enum lane lane)

@@ -32,6 +32,8 @@ bool worker_is_flushed(struct worker *worker, const struct btl_endpoint *endpoin
 int worker_start_flush(struct worker *worker, const struct btl_endpoint *endpoint, struct btl_completion *completion);
 /* Ends the started flushes that have nothing left to wait for. */
 void channel_end_flushes(struct channel *channel);
+/* Ends them all, once a failed channel's other operations have ended. Each says what btl_flush would. */
+void channel_fail_flushes(struct channel *channel);
 /* For an operation that was still queued when a flush began: has that flush wait for the lane's latest packet. */
 void channel_extend_flushes(struct channel *channel, uint64_t serial, enum lane lane);
 /* Whether a flush, or with a completion a wait, can end only after a handler has run here or at a peer. */

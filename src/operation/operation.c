@@ -144,8 +144,6 @@ void operations_fail(struct channel *channel)
         while (leaving->first && leaving->first->sequence < channel_acknowledged(channel, lane))
             operation_finish(queue_pop(leaving), 0);
     }
-    if (operations_of(channel)->flush.started)
-        channel_end_flushes(channel);
     operations_of(channel)->queue.first = NULL;
     for (enum lane lane = 0; lane < LANES; lane++)
         operations_of(channel)->await_ack[lane].first = operations_of(channel)->await_leaving[lane].first = NULL;
@@ -158,6 +156,8 @@ void operations_fail(struct channel *channel)
          operation = earlier) {
         int status = endpoint_explain(channel->endpoint);
         earlier = operation == operations_of(channel)->all ? NULL : operation->prev;
+        if (operation->kind == &flush_operation)
+            continue;
         if (operation->state != OPERATION_POSTED) {
             operation_finish(operation, status);
             continue;
@@ -170,6 +170,7 @@ void operations_fail(struct channel *channel)
             operation->reported = true;
         }
     }
+    channel_fail_flushes(channel);
     DL_FOREACH(operations_of(channel)->all, operation)
         if (operation->kind->stuck)
             operation->kind->stuck(operation);

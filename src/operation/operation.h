@@ -111,6 +111,8 @@ struct report_to {
 
 /* The kind of an operation that is one record and holds nothing. */
 extern const struct operation_kind record_operation;
+/* That of btl_flush_start. */
+extern const struct operation_kind flush_operation;
 
 COLD int operations_grow(struct worker *worker);
 /* Frees all that this floor keeps in a worker. */
