@@ -3,7 +3,8 @@
  * The region needs the right BTL_ACCUMULATE. Each element's update is atomic with every other accumulate, call and
  * atomic on it, whichever link each came by, because all of them hold one lock of the memory's owner. Those from one
  * context to one region take effect in order, and each once, also across a broken connection. They pack as small puts
- * do, and the program at the peer takes no part.
+ * do, and the program at the peer takes no part. A process that dies with the lock may leave its update half done, and
+ * one that is stopped with it holds the others up.
  *
  * Buffers stay in use until `completion` finishes, or with NULL until a flush. Keys and lists are free on return.
  *
@@ -16,7 +17,7 @@
 /** `size` bytes of elements at `address`, at any alignment. */
 struct btl_update {
     const void *source; /* the operands, or NULL to leave the elements as they are */
-    void *result;       /* receives the earlier elements, unless it is NULL */
+    void *result;       /* receives the earlier elements, unless it is NULL; it must not overlap `source` */
     uint64_t address;
     size_t size;
 };
@@ -27,7 +28,7 @@ struct btl_update {
  * The array is cut only at multiples of 32 bytes, so swaps, reads and sums of complex numbers are atomic too.
  *
  * Errors: -EINVAL for a size that is no multiple of the type's, or with neither a source nor a result; -ENOTSUP for a
- * bitwise `op` on floats or doubles; with BTL_NOW, -EMSGSIZE above `max_eager`.
+ * bitwise `op` on floats or doubles; with BTL_NOW, -EMSGSIZE above `max_eager`, unless the region is mapped.
  *
  * Example:
  *     struct btl_update sums = {buffer, NULL, address, size};
@@ -45,7 +46,7 @@ BTL_API int btl_accumulate(btl_context *context, btl_endpoint *endpoint, enum bt
  *
  * All `count` updates lie in the region that `key` names. Either all have a source or none, and likewise a result.
  *
- * Errors: those of btl_accumulate; with BTL_NOW, -EMSGSIZE for more than one update. */
+ * Errors: those of btl_accumulate; with BTL_NOW, -EMSGSIZE for more than one update, unless the region is mapped. */
 BTL_API int btl_accumulatev(btl_context *context, btl_endpoint *endpoint, enum btl_op op, enum btl_type type,
                             const struct btl_update *updates, size_t count, const void *key, unsigned flags,
                             struct btl_completion *completion);
@@ -64,7 +65,8 @@ struct btl_call {
 };
 
 /* A routine works on the bytes at `place`, reads the call's request and writes its answer. It returns 0, or a negative
- * errno for the caller. It must be short, check the call's sizes, and call nothing of the library's. */
+ * errno for the caller, who gets -EPROTO in place of -EAGAIN. It must be short, check the call's sizes, and call
+ * nothing of the library's. */
 typedef int (*btl_routine)(void *place, const struct btl_call *call, void *data);
 
 /** Sets a routine that peers may run on this module's regions.
