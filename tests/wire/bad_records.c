@@ -1,4 +1,5 @@
 /* Records that the library's calls would refuse, sent over a real channel by a peer that skips those checks. */
+#include "atomics/accumulate.h"
 #include "atomics/atomics.h"
 #include "support/harness.h"
 #include "support/inside.h"
@@ -110,6 +111,65 @@ RANKS_TEST(bad_records, without_the_right_or_the_region_touch_nothing, .ranks = 
         const uint64_t unknown[] = {released.grant.id, 0, released.grant.id & 0xffffff, UINT64_MAX};
         for (size_t i = 0; i < COUNT_OF(unknown); i++)
             CHECK_EQ(put(unknown[i], key.base), -EACCES);
+    }
+    check_untouched();
+}
+
+/* Sends one entry that claims `size` bytes, with 8 bytes of operands. */
+static int accumulate(uint64_t region, unsigned code, uint64_t offset, size_t size)
+{
+    struct record record = {RECORD_ACCUMULATE, code, .head = sizeof region, .body = 16};
+    return send_record(LANE_OPERATION, record, &region, (uint64_t[]){entry_word(offset, size), UINT64_MAX}, 0);
+}
+
+/* Its first update is sound, and must not be applied either. */
+static int fetch(const struct key *key, uint64_t address)
+{
+    static uint64_t ones = UINT64_MAX, results[2];
+    struct key wide = *key;
+    wide.size = 2 * SIZE;
+    wide.access |= BTL_ACCUMULATE;
+    wide.seal = key_seal(&wide, me.next->owner);
+    const struct btl_update updates[] = {{&ones, results, key->base, 8}, {&ones, results + 1, address, 8}};
+    RETRY(btl_accumulatev(me.context, me.next, BTL_OR, BTL_UINT8, updates, 2, &wide, 0, NULL));
+    return btl_flush(me.context, me.next);
+}
+
+static int call(unsigned number, struct call_head head)
+{
+    return send_record(LANE_OPERATION, (struct record){RECORD_CALL, number, .head = sizeof head}, &head, NULL, 0);
+}
+
+static int fill_with_ones(void *place, const struct btl_call *what, void *data)
+{
+    (void)data;
+    memset(place, 1, what->size);
+    return 0;
+}
+
+RANKS_TEST(bad_records, that_accumulate_or_call_touch_nothing, .ranks = 2)
+{
+    enum { SUM = BTL_ADD | BTL_UINT8 << CODE_TYPE_SHIFT };
+    btl_region *region;
+    struct key key = open_middle(BTL_ACCUMULATE, &region), plain = open_middle(BTL_WRITE, &region);
+    uint64_t id = key.grant.id;
+    MUST(btl_set_routine(me.module, 0, fill_with_ones, NULL));
+    warm_up();
+    if (me.rank == 0) {
+        CHECK_EQ(accumulate(id, SUM, SIZE - 7, 8), -ERANGE);
+        CHECK_EQ(accumulate(id, SUM, LARGEST_ACCUMULATED, 8), -ERANGE);
+        CHECK_EQ(accumulate(plain.grant.id, SUM, 0, 8), -EACCES);
+        CHECK_EQ(accumulate(0, SUM, 0, 8), -EACCES);
+        CHECK_EQ(accumulate(id, SUM, 0, 9), -EPROTO);
+        CHECK_EQ(accumulate(id, BTL_XOR | BTL_DOUBLE << CODE_TYPE_SHIFT, 0, 8), -EPROTO);
+        CHECK_EQ(accumulate(id, (BTL_DOUBLE + 1) << CODE_TYPE_SHIFT, 0, 8), -EPROTO);
+        CHECK_EQ(fetch(&key, key.base + SIZE - 7), -ERANGE);
+        CHECK_EQ(fetch(&plain, key.base), -EACCES);
+        CHECK_EQ(call(0, (struct call_head){{id, key.base - 1}, 8, 0}), -ERANGE);
+        CHECK_EQ(call(0, (struct call_head){{id, key.base + 1}, UINT64_MAX, 0}), -ERANGE);
+        CHECK_EQ(call(0, (struct call_head){{plain.grant.id, key.base}, 8, 0}), -EACCES);
+        CHECK_EQ(call(BTL_ROUTINES, (struct call_head){{id, key.base}, 8, 0}), -ENOSYS);
+        CHECK_EQ(call(0, (struct call_head){{id, key.base}, 8, me.attributes.max_eager + 1}), -EPROTO);
     }
     check_untouched();
 }
