@@ -70,6 +70,6 @@ int shared_query(ompi_win_t *win, int rank, size_t *size, int *unit, void *base)
     const struct target *target = &window->targets[rank];
     *size = target->size;
     *unit = (int)target->unit;
-    memcpy(base, &target->pointer, sizeof target->pointer);
+    memcpy(base, &(char *){target->size ? target->pointer : NULL}, sizeof(char *));
     return OMPI_SUCCESS;
 }
