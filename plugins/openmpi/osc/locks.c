@@ -107,7 +107,8 @@ static int obtain(struct window *window, int rank, struct request_for_lock *want
         wanted->is_sent = false;
         sent_at = PMPI_Wtime();
     }
-    target->lock = status < 0 || wanted->request.step.leaves ? LOCK_UNCHECKED : LOCK_HELD;
+    /* Another thread's flush may have sent the request before it was to leave, so only the answer tells. */
+    target->lock = status < 0 || answer->leaves ? LOCK_UNCHECKED : LOCK_HELD;
     status = status < 0 ? status : answer->status;
     const char *results = wanted->answer.bytes + sizeof *answer;
     for (size_t i = 0; i < wanted->fetch_count && status == 0; results += wanted->fetches[i++].iov_len)
