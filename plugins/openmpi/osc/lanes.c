@@ -112,6 +112,24 @@ void osc_tick(void)
         wait_step();
 }
 
+static void time_raise(_Atomic uint64_t *time, uint64_t now)
+{
+    for (uint64_t seen = *time; seen < now && !atomic_compare_exchange_weak(time, &seen, now);)
+        continue;
+}
+
+/* A flush of all that begins meanwhile may pass this rank by, and yet its time will stand for the rank. */
+void lane_stamp(struct lane *lane, int rank, bool writes)
+{
+    for (uint64_t now = 0; now != lane->clock;) {
+        now = lane->clock;
+        time_raise(&lane->all.used, now);
+        time_raise(&lane->all.written, writes ? now : 0);
+        time_raise(&lane->of[rank].used, now);
+        time_raise(&lane->of[rank].written, writes ? now : 0);
+    }
+}
+
 static ALWAYS_INLINE bool is_pending(const struct btl_completion *completion)
 {
     return __atomic_load_n(&completion->pending, __ATOMIC_ACQUIRE);
@@ -149,6 +167,7 @@ static NOINLINE int flush_from(struct window *window, struct lane *lane, int ran
         return 0;
     struct btl_completion done = {0};
     uint64_t began_at = atomic_fetch_add(&lane->clock, 1);
+    atomic_thread_fence(memory_order_seq_cst);
     int first = rank == EVERY_RANK ? 0 : rank, end = rank == EVERY_RANK ? window->ranks : rank + 1;
     /* The time of a flush of all stands for every rank, so none that has been written to is left out. */
     for (int i = first; i < end; i++)

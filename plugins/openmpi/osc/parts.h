@@ -175,22 +175,16 @@ int lanes_order(struct window *window, int rank);
 /* Makes progress now and then, for a program that polls with calls that never have to wait. */
 void osc_tick(void);
 
-static ALWAYS_INLINE void time_raise(_Atomic uint64_t *time, uint64_t now)
-{
-    for (uint64_t seen = LOAD(*time); OPAL_UNLIKELY(seen < now) && !atomic_compare_exchange_weak(time, &seen, now);)
-        continue;
-}
+void lane_stamp(struct lane *lane, int rank, bool writes);
 
 /* Call it after posting an operation. `writes` says that its own completion does not show it to be over. */
 static ALWAYS_INLINE void lane_note(struct lane *lane, int rank, bool writes)
 {
-    uint64_t now = LOAD(lane->clock);
-    if (OPAL_LIKELY(LOAD(*(writes ? &lane->of[rank].written : &lane->of[rank].used)) == now))
-        return;
-    time_raise(&lane->all.used, now);
-    time_raise(&lane->all.written, writes ? now : 0);
-    time_raise(&lane->of[rank].used, now);
-    time_raise(&lane->of[rank].written, writes ? now : 0);
+    /* The clock is read last, so a flush that begins later sees the time that we have seen. */
+    uint64_t noted =
+        atomic_load_explicit(writes ? &lane->of[rank].written : &lane->of[rank].used, memory_order_acquire);
+    if (OPAL_UNLIKELY(noted != LOAD(lane->clock)))
+        lane_stamp(lane, rank, writes);
 }
 
 /* actions.c. What an access does to each element. */
