@@ -218,8 +218,12 @@ static int release(struct window *window, int rank)
 static int begin_passive(struct window *window)
 {
     if (window->access == ACCESS_FENCED) {
+        /* The epoch must not change again once a thread has gone on to use its lock. */
+        pthread_mutex_lock(&window->mutex);
+        if (window->access == ACCESS_FENCED)
+            window->epoch++;
         window->access = ACCESS_NONE;
-        window->epoch++;
+        pthread_mutex_unlock(&window->mutex);
     }
     return window->access == ACCESS_NONE ? OMPI_SUCCESS : MPI_ERR_RMA_SYNC;
 }

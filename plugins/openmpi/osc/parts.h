@@ -106,7 +106,7 @@ struct window {
     struct ranks started, posted; /* `posted.list` is NULL outside an exposure epoch */
     uint32_t completes_needed;
 
-    pthread_mutex_t mutex; /* it guards additions to `lanes`, and the attached regions */
+    pthread_mutex_t mutex; /* it guards additions to `lanes`, the end of ACCESS_FENCED, and attached regions */
     void *attached;        /* a search tree of those that do not overlap */
     struct attachment *overlapping;
 };
