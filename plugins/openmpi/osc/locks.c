@@ -6,8 +6,8 @@
 
 enum { MOST_FETCHES = 32 };
 
-/* Under MPI_Win_lock_all locks are taken as they are needed, in any order. Two origins could then each hold up the
- * writer that the other is waiting behind. So after this long they pass the writers that only wait. */
+/* A reader that holds the lock may be waiting for another reader, which is queued behind a writer. MPI_Win_lock_all
+ * leads to that too, since it takes locks in any order. So after this long a reader passes writers that only wait. */
 static const double PATIENCE_SECONDS = 1;
 static const double LONGEST_PAUSE_SECONDS = 1e-3;
 
@@ -103,7 +103,7 @@ static int obtain(struct window *window, int rank, struct request_for_lock *want
         pause_for_turn(window, target, answer->ahead, now - sent_at, now - began_at);
         memcpy(wanted->request.step.ticket, answer->ticket, sizeof answer->ticket);
         wanted->request.step.has_ticket = true;
-        wanted->request.step.is_impatient = window->access == ACCESS_LOCKED_ALL && now - began_at > PATIENCE_SECONDS;
+        wanted->request.step.is_impatient = target->mode == MODE_SHARED && now - began_at > PATIENCE_SECONDS;
         wanted->is_sent = false;
         sent_at = PMPI_Wtime();
     }
