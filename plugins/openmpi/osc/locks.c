@@ -108,7 +108,7 @@ static int obtain(struct window *window, int rank, struct request_for_lock *want
         sent_at = PMPI_Wtime();
     }
     /* Another thread's flush may have sent the request before it was to leave, so only the answer tells. */
-    target->lock = status < 0 || answer->leaves ? LOCK_UNCHECKED : LOCK_HELD;
+    STORE(target->lock, status < 0 || answer->leaves ? LOCK_UNCHECKED : LOCK_HELD);
     status = status < 0 ? status : answer->status;
     const char *results = wanted->answer.bytes + sizeof *answer;
     for (size_t i = 0; i < wanted->fetch_count && status == 0; results += wanted->fetches[i++].iov_len)
@@ -136,7 +136,7 @@ static int want(struct window *window, int rank, enum lock_mode mode, bool check
         return code;
     target->mode = mode;
     if (!checks) {
-        target->lock = LOCK_UNCHECKED;
+        STORE(target->lock, LOCK_UNCHECKED);
         return OMPI_SUCCESS;
     }
     if (target->is_local || target->pointer || rank == window->rank) {
@@ -147,7 +147,7 @@ static int want(struct window *window, int rank, enum lock_mode mode, bool check
     if (!(target->wanted = malloc(sizeof *target->wanted)))
         return MPI_ERR_NO_MEM;
     prepare(target->wanted, mode);
-    target->lock = LOCK_WANTED;
+    STORE(target->lock, LOCK_WANTED);
     return OMPI_SUCCESS;
 }
 
@@ -171,7 +171,7 @@ static NOINLINE int settle(struct window *window, int first, int end, enum settl
     for (int pass = end - first > 1 ? 0 : 1; pass < 2; pass++) {
         for (int rank = first; rank < end; rank++) {
             struct target *target = &window->targets[rank];
-            if (LOAD(target->epoch) == LOAD(window->epoch) || !target->endpoint)
+            if (LOAD(target->epoch) == LOAD(window->epoch) || target->lock == LOCK_NONE)
                 continue;
             target_enter(target);
             if (must_settle(target, settling)) {
@@ -210,7 +210,7 @@ static int release(struct window *window, int rank)
         btl_push(lane->context);
     }
     STORE(target->epoch, 0);
-    target->lock = LOCK_NONE;
+    STORE(target->lock, LOCK_NONE);
     return osc_code(status);
 }
 

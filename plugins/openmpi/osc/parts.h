@@ -59,7 +59,7 @@ struct target {
     bool is_local; /* it is on the local link, where its control is mapped unless memory is short */
 
     atomic_bool is_busy; /* a thread is using the fields below */
-    enum { LOCK_NONE, LOCK_WANTED, LOCK_HELD, LOCK_UNCHECKED } lock;
+    enum { LOCK_NONE, LOCK_WANTED, LOCK_HELD, LOCK_UNCHECKED } _Atomic lock;
     enum lock_mode mode;
     struct request_for_lock *wanted; /* with LOCK_WANTED */
     bool is_started;                 /* it is in the group of MPI_Win_start */
