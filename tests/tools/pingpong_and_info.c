@@ -116,6 +116,8 @@ RANKS_TEST(pingpong, listens_and_connects, BARE_PROCESS)
     int port = reserve_port();
     FILE *listener = start_shell(PINGPONG "--listen 127.0.0.1:%d %s", port, work);
     char rows[4096];
+    /* A caller that came first would print a warning among the rows. */
+    QUIETLY_UNTIL(strstr(SHELL(0, "PATH=$PATH:/usr/sbin:/sbin; ss -Htln sport = :%d", port), "LISTEN"));
     snprintf(rows, sizeof rows, "%s", SHELL(0, PINGPONG "--connect 127.0.0.1:%d %s", port, work));
     FINISH_SHELL(listener, 0);
     check_rows(rows, "put", 4096, 4096, 1);
