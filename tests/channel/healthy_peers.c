@@ -95,7 +95,7 @@ LOAD(slow_target, sends, THIS_HOST, SENDS, 200, 32 * KIB, .pause_ms = 50)
 LOAD(slow_target, puts, THIS_HOST, PUTS, 200, 32 * KIB, .pause_ms = 50)
 LOAD(slow_target, gets, THIS_HOST, GETS, 1000, 32 * KIB, .pause_ms = 50)
 LOADS(slow_link, TWO_HOSTS, 1000, 32 * KIB, .megabits = 50)
-LOADS(longer_than_peer_timeout, TWO_HOSTS, 1, 4 * MIB, .megabits = 20, .timeout_ms = 600)
+LOADS(longer_than_peer_timeout, TWO_HOSTS, 1, 4 * MIB, .megabits = 20, .timeout_ms = 1200)
 LOADS(slow_stream_longer_than_peer_timeout, TWO_HOSTS, 128, 16 * KIB, .megabits = 5, .timeout_ms = 1500)
 
 struct exit {

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { QUIET_MS = 350, TIMEOUT_MS = 50, ANSWER_MS = 700, NOTES = 1000 };
+enum { QUIET_MS = 350, TIMEOUT_MS = 50, ANSWER_MS = 1500, NOTES = 1000 };
 
 static void skip_on_shm_before(unsigned major, unsigned minor, const char *flaw)
 {

@@ -88,11 +88,14 @@ static void give_up(void)
     struct errors *errors = record_errors();
     double start = now();
     cut->make();
+    /* The commands that make the cut may take long on a busy host, so they count towards the lower bound alone. */
+    double made = now();
     int status;
     UNTIL((status = try_note(&stream, 0)) != -EAGAIN);
     REFUSED(status < 0 ? status : btl_flush(me.context, NULL), -ECONNRESET, "proc 1");
-    double seconds = now() - start;
-    CHECK_THAT(seconds >= cut->least && seconds < cut->most * slowness(), "it took %.2f s", seconds);
+    double end = now();
+    CHECK_THAT(end - start >= cut->least && end - made < cut->most * slowness(), "it took %.2f s, and the cut %.2f s",
+               end - made, made - start);
     UNTIL(errors->count);
     CHECK(errors->count == 1 && errors->peer_lost && errors->status == -ECONNRESET);
 }

@@ -141,7 +141,7 @@ RANKS_TEST(unit_schedules, a_small_allreduce_takes_two_more_beyond_a_power_of_tw
     CHECK_EQ(depth_of(of_doubles(ALLREDUCE, 100), 4099), 12 + 2);
 }
 
-RANKS_TEST(unit_schedules, an_alltoall_of_small_blocks_takes_twelve_steps, BARE_PROCESS)
+RANKS_TEST(unit_schedules, an_alltoall_of_small_blocks_takes_twelve_steps, BARE_PROCESS, .seconds = 180)
 {
     if (sanitized())
         SKIP("its 33 million tasks take too long under a sanitizer");

@@ -7,14 +7,15 @@
 #define WITH_SHIM "BTL_LOCAL=off LD_PRELOAD=\"$BUILD/tests/shim.so\" "
 #define LOSES_A_PACKET "SHIM_PROFILE=efa SHIM_LOSE=10"
 
+/* The timeout only turns a hang into a report. One of 32 processes on a busy core can be silent for ten seconds. */
 static void check_passes(void)
 {
     const char *arguments = me.plan->data;
-    CHECK_CONTAINS(SHELL(0, "BTL_PEER_TIMEOUT=%g " BTL_CHECK "%s", 10.0 * slowness(), arguments),
+    CHECK_CONTAINS(SHELL(0, "BTL_PEER_TIMEOUT=%g " BTL_CHECK "%s", 30.0 * slowness(), arguments),
                    "\n12 passed, 0 failed\n");
 }
 
-#define RUN_CHECK(arguments) RUN_RANKS(check_passes, BARE_PROCESS, .seconds = 90, .data = (arguments))
+#define RUN_CHECK(arguments) RUN_RANKS(check_passes, BARE_PROCESS, .seconds = 150, .data = (arguments))
 
 Test(check, passes)
 {
