@@ -34,12 +34,11 @@ static ALWAYS_INLINE void count_round(void)
     enum { ROUNDS_BETWEEN_CHORES = 64 };
     unsigned round = LOAD(plugin.round) + 1;
     STORE(plugin.round, round);
-    if (OPAL_LIKELY(round % ROUNDS_BETWEEN_CHORES))
-        return;
-    if (plugin.now_and_then)
+    bool has_chores = round % ROUNDS_BETWEEN_CHORES == 0;
+    if (OPAL_UNLIKELY(has_chores) && plugin.now_and_then)
         plugin.now_and_then();
-    if (plugin.watch_stalls)
-        plugin.watch_stalls();
+    if (OPAL_UNLIKELY(plugin.watch_stalls))
+        plugin.watch_stalls(has_chores);
 }
 
 /* Of these two calls only btl_progress yields a crowded core. We leave that to Open MPI where it has been told to do

@@ -40,7 +40,7 @@ struct plugin {
     void (*before_progress)(void);   /* with threads, one that has long been blocked gives way to the others here */
     void (*after_progress)(void);    /* with threads, the PML ends its requests here, outside the library's locks */
     void (*now_and_then)(void);      /* the PML's housekeeping, which follows one progress call in many */
-    void (*watch_stalls)(void);      /* so does this, which is NULL unless stall_report is set */
+    void (*watch_stalls)(bool);      /* follows each, and is told of those; NULL unless stall_report is set */
     void (*abort)(const char *text); /* ends the job by ob1's means, if ob1 has given us any */
 };
 

@@ -106,9 +106,16 @@ static void check_polling(double now)
     check(&polling.stall, now, true);
 }
 
-static void watch(void)
+/* Rounds that yield a crowded core are so slow that many of them would look like a pause in the polling. So a tick of
+ * the cheap clock brings a look too. */
+static void watch(bool is_due)
 {
+    static _Thread_local long tick;
     struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    if (!is_due && time.tv_nsec == tick)
+        return;
+    tick = time.tv_nsec;
     clock_gettime(CLOCK_MONOTONIC, &time);
     double now = (double)time.tv_sec + (double)time.tv_nsec / 1e9;
     lock();
