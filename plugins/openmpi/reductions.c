@@ -42,6 +42,9 @@ void reductions_mend(void)
     /* 4.1.4 takes the minimum and maximum of unsigned longs as if they were signed. */
     ompi_op_ddt_map[ompi_mpi_unsigned_long.dt.id] =
         sizeof(long) == sizeof(uint64_t) ? OMPI_OP_BASE_TYPE_UINT64_T : OMPI_OP_BASE_TYPE_UINT32_T;
+    /* And it takes those of MPI_OFFSET as if that were unsigned. */
+    ompi_op_ddt_map[ompi_mpi_offset.dt.id] =
+        sizeof(MPI_Offset) == sizeof(int64_t) ? OMPI_OP_BASE_TYPE_INT64_T : OMPI_OP_BASE_TYPE_INT32_T;
 }
 
 enum number { SIGNED, UNSIGNED, REAL, COMPLEX, OTHER };
