@@ -9,13 +9,14 @@ static size_t round_up(size_t size, size_t unit)
     return (size + unit - 1) / unit * unit;
 }
 
+/* Containers may share the folder and yet repeat process ids, so the name has the rank too. */
 static int create_segment(opal_shmem_ds_t *segment, size_t size)
 {
     static atomic_uint serial;
     char path[OPAL_PATH_MAX];
-    snprintf(path, sizeof path, "%s/btlofi-window.%x.%d.%u",
+    snprintf(path, sizeof path, "%s/btlofi-window.%x.%u.%d.%u",
              access("/dev/shm", W_OK) == 0 ? "/dev/shm" : opal_process_info.job_session_dir, OPAL_PROC_MY_NAME.jobid,
-             (int)getpid(), serial++);
+             OPAL_PROC_MY_NAME.vpid, (int)getpid(), serial++);
     return opal_shmem_segment_create(segment, path, size);
 }
 
