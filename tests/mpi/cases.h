@@ -14,6 +14,9 @@
 
 _Noreturn void fail(const char *file, int line, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
+/* What a failure says before its message. */
+extern char setting[128];
+
 /* The ranks of a communicator, as a ring. */
 struct ring {
     MPI_Comm comm;
@@ -64,6 +67,9 @@ void stay_away_until(const char *marker, enum pastime pastime);
 /* An even rank and the next both call it. The one with `stays_away` does so until the other has got here too. */
 void end_scene(const char *name, enum pastime pastime, bool stays_away);
 
+/* Resets this process's TCP connections to other ranks, and returns how many there were. */
+int reset_connections(void);
+
 /* Call it before MPI_Init, for the case `signals`. */
 void note_signal_handlers(void);
 
@@ -78,7 +84,12 @@ void note_signal_handlers(void);
     X(gaps) X(hidden_failure) X(leaving) X(leftovers) X(matching) X(modes) X(no_libfabric) X(no_port) X(overlap) \
     X(own_messages) X(packing) X(progress) X(reductions) X(requests) X(send_first) X(signals) X(spawn) X(threads) \
     X(threads_blocked) X(threads_crossing) X(threads_hidden_failure) X(threads_leftovers) X(threads_matching) \
-    X(hangs) X(threads_hangs) X(truncation) X(turkish) X(typed_messages) X(unmapping) X(waits) X(windows)
+    X(hangs) X(threads_hangs) X(truncation) X(turkish) X(typed_messages) X(unmapping) X(waits) X(windows) \
+    X(win_absent) X(win_bounded) X(win_checker) X(win_checker_cut) X(win_checker_resets) \
+    X(win_churn) X(win_devices) X(win_errors) X(win_fairness) X(win_fences) X(win_flushes) X(win_hints) X(win_layouts) \
+    X(win_left) X(win_local_flushes) X(win_locks) X(win_loss_in_flush) X(win_loss_in_lock) X(win_loss_in_start) \
+    X(win_loss_in_wait) X(win_many) X(win_modes) X(win_parts) X(win_posts) X(win_ranges) X(win_regions) X(win_shared) \
+    X(win_short_epochs) X(win_spawn) X(win_stopped) X(win_threads) X(win_types)
 // clang-format on
 
 #define DECLARE(name) void test_##name(void);

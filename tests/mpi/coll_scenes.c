@@ -227,6 +227,11 @@ static bool reset(int descriptor)
            connect(descriptor, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr)) == 0;
 }
 
+int reset_connections(void)
+{
+    return count_descriptors(reset);
+}
+
 /* Each rank in turn resets its connections, while the others have gone ahead into the next collective. */
 void test_coll_resets(void)
 {
@@ -234,7 +239,7 @@ void test_coll_resets(void)
     check_moves(world, 20000, 0);
     for (int turn = 0; turn < world.ranks; turn++) {
         if (world.rank == turn)
-            resets = count_descriptors(reset);
+            resets = reset_connections();
         check_moves(world, 20000, turn);
         check_reductions(world, 300, turn);
     }

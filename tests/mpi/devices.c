@@ -1,7 +1,8 @@
 /* Buffers in a GPU's memory, under an Open MPI that is aware of CUDA. cuda/driver.c stands in for the GPU. */
-#include "cases.h"
+#include "win.h"
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
 
 static struct {
     int (*allocate)(void *address, size_t size);
@@ -76,16 +77,61 @@ static void refuse_to_expose(void)
     MPI_Win_free(&window);
 }
 
-void test_devices(void)
+static void open_driver(void)
 {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
     REQUIRE(driver, "%s", dlerror());
     cuda.allocate = dlsym(driver, "cuMemAlloc_v2");
     cuda.copy = dlsym(driver, "cuMemcpy");
+}
+
+void test_devices(void)
+{
+    open_driver();
     for (int i = 0; i < SIZES; i++) {
         exchange(protocol_sizes[i], MPI_Isend);
         exchange(protocol_sizes[i], MPI_Issend);
         put_and_get(protocol_sizes[i]);
     }
     refuse_to_expose();
+}
+
+/* The exclusive or leaves what the origin has, since the window starts empty. */
+static void update_from_device(const struct window *window, int size, enum epoch epoch)
+{
+    const struct ring *ring = &window->ring;
+    MPI_Aint place = window->starts[ring->right];
+    char *first = filled_on_device(size, 1), *second = filled_on_device(size, 2), *old = filled_on_device(size, -1);
+    char *got = filled_on_device(size, -1), *word = filled_on_device(8, -1);
+    MPI_Request request;
+    memset(window->memory, 0, window->size);
+    epoch_begin(window, epoch);
+    MPI_Accumulate(first, size, MPI_BYTE, ring->right, place, size, MPI_BYTE, MPI_BXOR, window->win);
+    MPI_Compare_and_swap(first, second, word, MPI_INT64_T, ring->right, place, window->win);
+    MPI_Get_accumulate(second, size, MPI_BYTE, old, size, MPI_BYTE, ring->right, place, size, MPI_BYTE, MPI_REPLACE,
+                       window->win);
+    epoch_end(window, epoch);
+    require_on_device("MPI_Compare_and_swap", word, 8, 1);
+    require_on_device("MPI_Get_accumulate", old, size, 1);
+    REQUIRE(is_filled(window->memory, size, 2), "accumulates of %d bytes from the device went wrong", size);
+
+    epoch_begin(window, BY_LOCK);
+    MPI_Rget(got, size, MPI_BYTE, ring->right, place, size, MPI_BYTE, window->win, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    require_on_device("MPI_Rget", got, size, 2);
+    MPI_Put(first, size, MPI_BYTE, ring->right, place, size, MPI_BYTE, window->win);
+    epoch_end(window, BY_LOCK);
+    REQUIRE(is_filled(window->memory, size, 1), "a put of %d bytes from the device went wrong", size);
+}
+
+static void use_device_buffers(const struct window *window)
+{
+    for (int i = 0; i < SIZES; i++)
+        update_from_device(window, protocol_sizes[i], (i + window->flavor) % EPOCHS);
+}
+
+void test_win_devices(void)
+{
+    open_driver();
+    on_each_flavor(world, LARGE, use_device_buffers);
 }

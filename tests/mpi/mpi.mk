@@ -40,7 +40,7 @@ test-mpi test-mpi5: MPI_TEST_PACKAGES += hpcc
 test-mpi-short test-mpi5-short: MPI_TEST_FORM = --short
 test-mpi test-mpi-short:
 	@scripts/packages install $(BUILD_PACKAGES) $(MPI_TEST_PACKAGES)
-	@$(MAKE) -s -j$$(nproc) all $(MPI_CASES) $(CUDA_DRIVER) \
+	@$(MAKE) -s -j$$(nproc) all $(MPI_CASES) $(CUDA_DRIVER) $(SHIM) \
 	    $(if $(HAS_OPENMPI_CUDA),$(CUDA_PLUGIN) $(OPENMPI_CUDA)/bin/mpirun)
 	@tests/mpi/run --build $(BUILD) $(if $(HAS_OPENMPI_CUDA),--cuda $(OPENMPI_CUDA)) $(MPI_TEST_FORM) $(TEST_ARGS)
 
@@ -50,7 +50,7 @@ ifeq ($(wildcard $(OPENMPI5)/run)$(shell command -v micromamba),)
 else
 	@scripts/packages install $(BUILD_PACKAGES) $(MPI_TEST_PACKAGES)
 	@tests/mpi/get-openmpi5 $(OPENMPI5)
-	@$(MAKE) -s -j$$(nproc) all $(CUDA_DRIVER)
+	@$(MAKE) -s -j$$(nproc) all $(CUDA_DRIVER) $(SHIM)
 	@$(MAKE) -s -j$$(nproc) all $(MPI_CASES)5 OPENMPI_HEADERS='$(OPENMPI5)/include $(OPENMPI5)/include/openmpi' \
 	    OPENMPI_LIBDIR=$(OPENMPI5)/run/lib
 	@tests/mpi/run --build $(BUILD) --openmpi5 $(OPENMPI5)/run $(MPI_TEST_FORM) $(TEST_ARGS)

@@ -3,6 +3,7 @@
  * A parent spawns this same program, with the name of the case that the child must run. The variable
  * CHILDREN_HOST may say where. */
 #include "coll.h"
+#include "win.h"
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -63,6 +64,16 @@ void test_spawn(void)
     MPI_Comm_disconnect(&inter);
     if (!is_child && world.rank == 0)
         MPI_Close_port(port);
+}
+
+void test_win_spawn(void)
+{
+    bool is_child;
+    MPI_Comm inter = meet("win_spawn", CHILDREN, &is_child), merged;
+    MPI_Intercomm_merge(inter, is_child, &merged);
+    check_windows(ring_of(merged));
+    MPI_Comm_free(&merged);
+    MPI_Comm_disconnect(&inter);
 }
 
 /* The parents go on calling MPI while the child ends, and for a while after, so that the plugin sees it go. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 struct ring world, self;
+char setting[128];
 
 const int protocol_sizes[SIZES] = {8, 3000, 12000, 40000, 90000, LARGE};
 
@@ -16,7 +17,7 @@ void fail(const char *file, int line, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "%s:%d: rank %d: %s\n", file, line, world.rank, text);
+    fprintf(stderr, "%s:%d: rank %d: %s%s%s\n", file, line, world.rank, setting, *setting ? ": " : "", text);
     _Exit(1);
 }
 

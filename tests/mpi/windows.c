@@ -1,5 +1,5 @@
 /* Put and get under each synchronisation mode, on MPI_COMM_WORLD and MPI_COMM_SELF. */
-#include "cases.h"
+#include "win.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,26 +16,14 @@ struct access {
     enum mode mode;
 };
 
-static MPI_Group group_of(const struct ring *ring, int rank)
-{
-    MPI_Group all, one;
-    MPI_Comm_group(ring->comm, &all);
-    MPI_Group_incl(all, 1, &rank, &one);
-    MPI_Group_free(&all);
-    return one;
-}
-
 static void begin_epoch(const struct access *access)
 {
     const struct ring *ring = access->ring;
     if (access->mode == FENCE) {
         MPI_Win_fence(MPI_MODE_NOPRECEDE, access->window);
     } else if (access->mode == POST_START) {
-        MPI_Group origin = group_of(ring, ring->left), target = group_of(ring, ring->right);
-        MPI_Win_post(origin, 0, access->window);
-        MPI_Win_start(target, 0, access->window);
-        MPI_Group_free(&origin);
-        MPI_Group_free(&target);
+        post_to(ring, ring->left, 0, access->window);
+        start_at(ring, ring->right, 0, access->window);
     } else {
         MPI_Barrier(ring->comm);
         if (access->mode == LOCK_EXCLUSIVE || access->mode == LOCK_SHARED)
@@ -134,6 +122,17 @@ static void use_created_window(const struct ring *ring)
     try_each_mode(&access, exposed);
     MPI_Win_free(&access.window);
     free(exposed);
+}
+
+static void use_window(const struct window *window)
+{
+    const struct ring *ring = &window->ring;
+    try_each_mode(&(struct access){ring, window->win, window->starts[ring->right] + OFFSET, FENCE}, window->memory);
+}
+
+void test_win_modes(void)
+{
+    on_each_flavor(world, ROOM, use_window);
 }
 
 void test_dynamic(void)
