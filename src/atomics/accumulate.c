@@ -100,7 +100,7 @@ static void scatter(struct operation *operation, const char *bytes)
 {
     for (struct batch rest = ((struct fetch *)operation)->batch; rest.bytes;) {
         struct btl_update part = cursor_take(&rest.first, rest.bytes);
-        copy_bytes(part.result, bytes, part.size);
+        copy_bytes(never_null(part.result), bytes, part.size);
         bytes += part.size;
         rest.bytes -= part.size;
     }

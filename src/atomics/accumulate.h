@@ -47,7 +47,7 @@ static ALWAYS_INLINE void action_apply(struct action action, void *place, const 
         memmove(result, place, size);
     if (likely(action.kernel))
         action.kernel(place, place, source, size >> action.shift, NULL);
-    else if (action.writes && !copy_word(place, source, size))
+    else if (action.writes && source && !copy_word(place, source, size))
         memmove(place, source, size);
 }
 

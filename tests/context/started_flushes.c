@@ -8,7 +8,7 @@
 enum { ORIGIN, FIRST, SECOND };
 enum { SIZE = 256 << 10, BRIEF_MS = 20 };
 
-#define SILENT_TARGETS .silent = RANK_BIT(FIRST) | RANK_BIT(SECOND)
+enum { TARGETS = RANK_BIT(FIRST) | RANK_BIT(SECOND) };
 
 static struct exposed exposed;
 static unsigned char pattern[SIZE];
@@ -71,7 +71,7 @@ RANKS_TEST(started_flushes, with_nothing_to_wait_for_finish_in_the_next_progress
     CHECK(btl_done(&done));
 }
 
-RANKS_TEST(started_flushes, wait_for_one_peer_or_for_all, .ranks = 3, SILENT_TARGETS)
+RANKS_TEST(started_flushes, wait_for_one_peer_or_for_all, .ranks = 3, .silent = TARGETS)
 {
     struct btl_completion first = {0}, all = {0};
     set_scene();
@@ -96,7 +96,7 @@ RANKS_TEST(started_flushes, wait_for_one_peer_or_for_all, .ranks = 3, SILENT_TAR
 
 /* With BTL_LOCAL the put's parts end as they leave, and most are made after the flush has begun. The target looks at
  * its memory before it makes any more progress. */
-RANKS_TEST(started_flushes, wait_for_what_was_still_queued, SILENT_TARGETS, .params = NO_LEASES " max_eager=1k")
+RANKS_TEST(started_flushes, wait_for_what_was_still_queued, .silent = TARGETS, .params = NO_LEASES " max_eager=1k")
 {
     struct btl_completion done = {0};
     set_scene();
@@ -194,7 +194,7 @@ RANKS_TEST(started_flushes, leave_an_error_to_its_own_completion_which_explains_
     CHECK(btl_completion_error(me.context, &own.completion)[0]);
 }
 
-RANKS_TEST(started_flushes, can_be_cancelled_alone, SILENT_TARGETS)
+RANKS_TEST(started_flushes, can_be_cancelled_alone, .silent = TARGETS)
 {
     struct btl_completion cancelled = {0}, kept = {0};
     set_scene();
@@ -252,8 +252,8 @@ static void lose_a_peer(void)
 
 Test(started_flushes, report_a_lost_peer_once_and_wait_for_the_others)
 {
-    RUN_RANKS(lose_a_peer, .ranks = 3, SILENT_TARGETS, .victims = RANK_BIT(FIRST), .data = &(bool){false});
-    RUN_RANKS(lose_a_peer, .ranks = 3, SILENT_TARGETS, .victims = RANK_BIT(FIRST), .data = &(bool){true});
+    RUN_RANKS(lose_a_peer, .ranks = 3, .silent = TARGETS, .victims = RANK_BIT(FIRST), .data = &(bool){false});
+    RUN_RANKS(lose_a_peer, .ranks = 3, .silent = TARGETS, .victims = RANK_BIT(FIRST), .data = &(bool){true});
 }
 
 /* The target closes as soon as it has the last put, so its goodbye may be what confirms that. */
