@@ -1,6 +1,7 @@
 /* An input is a series of packets from one peer, each after a prefix that gives its size. Unless the prefix says RAW,
  * the target fills in what a real peer would know: the token, the channel, the next sequence number, and seals. The
  * first prefix also says whether the link is a fabric. */
+#include "atomics/accumulate.h"
 #include "job/agreement.h"
 #include "scene.h"
 #include <stdlib.h>
@@ -172,6 +173,22 @@ static void seed_operations(const struct scene *model)
                 &(struct fault){-ENOMSG, 0, LANE_REQUEST}, "");
 }
 
+static void seed_accumulates(const struct scene *model)
+{
+    const struct key *key = &model->accumulated;
+    const uint64_t updates[] = {entry_word(1, 4), 1, entry_word(key->size - 8, 8), 2};
+    const uint64_t reads[] = {updates[0], updates[2]};
+    const uint8_t codes[] = {BTL_ADD | BTL_FLOAT << CODE_TYPE_SHIFT, BTL_SWAP | BTL_UINT8 << CODE_TYPE_SHIFT};
+    for (size_t i = 0; i < COUNT_OF(codes); i++)
+        for (enum record_kind kind = RECORD_ACCUMULATE; kind <= RECORD_FETCH; kind++)
+            seed_record(LANE_OPERATION, (struct record){kind, codes[i], 1, 8, sizeof updates}, &key->grant.id, updates);
+    seed_record(LANE_OPERATION, (struct record){RECORD_FETCH, CODE_READ, 1, 8, sizeof reads}, &key->grant.id, reads);
+    for (uint64_t answer_size = 0; answer_size <= 8; answer_size += 8)
+        seed_record(LANE_OPERATION, (struct record){RECORD_CALL, 0, 1, sizeof(struct call_head), 4},
+                    &(struct call_head){{key->grant.id, key->base}, key->size, answer_size}, "call");
+    seed_record(LANE_RESULT, (struct record){RECORD_RESULT, 0, model->operations[PENDING_FETCH], 0, 8}, "", "8 bytes");
+}
+
 static void seed_hello(const struct address *peer, uint64_t proc, uint32_t channel, struct greeting greeting)
 {
     _Alignas(8) char hello[256] = {0};
@@ -206,6 +223,7 @@ static void seed_link(bool is_fabric)
     seed_tagged(&model.theirs);
     seed_transfers(&model.theirs);
     seed_operations(&model);
+    seed_accumulates(&model);
     seed_controls(&model.peer->address);
     for (enum lane lane = 0; lane < LANES; lane++)
         for (unsigned kind = 0; kind < RECORD_KINDS; kind++)

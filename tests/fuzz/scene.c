@@ -3,9 +3,10 @@
 enum { CREDITS = 4 };
 
 /* Each buffer is an object of its own, so that ASan sees an access past either end. */
-static _Alignas(8) char writable[256], payload[PAYLOAD_SIZE], buffer[PAYLOAD_SIZE];
+static _Alignas(8) char writable[256], accumulated[256], payload[PAYLOAD_SIZE], buffer[PAYLOAD_SIZE];
 static const _Alignas(8) char read_only[64] = "a write here is a fault";
 static uint64_t got, fetched;
+static char earlier[5], later[3];
 
 static void reply(const struct btl_message *message, void *data)
 {
@@ -18,6 +19,16 @@ static void reply(const struct btl_message *message, void *data)
     if (message->can_reply)
         btl_reply(message, REPLYING_TAG, message->header, message->header_size, message->data, message->size, 0);
     btl_progress(message->context);
+}
+
+/* It touches every byte that a routine may. */
+static int touch_all(void *place, const struct btl_call *call, void *data)
+{
+    (void)data;
+    memset(place, 0, call->size);
+    if (call->answer_size)
+        memset(call->answer, 1, call->answer_size);
+    return memchr(call->request, 0xff, call->request_size) ? -EDOM : 0;
 }
 
 static int gather_with_peer(const void *mine, void *all, size_t size, void *data)
@@ -52,9 +63,12 @@ static void open_regions(struct scene *scene, btl_module *module)
     btl_region *region;
     module->shared.registry.ids = (struct random_source){0}; /* so that ids are the same in every run */
     EXPECT(btl_register(module, (void *)read_only, sizeof read_only, BTL_READ, &region) == 0);
+    EXPECT(btl_register(module, accumulated, sizeof accumulated, BTL_ACCUMULATE | BTL_ATOMIC, &region) == 0);
+    scene->accumulated = region->key;
     EXPECT(btl_register(module, writable, sizeof writable, BTL_READ | BTL_WRITE | BTL_ATOMIC, &region) == 0);
     scene->ours = scene->theirs = region->key;
     scene->theirs.size = PAYLOAD_SIZE;
+    scene->theirs.access |= BTL_ACCUMULATE;
     scene->theirs.ways |= WAY_CROSS_MEMORY;
     scene->theirs.grant.generation = 0;
     scene->theirs.seal = key_seal(&scene->theirs, scene->peer->owner);
@@ -89,6 +103,10 @@ static void post_operations(struct scene *scene, const struct channel *channel)
     EXPECT(btl_get(context, scene->peer, &got, sizeof got, key->base, key, 0, completion) == 0);
     EXPECT(btl_atomic(context, scene->peer, BTL_ADD, BTL_UINT64, &got, &fetched, key->base, key, 0, completion) == 0);
     EXPECT(btl_send_any(context, scene->peer, 0, NULL, 0, payload, sizeof payload, 0, completion) == 0);
+    const struct btl_update reads[] = {{NULL, earlier, key->base, sizeof earlier},
+                                       {NULL, later, key->base, sizeof later}};
+    EXPECT(btl_accumulatev(context, scene->peer, BTL_ADD, BTL_UINT8, reads, COUNT_OF(reads), key, 0, completion) == 0);
+    EXPECT(btl_flush_start(context, scene->peer, completion) == 0);
     EXPECT(btl_progress(context) >= 0 && operations_of(channel)->count == PENDINGS);
     const struct operation *operation = operations_of(channel)->all;
     for (size_t i = 0; i < PENDINGS; i++, operation = operation->next)
@@ -132,6 +150,7 @@ void scene_open(struct scene *scene)
     btl_module *module = join(scene);
     EXPECT(btl_set_handler(module, REPLYING_TAG, reply, NULL) == 0);
     EXPECT(btl_set_announce_handler(module, ANNOUNCING_TAG, reply, NULL) == 0);
+    EXPECT(btl_set_routine(module, 0, touch_all, NULL) == 0);
     open_regions(scene, module);
     struct channel *channel = open_channel(scene);
     post_operations(scene, channel);

@@ -11,14 +11,23 @@ enum { REPLYING_TAG = 1, ANNOUNCING_TAG, PAYLOAD_SIZE = 256 << 10 };
 enum { MATCHED_OFFER = 7, UNMATCHED_OFFER };
 
 /* The pending operations, in the order in which they are posted. */
-enum pending { PENDING_SEND, PENDING_GET, PENDING_ATOMIC, PENDING_LARGE, PENDINGS };
+enum pending {
+    PENDING_SEND,
+    PENDING_GET,
+    PENDING_ATOMIC,
+    PENDING_LARGE,
+    PENDING_LIST,
+    PENDING_FETCH,
+    PENDING_FLUSH,
+    PENDINGS
+};
 
 struct scene {
     btl_job *job;
     struct worker *worker;
     btl_endpoint *peer;
     uint32_t channel;
-    struct key ours, theirs;
+    struct key ours, accumulated, theirs;
     uint16_t operations[PENDINGS]; /* their ids on the wire */
     struct btl_completion completion;
     struct tag_receive posted_receive;
