@@ -18,7 +18,7 @@ static void fence_in_rounds(const struct window *window)
             usleep(2000);
         for (int rank = 0; rank < ring->ranks; rank++)
             write_long(window, rank, row + ring->rank, &round);
-        MPI_Win_fence(round == ROUNDS ? MPI_MODE_NOSUCCEED | MPI_MODE_NOPUT : round % 2 * MPI_MODE_NOSTORE, window->win);
+        MPI_Win_fence(round == ROUNDS ? MPI_MODE_NOSUCCEED | MPI_MODE_NOPUT : row ? MPI_MODE_NOSTORE : 0, window->win);
         for (int rank = 0; rank < ring->ranks; rank++)
             REQUIRE(own[row + rank] == round, "round %ld has %ld from rank %d", round, own[row + rank], rank);
     }

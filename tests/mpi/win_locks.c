@@ -1,6 +1,7 @@
 /* What locks keep apart, and whom they let in. */
 #include "win.h"
 #include <string.h>
+#include <unistd.h>
 
 enum { ROW = 2000, ROOM = ROW * sizeof(long), TURNS = 12 };
 
@@ -215,8 +216,34 @@ static void starve_nobody(const struct window *window)
     come_through_a_crowd(window, MPI_LOCK_EXCLUSIVE, MPI_LOCK_EXCLUSIVE);
 }
 
+/* Ranks 0 and 1 are in MPI_Win_lock_all, and a writer waits for each. Each then needs the other's lock, and must not
+ * stay behind the writer for ever. */
+static void pass_waiting_writers(void)
+{
+    struct window window = window_open(world, CREATED, sizeof(long));
+    if (world.rank < 2)
+        MPI_Win_lock_all(0, window.win);
+    MPI_Barrier(world.comm);
+    if (world.rank < 2) {
+        usleep(100000);
+        REQUIRE(read_long(&window, !world.rank, 0) == 0, "a writer entered beside MPI_Win_lock_all");
+        MPI_Sendrecv(NULL, 0, MPI_BYTE, !world.rank, 0, NULL, 0, MPI_BYTE, !world.rank, 0, world.comm,
+                     MPI_STATUS_IGNORE);
+        MPI_Win_unlock_all(window.win);
+    } else if (world.rank < 4) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, world.rank - 2, 0, window.win);
+        write_long(&window, world.rank - 2, 0, &(long){1});
+        MPI_Win_unlock(world.rank - 2, window.win);
+    }
+    window_meet(&window);
+    REQUIRE(*longs_of(&window) == (world.rank < 2), "a writer never came in");
+    window_close(&window);
+}
+
 /* An unfair lock makes this run until the deadline. */
 void test_win_fairness(void)
 {
     on_each_flavor(world, 2 * sizeof(long), starve_nobody);
+    if (world.ranks >= 4)
+        pass_waiting_writers();
 }

@@ -81,7 +81,7 @@ try_short_windows() {
         win_checker_resets
     try pml tcp 2 windows win_threads win_checker win_absent win_stopped
     [ -z "$openmpi5" ] || return 0
-    try pml tcp 2 packets win_short_epochs 1200
+    try pml tcp 2 packets win_short_epochs 1100
     try pml tcp 2 window_loss wait
     try pml tcp 2 strict verbs win_checker win_flushes
 }
@@ -105,7 +105,7 @@ try_all_windows() {
             try pml "$each_link" 3 window_loss "$call"
         done
     done
-    try pml tcp 2 packets win_short_epochs 1200
+    try pml tcp 2 packets win_short_epochs 1100
     try pml tcp 2 packets win_local_flushes 400
     try pml apart 3 windows win_checker_resets
     try pml apart 3 uneven host1:2,host2:1 win_threads win_checker_resets
