@@ -227,6 +227,41 @@ static void *act(void *argument)
     return NULL;
 }
 
+/* The rounds spend little of their time inside accumulates, so a missing lock would seldom show. Here all do nothing
+ * else for a while, on the same arrays of rank 0. */
+static void *crowd(void *argument)
+{
+    struct actor *actor = argument;
+    const enum element elements[] = {INT, LONG_DOUBLE};
+    const MPI_Datatype types[] = {MPI_INT, MPI_LONG_DOUBLE};
+    for (int i = 0; i < LENGTH(elements); i++) {
+        union cells *ones = &actor->accesses[i].operands;
+        int array = ELEMENTS + (int)elements[i];
+        MPI_Aint place = run.window->starts[0] + array * (MPI_Aint)sizeof *ones;
+        long times = 0;
+        for (int cell = 0; cell < CELLS; cell++)
+            store(ones, elements[i], cell, 1);
+        for (double end = MPI_Wtime() + 0.1; MPI_Wtime() < end;) {
+            MPI_Accumulate(ones, CELLS, types[i], 0, place, CELLS, types[i], MPI_SUM, run.window->win);
+            MPI_Accumulate(ones, 1, types[i], 0, place, 1, types[i], MPI_SUM, run.window->win);
+            if (++times % 16 == 0)
+                MPI_Win_flush(0, run.window->win);
+        }
+        for (int cell = 0; cell < CELLS; cell++)
+            actor->tallies[0][array][cell][0] += cell ? times : 2 * times;
+    }
+    return NULL;
+}
+
+static void run_actors(struct actor *actors, void *(*part)(void *))
+{
+    for (int i = 1; i < run.threads; i++)
+        REQUIRE(pthread_create(&actors[i].thread, NULL, part, &actors[i]) == 0, "cannot start a thread");
+    part(actors);
+    for (int i = 1; i < run.threads; i++)
+        pthread_join(actors[i].thread, NULL);
+}
+
 static void check_totals(struct actor *actors)
 {
     enum { EACH = ARRAYS * CELLS * 2 };
@@ -258,17 +293,17 @@ static void check_window(const struct window *window)
     snprintf(setting + strlen(setting), sizeof setting - strlen(setting), ", seed %lu", seed);
     run.window = window;
     memset(run.model, 0, sizeof run.model);
+    for (int i = 0; i < run.threads; i++)
+        actors[i].random =
+            (((seed * FLAVORS + window->flavor) * MOST_RANKS + world.rank) * THREADS + i) * 0x9e3779b97f4a7c15;
     if (run.threads > 1)
         MPI_Win_lock_all(0, window->win);
-    for (int i = 0; i < run.threads; i++) {
-        actors[i].random = (((seed * FLAVORS + window->flavor) * MOST_RANKS + world.rank) * THREADS + i) * 0x9e3779b97f4a7c15;
-        REQUIRE(i == 0 || pthread_create(&actors[i].thread, NULL, act, &actors[i]) == 0, "cannot start a thread");
-    }
-    act(actors);
-    for (int i = 1; i < run.threads; i++)
-        pthread_join(actors[i].thread, NULL);
-    if (run.threads > 1)
-        MPI_Win_unlock_all(window->win);
+    run_actors(actors, act);
+    MPI_Barrier(world.comm);
+    if (run.threads == 1)
+        MPI_Win_lock_all(0, window->win);
+    run_actors(actors, crowd);
+    MPI_Win_unlock_all(window->win);
     check_totals(actors);
     free(actors);
 }
