@@ -82,13 +82,19 @@ struct btl_connection {
 
 /** Connects to a server that listens at HOST:PORT.
  *
- * Set `connection->size`, and `key` and `data` if wanted; those are free on return. With a NULL `completion` the call
- * makes progress until it is done. Otherwise it returns at once, and `connection` stays in use until the completion
- * finishes. `timeout_ms` is in milliseconds, and a negative one means no limit. A name is looked up during the call,
- * and its addresses are tried in turn. `data` and the module's address go only to a server that has proved the key.
+ * Set `connection->size`, and `key` and `data` if wanted; those are free on return. `timeout_ms` is in milliseconds,
+ * covers the look-up of a name, and means no limit if it is negative. A name's addresses are tried in turn. `data` and
+ * the module's address go only to a server that has proved the key. `connection->endpoint` is the caller's until
+ * btl_disconnect, btl_delete_procs or btl_close.
  *
- * `connection->endpoint` is as from btl_add_procs, and the caller's until btl_delete_procs or btl_close. Delete
+ * With a NULL `completion` the call makes progress until it is done, and the endpoint is as from btl_add_procs. Delete
  * one that has failed before connecting to its server again.
+ *
+ * With a completion the call never blocks, and `connection` stays in use until that finishes. The endpoint is there on
+ * return, and is a connection of its own, for which the server gets a new endpoint too. Sends and receives on it queue
+ * until the server has accepted; calls that take a key must wait for the completion. If the connect fails, what has
+ * queued fails too, and `connection->endpoint` becomes NULL during the caller's progress. A copy of it stays valid, as
+ * a failed endpoint, until 256 more connects have failed, or for as long as it is retained.
  *
  * Errors: -ECONNREFUSED when nobody listens, or the server takes no more strangers; -EACCES for a wrong key; the error
  * with which the server's handler refuses; -ETIME when the time ran out; -EHOSTUNREACH for an unknown name; -EPROTO
@@ -104,5 +110,26 @@ struct btl_connection {
  */
 BTL_API int btl_connect(btl_context *context, const char *address, struct btl_connection *connection, int timeout_ms,
                         struct btl_completion *completion);
+
+/** Leaves one peer in good order, and deletes its endpoint.
+ *
+ * What any context has posted to the peer is confirmed first, for up to `close_timeout`. Then the endpoint fails with
+ * -ESHUTDOWN on both sides, whose error handlers hear of it, and both free what they held. Either side may make the
+ * call, for any peer outside its job. The caller must not use the endpoint afterwards, unless it has retained it.
+ *
+ * An endpoint that several calls of btl_connect have given is counted: only the last btl_disconnect ends it.
+ *
+ * With a NULL `completion` the call makes progress until it is done. Otherwise it returns at once.
+ *
+ * Errors, after which the endpoint is deleted all the same: the status of a peer that was lost; -ETIMEDOUT when it has
+ * not confirmed everything in time. Also -EINVAL for the module's own endpoint or a rank of its job, and -EDEADLK for a
+ * call that would block inside a handler or callback.
+ *
+ * Example:
+ *     status = btl_send(context, endpoint, 1, "bye", 3, BTL_QUEUE);
+ *     if (status == 0)
+ *         status = btl_disconnect(context, endpoint, NULL);
+ */
+BTL_API int btl_disconnect(btl_context *context, btl_endpoint *endpoint, struct btl_completion *completion);
 
 #endif

@@ -111,9 +111,18 @@ struct btl_endpoint_counters {
  */
 BTL_API int btl_get_endpoint_counters(btl_endpoint *endpoint, struct btl_endpoint_counters *counters);
 
+/** Gives a peer's address, so that a third process can pass it to btl_add_procs.
+ *
+ * The bytes last as long as the endpoint. Whoever gets them may send to the peer as one that it has shown its address
+ * itself, so hand them only to those whom you trust as the peer trusts you.
+ *
+ * Errors: -EPERM for a server that was reached by btl_connect, since only its listener may let others in. */
+BTL_API int btl_endpoint_address(const btl_endpoint *endpoint, struct btl_address *address);
+
 /** Gives the proc of an endpoint's peer.
  *
- * Returns the peer's 64-bit id, which in a job is its rank; or 0 for a NULL endpoint. */
+ * Returns the peer's 64-bit id, which in a job is its rank; UINT64_MAX while btl_connect has yet to learn it; or 0
+ * for a NULL endpoint. */
 BTL_API uint64_t btl_endpoint_proc(const btl_endpoint *endpoint);
 
 /** Tells whether a peer has failed.
@@ -124,12 +133,12 @@ BTL_API uint64_t btl_endpoint_proc(const btl_endpoint *endpoint);
  *
  * Returns 0 while the peer is taken to be alive, or else its status, which is one of the errors below.
  *
- * Errors: -ESHUTDOWN, the peer closed; -ECONNRESET, it died, restarted, gave us up, or could not be reached for
- * `reconnect_timeout`; -ECONNREFUSED, it takes no more strangers; -ETIMEDOUT, it owed an answer and gave no sign of
- * life for `peer_timeout`; -EIO, the provider failed, or lost a packet that resending did not bring; -EMFILE, it or we
- * ran out of descriptors; -ECANCELED, the job was aborted; -ECONNABORTED, we called btl_endpoint_abort; -EPROTO, it
- * sent a malformed result; -ENOMEM, there was no memory to take in or answer what it sent; -ENOBUFS, it was never
- * added, and sent more than `client_memory` allows. */
+ * Errors: -ESHUTDOWN, the peer closed, or either side disconnected; -ECONNRESET, it died, restarted, gave us up, or
+ * could not be reached for `reconnect_timeout`; -ECONNREFUSED, it takes no more strangers; -ETIMEDOUT, it owed an
+ * answer and gave no sign of life for `peer_timeout`; -EIO, the provider failed, or lost a packet that resending did
+ * not bring; -EMFILE, it or we ran out of descriptors; -ECANCELED, the job was aborted; -ECONNABORTED, we called
+ * btl_endpoint_abort; -EPROTO, it sent a malformed result; -ENOMEM, there was no memory to take in or answer what it
+ * sent; -ENOBUFS, it was never added, and sent more than `client_memory` allows. */
 BTL_API int btl_endpoint_status(const btl_endpoint *endpoint);
 
 /** Gives the place in an endpoint where the caller may keep a pointer of its own.

@@ -10,6 +10,7 @@ extern const struct protocol service_protocol;
 /* The client's address and its data follow. */
 struct service_request {
     uint32_t address_size, data_size;
+    uint64_t session; /* the client's, or 0 */
     struct dead_tickets dead_tickets;
 };
 
@@ -32,8 +33,9 @@ union service_message {
 
 _Static_assert(sizeof(union service_message) <= LARGEST_SEALED, "a message can be sealed");
 
-static inline void service_add_dead_tickets(union service_message *message, struct dead_tickets dead_tickets)
+static inline void service_introduce(union service_message *message, uint64_t session, struct dead_tickets dead_tickets)
 {
+    message->request.session = session;
     message->request.dead_tickets = dead_tickets;
 }
 

@@ -20,6 +20,13 @@ int channel_start(struct channel *channel)
     return 0;
 }
 
+void channel_restart(struct channel *channel, unsigned far_context)
+{
+    channel->far_context = (uint16_t)far_context;
+    transmit_init(channel);
+    receive_widen(channel);
+}
+
 void channel_set_state(struct channel *channel, enum channel_state state)
 {
     channel->state = state;

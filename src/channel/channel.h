@@ -63,6 +63,8 @@ struct channel {
 /* channel.c. A zeroed channel is first told whom it joins. Once it has a route it is started, in CHANNEL_OPENING. */
 void channel_init(struct channel *channel, struct worker *worker, struct btl_endpoint *endpoint, unsigned far_context);
 int channel_start(struct channel *channel);
+/* For a channel that has sent nothing yet, and has been given another route. */
+void channel_restart(struct channel *channel, unsigned far_context);
 void channel_set_state(struct channel *channel, enum channel_state state);
 /* Fails a channel and its endpoint, for the stated cause. It only marks them, so it is safe at any depth. */
 COLD void channel_fail(struct channel *channel, int status);
@@ -150,6 +152,11 @@ static inline bool channel_takes_records(const struct channel *channel)
 static inline bool channel_has_failed(const struct channel *channel)
 {
     return channel->state >= CHANNEL_FAILED;
+}
+
+static inline bool channel_has_tag_state(const struct channel *channel)
+{
+    return channel->tag.opaque[0];
 }
 
 static inline bool channel_holds_acks(const struct channel *channel)

@@ -35,9 +35,10 @@ void worker_refill_reserve(struct worker *worker)
         pool->answer_room = (unsigned)worker->shared->params.backlog + 1;
 }
 
+/* An early packet names its sender by proc, which does not tell one session from another. */
 static COLD bool may_send_early(const struct channel *channel, enum lane lane)
 {
-    return channel->transmit.in_place && channel->state == CHANNEL_OPENING &&
+    return channel->transmit.in_place && channel->state == CHANNEL_OPENING && !channel->endpoint->name.session &&
            !(channel->transmit.pending & SEND_GREETINGS) &&
            channel->transmit.lanes[lane].sent < min_u64(channel->worker->shared->params.credits, EARLY_PACKETS);
 }

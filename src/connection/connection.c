@@ -11,7 +11,8 @@ enum {
     MOST_REFUSING = 64,
 };
 
-/* Makes a channel in CHANNEL_OPENING. It takes over the caller's hold on the endpoint, whatever the result. */
+/* Makes a channel in CHANNEL_OPENING. It takes over the caller's hold on the endpoint, whatever the result. With no
+ * `names` it waits for the endpoint's address. */
 static int create(struct worker *worker, struct btl_endpoint *endpoint, unsigned far_context,
                   const struct port_names *names, const struct hello *hello, struct channel **created)
 {
@@ -20,7 +21,8 @@ static int create(struct worker *worker, struct btl_endpoint *endpoint, unsigned
     if (connection) {
         *created = &connection->channel;
         channel_init(*created, worker, endpoint, far_context);
-        if ((status = paths_open(*created, names, hello)) < 0 || (status = channel_start(*created)) < 0)
+        if ((status = names ? paths_open(*created, names, hello) : paths_open_waiting(*created)) < 0 ||
+            (status = channel_start(*created)) < 0)
             paths_close(*created);
     }
     if (status < 0) {
@@ -30,6 +32,8 @@ static int create(struct worker *worker, struct btl_endpoint *endpoint, unsigned
     }
     connection->close_deadline = NEVER;
     keepalive_init(*created);
+    if (load_acquire(&endpoint->is_leaving))
+        connection_begin_leaving(*created);
     return 0;
 }
 
@@ -40,13 +44,21 @@ int connection_reach(struct worker *worker, struct btl_endpoint *endpoint, unsig
     int status = endpoint_check(endpoint);
     if (status < 0)
         return status;
-    LL_SEARCH_SCALAR2(channels_to(worker, endpoint), *channel, far_context, receiver, lists.sibling);
-    if (*channel)
-        return 0;
+    /* Another thread may have learned the address just now, so `receiver` may be one of the stand-in's. */
+    bool is_pending = endpoint_is_pending(endpoint);
+    struct channel *first = channels_to(worker, endpoint);
+    if (first && channel_is_waiting(first) && !is_pending)
+        connection_end_waiting(first);
+    receiver = is_pending ? receiver : receiver % endpoint->address.receivers;
+    LL_SEARCH_SCALAR2(first, *channel, far_context, receiver, lists.sibling);
+    if (*channel || (is_pending && (*channel = first)))
+        return endpoint_check(endpoint);
     if (worker->closing)
         return fail(-ESHUTDOWN, "the module is closing");
-    struct port_names names = address_names(&endpoint->address, receiver);
     endpoint_hold(endpoint);
+    if (is_pending)
+        return create(worker, endpoint, receiver, NULL, NULL, channel);
+    struct port_names names = address_names(&endpoint->address, receiver);
     if ((status = create(worker, endpoint, receiver, &names, NULL, channel)) == -ECONNRESET) {
         endpoint_fail(endpoint, status);
         return endpoint_explain(endpoint);
@@ -71,6 +83,7 @@ struct greeting connection_greeting(struct channel *channel, const struct path *
     struct connection *connection = connection_of(channel);
     struct greeting greeting = {.token = channel->transmit.header.token,
                                 .owner = channel->endpoint->owner,
+                                .session = endpoint_far_session(channel->endpoint),
                                 .connection = path->route->connection,
                                 .flags = connection->has_cut ? GREETING_CUT : 0U,
                                 .channel = channel->id,
@@ -172,13 +185,19 @@ static void accept_hello(struct worker *worker, const struct packet_header *head
      * packets go with it, as those of a peer that has died may. */
     if (hello->address->host == peers->self->address.host && process_has_exited(hello->address->pid))
         return;
-    int status = worker->closing ? -ESHUTDOWN : peers_meet(peers, hello->address, hello->greeting.token, &endpoint);
+    int status = worker->closing
+                     ? -ESHUTDOWN
+                     : peers_meet(peers, hello->address, hello->greeting.token, hello->greeting.session, &endpoint);
+    if (status == -EAGAIN)
+        return;
     if (status < 0) {
         worker_count(worker, COUNT_packets_dropped, hello->greeting.token != worker->token);
         if (status != -ENOMEM)
             refuse_hello(worker, hello, status);
         return;
     }
+    if ((channel = channels_to(worker, endpoint)) && channel_is_waiting(channel))
+        connection_end_waiting(channel);
     LL_SEARCH_SCALAR2(channels_to(worker, endpoint), channel, far_context, hello->greeting.context, lists.sibling);
     if (channel)
         endpoint_release(endpoint);
@@ -224,65 +243,6 @@ bool connection_take_welcome(struct channel *channel, const struct packet_header
     else
         resume(channel, greeting);
     return true;
-}
-
-bool connection_take_goodbye(struct channel *channel, const struct packet_header *header)
-{
-    if (!channel_take_flow(channel, header))
-        return false;
-    if (channel->state == CHANNEL_OPEN)
-        channel_send_now(channel, SEND_GOODBYE);
-    endpoint_note_goodbye(channel->endpoint);
-    channel_fail(channel, fail(-ESHUTDOWN, "it has closed"));
-    return true;
-}
-
-bool connection_has_work(const struct channel *channel)
-{
-    const struct rx_queue *requests = &channel->receive.lanes[LANE_REQUEST];
-    return !channel_has_failed(channel) &&
-           (channel_has_own_operations(channel) || channel_has_transfers(channel) || channel_is_unconfirmed(channel) ||
-            channel->transmit.lanes[LANE_RESULT].queued ||
-            (channel->lists.is_holding && requests->next_to_read != requests->next_to_arrive));
-}
-
-void connection_close(struct channel *channel, uint64_t now, bool last_chance)
-{
-    struct connection *connection = connection_of(channel);
-    const struct shared_state *shared = channel->worker->shared;
-    bool is_self = channel->endpoint == shared->peers.self;
-    /* A goodbye must not overtake a result, so results are confirmed first, if the peer is quick about it. */
-    if (connection->close_deadline == NEVER && !is_self) {
-        /* The peer gets a moment to return our goodbye: closing a socket with unread input can undo our last packets.
-         */
-        connection->close_deadline = now + CHECK_PERIOD;
-        channel_ask(channel, LANE_RESULT);
-    }
-    bool is_broken = channel->state == CHANNEL_REOPENING ||
-                     (channel->transmit.keeps && channel->transmit.stalled && channel_knows_peer(channel));
-    if (is_broken && !is_self && !connection->close_is_extended) {
-        connection->close_is_extended = true;
-        connection->close_deadline += GREETING_TIME;
-    }
-    bool late = last_chance || now >= connection->close_deadline;
-    /* A goodbye that a reset swallows would make our close look like a death. So it is repeated, and a connection that
-     * is being made anew gets more time. */
-    bool repeats = channel->state == CHANNEL_CLOSING && channel->transmit.keeps &&
-                   now - connection->goodbye_at >= CHECK_PERIOD / 4;
-    bool ready = !connection_has_work(channel) &&
-                 channel_acknowledged(channel, LANE_RESULT) == channel->transmit.lanes[LANE_RESULT].made;
-    if (repeats || (channel->state == CHANNEL_OPEN && (ready || late) && !is_self)) {
-        connection->goodbye_at = now;
-        channel_set_state(channel, CHANNEL_CLOSING);
-        channel_send_now(channel, SEND_GOODBYE);
-    }
-    if (!late && !is_self)
-        return;
-    if (connection_has_work(channel))
-        channel_fail(channel, fail(-ETIMEDOUT, "it did not answer within close_timeout, %" PRIu64 " ms",
-                                   shared->params.close_timeout / MILLISECOND));
-    else
-        channel_fail(channel, fail(-ESHUTDOWN, "our own module has closed"));
 }
 
 /* These errors say that the request or this process is at fault, and not the way to the peer. */
@@ -335,6 +295,8 @@ bool connection_clean_up(struct channel *channel)
     if (channel->state == CHANNEL_CLOSED)
         return false;
     channel_set_state(channel, CHANNEL_CLOSED);
+    connection_mark_drained(channel);
+    endpoint_note_channel_end(channel->endpoint);
     channel_pass_error_to_worker(channel);
     operations_fail(channel);
     channel_drop_packets(channel);

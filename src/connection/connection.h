@@ -1,5 +1,5 @@
-/* The life of a channel's connection. docs/architecture.md has the diagram, and connection.c every transition but
- * channel_fail. */
+/* The life of a channel's connection. docs/architecture.md has the diagram, and connection.c and goodbye.c every
+ * transition but channel_fail. */
 #pragma once
 #include "connection/keepalive.h"
 #include "connection/path.h"
@@ -17,6 +17,8 @@ struct connection {
     bool is_excused;    /* the peer has said that it did */
     uint64_t let_go_by; /* see connection_reclaim_buffers; 0 until that is first called */
     bool close_is_extended;
+    bool is_drained;         /* see `undrained` in the endpoint */
+    uint64_t leave_by;       /* after btl_disconnect, when we stop waiting for confirmations; and otherwise 0 */
     uint64_t goodbye_at;     /* when we last said it */
     uint64_t close_deadline; /* NEVER until our module's close has come to this channel */
 };
@@ -58,10 +60,20 @@ bool connection_take_welcome(struct channel *channel, const struct packet_header
                              const struct greeting *greeting);
 bool connection_take_goodbye(struct channel *channel, const struct packet_header *header);
 
-/* Whether close must go on waiting for this channel's traffic. */
+/* waiting.c */
+int paths_open_waiting(struct channel *channel);
+bool channel_is_waiting(const struct channel *channel);
+/* Call it once the endpoint is no longer pending. */
+void connection_end_waiting(struct channel *channel);
+
+/* goodbye.c. Whether close must go on waiting for this channel's traffic. */
 bool connection_has_work(const struct channel *channel);
 /* One step of an orderly close. Call it between turns until the channel has failed; `last_chance` makes it fail now. */
 void connection_close(struct channel *channel, uint64_t now, bool last_chance);
+void connection_begin_leaving(struct channel *channel);
+/* One step of btl_disconnect. Returns whether the next should follow at once; otherwise the keepalive calls for it. */
+bool connection_leave(struct channel *channel);
+void connection_mark_drained(struct channel *channel);
 
 /* Takes an error of the link's on a path, with its cause stated. The connection is made again if that may help, and
  * otherwise the channel fails. */
@@ -97,8 +109,8 @@ bool worker_serve(struct worker *worker);
 /* Does worker_serve outside a turn. It frees no channel, since the caller may be a handler that uses one. */
 bool worker_serve_between_turns(struct worker *worker);
 
-/* Fails the channels whose endpoints another context has failed. */
-void worker_notice_failures(struct worker *worker);
+/* Has the channels follow their endpoints, which another context may have failed, connected or begun to leave. */
+void worker_notice_changes(struct worker *worker);
 
 void worker_dump(struct worker *worker, FILE *stream);
 

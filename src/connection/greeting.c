@@ -55,7 +55,7 @@ void greetings_send(struct channel *channel)
 
 void channel_wake_peer(struct channel *channel)
 {
-    if (!channel_is_open(channel)) {
+    if (!channel_is_open(channel) && !channel_is_waiting(channel)) {
         path_greet(channel, paths_of(channel)->primary, SEND_HELLO);
         greetings_send(channel);
     }

@@ -210,7 +210,12 @@ void worker_keepalive(struct worker *worker, uint64_t elapsed)
     uint64_t now = liveness_of(worker)->now += min_u64(elapsed, 5 * CHECK_PERIOD);
     liveness_of(worker)->is_calm = true;
     IDS_FOREACH(channels, channel) {
-        if (channel_has_failed(channel) || (now < keepalive_of(channel)->due && !has_traffic(channel)))
+        if (connection_of(channel)->leave_by && !channel_has_failed(channel)) {
+            channel_mark_busy(channel);
+            liveness_of(worker)->is_calm = false;
+        }
+        if (channel_has_failed(channel) || channel_is_waiting(channel) ||
+            (now < keepalive_of(channel)->due && !has_traffic(channel)))
             continue;
         check(channel);
         /* The more channels a context has, the more seldom it checks the idle ones, which bounds their cost. */

@@ -41,7 +41,7 @@ struct keepalive {
 struct liveness {
     uint64_t now;                        /* the keepalive's clock, which stands still while nobody makes progress */
     bool is_calm;                        /* the last round of checks found nothing that the next must look at soon */
-    unsigned failures_seen;              /* the peer table's count, when we last looked for failed endpoints */
+    unsigned changes_seen;               /* the peer table's count, when we last looked at our endpoints */
     unsigned refusing;                   /* channels that exist only to refuse a hello */
     struct pending_error port_error;     /* why a port cannot take new peers, until that has been reported */
     uint64_t port_failed_at[LINK_KINDS]; /* or 0 */

@@ -161,6 +161,19 @@ int paths_open(struct channel *channel, const struct port_names *names, const st
     return 0;
 }
 
+int paths_begin_with(struct channel *channel, struct link_route *route)
+{
+    struct paths *paths = paths_of(channel);
+    if (!(paths->all = malloc(sizeof *paths->all))) {
+        route->ops->disconnect(route);
+        return fail_memory();
+    }
+    paths->all[paths->count++] = (struct path){.route = route, .asked_at = NEVER, .outlived_at = NEVER};
+    worker_add_routes(channel->worker, route, 1);
+    channel_set_route(channel, route);
+    return 0;
+}
+
 void paths_close(struct channel *channel)
 {
     disconnect(channel->worker, paths_of(channel)->rma);

@@ -63,6 +63,8 @@ struct paths {
 
 /* Makes a route for each way to a port. `hello`, unless NULL, is the one that makes the channel. */
 int paths_open(struct channel *channel, const struct port_names *names, const struct hello *hello);
+/* Gives a new channel one path, on a route that it takes over whatever the result. */
+int paths_begin_with(struct channel *channel, struct link_route *route);
 void paths_close(struct channel *channel);
 
 /* Has a greeting sent on a path, by the next worker_serve. */

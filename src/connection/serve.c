@@ -47,6 +47,8 @@ static bool serve(struct channel *channel, bool *moved)
     }
     if (operations_of(channel)->flush.started)
         channel_end_flushes(channel);
+    if (unlikely(connection_of(channel)->leave_by) && !channel_has_failed(channel))
+        again |= connection_leave(channel);
     stalled |= transmit->stalled;
     if (transmit->pending)
         channel_send_statuses(channel);
@@ -89,14 +91,18 @@ bool worker_serve_between_turns(struct worker *worker)
     return moved;
 }
 
-void worker_notice_failures(struct worker *worker)
+void worker_notice_changes(struct worker *worker)
 {
     struct channel *channel;
-    liveness_of(worker)->failures_seen = atomic_load(&worker->shared->peers.failures);
+    liveness_of(worker)->changes_seen = atomic_load(&worker->shared->peers.changes);
     IDS_FOREACH(&worker->channels.by_index, channel) {
         int status = load_acquire(&channel->endpoint->status);
-        if (status && status != -ESHUTDOWN)
+        if (status && (status != -ESHUTDOWN || channel_is_waiting(channel)))
             channel_fail(channel, status);
+        if (channel_is_waiting(channel) && !channel_has_failed(channel) && !endpoint_is_pending(channel->endpoint))
+            connection_end_waiting(channel);
+        if (load_acquire(&channel->endpoint->is_leaving))
+            connection_begin_leaving(channel);
     }
     worker_tick(worker);
 }

@@ -237,6 +237,8 @@ enum hold context_visit(struct btl_context *context);
  * never does. */
 enum hold context_visit_patiently(struct btl_context *context);
 
+/* Has every context look at the peer table soon, and the caller's, which is locked, at once. */
+void context_announce_change(struct btl_context *context);
 /* Has a context take up a link or rails that have opened since it was made. */
 int context_open_ports(struct btl_context *context);
 /* Flushes every context that is not private, and returns the first error. */
@@ -372,6 +374,8 @@ int context_add_watch(struct btl_context *context, struct watch *watch, bool cal
 int watch_descriptor(struct watch *watch, int descriptor, unsigned events);
 void watch_until(struct watch *watch, uint64_t deadline);
 void watch_remove(struct watch *watch);
+/* Has the next turn that may run handlers call `serve`. After an error the watch is as it was. */
+int watch_hand_to_program(struct watch *watch, void (*serve)(struct watch *watch, enum watch_event event));
 unsigned context_serve_watches(struct btl_context *context);
 void context_end_watches(struct btl_context *context);
 

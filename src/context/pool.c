@@ -224,3 +224,14 @@ int btl_context_destroy(btl_context *context)
     lock_leave(&context->lock, hold);
     return set_error(status);
 }
+
+void context_announce_change(struct btl_context *context)
+{
+    struct pool *pool = context->pool;
+    worker_notice_changes(&context->worker);
+    context_rouse(context, false);
+    for (unsigned i = 0; i < load_acquire(&pool->count); i++)
+        if (pool->contexts[i] != context)
+            context_send_for_waiter(pool->contexts[i]);
+    background_look_again(pool);
+}

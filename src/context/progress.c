@@ -106,8 +106,8 @@ static ALWAYS_INLINE unsigned take_in(struct btl_context *context, unsigned turn
         context->clock_skips--;
     else if (!hurries)
         moved += keep_time(context, turn);
-    if (unlikely(load_relaxed(&worker->shared->peers.failures) != liveness_of(worker)->failures_seen))
-        worker_notice_failures(worker);
+    if (unlikely(load_relaxed(&worker->shared->peers.changes) != liveness_of(worker)->changes_seen))
+        worker_notice_changes(worker);
     return moved;
 }
 

@@ -4,20 +4,27 @@
 
 enum { EVENTS_PER_TURN = 64 };
 
+static int open_watches(struct btl_context *context, struct watches *watches)
+{
+    if (context->worker.closing)
+        return fail(-ESHUTDOWN, "the module is closing");
+    if (watches->epoll >= 0)
+        return 0;
+    watches->epoll = epoll_create1(EPOLL_CLOEXEC);
+    if (watches->epoll >= 0 && context_extend_descriptor(context, watches->epoll) == 0)
+        return 0;
+    int status = fail_errno("making an epoll");
+    close_descriptor(&watches->epoll);
+    return status;
+}
+
 int context_add_watch(struct btl_context *context, struct watch *watch, bool calls_program,
                       void (*serve)(struct watch *watch, enum watch_event event))
 {
     struct watches *watches = &context->watches[calls_program];
-    if (context->worker.closing)
-        return fail(-ESHUTDOWN, "the module is closing");
-    if (watches->epoll < 0) {
-        watches->epoll = epoll_create1(EPOLL_CLOEXEC);
-        if (watches->epoll < 0 || context_extend_descriptor(context, watches->epoll) < 0) {
-            int status = fail_errno("making an epoll");
-            close_descriptor(&watches->epoll);
-            return status;
-        }
-    }
+    int status = open_watches(context, watches);
+    if (status < 0)
+        return status;
     *watch = (struct watch){
         .context = context, .serve = serve, .calls_program = calls_program, .descriptor = -1, .deadline = NEVER};
     DL_APPEND(watches->all, watch);
@@ -50,6 +57,18 @@ void watch_remove(struct watch *watch)
 {
     watch_descriptor(watch, -1, 0);
     DL_DELETE(watches_of(watch)->all, watch);
+}
+
+int watch_hand_to_program(struct watch *watch, void (*serve)(struct watch *watch, enum watch_event event))
+{
+    struct btl_context *context = watch->context;
+    int status = open_watches(context, &context->watches[true]);
+    if (status < 0)
+        return status;
+    watch_remove(watch);
+    context_add_watch(context, watch, true, serve);
+    watch_until(watch, clock_now());
+    return 0;
 }
 
 /* Serving one watch may remove any other, so each is looked for afresh. */

@@ -41,7 +41,19 @@ int btl_endpoint_keep(btl_endpoint *endpoint)
 
 uint64_t btl_endpoint_proc(const btl_endpoint *endpoint)
 {
-    return endpoint ? endpoint->address.proc : 0;
+    return !endpoint ? 0 : endpoint_is_pending(endpoint) ? UINT64_MAX : endpoint->address.proc;
+}
+
+int btl_endpoint_address(const btl_endpoint *endpoint, struct btl_address *address)
+{
+    REQUIRE_GIVEN(endpoint);
+    REQUIRE_GIVEN(address);
+    if (endpoint_is_pending(endpoint) || endpoint->address.has_ticket)
+        return set_error(fail(-EPERM, "the peer is a server, and what it has shown us admits no one else; pass its "
+                                      "HOST:PORT on instead"));
+    const struct address *known = endpoint == endpoint->peers->self ? endpoint->peers->address : &endpoint->address;
+    *address = (struct btl_address){known, known->size};
+    return 0;
 }
 
 int btl_endpoint_status(const btl_endpoint *endpoint)

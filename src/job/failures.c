@@ -147,7 +147,7 @@ static void tick(struct worker *worker)
     if (worker != &job->context->worker)
         return;
     const struct failure *before = failures->last;
-    unsigned changed = atomic_load(&peers->failures) + atomic_load(&peers->ends);
+    unsigned changed = atomic_load(&peers->changes) + atomic_load(&peers->ends);
     if (changed != failures->endpoints_changed && peers_visit_failed_members(peers, record_endpoint, job) == 0)
         failures->endpoints_changed = changed;
     deaths_look_at_lost(job);

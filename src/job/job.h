@@ -58,7 +58,7 @@ static inline int job_rank_on(const struct channel *channel)
 {
     uint64_t proc = channel->endpoint->address.proc;
     bool is_first = channel->worker->index == 0 && channel->far_context == 0;
-    return is_first && proc < channel->endpoint->peers->members ? (int)proc : -1;
+    return is_first && endpoint_is_member(channel->endpoint) ? (int)proc : -1;
 }
 
 /* Does tag_send_failure or tag_skip for a rank. */

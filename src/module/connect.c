@@ -1,5 +1,6 @@
 /* btl_connect: a call to a listener, which goes step by step in progress. */
 #include "bootstrap/caller.h"
+#include "bootstrap/lookup.h"
 #include "bootstrap/service.h"
 #include "bootstrap/socket.h"
 #include "module/module.h"
@@ -16,7 +17,9 @@ struct call {
     struct cancellable cancellable;
     struct btl_connection *connection;
     struct btl_completion *completion;
+    struct btl_endpoint *endpoint; /* the pending one of a call with a completion, which we hold; or NULL */
     char name[PARAM_TEXT_SIZE];
+    struct lookup *lookup; /* NULL once the name has been resolved */
     struct addrinfo *places, *place;
     uint64_t deadline;
     int socket; /* -1 in the pause before a redial */
@@ -24,6 +27,7 @@ struct call {
     bool has_asked, was_challenged;
     struct caller caller;
     union service_message request;
+    struct saved_error error; /* while it waits for the program to hear of it */
 };
 
 static void hang_up(struct call *call)
@@ -32,7 +36,18 @@ static void hang_up(struct call *call)
     close_descriptor(&call->socket);
 }
 
-static void finish(struct call *call, int status)
+static void call_free(struct call *call)
+{
+    int cancellation = cancellation_hold();
+    if (call->lookup)
+        lookup_end(call->lookup);
+    cancellation_resume(cancellation);
+    if (call->places)
+        freeaddrinfo(call->places);
+    free(call);
+}
+
+static void conclude(struct call *call, int status)
 {
     struct btl_context *context = call->watch.context;
     int cancellation = cancellation_hold();
@@ -42,9 +57,35 @@ static void finish(struct call *call, int status)
     completion_remove(call->completion, &call->cancellable);
     completion_end(&context->worker, call->completion,
                    status < 0 ? fail(status, "%s: %s", call->name, error_cause()) : 0);
-    context_rouse(context, false);
-    freeaddrinfo(call->places);
-    free(call);
+    if (call->endpoint && status < 0) {
+        call->connection->endpoint = NULL;
+        endpoint_give_up_connect(call->endpoint, status);
+    } else if (call->endpoint) {
+        endpoint_release(call->endpoint);
+    }
+    context_announce_change(context);
+    call_free(call);
+}
+
+static void report_failure(struct watch *watch, enum watch_event event)
+{
+    struct call *call = CONTAINER_OF(watch, struct call, watch);
+    (void)event;
+    conclude(call, error_take(&call->error));
+}
+
+/* A failure clears the endpoint in the program's struct, so it waits for a turn of the program's own. */
+static void finish(struct call *call, int status)
+{
+    struct btl_context *context = call->watch.context;
+    if (status == 0 || !call->endpoint || context->worker.turn.may_handle) {
+        conclude(call, status);
+        return;
+    }
+    error_save(&call->error, status);
+    hang_up(call);
+    if (watch_hand_to_program(&call->watch, report_failure) < 0)
+        conclude(call, error_take(&call->error));
 }
 
 /* Tries the addresses from `place` on. `status` is what came of the one before. */
@@ -112,13 +153,19 @@ static int take_answer(struct call *call)
     if (answer->status)
         return fail(status_from_wire(answer->status), "refused%s%.*s", answer->data_size ? ": " : "", answer->data_size,
                     connection->answer);
+    if (call->endpoint) {
+        status = endpoint_bind(call->endpoint, answer + 1, answer->address_size, answer->receiver);
+        return status < 0 ? status : channel_home(worker, call->endpoint, &channel);
+    }
     bool was_kept = is_kept(&worker->shared->peers, (const struct address *)(answer + 1));
     status = peers_add(&worker->shared->peers, answer + 1, answer->address_size, &connection->endpoint);
     if (status < 0)
         return status;
     endpoint_set_receiver(connection->endpoint, answer->receiver);
-    if ((status = channel_home(worker, connection->endpoint, &channel)) == 0)
+    if ((status = channel_home(worker, connection->endpoint, &channel)) == 0) {
+        endpoint_add_connect(connection->endpoint);
         return 0;
+    }
     if (!was_kept)
         peers_delete(connection->endpoint);
     else if (load_acquire(&connection->endpoint->status))
@@ -157,13 +204,30 @@ static void read_answer(struct call *call)
     }
 }
 
+static void take_places(struct call *call)
+{
+    int status = lookup_take(call->lookup, &call->places);
+    watch_descriptor(&call->watch, -1, 0);
+    lookup_end(call->lookup);
+    call->lookup = NULL;
+    if (status < 0)
+        finish(call, status);
+    else
+        dial(call, call->places, -EHOSTUNREACH);
+}
+
 static void serve(struct watch *watch, enum watch_event event)
 {
     struct call *call = CONTAINER_OF(watch, struct call, watch);
     if (event == WATCH_CLOSING)
-        finish(call, fail(-ESHUTDOWN, "our own module has closed"));
+        conclude(call, fail(-ESHUTDOWN, "our own module has closed"));
     else if (event == WATCH_OVERDUE && clock_now() >= call->deadline)
-        finish(call, fail(-ETIME, "the time ran out before it %s", call->has_asked ? "answered" : "was reached"));
+        finish(call, fail(-ETIME, "the time ran out before %s",
+                          call->lookup      ? "its name was resolved"
+                          : call->has_asked ? "it answered"
+                                            : "it was reached"));
+    else if (call->lookup)
+        take_places(call);
     else if (event == WATCH_OVERDUE)
         dial(call, call->socket < 0 ? call->place : call->place->ai_next, -ETIMEDOUT);
     else if (call->has_asked)
@@ -174,41 +238,67 @@ static void serve(struct watch *watch, enum watch_event event)
 
 static void cancel(struct cancellable *cancellable)
 {
-    finish(CONTAINER_OF(cancellable, struct call, cancellable), fail(-ECANCELED, "the call was cancelled"));
+    conclude(CONTAINER_OF(cancellable, struct call, cancellable), fail(-ECANCELED, "the call was cancelled"));
+}
+
+/* A literal address needs no resolver. Returns the descriptor of a lookup, or else -EALREADY or an error. */
+static int resolve(struct call *call, const char *address)
+{
+    struct host_port name;
+    int status = host_port_parse(address, "the address", false, &name);
+    if (status == 0 && !name.is_fixed)
+        return lookup_begin(&name, &call->lookup);
+    if (status == 0)
+        status = host_port_resolve(&name, &call->places);
+    return status < 0 ? status : -EALREADY;
+}
+
+static int prepare(struct call *call, struct peers *peers, bool gives_endpoint)
+{
+    const struct btl_connection *connection = call->connection;
+    int status = gives_endpoint ? peers_begin_session(peers, &call->endpoint) : 0;
+    size_t size = service_write_request(&call->request, peers->address, connection->data, connection->data_size);
+    service_introduce(&call->request, call->endpoint ? call->endpoint->name.session : 0, peers_dead_tickets(peers));
+    return status < 0 ? status : caller_init(&call->caller, &service_protocol, connection->key, &call->request, size);
+}
+
+static void start(struct call *call, int lookup)
+{
+    int status;
+    call->connection->endpoint = call->endpoint;
+    completion_add(call->completion, 1);
+    completion_enter(call->completion, &call->cancellable, cancel);
+    watch_until(&call->watch, call->deadline);
+    if (!call->lookup)
+        dial(call, call->places, -EHOSTUNREACH);
+    else if ((status = watch_descriptor(&call->watch, lookup, EPOLLIN)) < 0)
+        finish(call, status);
 }
 
 static int begin(struct btl_context *context, const char *address, struct btl_connection *connection, int timeout_ms,
-                 struct btl_completion *completion)
+                 struct btl_completion *completion, bool gives_endpoint)
 {
-    struct host_port name;
     struct call *call = calloc(1, sizeof *call);
     if (!call)
         return fail_memory();
     call->deadline = deadline_after_ms(timeout_ms);
-    size_t size = service_write_request(&call->request, context->worker.shared->peers.address, connection->data,
-                                        connection->data_size);
-    service_add_dead_tickets(&call->request, peers_dead_tickets(&context->worker.shared->peers));
-    int status = host_port_parse(address, "the address", false, &name);
-    if (status < 0 ||
-        (status = caller_init(&call->caller, &service_protocol, connection->key, &call->request, size)) < 0 ||
-        (status = host_port_resolve(&name, &call->places)) < 0) {
-        free(call);
-        return status;
-    }
-    snprintf(call->name, sizeof call->name, "%s", address);
     call->connection = connection;
     call->completion = completion;
     call->socket = -1;
+    snprintf(call->name, sizeof call->name, "%s", address);
+    int lookup = resolve(call, address);
+    int status =
+        lookup < 0 && lookup != -EALREADY ? lookup : prepare(call, &context->worker.shared->peers, gives_endpoint);
     enum hold hold = lock_take(&context->lock);
-    if ((status = context_add_watch(context, &call->watch, false, serve)) == 0) {
-        completion_add(completion, 1);
-        completion_enter(completion, &call->cancellable, cancel);
-        dial(call, call->places, -EHOSTUNREACH);
-    } else {
-        freeaddrinfo(call->places);
-        free(call);
-    }
+    if (status == 0 && (status = context_add_watch(context, &call->watch, false, serve)) == 0)
+        start(call, lookup);
     lock_leave(&context->lock, hold);
+    if (status < 0 && call->endpoint) {
+        peers_delete(call->endpoint);
+        endpoint_release(call->endpoint);
+    }
+    if (status < 0)
+        call_free(call);
     return status;
 }
 
@@ -231,7 +321,7 @@ int btl_connect(btl_context *context, const char *address, struct btl_connection
     int cancellation = cancellation_hold();
     int status = module_become_service(context);
     if (status == 0)
-        status = begin(context, address, connection, timeout_ms, completion ? completion : &own);
+        status = begin(context, address, connection, timeout_ms, completion ? completion : &own, completion);
     cancellation_resume(cancellation);
     return set_error(status < 0 || completion ? status : context_wait_for(context, &own, NEVER));
 }

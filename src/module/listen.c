@@ -51,7 +51,8 @@ static int meet(struct peers *peers, const struct service_request *request, stru
     int status = address_parse(peers->address, request + 1, request->address_size, &head);
     if (status < 0)
         return fail(status, "the server says of the client that %s", error_cause());
-    status = peers_meet_client(peers, (const struct address *)(request + 1), &request->dead_tickets, endpoint, is_new);
+    status = peers_meet_client(peers, (const struct address *)(request + 1), request->session, &request->dead_tickets,
+                               endpoint, is_new);
     if (status == -ECONNREFUSED)
         return fail(status, "the server takes no more clients; raise its strangers");
     return status == -ECONNRESET ? fail(status, "the server has given this client up, and still keeps it") : status;

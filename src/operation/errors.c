@@ -72,7 +72,7 @@ void worker_report_lost_peers(struct worker *worker)
     for (unsigned news; (endpoint = peers_next_lost(peers, &news)); endpoint_release(endpoint)) {
         int status = endpoint_explain(endpoint);
         /* A job closes once all its ranks have met to leave, and a rank that is slow to run may miss their goodbyes. */
-        bool has_left = status == -ESHUTDOWN || (status == -ECONNRESET && endpoint->address.proc < peers->members);
+        bool has_left = status == -ESHUTDOWN || (status == -ECONNRESET && endpoint_is_member(endpoint));
         if ((news & NEWS_OF_LOSS) && !(worker->closing && has_left))
             worker_report(worker, endpoint, status, true);
         if (news & NEWS_OF_DROP)
@@ -83,7 +83,7 @@ void worker_report_lost_peers(struct worker *worker)
 static void keep_loss(struct channel *channel, int status)
 {
     struct worker_errors *errors = errors_of(channel->worker);
-    uint64_t owner = channel->endpoint->owner;
+    uint64_t owner = endpoint_mark(channel->endpoint);
     for (unsigned i = 0; i < errors->loss_count; i++)
         if (errors->losses[i].owner == owner)
             return;
@@ -127,7 +127,7 @@ static int take_losses(struct worker_errors *errors, const struct btl_endpoint *
         /* After an overflow the last entry stands for the unnamed peers too, so only a flush of everyone takes it. */
         bool stands_for_more = errors->losses_overflowed && i == errors->loss_count - 1;
         struct pending_error error = errors->losses[i].error;
-        if (endpoint && (errors->losses[i].owner != endpoint->owner || stands_for_more)) {
+        if (endpoint && (errors->losses[i].owner != endpoint_mark(endpoint) || stands_for_more)) {
             errors->losses[kept++] = errors->losses[i];
             continue;
         }

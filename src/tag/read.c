@@ -9,8 +9,7 @@ static ALWAYS_INLINE struct tag_peer *peer_on(struct channel *channel)
 /* A job receives from any source with an even tag, and takes that source for a rank. */
 static ALWAYS_INLINE bool may_use_space(const struct channel *channel, unsigned space, uint64_t tag)
 {
-    return space == SPACE_PROGRAM ||
-           (space == SPACE_JOB && (tag % 2 || channel->endpoint->address.proc < channel->endpoint->peers->members));
+    return space == SPACE_PROGRAM || (space == SPACE_JOB && (tag % 2 || endpoint_is_member(channel->endpoint)));
 }
 
 static NOINLINE void arrive_slowly(struct tagged message)

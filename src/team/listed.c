@@ -100,7 +100,7 @@ static void tick(struct worker *worker)
 {
     struct listed_home *home = home_of(worker);
     struct btl_team *team;
-    unsigned losses = atomic_load(&worker->shared->peers.failures);
+    unsigned losses = atomic_load(&worker->shared->peers.changes);
     bool has_losses = losses != home->losses_seen;
     bool has_revocations = tag_has_failure(matcher_of(worker), &(struct pattern){NULL, 1, REVOCATION_MASK, SPACE_JOB});
     home->losses_seen = losses;

@@ -78,8 +78,9 @@ enum greeting_flag {
 
 /* After the header of a hello or a welcome. A hello goes on with the sender's address and its port's two names. */
 struct greeting {
-    uint64_t token; /* the receiver's token again, for a link that leaves out the header's */
-    uint64_t owner; /* the receiver's address_owner, so that it can refuse a dead ticket and others drop it */
+    uint64_t token;   /* the receiver's token again, for a link that leaves out the header's */
+    uint64_t owner;   /* the receiver's address_owner, so that it can refuse a dead ticket and others drop it */
+    uint64_t session; /* the one under which the receiver lists the sender, or 0; see struct peer_name */
     struct link_connection connection;
     uint32_t channel; /* the sender's id for the channel */
     int32_t refusal;  /* in a welcome: 0, or why there will be no channel */

@@ -57,16 +57,16 @@ RANKS_TEST(connect, carries_data_each_way_and_gives_an_endpoint, CLIENT_AND_SERV
         MUST(btl_wait(me.context, &done, -1));
         CHECK_EQ(server.answer_size, sizes[i]);
         CHECK_PATTERN(server.answer, sizes[i], 2);
-        CHECK(btl_endpoint_proc(server.endpoint) == 0 && (!earlier || earlier == server.endpoint));
+        CHECK(btl_endpoint_proc(server.endpoint) == 0 && earlier != server.endpoint);
         greet_server();
     }
     UNTIL(me.rank == 1 || arrivals == COUNT_OF(sizes));
-    CHECK(me.rank == 1 || (consulted == COUNT_OF(sizes) && holdings().strangers == 1));
+    CHECK(me.rank == 1 || (consulted == COUNT_OF(sizes) && holdings().strangers == COUNT_OF(sizes)));
     barrier();
     if (me.rank == 1)
         MUST(close_module());
     else
-        UNTIL(errors->goodbyes == 1 && holdings().endpoints == 1);
+        UNTIL(errors->goodbyes == COUNT_OF(sizes) && holdings().endpoints == 1);
 }
 
 /* The client's data is the status with which to refuse it, and then the reason. */
