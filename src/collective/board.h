@@ -14,6 +14,17 @@ struct cell {
     _Alignas(16) char bytes[CELL_BYTES];
 };
 
+/* Where a board's cells stand. Each starts with its round and ends with its bytes. */
+struct cell_layout {
+    uint16_t seat_size, size, bytes, count;
+};
+
+/* Two members in lock-step keep all their cells in one cache line. The move of that line which lets one write then also
+ * brings what the other has written. */
+enum { PAIR_BYTES = 8 };
+#define PAIR_CELLS ((struct cell_layout){.seat_size = 32, .size = 16, .bytes = PAIR_BYTES, .count = 2})
+#define OWN_CELLS ((struct cell_layout){sizeof(struct seat), sizeof(struct cell), CELL_BYTES, CELLS})
+
 struct seat {
     struct cell cells[CELLS];
     _Alignas(APART) atomic_int sleeps_for; /* one more than the seat that must wake it on publishing, or 0 */
@@ -24,6 +35,7 @@ struct seat {
 struct board {
     struct btl_team *team;
     struct seat *seats;
+    struct cell_layout cells;
     char *chunks;       /* SLOTS for each seat, or NULL if no piece exceeds a cell */
     const int *members; /* by seat */
     int size, seat;
@@ -35,15 +47,21 @@ struct board {
 int board_await(struct board *board, int seat, uint64_t round);
 COLD void board_wake_sleepers(const struct board *board);
 
+static ALWAYS_INLINE _Atomic uint64_t *board_cell(const struct board *board, int seat, uint64_t round)
+{
+    return (void *)((char *)board->seats + (size_t)seat * board->cells.seat_size +
+                    (round & (board->cells.count - 1U)) * board->cells.size);
+}
+
 static ALWAYS_INLINE char *board_slot(const struct board *board, int seat, uint64_t round, size_t size)
 {
-    return size <= CELL_BYTES ? board->seats[seat].cells[round % CELLS].bytes
+    return size <= CELL_BYTES ? (char *)board_cell(board, seat, round) + board->cells.size - board->cells.bytes
                               : board->chunks + ((size_t)seat * SLOTS + round % SLOTS) * CHUNK_BYTES;
 }
 
 static ALWAYS_INLINE bool board_has(const struct board *board, int seat, uint64_t round)
 {
-    return atomic_load(&board->seats[seat].cells[round % CELLS].round) >= round;
+    return atomic_load(board_cell(board, seat, round)) >= round;
 }
 
 static ALWAYS_INLINE int board_need(struct board *board, int seat, uint64_t round)
@@ -64,7 +82,7 @@ static ALWAYS_INLINE int board_need_all(struct board *board, uint64_t round)
 static ALWAYS_INLINE int board_claim(struct board *board, size_t size, char **slot)
 {
     *slot = board_slot(board, board->seat, board->round + 1, size);
-    uint64_t depth = size <= CELL_BYTES ? CELLS : SLOTS;
+    uint64_t depth = size <= CELL_BYTES ? board->cells.count : SLOTS;
     return board->reached + depth >= board->round + 2 ? 0 : board_need_all(board, board->round + 2 - depth);
 }
 
@@ -72,7 +90,7 @@ static ALWAYS_INLINE int board_claim(struct board *board, size_t size, char **sl
 static ALWAYS_INLINE void board_publish(struct board *board)
 {
     board->round++;
-    store_release(&board->seats[board->seat].cells[board->round % CELLS].round, board->round);
+    store_release(board_cell(board, board->seat, board->round), board->round);
 }
 
 /* Call it before a long wait, and at the end of a collective, whose status it passes on. */

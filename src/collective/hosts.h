@@ -20,6 +20,7 @@ struct hosts {
     void *segment; /* our host's shared memory; NULL on every member if any has none */
     size_t segment_size;
     struct board all;
+    struct board pair; /* on a host of two, for a barrier and the smallest allreduce */
     struct board group, upper; /* the tree; `upper.size` counts the groups, and is 0 where there is none */
 
     struct kept_chain among_leaders;

@@ -36,6 +36,8 @@ static int reduce_on_host(struct hosts *hosts, const struct collective *collecti
 {
     _Alignas(CACHE_LINE) char partial[CELL_BYTES];
     size_t size = collective_bytes(collective, collective->count);
+    if (hosts->pair.size && size <= PAIR_BYTES && root == EVERY_SEAT)
+        return board_reduce(&hosts->pair, collective, root);
     if (!hosts->upper.size || size > CELL_BYTES || root > 0)
         return board_reduce(&hosts->all, collective, root);
     struct collective step = *collective;

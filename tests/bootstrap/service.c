@@ -253,7 +253,10 @@ RANKS_TEST(service, a_client_checks_what_it_is_told, ALONE)
     bad.bytes[sizeof bad.answer + offsetof(struct address, proc)] ^= 1;
     REFUSED(connect_and_hear(true, &bad, size), -EINVAL, "damaged");
     REFUSED(connect_and_hear(true, &bad, service_write_answer(&bad, 1, NULL, 0, NULL, 0)), -EPROTO, "refused");
+    /* The address in the good answer is our own, and we then refuse the hello of a session that we never accepted. */
+    const struct errors *errors = record_errors();
     MUST(connect_and_hear(true, &good, size));
+    UNTIL(errors->count == 1);
     REFUSED(btl_connect(me.context, loopback_at(reserve_port()), &server, -1, NULL), -ECONNREFUSED, "refused");
 }
 

@@ -85,16 +85,23 @@ static int reduce(const void *source, void *result, int count, ompi_datatype_t *
     return code == OMPI_SUCCESS ? REDUCE(reduce, reduction, source, result, count, root, BTL_BLOCKING) : code;
 }
 
+static int scan_by(coll_t *coll, ompi_communicator_t *comm, struct reduction *reduction, const void *source, void *result,
+                   int count, enum btl_scan_kind kind)
+{
+    int code = begin(coll, comm, reduction, (size_t)count);
+    /* In an exclusive scan rank 0 gets no result, and need not pass a buffer for one. */
+    void *own = kind == BTL_EXCLUSIVE && ompi_comm_rank(comm) == 0 && source != MPI_IN_PLACE ? (void *)source : result;
+    return code == OMPI_SUCCESS ? REDUCE(scan, *reduction, source, own, count, kind, BTL_BLOCKING) : code;
+}
+
 static int scan(const void *source, void *result, int count, ompi_datatype_t *type, ompi_op_t *op,
                 ompi_communicator_t *comm, mca_coll_base_module_t *module)
 {
     WAITS_IN("MPI_Scan", comm);
     coll_t *coll = (coll_t *)module;
     struct reduction reduction;
-    if (!take(coll, &reduction, op, type, (size_t)count))
-        return BELOW(scan, source, result, count, type, op, comm);
-    int code = begin(coll, comm, &reduction, (size_t)count);
-    return code == OMPI_SUCCESS ? REDUCE(scan, reduction, source, result, count, BTL_INCLUSIVE, BTL_BLOCKING) : code;
+    return take(coll, &reduction, op, type, (size_t)count) ? scan_by(coll, comm, &reduction, source, result, count, BTL_INCLUSIVE)
+                                                           : BELOW(scan, source, result, count, type, op, comm);
 }
 
 static int exscan(const void *source, void *result, int count, ompi_datatype_t *type, ompi_op_t *op,
@@ -103,12 +110,8 @@ static int exscan(const void *source, void *result, int count, ompi_datatype_t *
     WAITS_IN("MPI_Exscan", comm);
     coll_t *coll = (coll_t *)module;
     struct reduction reduction;
-    if (!take(coll, &reduction, op, type, (size_t)count))
-        return BELOW(exscan, source, result, count, type, op, comm);
-    int code = begin(coll, comm, &reduction, (size_t)count);
-    /* Rank 0 gets no result, and need not pass a buffer for one. */
-    void *own = ompi_comm_rank(comm) == 0 && source != MPI_IN_PLACE ? (void *)source : result;
-    return code == OMPI_SUCCESS ? REDUCE(scan, reduction, source, own, count, BTL_EXCLUSIVE, BTL_BLOCKING) : code;
+    return take(coll, &reduction, op, type, (size_t)count) ? scan_by(coll, comm, &reduction, source, result, count, BTL_EXCLUSIVE)
+                                                           : BELOW(exscan, source, result, count, type, op, comm);
 }
 
 /* Rank i's share has `counts[i * stride]` elements. */
