@@ -50,7 +50,7 @@ int mapped_place(struct channel *channel, const struct key *key, uint64_t addres
 {
     char *base = rma_of(channel)->heap + key->heap_offset;
     if (!generation_matches(base, key))
-        return fail(-EACCES, "the key's region has been released");
+        return fail(-EACCES, "the region has been released");
     *place = base + (address - key->base);
     return 0;
 }

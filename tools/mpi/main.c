@@ -1,4 +1,4 @@
-/* btl_mpi: runs an Open MPI program on our PML, BTL and collectives. */
+/* btl_mpi: runs an Open MPI program on our components. */
 #include "common/text.h"
 #include <dlfcn.h>
 #include <err.h>
@@ -13,20 +13,21 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char help[] = "usage: btl_mpi [--counters] [--stall-report TIME] PROGRAM [ARG...]\n"
-                           "\n"
-                           "Runs a program of Open MPI 4.1 or 5.0 on libbtlofi. Start it under the launcher:\n"
-                           "mpirun -np 4 btl_mpi ./app, or srun btl_mpi ./app.\n"
-                           "\n"
-                           "  --counters           have each rank print at the end what libbtlofi has carried\n"
-                           "  --stall-report TIME  have a rank that has waited so long, such as 30s, say for what\n"
-                           "  --version            print the version\n"
-                           "  --help               print this text\n"
-                           "\n"
-                           "It selects the PML, and the BTL unless OMPI_MCA_btl is set. The common collectives are\n"
-                           "then libbtlofi's too, unless mpirun is given --mca coll_btlofi_priority 0. The plugin\n"
-                           "takes its build for the program's Open MPI, or says that there is none. The exit status\n"
-                           "is the program's, or 126 or 127 if it could not be run.\n";
+static const char help[] =
+    "usage: btl_mpi [--counters] [--stall-report TIME] PROGRAM [ARG...]\n"
+    "\n"
+    "Runs a program of Open MPI 4.1 or 5.0 on libbtlofi. Start it under the launcher:\n"
+    "mpirun -np 4 btl_mpi ./app, or srun btl_mpi ./app.\n"
+    "\n"
+    "  --counters           have each rank print at the end what libbtlofi has carried\n"
+    "  --stall-report TIME  have a rank that has waited so long, such as 30s, say for what\n"
+    "  --version            print the version\n"
+    "  --help               print this text\n"
+    "\n"
+    "It selects the PML, and the osc component and the BTL unless OMPI_MCA_osc or OMPI_MCA_btl\n"
+    "is set. The common collectives are libbtlofi's too, unless coll_btlofi_priority is 0. The\n"
+    "plugin takes its build for the program's Open MPI, or says that there is none. The exit status\n"
+    "is the program's, or 126 or 127 if it could not be run.\n";
 
 enum { CANNOT_RUN = 126, NOT_FOUND = 127 };
 
