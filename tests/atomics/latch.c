@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum { INCREMENT, HOLD };
-enum { WORDS = 10 << 10, ROUNDS = 12, SHORT = 8, THREADS = 2 };
+enum { WORDS = 10 << 10, ROUNDS = 12, SHORT = 8, THREADS = 3 };
 
 /* Each round adds this much to the first word. */
 enum { TICKETS_PER_ROUND = 1 + 3 * SHORT };
@@ -24,6 +24,24 @@ static int increment_slowly(void *place, const struct btl_call *call, void *data
     *(volatile uint64_t *)place = *(uint64_t *)call->answer = before;
     ++*(volatile uint64_t *)place;
     return 0;
+}
+
+static void hand_in(uint64_t ticket)
+{
+    CHECK(ticket < (uint64_t)me.ranks * THREADS * ROUNDS * TICKETS_PER_ROUND && tickets[ticket]++ == 0);
+}
+
+/* The other threads mostly wait for the lock in another call, so only these atomics would show that they ignore it. */
+static void draw_by_atomics(btl_context *context, const uint64_t *one)
+{
+    uint64_t drawn[TICKETS_PER_ROUND];
+    const struct remote *remote = &exposed.remotes[0];
+    for (size_t i = 0; i < TICKETS_PER_ROUND; i++, sched_yield())
+        RETRY_ON(context, btl_atomic(context, me.peers[0], BTL_ADD, BTL_UINT64, one, &drawn[i], remote->address,
+                                     remote->key, 0, NULL));
+    MUST(btl_flush(context, me.peers[0]));
+    for (size_t i = 0; i < TICKETS_PER_ROUND; i++)
+        hand_in(drawn[i]);
 }
 
 static void draw_tickets(btl_context *context, const uint64_t *ones, uint64_t *earlier)
@@ -45,7 +63,7 @@ static void draw_tickets(btl_context *context, const uint64_t *ones, uint64_t *e
     MUST(btl_flush(context, owner));
     *next = earlier[0];
     for (size_t i = 0; i < TICKETS_PER_ROUND; i++)
-        CHECK(drawn[i] < (uint64_t)me.ranks * THREADS * ROUNDS * TICKETS_PER_ROUND && tickets[drawn[i]]++ == 0);
+        hand_in(drawn[i]);
     /* An array is cut only at multiples of 32 bytes. */
     for (size_t i = 4; i < WORDS; i += 4)
         CHECK_WORDS(earlier + i, 4, earlier[i]);
@@ -53,18 +71,20 @@ static void draw_tickets(btl_context *context, const uint64_t *ones, uint64_t *e
 
 static void contend(int index)
 {
-    (void)index;
     btl_context *context = btl_context_current(me.module);
     uint64_t *ones = new_words(WORDS, 1), *earlier = new_words(WORDS, 0);
     for (int round = 0; round < ROUNDS; round++)
-        draw_tickets(context, ones, earlier);
+        if (index == 0)
+            draw_by_atomics(context, ones);
+        else
+            draw_tickets(context, ones, earlier);
     free(ones);
     free(earlier);
 }
 
 static void contend_on_each_region(void)
 {
-    uint64_t rounds = (uint64_t)me.ranks * THREADS * ROUNDS;
+    uint64_t rounds = (uint64_t)me.ranks * THREADS * ROUNDS, long_rounds = rounds / THREADS * (THREADS - 1);
     tickets = me.scratch;
     MUST(btl_set_routine(me.module, INCREMENT, increment_slowly, NULL));
     for (enum region_kind kind = REGISTERED; kind <= ALLOCATED; kind++, tickets += rounds * TICKETS_PER_ROUND) {
@@ -77,15 +97,15 @@ static void contend_on_each_region(void)
             RETRY(btl_accumulate(me.context, me.peers[0], BTL_ADD, BTL_UINT64, &read, exposed.remotes[0].key, 0, NULL));
             MUST(btl_flush(me.context, NULL));
             CHECK_WORDS(words, 1, rounds * TICKETS_PER_ROUND);
-            CHECK_WORDS(words + 1, 3, rounds);
-            CHECK_WORDS(words + 4, WORDS - 4, 2 * rounds);
+            CHECK_WORDS(words + 1, 3, long_rounds);
+            CHECK_WORDS(words + 4, WORDS - 4, 2 * long_rounds);
             free(words);
         }
         withdraw(&exposed);
     }
 }
 
-/* The owner of the memory, a peer on the local link and a peer on the fabric contend, with two threads each. */
+/* The owner of the memory, a peer on the local link and a peer on the fabric contend, with three threads each. */
 Test(threads_latch, keeps_all_updates_atomic_across_links)
 {
     RUN_RANKS(contend_on_each_region, .ranks = 3, .params = "atomics=native",
