@@ -7,7 +7,9 @@ PRODUCT_FILES = $(filter src/%.c shmem/%.c tools/%.c $(if $(PLUGIN),plugins/%.c)
 LINT_FLAGS = $(SOURCE_FLAGS) -Itools -Itests -Ishmem/include $(PLUGIN_INCLUDES)
 # How far the path-by-path analyser goes in each function. Its own default, 225000, doubles the time.
 ANALYZER_STEPS = 50000
-TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.done,$(filter %.c,$(C_FILES)))
+# Only make bench installs FFTW.
+UNTIDIED = $(if $(wildcard /usr/include/fftw3-mpi.h),,bench/probes/transform.c)
+TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.done,$(filter-out $(UNTIDIED),$(filter %.c,$(C_FILES))))
 ABI_FLAGS = --no-corpus-path --no-comp-dir-path --no-show-locs --no-elf-needed --drop-undefined-syms \
             --exported-interfaces-only --suppressions tests/abi/opaque.abignore
 
