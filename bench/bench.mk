@@ -18,10 +18,14 @@ $(BENCHMARKS): $(BUILD)/bench/%: $(BUILD)/obj/bench/library/%.o $(SHARED)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) $< $(LINK_BTLOFI) $(HWLOC_LIBS) -lm -o $@
 
+# The report leaves out those that cannot be installed.
+BENCH_PROGRAMS = hpcc lammps libfftw3-mpi-dev libpetsc-real3.18-dev libpetsc3.18-dev-examples nwchem-data nwchem-openmpi
+
 # make bench measures us beside the peers, and writes docs/performance.md's tables and plots. BENCH_ARGS narrows it.
 .PHONY: bench
 bench:
-	@scripts/packages install $(BUILD_PACKAGES) hpcc iproute2 lammps libopenmpi-dev libucx-dev openmpi-bin python3 \
+	@scripts/packages install $(BUILD_PACKAGES) iproute2 libopenmpi-dev libucx-dev openmpi-bin python3 \
 	    valgrind $$(command -v micromamba >/dev/null || echo ucx-utils)
+	-@scripts/packages install $(BENCH_PROGRAMS)
 	@$(MAKE) -s -j$$(nproc) all benchmarks
 	bench/drivers/report $(BENCH_ARGS)
