@@ -224,6 +224,11 @@ void peers_note_abort(struct peers *peers, const char *cause)
     guard_leave(&peers->guard);
 }
 
+void peers_note_parting(struct peers *peers)
+{
+    store_relaxed(&peers->members_part, true);
+}
+
 unsigned peers_lend_credits(struct peers *peers, unsigned wanted)
 {
     guard_take(&peers->guard);

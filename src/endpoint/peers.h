@@ -67,8 +67,9 @@ struct peers {
     struct btl_endpoint *table;
     struct id_table all;
     struct error_handler error_handler;
-    uint64_t members; /* procs below this belong to our job, and are never strangers */
-    bool *given_up;   /* for each member: its job has lost it, so its hello is refused even if it has no endpoint */
+    uint64_t members;         /* procs below this belong to our job, and are never strangers */
+    atomic_bool members_part; /* they have all met to leave */
+    bool *given_up; /* for each member: its job has lost it, so its hello is refused even if it has no endpoint */
     uint64_t strangers, stranger_credits;
     struct dead_tickets dead_tickets; /* a ring */
     unsigned dead_ticket_count;
@@ -92,6 +93,8 @@ void peers_forget_rejection(struct peers *peers);
 void endpoint_note_goodbye(struct btl_endpoint *endpoint);
 /* `cause` must last until the table closes. */
 void peers_note_abort(struct peers *peers, const char *cause);
+/* All members have met to leave, so from now on one that vanishes has left. */
+void peers_note_parting(struct peers *peers);
 
 void peers_delete(struct btl_endpoint *endpoint);
 

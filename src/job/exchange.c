@@ -110,6 +110,8 @@ int job_meet_to_leave(struct btl_job *job, uint64_t deadline)
     job_park(job, &job->everyone, 0);
     enum hold hold = lock_take(&job->context->lock);
     job->failures.is_over = true;
+    if (status == 0)
+        peers_note_parting(&job->module->shared.peers);
     /* A rank that has heard of a loss closes without waiting for us, so that loss is the cause. */
     const struct failure *latest = load_relaxed(&job->failures.latest);
     if (status == -ESHUTDOWN && latest && latest->kind == NOTICE_LOST)

@@ -73,7 +73,8 @@ void worker_report_lost_peers(struct worker *worker)
         int status = endpoint_explain(endpoint);
         /* A job closes once all its ranks have met to leave, and a rank that is slow to run may miss their goodbyes. */
         bool has_left = status == -ESHUTDOWN || (status == -ECONNRESET && endpoint_is_member(endpoint));
-        if ((news & NEWS_OF_LOSS) && !(worker->closing && has_left))
+        bool is_parting = worker->closing || (status == -ECONNRESET && load_relaxed(&peers->members_part));
+        if ((news & NEWS_OF_LOSS) && !(is_parting && has_left))
             worker_report(worker, endpoint, status, true);
         if (news & NEWS_OF_DROP)
             report_drop(worker, endpoint);
