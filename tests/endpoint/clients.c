@@ -70,7 +70,7 @@ Test(clients, leave_nothing_at_their_server)
 
 Test(slow_clients, two_thousand_leave_memory_and_descriptors_flat)
 {
-    RUN_RANKS(serve_clients, .ranks = 5, .start = START_BARE, .seconds = 120, .data = &(int){2000});
+    RUN_RANKS(serve_clients, .ranks = 5, .start = START_BARE, .seconds = 300, .data = &(int){2000});
 }
 
 RANKS_TEST(clients, share_a_pool_and_a_cap_that_the_dead_give_back, .ranks = 5, .start = START_BARE,

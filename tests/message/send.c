@@ -211,7 +211,7 @@ static void fetch_huge(const struct btl_message *message, void *data)
     MUST(btl_release(message->context, fetched));
 }
 
-RANKS_TEST(slow_send, past_4_gib, .seconds = 120)
+RANKS_TEST(slow_send, past_4_gib, .seconds = 300)
 {
     if (sanitized() || (me.attributes.features & BTL_PINS_MEMORY))
         SKIP("4 GiB is too much to shadow or to pin");

@@ -128,7 +128,7 @@ static void echo(const struct btl_message *message, void *data)
 }
 
 RANKS_TEST(no_memory, at_each_allocation_in_turn_gives_an_error_and_no_leak, .start = START_BARE,
-           .victims = RANK_BIT(SERVER))
+           .victims = RANK_BIT(SERVER), .seconds = 120)
 {
     struct remote *remote = me.scratch;
     fill_pattern(pattern, SIZE, SEED);

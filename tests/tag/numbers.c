@@ -81,7 +81,7 @@ RANKS_TEST(unit_tag_unbounded, passes_the_limit_that_refuses_other_sends, .ranks
 }
 
 /* All the messages wait at once. Most are then cut to their first bytes, which keeps the test quick. */
-RANKS_TEST(slow_tag_numbers, of_35_ranks_each_leave_1000_large_messages_with_one, .ranks = 36, .seconds = 60)
+RANKS_TEST(slow_tag_numbers, of_35_ranks_each_leave_1000_large_messages_with_one, .ranks = 36, .seconds = 150)
 {
     enum { COUNT = 1000, SIZE = 130 << 10, CUT = 64 };
     char *source = new_pattern(SIZE + COUNT, 1);

@@ -235,7 +235,10 @@ PROFILE_TEST("verbs", verbs_injects_only_small_packets, .ranks = 2)
     MUST(btl_set_handler(me.module, 9, count_message, &arrived));
     barrier();
     RETRY(btl_send(me.context, me.next, 9, payload, sizeof payload, 0));
-    UNTIL(arrived == 1);
+    MUST(btl_flush(me.context, NULL));
+    /* Acknowledgements may all ride on large packets, so only a small message is sure to be injected. */
+    RETRY(btl_send(me.context, me.next, 9, payload, 8, 0));
+    UNTIL(arrived == 2);
     barrier();
     CHECK(seen(SHIM_LARGEST_INJECT) > 0 && seen(SHIM_LARGEST_INJECT) <= 256);
 }
