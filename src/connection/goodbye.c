@@ -55,7 +55,12 @@ void connection_close(struct channel *channel, uint64_t now, bool last_chance)
         channel_set_state(channel, CHANNEL_CLOSING);
         channel_send_now(channel, SEND_GOODBYE);
     }
-    if (!late && !is_self)
+    /* A member that is slow to end the job's last exchange would take a reset for our death. While its connection
+     * stands it has not closed, and so will answer. */
+    bool lingers = channel->state == CHANNEL_CLOSING && channel->route->link->connects && !is_broken && !last_chance &&
+                   load_relaxed(&shared->peers.members_part) && endpoint_is_member(channel->endpoint) &&
+                   now < connection->close_deadline + VERDICT_TIME;
+    if ((!late || lingers) && !is_self)
         return;
     if (connection_has_work(channel))
         channel_fail(channel, fail(-ETIMEDOUT, "it did not answer within close_timeout, %" PRIu64 " ms",
