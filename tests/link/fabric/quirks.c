@@ -249,7 +249,9 @@ PROFILE_TEST("cxi", cxi_names_a_missing_vni, BARE_PROCESS)
     REFUSED(open_with(NULL, 0, 0, &me.module), -ENOSYS, "no VNI");
 }
 
-PROFILE_TEST("verbs", verbs_reads_a_run_of_writes_back_once_and_without_waiting, .start = START_BARE, .calm = true)
+/* A poll of the background thread's between two puts would end the run early. */
+PROFILE_TEST("verbs", verbs_reads_a_run_of_writes_back_once_and_without_waiting, .start = START_BARE, .calm = true,
+             .params = LONG_TICK)
 {
     enum { PUTS = 32, SIZE = 512 };
     open_module(NULL);
