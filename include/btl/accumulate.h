@@ -51,6 +51,25 @@ BTL_API int btl_accumulatev(btl_context *context, btl_endpoint *endpoint, enum b
                             const struct btl_update *updates, size_t count, const void *key, unsigned flags,
                             struct btl_completion *completion);
 
+/* The lock that all accumulates, routines and their regions' atomics on one module hold. */
+typedef struct btl_latch btl_latch;
+
+/** Gives the lock of a peer whose memory is mapped here, so that the caller can update that memory itself.
+ *
+ * `key` names any region of the peer's that has BTL_ACCUMULATE and a btl_direct_pointer. The lock lasts until close.
+ *
+ * Returns the lock, or NULL where there is no such pointer or after an error. */
+BTL_API btl_latch *btl_direct_latch(btl_context *context, btl_endpoint *endpoint, const void *key);
+
+/** Takes a peer's lock.
+ *
+ * What the caller does to the peer's memory until btl_latch_leave is atomic with every accumulate on it. Others spin
+ * meanwhile, so the caller must be brief, and call nothing else of the library's. */
+BTL_API void btl_latch_take(btl_latch *latch);
+
+/** Releases a lock that btl_latch_take has taken. */
+BTL_API void btl_latch_leave(btl_latch *latch);
+
 /* A routine's number is below this. */
 #define BTL_ROUTINES 16
 

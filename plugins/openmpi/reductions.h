@@ -1,7 +1,6 @@
 #pragma once
 #include "plugin.h"
 
-#include "plugin.h"
 #include <ompi/datatype/ompi_datatype.h>
 #include <ompi/op/op.h>
 

@@ -59,7 +59,7 @@ static int start_mapped(struct channel *channel, const struct accumulation *accu
         return status;
     const struct btl_update *end = accumulation->updates + accumulation->count;
     for (struct cursor cursor = {accumulation->updates, 0}; cursor.update < end;) {
-        latch_take(mapped_latch(channel), channel->worker->shared->registry.pid);
+        latch_take(mapped_latch(channel));
         for (size_t share = 0; cursor.update < end && share < LATCH_SHARE;) {
             struct btl_update part = cursor_take(&cursor, LATCH_SHARE);
             action_apply(accumulation->action, base + (part.address - key->base), part.source, part.result, part.size);

@@ -71,7 +71,7 @@ const char *accumulate_read(struct channel *channel, enum lane lane, const char 
 const char *routine_read(struct channel *channel, enum lane lane, const char *at, const char *end);
 
 /* The latch of a peer whose heap is mapped. */
-static ALWAYS_INLINE struct latch *mapped_latch(struct channel *channel)
+static ALWAYS_INLINE struct btl_latch *mapped_latch(struct channel *channel)
 {
-    return (struct latch *)(void *)rma_of(channel)->heap;
+    return (struct btl_latch *)(void *)rma_of(channel)->heap;
 }

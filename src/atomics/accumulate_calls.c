@@ -73,8 +73,8 @@ static ALWAYS_INLINE bool apply_at_once(struct btl_context *context, const struc
         return false;
     char *place = mapped_at_once(worker, endpoint, key, update->address, true);
     if (likely(place)) {
-        struct latch *latch = mapped_latch(channel_peek(worker, endpoint));
-        latch_take(latch, worker->shared->registry.pid);
+        struct btl_latch *latch = mapped_latch(channel_peek(worker, endpoint));
+        latch_take(latch);
         action_apply(action, place, update->source, update->result, update->size);
         latch_leave(latch);
         worker_note_store(worker);

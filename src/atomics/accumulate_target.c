@@ -40,7 +40,7 @@ static void pack_answer(struct btl_packer *packer, size_t offset, void *to, size
     struct registry *registry = entries->region->registry;
     size_t done = size;
     (void)offset;
-    latch_take(registry->latch, registry->pid);
+    latch_take(registry->latch);
     walk(entries, true, to, &done);
     latch_leave(registry->latch);
     if (unlikely(done < size))
@@ -83,7 +83,7 @@ static const char *apply_run(struct channel *channel, enum lane lane, const char
     struct record record;
     struct entries entries;
     int status = 0;
-    latch_take(registry->latch, registry->pid);
+    latch_take(registry->latch);
     while ((at = take(registry, at, end, &record, &entries))) {
         status = entries.region ? walk(&entries, true, NULL, &(size_t){SIZE_MAX}) : -EACCES;
         worker_add_events(channel->worker, 1);

@@ -20,12 +20,12 @@ static size_t operands_size(unsigned op)
 }
 
 /* In a region that takes accumulates, an atomic holds their latch, so that it cannot race with a vector loop. */
-static ALWAYS_INLINE uint64_t apply(const struct key *key, struct latch *latch, pid_t self, void *place,
+static ALWAYS_INLINE uint64_t apply(const struct key *key, struct btl_latch *latch, void *place,
                                     const struct atomic *atomic)
 {
     bool is_latched = key->access & BTL_ACCUMULATE;
     if (unlikely(is_latched))
-        latch_take(latch, self);
+        latch_take(latch);
     uint64_t before = atomic_apply(place, atomic->op, atomic->type, atomic->operand, atomic->expected);
     if (unlikely(is_latched))
         latch_leave(latch);
@@ -39,7 +39,7 @@ static int start_mapped(struct channel *channel, const struct atomic *atomic, co
     int status = mapped_place(channel, key, atomic->address, &place);
     if (status < 0)
         return status;
-    uint64_t before = apply(key, mapped_latch(channel), channel->worker->shared->registry.pid, place, atomic);
+    uint64_t before = apply(key, mapped_latch(channel), place, atomic);
     if (atomic->result)
         memcpy(atomic->result, &before, atomic_size(atomic->type));
     mapped_wake(channel, key);
@@ -157,9 +157,8 @@ static const char *read_atomic(struct channel *channel, enum lane lane, const ch
                      ? -EINVAL
                      : registry_admit(registry, target.region, atomic_right(type), target.address, size);
     if (likely(status == 0))
-        before =
-            apply(&registry_find(registry, target.region)->key, registry->latch, registry->pid,
-                  (void *)(uintptr_t)target.address, &(struct atomic){op, type, operands[0], operands[1], NULL, 0});
+        before = apply(&registry_find(registry, target.region)->key, registry->latch, (void *)(uintptr_t)target.address,
+                       &(struct atomic){op, type, operands[0], operands[1], NULL, 0});
     registry_end(registry);
 
     if (!(record.tag & TAG_FETCHES) && status < 0)

@@ -12,13 +12,13 @@ struct queued_call {
 _Static_assert(sizeof(struct queued_call) <= OPERATION_SIZE, "it must fit the pool");
 
 /* Returns the routine's result, or -ENOSYS if there is none. */
-static int run(struct shared_state *shared, struct latch *latch, unsigned number, void *place,
+static int run(struct shared_state *shared, struct btl_latch *latch, unsigned number, void *place,
                const struct btl_call *call)
 {
     btl_routine routine = number < BTL_ROUTINES ? load_acquire(&shared->routines[number].function) : NULL;
     if (unlikely(!routine))
         return -ENOSYS;
-    latch_take(latch, shared->registry.pid);
+    latch_take(latch);
     int status = routine(place, call, shared->routines[number].data);
     latch_leave(latch);
     return status < 0 ? status_from_wire(status) : 0;

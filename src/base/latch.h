@@ -3,20 +3,25 @@
 #include "base/util.h"
 #include <sys/types.h>
 
-struct latch {
+struct btl_latch {
     _Atomic pid_t holder; /* or 0 */
 };
 
-void latch_take_slowly(struct latch *latch, pid_t self);
+/* Asking the kernel each time would cost more than the work. */
+extern __attribute__((visibility("hidden"))) _Atomic pid_t latch_self;
 
-static ALWAYS_INLINE void latch_take(struct latch *latch, pid_t self)
+/* Call it before a process takes its first latch. That may be a child of one that has called it. */
+void latches_prepare(void);
+void latch_take_slowly(struct btl_latch *latch);
+
+static ALWAYS_INLINE void latch_take(struct btl_latch *latch)
 {
-    if (unlikely(!atomic_compare_exchange_weak_explicit(&latch->holder, &(pid_t){0}, self, memory_order_acquire,
-                                                        memory_order_relaxed)))
-        latch_take_slowly(latch, self);
+    if (unlikely(!atomic_compare_exchange_weak_explicit(&latch->holder, &(pid_t){0}, load_relaxed(&latch_self),
+                                                        memory_order_acquire, memory_order_relaxed)))
+        latch_take_slowly(latch);
 }
 
-static ALWAYS_INLINE void latch_leave(struct latch *latch)
+static ALWAYS_INLINE void latch_leave(struct btl_latch *latch)
 {
     store_release(&latch->holder, 0);
 }

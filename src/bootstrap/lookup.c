@@ -44,7 +44,7 @@ int lookup_begin(const struct host_port *name, struct lookup **begun)
         return fail_memory();
     lookup->users = 2;
     lookup->name = *name;
-    pthread_t thread;
+    pthread_t thread = 0;
     int bell = lookup->bell = eventfd(0, EFD_CLOEXEC);
     int status = bell < 0 ? fail_errno("making an eventfd") : thread_start(&thread, "btl-lookup", resolve, lookup);
     if (status < 0) {

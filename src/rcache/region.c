@@ -2,7 +2,6 @@
 #include "base/host.h"
 #include "base/table.h"
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { ALL_ACCESS = BTL_READ | BTL_WRITE | BTL_ATOMIC | BTL_REVOCABLE | BTL_ACCUMULATE };
 enum { ANY_ATOMICS = BTL_ATOMIC | BTL_ACCUMULATE };
@@ -285,7 +284,7 @@ int registry_open(struct registry *registry, const struct params *params, struct
     registry->threads = threads;
     registry->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
     registry->latch = local && local->heap_start ? local->heap_start : &registry->latch_without_heap;
-    registry->pid = getpid();
+    latches_prepare();
     registry->width = calc_widest();
     random_init(&registry->ids);
     cache_open(&registry->cache, fabric, params);

@@ -66,8 +66,7 @@ struct registry {
     atomic_bool is_exact; /* see registry_make_exact */
 
     /* One latch covers all regions with BTL_ACCUMULATE. It is the heap's first word, where local peers reach it too. */
-    struct latch *latch, latch_without_heap;
-    pid_t pid;
+    struct btl_latch *latch, latch_without_heap;
     enum calc_width width;
 };
 

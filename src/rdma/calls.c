@@ -234,18 +234,33 @@ static int find_pointer(struct channel *channel, const struct key *key, uint64_t
     return status;
 }
 
-void *btl_direct_pointer(btl_context *context, btl_endpoint *endpoint, uint64_t address, const void *key)
+static void *direct_pointer(const char *call, btl_context *context, btl_endpoint *endpoint, uint64_t address,
+                            const void *key, unsigned access)
 {
     struct channel *channel;
     char *place = NULL;
     int status = key ? check_data_call(context, endpoint, 0) : fail(-EINVAL, "key is NULL");
     if (status == 0)
-        status = key_check(key, endpoint->owner, BTL_READ | BTL_WRITE | BTL_ATOMIC | BTL_ACCUMULATE, address, 1);
+        status = key_check(key, endpoint->owner, access, address, 1);
     if (status == 0) {
         enum hold hold = lock_take(&context->lock);
         if ((status = channel_home(&context->worker, endpoint, &channel)) == 0)
             status = find_pointer(channel, key, address, &place);
         lock_leave(&context->lock, hold);
     }
-    return set_error(status) < 0 ? NULL : place;
+    return set_error_in(call, status) < 0 ? NULL : place;
+}
+
+void *btl_direct_pointer(btl_context *context, btl_endpoint *endpoint, uint64_t address, const void *key)
+{
+    return direct_pointer(__func__, context, endpoint, address, key,
+                          BTL_READ | BTL_WRITE | BTL_ATOMIC | BTL_ACCUMULATE);
+}
+
+/* The latch is the first word of the peer's heap. */
+btl_latch *btl_direct_latch(btl_context *context, btl_endpoint *endpoint, const void *key)
+{
+    const struct key *own = key;
+    char *base = direct_pointer(__func__, context, endpoint, own ? own->base : 0, key, BTL_ACCUMULATE);
+    return base && own ? (btl_latch *)(void *)(base - own->heap_offset) : NULL;
 }

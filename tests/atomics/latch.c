@@ -31,14 +31,25 @@ static void hand_in(uint64_t ticket)
     CHECK(ticket < (uint64_t)me.ranks * THREADS * ROUNDS * TICKETS_PER_ROUND && tickets[ticket]++ == 0);
 }
 
-/* The other threads mostly wait for the lock in another call, so only these atomics would show that they ignore it. */
+/* The other threads mostly wait for the lock in another call, so only these atomics would show that they ignore it.
+ * Where the memory is mapped, every other ticket is drawn by hand. */
 static void draw_by_atomics(btl_context *context, const uint64_t *one)
 {
     uint64_t drawn[TICKETS_PER_ROUND];
     const struct remote *remote = &exposed.remotes[0];
-    for (size_t i = 0; i < TICKETS_PER_ROUND; i++, sched_yield())
+    void *place = btl_direct_pointer(context, me.peers[0], remote->address, remote->key);
+    btl_latch *latch = btl_direct_latch(context, me.peers[0], remote->key);
+    CHECK_EQ(!latch, !place);
+    for (size_t i = 0; i < TICKETS_PER_ROUND; i++, sched_yield()) {
+        if (latch && i % 2) {
+            btl_latch_take(latch);
+            increment_slowly(place, &(struct btl_call){.answer = &drawn[i]}, NULL);
+            btl_latch_leave(latch);
+            continue;
+        }
         RETRY_ON(context, btl_atomic(context, me.peers[0], BTL_ADD, BTL_UINT64, one, &drawn[i], remote->address,
                                      remote->key, 0, NULL));
+    }
     MUST(btl_flush(context, me.peers[0]));
     for (size_t i = 0; i < TICKETS_PER_ROUND; i++)
         hand_in(drawn[i]);

@@ -4,76 +4,84 @@
 
 enum { PLAIN_FLAGS = OMPI_DATATYPE_FLAG_PREDEFINED | OPAL_DATATYPE_FLAG_NO_GAPS };
 
-static ALWAYS_INLINE bool is_like(struct side side, struct side target)
+/* Returns whether `count` elements at a target can take the short way, and then gives their offset and size. */
+static ALWAYS_INLINE bool is_plain(const struct window *window, const struct target *target, ptrdiff_t displacement,
+                                   int count, const ompi_datatype_t *type, struct btl_update *piece)
 {
-    return side.type == target.type && side.count == target.count;
+    piece->size = (uint64_t)count * type->super.size;
+    return atomic_load_explicit(&target->epoch, memory_order_acquire) == LOAD(window->epoch) && !devices_exist &&
+           (type->super.flags & PLAIN_FLAGS) == PLAIN_FLAGS &&
+           !__builtin_mul_overflow((uint64_t)displacement, target->unit, &piece->address) &&
+           piece->address <= target->size && piece->size - 1 < target->size - piece->address;
 }
 
-/* Returns whether the access can take the short way, and then gives its one piece. */
-static ALWAYS_INLINE bool find_piece(const struct window *window, const struct access *access, bool has_origin,
-                                     bool has_result, struct btl_update *piece)
-{
-    const struct target *target = &window->targets[access->rank];
-    const opal_datatype_t *type = &access->target.type->super;
-    uint64_t size = (uint64_t)access->target.count * type->size, offset;
-    if (atomic_load_explicit(&target->epoch, memory_order_acquire) != LOAD(window->epoch) || devices_exist ||
-        (has_origin && !is_like(access->origin, access->target)) ||
-        (has_result && !is_like(access->result, access->target)) || (type->flags & PLAIN_FLAGS) != PLAIN_FLAGS ||
-        __builtin_mul_overflow((uint64_t)access->displacement, target->unit, &offset) || offset > target->size ||
-        size - 1 >= target->size - offset)
-        return false;
-    *piece = (struct btl_update){has_origin ? access->origin.buffer : NULL, has_result ? access->result.buffer : NULL,
-                                 target->base + offset, size};
-    return true;
-}
-
-static ALWAYS_INLINE int post(struct window *window, int rank, const struct action *action,
-                              const struct btl_update *piece)
+static NOINLINE int post(struct window *window, int rank, const struct action *action, const void *source, void *result,
+                         uint64_t offset, size_t size)
 {
     struct route route;
     if (OPAL_UNLIKELY(!route_begin(&route, window, rank, action)))
         return MPI_ERR_NO_MEM;
-    int code = piece_post(&route, piece);
-    route_end(&route, piece->result);
+    int code = piece_post(&route, &(struct btl_update){source, result, route.target->base + offset, size});
+    route_end(&route, result);
     return code;
 }
 
-static NOINLINE int post_copy(struct window *window, int rank, struct btl_update piece)
+static ALWAYS_INLINE int copy(struct window *window, int rank, struct btl_update piece, bool writes)
 {
-    return post(window, rank, piece.source ? &action_put : &action_get, &piece);
-}
-
-/* The access is passed by value, so that the short way never has to build it. */
-static NOINLINE int walk(struct window *window, struct access access)
-{
-    return walk_access(window, &access, NULL);
-}
-
-static ALWAYS_INLINE int copy(struct window *window, struct access access, bool writes)
-{
-    const struct target *target = &window->targets[access.rank];
-    struct btl_update piece;
-    if (OPAL_UNLIKELY(!find_piece(window, &access, writes, !writes, &piece)))
-        return walk(window, access);
-    if (!target->pointer)
-        return post_copy(window, access.rank, piece);
-    char *place = target->pointer + (piece.address - target->base);
-    copy_near(writes ? place : piece.result, writes ? piece.source : place, piece.size);
+    char *pointer = window->targets[rank].pointer;
+    if (!pointer)
+        return post(window, rank, writes ? &action_put : &action_get, piece.source, piece.result, piece.address,
+                    piece.size);
+    copy_near(writes ? pointer + piece.address : piece.result, writes ? piece.source : pointer + piece.address,
+              piece.size);
     return OMPI_SUCCESS;
 }
 
-static ALWAYS_INLINE int update(struct window *window, struct access access, bool has_result)
+#define ADD_AS(type, place, operand)         \
+    do {                                     \
+        type sum, given;                     \
+        memcpy(&sum, place, sizeof sum);     \
+        memcpy(&given, operand, sizeof sum); \
+        sum += given;                        \
+        memcpy(place, &sum, sizeof sum);     \
+    } while (0)
+
+/* Counters and sums of one element are what programs do most, and Open MPI's functions take longer to begin. */
+static ALWAYS_INLINE void add_here(const struct target *target, enum btl_type type, struct btl_update piece)
 {
-    struct btl_update piece;
-    bool has_origin = access.op != MPI_NO_OP;
-    access.origin.type = has_origin ? access.origin.type : NULL;
-    if (OPAL_LIKELY(find_piece(window, &access, has_origin, has_result, &piece) &&
-                    access.op->o_f_to_c_index < OP_COMPARE_SWAP)) {
-        const struct action *action = &actions[access.op->o_f_to_c_index][access.target.type->id];
-        if (OPAL_LIKELY(action->kind == ACTION_BUILT_IN))
-            return post(window, access.rank, action, &piece);
-    }
-    return walk(window, access);
+    char *place = target->pointer + piece.address;
+    btl_latch_take(target->latch);
+    if (piece.result)
+        copy_near(piece.result, place, piece.size);
+    if (type == BTL_DOUBLE)
+        ADD_AS(double, place, piece.source);
+    else if (piece.size == sizeof(uint64_t))
+        ADD_AS(uint64_t, place, piece.source);
+    else
+        ADD_AS(uint32_t, place, piece.source);
+    btl_latch_leave(target->latch);
+}
+
+/* Returns NULL unless the operation is predefined, and suits the type. */
+static ALWAYS_INLINE const struct action *action_for(const ompi_op_t *op, const ompi_datatype_t *type)
+{
+    const struct action *action = op->o_f_to_c_index < OP_COMPARE_SWAP ? &actions[op->o_f_to_c_index][type->id] : NULL;
+    return action && action->kind != ACTION_INVALID ? action : NULL;
+}
+
+static ALWAYS_INLINE int update(struct window *window, int rank, const struct action *action, struct btl_update piece)
+{
+    const struct target *target = &window->targets[rank];
+    if (target->path != PATH_HERE || !action->is_word_sum || piece.size != action->size)
+        return post(window, rank, action, piece.source, piece.result, piece.address, piece.size);
+    add_here(target, action->own_type, piece);
+    return OMPI_SUCCESS;
+}
+
+static NOINLINE int walk(struct window *window, struct access access)
+{
+    access.origin.type = access.op != MPI_NO_OP ? access.origin.type : NULL;
+    return walk_access(window, &access, NULL);
 }
 
 static int with_request(struct window *window, struct access access, ompi_request_t **handle)
@@ -93,31 +101,60 @@ static int with_request(struct window *window, struct access access, ompi_reques
 #define RESULT .result = {result, result_count, result_type}
 #define TARGET .target = {NULL, target_count, target_type}, .rank = rank, .displacement = displacement
 
+#define IS_LIKE_TARGET(side) (side##_type == target_type && side##_count == target_count)
+#define IS_PLAIN(piece) is_plain(window, &window->targets[rank], displacement, target_count, target_type, &(piece))
+
 static int put(ORIGIN_PARAMETERS, TARGET_PARAMETERS, ompi_win_t *win)
 {
-    return copy(window_of(win), (struct access){ORIGIN, TARGET}, true);
+    struct window *window = window_of(win);
+    struct btl_update piece = {.source = origin};
+    if (OPAL_LIKELY(IS_LIKE_TARGET(origin) && IS_PLAIN(piece)))
+        return copy(window, rank, piece, true);
+    return walk(window, (struct access){ORIGIN, TARGET});
 }
 
 static int get(RESULT_PARAMETERS, TARGET_PARAMETERS, ompi_win_t *win)
 {
-    return copy(window_of(win), (struct access){RESULT, TARGET}, false);
+    struct window *window = window_of(win);
+    struct btl_update piece = {.result = result};
+    if (OPAL_LIKELY(IS_LIKE_TARGET(result) && IS_PLAIN(piece)))
+        return copy(window, rank, piece, false);
+    return walk(window, (struct access){RESULT, TARGET});
 }
 
 static int accumulate(ORIGIN_PARAMETERS, TARGET_PARAMETERS, ompi_op_t *op, ompi_win_t *win)
 {
-    return op == MPI_NO_OP ? MPI_ERR_OP : update(window_of(win), (struct access){ORIGIN, TARGET, .op = op}, false);
+    struct window *window = window_of(win);
+    struct btl_update piece = {.source = origin};
+    const struct action *action;
+    if (OPAL_UNLIKELY(op == MPI_NO_OP))
+        return MPI_ERR_OP;
+    if (OPAL_LIKELY(IS_LIKE_TARGET(origin) && IS_PLAIN(piece) && (action = action_for(op, target_type))))
+        return update(window, rank, action, piece);
+    return walk(window, (struct access){ORIGIN, TARGET, .op = op});
+}
+
+static ALWAYS_INLINE int fetch(ORIGIN_PARAMETERS, RESULT_PARAMETERS, TARGET_PARAMETERS, ompi_op_t *op, ompi_win_t *win)
+{
+    struct window *window = window_of(win);
+    struct btl_update piece = {.source = op == MPI_NO_OP ? NULL : origin, .result = result};
+    const struct action *action;
+    if (OPAL_LIKELY((op == MPI_NO_OP || IS_LIKE_TARGET(origin)) && IS_LIKE_TARGET(result) && IS_PLAIN(piece) &&
+                    (action = action_for(op, target_type))))
+        return update(window, rank, action, piece);
+    return walk(window, (struct access){ORIGIN, RESULT, TARGET, .op = op});
 }
 
 static int get_accumulate(ORIGIN_PARAMETERS, RESULT_PARAMETERS, TARGET_PARAMETERS, ompi_op_t *op, ompi_win_t *win)
 {
-    return update(window_of(win), (struct access){ORIGIN, RESULT, TARGET, .op = op}, true);
+    return fetch(origin, origin_count, origin_type, result, result_count, result_type, rank, displacement, target_count,
+                 target_type, op, win);
 }
 
 static int fetch_and_op(const void *origin, void *result, ompi_datatype_t *type, int rank, ptrdiff_t displacement,
                         ompi_op_t *op, ompi_win_t *win)
 {
-    struct access access = {{(void *)origin, 1, type}, {result, 1, type}, {NULL, 1, type}, rank, displacement, op};
-    return update(window_of(win), access, true);
+    return fetch(origin, 1, type, result, 1, type, rank, displacement, 1, type, op, win);
 }
 
 static int compare_swap(const void *origin, const void *expected, void *result, ompi_datatype_t *type, int rank,

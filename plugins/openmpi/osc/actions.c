@@ -43,6 +43,7 @@ static struct action describe(unsigned op, unsigned id)
         action.kind = ACTION_BUILT_IN;
         action.own_op = (uint8_t)own.op;
         action.own_type = (uint8_t)own.type;
+        action.is_word_sum = own.parts == 1 && own.op == BTL_ADD && own.type >= BTL_INT32 && own.type != BTL_FLOAT;
     }
     return action;
 }

@@ -44,6 +44,7 @@ static int await(struct window *window, const _Atomic uint32_t *counter, uint32_
 
 static int await_post(struct window *window, int rank)
 {
+    WAITS_IN("MPI_Win_start", window->comm);
     return await(window, &window->control->posts[rank], window->targets[rank].posts_needed, (struct ranks){&rank, 1});
 }
 
@@ -53,7 +54,7 @@ int epoch_admit(struct window *window, int rank)
     int code = target_reach(window, rank);
     if (code != OMPI_SUCCESS)
         return code;
-    switch (window->access) {
+    switch (LOAD(window->access)) {
     case ACCESS_FENCED:
         return OMPI_SUCCESS;
     case ACCESS_STARTED:
@@ -74,6 +75,7 @@ static int fence(int assertions, ompi_win_t *win)
 {
     struct window *window = window_of(win);
     ompi_communicator_t *comm = window->comm;
+    WAITS_IN("MPI_Win_fence", comm);
     if (is_passive(window) || window->access == ACCESS_STARTED || window->posted.list)
         return MPI_ERR_RMA_SYNC;
     int code = lanes_flush(window, EVERY_RANK, REACH_REMOTE), met = OMPI_SUCCESS;
@@ -181,6 +183,7 @@ static int wait_for_origins(ompi_win_t *win)
     struct window *window = window_of(win);
     if (!window->posted.list)
         return MPI_ERR_RMA_SYNC;
+    WAITS_IN("MPI_Win_wait", window->comm);
     int code = await(window, &window->control->completes, window->completes_needed, window->posted);
     free(window->posted.list);
     window->posted.list = NULL;

@@ -5,7 +5,6 @@
 /* Above osc/rdma's 101 and osc/sm's 100. */
 enum { DEFAULT_PRIORITY = 110 };
 
-struct osc_limits osc_limits;
 static const mca_base_component_t *self;
 static int priority;
 

@@ -2,6 +2,8 @@
  * has a lane for each context that has used it. */
 #include "parts.h"
 
+struct osc_limits osc_limits;
+
 int osc_failure(int status)
 {
     if (status == -ERANGE || status == -EACCES)
@@ -25,14 +27,15 @@ int target_reach(struct window *window, int rank)
     char *mapped = is_local && window->flavor == MPI_WIN_FLAVOR_ALLOCATE && card->size
                        ? btl_direct_pointer(context, endpoint, card->base, card->keys)
                        : NULL;
-    bool has_near_control = is_local && btl_direct_pointer(context, endpoint, card->control, control_key(window, rank));
+    btl_latch *latch = is_local ? btl_direct_latch(context, endpoint, control_key(window, rank)) : NULL;
     pthread_mutex_lock(&window->mutex);
     if (!target->endpoint) {
-        bool is_here = target->pointer && !mapped && has_near_control;
-        target->path = window->flavor == MPI_WIN_FLAVOR_DYNAMIC ? PATH_DYNAMIC : is_here ? PATH_HERE : PATH_LIBRARY;
         target->pointer = target->pointer ? target->pointer : mapped;
+        target->path = window->flavor == MPI_WIN_FLAVOR_DYNAMIC ? PATH_DYNAMIC
+                       : target->pointer && latch               ? PATH_HERE
+                                                                : PATH_LIBRARY;
         target->key = card->keys;
-        target->is_near = mapped || is_here;
+        target->latch = latch;
         target->is_local = is_local;
         target->endpoint = endpoint;
     }
@@ -165,6 +168,7 @@ static NOINLINE int flush_from(struct window *window, struct lane *lane, int ran
         lane = lane->next;
     if (!lane)
         return 0;
+    WAITS_IN("MPI_Win_flush", window->comm);
     struct btl_completion done = {0};
     uint64_t began_at = atomic_fetch_add(&lane->clock, 1);
     atomic_thread_fence(memory_order_seq_cst);

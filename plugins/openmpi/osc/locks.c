@@ -93,6 +93,7 @@ static int obtain(struct window *window, int rank, struct request_for_lock *want
 {
     struct target *target = &window->targets[rank];
     const struct lock_step *answer = &wanted->answer.step;
+    WAITS_IN("MPI_Win_lock", window->comm);
     double began_at = 0, sent_at = 0;
     int status;
     while (send_request(window, rank, wanted),

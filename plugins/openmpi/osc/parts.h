@@ -12,6 +12,7 @@
  * the library runs there, in the background if need be, under the lock that covers all accumulates on that process. */
 #pragma once
 #include "../pml/parts.h"
+#include "../stalls.h"
 
 #include <ompi/datatype/ompi_datatype_internal.h>
 #include <ompi/mca/osc/osc.h>
@@ -20,7 +21,7 @@
 #include <opal/mca/shmem/shmem_types.h>
 #include <pthread.h>
 
-enum routine { ROUTINE_STEPS, ROUTINE_EPOCH, ROUTINE_HERE, ROUTINE_FIND };
+enum routine { ROUTINE_STEPS, ROUTINE_EPOCH, ROUTINE_FIND };
 
 enum lock_mode { MODE_SHARED, MODE_EXCLUSIVE, MODES };
 
@@ -50,12 +51,12 @@ struct target {
     uint64_t base, size, unit;
     btl_endpoint *_Atomic endpoint; /* NULL until first needed, and so are the fields down to `is_local` */
     const void *key;
+    btl_latch *latch;
     enum {
         PATH_LIBRARY, /* accumulates are the library's where it has them, and otherwise steps */
-        PATH_HERE,    /* we apply them through `pointer`, under the lock that we reach by its control */
+        PATH_HERE,    /* we apply them through `pointer`, under `latch` */
         PATH_DYNAMIC, /* every small access is a step, since only the target knows what is attached */
     } path;
-    bool is_near;  /* an accumulate is over when its call returns, unless the library has had to queue it */
     bool is_local; /* it is on the local link, where its control is mapped unless memory is short */
 
     atomic_bool is_busy; /* a thread is using the fields below */
@@ -194,6 +195,7 @@ struct action {
     uint8_t own_op, own_type; /* the library's, for ACTION_BUILT_IN */
     uint8_t size, span;       /* of an element: the bytes of its data, and those from its first to its last */
     bool has_gaps;            /* its extent exceeds its size, so each is a piece of its own */
+    bool is_word_sum;         /* it adds doubles, or integers of 32 or 64 bits */
 };
 
 enum { OP_COMPARE_SWAP = OMPI_OP_BASE_FORTRAN_OP_MAX, OPS };

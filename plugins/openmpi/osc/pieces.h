@@ -16,7 +16,7 @@ static ALWAYS_INLINE bool route_begin(struct route *route, struct window *window
 static ALWAYS_INLINE void route_end(const struct route *route, bool fetches)
 {
     bool is_plain = route->completion == &route->lane->local;
-    if (!route->target->is_near || __atomic_load_n(&route->completion->pending, __ATOMIC_RELAXED))
+    if (route->target->path != PATH_HERE)
         lane_note(route->lane, route->rank, !fetches || !is_plain);
 }
 

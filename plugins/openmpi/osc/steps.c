@@ -15,13 +15,6 @@ struct step {
     uint16_t fetches;
 };
 
-/* The request for ROUTINE_HERE, which never leaves this process. */
-struct here {
-    const struct action *action;
-    char *place;
-    struct btl_update piece;
-};
-
 /* A stretch of a target's memory. With a `window`, it is whatever is attached to that. */
 struct memory {
     char *start;
@@ -141,34 +134,21 @@ static int epoch_routine(void *place, const struct btl_call *call, void *data)
     return 0;
 }
 
-static int here_routine(void *place, const struct btl_call *call, void *data)
-{
-    const struct here *here = call->request;
-    (void)place, (void)data;
-    if (call->request_size != sizeof *here)
-        return -EPROTO;
-    action_apply(here->action, here->place, here->piece.source, here->piece.result, here->piece.size);
-    return 0;
-}
-
 void steps_open(void)
 {
     btl_set_routine(plugin.module, ROUTINE_STEPS, steps_routine, NULL);
     btl_set_routine(plugin.module, ROUTINE_EPOCH, epoch_routine, NULL);
-    btl_set_routine(plugin.module, ROUTINE_HERE, here_routine, NULL);
     btl_set_routine(plugin.module, ROUTINE_FIND, dynamic_routine, NULL);
 }
 
-static int post_here(const struct route *route, const struct btl_update *piece)
+static int apply_here(const struct route *route, const struct btl_update *piece)
 {
     const struct target *target = route->target;
-    struct here here = {route->action, target->pointer + (piece->address - target->base), *piece};
-    struct btl_call call = {card_of(route->window, route->rank)->control, 0, &here, sizeof here, NULL, 0};
-    int status;
-    RETRY(status, route->lane,
-          btl_invoke(route->lane->context, target->endpoint, ROUTINE_HERE, &call,
-                     control_key(route->window, route->rank), BTL_COPIED, route->completion));
-    return osc_code(status);
+    btl_latch_take(target->latch);
+    action_apply(route->action, target->pointer + (piece->address - target->base), piece->source, piece->result,
+                 piece->size);
+    btl_latch_leave(target->latch);
+    return OMPI_SUCCESS;
 }
 
 /* A write to a dynamic window counts in `checks`, so that a refusal goes to this window and no other. */
@@ -223,7 +203,7 @@ int steps_post(const struct route *route, struct btl_update piece)
             code = post_by_key(route, &part);
         } else {
             part.size = piece.size < most ? piece.size : most;
-            code = is_here ? post_here(route, &part) : post_script(route, &part);
+            code = is_here ? apply_here(route, &part) : post_script(route, &part);
         }
         piece = (struct btl_update){piece.source ? (const char *)piece.source + part.size : NULL,
                                     piece.result ? (char *)piece.result + part.size : NULL, piece.address + part.size,

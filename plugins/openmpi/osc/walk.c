@@ -286,7 +286,7 @@ int walk_access(struct window *window, const struct access *access, struct reque
         return code;
     if (action->kind == ACTION_COPY && walk.route.target->pointer)
         return copy_by_pointer(&walk.route, access, address);
-    if (request)
+    if (request && walk.route.target->path != PATH_HERE)
         walk.route.completion = request_join(request, walk.route.lane);
     walk.count = 0;
     cursor_open(&walk.target, (struct side){(void *)(uintptr_t)address, access->target.count, access->target.type});
@@ -320,8 +320,7 @@ int walk_compare_swap(struct window *window, const struct access *access, const 
     if (!is_open(&route) && (lock_defer(&route, &piece) || (code = open_target(&route)) != OMPI_SUCCESS))
         return finish(&route, true, code);
     code = finish(&route, true, steps_post(&route, piece));
-    /* A step that the library has queued for this process still points to our stack. */
-    if (is_staged || (route.target->path == PATH_HERE && !btl_done(route.completion))) {
+    if (is_staged) {
         int flushed = lanes_flush(window, access->rank, REACH_LOCAL);
         code = code != OMPI_SUCCESS ? code : flushed;
     }

@@ -34,6 +34,7 @@ static int free_window(ompi_win_t *win)
 {
     struct window *window = window_of(win);
     if (plugin.module) {
+        WAITS_IN("MPI_Win_free", window->comm);
         lanes_flush(window, EVERY_RANK, REACH_REMOTE);
         if (!plugin_is_ending())
             window->comm->c_coll->coll_barrier(window->comm, window->comm->c_coll->coll_barrier_module);
@@ -151,6 +152,7 @@ static int set_up(struct window *window, void **base, size_t size, int unit, opa
 int window_create(ompi_win_t *win, void **base, size_t size, int unit, ompi_communicator_t *comm, opal_info_t *info,
                   int flavor, int *model)
 {
+    WAITS_IN("MPI_Win_create", comm);
     struct window *window = malloc(sizeof *window);
     if (!window)
         return MPI_ERR_NO_MEM;
@@ -177,6 +179,7 @@ int window_create(ompi_win_t *win, void **base, size_t size, int unit, ompi_comm
         destroy(window);
         return code;
     }
+    ompi_comm_set_name(window->comm, "a window");
     subscribe(win, flavor);
     win->w_osc_module = &window->module;
     *model = MPI_WIN_UNIFIED;
