@@ -40,7 +40,8 @@ int main(int argc, char **argv)
     self = ring_of(MPI_COMM_SELF);
     REQUIRE(provided >= wanted, "MPI gave thread level %d, not %d", provided, wanted);
     MPI_Comm_get_parent(&parents);
-    REQUIRE(argc > 1 && (world.ranks % 2 == 0 || parents != MPI_COMM_NULL || strstr(argv[1], "coll_") || strstr(argv[1], "win_")),
+    REQUIRE(argc > 1 && (world.ranks % 2 == 0 || parents != MPI_COMM_NULL || strstr(argv[1], "coll_") ||
+                         strstr(argv[1], "win_")),
             "give the names of cases, and an even number of ranks");
     for (int i = 1; i < argc; i++)
         run(argv[i]);

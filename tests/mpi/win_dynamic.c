@@ -91,7 +91,8 @@ static void attach_many(const struct window *window)
     MPI_Win_attach(window->win, values, 0);
     for (int i = 0; i < REGIONS; i++) {
         cells[i][0] = values[i] = i;
-        REQUIRE(MPI_Win_attach(window->win, cells[i * 7 % REGIONS], sizeof(long)) == MPI_SUCCESS, "attach %d failed", i);
+        REQUIRE(MPI_Win_attach(window->win, cells[i * 7 % REGIONS], sizeof(long)) == MPI_SUCCESS, "attach %d failed",
+                i);
     }
     REQUIRE(MPI_Win_detach(window->win, values) == MPI_SUCCESS, "an empty region cannot be detached");
     epoch_begin(window, BY_FENCE);

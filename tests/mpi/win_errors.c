@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define REQUIRE_ERROR(class, call)                                               \
-    do {                                                                         \
-        int found = class_of(call);                                              \
+#define REQUIRE_ERROR(class, call)                                          \
+    do {                                                                    \
+        int found = class_of(call);                                         \
         REQUIRE(found == (class), "%s gave %d, not " #class, #call, found); \
     } while (0)
 
@@ -73,8 +73,8 @@ static void reach_outside(const struct window *window)
         MPI_Aint offset;
         int count;
         MPI_Datatype type;
-    } misses[] = {{ROOM, 1, MPI_LONG}, {ROOM - 7, 1, MPI_LONG},  {INT64_MAX / 2, 1, MPI_LONG},
-                  {0, 1, below},       {8, LONGS, MPI_LONG}, {8, 2, beyond}};
+    } misses[] = {{ROOM, 1, MPI_LONG}, {ROOM - 7, 1, MPI_LONG}, {INT64_MAX / 2, 1, MPI_LONG},
+                  {0, 1, below},       {8, LONGS, MPI_LONG},    {8, 2, beyond}};
     int rank = window->ring.right;
     MPI_Win_set_errhandler(window->win, MPI_ERRORS_RETURN);
     for (int i = 0; i < CALLS * LENGTH(misses); i++) {

@@ -41,7 +41,8 @@ static struct layout layout_of(enum shape shape, MPI_Datatype element)
         layout.count = ELEMENTS / 6;
         break;
     default:
-        MPI_Type_create_subarray(2, (int[]){32, 40}, (int[]){20, 30}, (int[]){5, 7}, MPI_ORDER_C, element, &layout.type);
+        MPI_Type_create_subarray(2, (int[]){32, 40}, (int[]){20, 30}, (int[]){5, 7}, MPI_ORDER_C, element,
+                                 &layout.type);
     }
     MPI_Type_commit(&layout.type);
     return layout;
@@ -114,8 +115,12 @@ static void try_shapes(const struct window *window, const char *bytes, enum call
     memcpy(expected_result, bytes + 2, sizeof result);
     for (size_t i = 0; i < SHAPES; i++) {
         MPI_Datatype element = kinds[(variant + i) % LENGTH(kinds)].element;
-        trials[i] = (struct trial){call, element, kinds[(variant + i) % LENGTH(kinds)].op, layout_of(i, element),
-                                   layout_of((i + variant) % SHAPES, element), layout_of(target, element)};
+        trials[i] = (struct trial){call,
+                                   element,
+                                   kinds[(variant + i) % LENGTH(kinds)].op,
+                                   layout_of(i, element),
+                                   layout_of((i + variant) % SHAPES, element),
+                                   layout_of(target, element)};
         model(&trials[i], bytes + i * ROOM, expected_result + i * ROOM, expected + i * ROOM);
     }
     epoch_begin(window, variant % EPOCHS);
@@ -153,7 +158,13 @@ static long peak_kib(void)
 /* A packed copy of the data would take 64 MiB. */
 void test_win_bounded(void)
 {
-    enum { BLOCKS = 1 << 19, BLOCK = 16, STRIDE = BLOCK + 1, SIZE = BLOCKS * STRIDE * sizeof(long), MOST_KIB = 40 << 10 };
+    enum {
+        BLOCKS = 1 << 19,
+        BLOCK = 16,
+        STRIDE = BLOCK + 1,
+        SIZE = BLOCKS * STRIDE * sizeof(long),
+        MOST_KIB = 40 << 10
+    };
     struct window window = window_open(world, CREATED, SIZE);
     long *own = longs_of(&window), *buffer = allocate(SIZE);
     MPI_Datatype type;

@@ -91,9 +91,9 @@ void epoch_begin(const struct window *window, enum epoch epoch)
         error = post_to(ring, ring->left, 0, window->win) | start_at(ring, ring->right, 0, window->win);
     } else {
         window_meet(window);
-        error = epoch == BY_LOCK_ALL
-                    ? MPI_Win_lock_all(0, window->win)
-                    : MPI_Win_lock(epoch == BY_LOCK ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED, ring->right, 0, window->win);
+        error = epoch == BY_LOCK_ALL ? MPI_Win_lock_all(0, window->win)
+                                     : MPI_Win_lock(epoch == BY_LOCK ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED,
+                                                    ring->right, 0, window->win);
     }
     REQUIRE(error == MPI_SUCCESS, "epoch %d began with error %d", epoch, error);
 }

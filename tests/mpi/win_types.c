@@ -1,5 +1,6 @@
 /* Every predefined operation on every predefined type, by every call, against MPI_Reduce_local. Each trial has a slot
- * of its own in the window, so one epoch serves all of a type's. The bytes around and inside elements must not change. */
+ * of its own in the window, so one epoch serves all of a type's. The bytes around and inside elements must not change.
+ */
 #include "elements.h"
 #include "win.h"
 #include <stdlib.h>
@@ -30,7 +31,8 @@ static struct {
 /* Copies the elements' data and none of their gaps. */
 static void copy_elements(void *to, const void *from, int count)
 {
-    MPI_Sendrecv(from, count, plan.type->handle, 0, 0, to, count, plan.type->handle, 0, 0, self.comm, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(from, count, plan.type->handle, 0, 0, to, count, plan.type->handle, 0, 0, self.comm,
+                 MPI_STATUS_IGNORE);
 }
 
 static void add_trial(char *memory, enum call call, const struct op *op, int count, bool is_aligned)
@@ -117,8 +119,8 @@ static void require_slot(const struct trial *trial, const char *what, const char
     size_t at = trial->slot;
     while (bytes[at] == expected[at])
         at++;
-    REQUIRE(false, "call %d %s %#hhx for %#hhx at byte %td: %s on %d of %s, at offset %zu", trial->call, what, bytes[at],
-            expected[at], (ptrdiff_t)(at - trial->at), trial->op ? trial->op->name : "a swap", trial->count,
+    REQUIRE(false, "call %d %s %#hhx for %#hhx at byte %td: %s on %d of %s, at offset %zu", trial->call, what,
+            bytes[at], expected[at], (ptrdiff_t)(at - trial->at), trial->op ? trial->op->name : "a swap", trial->count,
             plan.type->name, trial->at);
 }
 
