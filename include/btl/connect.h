@@ -113,7 +113,8 @@ BTL_API int btl_connect(btl_context *context, const char *address, struct btl_co
 
 /** Leaves one peer in good order, and deletes its endpoint.
  *
- * What any context has posted to the peer is confirmed first, for up to `close_timeout`. Then the endpoint fails with
+ * What any context has posted to the peer is confirmed first, for up to `close_timeout`; answers are not waited
+ * for. Then the endpoint fails with
  * -ESHUTDOWN on both sides, whose error handlers hear of it, and both free what they held. Either side may make the
  * call, for any peer outside its job. The caller must not use the endpoint afterwards, unless it has retained it.
  *

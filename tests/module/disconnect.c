@@ -1,4 +1,5 @@
 /* btl_disconnect, and passing a peer's address on. */
+#include "support/crew.h"
 #include "support/inside.h"
 #include "support/service.h"
 #include <stdlib.h>
@@ -156,6 +157,52 @@ RANKS_TEST(disconnect, from_a_frozen_peer_ends_with_an_error, .victims = RANK_BI
     RETRY(btl_send(me.context, me.peers[1], TAG, "", 0, 0));
     REFUSED(btl_disconnect(me.context, me.peers[1], NULL), -ETIMEDOUT, "close_timeout");
     REFUSED(btl_flush(me.context, NULL), -ETIMEDOUT, "not confirmed");
+}
+
+enum { CALLERS = 4, VISITS = 10, CALLS = 20 };
+
+static const char *visited;
+
+static void answer_call(const struct btl_message *message, void *data)
+{
+    int status = btl_reply(message, TAG + 1, NULL, 0, "", 0, 0);
+    (void)data;
+    CHECK(status == 0 || status == -ESHUTDOWN);
+    arrivals++;
+}
+
+static void visit_often(int index)
+{
+    btl_context *context = btl_context_current(me.module);
+    uint64_t random = (uint64_t)index;
+    for (int visit = 0; visit < VISITS; visit++) {
+        struct btl_connection server = {.size = sizeof server};
+        struct btl_completion done = {0};
+        MUST(btl_connect(context, visited, &server, -1, &done));
+        btl_endpoint *endpoint = server.endpoint;
+        for (int call = 0; call < CALLS; call++) {
+            RETRY_ON(context, btl_send(context, endpoint, TAG, "", 0, 0));
+            if (next_random(&random) % CALLS == 0)
+                MUST(btl_wait(context, &done, -1));
+        }
+        MUST(btl_disconnect(context, endpoint, &done));
+        MUST(btl_wait(context, &done, -1));
+    }
+}
+
+RANKS_TEST(threads_disconnect, come_and_go_with_every_call_delivered, CLIENT_AND_SERVER, .rank_params = {"receivers=2"},
+           .seconds = 90)
+{
+    const struct errors *errors = record_errors();
+    MUST(btl_set_handler(me.module, TAG, answer_call, NULL));
+    MUST(btl_set_handler(me.module, TAG + 1, count_message, &arrivals));
+    visited = loopback_at(listen_at_rank_0(NULL, NULL, NULL));
+    if (me.rank == 1)
+        run_crew(CALLERS, visit_often);
+    UNTIL(errors->goodbyes == CALLERS * VISITS);
+    UNTIL(me.rank == 1 || arrivals == CALLERS * VISITS * CALLS);
+    check_all_is_freed();
+    CHECK_EQ(errors->count, 0);
 }
 
 static int note_client(struct btl_client *client, void *place)
