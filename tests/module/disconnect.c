@@ -203,6 +203,10 @@ RANKS_TEST(threads_disconnect, come_and_go_with_every_call_delivered, CLIENT_AND
     UNTIL(me.rank == 1 || arrivals == CALLERS * VISITS * CALLS);
     check_all_is_freed();
     CHECK_EQ(errors->count, 0);
+    /* An answer that crosses a goodbye is reported as unconfirmed. */
+    barrier();
+    int status = close_module();
+    CHECK(status == 0 || (me.rank == 0 && status == -ESHUTDOWN));
 }
 
 static int note_client(struct btl_client *client, void *place)
