@@ -159,8 +159,8 @@ static int post_script(const struct route *route, const struct btl_update *piece
     _Alignas(8) char request[LONGEST_SCRIPT];
     size_t head = is_dynamic ? sizeof(struct lock_step) : 0;
     memset(request, 0, sizeof(struct lock_step));
-    struct btl_call call = {is_dynamic ? card_of(route->window, route->rank)->control : target->base,
-                            is_dynamic ? sizeof(struct control) : target->size,
+    struct btl_call call = {is_dynamic ? card_of(route->window, route->rank)->control : piece->address,
+                            is_dynamic ? sizeof(struct control) : piece->size,
                             request,
                             head + step_write(request + head, sizeof request - head, route->action, piece),
                             piece->result,

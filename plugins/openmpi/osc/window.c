@@ -82,6 +82,17 @@ static int exchange_cards(struct window *window)
     return code;
 }
 
+/* Programs from before dynamic windows expose all their memory from MPI_BOTTOM on. No provider could register that, so
+ * the region is one that only records reach. */
+static int register_data(struct window *window, void *base, size_t size)
+{
+    const size_t all_memory = (size_t)1 << 47;
+    if (base || !size)
+        return btl_register(plugin.module, size ? base : window->control, size, DATA_ACCESS, &window->data_region);
+    return btl_register(plugin.module, (void *)1, (size < all_memory ? size : all_memory) - 1,
+                        DATA_ACCESS | BTL_REVOCABLE, &window->data_region);
+}
+
 /* A dynamic window's data region is its control again. No peer maps that one, so its routines run in the owner. */
 static int open_regions(struct window *window, void **base, size_t size)
 {
@@ -98,7 +109,7 @@ static int open_regions(struct window *window, void **base, size_t size)
     else if (status == 0 && window->flavor == MPI_WIN_FLAVOR_DYNAMIC)
         status = btl_register(plugin.module, window->control, control_size, BTL_ACCUMULATE, &window->data_region);
     else if (status == 0)
-        status = btl_register(plugin.module, size ? *base : window->control, size, DATA_ACCESS, &window->data_region);
+        status = register_data(window, *base, size);
     if (status < 0) {
         SAY(SAY_ERRORS, "%s", btl_last_error());
         return status == -ENOMEM || window->flavor == MPI_WIN_FLAVOR_ALLOCATE ? MPI_ERR_NO_MEM : MPI_ERR_BASE;
