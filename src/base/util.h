@@ -158,6 +158,16 @@ static inline void prefetch_for_writing(const void *line)
 #endif
 }
 
+/* For a loop that polls a line which another core is about to write. */
+static inline void spin_pause(void)
+{
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("isb");
+#endif
+}
+
 /* Makes earlier stores visible before later loads. TSan has no fences, but honours an exchange. */
 static inline void full_fence(void)
 {

@@ -2,12 +2,6 @@
 #include "collective/hosts.h"
 #include <stdlib.h>
 
-struct cached {
-    struct team_cache cache;
-    struct kept_chain kept;
-    struct hosts *hosts;
-};
-
 const char *const collective_names[COLLECTIVE_KINDS] = {
     [BARRIER] = "barrier",
     [BROADCAST] = "broadcast",
@@ -139,11 +133,6 @@ static void drop_cache(struct team_cache *cache)
     trim_cache(cache);
     hosts_free(((struct cached *)cache)->hosts);
     free(cache);
-}
-
-const struct hosts *hosts_of(const struct btl_team *team)
-{
-    return team->cache ? ((const struct cached *)team->cache)->hosts : NULL;
 }
 
 static COLD int prepare_cache(struct btl_team *team)

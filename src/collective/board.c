@@ -15,10 +15,17 @@ static bool is_over(void *data)
     return board_has(visit->board, visit->seat, visit->round);
 }
 
-static void fall_asleep(const struct board *board, int awaited)
+/* A member that publishes just now may miss us, while its own store has yet to leave its core. A fence there would
+ * cost a quarter of every small collective, so we look for that store for far longer than it can take. Were it later
+ * still, the keepalive's next check would wake us. */
+static void fall_asleep(struct visit *visit)
 {
-    if (atomic_exchange(&board->seats[board->seat].sleeps_for, awaited + 1) == 0)
-        atomic_fetch_add(&board->seats->sleepers, 1);
+    const struct board *board = visit->board;
+    if (atomic_exchange(&board->seats[board->seat].sleeps_for, visit->seat + 1) != 0)
+        return;
+    atomic_fetch_add(&board->seats->sleepers, 1);
+    for (uint64_t end = clock_now() + SPINNING_GAP; !is_over(visit) && clock_now() < end;)
+        continue;
 }
 
 /* Returns whether a seat was asleep for the `awaited` one. */
@@ -72,7 +79,7 @@ static int check_visit(struct btl_context *context, struct wait *wait)
     struct visit *visit = wait->data;
     const struct team_failure *failure = load_acquire(&visit->board->team->failure);
     if (unlikely(wait->is_drowsy))
-        fall_asleep(visit->board, visit->seat);
+        fall_asleep(visit);
     if (is_over(visit))
         return 1;
     if (unlikely(failure))

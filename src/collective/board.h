@@ -86,18 +86,19 @@ static ALWAYS_INLINE int board_claim(struct board *board, size_t size, char **sl
     return board->reached + depth >= board->round + 2 ? 0 : board_need_all(board, board->round + 2 - depth);
 }
 
-/* A member that sleeps for it is woken only by board_settle, whose fence would stall our own reading here. */
+/* A member that sleeps for it is woken only by board_settle. */
 static ALWAYS_INLINE void board_publish(struct board *board)
 {
     board->round++;
     store_release(board_cell(board, board->seat, board->round), board->round);
 }
 
-/* Call it before a long wait, and at the end of a collective, whose status it passes on. */
+/* Call it before a long wait, and at the end of a collective, whose status it passes on. No fence stands
+ * between our publishing and this look for sleepers; see fall_asleep. */
 static ALWAYS_INLINE int board_settle(const struct board *board, int status)
 {
-    full_fence();
-    if (unlikely(atomic_load(&board->seats->sleepers)))
+    atomic_signal_fence(memory_order_seq_cst);
+    if (unlikely(load_relaxed(&board->seats->sleepers)))
         board_wake_sleepers(board);
     return status;
 }

@@ -1,5 +1,5 @@
 /* The three forms of each collective: blocking, with a completion, and persistent. */
-#include "collective/collective.h"
+#include "collective/pair.h"
 #include <btl/collective.h>
 
 /* Builds a collective with a tag of its own, so that it can run beside others. */
@@ -53,6 +53,9 @@ static struct collective combining(enum collective_kind kind, const void *source
 
 int btl_barrier(btl_team *team, struct btl_completion *completion)
 {
+    struct board *pair = pair_for(team, completion);
+    if (pair)
+        return set_error(pair_meet(pair, BARRIER, NULL, NULL, 0, NULL));
     return set_error(run(team, moving(BARRIER, NULL, NULL, 0, 0), completion));
 }
 
@@ -106,6 +109,11 @@ int btl_reduce_chain(btl_team *team, const void *source, void *result, size_t co
 int btl_allreduce(btl_team *team, const void *source, void *result, size_t count, enum btl_type type, enum btl_op op,
                   struct btl_completion *completion)
 {
+    struct board *pair = count == 1 && source && result ? pair_for(team, completion) : NULL;
+    calc_kernel kernel = pair ? calc_find(CALC_BASELINE, op, type) : NULL;
+    if (kernel &&
+        (source == result || !overlap((uintptr_t)source, type_size(type), (uintptr_t)result, type_size(type))))
+        return set_error(pair_meet(pair, ALLREDUCE, source, result, type_size(type), kernel));
     return set_error(run(team, combining(ALLREDUCE, source, result, count, calc_reduction(op, type), 0), completion));
 }
 

@@ -20,7 +20,7 @@ struct hosts {
     void *segment; /* our host's shared memory; NULL on every member if any has none */
     size_t segment_size;
     struct board all;
-    struct board pair; /* on a host of two, for a barrier and the smallest allreduce */
+    struct board pair;         /* on a host of two, for a barrier and the smallest allreduce */
     struct board group, upper; /* the tree; `upper.size` counts the groups, and is 0 where there is none */
 
     struct kept_chain among_leaders;
@@ -38,8 +38,18 @@ bool hosts_take(const struct hosts *hosts, const struct collective *collective);
 /* An error leaves the members out of step. */
 int hosts_run(struct hosts *hosts, const struct collective *collective);
 
-/* blocking.c. Returns NULL until the team has learnt them. */
-const struct hosts *hosts_of(const struct btl_team *team);
+/* What a team keeps from one blocking collective to the next. */
+struct cached {
+    struct team_cache cache;
+    struct kept_chain kept;
+    struct hosts *hosts;
+};
+
+/* Returns NULL until the team has learnt them. */
+static inline struct hosts *hosts_of(const struct btl_team *team)
+{
+    return team->cache ? ((const struct cached *)team->cache)->hosts : NULL;
+}
 
 static inline int hosts_size(const struct hosts *hosts, int host)
 {
