@@ -93,7 +93,7 @@ int context_wait(struct btl_context *context, struct wait *wait)
 
 bool context_wait_briefly(struct btl_context *context, bool (*holds)(void *data), void *data)
 {
-    enum { BRIEF_SPINS = 128, BRIEF_YIELDS = 8 };
+    enum { BRIEF_SPINS = 256, BRIEF_YIELDS = 8 };
     enum hold hold = lock_take(&context->lock);
     bool may = !context->worker.lists.busy && context_may_skip_wait(context), yields = context->idling.eager_yields;
     worker_next_round(&context->worker);
@@ -104,8 +104,6 @@ bool context_wait_briefly(struct btl_context *context, bool (*holds)(void *data)
             return true;
         if (yields)
             sched_yield();
-        else
-            spin_pause();
     }
     return false;
 }
