@@ -143,6 +143,21 @@ HOSTS_TEST(slow_connections, that_drop_large_frames_give_way_to_another_rail, &t
     CHECK_EQ(send_through_fault("interface=eth0,eth1", LARGE_FRAMES, &seconds), 0);
 }
 
+/* A socket that has ever run BBR stays paced. Accepted ones take after their listener. */
+HOSTS_TEST(connections, on_a_short_wire_never_run_bbr, TWO_HOSTS, .start = START_BARE)
+{
+    need_connections();
+    if (!on_host(me.rank, "grep -x bbr /proc/sys/net/ipv4/tcp_congestion_control || true"))
+        SKIP("this system's congestion control is not BBR");
+    open_and_add_all(NULL);
+    CHECK(on_host(me.rank, "ss -Htli | grep -w reno || true") > 0);
+    CHECK_EQ(on_host(me.rank, "ss -Htli | grep -w bbr || true"), 0);
+    warm_up();
+    CHECK(on_host(me.rank, "ss -Hti | grep -E -w 'reno|bbr' || true") > 0);
+    CHECK_EQ(on_host(me.rank, "ss -Hti | grep -w bbr | grep -E 'minrtt:0\\.[0-3]' || true"), 0);
+    barrier();
+}
+
 HOSTS_TEST(connections, four_share_one_nic, TWO_HOSTS, .start = START_BARE)
 {
     enum { FLOWS = 4, SIZE = 32 << 20 };

@@ -127,7 +127,7 @@ void connection_come_up(struct fabric_connection *connection)
 {
     struct fabric_route *route = connection->route;
     connection->is_up = true;
-    socket_stop_pacing(connection->socket);
+    socket_pace_if_far(connection->socket);
     if (!route)
         return;
     route->tx = connection->endpoint;
@@ -181,6 +181,9 @@ static int begin_connecting(struct fabric_route *route)
     int status = connection_make(fabric_port_of(route->route.port), &info, &request, &connection);
     if (status < 0)
         return error_check_descriptors(status);
+    if (port_has_sockets(connection->port) &&
+        fi_getname(&connection->endpoint->fid, &source, &(size_t){sizeof source}) == 0)
+        socket_connect_unpaced(&source);
     if ((status = fi_connect(connection->endpoint, &route->peer, &request, sizeof request)) < 0) {
         connection_end(connection, false);
         return status;

@@ -41,6 +41,7 @@ int listener_open(struct fabric_link *fabric, struct fabric_port *port)
     }
     connections->listener = listener;
     connections->socket = port_has_sockets(port) ? socket_claim(&name, NULL) : -1;
+    socket_listen_unpaced(connections->socket);
     return 0;
 }
 

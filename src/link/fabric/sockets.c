@@ -151,16 +151,43 @@ void socket_disclaim(int socket)
     unlock_table();
 }
 
-/* BBR paces each burst at the rate of earlier ones, which on a short wire costs a large message a third of its speed.
- * Its gain is on long wires with loss, so it stays there. Reno is the one other choice that needs no privilege. */
-void socket_stop_pacing(int socket)
+/* BBR paces each burst at the rate of earlier ones, which on a short wire costs a large message up to half its speed.
+ * A socket that has ever run it stays paced, so ours begin with Reno, the one other choice that needs no privilege. */
+static atomic_bool default_is_bbr;
+
+static void set_congestion(int socket, const char *name)
+{
+    setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name, (socklen_t)strlen(name));
+}
+
+void socket_listen_unpaced(int socket)
 {
     char name[16] = "";
-    struct tcp_info info = {.tcpi_rtt = UINT32_MAX};
     getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name, &(socklen_t){sizeof name - 1});
-    getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
-    if (strcmp(name, "bbr") == 0 && info.tcpi_rtt * MICROSECOND < LONG_WIRE)
-        setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+    if (strcmp(name, "bbr") != 0)
+        return;
+    default_is_bbr = true;
+    set_congestion(socket, "reno");
+}
+
+void socket_connect_unpaced(const union ip *near)
+{
+    if (!default_is_bbr)
+        return;
+    lock_table();
+    int socket = next_at(0, near);
+    if (socket >= 0)
+        set_congestion(socket, "reno");
+    unlock_table();
+}
+
+/* BBR's gain is on long wires with loss. */
+void socket_pace_if_far(int socket)
+{
+    struct tcp_info info = {0};
+    if (default_is_bbr && getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0 &&
+        info.tcpi_min_rtt * MICROSECOND >= LONG_WIRE)
+        set_congestion(socket, "bbr");
 }
 
 void socket_reset(int socket)

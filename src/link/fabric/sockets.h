@@ -23,5 +23,9 @@ void socket_reset(int socket);
 unsigned socket_failed_tries(int socket);
 enum { SOCKET_IS_DEAD = 256 };
 bool socket_is_connected(int socket);
-/* Turns the pacing of a connected socket off, where that only costs. */
-void socket_stop_pacing(int socket);
+
+/* Where the system's congestion control is BBR, these keep it from the sockets that a listener accepts, and from the
+ * one that is bound to `near` and has yet to connect. The last gives it back to a connected socket on a long wire. */
+void socket_listen_unpaced(int socket);
+void socket_connect_unpaced(const union ip *near);
+void socket_pace_if_far(int socket);
