@@ -168,6 +168,12 @@ static inline void worker_add_routes(struct worker *worker, const struct link_ro
     *(route_is_local(route) ? &worker->ports.local_routes : &worker->ports.fabric_routes) += (unsigned)change;
 }
 
+/* Whether the worker talks to more processes on its host than that has cores. */
+static inline bool worker_is_crowded(const struct worker *worker)
+{
+    return worker->ports.local_routes > worker->shared->cores;
+}
+
 static inline void worker_add_wakes(struct worker *worker, uint32_t bits)
 {
     worker->turn.wakes |= bits;

@@ -18,6 +18,9 @@
 
 enum { FEW_POSTS = 8, PATIENCE_SHARE = 16 };
 
+/* Where processes take turns on the cores, one that has made no turn for a tick is mostly just waiting for its own. */
+enum { CROWDED_TICKS = 8 };
+
 /* The thread's view of one context. In its list of descriptors, the watchdog stands in the place of the signal. */
 struct ward {
     struct btl_context *context;
@@ -46,7 +49,9 @@ void watchdog_feed(struct btl_context *context, uint64_t now, uint64_t extra)
     struct watchdog *watchdog = &context->watchdog;
     uint64_t backoff =
         watchdog->awaited_at ? max_u64((now - watchdog->awaited_at) / PATIENCE_SHARE, SWITCH_COST + SLEEP_COST) : NEVER;
-    uint64_t patience = min_u64(backoff, context->worker.shared->params.progress_tick);
+    const struct worker *worker = &context->worker;
+    uint64_t tick = worker->shared->params.progress_tick * (worker_is_crowded(worker) ? CROWDED_TICKS : 1);
+    uint64_t patience = min_u64(backoff, tick);
     store_relaxed(&watchdog->patience, patience);
     store_relaxed(&watchdog->has_taken_over, false);
     lock_set_tripwire(&context->lock, NULL);

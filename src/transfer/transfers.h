@@ -100,9 +100,7 @@ static inline bool provider_pulls(const struct channel *channel)
  * and a switch for each few, so the receiver reads the sender's memory. */
 static inline bool is_crowded_local(const struct channel *channel)
 {
-    const struct worker *worker = channel->worker;
-    return route_is_local(channel->route) && worker->ports.local_routes > worker->shared->cores &&
-           channel->route->transfers;
+    return route_is_local(channel->route) && worker_is_crowded(channel->worker) && channel->route->transfers;
 }
 
 static inline void step_post(struct channel *channel, enum step_kind kind, struct step step, const struct key *key)
