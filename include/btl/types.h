@@ -19,7 +19,7 @@
 #include <sys/uio.h>
 
 #define BTL_VERSION_MAJOR 1
-#define BTL_VERSION_MINOR 1
+#define BTL_VERSION_MINOR 2
 #define BTL_VERSION_PATCH 0
 #define BTL_VERSION_NUMBER (BTL_VERSION_MAJOR * 10000 + BTL_VERSION_MINOR * 100 + BTL_VERSION_PATCH)
 
@@ -93,7 +93,7 @@ enum btl_op {
 
 /** Gives the version of the library that is loaded.
  *
- * Returns a number in the form of BTL_VERSION_NUMBER, which is that of the headers: 10100 stands for 1.1.0. */
+ * Returns a number in the form of BTL_VERSION_NUMBER, which is that of the headers: 10200 stands for 1.2.0. */
 BTL_API unsigned btl_version(void);
 
 /** Explains the calling thread's latest failed call.

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 enum {
-    WORD = sizeof(uint64_t),
     MOST_CHILDREN = 64,
     LATCH_SHARE = 64 << 10, /* the bytes of mapped memory that are updated under one hold of the latch */
 };
@@ -199,7 +198,6 @@ static int enqueue(struct operation *operation, const struct accumulation *accum
     return 0;
 }
 
-/* Sends one update as one record. If nobody waits for it, that is only a few stores into an open packet. */
 static int start_record(struct channel *channel, const struct accumulation *accumulation, const struct key *key,
                         unsigned flags, struct btl_completion *completion)
 {
@@ -209,15 +207,6 @@ static int start_record(struct channel *channel, const struct accumulation *accu
     uint64_t region = key->grant.id;
     if ((flags & BTL_COPIED) && !accumulation->fetches)
         completion = NULL;
-    bool is_plain = !completion && !accumulation->fetches && !(flags & BTL_NOW);
-    char *at = is_plain ? channel_claim_open(channel, LANE_OPERATION, record_span(WORD, body)) : NULL;
-    if (at) {
-        memcpy(at, &(uint64_t){record_word(record)}, WORD);
-        memcpy(at + WORD, &region, WORD);
-        write_entry(at + sizeof record + WORD, key->base, update);
-        tx_ask_ahead(&channel->transmit.lanes[LANE_OPERATION], channel->worker->turn.round);
-        return 0;
-    }
     uint64_t word = entry_word(update->address - key->base, update->size);
     struct iovec pieces[] = {{&word, WORD}, {(void *)update->source, update->size}};
     struct record_parts parts = {record, &region, pieces, update->source ? 2 : 1, NULL, 0};

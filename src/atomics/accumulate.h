@@ -12,6 +12,7 @@
 enum { CODE_TYPE_SHIFT = 3, CODE_OP = 7, CODE_READ = 0xff };
 
 enum {
+    WORD = sizeof(uint64_t),
     ENTRY_SIZE_BITS = 16,
     GRAIN = 32, /* an array is cut only at multiples of this, so that no element of any size is torn */
 };

@@ -60,36 +60,34 @@ static NOINLINE int accumulate_one(btl_context *context, btl_endpoint *endpoint,
     return set_error_in("btl_accumulate", status);
 }
 
-/* The fast path for a short array on mapped memory. Returns false if anything needs a closer look. */
-static ALWAYS_INLINE bool apply_at_once(struct btl_context *context, const struct btl_endpoint *endpoint, unsigned code,
-                                        const struct btl_update *update, const struct key *key)
+/* The fast path for one more word, in a packet that is open already. Returns false if anything needs a closer look. */
+static ALWAYS_INLINE bool pack_word(struct btl_context *context, const struct btl_endpoint *endpoint, unsigned code,
+                                    const struct btl_update *update, const struct key *key)
 {
-    enum { SHORT = 4 << 10 };
     struct worker *worker = &context->worker;
+    struct record record = {.kind = RECORD_ACCUMULATE, .tag = (uint8_t)code, .head = WORD, .body = 2 * WORD};
     struct action action;
-    if (!action_find(&worker->shared->registry, code, &action) || (update->size & ((1U << action.shift) - 1)) ||
-        update->size > SHORT || !key_allows(key, endpoint->owner, BTL_ACCUMULATE, update->address, update->size) ||
+    if (!action_find(&worker->shared->registry, code, &action) ||
+        !key_allows(key, endpoint->owner, BTL_ACCUMULATE, update->address, WORD) ||
         unlikely(!lock_take_quickly(&context->lock)))
         return false;
-    char *place = mapped_at_once(worker, endpoint, key, update->address, true);
-    if (likely(place)) {
-        struct btl_latch *latch = mapped_latch(channel_peek(worker, endpoint));
-        latch_take(latch);
-        action_apply(action, place, update->source, update->result, update->size);
-        latch_leave(latch);
-        worker_note_store(worker);
+    char *at = rma_claim_at_once(worker, endpoint, key, record_span(record.head, record.body), 0);
+    if (likely(at)) {
+        uint64_t words[] = {record_word(record), key->grant.id, entry_word(update->address - key->base, WORD)};
+        memcpy(at, words, sizeof words);
+        memcpy(at + sizeof words, update->source, WORD);
         worker_count(worker, COUNT_atomics, 1);
     }
     lock_leave_quickly(&context->lock);
-    return place;
+    return at;
 }
 
 int btl_accumulate(btl_context *context, btl_endpoint *endpoint, enum btl_op op, enum btl_type type,
                    const struct btl_update *update, const void *key, unsigned flags, struct btl_completion *completion)
 {
-    if (key && ((const struct key *)key)->heap_offset && context && endpoint && update && update->source &&
+    if (key && context && endpoint && update && update->size == WORD && update->source && !update->result &&
         (unsigned)op <= BTL_PRODUCT && (unsigned)type <= BTL_DOUBLE && flags == (completion ? BTL_COPIED : 0) &&
-        apply_at_once(context, endpoint, op | type << CODE_TYPE_SHIFT, update, key))
+        pack_word(context, endpoint, op | type << CODE_TYPE_SHIFT, update, key))
         return 0;
     return accumulate_one(context, endpoint, op, type, update, key, flags, completion);
 }

@@ -1,8 +1,6 @@
 /* Applying the accumulates that come as records. Each is checked against the region as it stands now. */
 #include "atomics/accumulate.h"
 
-enum { WORD = sizeof(uint64_t) };
-
 /* A record's entries. A local peer could change them meanwhile, so each walk reads and checks a word once. */
 struct entries {
     struct btl_packer answer;

@@ -1,29 +1,32 @@
 /* The public calls for put, get and fence. */
 #include "rdma/rdma.h"
 
-/* The fast path for one more small put, with no completion, in a packet that is open already. */
-static ALWAYS_INLINE bool pack_put(struct channel *channel, const struct piece *piece)
+/* The fast path for one more small put, in a packet that is open already. The context is locked. */
+static ALWAYS_INLINE bool pack_put(struct worker *worker, const struct btl_endpoint *endpoint, const void *source,
+                                   size_t size, uint64_t address, const struct key *key)
 {
-    struct record_target target = {piece->key->grant.id, piece->address};
-    struct record record = {.kind = RECORD_PUT, .head = sizeof target, .body = (uint16_t)piece->size};
-    if (!piece->writes || !is_small(piece->size) || piece->size > channel->transmit.packed_rdma ||
-        (piece->report.completion && !(piece->flags & BTL_COPIED)) || (piece->flags & BTL_NOW) ||
-        operations_of(channel)->queue.first || (piece->key->heap_offset && route_is_local(channel->route)))
-        return false;
-    char *at = channel_claim_open(channel, LANE_OPERATION, record_span(sizeof target, piece->size));
-    if (!at)
-        return false;
-    record_write(at, RECORD_PARTS(record, &target, piece->local));
-    tx_ask_ahead(&channel->transmit.lanes[LANE_OPERATION], channel->worker->turn.round);
-    return true;
+    struct record_target target = {key->grant.id, address};
+    struct record record = {.kind = RECORD_PUT, .head = sizeof target, .body = (uint16_t)size};
+    char *at = is_small(size) ? rma_claim_at_once(worker, endpoint, key, record_span(sizeof target, size), size) : NULL;
+    if (at)
+        record_write(at, RECORD_PARTS(record, &target, source));
+    return at;
+}
+
+static ALWAYS_INLINE bool is_unwatched(unsigned flags, const struct btl_completion *completion)
+{
+    return !(flags & BTL_NOW) && (!completion || (flags & BTL_COPIED));
 }
 
 int rdma_move_slowly(struct btl_context *context, struct btl_endpoint *endpoint, const struct piece *piece)
 {
     struct channel *channel;
     enum hold hold = context_begin_call(context, piece->flags);
-    int status = channel_home(&context->worker, endpoint, &channel);
-    if (likely(status == 0) && (pack_put(channel, piece) || (status = rdma_move(channel, piece)) == 0))
+    int status = 0;
+    if ((piece->writes && is_unwatched(piece->flags, piece->report.completion) &&
+         pack_put(&context->worker, endpoint, piece->local, piece->size, piece->address, piece->key)) ||
+        ((status = channel_home(&context->worker, endpoint, &channel)) == 0 &&
+         (status = rdma_move(channel, piece)) == 0))
         count_transfer(&context->worker, piece->writes, piece->size);
     return context_end_call(context, hold, piece->flags, status);
 }
@@ -45,6 +48,22 @@ static NOINLINE int check_and_move(struct btl_context *context, struct btl_endpo
     return set_error_in(writes ? "btl_put" : "btl_get", status);
 }
 
+/* One word is the commonest put, and with its size a constant it needs no call. */
+static NOINLINE int put_word(struct btl_context *context, struct btl_endpoint *endpoint, const void *source,
+                             uint64_t address, const struct key *key, unsigned flags, struct btl_completion *completion)
+{
+    if (likely(key_allows(key, endpoint->owner, BTL_WRITE, address, sizeof(uint64_t)) &&
+               lock_take_quickly(&context->lock))) {
+        bool is_packed = pack_put(&context->worker, endpoint, source, sizeof(uint64_t), address, key);
+        if (is_packed)
+            count_transfer(&context->worker, true, sizeof(uint64_t));
+        lock_leave_quickly(&context->lock);
+        if (is_packed)
+            return 0;
+    }
+    return check_and_move(context, endpoint, true, (void *)source, sizeof(uint64_t), address, key, flags, completion);
+}
+
 static ALWAYS_INLINE int move(struct btl_context *context, struct btl_endpoint *endpoint, bool writes, void *local,
                               size_t size, uint64_t address, const void *bytes, unsigned flags,
                               struct btl_completion *completion)
@@ -55,6 +74,9 @@ static ALWAYS_INLINE int move(struct btl_context *context, struct btl_endpoint *
             rdma_move_at_once(context, endpoint, writes, local, size, address, key, completion, false))
             return 0;
     }
+    if (writes && size == sizeof(uint64_t) && flags == (completion ? BTL_COPIED : 0) && context && endpoint && local &&
+        bytes)
+        return put_word(context, endpoint, local, address, bytes, flags, completion);
     return check_and_move(context, endpoint, writes, local, size, address, bytes, flags, completion);
 }
 

@@ -191,6 +191,21 @@ static ALWAYS_INLINE char *mapped_at_once(const struct worker *worker, const str
     return likely(is_plain) ? never_null(base + (address - key->base)) : NULL;
 }
 
+/* The fast path to an open packet, for an operation that nobody waits for and that needs no mapping. It takes `span`
+ * bytes there, or returns NULL. The context is locked. */
+static ALWAYS_INLINE char *rma_claim_at_once(struct worker *worker, const struct btl_endpoint *endpoint,
+                                             const struct key *key, size_t span, size_t put_size)
+{
+    struct channel *channel = channel_peek(worker, endpoint);
+    if (channel->endpoint != endpoint || load_relaxed(&endpoint->status) || operations_of(channel)->queue.first ||
+        (key->heap_offset && route_is_local(channel->route)) || put_size > channel->transmit.packed_rdma)
+        return NULL;
+    char *at = channel_claim_open(channel, LANE_OPERATION, span);
+    if (likely(at))
+        tx_ask_ahead(&channel->transmit.lanes[LANE_OPERATION], worker->turn.round);
+    return at;
+}
+
 /* Call it after a store to mapped memory. */
 static inline void mapped_wake(struct channel *channel, const struct key *key)
 {

@@ -298,6 +298,14 @@ static int unlock_all(ompi_win_t *win)
     return code;
 }
 
+static int synchronise_copies(ompi_win_t *win)
+{
+    (void)win;
+    osc_tick();
+    atomic_thread_fence(memory_order_seq_cst);
+    return OMPI_SUCCESS;
+}
+
 static ALWAYS_INLINE int flush_passive(ompi_win_t *win, int rank, enum settling settling)
 {
     struct window *window = window_of(win);
@@ -307,6 +315,11 @@ static ALWAYS_INLINE int flush_passive(ompi_win_t *win, int rank, enum settling 
         return MPI_ERR_RANK;
     if (LOAD(window->access) != ACCESS_LOCKED_ALL && !LOAD(window->locks))
         return MPI_ERR_RMA_SYNC;
+    /* Loads and stores leave nothing under way. */
+    if (rank != EVERY_RANK &&
+        atomic_load_explicit(&window->targets[rank].epoch, memory_order_acquire) == LOAD(window->epoch) &&
+        window->targets[rank].path == PATH_HERE)
+        return synchronise_copies(win);
     return settle_and_flush(window, rank, settling);
 }
 
@@ -328,14 +341,6 @@ static int flush_local(int rank, ompi_win_t *win)
 static int flush_local_all(ompi_win_t *win)
 {
     return flush_passive(win, EVERY_RANK, SETTLE_FETCHES);
-}
-
-static int synchronise_copies(ompi_win_t *win)
-{
-    (void)win;
-    osc_tick();
-    atomic_thread_fence(memory_order_seq_cst);
-    return OMPI_SUCCESS;
 }
 
 void locks_fill(ompi_osc_base_module_t *module)
