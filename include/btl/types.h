@@ -46,6 +46,9 @@ enum btl_flags {
     /* For btl_put and the calls of accumulate.h: as BTL_LOCAL, but the bytes need only have been copied. An operation
        whose buffers are free when the call returns may not count in its completion at all. */
     BTL_COPIED = 1 << 3,
+    /* For the same calls: more follows, and then a push and no flush. So even a lone one is packed, and asks for no
+       acknowledgement. */
+    BTL_MORE = 1 << 4,
 };
 
 /** A completion counts the caller's operations in flight, and keeps their first error.

@@ -210,8 +210,8 @@ static int start_record(struct channel *channel, const struct accumulation *accu
     uint64_t word = entry_word(update->address - key->base, update->size);
     struct iovec pieces[] = {{&word, WORD}, {(void *)update->source, update->size}};
     struct record_parts parts = {record, &region, pieces, update->source ? 2 : 1, NULL, 0};
-    return rma_post_record(channel, &parts, flags | POST_ASKING, (struct report_to){completion, NULL}, update->result,
-                           update->size);
+    return rma_post_record(channel, &parts, flags_for_writing(flags), (struct report_to){completion, NULL},
+                           update->result, update->size);
 }
 
 int accumulate_post(struct channel *channel, const struct accumulation *accumulation, const struct key *key,

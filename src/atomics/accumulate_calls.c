@@ -32,7 +32,7 @@ static ALWAYS_INLINE int accumulate(struct btl_context *context, struct btl_endp
 {
     struct accumulation accumulation = {.updates = updates, .count = count};
     struct channel *channel;
-    int status = check_data_call(context, endpoint, flags & ~(unsigned)BTL_COPIED);
+    int status = check_data_call(context, endpoint, flags & ~(unsigned)WRITE_FLAGS);
     if (unlikely(status == 0 && !key))
         status = fail(-EINVAL, "key is NULL");
     if (likely(status == 0) && count)
@@ -62,7 +62,7 @@ static NOINLINE int accumulate_one(btl_context *context, btl_endpoint *endpoint,
 
 /* The fast path for one more word, in a packet that is open already. Returns false if anything needs a closer look. */
 static ALWAYS_INLINE bool pack_word(struct btl_context *context, const struct btl_endpoint *endpoint, unsigned code,
-                                    const struct btl_update *update, const struct key *key)
+                                    const struct btl_update *update, const struct key *key, unsigned flags)
 {
     struct worker *worker = &context->worker;
     struct record record = {.kind = RECORD_ACCUMULATE, .tag = (uint8_t)code, .head = WORD, .body = 2 * WORD};
@@ -71,7 +71,7 @@ static ALWAYS_INLINE bool pack_word(struct btl_context *context, const struct bt
         !key_allows(key, endpoint->owner, BTL_ACCUMULATE, update->address, WORD) ||
         unlikely(!lock_take_quickly(&context->lock)))
         return false;
-    char *at = rma_claim_at_once(worker, endpoint, key, record_span(record.head, record.body), 0);
+    char *at = rma_claim_at_once(worker, endpoint, key, record_span(record.head, record.body), 0, flags);
     if (likely(at)) {
         uint64_t words[] = {record_word(record), key->grant.id, entry_word(update->address - key->base, WORD)};
         memcpy(at, words, sizeof words);
@@ -86,8 +86,8 @@ int btl_accumulate(btl_context *context, btl_endpoint *endpoint, enum btl_op op,
                    const struct btl_update *update, const void *key, unsigned flags, struct btl_completion *completion)
 {
     if (key && context && endpoint && update && update->size == WORD && update->source && !update->result &&
-        (unsigned)op <= BTL_PRODUCT && (unsigned)type <= BTL_DOUBLE && flags == (completion ? BTL_COPIED : 0) &&
-        pack_word(context, endpoint, op | type << CODE_TYPE_SHIFT, update, key))
+        (unsigned)op <= BTL_PRODUCT && (unsigned)type <= BTL_DOUBLE && flags_are_plain(flags, completion) &&
+        pack_word(context, endpoint, op | type << CODE_TYPE_SHIFT, update, key, flags))
         return 0;
     return accumulate_one(context, endpoint, op, type, update, key, flags, completion);
 }

@@ -48,7 +48,7 @@ static int start_record(struct channel *channel, unsigned number, const struct b
     struct record record = {RECORD_CALL, (uint8_t)number, 0, sizeof head, (uint16_t)call->request_size};
     if ((flags & BTL_COPIED) && !call->answer_size)
         report.completion = NULL;
-    return rma_post_record(channel, RECORD_PARTS(record, &head, call->request), flags | POST_ASKING, report,
+    return rma_post_record(channel, RECORD_PARTS(record, &head, call->request), flags_for_writing(flags), report,
                            call->answer_size ? call->answer : NULL, call->answer_size);
 }
 
@@ -112,7 +112,7 @@ int btl_invoke(btl_context *context, btl_endpoint *endpoint, unsigned routine, c
     REQUIRE(call->request || !call->request_size, "request is NULL");
     REQUIRE(call->answer || !call->answer_size, "answer is NULL");
     struct channel *channel;
-    int status = check_data_call(context, endpoint, flags & ~(unsigned)BTL_COPIED);
+    int status = check_data_call(context, endpoint, flags & ~(unsigned)WRITE_FLAGS);
     if (status < 0 || (status = key_check(key, endpoint->owner, BTL_ACCUMULATE, call->address, call->size)) < 0)
         return set_error(status);
     if (max_u64(call->request_size, call->answer_size) > context->worker.shared->max_eager)

@@ -3,11 +3,12 @@
 
 /* The fast path for one more small put, in a packet that is open already. The context is locked. */
 static ALWAYS_INLINE bool pack_put(struct worker *worker, const struct btl_endpoint *endpoint, const void *source,
-                                   size_t size, uint64_t address, const struct key *key)
+                                   size_t size, uint64_t address, const struct key *key, unsigned flags)
 {
     struct record_target target = {key->grant.id, address};
     struct record record = {.kind = RECORD_PUT, .head = sizeof target, .body = (uint16_t)size};
-    char *at = is_small(size) ? rma_claim_at_once(worker, endpoint, key, record_span(sizeof target, size), size) : NULL;
+    char *at =
+        is_small(size) ? rma_claim_at_once(worker, endpoint, key, record_span(sizeof target, size), size, flags) : NULL;
     if (at)
         record_write(at, RECORD_PARTS(record, &target, source));
     return at;
@@ -24,7 +25,7 @@ int rdma_move_slowly(struct btl_context *context, struct btl_endpoint *endpoint,
     enum hold hold = context_begin_call(context, piece->flags);
     int status = 0;
     if ((piece->writes && is_unwatched(piece->flags, piece->report.completion) &&
-         pack_put(&context->worker, endpoint, piece->local, piece->size, piece->address, piece->key)) ||
+         pack_put(&context->worker, endpoint, piece->local, piece->size, piece->address, piece->key, piece->flags)) ||
         ((status = channel_home(&context->worker, endpoint, &channel)) == 0 &&
          (status = rdma_move(channel, piece)) == 0))
         count_transfer(&context->worker, piece->writes, piece->size);
@@ -36,7 +37,7 @@ static NOINLINE int check_and_move(struct btl_context *context, struct btl_endpo
                                    struct btl_completion *completion)
 {
     const struct key *key = bytes;
-    int status = check_data_call(context, endpoint, writes ? flags & ~(unsigned)BTL_COPIED : flags);
+    int status = check_data_call(context, endpoint, writes ? flags & ~(unsigned)WRITE_FLAGS : flags);
     if (unlikely(status == 0 && (!bytes || (!local && size))))
         status = fail(-EINVAL, "%s is NULL", !bytes ? "key" : writes ? "source" : "target");
     if (likely(status == 0))
@@ -54,7 +55,7 @@ static NOINLINE int put_word(struct btl_context *context, struct btl_endpoint *e
 {
     if (likely(key_allows(key, endpoint->owner, BTL_WRITE, address, sizeof(uint64_t)) &&
                lock_take_quickly(&context->lock))) {
-        bool is_packed = pack_put(&context->worker, endpoint, source, sizeof(uint64_t), address, key);
+        bool is_packed = pack_put(&context->worker, endpoint, source, sizeof(uint64_t), address, key, flags);
         if (is_packed)
             count_transfer(&context->worker, true, sizeof(uint64_t));
         lock_leave_quickly(&context->lock);
@@ -74,7 +75,7 @@ static ALWAYS_INLINE int move(struct btl_context *context, struct btl_endpoint *
             rdma_move_at_once(context, endpoint, writes, local, size, address, key, completion, false))
             return 0;
     }
-    if (writes && size == sizeof(uint64_t) && flags == (completion ? BTL_COPIED : 0) && context && endpoint && local &&
+    if (writes && size == sizeof(uint64_t) && flags_are_plain(flags, completion) && context && endpoint && local &&
         bytes)
         return put_word(context, endpoint, local, address, bytes, flags, completion);
     return check_and_move(context, endpoint, writes, local, size, address, bytes, flags, completion);

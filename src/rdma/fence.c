@@ -5,8 +5,7 @@
 static void mark_records(struct channel *channel)
 {
     rma_of(channel)->fence_mark = channel->transmit.lanes[LANE_OPERATION].made;
-    if (!method_may_start(channel, METHOD_MAPPED))
-        channel_ask(channel, LANE_OPERATION);
+    rma_of(channel)->fenced = channel_acknowledged(channel, LANE_OPERATION) < rma_of(channel)->fence_mark;
     worker_fence_stores(channel->worker);
 }
 

@@ -42,6 +42,8 @@ bool method_may_start(struct channel *channel, enum method method)
     if (method == METHOD_RECORD)
         return true;
     rma->fenced = channel_acknowledged(channel, LANE_OPERATION) < rma->fence_mark;
+    if (unlikely(rma->fenced) && channel->transmit.lanes[LANE_OPERATION].asked < rma->fence_mark)
+        channel_ask(channel, LANE_OPERATION);
     return !rma->fenced && (method == METHOD_MAPPED || (channel_is_open(channel) && paths_of(channel)->active) ||
                             route_is_local(channel->route));
 }
@@ -91,7 +93,7 @@ static int start_record(struct channel *channel, const struct piece *piece)
                                size);
     }
     struct record put = {.kind = RECORD_PUT, .head = sizeof target, .body = (uint16_t)size};
-    return rma_post_record(channel, RECORD_PARTS(put, &target, piece->local), piece->flags | POST_ASKING,
+    return rma_post_record(channel, RECORD_PARTS(put, &target, piece->local), flags_for_writing(piece->flags),
                            piece->flags & BTL_COPIED ? (struct report_to){0} : piece->report, NULL, 0);
 }
 

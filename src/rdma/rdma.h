@@ -4,10 +4,25 @@
 #include "context/context.h"
 #include <btl/rdma.h>
 
+/* The flags that only puts, accumulates and calls take. */
+enum { WRITE_FLAGS = BTL_COPIED | BTL_MORE };
+
 /* BTL_COPIED counts as BTL_LOCAL wherever the source cannot be copied during the call. */
 static ALWAYS_INLINE unsigned flags_widen_copied(unsigned flags)
 {
     return flags & BTL_COPIED ? flags | BTL_LOCAL : flags;
+}
+
+/* Whether nobody waits for an operation that is copied at once, and no other flag needs a look. */
+static ALWAYS_INLINE bool flags_are_plain(unsigned flags, const struct btl_completion *completion)
+{
+    return (flags & ~(unsigned)BTL_MORE) == (completion ? BTL_COPIED : 0);
+}
+
+/* The flags for a record that writes. */
+static ALWAYS_INLINE unsigned flags_for_writing(unsigned flags)
+{
+    return flags | ((flags & (BTL_MORE | BTL_NOW)) == BTL_MORE ? POST_LATER : POST_ASKING);
 }
 
 /* What this floor keeps in a channel. */
@@ -194,14 +209,14 @@ static ALWAYS_INLINE char *mapped_at_once(const struct worker *worker, const str
 /* The fast path to an open packet, for an operation that nobody waits for and that needs no mapping. It takes `span`
  * bytes there, or returns NULL. The context is locked. */
 static ALWAYS_INLINE char *rma_claim_at_once(struct worker *worker, const struct btl_endpoint *endpoint,
-                                             const struct key *key, size_t span, size_t put_size)
+                                             const struct key *key, size_t span, size_t put_size, unsigned flags)
 {
     struct channel *channel = channel_peek(worker, endpoint);
     if (channel->endpoint != endpoint || load_relaxed(&endpoint->status) || operations_of(channel)->queue.first ||
         (key->heap_offset && route_is_local(channel->route)) || put_size > channel->transmit.packed_rdma)
         return NULL;
     char *at = channel_claim_open(channel, LANE_OPERATION, span);
-    if (likely(at))
+    if (likely(at) && !(flags & BTL_MORE))
         tx_ask_ahead(&channel->transmit.lanes[LANE_OPERATION], worker->turn.round);
     return at;
 }

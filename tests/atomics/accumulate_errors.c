@@ -32,7 +32,7 @@ static void give_bad_arguments(const struct exposed *exposed, struct btl_complet
     REFUSED(add(exposed, &one, 4, 0, NULL), -EINVAL, "whole number");
     REFUSED(add(exposed, NULL, 8, 0, done), -EINVAL, "both NULL");
     REFUSED(add(exposed, &one, 8, BTL_NOW | BTL_QUEUE, done), -EINVAL, "flags");
-    REFUSED(add(exposed, &one, 8, BTL_COPIED << 1, done), -EINVAL, "flags");
+    REFUSED(add(exposed, &one, 8, BTL_MORE << 1, done), -EINVAL, "flags");
     CHECK_EQ(try_update(exposed, BTL_ADD, BTL_INT64, (struct btl_update){&one, NULL, SIZE - 7, 8}, 0, NULL), -ERANGE);
     CHECK_EQ(try_update(exposed, BTL_ADD, BTL_INT64, (struct btl_update){&one, NULL, -1, 8}, 0, NULL), -ERANGE);
     REFUSED(btl_get(me.context, me.next, &result, 8, update.address, key, BTL_COPIED, done), -EINVAL, "flags");

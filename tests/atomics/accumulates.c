@@ -210,7 +210,7 @@ static void post_list(enum btl_op op, enum btl_type type, unsigned flags, struct
 /* Nothing here waits or fences for the order's sake, so a short update that overtook a long one would show. */
 static void try_a_mix(void)
 {
-    static const unsigned flags[] = {0, 0, BTL_LOCAL, BTL_COPIED, BTL_QUEUE};
+    static const unsigned flags[] = {0, 0, BTL_LOCAL, BTL_COPIED, BTL_QUEUE, BTL_MORE};
     for (int round = 0; round < 3; round++) {
         struct btl_completion done = {0};
         for (int i = 0; i < 32; i++) {
@@ -318,6 +318,23 @@ RANKS_TEST(accumulates, and_puts_need_their_source_only_until_it_is_copied, .ran
         }
         withdraw(&exposed);
     }
+}
+
+RANKS_TEST(accumulates, and_puts_that_expect_more_share_one_packet_across_a_fence, .params = LONG_TICK, .calm = true)
+{
+    static const uint64_t five = 5;
+    struct exposed exposed = expose_arrays(16, REVOCABLE);
+    RETRY(try_update(&exposed, BTL_ADD, BTL_UINT64, (struct btl_update){&five, NULL, 0, 8}, 0, NULL));
+    MUST(btl_flush(me.context, me.next));
+    barrier();
+    uint64_t before = counters_of(me.module).packets_sent;
+    MUST(btl_put(me.context, me.next, &five, 8, exposed.next->address + 8, exposed.next->key, BTL_MORE, NULL));
+    MUST(btl_fence(me.context, me.next));
+    MUST(try_update(&exposed, BTL_ADD, BTL_UINT64, (struct btl_update){&five, NULL, 8, 8}, BTL_MORE, NULL));
+    CHECK_EQ(counters_of(me.module).packets_sent, before);
+    MUST(btl_push(me.context));
+    UNTIL(((volatile uint64_t *)exposed.memory)[1] == 2 * five);
+    withdraw(&exposed);
 }
 
 RANKS_TEST(accumulates, that_are_copied_need_no_answer_unless_they_fetch, .silent = RANK_BIT(1))

@@ -106,7 +106,11 @@ static void try_shapes(const struct window *window, const char *bytes, enum call
     const struct {
         MPI_Datatype element;
         MPI_Op op;
-    } kinds[] = {{MPI_INT, MPI_SUM}, {MPI_SHORT, MPI_LXOR}, {MPI_SHORT_INT, MPI_MAXLOC}, {MPI_LONG_INT, MPI_MINLOC}};
+    } kinds[] = {{MPI_INT, MPI_SUM},
+                 {MPI_SHORT, MPI_LXOR},
+                 {MPI_SHORT_INT, MPI_MAXLOC},
+                 {MPI_LONG_INT, MPI_MINLOC},
+                 {MPI_LONG, MPI_SUM}};
     static char result[SHAPES * ROOM], expected_result[SHAPES * ROOM], expected[SHAPES * ROOM];
     struct trial trials[SHAPES];
     memcpy(window->memory, bytes + 1, sizeof expected);
@@ -138,8 +142,8 @@ static void try_shapes(const struct window *window, const char *bytes, enum call
 static void try_each_shape(const struct window *window)
 {
     char *bytes = filled(window->size + 2, 1);
-    for (int i = 0; i < CALLS * SHAPES; i++)
-        try_shapes(window, bytes, i / SHAPES, i % SHAPES, i + (int)window->flavor);
+    for (int i = 0; i < 3 * CALLS * SHAPES; i++)
+        try_shapes(window, bytes, i / SHAPES % CALLS, i % SHAPES, i + i / (CALLS * SHAPES) + (int)window->flavor);
     free(bytes);
 }
 

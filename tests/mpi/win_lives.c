@@ -42,6 +42,25 @@ static void use_uneven_parts(enum flavor flavor)
     free(sent);
 }
 
+/* Displacements are then addresses, as in programs from before dynamic windows. */
+static void use_all_memory(void)
+{
+    long own[2] = {0}, sent[2] = {world.rank + 1, 7}, far_end = 0;
+    MPI_Aint here, there;
+    MPI_Win win;
+    MPI_Get_address(own, &here);
+    MPI_Sendrecv(&here, 1, MPI_AINT, world.left, 0, &there, 1, MPI_AINT, world.right, 0, world.comm, MPI_STATUS_IGNORE);
+    MPI_Win_create(MPI_BOTTOM, PTRDIFF_MAX, 1, MPI_INFO_NULL, world.comm, &win);
+    MPI_Win_fence(0, win);
+    MPI_Put(sent, 1, MPI_LONG, world.right, there, 1, MPI_LONG, win);
+    MPI_Accumulate(sent + 1, 1, MPI_LONG, world.right, there + sizeof(long), 1, MPI_LONG, MPI_LOR, win);
+    MPI_Win_fence(0, win);
+    MPI_Get(&far_end, 1, MPI_LONG, world.right, there, 1, MPI_LONG, win);
+    MPI_Win_fence(0, win);
+    REQUIRE(own[0] == world.left + 1 && own[1] == 1 && far_end == sent[0], "a window from MPI_BOTTOM went wrong");
+    MPI_Win_free(&win);
+}
+
 /* The parts make their windows at the same moment, and their ranks run backwards. */
 void test_win_parts(void)
 {
@@ -53,6 +72,7 @@ void test_win_parts(void)
     MPI_Comm_free(&part);
     use_uneven_parts(CREATED);
     use_uneven_parts(ALLOCATED);
+    use_all_memory();
 }
 
 static MPI_Info info_with(const char *key, const char *value)

@@ -169,9 +169,38 @@ static void play_all(const struct window *window)
     }
 }
 
+/* Rank 0 reads and waits for rank 2, which wants to read too but comes after the writer, rank 1. */
+static void wait_for_a_later_reader(const struct window *window)
+{
+    int rank = world.rank;
+    if (rank == 1 || rank == 2)
+        MPI_Recv(NULL, 0, MPI_BYTE, rank - 1, 0, world.comm, MPI_STATUS_IGNORE);
+    if (rank == 1)
+        MPI_Send(NULL, 0, MPI_BYTE, 2, 0, world.comm);
+    if (rank == 2)
+        usleep(50000);
+    if (rank > 2)
+        return;
+    MPI_Win_lock(rank == 1 ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED, 0, 0, window->win);
+    static const long one = 1;
+    if (rank == 1)
+        write_long(window, 0, 0, &one);
+    REQUIRE(rank == 1 || read_long(window, 0, 0) == 0, "the writer came in beside a reader");
+    MPI_Win_flush(0, window->win);
+    if (rank != 1)
+        MPI_Sendrecv(NULL, 0, MPI_BYTE, rank ? 0 : 1, 0, NULL, 0, MPI_BYTE, rank ? MPI_PROC_NULL : 2, 0, world.comm,
+                     MPI_STATUS_IGNORE);
+    MPI_Win_unlock(0, window->win);
+}
+
 void test_win_locks(void)
 {
     on_each_flavor(world, ROOM, play_all);
+    if (world.ranks >= 3) {
+        struct window window = window_open(world, ALLOCATED, sizeof(long));
+        wait_for_a_later_reader(&window);
+        window_close(&window);
+    }
 }
 
 enum { ENTRIES, HAS_COME };

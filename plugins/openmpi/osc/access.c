@@ -12,7 +12,8 @@ static ALWAYS_INLINE bool is_plain(const struct window *window, const struct tar
     return atomic_load_explicit(&target->epoch, memory_order_acquire) == LOAD(window->epoch) && !devices_exist &&
            (type->super.flags & PLAIN_FLAGS) == PLAIN_FLAGS &&
            !__builtin_mul_overflow((uint64_t)displacement, target->unit, &piece->address) &&
-           piece->address <= target->size && piece->size - 1 < target->size - piece->address;
+           piece->address <= target->size && piece->size - 1 < target->size - piece->address &&
+           (piece->size < LEAST_LOOKUP || target->path != PATH_DYNAMIC);
 }
 
 static NOINLINE int post(struct window *window, int rank, const struct action *action, const void *source, void *result,
@@ -21,6 +22,7 @@ static NOINLINE int post(struct window *window, int rank, const struct action *a
     struct route route;
     if (OPAL_UNLIKELY(!route_begin(&route, window, rank, action)))
         return MPI_ERR_NO_MEM;
+    route_choose_key(&route);
     int code = piece_post(&route, &(struct btl_update){source, result, route.target->base + offset, size});
     route_end(&route, result);
     return code;
@@ -37,28 +39,13 @@ static ALWAYS_INLINE int copy(struct window *window, int rank, struct btl_update
     return OMPI_SUCCESS;
 }
 
-#define ADD_AS(type, place, operand)         \
-    do {                                     \
-        type sum, given;                     \
-        memcpy(&sum, place, sizeof sum);     \
-        memcpy(&given, operand, sizeof sum); \
-        sum += given;                        \
-        memcpy(place, &sum, sizeof sum);     \
-    } while (0)
-
-/* Counters and sums of one element are what programs do most, and Open MPI's functions take longer to begin. */
-static ALWAYS_INLINE void add_here(const struct target *target, enum btl_type type, struct btl_update piece)
+static ALWAYS_INLINE void add_here(const struct target *target, const struct action *action, struct btl_update piece)
 {
     char *place = target->pointer + piece.address;
     btl_latch_take(target->latch);
     if (piece.result)
         copy_near(piece.result, place, piece.size);
-    if (type == BTL_DOUBLE)
-        ADD_AS(double, place, piece.source);
-    else if (piece.size == sizeof(uint64_t))
-        ADD_AS(uint64_t, place, piece.source);
-    else
-        ADD_AS(uint32_t, place, piece.source);
+    action_add_word(action, place, piece.source);
     btl_latch_leave(target->latch);
 }
 
@@ -74,7 +61,7 @@ static ALWAYS_INLINE int update(struct window *window, int rank, const struct ac
     const struct target *target = &window->targets[rank];
     if (target->path != PATH_HERE || !action->is_word_sum || piece.size != action->size)
         return post(window, rank, action, piece.source, piece.result, piece.address, piece.size);
-    add_here(target, action->own_type, piece);
+    add_here(target, action, piece);
     return OMPI_SUCCESS;
 }
 

@@ -104,3 +104,25 @@ void action_apply(const struct action *action, char *place, const char *operands
             apply_one(action, place + at, operands + at);
     }
 }
+
+void action_apply_blocks(const struct action *action, char *place, struct blocks blocks, const char *operands,
+                         char *result)
+{
+    enum { WORD = sizeof(uint64_t) };
+    const struct action own = *action;
+    bool replaces = own.op == OMPI_OP_BASE_FORTRAN_REPLACE, reads = own.op == OMPI_OP_BASE_FORTRAN_NO_OP;
+    bool are_words =
+        blocks.block == WORD && !own.has_gaps && (replaces || reads || (own.is_word_sum && own.size == WORD));
+    for (size_t at = 0; at < blocks.size; at += blocks.block, place += blocks.stride) {
+        if (!are_words) {
+            action_apply(&own, place, reads ? NULL : operands + at, result ? result + at : NULL, blocks.block);
+            continue;
+        }
+        if (result)
+            memcpy(result + at, place, WORD);
+        if (replaces)
+            memcpy(place, operands + at, WORD);
+        else if (!reads)
+            action_add_word(&own, place, operands + at);
+    }
+}

@@ -112,9 +112,16 @@ static int count_at(struct window *window, int rank, size_t offset)
     struct lane *lane = window->ordered;
     struct btl_update update = {&one, NULL, card_of(window, rank)->control + offset, sizeof one};
     int status;
+    /* Nothing is ever under way to such a target, so nothing has to come first. */
+    if (target->path == PATH_HERE) {
+        btl_latch_take(target->latch);
+        atomic_fetch_add((_Atomic uint32_t *)(void *)((char *)target->control + offset), one);
+        btl_latch_leave(target->latch);
+        return OMPI_SUCCESS;
+    }
     RETRY(status, lane,
-          btl_accumulate(lane->context, target->endpoint, BTL_ADD, BTL_UINT32, &update, control_key(window, rank), 0,
-                         NULL));
+          btl_accumulate(lane->context, target->endpoint, BTL_ADD, BTL_UINT32, &update, control_key(window, rank),
+                         BTL_MORE, NULL));
     lane_note(lane, rank, true);
     return osc_code(status);
 }

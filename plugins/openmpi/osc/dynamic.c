@@ -63,7 +63,8 @@ int dynamic_attach(ompi_win_t *win, void *base, size_t size)
     if (!attachment)
         return MPI_ERR_NO_MEM;
     bool is_ours = !is_on_device(base);
-    if (!is_ours || btl_register(plugin.module, base, size, BTL_READ | BTL_WRITE, &attachment->region) < 0) {
+    if (!is_ours ||
+        btl_register(plugin.module, base, size, BTL_READ | BTL_WRITE | BTL_ACCUMULATE, &attachment->region) < 0) {
         SAY(SAY_ERRORS, "%s", is_ours ? btl_last_error() : "a GPU's memory cannot be attached to a window");
         free(attachment);
         return MPI_ERR_RMA_ATTACH;

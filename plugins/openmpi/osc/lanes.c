@@ -27,7 +27,9 @@ int target_reach(struct window *window, int rank)
     char *mapped = is_local && window->flavor == MPI_WIN_FLAVOR_ALLOCATE && card->size
                        ? btl_direct_pointer(context, endpoint, card->base, card->keys)
                        : NULL;
-    btl_latch *latch = is_local ? btl_direct_latch(context, endpoint, control_key(window, rank)) : NULL;
+    struct control *control =
+        is_local ? btl_direct_pointer(context, endpoint, card->control, control_key(window, rank)) : NULL;
+    btl_latch *latch = control ? btl_direct_latch(context, endpoint, control_key(window, rank)) : NULL;
     pthread_mutex_lock(&window->mutex);
     if (!target->endpoint) {
         target->pointer = target->pointer ? target->pointer : mapped;
@@ -36,6 +38,7 @@ int target_reach(struct window *window, int rank)
                                                                 : PATH_LIBRARY;
         target->key = card->keys;
         target->latch = latch;
+        target->control = control;
         target->is_local = is_local;
         target->endpoint = endpoint;
     }

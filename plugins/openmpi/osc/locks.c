@@ -71,6 +71,14 @@ static void send_request(struct window *window, int rank, struct request_for_loc
         return;
     wanted->is_sent = true;
     wanted->done = (struct btl_completion){0};
+    const struct target *target = &window->targets[rank];
+    if (target->latch) {
+        wanted->answer.step = wanted->request.step;
+        btl_latch_take(target->latch);
+        lock_take_step(&target->control->lock, &wanted->answer.step);
+        btl_latch_leave(target->latch);
+        return;
+    }
     struct btl_call call = {0, 0, &wanted->request, wanted->request_size, &wanted->answer, wanted->answer_size};
     int status = invoke(window, rank, call, &wanted->done);
     if (status < 0)
@@ -205,7 +213,11 @@ static int release(struct window *window, int rank)
     struct lane *lane = window->ordered;
     struct lock_step step = {.mode = (uint8_t)target->mode, .leaves = true};
     int status = 0;
-    if (target->lock == LOCK_HELD) {
+    if (target->lock == LOCK_HELD && target->latch) {
+        btl_latch_take(target->latch);
+        target->control->lock.inside[target->mode]--;
+        btl_latch_leave(target->latch);
+    } else if (target->lock == LOCK_HELD) {
         status = invoke(window, rank, (struct btl_call){.request = &step, .request_size = sizeof step}, &lane->local);
         lane_note(lane, rank, true);
         btl_push(lane->context);

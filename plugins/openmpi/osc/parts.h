@@ -3,6 +3,7 @@
  *     window.c  shared.c               making and freeing windows
  *     access.c                         put, get and the accumulates
  *     walk.c                           datatypes, cut into contiguous pieces
+ *     strides.c                        datatypes of many small blocks
  *     active.c  requests.c             active epochs, and whether a target may be accessed; requests
  *     locks.c                          passive epochs
  *     steps.c  pieces.h                the ways in which one piece is carried out
@@ -51,7 +52,8 @@ struct target {
     uint64_t base, size, unit;
     btl_endpoint *_Atomic endpoint; /* NULL until first needed, and so are the fields down to `is_local` */
     const void *key;
-    btl_latch *latch;
+    btl_latch *latch;        /* NULL unless its control is mapped here */
+    struct control *control; /* likewise */
     enum {
         PATH_LIBRARY, /* accumulates are the library's where it has them, and otherwise steps */
         PATH_HERE,    /* we apply them through `pointer`, under `latch` */
@@ -206,6 +208,35 @@ void actions_open(void);
 /* Applies an action to `size` bytes of elements. For a compare-swap, the expected element follows the desired one. */
 void action_apply(const struct action *action, char *place, const char *operands, char *result, size_t size);
 
+/* `size` bytes in blocks that start a stride apart. Operands and results stand end to end. */
+struct blocks {
+    uint32_t size, block;
+    int64_t stride;
+};
+
+void action_apply_blocks(const struct action *action, char *place, struct blocks blocks, const char *operands,
+                         char *result);
+
+#define ADD_AS(type, place, operand)         \
+    do {                                     \
+        type sum, given;                     \
+        memcpy(&sum, place, sizeof sum);     \
+        memcpy(&given, operand, sizeof sum); \
+        sum += given;                        \
+        memcpy(place, &sum, sizeof sum);     \
+    } while (0)
+
+/* Sums of one word are what programs do most, and Open MPI's functions take longer to begin. */
+static ALWAYS_INLINE void action_add_word(const struct action *action, char *place, const char *operand)
+{
+    if (action->own_type == BTL_DOUBLE)
+        ADD_AS(double, place, operand);
+    else if (action->size == sizeof(uint64_t))
+        ADD_AS(uint64_t, place, operand);
+    else
+        ADD_AS(uint32_t, place, operand);
+}
+
 /* dynamic.c */
 int dynamic_attach(ompi_win_t *win, void *base, size_t size);
 int dynamic_detach(ompi_win_t *win, const void *base);
@@ -214,9 +245,12 @@ void dynamic_free(struct window *window);
 bool dynamic_covers(const struct window *window, uint64_t address, size_t size);
 int dynamic_routine(void *place, const struct btl_call *call, void *data);
 
+/* From this size an access to a dynamic window is worth a round trip for its key. */
+enum { LEAST_LOOKUP = 64 << 10 };
+
 struct found_region {
     uint64_t end;
-    char key[BTL_MAX_KEY_SIZE];
+    _Alignas(8) char key[BTL_MAX_KEY_SIZE];
 };
 
 /* Asks a target for the region that holds `address`. */
@@ -230,6 +264,7 @@ struct route {
     const struct action *action;
     struct lane *lane;
     struct btl_completion *completion; /* a request's, or the lane's `local` */
+    const void *key;                   /* under which the library's own calls carry it out, or NULL for steps */
 };
 
 enum { LONGEST_SCRIPT = 4 << 10 };
@@ -249,6 +284,13 @@ void steps_open(void);
 size_t step_write(char *to, size_t room, const struct action *action, const struct btl_update *piece);
 /* Carries out a piece by routines. */
 int steps_post(const struct route *route, struct btl_update piece);
+/* The most bytes that the next call takes. */
+size_t steps_room(void);
+/* Does steps_post for blocks from `address` on, to a target that is open. */
+int steps_post_blocks(const struct route *route, uint64_t address, struct blocks blocks, const void *operands,
+                      void *result);
+/* Does the lock's part of a step. The caller holds the target's latch. */
+void lock_take_step(struct lock *lock, struct lock_step *step);
 
 /* locks.c */
 void locks_fill(ompi_osc_base_module_t *module);
@@ -272,7 +314,12 @@ struct request *request_for(struct window *window);
 struct btl_completion *request_join(struct request *request, struct lane *lane);
 int request_hand_over(struct request *request, int code, ompi_request_t **handle);
 
-/* walk.c */
+/* Blocks of a side that start a stride apart, the first at an offset. */
+struct grid {
+    ptrdiff_t offset, stride;
+    size_t block;
+};
+
 struct side {
     void *buffer;
     int count;
@@ -286,7 +333,22 @@ struct access {
     ompi_op_t *op; /* NULL for a put or a get */
 };
 
-/* Checks an access of any shape, and carries it out. `request` may be NULL. */
+static inline char *side_start(struct side side)
+{
+    return (char *)((uintptr_t)side.buffer + (uintptr_t)side.type->super.true_lb);
+}
+
+static inline size_t side_size(struct side side)
+{
+    return side.type ? (size_t)side.count * side.type->super.size : 0;
+}
+
+/* strides.c. Whether an access has many small blocks that are evenly spaced, and if so how the target's lie. */
+bool strides_suit(const struct action *action, const struct access *access, size_t size, struct grid *grid);
+int strides_post(const struct route *route, const struct access *access, uint64_t address, size_t size,
+                 struct grid grid);
+
+/* walk.c. Checks an access of any shape, and carries it out. `request` may be NULL. */
 int walk_access(struct window *window, const struct access *access, struct request *request);
 int walk_compare_swap(struct window *window, const struct access *access, const void *expected);
 

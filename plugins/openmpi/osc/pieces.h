@@ -8,8 +8,24 @@ static ALWAYS_INLINE bool route_begin(struct route *route, struct window *window
     struct lane *lane = OPAL_LIKELY(plugin.only_context) || action->kind != ACTION_COPY
                             ? window->ordered
                             : lane_on(window, btl_context_current(plugin.module));
-    *route = (struct route){window, &window->targets[rank], rank, action, lane, lane ? &lane->local : NULL};
+    *route = (struct route){window, &window->targets[rank], rank, action, lane, lane ? &lane->local : NULL, NULL};
     return lane;
+}
+
+/* Call it once the target has been reached. */
+static ALWAYS_INLINE void route_choose_key(struct route *route)
+{
+    const struct target *target = route->target;
+    bool is_direct = route->action->kind == ACTION_COPY
+                         ? target->path != PATH_DYNAMIC
+                         : route->action->kind == ACTION_BUILT_IN && target->path == PATH_LIBRARY;
+    route->key = is_direct ? target->key : NULL;
+}
+
+/* MPI_Win_complete sends an epoch's writes together with its own count, and waits for no acknowledgement. */
+static ALWAYS_INLINE unsigned route_flags(const struct route *route)
+{
+    return LOAD(route->window->access) == ACCESS_STARTED ? BTL_COPIED | BTL_MORE : BTL_COPIED;
 }
 
 /* Tells the next flush of what was posted, unless that is over already. */
@@ -30,14 +46,6 @@ static ALWAYS_INLINE void copy_near(void *to, const void *from, size_t size)
         memmove(to, from, size);
 }
 
-/* Whether the library's own calls can carry out a route's pieces. */
-static ALWAYS_INLINE bool route_is_direct(const struct route *route)
-{
-    return route->action->kind == ACTION_COPY
-               ? route->target->path != PATH_DYNAMIC
-               : route->action->kind == ACTION_BUILT_IN && route->target->path == PATH_LIBRARY;
-}
-
 /* A put or get on a target that has a pointer does not come here. */
 static ALWAYS_INLINE int piece_post(const struct route *route, const struct btl_update *piece)
 {
@@ -46,19 +54,18 @@ static ALWAYS_INLINE int piece_post(const struct route *route, const struct btl_
     btl_context *context = route->lane->context;
     btl_endpoint *endpoint = LOAD(target->endpoint);
     int status;
-    if (OPAL_UNLIKELY(!route_is_direct(route)))
+    if (OPAL_UNLIKELY(!route->key))
         return steps_post(route, *piece);
     if (action->kind == ACTION_BUILT_IN)
         RETRY(status, route->lane,
-              btl_accumulate(context, endpoint, action->own_op, action->own_type, piece, target->key, BTL_COPIED,
+              btl_accumulate(context, endpoint, action->own_op, action->own_type, piece, route->key, route_flags(route),
                              route->completion));
     else if (piece->source)
         RETRY(status, route->lane,
-              btl_put(context, endpoint, piece->source, piece->size, piece->address, target->key, BTL_COPIED,
+              btl_put(context, endpoint, piece->source, piece->size, piece->address, route->key, route_flags(route),
                       route->completion));
     else
-        RETRY(
-            status, route->lane,
-            btl_get(context, endpoint, piece->result, piece->size, piece->address, target->key, 0, route->completion));
+        RETRY(status, route->lane,
+              btl_get(context, endpoint, piece->result, piece->size, piece->address, route->key, 0, route->completion));
     return osc_code(status);
 }

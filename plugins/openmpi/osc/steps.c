@@ -1,18 +1,14 @@
 /* Steps: pieces that a routine carries out, because the library lacks their operation, because only the target knows
  * whether they are in range, or because they travel with the request for a lock. A script is a list of steps. */
-#include "parts.h"
+#include "pieces.h"
 
-enum {
-    HERE_SHARE = 64 << 10,   /* the bytes that are applied under one hold of the library's lock */
-    LEAST_LOOKUP = 64 << 10, /* from this size, a put or get on a dynamic window is worth a round trip for its key */
-};
+enum { HERE_SHARE = 64 << 10 }; /* the bytes that are applied under one hold of the library's lock */
 
 /* Its operands follow, padded to 8. */
 struct step {
     uint64_t address;
-    uint32_t size;
-    uint8_t op, element;
-    uint16_t fetches;
+    struct blocks blocks;
+    uint8_t op, element, fetches, unused[5];
 };
 
 /* A stretch of a target's memory. With a `window`, it is whatever is attached to that. */
@@ -32,43 +28,82 @@ static size_t step_size(unsigned op, size_t size)
     return sizeof(struct step) + (operands_size(op, size) + 7) / 8 * 8;
 }
 
-size_t step_write(char *to, size_t room, const struct action *action, const struct btl_update *piece)
+static size_t write_blocks(char *to, size_t room, const struct action *action, const struct btl_update *piece,
+                           struct blocks blocks)
 {
     size_t size = step_size(action->op, piece->size);
     if (size > room || piece->size > room)
         return 0;
     memset(to + size - 8, 0, 8);
-    memcpy(to, &(struct step){piece->address, (uint32_t)piece->size, action->op, action->element, !!piece->result},
+    memcpy(to, &(struct step){piece->address, blocks, action->op, action->element, !!piece->result, {0}},
            sizeof(struct step));
     if (piece->source)
         memcpy(to + sizeof(struct step), piece->source, operands_size(action->op, piece->size));
     return size;
 }
 
+static struct blocks one_block(size_t size)
+{
+    return (struct blocks){(uint32_t)size, (uint32_t)size, 0};
+}
+
+size_t step_write(char *to, size_t room, const struct action *action, const struct btl_update *piece)
+{
+    return write_blocks(to, room, action, piece, one_block(piece->size));
+}
+
+/* Gives the range that holds all blocks. Returns false if that is no range. */
+static bool find_range(uint64_t address, struct blocks blocks, uint64_t *first, uint64_t *size)
+{
+    int64_t last = 0;
+    bool is_sound = blocks.block && blocks.size >= blocks.block && blocks.size % blocks.block == 0 &&
+                    !__builtin_mul_overflow((int64_t)(blocks.size / blocks.block - 1), blocks.stride, &last);
+    *first = address + (uint64_t)(last < 0 ? last : 0);
+    *size = (last < 0 ? -(uint64_t)last : (uint64_t)last) + blocks.block;
+    return is_sound;
+}
+
+/* Blocks may lie in several attached regions, with gaps between those. */
+static bool are_attached(const struct window *window, const struct step *step, uint64_t first, uint64_t size)
+{
+    uint64_t address = step->address;
+    if (dynamic_covers(window, first, size))
+        return true;
+    for (size_t at = 0; at < step->blocks.size; at += step->blocks.block, address += (uint64_t)step->blocks.stride)
+        if (!dynamic_covers(window, address, step->blocks.block))
+            return false;
+    return true;
+}
+
 static char *locate(const struct memory *memory, const struct step *step)
 {
+    uint64_t first, size;
+    if (!find_range(step->address, step->blocks, &first, &size))
+        return NULL;
     if (memory->window)
-        return dynamic_covers(memory->window, step->address, step->size) ? (char *)(uintptr_t)step->address : NULL;
-    uint64_t offset = step->address - memory->address;
-    return offset <= memory->size && step->size <= memory->size - offset ? memory->start + offset : NULL;
+        return are_attached(memory->window, step, first, size) ? (char *)(uintptr_t)step->address : NULL;
+    uint64_t offset = first - memory->address;
+    return offset <= memory->size && size <= memory->size - offset
+               ? (char *)((uintptr_t)memory->start + (step->address - memory->address))
+               : NULL;
 }
 
 /* The first `skipped` bytes of the request and `answered` bytes of the answer are not the script's. */
 static int run_script(const struct memory *memory, const struct btl_call *call, size_t skipped, size_t answered)
 {
     const char *at = (const char *)call->request + skipped, *end = (const char *)call->request + call->request_size;
-    for (struct step step; (size_t)(end - at) >= sizeof step; at += step_size(step.op, step.size)) {
+    for (struct step step; (size_t)(end - at) >= sizeof step; at += step_size(step.op, step.blocks.size)) {
         memcpy(&step, at, sizeof step);
         if (step.op >= OPS || step.element >= OMPI_DATATYPE_MPI_MAX_PREDEFINED ||
             actions[step.op][step.element].kind == ACTION_INVALID ||
-            step_size(step.op, step.size) > (size_t)(end - at) ||
-            (step.fetches && step.size > call->answer_size - answered))
+            step_size(step.op, step.blocks.size) > (size_t)(end - at) ||
+            (step.fetches && step.blocks.size > call->answer_size - answered))
             return -EPROTO;
         char *place = locate(memory, &step), *result = step.fetches ? (char *)call->answer + answered : NULL;
         if (!place)
             return -ERANGE;
-        action_apply(&actions[step.op][step.element], place, at + sizeof step, result, step.size);
-        answered += result ? step.size : 0;
+        action_apply_blocks(&actions[step.op][step.element], place, step.blocks, at + sizeof step, result);
+        answered += result ? step.blocks.size : 0;
     }
     return 0;
 }
@@ -97,7 +132,7 @@ static uint32_t count_ahead(uint32_t ticket, uint32_t entered)
 }
 
 /* `inside` alone keeps writers apart from all others, and the tickets only decide who comes first. */
-static void try_lock(struct lock *lock, struct lock_step *step)
+void lock_take_step(struct lock *lock, struct lock_step *step)
 {
     if (!step->has_ticket) {
         memcpy(step->ticket, lock->asked, sizeof step->ticket);
@@ -125,7 +160,7 @@ static int epoch_routine(void *place, const struct btl_call *call, void *data)
     if (step.mode >= MODES || call->answer_size < answered)
         return -EPROTO;
     if (step.enters)
-        try_lock(&control->lock, &step);
+        lock_take_step(&control->lock, &step);
     step.status = !step.ahead && call->request_size > sizeof step ? run_in_window(control->window, call, answered) : 0;
     control->lock.inside[step.mode] -= step.leaves && !step.ahead;
     if (!step.enters)
@@ -141,73 +176,60 @@ void steps_open(void)
     btl_set_routine(plugin.module, ROUTINE_FIND, dynamic_routine, NULL);
 }
 
-static int apply_here(const struct route *route, const struct btl_update *piece)
+static int apply_here(const struct route *route, const struct btl_update *piece, struct blocks blocks)
 {
     const struct target *target = route->target;
     btl_latch_take(target->latch);
-    action_apply(route->action, target->pointer + (piece->address - target->base), piece->source, piece->result,
-                 piece->size);
+    action_apply_blocks(route->action, target->pointer + (piece->address - target->base), blocks, piece->source,
+                        piece->result);
     btl_latch_leave(target->latch);
     return OMPI_SUCCESS;
 }
 
 /* A write to a dynamic window counts in `checks`, so that a refusal goes to this window and no other. */
-static int post_script(const struct route *route, const struct btl_update *piece)
+static int post_script(const struct route *route, const struct btl_update *piece, struct blocks blocks)
 {
     const struct target *target = route->target;
     bool is_dynamic = target->path == PATH_DYNAMIC, is_checked = is_dynamic && !piece->result;
     _Alignas(8) char request[LONGEST_SCRIPT];
     size_t head = is_dynamic ? sizeof(struct lock_step) : 0;
     memset(request, 0, sizeof(struct lock_step));
-    struct btl_call call = {is_dynamic ? card_of(route->window, route->rank)->control : piece->address,
-                            is_dynamic ? sizeof(struct control) : piece->size,
+    struct btl_call call = {card_of(route->window, route->rank)->control,
+                            sizeof(struct control),
                             request,
-                            head + step_write(request + head, sizeof request - head, route->action, piece),
+                            head + write_blocks(request + head, sizeof request - head, route->action, piece, blocks),
                             piece->result,
                             piece->result ? piece->size : 0};
+    if (!is_dynamic)
+        find_range(piece->address, blocks, &call.address, &call.size);
     int status;
     RETRY(status, route->lane,
           btl_invoke(route->lane->context, target->endpoint, is_dynamic ? ROUTINE_EPOCH : ROUTINE_STEPS, &call,
-                     target->key, is_checked ? 0 : BTL_COPIED, is_checked ? &route->lane->checks : route->completion));
+                     target->key, is_checked ? 0 : route_flags(route),
+                     is_checked ? &route->lane->checks : route->completion));
     return osc_code(status);
 }
 
-/* Puts or gets as much of a piece as lies in one attached region, and shortens the piece to that. */
-static int post_by_key(const struct route *route, struct btl_update *piece)
+int steps_post_blocks(const struct route *route, uint64_t address, struct blocks blocks, const void *operands,
+                      void *result)
 {
-    btl_context *context = route->lane->context;
-    btl_endpoint *endpoint = route->target->endpoint;
-    struct found_region found;
-    int status, code = dynamic_find(route->window, route->lane, route->rank, piece->address, &found);
-    if (code != OMPI_SUCCESS)
-        return code;
-    piece->size = piece->size < found.end - piece->address ? piece->size : found.end - piece->address;
-    RETRY(status, route->lane,
-          piece->source ? btl_put(context, endpoint, piece->source, piece->size, piece->address, found.key, BTL_COPIED,
-                                  route->completion)
-                        : btl_get(context, endpoint, piece->result, piece->size, piece->address, found.key, 0,
-                                  route->completion));
-    return osc_code(status);
+    struct btl_update piece = {operands, result, address, blocks.size};
+    return route->target->path == PATH_HERE ? apply_here(route, &piece, blocks) : post_script(route, &piece, blocks);
+}
+
+size_t steps_room(void)
+{
+    enum { GRAIN = 32 }; /* every element's size divides it, unless that is a piece of its own */
+    return (osc_limits.call_size - sizeof(struct lock_step) - sizeof(struct step)) / GRAIN * GRAIN;
 }
 
 int steps_post(const struct route *route, struct btl_update piece)
 {
-    enum { GRAIN = 32 }; /* every element's size divides it, unless that is a piece of its own */
-    bool is_here = route->target->path == PATH_HERE;
-    size_t most =
-        is_here ? HERE_SHARE : (osc_limits.call_size - sizeof(struct lock_step) - sizeof(struct step)) / GRAIN * GRAIN;
+    size_t most = route->target->path == PATH_HERE ? HERE_SHARE : steps_room();
     int code = OMPI_SUCCESS;
-    while (piece.size && code == OMPI_SUCCESS) {
-        struct btl_update part = piece;
-        if (route->action->kind == ACTION_COPY && piece.size >= LEAST_LOOKUP) {
-            code = post_by_key(route, &part);
-        } else {
-            part.size = piece.size < most ? piece.size : most;
-            code = is_here ? apply_here(route, &part) : post_script(route, &part);
-        }
-        piece = (struct btl_update){piece.source ? (const char *)piece.source + part.size : NULL,
-                                    piece.result ? (char *)piece.result + part.size : NULL, piece.address + part.size,
-                                    piece.size - part.size};
-    }
+    for (size_t at = 0; at < piece.size && code == OMPI_SUCCESS; at += most)
+        code = steps_post_blocks(route, piece.address + at, one_block(piece.size - at < most ? piece.size - at : most),
+                                 piece.source ? (const char *)piece.source + at : NULL,
+                                 piece.result ? (char *)piece.result + at : NULL);
     return code;
 }

@@ -30,11 +30,6 @@ static void convertor_open(opal_convertor_t *convertor, struct side side, bool i
                                                  side.buffer, 0, convertor);
 }
 
-static size_t size_of(struct side side)
-{
-    return side.type ? (size_t)side.count * side.type->super.size : 0;
-}
-
 static void cursor_open(struct cursor *cursor, struct side side)
 {
     cursor->at = cursor->end = side.type ? cursor->blocks : NULL;
@@ -42,8 +37,7 @@ static void cursor_open(struct cursor *cursor, struct side side)
     if (cursor->has_convertor)
         convertor_open(&cursor->convertor, side, true);
     else if (side.type)
-        *cursor->end++ =
-            (struct iovec){(void *)((uintptr_t)side.buffer + (uintptr_t)side.type->super.true_lb), size_of(side)};
+        *cursor->end++ = (struct iovec){side_start(side), side_size(side)};
 }
 
 static void cursor_close(struct cursor *cursor)
@@ -84,7 +78,7 @@ static int post_batch(struct walk *walk)
     const struct route *route = &walk->route;
     btl_context *context = route->lane->context;
     btl_endpoint *endpoint = route->target->endpoint;
-    const void *key = route->target->key;
+    const void *key = route->key;
     size_t count = walk->count;
     int status;
     walk->count = 0;
@@ -93,7 +87,7 @@ static int post_batch(struct walk *walk)
     if (route->action->kind == ACTION_BUILT_IN) {
         RETRY(status, route->lane,
               btl_accumulatev(context, endpoint, route->action->own_op, route->action->own_type, walk->batch, count,
-                              key, BTL_COPIED, route->completion));
+                              key, route_flags(route), route->completion));
         return osc_code(status);
     }
     struct btl_piece pieces[BATCH];
@@ -156,7 +150,7 @@ static ALWAYS_INLINE int take_piece(struct walk *walk, const struct btl_update *
         if (code != OMPI_SUCCESS)
             return code;
     }
-    if (!route_is_direct(route))
+    if (!route->key)
         return steps_post(route, *piece);
     walk->batch[walk->count++] = *piece;
     return walk->count == BATCH ? post_batch(walk) : OMPI_SUCCESS;
@@ -226,7 +220,7 @@ static int walk_staged(struct walk *walk, const struct access *access, size_t si
 
 static bool side_is_on_device(struct side side)
 {
-    return side.type && is_on_device((const void *)((uintptr_t)side.buffer + (uintptr_t)side.type->super.true_lb));
+    return side.type && is_on_device(side_start(side));
 }
 
 /* Gives the address of the target's buffer. Only the target knows what is attached to a dynamic window. */
@@ -263,15 +257,35 @@ static int copy_by_pointer(const struct route *route, const struct access *acces
     return ompi_datatype_sndrcv(from.buffer, from.count, from.type, to.buffer, to.count, to.type);
 }
 
+/* A long access to a dynamic window asks for its region's key. If it reaches beyond that region, it goes by steps. */
+static int look_up_key(struct route *route, const struct access *access, uint64_t address, struct found_region *found)
+{
+    const opal_datatype_t *type = &access->target.type->super;
+    ptrdiff_t last = (access->target.count - 1) * (type->ub - type->lb);
+    int code = dynamic_find(route->window, route->lane, route->rank,
+                            address + (uint64_t)(type->true_lb + (last < 0 ? last : 0)), found);
+    if (code == OMPI_SUCCESS && address + (uint64_t)(type->true_ub + (last > 0 ? last : 0)) <= found->end)
+        route->key = found->key;
+    return code;
+}
+
+static bool is_worth_lookup(const struct route *route, const struct access *access, size_t size)
+{
+    enum { LEAST_WITH_GAPS = 4 << 10 };
+    bool has_gaps = !ompi_datatype_is_contiguous_memory_layout(access->target.type, access->target.count);
+    return route->window->flavor == MPI_WIN_FLAVOR_DYNAMIC && route->action->kind != ACTION_STEP &&
+           size >= (has_gaps ? LEAST_WITH_GAPS : LEAST_LOOKUP);
+}
+
 int walk_access(struct window *window, const struct access *access, struct request *request)
 {
     const struct action *action = action_of(access);
-    size_t room = size_of(access->target), size = access->origin.type ? size_of(access->origin) : room;
+    size_t room = side_size(access->target), size = access->origin.type ? side_size(access->origin) : room;
     uint64_t address;
     struct walk walk;
     if (size == 0)
         return OMPI_SUCCESS;
-    if (size > room || (access->result.type && size_of(access->result) < size))
+    if (size > room || (access->result.type && side_size(access->result) < size))
         return MPI_ERR_TRUNCATE;
     if (action->kind == ACTION_INVALID)
         return MPI_ERR_OP;
@@ -282,12 +296,21 @@ int walk_access(struct window *window, const struct access *access, struct reque
         return MPI_ERR_NO_MEM;
     bool is_staged = (access->result.type && action->size != action->span) || side_is_on_device(access->origin) ||
                      side_is_on_device(access->result);
-    if ((code = admit(&walk.route, !request && !is_staged)) != OMPI_SUCCESS)
+    struct grid grid;
+    struct found_region found;
+    bool has_strides = !is_staged && strides_suit(action, access, size, &grid);
+    bool looks_up = !has_strides && is_worth_lookup(&walk.route, access, size);
+    if ((code = admit(&walk.route, !request && !is_staged && !has_strides && !looks_up)) != OMPI_SUCCESS)
         return code;
     if (action->kind == ACTION_COPY && walk.route.target->pointer)
         return copy_by_pointer(&walk.route, access, address);
+    route_choose_key(&walk.route);
+    if (looks_up && (code = look_up_key(&walk.route, access, address, &found)) != OMPI_SUCCESS)
+        return code;
     if (request && walk.route.target->path != PATH_HERE)
         walk.route.completion = request_join(request, walk.route.lane);
+    if (has_strides)
+        return finish(&walk.route, access->result.type, strides_post(&walk.route, access, address, size, grid));
     walk.count = 0;
     cursor_open(&walk.target, (struct side){(void *)(uintptr_t)address, access->target.count, access->target.type});
     code = is_staged ? walk_staged(&walk, access, size) : walk_on(&walk, access->origin, access->result, size);
