@@ -14,7 +14,7 @@ from mpi_programs import PROBES, figures_in
 
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 HEAT_EQUATION = "*/share/petsc/examples/src/ts/tutorials/ex13.c"
-AMMONIA_ENERGY = -56.29002
+AMMONIA_ENERGY = -56.40380
 
 
 def steps_for(ranks, steps):

@@ -53,6 +53,10 @@ test_strict() {
         counted packets_sent && says "using provider $(echo "$profile" | sed "s,connected,verbs,; s,-direct,,")"
 }
 
+test_on_verbs() {
+    launch --mca btl_btlofi_verbose 10 "$cases" "$@" && counted packets_sent && says 'using provider verbs'
+}
+
 # The ranks stripe over two wires, and the case cuts the one that the launcher does not use.
 test_fail_over() {
     wrapper=$top/tests/mpi/two-hosts
@@ -115,4 +119,11 @@ try_all_windows() {
         try pml tcp 3 strict "$each_profile" win_checker win_flushes win_posts win_locks win_ranges win_regions win_layouts
         try pml tcp 2 strict "$each_profile" win_threads win_checker
     done
+    case $links in
+    *verbs*)
+        try pml verbs 3 on_verbs win_checker win_flushes win_posts win_locks win_ranges win_regions
+        try pml verbs 2 on_verbs win_layouts
+        try pml verbs 2 on_verbs win_threads win_checker
+        ;;
+    esac
 }
