@@ -2,7 +2,7 @@
 #include "../reductions.h"
 #include "parts.h"
 
-enum { LARGEST_ELEMENT = 64 };
+enum { LARGEST_ELEMENT = 64, STAGED_ELEMENTS = 64 };
 
 struct action actions[OPS][OMPI_DATATYPE_MPI_MAX_PREDEFINED], action_put, action_get;
 
@@ -60,12 +60,26 @@ void actions_open(void)
     action_put.kind = action_get.kind = ACTION_COPY;
 }
 
+/* Elements that lie `stride` bytes apart. */
+struct row {
+    char *start;
+    ptrdiff_t stride;
+};
+
 /* The types with gaps are pairs of a value and an int. What lies between those two is not ours to touch. */
-static void copy_element(const struct action *action, char *to, const char *from)
+static void copy_elements(const struct action *action, struct row to, struct row from, size_t count)
 {
-    size_t index = action->has_gaps ? sizeof(int) : 0;
-    memcpy(to, from, action->size - index);
-    memcpy(to + action->span - index, from + action->span - index, index);
+    enum { WIDE_PAIR = sizeof(double) + sizeof(int) };
+    size_t size = action->size, span = action->span, index = size < span ? sizeof(int) : 0;
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
+        char *target = to.start + i * to.stride, *source = from.start + i * from.stride;
+        if (span == WIDE_PAIR && !index) {
+            memmove(target, source, WIDE_PAIR);
+            continue;
+        }
+        memmove(target, source, size - index);
+        memmove(target + span - index, source + span - index, index);
+    }
 }
 
 static void combine(const struct action *action, void *place, const void *operands, size_t count)
@@ -73,16 +87,22 @@ static void combine(const struct action *action, void *place, const void *operan
     ompi_op_reduce(ops[action->op], (void *)operands, place, (int)count, type_with(action->element));
 }
 
-/* Open MPI's functions need whole, aligned elements. */
-static void apply_one(const struct action *action, char *place, const char *operand)
+/* Open MPI's functions need an aligned array, so the elements pass through ours. The operands lie end to end. */
+static void apply_staged(const struct action *action, struct row places, const char *operands, size_t count)
 {
-    _Alignas(max_align_t) char element[LARGEST_ELEMENT], given[LARGEST_ELEMENT];
-    copy_element(action, element, action->op == OMPI_OP_BASE_FORTRAN_REPLACE ? operand : place);
-    if (action->op != OMPI_OP_BASE_FORTRAN_REPLACE) {
-        copy_element(action, given, operand);
-        combine(action, element, given, 1);
+    _Alignas(max_align_t) char stage[2][STAGED_ELEMENTS * LARGEST_ELEMENT];
+    ptrdiff_t extent = type_with(action->element)->super.ub;
+    struct row values = {stage[0], extent}, given = {stage[1], extent};
+    for (size_t at = 0; at < count; at += STAGED_ELEMENTS) {
+        size_t some = count - at < STAGED_ELEMENTS ? count - at : STAGED_ELEMENTS;
+        struct row to = {places.start + (ptrdiff_t)at * places.stride, places.stride};
+        copy_elements(action, given, (struct row){(char *)operands + at * action->span, action->span}, some);
+        if (action->op != OMPI_OP_BASE_FORTRAN_REPLACE) {
+            copy_elements(action, values, to, some);
+            combine(action, values.start, given.start, some);
+        }
+        copy_elements(action, to, action->op == OMPI_OP_BASE_FORTRAN_REPLACE ? given : values, some);
     }
-    copy_element(action, place, element);
 }
 
 void action_apply(const struct action *action, char *place, const char *operands, char *result, size_t size)
@@ -100,8 +120,7 @@ void action_apply(const struct action *action, char *place, const char *operands
     } else if (!action->has_gaps && !(((uintptr_t)place | (uintptr_t)operands) & (alignment - 1))) {
         combine(action, place, operands, size / action->size);
     } else {
-        for (size_t at = 0; at + action->span <= size; at += action->span)
-            apply_one(action, place + at, operands + at);
+        apply_staged(action, (struct row){place, action->span}, operands, size / action->span);
     }
 }
 
@@ -113,6 +132,10 @@ void action_apply_blocks(const struct action *action, char *place, struct blocks
     bool replaces = own.op == OMPI_OP_BASE_FORTRAN_REPLACE, reads = own.op == OMPI_OP_BASE_FORTRAN_NO_OP;
     bool are_words =
         blocks.block == WORD && !own.has_gaps && (replaces || reads || (own.is_word_sum && own.size == WORD));
+    if (own.has_gaps && blocks.block == own.span && !result && !reads && own.op != OP_COMPARE_SWAP) {
+        apply_staged(&own, (struct row){place, blocks.stride}, operands, blocks.size / blocks.block);
+        return;
+    }
     for (size_t at = 0; at < blocks.size; at += blocks.block, place += blocks.stride) {
         if (!are_words) {
             action_apply(&own, place, reads ? NULL : operands + at, result ? result + at : NULL, blocks.block);
