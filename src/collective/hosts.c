@@ -83,8 +83,9 @@ static void lay_out_tree(struct hosts *hosts, const struct card *cards)
         for (end = first; end < all->size && end - first < LARGEST_GROUP && cards[end].domain == cards[first].domain;)
             end++;
         if (first <= all->seat && all->seat < end) {
-            hosts->group = (struct board){all->team,   all->seats + all->size + first, OWN_CELLS, NULL, all->members + first,
-                                          end - first, .seat = all->seat - first};
+            hosts->group =
+                (struct board){all->team,   all->seats + all->size + first, OWN_CELLS, NULL, all->members + first,
+                               end - first, .seat = all->seat - first};
             hosts->upper.seat = hosts->upper.size;
         }
         hosts->heads[hosts->upper.size++] = all->members[first];
@@ -96,13 +97,15 @@ static void lay_out(struct hosts *hosts, struct btl_team *team, struct card *car
     sort_by_host(hosts, team, cards);
     int host = hosts->host_of[team->rank], start = hosts->starts[host], size = hosts_size(hosts, host);
     hosts->all = (struct board){team,
-                                hosts->segment, OWN_CELLS,
+                                hosts->segment,
+                                OWN_CELLS,
                                 (char *)hosts->segment + seats_size((size_t)size),
                                 hosts->members + start,
                                 size,
                                 .seat = hosts->positions[team->rank] - start};
     if (size == 2)
-        hosts->pair = (struct board){team, hosts->all.seats + size, PAIR_CELLS, NULL, hosts->all.members, size, .seat = hosts->all.seat};
+        hosts->pair = (struct board){team, hosts->all.seats + size, PAIR_CELLS, NULL, hosts->all.members,
+                                     size, .seat = hosts->all.seat};
     if (size > LARGEST_GROUP)
         lay_out_tree(hosts, cards + start);
 }

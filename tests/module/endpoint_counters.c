@@ -95,11 +95,16 @@ HOSTS_TEST(endpoint_counters, count_reconnections, TWO_HOSTS, .ranks = 2)
 {
     MUST(btl_set_handler(me.module, TAG, count_message, &arrivals));
     barrier();
+    /* rxm replaces an idle connection unseen, so a packet must be on its way at the reset. */
     for (note_place(HERE); me.rank == 0 && !counters_for(1).reconnections;) {
         send_to(me.context, 1, NULL);
         MUST(btl_flush(me.context, NULL));
-        if (!counters_for(1).reconnections)
-            reset_connections(1);
+        set_firewall(1, FIREWALL_DROPS);
+        send_to(me.context, 1, NULL);
+        step_for(me.context, 20);
+        reset_connections(0);
+        set_firewall(1, FIREWALL_OPEN);
+        MUST(btl_flush(me.context, NULL));
     }
     CHECK_EQ(counters_for(!me.rank).reconnections, counters_of(me.module).reconnections);
 }

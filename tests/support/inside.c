@@ -36,7 +36,8 @@ struct team_hosts team_hosts(const btl_team *team)
 {
     HOLD_CONTEXT;
     const struct hosts *hosts = hosts_of(team);
-    return hosts ? (struct team_hosts){hosts->count, hosts->segment != NULL, hosts->all.round + hosts->pair.round} : (struct team_hosts){0};
+    return hosts ? (struct team_hosts){hosts->count, hosts->segment != NULL, hosts->all.round + hosts->pair.round}
+                 : (struct team_hosts){0};
 }
 
 bool others_sleep_at_board(const btl_team *team)

@@ -329,8 +329,10 @@ RANKS_TEST(tag_cancel, of_a_large_send_fails_its_receive_with_no_word_of_keys, .
     if (me.rank == 1)
         MUST(btl_cancel(TAGGED, &transfer.done));
     quiet_barrier();
-    if (me.rank == 0)
+    if (me.rank == 0) {
+        step_for(NULL, 50); /* the sender frees its buffer, so that a read of it faults */
         start_receive(&transfer, me.next, 1, EXACT, 4 << 20);
+    }
     if (END(&transfer) < 0)
         CHECK_THAT(!strstr(btl_last_error(), "key") && !strstr(btl_last_error(), "region"), "%s", btl_last_error());
 }

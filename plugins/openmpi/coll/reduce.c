@@ -85,8 +85,8 @@ static int reduce(const void *source, void *result, int count, ompi_datatype_t *
     return code == OMPI_SUCCESS ? REDUCE(reduce, reduction, source, result, count, root, BTL_BLOCKING) : code;
 }
 
-static int scan_by(coll_t *coll, ompi_communicator_t *comm, struct reduction *reduction, const void *source, void *result,
-                   int count, enum btl_scan_kind kind)
+static int scan_by(coll_t *coll, ompi_communicator_t *comm, struct reduction *reduction, const void *source,
+                   void *result, int count, enum btl_scan_kind kind)
 {
     int code = begin(coll, comm, reduction, (size_t)count);
     /* In an exclusive scan rank 0 gets no result, and need not pass a buffer for one. */
@@ -100,8 +100,9 @@ static int scan(const void *source, void *result, int count, ompi_datatype_t *ty
     WAITS_IN("MPI_Scan", comm);
     coll_t *coll = (coll_t *)module;
     struct reduction reduction;
-    return take(coll, &reduction, op, type, (size_t)count) ? scan_by(coll, comm, &reduction, source, result, count, BTL_INCLUSIVE)
-                                                           : BELOW(scan, source, result, count, type, op, comm);
+    return take(coll, &reduction, op, type, (size_t)count)
+               ? scan_by(coll, comm, &reduction, source, result, count, BTL_INCLUSIVE)
+               : BELOW(scan, source, result, count, type, op, comm);
 }
 
 static int exscan(const void *source, void *result, int count, ompi_datatype_t *type, ompi_op_t *op,
@@ -110,8 +111,9 @@ static int exscan(const void *source, void *result, int count, ompi_datatype_t *
     WAITS_IN("MPI_Exscan", comm);
     coll_t *coll = (coll_t *)module;
     struct reduction reduction;
-    return take(coll, &reduction, op, type, (size_t)count) ? scan_by(coll, comm, &reduction, source, result, count, BTL_EXCLUSIVE)
-                                                           : BELOW(exscan, source, result, count, type, op, comm);
+    return take(coll, &reduction, op, type, (size_t)count)
+               ? scan_by(coll, comm, &reduction, source, result, count, BTL_EXCLUSIVE)
+               : BELOW(exscan, source, result, count, type, op, comm);
 }
 
 /* Rank i's share has `counts[i * stride]` elements. */

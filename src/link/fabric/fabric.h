@@ -127,9 +127,10 @@ struct fabric_port {
     unsigned next, count;
     struct fi_cq_msg_entry batch[FABRIC_BATCH];
 
-    struct receive *spent;       /* to be posted again */
-    struct link_request *unread; /* writes whose read the provider has yet to take */
-    struct fabric_route *due;    /* routes that have a run of writes to read back, and no such read in flight */
+    struct receive *spent;        /* to be posted again */
+    struct link_request *unread;  /* writes whose read the provider has yet to take */
+    struct link_request *faulted; /* a read whose error, which will not name it, is yet to be taken */
+    struct fabric_route *due;     /* routes that have a run of writes to read back, and no such read in flight */
 
     char *buffers; /* the receives, after one line into which those reads land */
     size_t buffers_size;

@@ -319,6 +319,11 @@ static COLD int take_error(struct fabric_port *port)
     if (detail)
         error_format("%s (%s)", error_cause(), detail);
 
+    if (port->faulted && (!entry.op_context || entry.op_context == port->faulted)) {
+        entry.op_context = port->faulted;
+        port->faulted = NULL;
+        status = -EACCES;
+    }
     if (is_receive(port, entry.op_context)) {
         spend(port, entry.op_context);
         port->port.deliver(port->port.owner, port->buffers, 0);

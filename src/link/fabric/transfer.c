@@ -75,7 +75,15 @@ int fabric_read(struct link_route *base, const struct link_transfer *transfer, s
     int status = fabric_prepare(base, transfer->memory, request, &descriptor);
     if (status < 0)
         return status;
+    struct fabric_port *port = fabric_port_of(base->port);
+    if (unlikely(port->faulted))
+        return fabric_posted("fi_read", -FI_EAGAIN);
     route->reads_may_tear = route->fabric->tears_reads;
-    return POST(route, fi_read, transfer->local, transfer->size, descriptor, route->address,
-                transfer->address - transfer->grant->fabric_origin, fabric_key_for(route, transfer->grant), request);
+    errno = 0;
+    status = POST(route, fi_read, transfer->local, transfer->size, descriptor, route->address,
+                  transfer->address - transfer->grant->fabric_origin, fabric_key_for(route, transfer->grant), request);
+    /* shm copies during the call. If the peer has unmapped the memory, only errno says which read has failed. */
+    if (status == 0 && unlikely(errno == EFAULT) && route->fabric->quirks->unchecked_reads)
+        port->faulted = request;
+    return status;
 }
