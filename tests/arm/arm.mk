@@ -12,7 +12,7 @@ ARM_SEARCH = PKG_CONFIG_SYSROOT_DIR=$(ARM_ROOT) PKG_CONFIG_LIBDIR=$(ARM_ROOT)/us
 ARM_RUN = TEST_SLOWNESS=$${TEST_SLOWNESS:-3} tests/arm/emulate $(ARM_ROOT) tests/run --links '$(ARM_LINKS)'
 
 # Each test costs QEMU over a second. These reach the code that differs on Arm: fences, atomics and the calc kernels.
-ARM_SHORT_SOURCES = $(wildcard tests/support/*.c) tests/atomics/atomics.c tests/chain/calc.c tests/rdma/rdma.c \
+ARM_SHORT_SOURCES = $(wildcard tests/support/*.c) tests/atomics/atomics.c tests/base/calc.c tests/rdma/rdma.c \
     tests/message/send.c tests/window/fixture.c tests/window/sync.c
 ARM_SHORT = ^unit_calc/baseline|^atomics/every|^rdma/(any_size_and|a_fence)|^send/every_way|^window_sync/(a_fence|wakes|compares)
 

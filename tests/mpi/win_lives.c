@@ -53,7 +53,7 @@ static void use_all_memory(void)
     MPI_Win_create(MPI_BOTTOM, PTRDIFF_MAX, 1, MPI_INFO_NULL, world.comm, &win);
     MPI_Win_fence(0, win);
     MPI_Put(sent, 1, MPI_LONG, world.right, there, 1, MPI_LONG, win);
-    MPI_Accumulate(sent + 1, 1, MPI_LONG, world.right, there + sizeof(long), 1, MPI_LONG, MPI_LOR, win);
+    MPI_Accumulate(sent + 1, 1, MPI_LONG, world.right, there + (MPI_Aint)sizeof(long), 1, MPI_LONG, MPI_LOR, win);
     MPI_Win_fence(0, win);
     MPI_Get(&far_end, 1, MPI_LONG, world.right, there, 1, MPI_LONG, win);
     MPI_Win_fence(0, win);

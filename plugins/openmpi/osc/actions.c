@@ -84,7 +84,7 @@ static void copy_elements(const struct action *action, struct row to, struct row
 
 static void combine(const struct action *action, void *place, const void *operands, size_t count)
 {
-    ompi_op_reduce(ops[action->op], (void *)operands, place, (int)count, type_with(action->element));
+    ompi_op_reduce(ops[action->op], (void *)operands, place, count, type_with(action->element));
 }
 
 /* Open MPI's functions need an aligned array, so the elements pass through ours. The operands lie end to end. */
@@ -110,7 +110,7 @@ void action_apply(const struct action *action, char *place, const char *operands
     size_t alignment = action->size < _Alignof(max_align_t) ? action->size : _Alignof(max_align_t);
     if (result)
         memmove(result, place, size);
-    if (action->op == OMPI_OP_BASE_FORTRAN_NO_OP)
+    if (!operands || action->op == OMPI_OP_BASE_FORTRAN_NO_OP)
         return;
     if (action->op == OP_COMPARE_SWAP) {
         if (memcmp(place, operands + size, size) == 0)
