@@ -13,7 +13,7 @@ ARM_RUN = TEST_SLOWNESS=$${TEST_SLOWNESS:-3} tests/arm/emulate $(ARM_ROOT) tests
 
 # Each test costs QEMU over a second. These reach the code that differs on Arm: fences, atomics and the calc kernels.
 ARM_SHORT_SOURCES = $(wildcard tests/support/*.c) tests/atomics/atomics.c tests/base/calc.c tests/rdma/rdma.c \
-    tests/message/send.c tests/window/fixture.c tests/window/sync.c
+    tests/message/send.c tests/module/early_sends.c tests/window/fixture.c tests/window/sync.c
 ARM_SHORT = ^unit_calc/baseline|^atomics/every|^rdma/(any_size_and|a_fence)|^send/every_way|^window_sync/(a_fence|wakes|compares)
 
 .PHONY: test-arm test-arm-short arm-ready

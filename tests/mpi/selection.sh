@@ -3,6 +3,7 @@
 
 # With these the plugin is preferred, but Open MPI has components of its own to fall back on.
 prefer_the_plugin() {
+    unset OMPI_MCA_osc
     export OMPI_MCA_pml=^ucx,cm OMPI_MCA_btl=^ofi,openib,uct,smcuda,tcp OMPI_MCA_btl_btlofi_exclusivity=65536
     [ "$component" = btl ] || export OMPI_MCA_pml_btlofi_priority=100
 }
