@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -55,9 +56,9 @@ static _Noreturn void become_rank(const struct start *start, int rank, int socke
 
     execvp(job->command[0], job->command);
     int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-    /* Every rank meets the same error, so one reports it. */
+    /* Every rank meets the same error, so one reports it. warn's several writes would mix with the launcher's. */
     if (rank == 0)
-        warn("%s", job->command[0]);
+        fprintf(stderr, "%s: %s: %s\n", program_invocation_short_name, job->command[0], strerror(errno));
     _exit(status);
 }
 
