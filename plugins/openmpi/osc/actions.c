@@ -105,7 +105,8 @@ static void apply_staged(const struct action *action, struct row places, const c
     }
 }
 
-void action_apply(const struct action *action, char *place, const char *operands, char *result, size_t size)
+/* Applies an action to `size` bytes of elements. For a compare-swap, the expected element follows the desired one. */
+static void apply(const struct action *action, char *place, const char *operands, char *result, size_t size)
 {
     size_t alignment = action->size < _Alignof(max_align_t) ? action->size : _Alignof(max_align_t);
     if (result)
@@ -138,7 +139,7 @@ void action_apply_blocks(const struct action *action, char *place, struct blocks
     }
     for (size_t at = 0; at < blocks.size; at += blocks.block, place += blocks.stride) {
         if (!are_words) {
-            action_apply(&own, place, reads ? NULL : operands + at, result ? result + at : NULL, blocks.block);
+            apply(&own, place, reads ? NULL : operands + at, result ? result + at : NULL, blocks.block);
             continue;
         }
         if (result)

@@ -205,8 +205,6 @@ enum { OP_COMPARE_SWAP = OMPI_OP_BASE_FORTRAN_OP_MAX, OPS };
 extern HIDDEN struct action actions[OPS][OMPI_DATATYPE_MPI_MAX_PREDEFINED], action_put, action_get;
 
 void actions_open(void);
-/* Applies an action to `size` bytes of elements. For a compare-swap, the expected element follows the desired one. */
-void action_apply(const struct action *action, char *place, const char *operands, char *result, size_t size);
 
 /* `size` bytes in blocks that start a stride apart. Operands and results stand end to end. */
 struct blocks {
