@@ -2,6 +2,7 @@
  *
  * A hit is one btl_register and btl_deregister of a cached range. BTL_PROVIDER picks the provider. One that pins
  * memory gets the second comparison, any other the first. The exit status is 1 when a target is missed. */
+#include "must.h"
 #include <btl/btl.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -14,14 +15,6 @@ enum { FEW = 100, MANY = 100000, MIB = 1 << 20, BATCH = 100, TRIALS = 7 };
 #define TRIAL_SECONDS 0.05
 #define MOST_GROWTH 3.0
 #define LEAST_GAIN 10.0
-
-static void must(int result)
-{
-    if (result < 0) {
-        fprintf(stderr, "%s\n", btl_last_error());
-        exit(2);
-    }
-}
 
 /* Returns processor time, because other programs disturb it less than they do the wall clock. */
 static double now(void)

@@ -4,6 +4,7 @@
  *   progress   an idle progress call with 10 procs and with 100,000
  * The many procs are copies of our own address under other ids, and nothing is sent to them. Times are the best of
  * several runs, in processor time. */
+#include "must.h"
 #include "wire/address.h"
 #include <btl/btl.h>
 #include <malloc.h>
@@ -14,19 +15,6 @@
 #include <unistd.h>
 
 enum { TAG = 1, FEW = 10, SOME = 10000, MANY = 100000, RUNS = 7, CALLS = 50000, ROUND_TRIPS = 1000 };
-
-static void need(bool condition, const char *what)
-{
-    if (!condition) {
-        fprintf(stderr, "%s\n", what ? what : btl_last_error());
-        exit(1);
-    }
-}
-
-static void must(int status)
-{
-    need(status >= 0, NULL);
-}
 
 static double processor_seconds(void)
 {

@@ -6,6 +6,7 @@
  *   resident   a rank's memory afterwards; `share` counts pages that several processes map only in part
  * Times on the clock are the slowest rank's, and the rest are means.
  * usage: startup [RANKS]... */
+#include "must.h"
 #include <btl/collective.h>
 #include <netinet/in.h>
 #include <pthread.h>
@@ -34,19 +35,6 @@ struct board {
     pthread_barrier_t start;
     struct figures by_rank[];
 };
-
-static void need(bool condition, const char *what)
-{
-    if (!condition) {
-        fprintf(stderr, "%s\n", what ? what : btl_last_error());
-        exit(1);
-    }
-}
-
-static void must(int status)
-{
-    need(status >= 0, NULL);
-}
 
 static double milliseconds(clockid_t clock)
 {

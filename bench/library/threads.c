@@ -3,6 +3,7 @@
  *   locks     one thread in a module opened for many, against a module opened for one
  *   idle      the share of a core that a process uses while it waits for nothing
  * Each rate is the median of several runs that take turns, so that a noisy moment harms all alike. */
+#include "must.h"
 #include <btl/btl.h>
 #include <pthread.h>
 #include <sched.h>
@@ -20,14 +21,6 @@ struct worker {
     uint64_t index;
     double rate;
 };
-
-static void must(int status)
-{
-    if (status < 0) {
-        fprintf(stderr, "%s\n", btl_last_error());
-        exit(1);
-    }
-}
 
 static double seconds_on(clockid_t clock)
 {
