@@ -33,7 +33,7 @@ typedef struct btl_module btl_module;
 typedef struct btl_context btl_context;
 typedef struct btl_endpoint btl_endpoint;
 
-/** Flags of the data calls. */
+/** Flags of the data calls. They share no bit with those of tag.h. */
 enum btl_flags {
     /* Complete when the source is reusable and the bytes have left, not when the target has them. A large transfer,
        and the pieces of btl_put_notify, still need the target to take them. */
@@ -45,10 +45,10 @@ enum btl_flags {
     BTL_QUEUE = 1 << 2,
     /* For btl_put and the calls of accumulate.h: as BTL_LOCAL, but the bytes need only have been copied. An operation
        whose buffers are free when the call returns may not count in its completion at all. */
-    BTL_COPIED = 1 << 3,
+    BTL_COPIED = 1 << 7,
     /* For the same calls: more follows, and then a push and no flush. So even a lone one is packed, and asks for no
        acknowledgement. */
-    BTL_MORE = 1 << 4,
+    BTL_MORE = 1 << 8,
 };
 
 /** A completion counts the caller's operations in flight, and keeps their first error.

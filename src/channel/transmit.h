@@ -53,12 +53,12 @@ enum { LONG_RECORD = 4 << 10 };
 
 /* Flags for sending, beside enum btl_flags. */
 enum {
-    POST_FORCED = 1 << 8,   /* the record is an answer, which no limit refuses */
-    POST_LATER = 1 << 9,    /* pack the record even if it is a lone one */
-    POST_ASKING = 1 << 10,  /* have the record acknowledged at once, since a flush is sure to follow */
-    POST_QUIETLY = 1 << 11, /* a refusal is not the program's, and is not counted */
-    POST_AWAITED = 1 << 12, /* an operation waits for the record's acknowledgement */
-    POST_TRACKED = 1 << 13, /* an operation waits for its packet to leave; see upcalls.packet_left */
+    POST_FORCED = 1 << 16,  /* the record is an answer, which no limit refuses */
+    POST_LATER = 1 << 17,   /* pack the record even if it is a lone one */
+    POST_ASKING = 1 << 18,  /* have the record acknowledged at once, since a flush is sure to follow */
+    POST_QUIETLY = 1 << 19, /* a refusal is not the program's, and is not counted */
+    POST_AWAITED = 1 << 20, /* an operation waits for the record's acknowledgement */
+    POST_TRACKED = 1 << 21, /* an operation waits for its packet to leave; see upcalls.packet_left */
 };
 
 void transmit_init(struct channel *channel);

@@ -222,7 +222,9 @@ RANKS_TEST(unit_tag_calls, refuse_bad_arguments, .ranks = 1)
     REFUSED(btl_tag_send(TAGGED, btl_self(second), 0, "", 0, 0, &done), -EINVAL, "another module");
     REFUSED(btl_tag_send(TAGGED, me.next, 0, NULL, 1, 0, &done), -EINVAL, "NULL");
     REFUSED(btl_tag_send(TAGGED, me.next, 0, "", SIZE_MAX, 0, &done), -EINVAL, "size");
-    REFUSED(btl_tag_send(TAGGED, me.next, 0, "", 0, BTL_NOW, &done), -EINVAL, "flags");
+    static const unsigned foreign[] = {BTL_NOW, BTL_QUEUE, BTL_COPIED, BTL_MORE};
+    for (size_t i = 0; i < COUNT_OF(foreign); i++)
+        REFUSED(btl_tag_send(TAGGED, me.next, 0, "", 0, foreign[i], &done), -EINVAL, "flags");
     REFUSED(btl_tag_sendv(TAGGED, me.next, 0, NULL, 1, 0, &done), -EINVAL, "NULL");
     REFUSED(btl_tag_sendv(TAGGED, me.next, 0, &bad, 1, 0, &done), -EINVAL, "NULL");
     REFUSED(btl_tag_receive(other, NULL, 0, 0, NULL, 0, NULL, 0, &done), -EINVAL, "btl_tag_context");
