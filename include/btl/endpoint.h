@@ -113,8 +113,8 @@ BTL_API int btl_get_endpoint_counters(btl_endpoint *endpoint, struct btl_endpoin
 
 /** Gives a peer's address, so that a third process can pass it to btl_add_procs.
  *
- * The bytes last as long as the endpoint. Whoever gets them may send to the peer as one that it has shown its address
- * itself, so hand them only to those whom you trust as the peer trusts you.
+ * The bytes last as long as the endpoint. Whoever gets them can send to the peer, as if it had given them its
+ * address, so hand them only to those whom you trust as the peer trusts you.
  *
  * Errors: -EPERM for a server that was reached by btl_connect, since only its listener may let others in. */
 BTL_API int btl_endpoint_address(const btl_endpoint *endpoint, struct btl_address *address);

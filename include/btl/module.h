@@ -133,7 +133,9 @@ BTL_API int btl_get_counters(btl_module *module, struct btl_counters *counters);
 struct btl_error {
     btl_endpoint *endpoint;
     uint64_t proc;
-    int status;       /* the peer's new status; or -ENOMSG or -EMSGSIZE for one message that was turned away */
+    /* The peer's new status; -ENOMSG or -EMSGSIZE for one message that was turned away; or -ENOBUFS when the tagged
+       messages of a client that has left were dropped. */
+    int status;
     int peer_lost;    /* nonzero when the endpoint has failed, which is told once */
     const char *text; /* names the peer and the cause, with the provider's words */
 };
@@ -222,7 +224,7 @@ struct btl_param {
 /** Describes the parameter at `index`, counted from 0.
  *
  * Set `param->size` to the struct's sizeof; the call fills in the rest. `param->value` is the module's value, or with a
- * NULL `module` what the environment would give.
+ * NULL `module` what the environment would give. A secret's is "(set)", or empty.
  *
  * Errors: -ENOENT past the last parameter; -EINVAL for a bad value in the environment, with the row filled in. */
 BTL_API int btl_describe_param(btl_module *module, size_t index, struct btl_param *param);

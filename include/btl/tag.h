@@ -7,9 +7,9 @@
  * other mask through all.
  *
  * A message that comes before its receive is *unexpected*. The receiver holds up to 512 KiB of them from each sender,
- * counting 128 bytes more for each, and more behind a long round trip. Beyond that, and for a message above a quarter
- * of it or on an RDMA NIC four times `max_eager`, the tag and size travel ahead, and the send ends once it has been
- * received, or if it fits a packet once the receiver has room again. So a receive never waits behind messages that
+ * counting 128 bytes more for each, and more behind a long round trip. A large message, above 128 KiB or on an RDMA NIC
+ * four times `max_eager`, waits at its sender, and its send ends once it has been received. So does any beyond the
+ * receiver's limit, but one that fits a packet ends as soon as there is room. So no receive waits behind messages that
  * nobody wants yet. The parameter `client_memory` bounds the messages of all peers that were never added, and those of
  * the first to have left are dropped when it is passed.
  *
@@ -47,7 +47,7 @@ enum btl_tag_flags {
  * The pieces come in order from offset 0, each byte at most once, and may end anywhere. The functions may run inside
  * any call on the context, and on the background thread, but never two at once. They must not call the library. */
 struct btl_packer {
-    size_t size; /* of the message, or for a receive of the room */
+    size_t length; /* of the message, or for a receive of the room */
     /* Writes exactly `size` bytes of the message to `to`. A receive needs none. */
     void (*pack)(struct btl_packer *packer, size_t offset, void *to, size_t size);
     /* Takes `size` bytes of the message. A send needs none. */
@@ -197,7 +197,7 @@ BTL_API int btl_tag_receive_claimed_packed(btl_tag_message *message, struct btl_
  * Returns how many there were, or a negative errno. */
 BTL_API int btl_tag_cancel(btl_context *context, struct btl_completion *completion);
 
-/** Asks for the sends of a completion back that still wait for their receives.
+/** Recalls the sends of a completion that no receive has matched.
  *
  * Each that its peer has yet to match ends with -ECANCELED, and no receive or probe finds it from then on. The others
  * end as usual. That takes an answer from the peer's library, but nothing from its program.

@@ -85,7 +85,7 @@ static int start_native(struct channel *channel, const struct atomic *atomic, co
 static int start(struct channel *channel, const struct atomic *atomic, const struct key *key, unsigned flags,
                  struct report_to report)
 {
-    if (key->ways & WAY_FABRIC_ATOMICS)
+    if (key->means & MEANS_FABRIC_ATOMICS)
         return channel_is_open(channel) && method_may_start(channel, METHOD_NATIVE)
                    ? start_native(channel, atomic, key, flags, report)
                    : START_BLOCKED;

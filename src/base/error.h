@@ -77,7 +77,3 @@ static inline void error_save_first(struct saved_error *saved, int status)
     if (unlikely(status < 0) && !saved->status)
         error_save(saved, status);
 }
-
-/* Copies a struct that grows to the caller's version of it, or from it. Each begins with its size. */
-int sized_write(void *theirs, const void *ours, size_t our_size);
-int sized_read(void *ours, size_t our_size, const void *theirs);

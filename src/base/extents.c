@@ -92,7 +92,7 @@ int extents_take(struct extents *extents, size_t size, size_t alignment, size_t 
     size_t gap_start = following ? following->gap_start : extents->tail;
     *offset = round_up(gap_start, alignment);
     *extent = (struct extent){
-        .offset = *offset, .size = size, .gap_start = gap_start, .priority = next_random(&extents->random)};
+        .offset = *offset, .size = size, .gap_start = gap_start, .priority = splitmix64(&extents->random)};
     split(extents->taken, *offset, &below, &above);
     set_first_gap(extents, above, *offset + size);
     extents->taken = join(join(below, refresh(extent)), above);

@@ -26,7 +26,7 @@ bool process_has_exited(pid_t pid);
  * Returns the id of one, or `pid` if there is none. */
 pid_t process_other_thread(pid_t pid);
 
-/* Sleeps while the word is `expected`, until it is woken with one of `bits`, or until a moment of clock_now. */
+/* Sleeps while the word is `expected`, until it is woken with one of `bits`, or until `until`; see timespec_at. */
 void futex_wait(atomic_uint *word, unsigned expected, uint32_t bits, const struct timespec *until);
 /* Changes the word, and wakes up to `most` of those who wait with one of `bits`. */
 void futex_wake(atomic_uint *word, uint32_t bits, int most);

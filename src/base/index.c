@@ -11,7 +11,7 @@ static size_t hash_of(uint64_t key)
 {
     enum { RUN_BITS = 3 };
     uint64_t state = key >> RUN_BITS;
-    return next_random(&state) + key;
+    return splitmix64(&state) + key;
 }
 
 /* Where the oldest entry of a key stands, or would. */

@@ -7,7 +7,7 @@ struct btl_latch {
     _Atomic pid_t holder; /* or 0 */
 };
 
-/* Asking the kernel each time would cost more than the work. */
+/* Our pid, cached because getpid would cost more than the latched work. */
 extern __attribute__((visibility("hidden"))) _Atomic pid_t latch_self;
 
 /* Call it before a process takes its first latch. That may be a child of one that has called it. */

@@ -1,5 +1,6 @@
 #include "base/lock.h"
 #include "base/clock.h"
+#include "base/times.h"
 #include <linux/membarrier.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -62,11 +63,12 @@ void lock_set_contended(struct lock *lock, bool contended)
     store_relaxed(&lock->contended, contended);
 }
 
-/* Each claim costs a membarrier. When other threads keep using the lock, its owner takes the mutex too for a while. */
-static bool is_often_claimed(struct lock *lock)
+/* Each claim costs a membarrier. When other threads keep using the lock, its owner takes the mutex too for a while.
+ * Forgets old claims, and returns whether that is so. */
+static bool weigh_claims(struct lock *lock)
 {
     enum { MANY_CLAIMS = 32 };
-    if (lock->claims && clock_coarse() - lock->first_claim_at > 100 * MILLISECOND)
+    if (lock->claims && clock_coarse() - lock->first_claim_at > CHECK_PERIOD)
         lock->claims = 0;
     return lock->claims >= MANY_CLAIMS;
 }
@@ -90,7 +92,7 @@ static enum hold enter(struct lock *lock, bool wait)
     if (lock->follows_user && wait && lock->visits == 0 && load_relaxed(&lock->owner) != this_thread())
         lock_adopt(lock);
     if (load_relaxed(&lock->owner) == this_thread() && !load_relaxed(&lock->contended) && lock->visits == 0 &&
-        !is_often_claimed(lock)) {
+        !weigh_claims(lock)) {
         store_relaxed(&lock->inside, 1);
         store_relaxed(&lock->claimed, false);
         pthread_mutex_unlock(&lock->mutex);

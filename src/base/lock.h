@@ -33,7 +33,7 @@ enum hold {
 void lock_init(struct lock *lock, bool needed);
 void lock_destroy(struct lock *lock);
 
-/* The process's first visit does this if nobody has. It takes some 10 ms, which a thread that is idle can spare. */
+/* Registers the process for membarrier, which takes some 10 ms. The first visitor does so if nobody has. */
 void locks_prepare_visits(void);
 
 /* Makes the calling thread the owner. There must be no owner yet. */

@@ -1,7 +1,7 @@
 #include "base/random.h"
 #include <sodium.h>
 
-static void fill(void *bytes, size_t size)
+void random_fill(void *bytes, size_t size)
 {
     (void)!sodium_init();
     randombytes_buf(bytes, size);
@@ -10,14 +10,14 @@ static void fill(void *bytes, size_t size)
 uint64_t random_draw(void)
 {
     uint64_t value;
-    fill(&value, sizeof value);
+    random_fill(&value, sizeof value);
     return value;
 }
 
 void random_init(struct random_source *source)
 {
     *source = (struct random_source){0};
-    fill(source->key, sizeof source->key);
+    random_fill(source->key, sizeof source->key);
 }
 
 uint64_t random_next(struct random_source *source)

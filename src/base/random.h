@@ -3,10 +3,11 @@
 #include "base/util.h"
 #include <sodium/crypto_shorthash.h>
 
-/* Takes a system call. */
+/* These take a system call. */
+void random_fill(void *bytes, size_t size);
 uint64_t random_draw(void);
 
-/* Stands for a random number, and does not give it away. */
+/* A one-way hash of a secret number, which is safe to show to a peer. */
 uint64_t random_digest(uint64_t number);
 
 /* A cheap source for keys and ids: a keyed hash of a count. Its user guards it against other threads. */

@@ -189,7 +189,7 @@ static inline uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed)
 }
 
 /* Returns the next pseudo-random number of a sequence (SplitMix64). One number gives away the rest. */
-static inline uint64_t next_random(uint64_t *state)
+static inline uint64_t splitmix64(uint64_t *state)
 {
     uint64_t z = *state += 0x9e3779b97f4a7c15;
     z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;

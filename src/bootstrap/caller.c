@@ -4,11 +4,11 @@
 
 enum { STATUS_SIZE = offsetof(struct challenge, key_source), LONGEST_CAUSE = 255, GOES_ON = 1 };
 
-int caller_init(struct caller *caller, const struct protocol *protocol, const char *key, const void *request,
-                size_t size)
+void caller_init(struct caller *caller, const struct protocol *protocol, const char *key, const void *request,
+                 size_t size)
 {
     *caller = (struct caller){.protocol = protocol, .request = request, .request_size = size, .socket = -1};
-    return shared_key_init(&caller->key, key);
+    shared_key_init(&caller->key, key);
 }
 
 static int expect(struct caller *caller, enum caller_stage stage, void *bytes, size_t size)
@@ -19,15 +19,13 @@ static int expect(struct caller *caller, enum caller_stage stage, void *bytes, s
 }
 
 /* Here and below a failed write is ignored, because the next read then fails too or brings the reason. */
-int caller_begin(struct caller *caller, int socket)
+void caller_begin(struct caller *caller, int socket)
 {
     caller->socket = socket;
     caller->opening = (struct opening){.magic = caller->protocol->magic, .version = WIRE_VERSION, .rank = caller->rank};
     expect(caller, CALLER_STATUS, &caller->challenge, STATUS_SIZE);
-    int status = secret_draw(&caller->opening.nonce);
-    if (status == 0)
-        stream_write(socket, &caller->opening, sizeof caller->opening, 0);
-    return status;
+    secret_draw(&caller->opening.nonce);
+    stream_write(socket, &caller->opening, sizeof caller->opening, 0);
 }
 
 static int fail_as_impostor(const struct caller *caller)

@@ -28,11 +28,11 @@ struct caller {
 };
 
 /* `key` may be NULL. `request` stays in use. */
-int caller_init(struct caller *caller, const struct protocol *protocol, const char *key, const void *request,
-                size_t size);
+void caller_init(struct caller *caller, const struct protocol *protocol, const char *key, const void *request,
+                 size_t size);
 
 /* Sends the opening on a connected socket, which stays the owner's to close. */
-int caller_begin(struct caller *caller, int socket);
+void caller_begin(struct caller *caller, int socket);
 
 /* Takes what has come, and reads nothing beyond the answer. Returns 0 when `answer` is whole and authentic. Returns
  * -EAGAIN until the socket is readable again, and -ECONNRESET if the listener has hung up; neither states a cause.

@@ -1,9 +1,9 @@
 #include "bootstrap/handshake.h"
 #include "base/error.h"
+#include "base/random.h"
 #include "bootstrap/stream.h"
 #include "wire/packet.h"
 #include <sodium.h>
-#include <sys/random.h>
 
 _Static_assert(sizeof(struct opening) == OPENING_SIZE, "an opening has no gaps");
 _Static_assert(SECRET_SIZE == crypto_kdf_KEYBYTES, "a secret is a key to derive from");
@@ -13,13 +13,9 @@ _Static_assert(TAG_SIZE == crypto_aead_chacha20poly1305_ietf_ABYTES, "a tag is t
 /* No key seals twice, so the cipher needs no nonce of its own. */
 static const uint8_t only_nonce[crypto_aead_chacha20poly1305_ietf_NPUBBYTES];
 
-/* libsodium's own generator aborts the process where this returns an error. */
-int secret_draw(struct secret *secret)
+void secret_draw(struct secret *secret)
 {
-    while (getrandom(secret->bytes, SECRET_SIZE, 0) != SECRET_SIZE)
-        if (errno != EINTR)
-            return fail_errno("drawing random bytes");
-    return 0;
+    random_fill(secret->bytes, SECRET_SIZE);
 }
 
 bool secret_equals(const struct secret *first, const struct secret *second)
@@ -27,18 +23,12 @@ bool secret_equals(const struct secret *first, const struct secret *second)
     return crypto_verify_32(first->bytes, second->bytes) == 0;
 }
 
-int shared_key_init(struct shared_key *key, const char *text)
+void shared_key_init(struct shared_key *key, const char *text)
 {
-    /* sodium_init aborts if the kernel gives no random bytes, so we first see that it does. */
-    int status = secret_draw(&key->hash);
-    if (status < 0)
-        return status;
-    if (sodium_init() < 0)
-        return fail(-EIO, "libsodium could not be initialised");
     size_t length = text ? strlen(text) : 0;
+    (void)!sodium_init();
     crypto_generichash(key->hash.bytes, SECRET_SIZE, (const uint8_t *)text, length, NULL, 0);
     key->source = length ? KEY_GIVEN : KEY_NONE;
-    return 0;
 }
 
 int opening_check(const struct opening *opening, const struct protocol *protocol)

@@ -62,12 +62,12 @@ struct seal_head {
     uint8_t tag[TAG_SIZE];
 };
 
-int secret_draw(struct secret *secret);
+void secret_draw(struct secret *secret);
 /* Takes the same time wherever the two differ. */
 bool secret_equals(const struct secret *first, const struct secret *second);
 
-/* An empty or NULL `text` is the key of those who have none. This must have succeeded before any call below. */
-int shared_key_init(struct shared_key *key, const char *text);
+/* An empty or NULL `text` is the key of those who have none. */
+void shared_key_init(struct shared_key *key, const char *text);
 
 /* The cause that this states is a clause whose subject is the caller. */
 int opening_check(const struct opening *opening, const struct protocol *protocol);

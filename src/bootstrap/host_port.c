@@ -1,4 +1,5 @@
 #include "bootstrap/host_port.h"
+#include "base/ascii.h"
 #include "base/error.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,15 +38,6 @@ bool place_is_loopback(const struct sockaddr *place)
            (IN6_IS_ADDR_LOOPBACK(address) || (IN6_IS_ADDR_V4MAPPED(address) && address->s6_addr[12] == IN_LOOPBACKNET));
 }
 
-/* strcasecmp would follow the locale. */
-static bool is_localhost(const char *host)
-{
-    for (const char *letter = "localhost"; *letter; letter++, host++)
-        if (*host != *letter && *host != *letter - 'a' + 'A')
-            return false;
-    return !*host;
-}
-
 static int classify_host(struct host_port *name, const char *what)
 {
     const char *host = name->host;
@@ -53,7 +45,7 @@ static int classify_host(struct host_port *name, const char *what)
     int error = getaddrinfo(host, NULL, &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &literal);
     if (error == EAI_MEMORY)
         return fail_memory();
-    name->is_loopback = error ? is_localhost(host) : place_is_loopback(literal->ai_addr);
+    name->is_loopback = error ? ascii_equals(host, "localhost") : place_is_loopback(literal->ai_addr);
     name->is_fixed = !error || name->is_loopback;
     if (!error) {
         bool is_ambiguous = lacks_scope(literal);

@@ -70,9 +70,7 @@ static int make_file(const char *path)
 {
     char draft[PATH_MAX + sizeof DRAFT_SUFFIX];
     struct secret secret;
-    int status = secret_draw(&secret);
-    if (status < 0)
-        return status;
+    secret_draw(&secret);
     snprintf(draft, sizeof draft, "%s" DRAFT_SUFFIX, path);
     int error = make_folders(path), file = error ? -1 : mkostemp(draft, O_CLOEXEC);
     if (file >= 0) {
@@ -134,8 +132,10 @@ static int read_key(int file, const char *path, struct shared_key *key)
                       "the key file %.200s is %s, and should hold %d hexadecimal digits; copy it again from another "
                       "host, or remove it to have a new one made",
                       path, size ? "damaged" : "empty", KEY_DIGITS);
-    else if ((status = shared_key_init(key, text)) == 0)
+    if (status == 0) {
+        shared_key_init(key, text);
         key->source = KEY_FILE;
+    }
     sodium_memzero(text, sizeof text);
     return status;
 }

@@ -117,8 +117,7 @@ static int take_opening(struct lobby *lobby, struct guest *guest)
     int status = opening_check(&guest->opening, lobby->rules->protocol);
     if (status < 0)
         return status;
-    if ((status = secret_draw(&challenge.nonce)) < 0)
-        return fail(status, "cannot be challenged, after an error in %s", error_cause());
+    secret_draw(&challenge.nonce);
     secrets_derive(&guest->secrets, &lobby->key, &guest->opening, &challenge);
     stream_write(guest->socket, &challenge, sizeof challenge, 0);
     return expect(lobby, guest, GUEST_PROOF, &guest->proof, sizeof guest->proof);

@@ -5,6 +5,7 @@
 #include "bootstrap/mpi.h"
 #include "bootstrap/stream.h"
 #include <pthread.h>
+#include <sodium/utils.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -88,9 +89,7 @@ static int publish(const struct launcher *launcher, const uint8_t *bytes, size_t
     char answer[LINE_SIZE], text[2 * PART_BYTES + 1];
     int status = 0;
     for (size_t start = 0; start <= size && status == 0; start += PART_BYTES) {
-        text[0] = '\0';
-        for (size_t i = 0; i < PART_BYTES && start + i < size; i++)
-            snprintf(&text[2 * i], 3, "%02x", bytes[start + i]);
+        sodium_bin2hex(text, sizeof text, bytes + start, min_u64(size - start, PART_BYTES));
         status = converse(answer, answer_deadline(launcher), "cmd=put kvsname=%s key=btl-%u-%d-%zu value=%s.\n",
                           pmi.store, launcher->exchange, launcher->rank, start / PART_BYTES, text);
     }
@@ -105,9 +104,7 @@ static int fetch(const struct launcher *launcher, int rank, char *address)
         snprintf(key, sizeof key, "btl-%u-%d-%zu", launcher->exchange, rank, size / PART_BYTES);
         if (get(launcher, key, text) < 0)
             return fail(-EIO, "rank %d has published no address: %s", rank, error_cause());
-        length = min_u64(strcspn(text, ".") / 2, PART_BYTES);
-        for (size_t i = 0; i < length; i++)
-            address[size + i] = (char)strtoul((char[]){text[2 * i], text[2 * i + 1], '\0'}, NULL, 16);
+        sodium_hex2bin((uint8_t *)address + size, PART_BYTES, text, strcspn(text, "."), NULL, &length, NULL);
     }
     return (int)size;
 }

@@ -36,13 +36,13 @@ static int prepare(struct applicant *applicant, const struct address *address)
     struct caller *caller = &applicant->caller;
     applicant->request = (struct root_request){(uint32_t)launcher->rank, (uint32_t)launcher->ranks};
     memcpy(applicant->address, address, address->size);
-    int status = caller_init(caller, &root_protocol, launcher->params->job_key,
-                             (const char *)applicant + offsetof(struct applicant, request),
-                             sizeof applicant->request + address->size);
+    caller_init(caller, &root_protocol, launcher->params->job_key,
+                (const char *)applicant + offsetof(struct applicant, request),
+                sizeof applicant->request + address->size);
     caller->choose_key = choose_key;
     caller->rank = (uint32_t)launcher->rank;
-    if (status < 0 || caller->key.source == KEY_GIVEN || applicant->name->is_loopback)
-        return status;
+    if (caller->key.source == KEY_GIVEN || applicant->name->is_loopback)
+        return 0;
     return key_file_load(&caller->key, applicant->key_path);
 }
 
@@ -67,9 +67,8 @@ static int ask(struct applicant *applicant, int connection)
     struct caller *caller = &applicant->caller;
     /* We wait a second longer than rank 0, because only its answer can say which ranks are missing. */
     uint64_t deadline = clock_now() + params->job_timeout + SECOND;
-    int status = caller_begin(caller, connection);
-    if (status < 0)
-        return status;
+    int status;
+    caller_begin(caller, connection);
     while ((status = caller_advance(caller)) == -EAGAIN)
         if (stream_wait(connection, POLLIN, deadline) < 0)
             return fail(-ETIMEDOUT, "rank 0 at %s did not answer within job_timeout", params->root);

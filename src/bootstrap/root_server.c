@@ -162,10 +162,9 @@ static int answer_all(const struct server *server, int status)
     struct secret table_key;
     size_t table_size = launcher->stride * (size_t)launcher->ranks;
     uint64_t deadline = clock_now() + launcher->params->job_timeout;
-    if (status == 0)
-        status = secret_draw(&table_key);
     struct root_answer answer = answer_of(status, launcher->stride);
     if (status == 0) {
+        secret_draw(&table_key);
         answer.table_key = table_key;
         seal(&table_key, launcher->table, table_size, answer.table_tag);
     }
@@ -182,9 +181,10 @@ static int answer_all(const struct server *server, int status)
 static int choose_key(struct server *server, int listener, struct shared_key *key)
 {
     const char *job_key = server->launcher->params->job_key;
-    return *job_key || server->launcher->ranks == 1 || socket_is_on_loopback(listener)
-               ? shared_key_init(key, job_key)
-               : key_file_load(key, server->key_path);
+    if (!*job_key && server->launcher->ranks > 1 && !socket_is_on_loopback(listener))
+        return key_file_load(key, server->key_path);
+    shared_key_init(key, job_key);
+    return 0;
 }
 
 static int serve(struct server *server, int listener, uint64_t deadline)

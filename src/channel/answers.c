@@ -25,7 +25,7 @@ void channel_answer(struct channel *channel, uint16_t operation, const void *res
 
 void channel_answer_packed(struct channel *channel, uint16_t operation, struct btl_packer *result)
 {
-    post(channel, &(struct record_parts){result_record(operation, result->size), .packer = result}, 0);
+    post(channel, &(struct record_parts){result_record(operation, result->length), .packer = result}, 0);
 }
 
 static void post_fault(struct channel *channel, uint16_t operation, struct fault fault)

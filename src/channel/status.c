@@ -46,13 +46,13 @@ void channel_ask(struct channel *channel, enum lane lane)
     }
 }
 
-/* A question may overtake the packets that it asks about. Each of those then counts as asking too. */
 void channel_time_round_trip(struct channel *channel)
 {
     channel_transmit(channel, LANE_RESULT);
     channel_ask(channel, LANE_RESULT);
 }
 
+/* A question may overtake the packets that it asks about. Each of those then counts as asking too. */
 bool channel_take_status(struct channel *channel, const struct packet_header *header, const char *body, size_t size)
 {
     struct status status;

@@ -334,8 +334,8 @@ int channel_post_fragment(struct channel *channel, struct record record, struct 
     return commit(channel, LANE_REQUEST, flags);
 }
 
-/* A packet is kept until it is acknowledged, and credits are counted for short ones. So a stream has a narrower window.
- */
+/* A packet is kept until it is acknowledged, and credits are counted for short ones. So a stream has a
+ * narrower window. */
 static bool window_is_full(struct channel *channel, enum lane lane)
 {
     enum { STREAM_WINDOW = 16, LEASED_PER_PACKET = 2 * LONG_PACKET_FACTOR };

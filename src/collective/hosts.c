@@ -67,8 +67,8 @@ static void sort_by_host(struct hosts *hosts, const struct btl_team *team, struc
     hosts->starts[hosts->count] = team->size;
 }
 
-/* A segment has the seats of three boards, and the chunks of the first. Pages that no collective touches cost nothing.
- */
+/* A segment has the seats of three boards, and the chunks of the first. Pages that no collective touches
+ * cost nothing. */
 static size_t seats_size(size_t seats)
 {
     return round_up(3 * seats * sizeof(struct seat), CHUNK_BYTES);

@@ -256,8 +256,8 @@ void connection_break(struct channel *channel, unsigned path, int status)
     const struct btl_endpoint *endpoint = channel->endpoint;
     bool is_primary = path == paths_of(channel)->primary, has_others = paths_of(channel)->count > 1;
     /* When two peers connect at once, a provider may keep the connection that the other side has dropped. So a first
-     * hello is said again even where reconnect_timeout is 0. Where the peer can cut, its welcome says whether it did.
-     */
+     * hello is said again even where reconnect_timeout is 0. Where the peer can cut, its welcome says whether
+     * it did. */
     bool may_retry =
         channel->transmit.keeps &&
         (channel->worker->shared->params.reconnect_timeout || !is_primary || channel->route->link->connects ||

@@ -19,9 +19,8 @@ static void dump_lane(const struct channel *channel, enum lane lane, FILE *strea
 static void dump_path(const struct path *path, FILE *stream)
 {
     static const char *const states[] = {"untried", "being tried", "up", "broken", "being given up", "down"};
-    char nic[LINK_TEXT_SIZE], ours[LINK_TEXT_SIZE], theirs[LINK_TEXT_SIZE];
-    path->route->ops->describe(path->route, nic, ours, theirs);
-    fprintf(stream, "    on %s from %s to %s: %s\n", nic, ours, theirs,
+    struct route_text text = route_describe(path->route);
+    fprintf(stream, "    on %s from %s to %s: %s\n", text.nic, text.ours, text.theirs,
             path->is_active ? "active" : states[path->state]);
 }
 

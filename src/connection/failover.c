@@ -68,7 +68,6 @@ static bool is_due(const struct channel *channel, const struct path *path, uint6
 static void abandon_if_outlived(struct channel *channel, struct path *path)
 {
     const struct paths *paths = paths_of(channel);
-    char nic[LINK_TEXT_SIZE], ours[LINK_TEXT_SIZE], theirs[LINK_TEXT_SIZE];
     if ((path->state != PATH_UP && path->state != PATH_BROKEN) || path->asked_at == NEVER)
         return;
     for (const struct path *other = paths->all; other < paths->all + paths->count; other++)
@@ -76,9 +75,9 @@ static void abandon_if_outlived(struct channel *channel, struct path *path)
             path->outlived_at = min_u64(path->outlived_at, liveness_of(channel->worker)->now);
     if (time_since(channel, path->outlived_at) < GRACE_TIME || time_since(channel, path->asked_at) < 2 * TROUBLE_TIME)
         return;
-    path->route->ops->describe(path->route, nic, ours, theirs);
-    log_print(LOG_WARN, "proc %" PRIu64 " has fallen silent on %s, from %s to %s", channel->endpoint->address.proc, nic,
-              ours, theirs);
+    struct route_text text = route_describe(path->route);
+    log_print(LOG_WARN, "proc %" PRIu64 " has fallen silent on %s, from %s to %s", channel->endpoint->address.proc,
+              text.nic, text.ours, text.theirs);
     /* A path that passes hellos and drops large packets would be taken up and given up for ever. */
     bool relapses = path->retry_gap && time_since(channel, path->abandoned_at) < path->retry_gap + VERDICT_TIME;
     path->retry_gap = relapses ? min_u64(2 * path->retry_gap, OUTAGE_TIME) : RETRY_TIME;
@@ -141,10 +140,10 @@ static enum link_evidence probe_path(const struct path *path, bool suspect)
 
 static void append_finding(char *findings, const struct path *path)
 {
-    char nic[LINK_TEXT_SIZE], ours[LINK_TEXT_SIZE], theirs[LINK_TEXT_SIZE];
     size_t used = strlen(findings);
-    path->route->ops->describe(path->route, nic, ours, theirs);
-    snprintf(findings + used, ERROR_TEXT_SIZE - used, "%s%s by %s: %s", used ? "; " : "", theirs, nic, error_cause());
+    struct route_text text = route_describe(path->route);
+    snprintf(findings + used, ERROR_TEXT_SIZE - used, "%s%s by %s: %s", used ? "; " : "", text.theirs, text.nic,
+             error_cause());
 }
 
 /* A way that has never answered may lead to another host or process. So what it says counts only where the ways that

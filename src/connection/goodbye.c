@@ -32,8 +32,8 @@ void connection_close(struct channel *channel, uint64_t now, bool last_chance)
     bool is_self = channel->endpoint == shared->peers.self;
     /* A goodbye must not overtake a result, so results are confirmed first, if the peer is quick about it. */
     if (connection->close_deadline == NEVER && !is_self) {
-        /* The peer gets a moment to return our goodbye: closing a socket with unread input can undo our last packets.
-         */
+        /* The peer gets a moment to return our goodbye: closing a socket with unread input can undo our
+         * last packets. */
         connection->close_deadline = now + CHECK_PERIOD;
         channel_ask(channel, LANE_RESULT);
     }

@@ -123,15 +123,15 @@ static void explain_no_local(const struct channel *channel)
 static void log_link(const struct channel *channel, const struct saved_error *no_local)
 {
     const struct link_route *route = channel->route;
-    char nic[LINK_TEXT_SIZE], ours[LINK_TEXT_SIZE], theirs[LINK_TEXT_SIZE];
     uint64_t proc = channel->endpoint->address.proc;
     if (route_is_local(route)) {
         log_print(LOG_INFO, "proc %" PRIu64 " takes the local link", proc);
         return;
     }
-    route->ops->describe(route, nic, ours, theirs);
-    log_print(LOG_INFO, "proc %" PRIu64 " takes the fabric, on %s from %s to %s%s%s", proc, nic, ours, theirs,
-              no_local->status ? ", though it is on this host: " : "", no_local->status ? no_local->cause : "");
+    struct route_text text = route_describe(route);
+    log_print(LOG_INFO, "proc %" PRIu64 " takes the fabric, on %s from %s to %s%s%s", proc, text.nic, text.ours,
+              text.theirs, no_local->status ? ", though it is on this host: " : "",
+              no_local->status ? no_local->cause : "");
 }
 
 /* Each side picks the link for its own packets, so the two directions of a channel may differ. */
@@ -234,7 +234,6 @@ static void change_primary(struct channel *channel, unsigned index)
 {
     struct paths *paths = paths_of(channel);
     struct path *former = &paths->all[paths->primary];
-    char nic[LINK_TEXT_SIZE], ours[LINK_TEXT_SIZE], theirs[LINK_TEXT_SIZE];
     former->packet_bytes += channel->transmit.bytes - paths->bytes_booked;
     paths->bytes_booked = channel->transmit.bytes;
     paths->primary = (uint8_t)index;
@@ -242,9 +241,9 @@ static void change_primary(struct channel *channel, unsigned index)
     channel_mark_busy(channel);
     if (!former->has_answered)
         return;
-    channel->route->ops->describe(channel->route, nic, ours, theirs);
+    struct route_text text = route_describe(channel->route);
     log_print(former->state == PATH_UP ? LOG_INFO : LOG_WARN, "traffic to proc %" PRIu64 " moves to %s, from %s to %s",
-              channel->endpoint->address.proc, nic, ours, theirs);
+              channel->endpoint->address.proc, text.nic, text.ours, text.theirs);
     /* A hello on the new path finds out which packets went down with the old one. */
     if (former->state != PATH_UP) {
         paths->all[index].stale_hello = connection_of(channel)->hellos;

@@ -14,13 +14,7 @@ static void free_route(struct link_route *route)
     free(route);
 }
 
-static void describe(const struct link_route *route, char *nic, char *ours, char *theirs)
-{
-    (void)route;
-    *nic = *ours = *theirs = '\0';
-}
-
-static const struct link_ops ops = {.disconnect = free_route, .describe = describe, .inject = take_nothing};
+static const struct link_ops ops = {.disconnect = free_route, .inject = take_nothing};
 
 /* What is decided for its records must hold on any link: packets are short, and no provider moves a payload. */
 int paths_open_waiting(struct channel *channel)

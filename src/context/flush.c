@@ -23,8 +23,8 @@ int context_flush(struct btl_context *context, struct btl_endpoint *endpoint, ui
     enum hold hold = lock_take(&context->lock);
     worker_begin_flush(&context->worker, endpoint);
     lock_leave(&context->lock, hold);
-    /* The endpoint is held, or it could be freed during the wait: a stranger that fails, or one that a handler deletes.
-     */
+    /* The endpoint is held, or it could be freed during the wait: a stranger that fails, or one that a
+     * handler deletes. */
     if (endpoint)
         endpoint_hold(endpoint);
     int status = context_wait(context, &(struct wait){.check = check_flushed, .deadline = deadline, .data = endpoint});

@@ -43,8 +43,8 @@ uint64_t context_idle_time(struct btl_context *context, uint64_t now, unsigned m
 bool context_should_yield(const struct btl_context *context, uint64_t now, uint64_t idle)
 {
     const struct idling *idling = &context->idling;
-    /* A yield to somebody who computes costs a time slice, so beside one a wait first outlasts a network's round trip.
-     */
+    /* A yield to somebody who computes costs a time slice, so beside one a wait first outlasts a network's
+     * round trip. */
     return idling->eager_yields ||
            min_u64(idle, now - idling->yielded_at) >= (idling->neighbour_computes ? ROUND_TRIP_TIME : SWITCH_COST);
 }
@@ -76,8 +76,8 @@ void context_note_yield(struct btl_context *context, uint64_t began_at)
 
 /* Under pack_delay a program polls amid its work, perhaps every few nanoseconds, and pushes before it waits. So until
  * it pushes, calls return at once for a share of the time that the context has been quiet, and at most SPINNING_GAP.
- * The rest is counted in calls, which spares each the clock. If they slow down, the background thread's visit ends it.
- */
+ * The rest is counted in calls, which spares each the clock. If they slow down, the background thread's visit
+ * ends it. */
 static void plan_rest(struct btl_context *context)
 {
     struct idling *idling = &context->idling;

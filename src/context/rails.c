@@ -1,4 +1,5 @@
 /* btl_describe_rail: the paths of a context's channel to a peer, as the program sees them. */
+#include "base/sized.h"
 #include "context/context.h"
 
 static enum btl_rail_state state_of(const struct path *path)
@@ -17,7 +18,10 @@ static int describe(const struct channel *channel, size_t index, struct btl_rail
     const struct path *path = &paths_of(channel)->all[index];
     rail->state = state_of(path);
     rail->bytes = path->bytes;
-    path->route->ops->describe(path->route, rail->nic, rail->address, rail->peer_address);
+    struct route_text text = route_describe(path->route);
+    memcpy(rail->nic, text.nic, sizeof rail->nic);
+    memcpy(rail->address, text.ours, sizeof rail->address);
+    memcpy(rail->peer_address, text.theirs, sizeof rail->peer_address);
     return 0;
 }
 

@@ -116,8 +116,8 @@ int wait_refuse_deadlock(void)
 
 bool wait_is_nested(const struct btl_context *context, const struct wait *wait)
 {
-    /* Other contexts are asked whether we are in their handlers only after a while, since that reads their cache lines.
-     */
+    /* Other contexts are asked whether we are in their handlers only after a while, since that reads their
+     * cache lines. */
     return unlikely(context->worker.turn.depth) || (wait->idle >= SWITCH_COST && pool_is_calling_back(context->pool));
 }
 

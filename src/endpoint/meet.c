@@ -80,8 +80,7 @@ int endpoint_bind(struct btl_endpoint *endpoint, const void *bytes, size_t size,
     return status;
 }
 
-/* A program may have copied the endpoint or never have looked at it, so it can be neither freed now nor left to that.
- */
+/* The program may still hold this endpoint, or may never release it. So it stays valid while it is in `unreached`. */
 void endpoint_give_up_connect(struct btl_endpoint *endpoint, int status)
 {
     struct peers *peers = endpoint->peers;

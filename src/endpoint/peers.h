@@ -106,7 +106,7 @@ int peers_begin_session(struct peers *peers, struct btl_endpoint **endpoint);
 int endpoint_bind(struct btl_endpoint *endpoint, const void *bytes, size_t size, unsigned receiver);
 /* Fails a pending endpoint for the stated cause, and takes over the caller's hold. */
 void endpoint_give_up_connect(struct btl_endpoint *endpoint, int status);
-/* Counts one btl_connect, or takes one off. The latter returns whether none is left. */
+/* These count btl_connects. The second returns true for the last one, and otherwise takes one off. */
 void endpoint_add_connect(struct btl_endpoint *endpoint);
 bool endpoint_end_connect(struct btl_endpoint *endpoint);
 

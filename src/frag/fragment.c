@@ -51,7 +51,7 @@ static int register_slab(const struct fragment_pool *pool, struct slab *slab)
     do
         status =
             fabric->ops->register_memory(fabric, NULL, slab, slab_size(pool), LINK_SOURCE | LINK_SINK, &slab->memory);
-    while (link_makes_room(fabric, status));
+    while (link_evict_for_retry(fabric, status));
     return status;
 }
 

@@ -40,7 +40,7 @@ struct fragment_pool {
 };
 
 void fragment_pool_init(struct fragment_pool *pool, struct link *fabric, size_t limit);
-/* For a fabric that has opened after the pool, with packets of the same size. */
+/* For a fabric that has opened after the pool. Fragments keep their size, which may be less than its long_packet. */
 int fragment_pool_set_fabric(struct fragment_pool *pool, struct link *fabric);
 void fragment_pool_destroy(struct fragment_pool *pool);
 
@@ -51,8 +51,8 @@ COLD int fragment_pool_grow(struct fragment_pool *pool);
 /* Like fragment_release, from a thread that does not hold the pool's context. */
 void fragment_return(struct fragment *fragment);
 
-/* Whether the pool's limit is reached. fragment_take does not look at it, because some packets must go
- * out regardless. */
+/* Whether the pool's limit is reached, even with what other threads have returned. fragment_take does not look at it,
+ * because some packets must go out regardless. */
 static inline bool fragment_pool_is_spent(struct fragment_pool *pool)
 {
     if (likely(pool->in_use - pool->kept < pool->limit))

@@ -246,6 +246,7 @@ int btl_job_abort(btl_job *job, int code, const char *reason)
     REQUIRE_GIVEN(job);
     struct btl_context *context = job->context;
     struct saved_error cause;
+    /* shmem/runtime.c reads the code out of this text. */
     error_save(&cause, fail(-ECANCELED, "rank %d has aborted the job with code %d%s%s", job->everyone.rank, code,
                             reason ? ": " : "", reason ? reason : ""));
     log_print(LOG_ERROR, "%s", cause.cause);

@@ -1,5 +1,6 @@
 /* Joining and leaving a job. */
 #include "job/job.h"
+#include "base/sized.h"
 #include <stdlib.h>
 
 /* `*bytes` is the caller's to free where the launcher has no table. */

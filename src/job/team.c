@@ -49,7 +49,7 @@ static int take_id(struct btl_job *job, const int *ranks, size_t size, const uin
 {
     uint64_t hash = hash_bytes(ranks, size * sizeof *ranks, 0);
     if (key)
-        hash ^= next_random(&(uint64_t){*key});
+        hash ^= splitmix64(&(uint64_t){*key});
     guard_take(&job->guard);
     struct team_kind *kind = find_kind(job, hash);
     uint64_t count = kind ? ++kind->count : 0;

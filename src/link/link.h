@@ -121,8 +121,9 @@ static inline bool link_is_exhausted(int status)
     return status == -ENOMEM || status == -ENOSPC || status == -EIO;
 }
 
-/* After a registration that the cache did not make: whether it failed, and is now worth another try. */
-static inline bool link_makes_room(const struct link *link, int status)
+/* If a registration that the cache did not make has failed for want of room, evicts one of the cache's. Returns whether
+ * to try again. */
+static inline bool link_evict_for_retry(const struct link *link, int status)
 {
     return link_is_exhausted(status) && link->evict && link->evict(link->cache);
 }
@@ -213,6 +214,11 @@ enum link_evidence {
     LINK_NO_DESCRIPTORS, /* one side has none left for a connection */
 };
 
+/* A route in words: our NIC, and the addresses at its two ends. */
+struct route_text {
+    char nic[LINK_TEXT_SIZE], ours[LINK_TEXT_SIZE], theirs[LINK_TEXT_SIZE];
+};
+
 typedef int (*link_injector)(void *route, unsigned stream, const void *packet, size_t size);
 
 /* Sends and transfers return 0, -EAGAIN, or an error with its cause stated. */
@@ -238,14 +244,14 @@ struct link_ops {
     /* Called at each keepalive check. It does costly things only while the peer is `suspect`. */
     enum link_evidence (*probe)(struct link_route *route, bool suspect);
 
-    /* The fabric alone has these. The peer has `answered` on a route. `adopt` takes the connection by which a
-     * sound greeting has come, and the route that answers it, or NULL. Where the link `connects`, a route's connection
-     * carries nothing more after `cut`: its requests leave their memory alone, and end in the next poll. `describe`
-     * writes LINK_TEXT_SIZE bytes at most. */
+    /* The fabric alone has the next four. The peer has replied on a route, so its pair of addresses is preferred. */
     void (*answered)(struct link_route *route);
+    /* Takes the connection by which a sound greeting has come, and the route that answers it, or NULL. */
     void (*adopt)(struct link_port *port, struct link_route *route, const struct link_connection *connection);
+    /* Where the link `connects`, the route's connection carries nothing more: its requests leave their memory alone,
+     * and end in the next poll. */
     void (*cut)(struct link_route *route);
-    void (*describe)(const struct link_route *route, char *nic, char *ours, char *theirs);
+    struct route_text (*describe)(const struct link_route *route);
 
     /* Up to max_inject bytes, which are free on return and need no more from this process. */
     link_injector inject;
@@ -288,6 +294,11 @@ static inline void port_show_presence(const struct link_port *port, uint64_t now
     store_relaxed(port->presence, now);
 }
 
+static inline struct route_text route_describe(const struct link_route *route)
+{
+    return route->ops->describe ? route->ops->describe(route) : (struct route_text){.nic = ""};
+}
+
 /* Whether the peer is polling at this moment, as far as the link can tell. */
 static inline bool route_is_attended(const struct link_route *route)
 {
@@ -302,7 +313,7 @@ static inline int port_poll(struct link_port *port, uint64_t now)
     return events;
 }
 
-/* Such a route has no requests in flight: what it takes is done on return. */
+/* Whether the route is on the local link, whose sends and transfers are done on return. */
 static inline bool route_is_local(const struct link_route *route)
 {
     return !route->ops->send;

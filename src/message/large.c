@@ -46,8 +46,8 @@ static struct landing *first_landing_for(struct channel *channel, const struct o
 }
 
 /* For an ordinary handler this reads the offer twice. The first time it starts the transfer and returns `at`, so the
- * channel holds the packet. Once the transfer has ended, worker_read_held brings it here again, and the handler runs.
- */
+ * channel holds the packet. Once the transfer has ended, worker_read_held brings it here again, and the
+ * handler runs. */
 const char *read_large(struct channel *channel, enum lane lane, const char *at, const char *end)
 {
     const struct shared_state *shared = channel->worker->shared;

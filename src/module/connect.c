@@ -117,8 +117,8 @@ static void ask(struct call *call)
     }
     call->has_asked = true;
     watch_until(&call->watch, call->deadline);
-    if ((status = caller_begin(&call->caller, call->socket)) < 0 ||
-        (status = watch_descriptor(&call->watch, call->socket, EPOLLIN)) < 0)
+    caller_begin(&call->caller, call->socket);
+    if ((status = watch_descriptor(&call->watch, call->socket, EPOLLIN)) < 0)
         finish(call, status);
 }
 
@@ -259,7 +259,8 @@ static int prepare(struct call *call, struct peers *peers, bool gives_endpoint)
     int status = gives_endpoint ? peers_begin_session(peers, &call->endpoint) : 0;
     size_t size = service_write_request(&call->request, peers->address, connection->data, connection->data_size);
     service_introduce(&call->request, call->endpoint ? call->endpoint->name.session : 0, peers_dead_tickets(peers));
-    return status < 0 ? status : caller_init(&call->caller, &service_protocol, connection->key, &call->request, size);
+    caller_init(&call->caller, &service_protocol, connection->key, &call->request, size);
+    return status;
 }
 
 static void start(struct call *call, int lookup)

@@ -1,15 +1,13 @@
 /* What all of a module's contexts know of one peer. */
+#include "base/sized.h"
 #include "module/module.h"
 
 static void add_rail(struct btl_endpoint_counters *sums, const struct channel *channel, const struct path *path)
 {
     struct btl_rail_counter rail = {.bytes = channel_path_bytes(channel, path)};
-    char ours[LINK_TEXT_SIZE], theirs[LINK_TEXT_SIZE];
     size_t index = 0;
-    if (route_is_local(path->route))
-        snprintf(rail.nic, sizeof rail.nic, "%s", path->route->link->name);
-    else
-        path->route->ops->describe(path->route, rail.nic, ours, theirs);
+    snprintf(rail.nic, sizeof rail.nic, "%s",
+             route_is_local(path->route) ? path->route->link->name : route_describe(path->route).nic);
     while (index < sums->rail_count && strcmp(sums->rails[index].nic, rail.nic) != 0)
         index++;
     if (index == COUNT_OF(sums->rails) || !rail.bytes)

@@ -1,5 +1,6 @@
 /* The server's side of btl_connect. */
 #include "base/log.h"
+#include "base/sized.h"
 #include "bootstrap/lobby.h"
 #include "bootstrap/service.h"
 #include "bootstrap/socket.h"
@@ -200,7 +201,8 @@ int btl_listen(btl_context *context, const char *address, const struct btl_liste
         return set_error(fail_memory());
     *listener = (struct btl_listener){.handler = options.handler, .data = options.data};
     int cancellation = cancellation_hold();
-    if ((status = shared_key_init(&key, options.key)) == 0 && (status = socket_listen(&name, "the server")) >= 0)
+    shared_key_init(&key, options.key);
+    if ((status = socket_listen(&name, "the server")) >= 0)
         status = start(context, listener, &key, status);
     cancellation_resume(cancellation);
     if (status < 0)

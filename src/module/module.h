@@ -3,8 +3,8 @@
 #include "tag/tag.h"
 #include <btl/btl.h>
 
-/* A higher floor's part of btl_list_pending. It runs under the first context's lock, and lasts as long as the module.
- */
+/* A higher floor's part of btl_list_pending. It runs under the first context's lock, and lasts as long as
+ * the module. */
 struct pending_source {
     void (*list)(const struct pending_source *source, btl_pending_visitor visit, void *data);
     struct pending_source *next;

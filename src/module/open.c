@@ -2,6 +2,7 @@
 #include "atomics/atomics.h"
 #include "base/host.h"
 #include "base/log.h"
+#include "base/sized.h"
 #include "message/message.h"
 #include "module/module.h"
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 /* What a module tells of itself. */
+#include "base/sized.h"
 #include "module/module.h"
 
 int btl_get_attributes(btl_module *module, struct btl_attributes *attributes)

@@ -82,7 +82,7 @@ COLD int completion_explain(const struct worker *worker, const struct btl_comple
 static inline uint32_t completion_bit(const struct btl_completion *completion)
 {
     uint64_t state = (uintptr_t)completion;
-    return UINT32_C(2) << next_random(&state) % 31;
+    return UINT32_C(2) << splitmix64(&state) % 31;
 }
 
 static inline void completion_mark_awaited(struct btl_completion *completion)

@@ -16,7 +16,7 @@ static enum atomics_method method_of(const struct key *key)
 {
     if (key->access & BTL_ACCUMULATE)
         return UNDER_LATCH;
-    return key->ways & WAY_FABRIC_ATOMICS ? BY_PROVIDER : BY_INSTRUCTION;
+    return key->means & MEANS_FABRIC_ATOMICS ? BY_PROVIDER : BY_INSTRUCTION;
 }
 
 static int check_method(const struct registry *registry, const struct key *key)
@@ -69,7 +69,7 @@ static struct btl_region draft_of(const struct registry *registry, const void *a
     bool cross = registry->local && registry->params->cross_memory && !(access & BTL_REVOCABLE);
     return (struct btl_region){.key = {.stamp = KEY_STAMP,
                                        .access = (uint16_t)access,
-                                       .ways = cross ? WAY_CROSS_MEMORY : 0,
+                                       .means = cross ? MEANS_CROSS_MEMORY : 0,
                                        .base = (uintptr_t)address,
                                        .size = size}};
 }
@@ -80,8 +80,8 @@ static bool wants_fabric_atomics(const struct registry *registry, const struct k
 {
     const struct params *params = registry->params;
     unsigned types = key->access & BTL_ATOMIC;
-    if (!types || (types & ~registry->fabric->atomics) || (key->ways & WAY_MAPPED) || params->atomics == ATOMICS_CPU ||
-        registry->has_late_fabric || (key->access & BTL_ACCUMULATE))
+    if (!types || (types & ~registry->fabric->atomics) || (key->means & MEANS_MAPPED) ||
+        params->atomics == ATOMICS_CPU || registry->has_late_fabric || (key->access & BTL_ACCUMULATE))
         return false;
     return params->atomics == ATOMICS_NATIVE || !registry->fabric->atomics_poll ||
            (!params->packing && !registry->local);
@@ -101,7 +101,7 @@ static int open_to_fabric(struct registry *registry, struct link_port *only, str
                       (atomics || (key->access & BTL_WRITE) ? LINK_REMOTE_WRITE : 0U);
     if (!atomics && registry->fabric->unsafe_reads && registry->fabric->unsafe_writes)
         return 0;
-    /* No provider can be trusted to revoke a key, so a revocable region is never registered with it. */
+    /* libfabric's own cache may keep a key alive after fi_close, so a revocable region is reached only by record. */
     if (!access || !key->size || (key->access & BTL_REVOCABLE))
         return 0;
     if (load_relaxed(&registry->is_exact) && !fabric_can_be_exact(registry, key))
@@ -112,8 +112,8 @@ static int open_to_fabric(struct registry *registry, struct link_port *only, str
     if (status < 0)
         return status;
     key->grant = draft->entry->grant;
-    key->ways |=
-        WAY_FABRIC | (atomics ? WAY_FABRIC_ATOMICS : 0) | (registry->fabric->keys_linger ? WAY_FABRIC_LINGERS : 0);
+    key->means |= MEANS_FABRIC | (atomics ? MEANS_FABRIC_ATOMICS : 0) |
+                  (registry->fabric->keys_linger ? MEANS_FABRIC_LINGERS : 0);
     return 0;
 }
 
@@ -121,7 +121,7 @@ static int open_to_fabric(struct registry *registry, struct link_port *only, str
 static bool has_loose_key(const struct registry *registry, const struct btl_region *region)
 {
     const struct key *key = &region->key;
-    return region->entry && !(key->ways & WAY_FABRIC_ATOMICS) &&
+    return region->entry && !(key->means & MEANS_FABRIC_ATOMICS) &&
            (!fabric_can_be_exact(registry, key) || !cache_is_exact(region->entry, key->base, key->size));
 }
 
@@ -133,7 +133,7 @@ static void tighten(struct registry *registry, struct btl_region *region)
     struct btl_region draft = *region;
     cache_release(&registry->cache, region->entry);
     draft.entry = NULL;
-    draft.key.ways &= (uint16_t) ~(WAY_FABRIC | WAY_FABRIC_LINGERS);
+    draft.key.means &= (uint16_t) ~(MEANS_FABRIC | MEANS_FABRIC_LINGERS);
     open_to_fabric(registry, NULL, &draft);
     draft.key.grant.id = region->key.grant.id;
     draft.key.grant.generation = region->key.grant.generation;
@@ -169,7 +169,7 @@ static int publish(struct registry *registry, const struct btl_region *draft, st
         key->seal = key_seal(key, registry->owner);
         if (load_relaxed(&registry->is_exact)) /* another thread may have begun to listen since the draft was made */
             tighten(registry, region);
-        if (key->ways & WAY_MAPPED)
+        if (key->means & MEANS_MAPPED)
             store_release(&heap_header_of((void *)(uintptr_t)key->base)->generation, key->grant.id);
         if (key->access & ANY_ATOMICS)
             DL_APPEND(registry->with_atomics[method_of(key)], region);
@@ -234,7 +234,7 @@ int region_allocate(struct registry *registry, size_t size, unsigned access, str
     if (local && local->ops->allocate(local, max_u64(size, 1), &address, &heap_offset) == 0) {
         draft.key.heap_offset = heap_offset;
         draft.memory = MEMORY_HEAP;
-        draft.key.ways |= WAY_MAPPED;
+        draft.key.means |= MEANS_MAPPED;
     } else if ((address = pages_allocate_aligned(max_u64(size, 1)))) {
         draft.memory = MEMORY_PAGES;
     } else {

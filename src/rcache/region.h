@@ -33,7 +33,7 @@ static ALWAYS_INLINE struct heap_header *heap_header_of(const void *base)
 
 static inline void region_watch(const struct btl_region *region)
 {
-    if (region->key.ways & WAY_MAPPED)
+    if (region->key.means & MEANS_MAPPED)
         atomic_store(&heap_header_of((void *)(uintptr_t)region->key.base)->is_watched, true);
 }
 
@@ -80,7 +80,7 @@ void registry_close(struct registry *registry);
 int region_register(struct registry *registry, void *address, size_t size, unsigned access, struct btl_region **region);
 int region_allocate(struct registry *registry, size_t size, unsigned access, struct btl_region **region);
 /* Lets a peer read a large message's payload, through the fabric if it comes by its `port`. If the provider refuses the
- * memory, the key does not say WAY_FABRIC. */
+ * memory, the key does not say MEANS_FABRIC. */
 int region_expose(struct registry *registry, const void *address, size_t size, struct link_port *port,
                   struct btl_region **region);
 void region_release(struct btl_region *region);
@@ -116,7 +116,7 @@ static inline int registry_admit(const struct registry *registry, uint64_t id, u
 {
     const struct btl_region *region = registry_find(registry, id);
     const struct key *key = region ? &region->key : NULL;
-    if (unlikely(!key || !(key->access & access) || ((access & BTL_ATOMIC) && (key->ways & WAY_FABRIC_ATOMICS))))
+    if (unlikely(!key || !(key->access & access) || ((access & BTL_ATOMIC) && (key->means & MEANS_FABRIC_ATOMICS))))
         return -EACCES;
     return likely(within(address, size, key->base, key->size)) ? 0 : -ERANGE;
 }

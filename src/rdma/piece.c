@@ -5,7 +5,7 @@ bool can_map(struct channel *channel, const struct key *key)
 {
     struct link_route *route = channel->route;
     struct rma_state *rma = rma_of(channel);
-    if (!(key->ways & WAY_MAPPED) || !route->ops->map)
+    if (!(key->means & MEANS_MAPPED) || !route->ops->map)
         return false;
     size_t end = key->heap_offset + key->size;
     if (end > rma->heap_size && !rma->unmappable)
@@ -18,7 +18,7 @@ enum method method_for(struct channel *channel, const struct key *key, bool writ
     const struct link_route *route = channel->route;
     if (can_map(channel, key))
         return METHOD_MAPPED;
-    if (!route->transfers || !(key->ways & (route_is_local(route) ? WAY_CROSS_MEMORY : WAY_FABRIC)) ||
+    if (!route->transfers || !(key->means & (route_is_local(route) ? MEANS_CROSS_MEMORY : MEANS_FABRIC)) ||
         stripe_choose(channel, key) == NO_PATH || (!route_is_local(route) && !channel_may_lend(channel)))
         return METHOD_RECORD;
     bool is_unsafe = writes ? route->link->unsafe_writes : route->link->unsafe_reads;

@@ -81,8 +81,8 @@ int run_start(struct channel *channel, const struct piece *piece, const struct s
     return operation_post(channel, LANE_OPERATION, &parts, piece->flags, operation);
 }
 
-/* A run as its target reads it. A local peer could change the addresses meanwhile, so each is read and admitted once.
- */
+/* A run as its target reads it. A local peer could change the addresses meanwhile, so each is read and
+ * admitted once. */
 struct target_run {
     struct btl_packer packer;
     const struct registry *registry;

@@ -4,8 +4,8 @@
 
 enum {
     DEPARTED_SHARE = 8,
-    /* A client may hold this much whatever the others do. A copy takes under four times its cost, so its budget fits.
-     */
+    /* A client may hold this much whatever the others do. A copy takes under four times its cost, so its
+     * budget fits. */
     CLIENT_SHARE = 4 * BUDGET,
 };
 

@@ -268,9 +268,9 @@ int btl_tag_receive_packed(btl_context *context, btl_endpoint *source, uint64_t 
                            struct btl_completion *completion)
 {
     REQUIRE(packer && packer->unpack, "packer, or its unpack function, is NULL");
-    return set_error(receive_into(context,
-                                  match_for(source, tag, mask, (struct buffer){.size = packer->size, .packer = packer}),
-                                  NULL, info, flags, completion));
+    return set_error(
+        receive_into(context, match_for(source, tag, mask, (struct buffer){.size = packer->length, .packer = packer}),
+                     NULL, info, flags, completion));
 }
 
 static int receive_claimed(btl_tag_message *message, struct buffer sink, unsigned flags,
@@ -296,7 +296,7 @@ int btl_tag_receive_claimed_packed(btl_tag_message *message, struct btl_packer *
     REQUIRE_GIVEN(message);
     REQUIRE(packer && packer->unpack, "packer, or its unpack function, is NULL");
     return set_error(
-        receive_claimed(message, (struct buffer){.size = packer->size, .packer = packer}, flags, completion));
+        receive_claimed(message, (struct buffer){.size = packer->length, .packer = packer}, flags, completion));
 }
 
 int btl_tag_probe(btl_context *context, btl_endpoint *source, uint64_t tag, uint64_t mask, struct btl_tag_info *info,

@@ -110,7 +110,7 @@ int btl_tag_send_packed(btl_context *context, btl_endpoint *endpoint, uint64_t t
                         unsigned flags, struct btl_completion *completion)
 {
     REQUIRE(packer && packer->pack, "packer, or its pack function, is NULL");
-    return set_error(send_message(context, &(struct request){endpoint, tag, {.size = packer->size, .packer = packer}},
+    return set_error(send_message(context, &(struct request){endpoint, tag, {.size = packer->length, .packer = packer}},
                                   flags, completion));
 }
 

@@ -88,7 +88,7 @@ enum purpose {
 static inline uint64_t team_tag(const struct btl_team *team, enum purpose purpose, uint64_t number)
 {
     uint64_t state = team->id ^ (uint64_t)purpose << 56 ^ number;
-    return next_random(&state) | 1;
+    return splitmix64(&state) | 1;
 }
 
 /* The rank that stands `steps` ahead of `rank` in a circle. `steps` is at least minus the team's size. */

@@ -72,7 +72,7 @@ static bool pull(struct incoming *incoming)
     int status = list ? get_list(incoming, list, operation) : rdma_move(channel, &piece);
     /* Where the provider's key outlives the region, the bytes may be from after a cancel. So they count only if the
      * region still lives once they have all come. */
-    if (key->ways & WAY_FABRIC_LINGERS)
+    if (key->means & MEANS_FABRIC_LINGERS)
         operation_requeue_after_children(operation);
     operation_finish(operation, refusal_is_final(status));
     return true;
@@ -88,7 +88,7 @@ static void clear(struct incoming *incoming)
 static bool may_read_memory(const struct incoming *incoming)
 {
     const struct link_route *route = incoming->channel->route;
-    return incoming->offered.has_key && (incoming->offered.key.ways & WAY_CROSS_MEMORY) && route_is_local(route) &&
+    return incoming->offered.has_key && (incoming->offered.key.means & MEANS_CROSS_MEMORY) && route_is_local(route) &&
            route->transfers;
 }
 

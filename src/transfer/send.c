@@ -31,8 +31,8 @@ int parts_post(struct channel *channel, uint64_t id, enum space space, const str
     return status;
 }
 
-/* Up to this size a whole payload goes unasked. A lease raises it, since on a long wire copies cost less than asking.
- */
+/* Up to this size a whole payload goes unasked. A lease raises it, since on a long wire copies cost less
+ * than asking. */
 static size_t most_ahead(const struct channel *channel)
 {
     if (is_crowded_local(channel))

@@ -54,8 +54,8 @@ void transfers_list_sends(const struct channel *channel, btl_pending_visitor vis
 const char *offer_read(struct channel *channel, const char *at, const char *end, struct record *record,
                        struct offered *offered);
 
-/* receive.c. Each offer is either declined or opened. What was opened is accepted or dropped, once, and is then gone.
- */
+/* receive.c. Each offer is either declined or opened. What was opened is accepted or dropped, once, and is
+ * then gone. */
 void offer_decline(struct channel *channel, const struct offered *offered, int status);
 int incoming_open(struct channel *channel, const struct offered *offered, struct incoming **opened);
 /* Takes as much as fits `sink`, which must stay valid meanwhile. Returns 1 if that is over already, 0 if `completion`

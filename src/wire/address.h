@@ -12,7 +12,7 @@ struct address {
     uint8_t receivers;
     uint16_t size;
     uint32_t checksum; /* of all that follows it */
-    uint32_t family;   /* a hash of the provider's name and address format */
+    uint32_t family;   /* a hash of the provider's name, or 0 with no fabric */
     uint64_t proc;
     uint64_t life;         /* when the module was opened: a later life of a proc has a higher one */
     uint64_t token;        /* a packet without it is dropped */
@@ -61,5 +61,5 @@ bool address_is_too_narrow(const void *address, const void *other);
 static inline uint64_t address_owner(const struct address *address)
 {
     uint64_t state = address->life ^ address->proc << 32 ^ (uint32_t)address->pid;
-    return next_random(&state);
+    return splitmix64(&state);
 }

@@ -11,19 +11,19 @@ enum { KEY_MAGIC = 0x4b4c42, KEY_STAMP = KEY_MAGIC << 8 | WIRE_VERSION };
 #define LARGEST_ACCUMULATED ((UINT64_C(1) << 48) - 1)
 
 /* How a region may be reached, beside by record. */
-enum key_way {
-    WAY_FABRIC = 1 << 0,
-    WAY_CROSS_MEMORY = 1 << 1,
-    WAY_MAPPED = 1 << 2,
-    WAY_FABRIC_ATOMICS = 1 << 3, /* the provider does the region's atomics, and they may go no other way */
-    WAY_FABRIC_LINGERS = 1 << 4, /* the provider may still serve it after its release */
+enum key_means {
+    MEANS_FABRIC = 1 << 0,
+    MEANS_CROSS_MEMORY = 1 << 1,
+    MEANS_MAPPED = 1 << 2,
+    MEANS_FABRIC_ATOMICS = 1 << 3, /* the provider does the region's atomics, and they may go no other way */
+    MEANS_FABRIC_LINGERS = 1 << 4, /* the provider may still serve it after its release */
 };
 
 /* Packed, so that the program's copy can be read where it lies. */
 struct __attribute__((packed, may_alias)) key {
     uint32_t stamp;
     uint16_t access;
-    uint16_t ways;
+    uint16_t means; /* enum key_means */
     uint64_t base, size;
     uint64_t heap_offset; /* in the owner's shared heap, or 0 */
     struct link_grant grant;

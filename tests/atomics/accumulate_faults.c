@@ -65,7 +65,7 @@ static void make_resets(int index)
 {
     uint64_t state = index;
     wait_for_rounds();
-    for (int done = 0; done < RESETS; usleep(next_random(&state) % 20000))
+    for (int done = 0; done < RESETS; usleep(splitmix64(&state) % 20000))
         done += reset_connections(done % 2) > 0;
     wait_for_rounds();
     board->is_calm = true;

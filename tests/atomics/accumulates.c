@@ -72,13 +72,13 @@ static void update_model(enum btl_op op, enum btl_type type, unsigned char *plac
 
 static size_t random_below(size_t limit)
 {
-    return next_random(&scene.seed) % limit;
+    return splitmix64(&scene.seed) % limit;
 }
 
 /* Random bits would make NaNs, whose results no standard fixes. */
 static void fill_elements(unsigned char *to, size_t size, enum btl_type type)
 {
-    fill_pattern(to, size, next_random(&scene.seed));
+    fill_pattern(to, size, splitmix64(&scene.seed));
     for (size_t at = 0; type >= BTL_FLOAT && at < size; at += width_of(type)) {
         double real = ((double)random_below(2001) - 1000.5) / 64;
         float single = (float)real;

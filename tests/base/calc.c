@@ -15,7 +15,7 @@ static void fill_operand(char *data, enum btl_type type, bool is_left)
     size_t size = element_size(type);
     fill_elements(data, MOST_BYTES / size, type, seed);
     for (size_t i = 0; type >= BTL_FLOAT && i < MOST_BYTES / size; i++) {
-        double twice = (double)(next_random(&seed) % 2001) / 7 - 143;
+        double twice = (double)(splitmix64(&seed) % 2001) / 7 - 143;
         if (i % 3 == 2)
             twice = is_left ? odd_ones[i / 3 % COUNT_OF(odd_ones)] : i == 8 ? 0 : twice;
         float single = (float)twice;

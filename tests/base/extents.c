@@ -20,7 +20,7 @@ Test(unit_extents, takes_the_first_gap_that_fits)
     size_t offsets[SLOTS], sizes[SLOTS] = {0}, refusals = 0;
     uint64_t seed = 1;
     for (int step = 0; step < STEPS; step++) {
-        size_t slot = next_random(&seed) % SLOTS;
+        size_t slot = splitmix64(&seed) % SLOTS;
         if (sizes[slot]) {
             cr_assert_eq(extents_give(&extents, offsets[slot]), sizes[slot]);
             cr_assert_eq(extents_give(&extents, offsets[slot]), 0);
@@ -28,7 +28,7 @@ Test(unit_extents, takes_the_first_gap_that_fits)
             sizes[slot] = 0;
             continue;
         }
-        size_t size = 1 + next_random(&seed) % 600, alignment = (size_t)1 << next_random(&seed) % 15;
+        size_t size = 1 + splitmix64(&seed) % 600, alignment = (size_t)1 << splitmix64(&seed) % 15;
         size_t expected = first_fit(size, alignment);
         cr_assert_eq(extents_take(&extents, size, alignment, &offsets[slot]), expected == SIZE_MAX ? -ENOSPC : 0);
         refusals += expected == SIZE_MAX;

@@ -164,7 +164,7 @@ static void record_and_replay(void)
     part();
     if (me.rank == 1) {
         CHECK(third.sizes[UP] > UP_PROVEN + address.size && third.sizes[DOWN] > DOWN_PROVEN + sizeof(struct address));
-        MUST(shared_key_init(&key, KEY));
+        shared_key_init(&key, KEY);
         check_not_on_tape(KEY, strlen(KEY));
         check_not_on_tape(&key.hash, sizeof key.hash);
         check_not_on_tape(&tokens[0], sizeof *tokens);
@@ -196,7 +196,7 @@ static void prove_no_key(int line)
     struct shared_key none;
     struct secrets secrets;
     record_exactly(line, OPENING_SIZE);
-    MUST(shared_key_init(&none, NULL));
+    shared_key_init(&none, NULL);
     secrets_derive(&secrets, &none, memcpy(&opening, third.tapes[UP], sizeof opening), &challenge);
     say(line, &challenge, sizeof challenge);
     say(line, &secrets.listener_proof, SECRET_SIZE);

@@ -139,7 +139,7 @@ RANKS_TEST(unit_key_file, may_have_any_line_ending_and_equals_its_digits_as_job_
 {
     static const char *const texts[] = {DIGITS, DIGITS "\\n", DIGITS "\\r\\n", DIGITS "\\n\\n"};
     struct shared_key key, given;
-    MUST(shared_key_init(&given, DIGITS));
+    shared_key_init(&given, DIGITS);
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         MUST(load_text(texts[i], &key));
         CHECK(secret_equals(&key.hash, &given.hash));

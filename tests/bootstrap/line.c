@@ -41,8 +41,8 @@ size_t hear(int line, void *bytes, size_t size)
 void begin_call(struct caller *caller, const struct protocol *protocol, const char *key, int port, const void *request,
                 size_t size)
 {
-    MUST(caller_init(caller, protocol, key, request, size));
-    MUST(caller_begin(caller, dial(port)));
+    caller_init(caller, protocol, key, request, size);
+    caller_begin(caller, dial(port));
 }
 
 int finish_call(struct caller *caller)

@@ -217,7 +217,7 @@ static int connect_and_hear(bool shakes_hands, const void *answer, size_t size)
     int port, listener = listen_plainly(&port);
     script.bytes = answer;
     script.size = size;
-    MUST(shared_key_init(&none, NULL));
+    shared_key_init(&none, NULL);
     MUST(lobby_open(&lobby, &rules, &none, listener, 1));
     MUST(btl_connect(me.context, loopback_at(port), &server, -1, &done));
     while (!btl_done(&done)) {

@@ -96,9 +96,9 @@ JOB_TEST(chain_failure, cancelling_at_random_keeps_the_ranks_in_step, .ranks = 3
             bool calm = run % 10 == 0;
             source[0] = source[count - 1] = run;
             MUST(btl_chain_start(chain, &done));
-            for (uint64_t steps = next_random(&seed) % 8; steps; steps--)
+            for (uint64_t steps = splitmix64(&seed) % 8; steps; steps--)
                 step(me.context);
-            if (!calm && next_random(&seed) % 4 == 0)
+            if (!calm && splitmix64(&seed) % 4 == 0)
                 MUST(btl_chain_cancel(chain));
             int status = FINISH(&done);
             CHECK_THAT(status == 0 || (status == -ECANCELED && !calm), "run %d gave %d", (int)run, status);

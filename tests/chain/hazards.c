@@ -11,7 +11,7 @@ struct slice {
 static struct slice slice_at(uint64_t index)
 {
     uint64_t random = index;
-    return index ? (struct slice){1 + next_random(&random) % (SPAN / 2), SLICE} : (struct slice){0, SPAN};
+    return index ? (struct slice){1 + splitmix64(&random) % (SPAN / 2), SLICE} : (struct slice){0, SPAN};
 }
 
 static void add_increment(btl_chain *chain, char *byte)

@@ -148,7 +148,7 @@ static void run_many_at_once(void)
     } all[CHAINS];
     uint64_t shared_seed = 8, own_seed = me.rank;
     for (uint32_t i = 0; i < CHAINS; i++) {
-        size_t size = all[i].size = next_random(&shared_seed) % (i % 10 ? 3000 : LARGE);
+        size_t size = all[i].size = splitmix64(&shared_seed) % (i % 10 ? 3000 : LARGE);
         all[i].chain = new_chain(i * 0x1000001);
         MUST(btl_chain_buffer(all[i].chain, size, (void **)&all[i].out));
         MUST(btl_chain_buffer(all[i].chain, size, (void **)&all[i].in));
@@ -157,7 +157,7 @@ static void run_many_at_once(void)
     }
     for (size_t round = 0; round < 3; round++) {
         struct btl_completion done = {0};
-        size_t first = next_random(&own_seed), stride = (size_t[]){1, 7, 149}[(me.rank + round) % 3];
+        size_t first = splitmix64(&own_seed), stride = (size_t[]){1, 7, 149}[(me.rank + round) % 3];
         for (size_t turn = 0; turn < CHAINS; turn++) {
             size_t i = (first % CHAINS + turn * stride) % CHAINS;
             fill_pattern(all[i].out, all[i].size, round * CHAINS + i);

@@ -290,11 +290,11 @@ Test(slow_cancel, each_kind_alone)
 /* On the local link a client that is stopped in mid-call needs abortable. */
 static void freeze_in_mid_transfer(uint64_t seed)
 {
-    run_trial((struct trial){.way = (enum way)(next_random(&seed) % 2),
-                             .kinds = 1 + (unsigned)(next_random(&seed) % ALL_KINDS),
-                             .unmaps = next_random(&seed) % 2,
-                             .abortable = !link_is("tcp") || link_is_shimmed() || next_random(&seed) % 4 == 0,
-                             .head_us = 1 + (unsigned)(next_random(&seed) % 10000)});
+    run_trial((struct trial){.way = (enum way)(splitmix64(&seed) % 2),
+                             .kinds = 1 + (unsigned)(splitmix64(&seed) % ALL_KINDS),
+                             .unmaps = splitmix64(&seed) % 2,
+                             .abortable = !link_is("tcp") || link_is_shimmed() || splitmix64(&seed) % 4 == 0,
+                             .head_us = 1 + (unsigned)(splitmix64(&seed) % 10000)});
 }
 
 SEEDS_TEST(slow_cancel, at_seeded_moments, freeze_in_mid_transfer, 8)

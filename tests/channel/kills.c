@@ -20,10 +20,10 @@ struct shared {
 
 static void post_random_tasks(struct tasks *tasks, uint64_t *random)
 {
-    for (uint64_t count = next_random(random) % 8; count; count--) {
+    for (uint64_t count = splitmix64(random) % 8; count; count--) {
         /* Most tasks are small, so that the kill does not always fall inside a long copy. */
         static const enum task_kind small[] = {TASK_SEND, TASK_SMALL_GET, TASK_ATOMIC};
-        uint64_t choice = next_random(random) % 64;
+        uint64_t choice = splitmix64(random) % 64;
         int status = try_task(tasks, choice < TASK_KINDS ? choice : small[choice % COUNT_OF(small)]);
         CHECK_THAT(status == 0 || status == -EAGAIN || status == -ECONNRESET, "a task was refused with %d", status);
     }
@@ -48,7 +48,7 @@ static void breed_and_kill(const struct series *series, struct shared *shared)
     for (int life = 1; life <= series->kills; life++) {
         pid_t victim = spawn(be_victim);
         QUIETLY_UNTIL(shared->met == life);
-        usleep(next_random(&random) % LONGEST_LIFE_US);
+        usleep(splitmix64(&random) % LONGEST_LIFE_US);
         shared->killed_at = now();
         kill(victim, SIGKILL);
         reap(victim, SIGKILL);

@@ -34,8 +34,8 @@ static uint64_t added, seed;
 /* Both ranks can tell the size and the bytes of anything from its number. Each power of two is as likely. */
 static size_t size_of(uint64_t number)
 {
-    uint64_t state = number, limit = UINT64_C(1) << next_random(&state) % (LARGEST_SHIFT + 1);
-    return 1 + next_random(&state) % limit;
+    uint64_t state = number, limit = UINT64_C(1) << splitmix64(&state) % (LARGEST_SHIFT + 1);
+    return 1 + splitmix64(&state) % limit;
 }
 
 static unsigned char *bytes_of(uint64_t number)
@@ -91,7 +91,7 @@ static void send_requests(void)
 /* A put that is repeated too late would overwrite the one after the fence. */
 static void put_twice_and_get(void)
 {
-    uint64_t number = next_random(&seed), address = exposed.next->address + offsetof(struct layout, fenced);
+    uint64_t number = splitmix64(&seed), address = exposed.next->address + offsetof(struct layout, fenced);
     size_t size = size_of(number);
     struct btl_completion done = {0};
     RETRY(
@@ -148,9 +148,9 @@ static void wait_for_a_round(void)
 static void resets(void)
 {
     uint64_t state = 1;
-    for (int done = 0; done<RESETS; done += reset_connections((int)(next_random(&state) % 2))> 0)
-        if (next_random(&state) % 3)
-            usleep(next_random(&state) % 40000);
+    for (int done = 0; done<RESETS; done += reset_connections((int)(splitmix64(&state) % 2))> 0)
+        if (splitmix64(&state) % 3)
+            usleep(splitmix64(&state) % 40000);
 }
 
 static void take_link_down(void)

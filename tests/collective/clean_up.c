@@ -17,9 +17,9 @@ static void check_failure(int status)
 
 static int loop_until_error(uint64_t *seed)
 {
-    enum kind kind = next_random(seed) % 2 ? ALLREDUCE : next_random(seed) % KINDS;
-    size_t count = next_random(seed) % 4 ? 3 : 20000;
-    struct trial trial = {us.team, kind, count, BTL_INT64, BTL_ADD, .root = (int)(next_random(seed) % RANKS)};
+    enum kind kind = splitmix64(seed) % 2 ? ALLREDUCE : splitmix64(seed) % KINDS;
+    size_t count = splitmix64(seed) % 4 ? 3 : 20000;
+    struct trial trial = {us.team, kind, count, BTL_INT64, BTL_ADD, .root = (int)(splitmix64(seed) % RANKS)};
     int status = 0;
     for (uint64_t run = 0; status == 0; run++) {
         load_trial(&trial, run);
@@ -33,8 +33,8 @@ static int loop_until_error(uint64_t *seed)
 
 static void clean_up_at_first_error(void)
 {
-    uint64_t seed = *(const uint64_t *)me.plan->data, moment = next_random(&seed);
-    bool has_window = next_random(&seed) % 2, connected = next_random(&seed) % 4;
+    uint64_t seed = *(const uint64_t *)me.plan->data, moment = splitmix64(&seed);
+    bool has_window = splitmix64(&seed) % 2, connected = splitmix64(&seed) % 4;
     btl_window *window = NULL;
     int status = 0;
     skip_if_halting_hangs_provider();

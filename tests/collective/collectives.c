@@ -151,7 +151,7 @@ JOB_TEST(collectives, give_the_same_bits_on_every_rank_and_run, .ranks = 5)
         uint64_t seed = me.rank, first = 0;
         /* The terms differ so much in size that each order of adding them rounds differently. */
         for (size_t i = 0; i < count; i++)
-            source[i] = (double)(int64_t)next_random(&seed) / (double)(UINT64_C(3) << next_random(&seed) % 40);
+            source[i] = (double)(int64_t)splitmix64(&seed) / (double)(UINT64_C(3) << splitmix64(&seed) % 40);
         for (int run = 0; run < me.ranks; run++) {
             uint64_t digest = 0, digests[MAX_RANKS];
             memcpy(result, source, 8 * count);
@@ -161,7 +161,7 @@ JOB_TEST(collectives, give_the_same_bits_on_every_rank_and_run, .ranks = 5)
             for (size_t i = 0; i < count; i++) {
                 memcpy(&seed, &result[i], 8);
                 seed ^= digest;
-                digest = next_random(&seed);
+                digest = splitmix64(&seed);
             }
             allgather(&digest, digests, sizeof digest);
             first = run ? first : digests[0];

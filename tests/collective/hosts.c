@@ -43,7 +43,7 @@ static void compare_bits(btl_team *team, btl_team *twin, enum btl_type type, enu
     uint64_t random = count * MAX_RANKS + me.rank;
     size_t size = count * (type == BTL_DOUBLE ? sizeof(double) : sizeof(float));
     for (size_t i = 0; i < count; i++) {
-        double value = ldexp((double)(int64_t)next_random(&random), (int)(next_random(&random) % 12) - 64);
+        double value = ldexp((double)(int64_t)splitmix64(&random), (int)(splitmix64(&random) % 12) - 64);
         value = i == 1 ? copysign(0, value) : value; /* the order decides which zero a minimum gives */
         if (type == BTL_DOUBLE)
             mine.doubles[i] = value;

@@ -24,7 +24,7 @@ static void run_until_the_death(void)
     greet_everyone();
     barrier();
     if (me.plan->victims >> me.rank & 1)
-        die_after(1 + (long)(next_random(&seed) % 20000));
+        die_after(1 + (long)(splitmix64(&seed) % 20000));
     int status = 0;
     for (int run = 1; !*failed_run || run <= *failed_run + 3; run++) {
         load_trial(&trial, run);

@@ -12,7 +12,7 @@ static btl_team *new_shuffled_team(void)
     uint64_t random = 2;
     btl_team *team;
     for (int rank = 0; rank < me.ranks; rank++) {
-        int place = (int)(next_random(&random) % (rank + 1));
+        int place = (int)(splitmix64(&random) % (rank + 1));
         members[rank] = members[place];
         members[place] = rank;
     }

@@ -301,9 +301,9 @@ void sweep_sizes(btl_team *team, unsigned thinning)
             for (unsigned form = 0; form < (combines(kind) ? 8 : 4); form++) {
                 struct attempt attempt = {team, kind, .in_place = form & 1, .has_completion = form & 2};
                 attempt.words = form & 4 ? 3 : 0;
-                attempt.seed = next_random(&random) >> 32;
-                attempt.root = (int)(next_random(&random) % btl_team_size(team));
-                if (next_random(&random) % thinning == 0)
+                attempt.seed = splitmix64(&random) >> 32;
+                attempt.root = (int)(splitmix64(&random) % btl_team_size(team));
+                if (splitmix64(&random) % thinning == 0)
                     try_edge(attempt, edge);
             }
         }
@@ -324,14 +324,14 @@ void mix_attempts(btl_team *team, int calls, uint64_t seed)
     enum { CALLS_PER_LAGGARD = 16 };
     int ranks = btl_team_size(team);
     for (int i = 0; i < calls; i++) {
-        struct attempt attempt = {team, next_random(&seed) % COLLECTIVE_KINDS, .seed = i};
-        attempt.root = (int)(next_random(&seed) % ranks);
-        attempt.in_place = next_random(&seed) % 2;
-        attempt.has_completion = next_random(&seed) % 8 == 0;
-        attempt.words = next_random(&seed) % 3;
-        size_t choices = next_random(&seed) % 4 ? SMALL_EDGES : COUNT_OF(edges);
-        if (next_random(&seed) % 4 == 0 && i / CALLS_PER_LAGGARD % ranks == btl_team_rank(team))
+        struct attempt attempt = {team, splitmix64(&seed) % COLLECTIVE_KINDS, .seed = i};
+        attempt.root = (int)(splitmix64(&seed) % ranks);
+        attempt.in_place = splitmix64(&seed) % 2;
+        attempt.has_completion = splitmix64(&seed) % 8 == 0;
+        attempt.words = splitmix64(&seed) % 3;
+        size_t choices = splitmix64(&seed) % 4 ? SMALL_EDGES : COUNT_OF(edges);
+        if (splitmix64(&seed) % 4 == 0 && i / CALLS_PER_LAGGARD % ranks == btl_team_rank(team))
             nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-        try_edge(attempt, next_random(&seed) % choices);
+        try_edge(attempt, splitmix64(&seed) % choices);
     }
 }

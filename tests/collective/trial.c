@@ -12,7 +12,7 @@ static size_t block_size(const struct trial *trial)
 static void fill_block(const struct trial *trial, char *block, int from, int to, uint64_t seed)
 {
     uint64_t mixed = (seed * MAX_RANKS + from) * MAX_RANKS + (trial->kind == ALLTOALL ? to : 0);
-    fill_elements(block, trial->kind == BARRIER ? 0 : trial->count, trial->type, next_random(&mixed));
+    fill_elements(block, trial->kind == BARRIER ? 0 : trial->count, trial->type, splitmix64(&mixed));
 }
 
 static void work_out_serially(struct trial *trial, uint64_t seed)

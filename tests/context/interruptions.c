@@ -71,7 +71,7 @@ static void cancel_threads(void)
             pthread_t thread = start(life->run, round % 2 ? me.context : NULL);
             if (round / 2 % 2)
                 quiet_barrier();
-            usleep(next_random(&seed) % 5000);
+            usleep(splitmix64(&seed) % 5000);
             cancel(thread);
             if (!(round / 2 % 2))
                 quiet_barrier();

@@ -44,7 +44,7 @@ static void sleep_once(void)
 /* Delays for up to a few hundred microseconds, so that wake-ups meet the sleeper at every point of falling asleep. */
 static void dawdle(uint64_t *random)
 {
-    for (double end = now() + (double)(next_random(random) % 300) / 1e6; now() < end;)
+    for (double end = now() + (double)(splitmix64(random) % 300) / 1e6; now() < end;)
         continue;
 }
 

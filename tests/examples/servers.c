@@ -97,9 +97,9 @@ static void make_trouble(uint64_t *seed, int blows)
         clients[i] = start_client(INT32_MAX, deadline_ms);
     QUIETLY_UNTIL(state_of_server().served >= CLIENTS);
     for (int i = 0; i < blows; i++) {
-        struct program *client = &clients[next_random(seed) % CLIENTS];
-        usleep((useconds_t)(next_random(seed) % 60000));
-        int blow = (const int[]){SIGKILL, SIGSTOP, SIGCONT}[next_random(seed) % 3];
+        struct program *client = &clients[splitmix64(seed) % CLIENTS];
+        usleep((useconds_t)(splitmix64(seed) % 60000));
+        int blow = (const int[]){SIGKILL, SIGSTOP, SIGCONT}[splitmix64(seed) % 3];
         if (blow == SIGKILL) {
             kill_client(client);
             *client = start_client(INT32_MAX, deadline_ms);

@@ -43,7 +43,8 @@ static void answer_caller(const uint8_t *data, size_t size)
 {
     struct caller caller = {.protocol = &root_protocol, .key = lobby.key};
     int ends[2];
-    EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && caller_begin(&caller, ends[0]) == 0);
+    EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    caller_begin(&caller, ends[0]);
     say_all(ends[1], data, size);
     int status = caller_advance(&caller);
     EXPECT(caller.stage <= CALLER_PROOF && (status == -ECONNRESET || status == -EPROTO || status == -EACCES));
@@ -60,7 +61,8 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
     int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
     EXPECT(bind(listener, (struct sockaddr *)&place, sizeof place.sun_family) == 0 && listen(listener, 1) == 0);
     EXPECT(getsockname(listener, (struct sockaddr *)&place, &place_size) == 0);
-    EXPECT(shared_key_init(&key, "sesame") == 0 && lobby_open(&lobby, &rules, &key, listener, 1) == 0);
+    shared_key_init(&key, "sesame");
+    EXPECT(lobby_open(&lobby, &rules, &key, listener, 1) == 0);
 
     uint32_t words[(OPENING_SIZE + SECRET_SIZE) / 4] = {ROOT_MAGIC, WIRE_VERSION};
     seed(words, sizeof words);

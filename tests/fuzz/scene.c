@@ -69,7 +69,7 @@ static void open_regions(struct scene *scene, btl_module *module)
     scene->ours = scene->theirs = region->key;
     scene->theirs.size = PAYLOAD_SIZE;
     scene->theirs.access |= BTL_ACCUMULATE;
-    scene->theirs.ways |= WAY_CROSS_MEMORY;
+    scene->theirs.means |= MEANS_CROSS_MEMORY;
     scene->theirs.grant.generation = 0;
     scene->theirs.seal = key_seal(&scene->theirs, scene->peer->owner);
 }

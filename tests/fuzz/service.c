@@ -1,5 +1,5 @@
-/* An input is what one side sends in btl_connect, once it is unsealed: the client's request, or the listener's answer.
- */
+/* An input is what one side sends in btl_connect, once it is unsealed: the client's request, or the
+ * listener's answer. */
 #include "bootstrap/service.h"
 #include "support.h"
 #include <stdlib.h>

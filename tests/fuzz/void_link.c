@@ -52,12 +52,6 @@ static void cut(struct link_route *route)
     (void)route;
 }
 
-static void describe(const struct link_route *route, char *nic, char *ours, char *theirs)
-{
-    (void)route;
-    *nic = *ours = *theirs = '\0';
-}
-
 static int connect_route(struct link_port *port, const void *name, size_t name_size, struct link_way way,
                          struct link_route **route)
 {
@@ -168,7 +162,6 @@ static struct link_ops ops = {
     .list_ways = list_ways,
     .adopt = adopt,
     .cut = cut,
-    .describe = describe,
     .probe = probe,
     .inject = inject,
     .write = write_away,

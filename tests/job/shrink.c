@@ -126,13 +126,13 @@ static void shrink_until_all_live(void)
     MUST(call_the_roll(team));
     barrier();
     if (me.rank == deaths->first)
-        die_within(5000, next_random(&seed));
+        die_within(5000, splitmix64(&seed));
     for (int shrinks = 0; members_of(team) & me.plan->victims; shrinks++) {
         while (call_the_roll(team) == 0)
             continue;
-        uint64_t span = UINT64_C(100) << next_random(&seed) % 8;
+        uint64_t span = UINT64_C(100) << splitmix64(&seed) % 8;
         if (shrinks == 0 && me.plan->victims & RANK_BIT(me.rank))
-            die_within(span, next_random(&seed));
+            die_within(span, splitmix64(&seed));
         MUST(btl_team_shrink(team, &survivors));
         check_agreement(shrinks, members_of(survivors));
         if (team != us.team)
@@ -148,10 +148,10 @@ static void shrink_until_all_live(void)
 static void kill_while_shrinking(const struct network *network, uint64_t seed)
 {
     uint64_t state = seed;
-    struct deaths deaths = {seed, (int)(next_random(&state) % RANKS)};
+    struct deaths deaths = {seed, (int)(splitmix64(&state) % RANKS)};
     uint64_t victims = RANK_BIT(deaths.first) | RANK_BIT(0);
     if (network == THIS_HOST || network->hosts < RANKS)
-        victims |= RANK_BIT(seed % 2 ? 1 : next_random(&state) % RANKS);
+        victims |= RANK_BIT(seed % 2 ? 1 : splitmix64(&state) % RANKS);
     RUN_JOB(network, shrink_until_all_live, .ranks = RANKS, .victims = victims, .data = &deaths);
 }
 

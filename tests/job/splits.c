@@ -16,8 +16,8 @@ static uint64_t members_of(const btl_team *team)
     return members;
 }
 
-/* As barrier, for ranks whose progress reports lost peers. `count` ranks come, and each meeting has its own `number`.
- */
+/* As barrier, for ranks whose progress reports lost peers. `count` ranks come, and each meeting has its
+ * own `number`. */
 static void meet(int number, int count)
 {
     atomic_int *arrived = (atomic_int *)me.scratch + number;

@@ -27,7 +27,7 @@ static struct pool_use {
 static size_t size_of(uint32_t number)
 {
     uint64_t random = number;
-    return number % 5 ? LEAST_LARGE + next_random(&random) % (LARGEST - LEAST_LARGE) : number;
+    return number % 5 ? LEAST_LARGE + splitmix64(&random) % (LARGEST - LEAST_LARGE) : number;
 }
 
 static void take(const struct btl_message *message, void *source)

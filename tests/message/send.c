@@ -134,13 +134,13 @@ static void play_random_script(void)
 {
     uint64_t random = 7;
     while (entries < 600) {
-        size_t limit = (size_t)1 << next_random(&random) % 18;
-        size_t size = next_random(&random) % limit;
-        size_t header_size = next_random(&random) % (me.attributes.max_header + 1);
-        unsigned flags = next_random(&random) % 4 ? 0 : BTL_LOCAL;
-        if (next_random(&random) % 32 == 0 && size <= me.attributes.max_eager)
+        size_t limit = (size_t)1 << splitmix64(&random) % 18;
+        size_t size = splitmix64(&random) % limit;
+        size_t header_size = splitmix64(&random) % (me.attributes.max_header + 1);
+        unsigned flags = splitmix64(&random) % 4 ? 0 : BTL_LOCAL;
+        if (splitmix64(&random) % 32 == 0 && size <= me.attributes.max_eager)
             flags |= BTL_NOW;
-        add_entry(next_random(&random) % WAYS, size, header_size, flags);
+        add_entry(splitmix64(&random) % WAYS, size, header_size, flags);
     }
     play_script();
 }

@@ -182,7 +182,7 @@ static void visit_often(int index)
         btl_endpoint *endpoint = server.endpoint;
         for (int call = 0; call < CALLS; call++) {
             RETRY_ON(context, btl_send(context, endpoint, TAG, "", 0, 0));
-            if (next_random(&random) % CALLS == 0)
+            if (splitmix64(&random) % CALLS == 0)
                 MUST(btl_wait(context, &done, -1));
         }
         MUST(btl_disconnect(context, endpoint, &done));

@@ -4,7 +4,9 @@
 #include "support/joined.h"
 #include "support/notes.h"
 #include "support/shell.h"
+#include <arpa/inet.h>
 #include <poll.h>
+#include <unistd.h>
 
 enum { OPENER, NEIGHBOUR, FAR, RANKS };
 enum { SIZE = 256 << 10, NOTES = 20 };
@@ -210,6 +212,35 @@ LATE_TEST(opens_it_to_listen, NULL, by_listening, false)
 LATE_TEST(opens_it_to_connect, NULL, by_connecting, false)
 LATE_TEST(opens_it_for_every_receiver, "contexts=3 receivers=3", by_asking, false)
 LATE_TEST(opens_it_beside_a_sleeper_on_the_descriptor, "contexts=1", by_asking, true)
+LATE_TEST(opens_it_beside_further_flows, "contexts=2 receivers=2 rails=2", by_asking, false)
+
+/* The second flow on loopback has a port from the start, which must stay, and the NIC then gets two as well. */
+HOSTS_TEST(one_host_named, keeps_its_ports_and_adds_the_flows, TWO_HOSTS, .ranks = 1, .start = START_BARE,
+           .params = "contexts=2 receivers=2 rails=2")
+{
+    if (!link_is("tcp"))
+        SKIP("only the tcp provider has flows, and a listener for each");
+    open_ranks(true);
+    int on_loopback = on_host(0, "ss -Hltn src 127.0.0.0/8");
+    MUST(btl_open_fabric(me.module));
+    CHECK_EQ(on_host(0, "ss -Hltn src 127.0.0.0/8"), on_loopback);
+    CHECK_EQ(on_host(0, "ss -Hltn src 192.0.2.1"), on_loopback);
+}
+
+HOSTS_TEST(one_host_named, stays_confined_while_no_port_is_free_on_the_nic, TWO_HOSTS, .ranks = 1, .start = START_BARE,
+           .params = "ports=7100-7100")
+{
+    struct sockaddr_in place = {AF_INET, htons(7100), {inet_addr("192.0.2.1")}, {0}};
+    if (!link_is("tcp"))
+        SKIP("the test takes a port of the tcp provider's");
+    open_ranks(true);
+    int squatter = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK(bind(squatter, (struct sockaddr *)&place, sizeof place) == 0 && listen(squatter, 1) == 0);
+    REFUSED(btl_open_fabric(me.module), -EADDRINUSE, "widen the ports parameter");
+    close(squatter);
+    MUST(btl_open_fabric(me.module));
+    CHECK_EQ(ports_on_nic(), 1);
+}
 
 static void add_confined_address(void)
 {

@@ -94,8 +94,8 @@ RANKS_TEST(exact_keys, let_a_put_into_a_region_that_cannot_be_read, EXACT)
     struct exposed exposed = expose(SIZE, BTL_WRITE, HEAP_MEMORY);
     const struct link *fabric = me.module->shared.links[LINK_FABRIC];
     char *source = new_pattern(SIZE, 1);
-    CHECK(!fabric->writers_can_read || !(exposed.region->key.ways & WAY_FABRIC));
-    CHECK(!(shim_is("verbs") || shim_is("connected")) || (exposed.region->key.ways & WAY_FABRIC));
+    CHECK(!fabric->writers_can_read || !(exposed.region->key.means & MEANS_FABRIC));
+    CHECK(!(shim_is("verbs") || shim_is("connected")) || (exposed.region->key.means & MEANS_FABRIC));
     RETRY(btl_put(me.context, me.next, source, SIZE, exposed.next->address, exposed.next->key, 0, NULL));
     MUST(btl_flush(me.context, NULL));
     barrier();
@@ -112,7 +112,7 @@ static bool follows_by_split_mix(uint64_t first, uint64_t second)
     state ^= state >> 27 ^ state >> 54;
     state *= 0x96de1b173f119089;
     state ^= state >> 30 ^ state >> 60;
-    return next_random(&state) >> 1 == second >> 1;
+    return splitmix64(&state) >> 1 == second >> 1;
 }
 
 RANKS_TEST(unit_keys, and_ids_are_random_in_every_bit, .ranks = 1, .params = "cache=off", .with_fabric = true)
@@ -121,8 +121,8 @@ RANKS_TEST(unit_keys, and_ids_are_random_in_every_bit, .ranks = 1, .params = "ca
     static char memory[REGIONS];
     struct link_grant last = {0};
     unsigned ones[64] = {0};
-    uint64_t state = 1, sample = next_random(&state);
-    CHECK(follows_by_split_mix(sample, next_random(&state)));
+    uint64_t state = 1, sample = splitmix64(&state);
+    CHECK(follows_by_split_mix(sample, splitmix64(&state)));
     for (int i = 0; i < REGIONS; i++) {
         btl_region *region;
         MUST(btl_register(me.module, &memory[i], 1, BTL_READ, &region));

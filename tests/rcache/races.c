@@ -59,7 +59,7 @@ static void *churn(void *seed)
     uint64_t random = (uintptr_t)seed;
     char *own = map_at(NULL, PAGE);
     for (int round = 0; round < ROUNDS / THREADS; round++) {
-        hits_with(common + next_random(&random) % 60 * PAGE, 1 + next_random(&random) % (4 * PAGE),
+        hits_with(common + splitmix64(&random) % 60 * PAGE, 1 + splitmix64(&random) % (4 * PAGE),
                   round % 2 ? BTL_READ : BTL_WRITE);
         hits(own, PAGE);
         map_at(own, PAGE);

@@ -14,9 +14,9 @@ static void cut_up(unsigned char *local, uint64_t address, uint64_t seed)
     size_t at = 0;
     for (size_t i = 0; i < PIECES; i++) {
         const size_t sizes[] = {0, 1, 2 * KIB, 5 * PAGE + 3, PAGE, PAGE, PAGE, PAGE};
-        size_t size = i % 100 == 50 ? MIB - 1 + i / 100 : sizes[next_random(&seed) % COUNT_OF(sizes)];
+        size_t size = i % 100 == 50 ? MIB - 1 + i / 100 : sizes[splitmix64(&seed) % COUNT_OF(sizes)];
         pieces[PIECES - 1 - i] = (struct btl_piece){local + at, address + at, size};
-        at += size + next_random(&seed) % 3;
+        at += size + splitmix64(&seed) % 3;
     }
     CHECK(at <= SPAN);
 }

@@ -15,8 +15,8 @@ static void cut_runs(struct btl_piece *pieces, unsigned char *local, uint64_t ad
         if (--left)
             continue;
         at += size;
-        size = sizes[next_random(&seed) % COUNT_OF(sizes)];
-        left = 1 + next_random(&seed) % 90;
+        size = sizes[splitmix64(&seed) % COUNT_OF(sizes)];
+        left = 1 + splitmix64(&seed) % 90;
     }
 }
 

@@ -120,7 +120,7 @@ static size_t cut_up(char *local, uint64_t address, uint64_t seed, struct btl_pi
 {
     size_t count = 0;
     for (size_t end = SIZE; end; count++) {
-        size_t size = 1 + next_random(&seed) % (count % 2 ? KIB : MIB);
+        size_t size = 1 + splitmix64(&seed) % (count % 2 ? KIB : MIB);
         size = size > end || count == room - 1 ? end : size;
         end -= size;
         pieces[count] = (struct btl_piece){local + end, address + end, size};

@@ -11,9 +11,9 @@ static void cut_pieces(struct btl_piece *pieces, unsigned char *local, uint64_t 
     uint64_t random = 3;
     size_t at = 0;
     for (int i = PIECES - 1; i >= 0; i--) {
-        size_t limit = (size_t)1 << next_random(&random) % 18, size = next_random(&random) % limit;
+        size_t limit = (size_t)1 << splitmix64(&random) % 18, size = splitmix64(&random) % limit;
         pieces[i] = (struct btl_piece){local + at, address + at, size};
-        at += size + next_random(&random) % 9;
+        at += size + splitmix64(&random) % 9;
     }
     CHECK(at <= SPAN);
 }

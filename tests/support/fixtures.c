@@ -7,7 +7,7 @@
 void __asan_init(void) __attribute__((weak));
 void __tsan_init(void) __attribute__((weak));
 
-uint64_t next_random(uint64_t *state)
+uint64_t splitmix64(uint64_t *state)
 {
     *state = *state * 6364136223846793005U + 1442695040888963407U;
     uint64_t mixed = (*state ^ *state >> 32) * 0x9e3779b97f4a7c15U;
@@ -18,8 +18,8 @@ void fill_pattern(void *data, size_t size, uint64_t seed)
 {
     unsigned char *bytes = data;
     size_t at = 0;
-    uint64_t word = next_random(&seed);
-    for (; at + sizeof word <= size; at += sizeof word, word = next_random(&seed))
+    uint64_t word = splitmix64(&seed);
+    for (; at + sizeof word <= size; at += sizeof word, word = splitmix64(&seed))
         memcpy(bytes + at, &word, sizeof word);
     if (at < size)
         memcpy(bytes + at, &word, size - at);
@@ -29,8 +29,8 @@ size_t pattern_mismatch(const void *data, size_t size, uint64_t seed)
 {
     const unsigned char *bytes = data;
     size_t at = 0;
-    uint64_t word = next_random(&seed), found;
-    for (; at + sizeof word <= size; at += sizeof word, word = next_random(&seed)) {
+    uint64_t word = splitmix64(&seed), found;
+    for (; at + sizeof word <= size; at += sizeof word, word = splitmix64(&seed)) {
         memcpy(&found, bytes + at, sizeof found);
         if (found != word)
             break;

@@ -9,7 +9,7 @@
 #define ALL_ACCESS (BTL_READ | BTL_WRITE | BTL_ATOMIC)
 
 /** The next number of the sequence that `*state` seeds. */
-uint64_t next_random(uint64_t *state);
+uint64_t splitmix64(uint64_t *state);
 
 /** Fills memory with bytes that depend on the seed and on their offset. */
 void fill_pattern(void *data, size_t size, uint64_t seed);

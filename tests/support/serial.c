@@ -55,7 +55,7 @@ void fill_elements(void *data, size_t count, enum btl_type type, uint64_t seed)
 {
     size_t size = element_size(type);
     for (size_t i = 0; i < count; i++) {
-        uint64_t bits = next_random(&seed);
+        uint64_t bits = splitmix64(&seed);
         double twice = (double[]){-4, -2, -1, 1, 2, 8}[bits % 6];
         float single = (float)twice;
         memcpy((char *)data + i * size,

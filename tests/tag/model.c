@@ -57,12 +57,12 @@ static void take_step(int index, uint64_t *random)
     static const uint64_t masks[] = {EXACT, EXACT, EXACT, EXACT, 6, 1, 0};
     static const unsigned flags[] = {0, 0, BTL_LOCAL, BTL_TAG_AT_ONCE, BTL_TAG_SYNC};
     struct event *event = &events[index];
-    uint64_t choice = next_random(random) % 20, number = next_random(random), mask = masks[number % COUNT_OF(masks)];
+    uint64_t choice = splitmix64(random) % 20, number = splitmix64(random), mask = masks[number % COUNT_OF(masks)];
     btl_endpoint *source = number & 1 << 20 ? me.next : NULL;
-    size_t size = next_random(random) % (size_of(number % 3 ? IN_PARTS : LARGE) + 1);
+    size_t size = splitmix64(random) % (size_of(number % 3 ? IN_PARTS : LARGE) + 1);
     /* Sends and receives take turns to be ahead. */
     bool sends = choice < (index / 60 % 2 ? 4 : 14);
-    *event = (struct event){OTHER, next_random(random) % TAGS, sends ? EXACT : mask, size, .match = NONE};
+    *event = (struct event){OTHER, splitmix64(random) % TAGS, sends ? EXACT : mask, size, .match = NONE};
     if (choice < 18) {
         event->kind = sends ? SEND : RECEIVE;
         pair(index, sends ? RECEIVE : SEND);

@@ -99,7 +99,7 @@ RANKS_TEST(tag_recall, loses_or_delivers_each_message_as_its_send_says, .ranks =
     size_t sizes[COUNT];
     uint64_t seed = 27;
     for (size_t i = 0; i < COUNT; i++) {
-        sizes[i] = next_random(&seed) % (256 * KIB >> i % 9);
+        sizes[i] = splitmix64(&seed) % (256 * KIB >> i % 9);
         if (SENDS)
             start_send(&transfers[i], me.next, i, sizes[i], flags[i % COUNT_OF(flags)], i);
     }

@@ -83,7 +83,7 @@ RANKS_TEST(unit_absent_sender, that_comes_and_goes_delivers_only_its_message, .p
 {
     uint64_t sizes = 27, pauses = 1;
     for (uint64_t tag = 0; tag < 100; tag++) {
-        size_t size = 128 * KIB + next_random(&sizes) % MIB;
+        size_t size = 128 * KIB + splitmix64(&sizes) % MIB;
         struct side side = {.shape = me.rank == SENDER ? PLAIN : tag % SHAPES};
         if (me.rank == RECEIVER) {
             side_receive(&side, me.next, tag, size);
@@ -92,7 +92,7 @@ RANKS_TEST(unit_absent_sender, that_comes_and_goes_delivers_only_its_message, .p
         }
         side_send(&side, me.next, tag, size, tag % 4 ? BTL_LOCAL : 0);
         for (; !btl_done(&side.transfer.done); step(TAGGED))
-            if (next_random(&pauses) % 4 == 0)
+            if (splitmix64(&pauses) % 4 == 0)
                 usleep(1);
         MUST(side_end(&side));
     }
@@ -215,8 +215,8 @@ RANKS_TEST(unit_chunks, give_their_pages_back_when_idle_and_serve_again, .params
 enum { TARGET, ORIGIN };
 enum { SPAN = 4 << 20, PAGE = 4 << 10, PAGES = SPAN / PAGE };
 
-/* A target counts as polling only while it runs beside us. That may never be on a busy machine, so the wait has an end.
- */
+/* A target counts as polling only while it runs beside us. That may never be on a busy machine, so the wait has
+ * an end. */
 static void look_for_the_target(void)
 {
     const struct link_route *route = &route_to(me.next)->route;

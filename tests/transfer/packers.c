@@ -87,10 +87,10 @@ RANKS_TEST(packers, wait_in_numbers_beyond_the_receivers_room, .ranks = 2)
     size_t sizes[COUNT];
     uint64_t seed = 27;
     for (size_t i = 0; i < COUNT; i++) {
-        sizes[i] = next_random(&seed) % (64 * KIB >> i % 6);
+        sizes[i] = splitmix64(&seed) % (64 * KIB >> i % 6);
         sides[i].shape = PACKED;
         if (me.rank == 0)
-            side_send(&sides[i], me.next, i, sizes[i], flag_sets[next_random(&(uint64_t){i}) % COUNT_OF(flag_sets)]);
+            side_send(&sides[i], me.next, i, sizes[i], flag_sets[splitmix64(&(uint64_t){i}) % COUNT_OF(flag_sets)]);
     }
     if (me.rank == 1)
         await_unexpected(me.next, COUNT - 1);
@@ -137,7 +137,7 @@ Test(packers, run_no_more_once_a_cancelled_call_has_ended)
 RANKS_TEST(unit_packers, are_refused_without_their_function, .ranks = 1)
 {
     struct btl_completion done = {0};
-    struct btl_packer empty = {.size = 1};
+    struct btl_packer empty = {.length = 1};
     btl_tag_message *message;
     REFUSED(btl_tag_send_packed(TAGGED, me.next, 0, NULL, 0, &done), -EINVAL, "packer");
     REFUSED(btl_tag_send_packed(TAGGED, me.next, 0, &empty, 0, &done), -EINVAL, "pack function");

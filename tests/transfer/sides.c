@@ -5,7 +5,7 @@ static char *enter(struct side *side, size_t offset, size_t size)
     CHECK_THAT(!side->has_ended, "a packer ran after its completion had finished");
     CHECK_THAT(!atomic_exchange(&side->is_in_use, true), "a packer ran twice at once");
     CHECK_EQ(offset, side->seen);
-    CHECK(size <= side->packer.size - offset);
+    CHECK(size <= side->packer.length - offset);
     size_t stop = side->stop_every ? (offset + size) / side->stop_every : 0;
     if (stop && stop > offset / side->stop_every && stop <= side->stops) {
         GATE->reached++;
@@ -99,7 +99,7 @@ void side_end_receive(struct side *side, uint64_t tag, size_t size)
     end_receive(&side->transfer, size, tag);
     side->has_ended = true;
     if (side->shape == PACKED)
-        CHECK_EQ(side->seen, size < side->packer.size ? size : side->packer.size);
+        CHECK_EQ(side->seen, size < side->packer.length ? size : side->packer.length);
 }
 
 void exchange_greetings(void)

@@ -11,8 +11,8 @@ struct side {
     enum layout shape;
     atomic_size_t seen; /* the bytes that have passed through the packer */
     atomic_bool is_in_use, has_ended;
-    /* Unless it is 0, the packer stops in the library's midst at each multiple of this offset, at most `stops` times.
-     */
+    /* Unless it is 0, the packer stops in the library's midst at each multiple of this offset, at most
+     * `stops` times. */
     size_t stop_every;
     unsigned stops;
 };

@@ -196,12 +196,12 @@ JOB_TEST(window_objects, stand_at_the_same_places_and_never_overlap, .ranks = 2)
     char data[3000];
     MUST(btl_window_create(us.team, segments, 2, &pane.window));
     for (int turn = 0; turn < 1000; turn++) {
-        size_t slot = next_random(&seed) % SLOTS, alignment = ((size_t)1 << next_random(&seed) % 14) / 2;
+        size_t slot = splitmix64(&seed) % SLOTS, alignment = ((size_t)1 << splitmix64(&seed) % 14) / 2;
         if (objects[slot].start) {
             CHECK_PATTERN(objects[slot].start, objects[slot].size, slot);
             MUST(btl_window_free(pane.window, objects[slot].start));
         }
-        objects[slot].size = next_random(&seed) % sizeof data;
+        objects[slot].size = splitmix64(&seed) % sizeof data;
         MUST(btl_window_alloc(pane.window, objects[slot].size, alignment, &objects[slot].start));
         CHECK_EQ((uintptr_t)objects[slot].start % (alignment ? alignment : 16), 0);
         fill_pattern(objects[slot].start, objects[slot].size, slot);

@@ -46,6 +46,7 @@ int absent_link_open(const struct params *params, struct link **link, struct fab
                                                                      : round_up(params->max_eager, 8) + PACKET_OVERHEAD,
                       .unsafe_reads = true,
                       .unsafe_writes = true,
+                      .connects = has_own_queue_pairs(quirks),
                       .is_over_tcp = quirks->over_sockets,
                       .is_confined = true};
     (*link)->long_packet = (*link)->max_packet * (quirks->over_sockets ? LONG_PACKET_FACTOR : 1);

@@ -64,7 +64,7 @@ uint64_t fabric_features(const struct fi_info *info, unsigned atomics);
 /* nic.c */
 union ip fabric_source_of(const struct fi_info *info);
 /* Whether the interface parameter allows a candidate. It sets `named_at`. */
-bool interface_allows(const char *list, struct candidate *candidate);
+bool interface_admit(const char *list, struct candidate *candidate);
 /* Whether the interface parameter names NICs to take, and not only some to avoid. */
 bool interface_names_some(const char *list);
 /* Sorts one provider's candidates. */

@@ -56,4 +56,4 @@ void connection_lose(struct fabric_connection *connection, int error, unsigned r
 void connections_tidy(struct fabric_port *port);
 /* Ends a route's connection, and the guests that it has vouched for. */
 void route_end_connections(struct fabric_route *route, bool resets);
-enum link_evidence route_evidence(struct fabric_route *route);
+enum link_evidence route_probe(struct fabric_route *route);

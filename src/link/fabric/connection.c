@@ -321,7 +321,7 @@ static enum link_evidence evidence_of(int error)
 }
 
 /* The peer's kernel answers for it, also while it is stopped. While a new try is under way, the last result stands. */
-enum link_evidence route_evidence(struct fabric_route *route)
+enum link_evidence route_probe(struct fabric_route *route)
 {
     route_connect(route);
     const struct fabric_connection *connection = route->connection;

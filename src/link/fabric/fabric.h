@@ -23,13 +23,14 @@ enum {
     RAIL_NAME_OVERHEAD = 2, /* what each rail adds to a name of several, beside its own name */
 };
 
-/* A word of the library's that peers read behind their writes. It ends a rail's name where the provider orders reads.
- */
+/* A word of the library's that peers read behind their writes. It ends a rail's name where the provider
+ * orders reads. */
 struct __attribute__((packed)) read_back_word {
     uint64_t address;
     uint32_t key;
 };
 
+/* The domain and address vector that a port works in. Several ports may share one. */
 struct vector {
     struct fid_fabric *fabric; /* these two are the rail's, unless each port has its own */
     struct fid_domain *domain;
@@ -56,7 +57,7 @@ struct fabric_link {
     atomic_uint rail_count;
     bool registers_everywhere; /* a region goes on every rail, and not only on those that are used */
     struct guard rails_guard;  /* for `good_ways` and for adding rails to a registration; taken before a rail's guard */
-    struct good_way *good_ways;
+    void *good_ways; /* a search tree of the ids of the pairs of addresses between which some peer has answered */
 
     const struct quirks *quirks;
     struct fi_info *info;
@@ -107,7 +108,8 @@ struct connections {
 struct fabric_port {
     struct link_port port;
     struct fabric_port *siblings[LINK_MAX_RAILS]; /* on the lead: the same context's port on each rail, or NULL */
-    unsigned joined_rails;                        /* on the lead: how many of the link's rails it has seen to */
+    unsigned tried_rails; /* on the lead: on how many of the link's rails this context has tried to open a port */
+    int joint_descriptor; /* on the lead: an epoll over the `queue_descriptor` of several rails, or -1 */
     int queue_descriptor;
     int own_epoll; /* that descriptor if it joins two of the provider's, or else -1 */
     uint8_t own_name_size;
@@ -120,7 +122,6 @@ struct fabric_port {
     size_t room;             /* for more completions of transmits; see POST */
     bool makes_system_calls; /* so pthread_cancel could strike inside the provider */
 
-    struct fabric_route *routes;
     struct connections connections;
 
     /* Completions that were read but not handled. They stand here so that a nested poll goes on from the same place. */
@@ -167,7 +168,6 @@ struct fabric_route {
     bool reads_may_tear; /* it has read on this connection, and the provider has `torn_reads` */
     struct fabric_connection *connection;
     struct probe probe;
-    struct fabric_route *prev, *next; /* in its port */
     struct write_run run;
 };
 
@@ -253,8 +253,11 @@ static inline void fabric_close_fid(struct fid *fid)
 extern const struct link_ops fabric_ops;
 int rail_open(const struct fabric_wish *wish, const struct candidate *candidate, struct fabric_link **opened);
 
-/* rails.c. Opens a context's ports on the other rails, and has the lead's port stand for them all. */
+/* rails.c. Opens a context's ports on the rails that it has yet to try. The lead's port stands for them all. */
 void rails_join_ports(struct fabric_port *first);
+int rails_arm(struct link_port *base);
+int rails_tidy(struct link_port *base);
+void rails_close_ports(struct link_port *base);
 
 /* ways.c */
 struct far_rail {
@@ -276,15 +279,27 @@ void ways_forget(struct fabric_link *lead);
 int fabric_bind_and_enable(struct fid_ep *endpoint, struct fid_cq *cq, uint64_t directions);
 int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_port **opened);
 int fabric_open_port(struct link *link, unsigned index, struct link_port **opened);
-void fabric_close_port(struct link_port *base);
+void fabric_close_port(struct fabric_port *port);
+/* Lists the objects whose descriptors wake a sleeper, and returns how many. */
+int fabric_list_wakers(const struct fabric_port *port, struct fid *wakers[2]);
+
+/* poll.c */
 int fabric_poll(struct link_port *base);
-int fabric_arm(struct link_port *base);
+int fabric_arm(struct fabric_port *port);
+/* Posts the spent receives. One that the provider will not take now stays on the list for the next poll. */
+int fabric_post_receives(struct fabric_port *port);
+
+static inline void port_spend_receive(struct fabric_port *port, struct receive *receive)
+{
+    receive->next = port->spent;
+    port->spent = receive;
+}
 
 /* route.c */
 int fabric_open_vector(struct fabric_link *fabric, struct vector *vector);
 int fabric_connect(struct link_port *first, const void *name, size_t name_size, struct link_way way,
                    struct link_route **connected);
-void fabric_describe(const struct link_route *base, char *nic, char *ours, char *theirs);
+struct route_text fabric_describe(const struct link_route *base);
 void fabric_disconnect(struct link_route *base);
 enum link_evidence fabric_probe(struct link_route *base, bool suspect);
 
@@ -305,9 +320,6 @@ void connection_lose_marked(struct fabric_port *port, uintptr_t mark);
 /* Closes the connections that have ended. Call it when the completion queue is empty, or no longer matters. */
 void connections_close_ended(struct fabric_port *port);
 
-/* upkeep.c */
-int fabric_tidy(struct link_port *base);
-
 /* memory.c */
 int fabric_register(struct link *link, struct link_port *only, void *base, size_t size, unsigned access,
                     struct link_memory **registered);
@@ -315,7 +327,7 @@ int fabric_register(struct link *link, struct link_port *only, void *base, size_
 int fabric_register_for(struct fabric_port *port, void *base, size_t size, unsigned access,
                         struct link_memory **registered);
 /* Whether the provider gives one key for two registrations, as it does from a cache of its own. */
-bool fabric_shares_keys(struct fabric_link *fabric);
+bool fabric_probe_key_sharing(struct fabric_link *fabric);
 void fabric_deregister(struct link_memory *memory);
 void fabric_grant(const struct link_memory *memory, struct link_grant *grant);
 /* The key to use on a route, which leads to one of the owner's rails. */

@@ -73,7 +73,7 @@ bool ip_same_host(const union ip *a, const union ip *b)
     return ip_same_prefix(a, b, bits_of(a));
 }
 
-bool ip_same_port(const union ip *a, const union ip *b)
+bool ip_equals(const union ip *a, const union ip *b)
 {
     return ip_same_host(a, b) && ip_port(a) == ip_port(b);
 }

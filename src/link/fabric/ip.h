@@ -23,7 +23,8 @@ char *ip_print(const union ip *ip, char text[IP_TEXT_SIZE]);
 /* Whether the first `bits` bits of two addresses agree. Ports and scopes are not compared. */
 bool ip_same_prefix(const union ip *a, const union ip *b, unsigned bits);
 bool ip_same_host(const union ip *a, const union ip *b);
-bool ip_same_port(const union ip *a, const union ip *b);
+/* Whether both the host and the port agree. */
+bool ip_equals(const union ip *a, const union ip *b);
 bool ip_is_loopback(const union ip *ip);
 bool ip_is_link_local(const union ip *ip);
 /* Whether `text`, an address or a subnet such as 10.0.0.0/8, covers the address. */
@@ -34,7 +35,7 @@ bool ip_source_for(const union ip *to, union ip *source);
 
 struct ip_interface {
     char name[IF_NAMESIZE];
-    unsigned prefix; /* the length of the subnet's */
+    unsigned prefix; /* the length of the subnet's prefix, in bits */
 };
 
 /* Finds the interface of this host that has an address. */

@@ -21,7 +21,7 @@ static void close_link(struct link *link)
     for (unsigned rail = 1; rail < fabric->rail_count; rail++)
         close_link(&fabric->rails[rail]->link);
     if (fabric->target && !fabric->target_is_taken)
-        fabric_close_port(&fabric->target->port);
+        fabric_close_port(fabric->target);
     if (fabric->word)
         fabric_deregister(fabric->word);
     ways_forget(fabric);
@@ -46,10 +46,10 @@ static void close_link(struct link *link)
 const struct link_ops fabric_ops = {
     .close = close_link,
     .open_port = fabric_open_port,
-    .close_port = fabric_close_port,
+    .close_port = rails_close_ports,
     .poll = fabric_poll,
-    .arm = fabric_arm,
-    .tidy = fabric_tidy,
+    .arm = rails_arm,
+    .tidy = rails_tidy,
     .list_ways = fabric_list_ways,
     .connect = fabric_connect,
     .disconnect = fabric_disconnect,
@@ -218,7 +218,7 @@ int rail_open(const struct fabric_wish *wish, const struct candidate *candidate,
         return status;
     }
     fabric->target = target;
-    fabric->link.keys_linger = fabric->quirks->unchecked_reads || fabric_shares_keys(fabric);
+    fabric->link.keys_linger = fabric->quirks->unchecked_reads || fabric_probe_key_sharing(fabric);
     if (fabric->quirks->may_emulate)
         avoid_emulation(fabric);
     fabric->registers_everywhere =

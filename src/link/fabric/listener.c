@@ -46,8 +46,8 @@ int listener_open(struct fabric_link *fabric, struct fabric_port *port)
 }
 
 /* The provider leaves a connection waiting in silence when it has no descriptor for it. So we give up a spare one, and
- * reject each request until we have that back. */
-static bool has_spare_descriptor(struct fabric_link *fabric, bool gives_it_up)
+ * reject each request until we have that back. Returns whether we have it. */
+static bool tend_spare_descriptor(struct fabric_link *fabric, bool gives_it_up)
 {
     guard_take(&fabric->guard);
     if (gives_it_up)
@@ -66,7 +66,7 @@ static uint8_t rejection_of(struct fabric_port *port, const struct connection_re
         return REJECTED_CLOSING;
     if (request->life != fabric->life)
         return REJECTED_OTHER_LIFE;
-    return !port_has_sockets(port) || has_spare_descriptor(fabric, false) ? 0 : REJECTED_NO_DESCRIPTORS;
+    return !port_has_sockets(port) || tend_spare_descriptor(fabric, false) ? 0 : REJECTED_NO_DESCRIPTORS;
 }
 
 static bool lacks_socket(const struct fabric_connection *connection)
@@ -137,7 +137,7 @@ static bool take_event(struct fabric_port *port)
     _Alignas(struct fi_eq_cm_entry) char room[sizeof(struct fi_eq_cm_entry) + EVENT_DATA_SIZE];
     const struct fi_eq_cm_entry *entry = (void *)room;
     uint32_t event = 0;
-    errno = 0; /* see read_batch in port.c */
+    errno = 0; /* see read_batch in poll.c */
     ssize_t size = PROGRESSING(port, fi_eq_read(port->connections.events, &event, room, sizeof room, 0));
     if (size < 0)
         return size == -FI_EAVAIL && take_error(port);
@@ -166,7 +166,7 @@ int listener_tidy(struct fabric_port *port)
     struct pollfd file = {.fd = port->connections.socket, .events = POLLIN};
     bool is_exhausted = poll(&file, 1, 0) == 1 && descriptors_have_run_out();
     if (port_has_sockets(port))
-        has_spare_descriptor(fabric_link_of(port->port.link), is_exhausted);
+        tend_spare_descriptor(fabric_link_of(port->port.link), is_exhausted);
     listener_take_events(port);
     connections_tidy(port);
     return is_exhausted ? fail(-EMFILE, "peers cannot connect, because we have run out of descriptors; raise ulimit -n")

@@ -155,7 +155,7 @@ static bool chooses_keys(const struct fabric_link *fabric)
     return fabric->info->domain_attr->mr_mode & FI_MR_PROV_KEY;
 }
 
-bool fabric_shares_keys(struct fabric_link *fabric)
+bool fabric_probe_key_sharing(struct fabric_link *fabric)
 {
     struct link_memory *trials[2] = {NULL, NULL};
     for (size_t i = 0; i < COUNT_OF(trials) && chooses_keys(fabric); i++)
@@ -261,7 +261,7 @@ static int find_on_rail(struct link_memory **memory, const struct fabric_link *r
     struct fabric_link *lead = rail->lead;
     struct link_memory *_Atomic *place = &(*memory)->on_rail[rail->rail];
     int status = 0;
-    while (!load_acquire(place) && (status == 0 || link_makes_room(&lead->link, status))) {
+    while (!load_acquire(place) && (status == 0 || link_evict_for_retry(&lead->link, status))) {
         guard_take(&lead->rails_guard);
         status = load_relaxed(place) ? 0 : add_rail(*memory, rail->rail, (*memory)->access & (LINK_SOURCE | LINK_SINK));
         guard_leave(&lead->rails_guard);
@@ -294,6 +294,6 @@ int fabric_descriptor(struct link_memory *memory, struct fabric_port *port, void
         guard_take(&memory->fabric->guard);
         status = sibling_descriptor(memory, port, descriptor);
         guard_leave(&memory->fabric->guard);
-    } while (link_makes_room(&rail->lead->link, status));
+    } while (link_evict_for_retry(&rail->lead->link, status));
     return status;
 }

@@ -29,7 +29,7 @@ bool interface_names_some(const char *list)
 }
 
 /* A ^ turns all that follows it into things to avoid, and avoiding wins: "10.0.0.0/8,^eth2". */
-bool interface_allows(const char *list, struct candidate *candidate)
+bool interface_admit(const char *list, struct candidate *candidate)
 {
     bool allowed = !interface_names_some(list), avoids = false;
     for (unsigned place = 0; *(list += strspn(list, separators)); place++) {

@@ -43,7 +43,8 @@ static void add_rail(struct fabric_link *lead, struct fabric_link *rail, bool is
             rail->nic = lead->rails[other]->nic;
     lead->rails[lead->rail_count] = rail;
     lead->rail_count++;
-    /* Two NICs' atomics on one word are not atomic with each other, so regions take the CPU's by default. */
+    /* Two NICs' atomics on one word are not atomic with each other, so regions take the CPU's by default. Other threads
+     * may be reading the flag of a confined link, where it is set already. */
     if (!lead->link.atomics_poll)
         lead->link.atomics_poll = true;
 }
@@ -54,10 +55,18 @@ static bool is_hopeless(int status)
     return status == -EMFILE || status == -ENOMEM;
 }
 
+/* After these errors we do not make do with loopback or shm, which peers cannot reach. */
+static bool is_final(int status)
+{
+    return is_hopeless(status) || status == -EINVAL || status == -EADDRINUSE;
+}
+
+/* Returns the first error, unless some rail has opened. */
 static int open_rails(const struct fabric_wish *wish, struct candidate **chosen, size_t count,
                       struct fabric_link **lead)
 {
     struct saved_error first = {0};
+    bool has_opened = false;
     for (size_t i = 0; i < count && !is_hopeless(first.status); i++) {
         struct fabric_link *rail;
         char ip[IP_TEXT_SIZE];
@@ -80,8 +89,9 @@ static int open_rails(const struct fabric_wish *wish, struct candidate **chosen,
             add_rail(*lead, rail, false);
         else
             *lead = rail;
+        has_opened = true;
     }
-    return *lead ? 0 : error_restate(&first);
+    return has_opened ? 0 : error_restate(&first);
 }
 
 /* Where `rails` names more than there are NICs, the NICs take turns to get another listener, and so another connection
@@ -135,8 +145,7 @@ int fabric_link_open(const struct fabric_wish *wish, struct link **link, struct 
         if (lead)
             add_flows(wish, chosen, count, lead);
         error_save_first(&first, opened);
-        /* With no free port on any NIC we would end up on loopback or shm, which peers cannot reach. */
-        status = is_hopeless(opened) || opened == -EINVAL || opened == -EADDRINUSE ? opened : 0;
+        status = is_final(opened) ? opened : 0;
     }
     if (status == 0 && !lead)
         status = first.status ? error_restate(&first) : candidates_explain_absence(wish->params, candidates);
@@ -161,8 +170,11 @@ int fabric_link_widen(const struct fabric_wish *wish, struct link *link)
     for (size_t i = 0, count = status < 0 ? 0 : candidates_choose(wish, candidates, chosen); i < count; i++)
         if (!ip_is_loopback(&chosen[i]->ip) && strcmp(provider_of(chosen[i]->info), provider_of(lead->info)) == 0)
             chosen[wanted++] = chosen[i];
-    if (status == 0)
-        status = open_rails(wish, chosen, wanted, &lead);
+    int opened = status < 0 ? status : open_rails(wish, chosen, wanted, &lead);
+    if (opened == 0)
+        add_flows(wish, chosen, wanted, lead);
+    else if (is_final(opened))
+        status = opened;
     link->is_confined = status < 0;
     candidates_free(candidates);
     return status;

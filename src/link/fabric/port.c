@@ -1,18 +1,11 @@
-/* A port: an endpoint or one pair of a scalable one, its completion queue, and its receives. */
-#include "base/clock.h"
+/* Opening and closing a port: an endpoint or one pair of a scalable one, its completion queue, and its receives. */
 #include "base/host.h"
-#include "base/log.h"
 #include "link/fabric/fabric.h"
 #include <rdma/fi_cm.h>
-#include <rdma/fi_errno.h>
 #include <stdlib.h>
 
-/* Reading a connected port's events costs as much as two polls, so it is done once in this many, or in this time. */
-enum { EVENT_POLLS = 128 };
-enum { REMOTE_ACCESS_ERROR = 10 }; /* in ibv_wc_status */
-
-/* Lists the objects whose descriptors wake a sleeper. Over sockets an event queue's does so for all traffic. */
-static int list_wakers(const struct fabric_port *port, struct fid *wakers[2])
+/* Over sockets, the event queue's descriptor wakes for data too. */
+int fabric_list_wakers(const struct fabric_port *port, struct fid *wakers[2])
 {
     int count = 0;
     if (port->connections.events)
@@ -26,7 +19,7 @@ static int list_wakers(const struct fabric_port *port, struct fid *wakers[2])
 static int join_wakers(struct fabric_port *port)
 {
     struct fid *wakers[2];
-    int count = list_wakers(port, wakers), descriptors[2] = {-1, -1};
+    int count = fabric_list_wakers(port, wakers), descriptors[2] = {-1, -1};
     for (int i = 0; i < count; i++)
         if (fi_control(wakers[i], FI_GETWAIT, &descriptors[i]) != 0)
             return -1;
@@ -151,27 +144,7 @@ static int take_name(struct fabric_port *port, struct fid *named)
     return status;
 }
 
-static void spend(struct fabric_port *port, struct receive *receive)
-{
-    receive->next = port->spent;
-    port->spent = receive;
-}
-
-/* A receive that the provider will not take now stays on the list for the next poll. */
-static int refill(struct fabric_port *port)
-{
-    while (port->spent) {
-        struct receive *receive = port->spent;
-        ssize_t result = PROGRESSING(port, fi_recv(port->rx, receive->packet, port->port.link->long_packet,
-                                                   port->descriptor, FI_ADDR_UNSPEC, receive));
-        if (unlikely(result != 0))
-            return fabric_posted("fi_recv", result);
-        port->spent = receive->next;
-    }
-    return 0;
-}
-
-static int post_receives(struct fabric_link *fabric, struct fabric_port *port)
+static int open_receives(struct fabric_link *fabric, struct fabric_port *port)
 {
     size_t stride = round_up(sizeof(struct receive) + fabric->link.long_packet, CACHE_LINE);
     port->buffers_size = CACHE_LINE + fabric->receives * stride;
@@ -181,13 +154,13 @@ static int post_receives(struct fabric_link *fabric, struct fabric_port *port)
         int status;
         do
             status = fabric_register_for(port, port->buffers, port->buffers_size, LINK_SINK, &port->memory);
-        while (link_makes_room(&fabric->lead->link, status));
+        while (link_evict_for_retry(&fabric->lead->link, status));
         if (status < 0 || (status = fabric_descriptor(port->memory, port, &port->descriptor)) < 0)
             return status;
     }
     for (size_t i = 0; i < fabric->receives; i++)
-        spend(port, (struct receive *)(void *)(port->buffers + CACHE_LINE + i * stride));
-    int status = refill(port);
+        port_spend_receive(port, (struct receive *)(void *)(port->buffers + CACHE_LINE + i * stride));
+    int status = fabric_post_receives(port);
     return status == -EAGAIN ? 0 : status;
 }
 
@@ -220,9 +193,9 @@ int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_por
         return fail_memory();
     port->port = (struct link_port){.ops = link->ops, .link = link, .descriptor = -1};
     port->index = index;
-    port->siblings[0] = port;
-    port->connections.socket = port->queue_descriptor = port->own_epoll = -1;
-    port->makes_system_calls = fabric->quirks->over_sockets || fabric->quirks->reads_events;
+    port->siblings[port->tried_rails++] = port;
+    port->connections.socket = port->queue_descriptor = port->own_epoll = port->joint_descriptor = -1;
+    port->makes_system_calls = fabric->quirks->over_sockets || fabric->quirks->enters_kernel;
     port->vector = &fabric->vectors[fabric->quirks->private_vector || fabric->splits_domain ? index : 0];
 
     bool paired = index < fabric->scalable_ports;
@@ -241,7 +214,7 @@ int rail_open_port(struct fabric_link *fabric, unsigned index, struct fabric_por
         status = take_name(port, fabric->link.connects ? &port->connections.listener->fid
                                                        : &(paired ? fabric->scalable : port->tx)->fid);
     if (status == 0)
-        status = post_receives(fabric, port);
+        status = open_receives(fabric, port);
     if (status == 0 && fabric->splits_domain)
         status = fabric_join_domains(port);
     if (status < 0) {
@@ -280,124 +253,12 @@ static void discard_arrivals(struct fabric_port *port)
         continue;
 }
 
-void fabric_close_port(struct link_port *base)
+void fabric_close_port(struct fabric_port *port)
 {
-    if (fabric_link_of(base->link)->quirks->closes_dry)
-        discard_arrivals(fabric_port_of(base));
+    if (fabric_link_of(port->port.link)->quirks->closes_dry)
+        discard_arrivals(port);
     /* Only port 0 shows that the link is closing: any other may belong to a context that could not be made. */
-    if (fabric_port_of(base)->index == 0)
-        fabric_link_of(base->link)->closing = true;
-    free_port(fabric_port_of(base));
-}
-
-static bool is_receive(const struct fabric_port *port, const void *context)
-{
-    return (uintptr_t)context - (uintptr_t)port->buffers < port->buffers_size;
-}
-
-static bool is_request(const void *context)
-{
-    return context && !((uintptr_t)context & 1);
-}
-
-static COLD int take_error(struct fabric_port *port)
-{
-    struct fi_cq_err_entry entry = {0};
-    char words[128] = "";
-    if (UNCANCELLED(port, fi_cq_readerr(port->cq, &entry, 0)) != 1)
-        return 0;
-    const char *detail =
-        entry.prov_errno ? fi_cq_strerror(port->cq, entry.prov_errno, entry.err_data, words, sizeof words) : NULL;
-    int status = fabric_failure("a transfer", -abs(entry.err));
-    const struct quirks *quirks = fabric_link_of(port->port.link)->quirks;
-    if (status == -EIO && quirks->eio_is_reset)
-        status = -ECONNRESET;
-    if (status == -EIO && has_own_queue_pairs(quirks))
-        status = entry.prov_errno == REMOTE_ACCESS_ERROR ? -EACCES : -ECONNRESET;
-    if (status == -quirks->dead_key && (entry.flags & (FI_RMA | FI_ATOMIC)))
-        status = -EACCES;
-    if (detail)
-        error_format("%s (%s)", error_cause(), detail);
-
-    if (port->faulted && (!entry.op_context || entry.op_context == port->faulted)) {
-        entry.op_context = port->faulted;
-        port->faulted = NULL;
-        status = -EACCES;
-    }
-    if (is_receive(port, entry.op_context)) {
-        spend(port, entry.op_context);
-        port->port.deliver(port->port.owner, port->buffers, 0);
-        return 1;
-    }
-    struct link_request *request = is_request(entry.op_context) ? entry.op_context : NULL;
-    uintptr_t mark = request ? request->notes[NOTE_CONNECTION] : (uintptr_t)entry.op_context;
-    port->room++;
-    if (request)
-        fabric_finish(port, request, status);
-    if (has_own_queue_pairs(quirks))
-        connection_lose_marked(port, mark);
-    else if (!request) /* nothing says whose error it is, but a channel will miss an acknowledgement */
-        log_print(LOG_WARN, "%s", error_cause());
-    return 1;
-}
-
-/* Returns how many completions it has read, or the provider's error. */
-static ALWAYS_INLINE ssize_t read_batch(struct fabric_port *port)
-{
-    /* Before libfabric 2.2, tcp reads errno when a connection ends with nothing said. A stale EAGAIN would have it keep
-     * that socket, always readable, for ever. */
-    if (port->makes_system_calls)
-        errno = 0;
-    ssize_t count = PROGRESSING(port, fi_cq_read(port->cq, port->batch, FABRIC_BATCH));
-    port->next = 0;
-    port->count = count > 0 ? (unsigned)count : 0;
-    return count;
-}
-
-int fabric_poll(struct link_port *base)
-{
-    struct fabric_port *port = fabric_port_of(base);
-    int handled = 0;
-    if (port->next == port->count) {
-        /* Receives are posted again here, and not after a delivery, so that an answer leaves first. */
-        if (port->spent)
-            refill(port);
-        if (unlikely(delivery_has_reads(port)))
-            delivery_post_reads(port);
-        if (port->connections.events && unlikely(++port->connections.polls >= EVENT_POLLS ||
-                                                 base->polled_at - port->connections.read_at >= CHORE_PERIOD))
-            handled = listener_take_events(port);
-        ssize_t count = read_batch(port);
-        if (unlikely(port->connections.closing) && count == -FI_EAGAIN)
-            connections_close_ended(port);
-        if (count <= 0)
-            return handled + (unlikely(count == -FI_EAVAIL) ? take_error(port) : 0);
-    }
-    for (; port->next < port->count; handled++) {
-        struct fi_cq_msg_entry entry = port->batch[port->next++];
-        if (is_receive(port, entry.op_context)) {
-            struct receive *receive = entry.op_context;
-            base->deliver(base->owner, receive->packet, entry.len);
-            spend(port, receive);
-        } else {
-            port->room++;
-            if (is_request(entry.op_context))
-                fabric_finish(port, entry.op_context, 0);
-        }
-    }
-    return handled;
-}
-
-int fabric_arm(struct link_port *base)
-{
-    struct fabric_port *port = fabric_port_of(base);
-    struct fid *wakers[2];
-    if (port->next != port->count || port->connections.closing || delivery_has_reads(port) || refill(port) == -EAGAIN)
-        return -EAGAIN;
-    if (port->queue_descriptor < 0)
-        return 0;
-    /* An event queue tells only of the sockets, and not of completions that are queued already. */
-    if (port->connections.events && (listener_take_events(port) || read_batch(port) != -FI_EAGAIN))
-        return -EAGAIN;
-    return fi_trywait(port->vector->fabric, wakers, list_wakers(port, wakers)) == -FI_EAGAIN ? -EAGAIN : 0;
+    if (port->index == 0)
+        fabric_link_of(port->port.link)->closing = true;
+    free_port(port);
 }

@@ -20,10 +20,10 @@ static const struct quirks table[] = {
      .honest_delivery = true, .reads_variables = true},
     /* From 1.19 nothing keeps its completion queue from overrunning. */
     {"verbs", .preference = 71, .packet = 16 << 10, .connects = true, .sleeps = true, .receives = 512, .overruns = true,
-     .orders_reads = true, .unforkable = true},
+     .orders_reads = true, .enters_kernel = true, .unforkable = true},
     /* For NICs that cannot share receives. rxm advertises delivery completion, which verbs beneath it does not have. */
     {"verbs;ofi_rxm", .preference = 70, .packet = 16 << 10, .closes_dry = true, .largest_inject = 256,
-     .orders_reads = true, .reads_events = true, .reads_variables = true, .unforkable = true},
+     .orders_reads = true, .enters_kernel = true, .reads_variables = true, .unforkable = true},
     /* tcp claims automatic progress but needs polling. */
     {"tcp", .preference = 50, .packet = STREAM_PACKET, .software = true, .honest_delivery = true, .connects = true,
      .over_sockets = true, .unlocked_keys = true},

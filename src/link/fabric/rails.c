@@ -1,38 +1,56 @@
-/* A link with several rails. Each rail is a fabric_link of its own, with its own domain, and the first stands for all:
+/* A link's rails. Each rail is a fabric_link of its own, with its own domain, and the first stands for all:
  * its ports arm, tidy and close the others' too, and carry their names. Routes belong to one rail, so sending costs
  * nothing more. */
 #include "base/log.h"
 #include "link/fabric/fabric.h"
+#include <stdlib.h>
 
 #define SIBLINGS_FOREACH(first, sibling)                                                      \
     for (unsigned rail_ = 0; rail_ < fabric_link_of((first)->port.link)->rail_count; rail_++) \
         if (((sibling) = (first)->siblings[rail_]) != NULL)
 
-static int arm_rails(struct link_port *base)
+int rails_arm(struct link_port *base)
 {
     struct fabric_port *first = fabric_port_of(base), *port;
     SIBLINGS_FOREACH(first, port)
-        if (fabric_arm(&port->port) < 0)
+        if (fabric_arm(port) < 0)
             return -EAGAIN;
     return 0;
 }
 
-static int tidy_rails(struct link_port *base)
+/* These errors name no peer and no request. Whatever they have lost, a channel will miss. */
+static void drain_events(const struct fabric_link *fabric)
+{
+    for (struct fi_eq_err_entry entry = {0}; fi_eq_readerr(fabric->events, &entry, 0) > 0;
+         entry = (struct fi_eq_err_entry){0})
+        log_print(LOG_WARN, "%s reports an error of its own: %s (%d)", provider_of(fabric->info),
+                  fi_strerror(abs(entry.err)), entry.prov_errno);
+}
+
+static int tidy(struct fabric_port *port)
+{
+    const struct fabric_link *fabric = fabric_link_of(port->port.link);
+    if (fabric->events)
+        drain_events(fabric);
+    return port->connections.listener ? listener_tidy(port) : 0;
+}
+
+int rails_tidy(struct link_port *base)
 {
     struct saved_error first = {0};
     struct fabric_port *port;
     SIBLINGS_FOREACH(fabric_port_of(base), port)
-        error_save_first(&first, fabric_tidy(&port->port));
+        error_save_first(&first, tidy(port));
     return error_take(&first);
 }
 
-static void close_rails(struct link_port *base)
+void rails_close_ports(struct link_port *base)
 {
     struct fabric_port *first = fabric_port_of(base);
-    close_descriptor(&base->descriptor);
+    close_descriptor(&first->joint_descriptor);
     for (unsigned rail = fabric_link_of(base->link)->rail_count; rail-- > 0;)
         if (first->siblings[rail])
-            fabric_close_port(&first->siblings[rail]->port);
+            fabric_close_port(first->siblings[rail]);
 }
 
 static void deliver_to_first(void *first, const void *packet, size_t size)
@@ -52,26 +70,16 @@ static int join_descriptors(const struct fabric_port *first)
     return descriptors_join(descriptors, count);
 }
 
-static struct link_ops rails_ops;
-
-static void make_ops(void)
-{
-    rails_ops = fabric_ops;
-    rails_ops.arm = arm_rails;
-    rails_ops.tidy = tidy_rails;
-    rails_ops.close_port = close_rails;
-}
-
 void rails_join_ports(struct fabric_port *first)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     const struct fabric_link *lead = fabric_link_of(first->port.link);
     struct link_port *last = &first->port;
-    if (first->joined_rails >= lead->rail_count || lead->rail_count == 1)
+    if (first->tried_rails == lead->rail_count)
         return;
-    pthread_once(&once, make_ops);
+    while (last->next_rail)
+        last = last->next_rail;
     /* A context goes on without a rail whose address has gone since the module was opened. */
-    for (unsigned rail = 1; rail < lead->rail_count; rail++) {
+    for (unsigned rail; (rail = first->tried_rails) < lead->rail_count; first->tried_rails++) {
         if (rail_open_port(lead->rails[rail], first->index, &first->siblings[rail]) == 0) {
             last = last->next_rail = &first->siblings[rail]->port;
             port_set_receiver(last, deliver_to_first, &first->port);
@@ -80,8 +88,9 @@ void rails_join_ports(struct fabric_port *first)
                       lead->rails[rail]->info->domain_attr->name, error_cause());
         }
     }
-    first->joined_rails = lead->rail_count;
-    first->port.ops = &rails_ops;
-    first->port.descriptor = join_descriptors(first);
+    /* The earlier descriptor is closed last, so that the port's user sees another number. */
+    int earlier = first->joint_descriptor;
+    first->port.descriptor = first->joint_descriptor = join_descriptors(first);
+    close_descriptor(&earlier);
     name_rails(first);
 }

@@ -152,7 +152,6 @@ int fabric_connect(struct link_port *first, const void *name, size_t name_size, 
         return status;
     }
     copy_bytes(&route->run.word, rail->name + rail->size - name_suffix_size(fabric), name_suffix_size(fabric));
-    DL_APPEND(port->routes, route);
     *connected = &route->route;
     return 0;
 }
@@ -165,7 +164,6 @@ void fabric_disconnect(struct link_route *base)
     if (!route->fabric->lead->closing) {
         route->reads_may_tear = false; /* none is in flight */
         route_end_connections(route, false);
-        DL_DELETE(fabric_port_of(base->port)->routes, route);
     }
     free(route);
 }
@@ -174,19 +172,21 @@ enum link_evidence fabric_probe(struct link_route *base, bool suspect)
 {
     struct fabric_route *route = fabric_route_of(base);
     route->suspect = suspect;
-    return suspect && base->link->connects ? route_evidence(route) : LINK_UNKNOWN;
+    return suspect && base->link->connects ? route_probe(route) : LINK_UNKNOWN;
 }
 
-void fabric_describe(const struct link_route *base, char *nic, char *ours, char *theirs)
+struct route_text fabric_describe(const struct link_route *base)
 {
     _Static_assert((size_t)IP_TEXT_SIZE <= LINK_TEXT_SIZE, "an address must fit");
     const struct fabric_route *route = CONTAINER_OF(base, struct fabric_route, route);
-    snprintf(nic, LINK_TEXT_SIZE, "%s", route->fabric->info->domain_attr->name);
+    struct route_text text = {.nic = ""};
+    snprintf(text.nic, sizeof text.nic, "%s", route->fabric->info->domain_attr->name);
     if (ip_is_set(&route->peer)) {
-        ip_print(&route->fabric->ip, ours);
-        ip_print(&route->peer, theirs);
+        ip_print(&route->fabric->ip, text.ours);
+        ip_print(&route->peer, text.theirs);
     } else {
-        snprintf(ours, LINK_TEXT_SIZE, "rail %u", route->way.ours);
-        snprintf(theirs, LINK_TEXT_SIZE, "rail %u", route->way.theirs);
+        snprintf(text.ours, sizeof text.ours, "rail %u", route->way.ours);
+        snprintf(text.theirs, sizeof text.theirs, "rail %u", route->way.theirs);
     }
+    return text;
 }

@@ -88,7 +88,7 @@ static const char *refusal_of(const struct params *params, struct candidate *can
         return quirks->refusal;
     /* A provider for one host has no NIC. It must not stand in for those that were asked for, unless it was too. */
     if (quirks->host_only ? *params->interface && !fabric_provider_is_named(params)
-                          : !interface_allows(params->interface, candidate))
+                          : !interface_admit(params->interface, candidate))
         return "the interface parameter leaves it out";
     if (quirks->connects && info->ep_attr->protocol == FI_PROTO_RDMA_CM_IB_XRC)
         return "it is the XRC transport";

@@ -93,11 +93,6 @@ static int int_option(int socket, int name)
     return value;
 }
 
-static bool is_same(const union ip *a, const union ip *b)
-{
-    return ip_same_host(a, b) && ip_same_port(a, b);
-}
-
 /* SO_PEERNAME answers while the connection is still being made, but not under QEMU. */
 static bool leads_to(int socket, const union ip *far)
 {
@@ -106,7 +101,7 @@ static bool leads_to(int socket, const union ip *far)
         return int_option(socket, SO_ACCEPTCONN);
     return (getpeername(socket, &its.any, &(socklen_t){sizeof its}) == 0 ||
             getsockopt(socket, SOL_SOCKET, SO_PEERNAME, &its, &(socklen_t){ip_size(far)}) == 0) &&
-           is_same(&its, far);
+           ip_equals(&its, far);
 }
 
 /* The first socket from `socket` on that is bound to `near` and has not been claimed, or -1. */
@@ -117,7 +112,7 @@ static int next_at(int socket, const union ip *near)
         bool is_claimed = (size_t)socket < known.count && known.all[socket].is_claimed;
         int error = is_claimed ? EBUSY : getsockname(socket, &its.any, &(socklen_t){sizeof its}) < 0 ? errno : 0;
         gap = error == EBADF ? gap + 1 : 0;
-        if (!error && is_same(&its, near) && int_option(socket, SO_TYPE) == SOCK_STREAM)
+        if (!error && ip_equals(&its, near) && int_option(socket, SO_TYPE) == SOCK_STREAM)
             return socket;
     }
     return -1;

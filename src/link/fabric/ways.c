@@ -2,18 +2,12 @@
  *
  * With one rail the name is that rail's. With several it is NAME_OF_RAILS and then, for each rail, a byte that numbers
  * its NIC, a byte of size, and its name. */
-#include "base/table.h"
 #include "link/fabric/fabric.h"
+#include <search.h>
 #include <stdlib.h>
 
 /* A rail's own name begins with the index of its receive context, which is never this. */
 enum { NAME_OF_RAILS = 0xff };
-
-/* A pair of addresses between which some peer has answered. */
-struct good_way {
-    UT_hash_handle hh;
-    uint64_t id;
-};
 
 void name_rails(struct fabric_port *first)
 {
@@ -60,46 +54,44 @@ union ip ip_of_rail(const struct fabric_link *ours, const struct far_rail *their
 }
 
 /* Ports are left out, so that what one rank of a host has taught us holds for the others. */
-static uint64_t id_of_way(const struct fabric_link *ours, union ip theirs)
+static void *id_of_way(const struct fabric_link *ours, union ip theirs)
 {
     ip_set_port(&theirs, 0);
-    return hash_bytes(&theirs, ip_size(&theirs), ours->rail);
+    return (void *)(uintptr_t)hash_bytes(&theirs, ip_size(&theirs), ours->rail);
 }
 
-static bool is_good(struct fabric_link *lead, uint64_t id)
+static int compare_ids(const void *left, const void *right)
 {
-    struct good_way *known;
+    return ((uintptr_t)left > (uintptr_t)right) - ((uintptr_t)left < (uintptr_t)right);
+}
+
+static bool is_good(struct fabric_link *lead, const void *id)
+{
     guard_take(&lead->rails_guard);
-    HASH_FIND(hh, lead->good_ways, &id, sizeof id, known);
+    bool is_known = tfind(id, &lead->good_ways, compare_ids);
     guard_leave(&lead->rails_guard);
-    return known;
+    return is_known;
 }
 
 void fabric_answered(struct link_route *base)
 {
     struct fabric_link *ours = fabric_route_of(base)->fabric, *lead = ours->lead;
     const union ip *theirs = &fabric_route_of(base)->peer;
-    uint64_t id = id_of_way(ours, *theirs);
     store_relaxed(&ours->is_used, true);
-    struct good_way *way = ip_is_set(theirs) && !is_good(lead, id) ? malloc(sizeof *way) : NULL;
-    if (!way)
-        return;
-    way->id = id;
     guard_take(&lead->rails_guard);
-    HASH_ADD(hh, lead->good_ways, id, sizeof id, way);
+    if (ip_is_set(theirs))
+        tsearch(id_of_way(ours, *theirs), &lead->good_ways, compare_ids);
     guard_leave(&lead->rails_guard);
-    if (!HASH_TOOK(way))
-        free(way);
+}
+
+static void forget_id(void *id)
+{
+    (void)id;
 }
 
 void ways_forget(struct fabric_link *lead)
 {
-    struct good_way *way = lead->good_ways;
-    HASH_CLEAR(hh, lead->good_ways);
-    for (struct good_way *next; way; way = next) {
-        next = way->hh.next;
-        free(way);
-    }
+    tdestroy(lead->good_ways, forget_id);
 }
 
 /* How likely a way is to work. Within a class, the rails' own order decides. */

@@ -66,10 +66,10 @@ static void write_sizes(struct ring *ring, uint64_t seed)
 static void write_records(btl_endpoint *peer, uint64_t random)
 {
     for (int i = 0; i < ENTRIES; i++) {
-        enum lane lane = next_random(&random) % LANE_RESULT;
+        enum lane lane = splitmix64(&random) % LANE_RESULT;
         char noise[NOISE];
         fill_pattern(noise, NOISE, random);
-        noise[0] = (char)(next_random(&random) % RECORD_KINDS);
+        noise[0] = (char)(splitmix64(&random) % RECORD_KINDS);
         send_raw_record(peer, lane, noise, NOISE);
     }
 }
@@ -88,7 +88,7 @@ void scribble(btl_endpoint *peer, enum damage damage, uint64_t seed)
     } else {
         /* We only set bits. Clearing one would erase another sender's notification, which no reader could detect. */
         for (size_t word = 0; word < INBOX_WORDS; word++)
-            inbox->callers[word] |= next_random(&seed);
+            inbox->callers[word] |= splitmix64(&seed);
         inbox->sleeping = (unsigned)seed | 1;
     }
     inbox->callers[route->index / 64] |= UINT64_C(1) << route->index % 64;
