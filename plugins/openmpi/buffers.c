@@ -63,11 +63,20 @@ void devices_close(void)
 }
 #endif
 
+void convertor_open(opal_convertor_t *convertor, const opal_datatype_t *type, size_t count, const void *buffer,
+                    bool is_source)
+{
+    OBJ_CONSTRUCT(convertor, opal_convertor_t);
+    if (is_source)
+        opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, type, count, buffer, 0, convertor);
+    else
+        opal_convertor_copy_and_prepare_for_recv(ompi_mpi_local_convertor, type, count, buffer, 0, convertor);
+}
+
 bool devices_ask(const void *address)
 {
     opal_convertor_t convertor;
-    OBJ_CONSTRUCT(&convertor, opal_convertor_t);
-    opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, &opal_datatype_uint1, 1, address, 0, &convertor);
+    convertor_open(&convertor, &opal_datatype_uint1, 1, address, true);
     bool is_device = convertor.flags & DEVICE_FLAGS;
     OBJ_DESTRUCT(&convertor);
     return is_device;
@@ -76,8 +85,7 @@ bool devices_ask(const void *address)
 void buffer_pack(const opal_datatype_t *type, size_t count, const void *buffer, struct iovec packed)
 {
     opal_convertor_t convertor;
-    OBJ_CONSTRUCT(&convertor, opal_convertor_t);
-    opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, type, count, buffer, 0, &convertor);
+    convertor_open(&convertor, type, count, buffer, true);
     opal_convertor_pack(&convertor, &packed, &(uint32_t){1}, &(size_t){packed.iov_len});
     OBJ_DESTRUCT(&convertor);
 }
@@ -85,8 +93,7 @@ void buffer_pack(const opal_datatype_t *type, size_t count, const void *buffer, 
 void buffer_unpack(const opal_datatype_t *type, size_t count, void *buffer, struct iovec packed)
 {
     opal_convertor_t convertor;
-    OBJ_CONSTRUCT(&convertor, opal_convertor_t);
-    opal_convertor_copy_and_prepare_for_recv(ompi_mpi_local_convertor, type, count, buffer, 0, &convertor);
+    convertor_open(&convertor, type, count, buffer, false);
     opal_convertor_unpack(&convertor, &packed, &(uint32_t){1}, &(size_t){packed.iov_len});
     OBJ_DESTRUCT(&convertor);
 }
@@ -125,11 +132,7 @@ bool gaps_open(struct gaps *gaps, const opal_datatype_t *type, size_t count, voi
 {
     gaps->packer = (struct btl_packer){count * type->size, pack, unpack};
     gaps->carry_start = gaps->carry_end = 0;
-    OBJ_CONSTRUCT(&gaps->convertor, opal_convertor_t);
-    if (is_source)
-        opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, type, count, buffer, 0, &gaps->convertor);
-    else
-        opal_convertor_copy_and_prepare_for_recv(ompi_mpi_local_convertor, type, count, buffer, 0, &gaps->convertor);
+    convertor_open(&gaps->convertor, type, count, buffer, is_source);
     if (!(gaps->convertor.flags & DEVICE_FLAGS))
         return true;
     gaps_close(gaps);

@@ -11,6 +11,10 @@ extern HIDDEN bool devices_exist;
 void devices_open(void);
 void devices_close(void);
 
+/* Prepares a convertor that packs a source, or unpacks into a buffer. OBJ_DESTRUCT closes it. */
+void convertor_open(opal_convertor_t *convertor, const opal_datatype_t *type, size_t count, const void *buffer,
+                    bool is_source);
+
 bool devices_ask(const void *address);
 
 static ALWAYS_INLINE bool is_on_device(const void *address)
@@ -27,8 +31,8 @@ struct gaps {
     size_t carry_start, carry_end;
 };
 
-/* Returns false, with nothing to close, for a GPU's memory: the library may pack on a thread that has no GPU context.
- */
+/* Returns false, with nothing to close, for a GPU's memory: the library may pack on a thread that has no
+ * GPU context. */
 bool gaps_open(struct gaps *gaps, const opal_datatype_t *type, size_t count, void *buffer, bool is_source);
 void gaps_close(struct gaps *gaps);
 

@@ -53,7 +53,7 @@ static ALWAYS_INLINE int progress_alone(void)
 
 /* Open MPI may let one thread make progress for all that wait, so this call must serve every context. It may also let
  * several in at once. We admit one at a time, because a callback on one context posts on another, and two of those
- * would deadlock. */
+ * would deadlock. Only the BTL's callbacks do, so a window's waits poll their own context without this gate. */
 static NOINLINE int progress_with_threads(void)
 {
     static atomic_bool is_taken;

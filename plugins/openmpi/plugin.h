@@ -37,10 +37,10 @@ struct plugin {
     atomic_uint round;               /* the number of progress calls so far */
     unsigned ids_held;               /* freed communicators whose ids the PML has not released yet */
     int output;                      /* the opal_output stream for our messages */
-    void (*before_progress)(void);   /* with threads, one that has long been blocked gives way to the others here */
+    void (*before_progress)(void);   /* with threads, a thread that has long been blocked naps here */
     void (*after_progress)(void);    /* with threads, the PML ends its requests here, outside the library's locks */
     void (*now_and_then)(void);      /* the PML's housekeeping, which follows one progress call in many */
-    void (*watch_stalls)(bool);      /* follows each, and is told of those; NULL unless stall_report is set */
+    void (*watch_stalls)(bool);      /* under stall_report, follows each call; true with `now_and_then` */
     void (*abort)(const char *text); /* ends the job by ob1's means, if ob1 has given us any */
 };
 

@@ -11,8 +11,8 @@ void reductions_mend(void);
 struct built_in {
     enum btl_type type;
     enum btl_op op;
-    size_t parts; /* of the library's elements in one of MPI's; 0 if the library has no such reduction */
-    bool is_exact;
+    size_t parts;  /* of the library's elements in one of MPI's; 0 if the library has no such reduction */
+    bool is_exact; /* the result does not depend on the order of the operands */
 };
 
 struct built_in built_in_for(const ompi_op_t *op, const ompi_datatype_t *type);

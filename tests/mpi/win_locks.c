@@ -100,6 +100,31 @@ static void hold_several(const struct window *window)
     }
 }
 
+/* Every rank names the locks of two windows in one order. Neighbours then use them in opposite orders. */
+static void hold_in_two_windows(const struct window *first)
+{
+    const struct ring *ring = &first->ring;
+    struct window second = window_open(*ring, first->flavor, sizeof(long));
+    const struct window *both[] = {first, &second};
+    for (int turn = 0; turn < TURNS; turn++) {
+        for (int i = 0; i < 2; i++)
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, both[i]->win);
+        for (int i = 0; i < 2; i++) {
+            const struct window *used = both[(i + ring->rank) % 2];
+            long next = read_long(used, 0, 0) + 1;
+            write_long(used, 0, 0, &next);
+            MPI_Win_flush(0, used->win);
+        }
+        for (int i = 0; i < 2; i++)
+            MPI_Win_unlock(0, both[i]->win);
+    }
+    for (int i = 0; i < 2; i++) {
+        window_meet(both[i]);
+        REQUIRE(ring->rank || *longs_of(both[i]) == TURNS * ring->ranks, "window %d has lost an update", i);
+    }
+    window_close(&second);
+}
+
 /* All ranks are inside one shared lock at the barrier. A lock that is not checked must leave no trace in it. */
 static void share_a_lock(const struct window *window)
 {
@@ -160,7 +185,8 @@ static void mix_in_epochs(const struct window *window)
 
 static void play_all(const struct window *window)
 {
-    void (*const scenes[])(const struct window *) = {exclude, hold_several, share_a_lock, mix_in_epochs};
+    void (*const scenes[])(const struct window *) = {exclude, hold_several, hold_in_two_windows, share_a_lock,
+                                                     mix_in_epochs};
     for (int i = 0; i < LENGTH(scenes); i++) {
         scenes[i](window);
         window_meet(window);

@@ -1,6 +1,6 @@
 /* Every predefined operation on every predefined type, by every call, against MPI_Reduce_local. Each trial has a slot
- * of its own in the window, so one epoch serves all of a type's. The bytes around and inside elements must not change.
- */
+ * of its own in the window, so one epoch serves all of a type's. The bytes around and inside elements must
+ * not change. */
 #include "elements.h"
 #include "win.h"
 #include <stdlib.h>

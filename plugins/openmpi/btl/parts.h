@@ -21,6 +21,7 @@ typedef struct mca_btl_base_endpoint_t {
     struct descriptor *parked; /* sends for which the library has had no room; see send.c */
     struct mca_btl_base_endpoint_t *prev_parker, *next_parker;
     atomic_uint parked_count; /* it counts one that is being posted too */
+    atomic_bool is_unparking; /* a thread is posting them, and a second one could overtake it */
     struct key_query *query;  /* or NULL */
 } peer_t;
 

@@ -163,15 +163,18 @@ static struct descriptor *unpark(peer_t *peer)
 /* A parked send that fails ends the job, as a lost peer does. */
 static void post_parked(peer_t *peer)
 {
+    if (atomic_exchange(&peer->is_unparking, true))
+        return;
     for (struct descriptor *descriptor; (descriptor = unpark(peer)); peer->parked_count--) {
         int status = post(descriptor, descriptor->tag, BTL_QUEUE);
         if (status == -ENOBUFS) {
             park(descriptor, true);
-            return;
+            break;
         }
         if (status < 0)
             plugin_abort(btl_last_error());
     }
+    peer->is_unparking = false;
 }
 
 /* Returns a peer that has parked sends, and makes it the last in turn; or NULL. */
@@ -229,7 +232,7 @@ static bool is_local(peer_t *peer)
 
 /* Says whether a send should go inline, and notes the send. On the local link a packet costs less than ob1's work for a
  * descriptor, so every send tries to, and sends pack only when credits run out. */
-static bool may_send_inline(peer_t *peer)
+static bool claim_inline_send(peer_t *peer)
 {
     if (is_local(peer))
         return true;
@@ -267,7 +270,7 @@ static int send_inline(mca_btl_base_module_t *btl, peer_t *peer, opal_convertor_
                        size_t header_size, size_t size, uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
                        mca_btl_base_descriptor_t **descriptor)
 {
-    if (may_send_inline(peer) && !LOAD(peer->parked_count) && header_size + size <= btl->btl_max_send_size &&
+    if (claim_inline_send(peer) && !LOAD(peer->parked_count) && header_size + size <= btl->btl_max_send_size &&
         (size == 0 || lies_in_place(convertor))) {
         struct iovec pieces[] = {{header, header_size}, {NULL, size}};
         if (size)

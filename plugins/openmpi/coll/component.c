@@ -42,12 +42,10 @@ static int enable(mca_coll_base_module_t *module, ompi_communicator_t *comm)
  * that we handed down would come back for ever. */
 static bool is_left_to_han(const ompi_communicator_t *comm)
 {
-    const int *theirs = NULL;
     if (OMPI_MAJOR_VERSION >= 5 || !ompi_group_have_remote_peers(comm->c_local_group))
         return false;
-    int index = mca_base_var_find("ompi", "coll", "han", "priority");
-    return index >= 0 && mca_base_var_get_value(index, (void *)&theirs, NULL, NULL) == OPAL_SUCCESS && theirs &&
-           *theirs > 0;
+    const int *theirs = params_foreign("coll", "han", "priority", &(bool){false});
+    return theirs && *theirs > 0;
 }
 
 static mca_coll_base_module_t *query_communicator(ompi_communicator_t *comm, int *offered)

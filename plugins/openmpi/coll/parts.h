@@ -19,7 +19,7 @@ typedef struct coll {
     void *room[8];                   /* `base` has grown at its end within the 5.0 series */
     mca_coll_base_comm_coll_t below; /* the communicator keeps these modules for as long as ours */
     btl_team *team;                  /* NULL until first needed */
-    unsigned calls_handed_down;      /* see coll_is_young */
+    unsigned calls_handed_down;      /* see coll_take_early_call */
     bool has_one_host, has_core_each;
 } coll_t;
 
@@ -44,8 +44,8 @@ static inline int coll_need_team(coll_t *coll, ompi_communicator_t *comm)
 }
 
 /* Setting up a team's shared memory costs as much as many small collectives. So a communicator's first few go below,
- * unless their result could depend on the way. Returns whether this one does. */
-static inline bool coll_is_young(coll_t *coll, size_t bytes, bool is_exact)
+ * unless their result could depend on the way. Counts this call, and returns whether it does. */
+static inline bool coll_take_early_call(coll_t *coll, size_t bytes, bool is_exact)
 {
     enum { YOUNG_CALLS = 8, YOUNG_BYTES = 1024 };
     if (OPAL_LIKELY(coll->calls_handed_down >= YOUNG_CALLS))
@@ -59,8 +59,8 @@ static inline int coll_code(int status)
     return OPAL_LIKELY(status == 0) ? OMPI_SUCCESS : opal_code(status);
 }
 
-/* operands.c. A program's buffer as the library sees it: where it lies, or a packed copy if it has gaps or is a GPU's.
- */
+/* operands.c. A program's buffer as the library sees it: where it lies, or a packed copy if it has gaps or is
+ * a GPU's. */
 struct staged {
     char *bytes;
     size_t size;

@@ -34,7 +34,7 @@ static bool take(coll_t *coll, struct reduction *reduction, ompi_op_t *op, ompi_
     *reduction = (struct reduction){built_in_for(op, type), {layout->size, combine, reduction}, op, type, NULL};
     return count && count <= INT_MAX && layout->size && (layout->flags & OPAL_DATATYPE_FLAG_NO_GAPS) &&
            layout->lb == 0 && layout->true_lb == 0 &&
-           !coll_is_young(coll, count * layout->size, reduction->built_in.is_exact);
+           !coll_take_early_call(coll, count * layout->size, reduction->built_in.is_exact);
 }
 
 static int begin(coll_t *coll, ompi_communicator_t *comm, struct reduction *reduction, size_t count)
@@ -47,8 +47,7 @@ static int begin(coll_t *coll, ompi_communicator_t *comm, struct reduction *redu
 
 static int end(struct reduction *reduction, int status)
 {
-    if (reduction->spare)
-        free(reduction->spare);
+    free(reduction->spare);
     return coll_code(status);
 }
 

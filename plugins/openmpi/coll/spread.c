@@ -15,7 +15,7 @@ static size_t bytes_of(int count, const ompi_datatype_t *type)
 static bool goes_below(coll_t *coll, size_t block, int blocks)
 {
     enum { LARGEST_STAGED = 8 << 20 };
-    return coll_is_young(coll, block, true) || block * (size_t)blocks > LARGEST_STAGED;
+    return coll_take_early_call(coll, block, true) || block * (size_t)blocks > LARGEST_STAGED;
 }
 
 static int begin(coll_t *coll, ompi_communicator_t *comm, struct sides *sides)
@@ -38,7 +38,7 @@ static int barrier(ompi_communicator_t *comm, mca_coll_base_module_t *module)
 {
     WAITS_IN("MPI_Barrier", comm);
     coll_t *coll = (coll_t *)module;
-    if (coll_is_young(coll, 0, true))
+    if (coll_take_early_call(coll, 0, true))
         return BELOW(barrier, comm);
     int code = coll_need_team(coll, comm);
     return code == OMPI_SUCCESS ? coll_code(btl_barrier(coll->team, BTL_BLOCKING)) : code;
@@ -146,7 +146,7 @@ static int allgatherv(const void *source, int source_count, ompi_datatype_t *sou
 {
     WAITS_IN("MPI_Allgatherv", comm);
     coll_t *coll = (coll_t *)module;
-    int ranks = ompi_comm_size(comm), own = ompi_comm_rank(comm), opened = 0, code = OMPI_SUCCESS, status = 0;
+    int ranks = ompi_comm_size(comm), own = ompi_comm_rank(comm), opened = 0, code = OMPI_SUCCESS;
     size_t total = 0;
     for (int rank = 0; rank < ranks; rank++)
         total += bytes_of(counts[rank], type);
@@ -166,9 +166,9 @@ static int allgatherv(const void *source, int source_count, ompi_datatype_t *sou
         list[opened] = (struct iovec){blocks[opened].result.bytes, blocks[opened].result.size};
     }
     if (code == OMPI_SUCCESS)
-        code = coll_code(status = btl_allgather_into(coll->team, blocks[own].source.bytes, list, BTL_BLOCKING));
+        code = coll_code(btl_allgather_into(coll->team, blocks[own].source.bytes, list, BTL_BLOCKING));
     while (opened-- > 0) {
-        if (code == OMPI_SUCCESS && status == 0)
+        if (code == OMPI_SUCCESS)
             sides_unpack(&blocks[opened]);
         sides_close(&blocks[opened]);
     }

@@ -5,8 +5,8 @@
 enum { PLAIN_FLAGS = OMPI_DATATYPE_FLAG_PREDEFINED | OPAL_DATATYPE_FLAG_NO_GAPS };
 
 /* Returns whether `count` elements at a target can take the short way, and then gives their offset and size. */
-static ALWAYS_INLINE bool is_plain(const struct window *window, const struct target *target, ptrdiff_t displacement,
-                                   int count, const ompi_datatype_t *type, struct btl_update *piece)
+static ALWAYS_INLINE bool locate_plain(const struct window *window, const struct target *target, ptrdiff_t displacement,
+                                       int count, const ompi_datatype_t *type, struct btl_update *piece)
 {
     piece->size = (uint64_t)count * type->super.size;
     return atomic_load_explicit(&target->epoch, memory_order_acquire) == LOAD(window->epoch) && !devices_exist &&
@@ -89,7 +89,7 @@ static int with_request(struct window *window, struct access access, ompi_reques
 #define TARGET .target = {NULL, target_count, target_type}, .rank = rank, .displacement = displacement
 
 #define IS_LIKE_TARGET(side) (side##_type == target_type && side##_count == target_count)
-#define IS_PLAIN(piece) is_plain(window, &window->targets[rank], displacement, target_count, target_type, &(piece))
+#define IS_PLAIN(piece) locate_plain(window, &window->targets[rank], displacement, target_count, target_type, &(piece))
 
 static int put(ORIGIN_PARAMETERS, TARGET_PARAMETERS, ompi_win_t *win)
 {

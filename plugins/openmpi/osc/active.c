@@ -32,7 +32,7 @@ static int await(struct window *window, const _Atomic uint32_t *counter, uint32_
     while (!has_reached(counter, needed) && status == 0) {
         if (++steps == BRIEF_STEPS)
             expect(window, ranks, true);
-        lane_step(window->ordered);
+        outlet_poll(window->ordered);
         /* A rank may leave in good order once its own part is done. */
         if (steps % BRIEF_STEPS == 0 && (status = check_ranks(window, ranks)) == -ESHUTDOWN && ranks.count > 1)
             status = 0;
@@ -78,7 +78,7 @@ static int fence(int assertions, ompi_win_t *win)
     WAITS_IN("MPI_Win_fence", comm);
     if (is_passive(window) || window->access == ACCESS_STARTED || window->posted.list)
         return MPI_ERR_RMA_SYNC;
-    int code = lanes_flush(window, EVERY_RANK, REACH_REMOTE), met = OMPI_SUCCESS;
+    int code = outlets_flush(window, EVERY_RANK, FLUSH_REMOTE), met = OMPI_SUCCESS;
     if (!(assertions & MPI_MODE_NOPRECEDE) || !(assertions & MPI_MODE_NOSUCCEED))
         met = comm->c_coll->coll_barrier(comm, comm->c_coll->coll_barrier_module);
     window->access = assertions & MPI_MODE_NOSUCCEED ? ACCESS_NONE : ACCESS_FENCED;
@@ -109,7 +109,7 @@ static int count_at(struct window *window, int rank, size_t offset)
 {
     static const uint32_t one = 1;
     const struct target *target = &window->targets[rank];
-    struct lane *lane = window->ordered;
+    struct outlet *outlet = window->ordered;
     struct btl_update update = {&one, NULL, card_of(window, rank)->control + offset, sizeof one};
     int status;
     /* Nothing is ever under way to such a target, so nothing has to come first. */
@@ -119,10 +119,10 @@ static int count_at(struct window *window, int rank, size_t offset)
         btl_latch_leave(target->latch);
         return OMPI_SUCCESS;
     }
-    RETRY(status, lane,
-          btl_accumulate(lane->context, target->endpoint, BTL_ADD, BTL_UINT32, &update, control_key(window, rank),
+    RETRY(status, outlet,
+          btl_accumulate(outlet->context, target->endpoint, BTL_ADD, BTL_UINT32, &update, control_key(window, rank),
                          BTL_MORE, NULL));
-    lane_note(lane, rank, true);
+    outlet_note(outlet, rank, true);
     return osc_code(status);
 }
 
@@ -169,7 +169,7 @@ static int complete(ompi_win_t *win)
         return MPI_ERR_RMA_SYNC;
     for (int i = 0; i < window->started.count; i++) {
         int rank = window->started.list[i];
-        int posted = await_post(window, rank), ordered = lanes_order(window, rank);
+        int posted = await_post(window, rank), ordered = outlets_order(window, rank);
         int counted = count_at(window, rank, offsetof(struct control, completes));
         code = code != OMPI_SUCCESS      ? code
                : posted != OMPI_SUCCESS  ? posted
@@ -202,7 +202,7 @@ static int test_for_origins(ompi_win_t *win, int *has_ended)
     struct window *window = window_of(win);
     if (!window->posted.list)
         return MPI_ERR_RMA_SYNC;
-    wait_step();
+    wait_poll();
     *has_ended = has_reached(&window->control->completes, window->completes_needed);
     return *has_ended ? wait_for_origins(win) : OMPI_SUCCESS;
 }

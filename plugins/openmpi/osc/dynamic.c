@@ -131,13 +131,13 @@ int dynamic_routine(void *place, const struct btl_call *call, void *data)
     return attachment ? 0 : -ERANGE;
 }
 
-int dynamic_find(struct window *window, struct lane *lane, int rank, uint64_t address, struct found_region *found)
+int dynamic_find(struct window *window, struct outlet *outlet, int rank, uint64_t address, struct found_region *found)
 {
     const struct target *target = &window->targets[rank];
     struct btl_completion done = {0};
     struct btl_call call = {
         card_of(window, rank)->control, sizeof(struct control), &address, sizeof address, found, answer_size()};
     int status;
-    RETRY(status, lane, btl_invoke(lane->context, target->endpoint, ROUTINE_FIND, &call, target->key, 0, &done));
-    return osc_code(status < 0 ? status : lane_wait(lane, &done));
+    RETRY(status, outlet, btl_invoke(outlet->context, target->endpoint, ROUTINE_FIND, &call, target->key, 0, &done));
+    return osc_code(status < 0 ? status : outlet_wait(outlet, &done));
 }

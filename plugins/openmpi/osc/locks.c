@@ -4,6 +4,8 @@
  * and asks again. */
 #include "parts.h"
 
+#include <utlist.h>
+
 enum { MOST_FETCHES = 32 };
 
 /* A reader that holds the lock may be waiting for another reader, which is queued behind a writer. MPI_Win_lock_all
@@ -16,19 +18,51 @@ struct request_for_lock {
     bool is_sent;
     size_t request_size, answer_size, fetch_count;
     struct iovec fetches[MOST_FETCHES];
-    pthread_t thread; /* the one that has asked for the lock */
+    struct window *window; /* set while it is among the `named` */
+    int rank;
+    pthread_t thread;
+    struct request_for_lock *prev, *next;
     union script {
         struct lock_step step;
         _Alignas(8) char bytes[LONGEST_SCRIPT];
     } request, answer;
 };
 
+/* The requests of MPI_Win_lock that have yet to be granted, in all windows. A thread has at most one. */
+static struct request_for_lock *named;
+static atomic_int named_count;
+static pthread_mutex_t naming = PTHREAD_MUTEX_INITIALIZER;
+
+static void name_request(struct window *window, int rank)
+{
+    struct request_for_lock *wanted = window->targets[rank].wanted;
+    wanted->window = window;
+    wanted->rank = rank;
+    wanted->thread = pthread_self();
+    pthread_mutex_lock(&naming);
+    DL_APPEND(named, wanted);
+    named_count++;
+    pthread_mutex_unlock(&naming);
+}
+
+void lock_forget_request(struct target *target)
+{
+    if (target->wanted && target->wanted->window) {
+        pthread_mutex_lock(&naming);
+        DL_DELETE(named, target->wanted);
+        named_count--;
+        pthread_mutex_unlock(&naming);
+    }
+    free(target->wanted);
+    target->wanted = NULL;
+}
+
 static void prepare(struct request_for_lock *wanted, enum lock_mode mode)
 {
     wanted->is_sent = false;
     wanted->request_size = wanted->answer_size = sizeof(struct lock_step);
     wanted->fetch_count = 0;
-    wanted->thread = pthread_self();
+    wanted->window = NULL;
     wanted->request.step = (struct lock_step){.mode = (uint8_t)mode, .enters = true};
 }
 
@@ -92,7 +126,7 @@ static void pause_for_turn(struct window *window, const struct target *target, u
     double pause = target->is_local ? 0 : (ahead - 1) * round_trip + waited / 16;
     double end = PMPI_Wtime() + (pause < LONGEST_PAUSE_SECONDS * ahead ? pause : LONGEST_PAUSE_SECONDS * ahead);
     do
-        lane_step(window->ordered);
+        outlet_poll(window->ordered);
     while (PMPI_Wtime() < end);
 }
 
@@ -105,7 +139,7 @@ static int obtain(struct window *window, int rank, struct request_for_lock *want
     double began_at = 0, sent_at = 0;
     int status;
     while (send_request(window, rank, wanted),
-           (status = lane_wait(window->ordered, &wanted->done)) == 0 && answer->ahead) {
+           (status = outlet_wait(window->ordered, &wanted->done)) == 0 && answer->ahead) {
         double now = PMPI_Wtime();
         if (!wanted->request.step.has_ticket)
             began_at = sent_at = now;
@@ -131,8 +165,7 @@ int lock_obtain(struct window *window, int rank)
     if (target->lock != LOCK_WANTED)
         return OMPI_SUCCESS;
     int code = obtain(window, rank, target->wanted);
-    free(target->wanted);
-    target->wanted = NULL;
+    lock_forget_request(target);
     return code;
 }
 
@@ -202,15 +235,15 @@ static ALWAYS_INLINE int settle_and_flush(struct window *window, int rank, enum 
         code = settle(window, 0, window->ranks, settling);
     else if (OPAL_UNLIKELY(LOAD(window->targets[rank].epoch) != LOAD(window->epoch)))
         code = settle(window, rank, rank + 1, settling);
-    int flushed = lanes_flush(window, rank, settling == SETTLE_FETCHES ? REACH_LOCAL : REACH_REMOTE);
+    int flushed = outlets_flush(window, rank, settling == SETTLE_FETCHES ? FLUSH_LOCAL : FLUSH_REMOTE);
     return code != OMPI_SUCCESS ? code : flushed;
 }
 
-/* Nobody waits for a release. The ordered lane keeps it ahead of our next request. */
+/* Nobody waits for a release. The ordered outlet keeps it ahead of our next request. */
 static int release(struct window *window, int rank)
 {
     struct target *target = &window->targets[rank];
-    struct lane *lane = window->ordered;
+    struct outlet *outlet = window->ordered;
     struct lock_step step = {.mode = (uint8_t)target->mode, .leaves = true};
     int status = 0;
     if (target->lock == LOCK_HELD && target->latch) {
@@ -218,9 +251,9 @@ static int release(struct window *window, int rank)
         target->control->lock.inside[target->mode]--;
         btl_latch_leave(target->latch);
     } else if (target->lock == LOCK_HELD) {
-        status = invoke(window, rank, (struct btl_call){.request = &step, .request_size = sizeof step}, &lane->local);
-        lane_note(lane, rank, true);
-        btl_push(lane->context);
+        status = invoke(window, rank, (struct btl_call){.request = &step, .request_size = sizeof step}, &outlet->local);
+        outlet_note(outlet, rank, true);
+        btl_push(outlet->context);
     }
     STORE(target->epoch, 0);
     STORE(target->lock, LOCK_NONE);
@@ -241,17 +274,28 @@ static int begin_passive(struct window *window)
     return window->access == ACCESS_NONE ? OMPI_SUCCESS : MPI_ERR_RMA_SYNC;
 }
 
-/* A thread gets its locks in the order in which it names them, which is how programs avoid deadlocks. */
-static int obtain_earlier(struct window *window, int rank)
+/* A thread gets its locks in the order in which it names them, which is how programs avoid deadlocks. Another thread
+ * may have entered the target, and be obtaining the lock for it. */
+static int obtain_earlier(void)
 {
-    int earlier = atomic_exchange(&window->latest_locked, rank), code = OMPI_SUCCESS;
-    struct target *target = &window->targets[earlier];
-    if (!LOAD(window->locks) || atomic_exchange(&target->is_busy, true))
-        return OMPI_SUCCESS;
-    if (target->lock == LOCK_WANTED && pthread_equal(target->wanted->thread, pthread_self()))
-        code = lock_obtain(window, earlier);
-    target_leave(target);
-    return code;
+    while (LOAD(named_count)) {
+        pthread_mutex_lock(&naming);
+        const struct request_for_lock *own = named;
+        while (own && !pthread_equal(own->thread, pthread_self()))
+            own = own->next;
+        bool has_entered = own && !atomic_exchange(&own->window->targets[own->rank].is_busy, true);
+        pthread_mutex_unlock(&naming);
+        if (!own)
+            break;
+        if (has_entered) {
+            struct target *target = &own->window->targets[own->rank];
+            int code = lock_obtain(own->window, own->rank);
+            target_leave(target);
+            return code;
+        }
+        wait_poll();
+    }
+    return OMPI_SUCCESS;
 }
 
 static int lock(int type, int rank, int assertions, ompi_win_t *win)
@@ -259,7 +303,7 @@ static int lock(int type, int rank, int assertions, ompi_win_t *win)
     struct window *window = window_of(win);
     struct target *target = &window->targets[rank];
     int code = begin_passive(window);
-    if (code != OMPI_SUCCESS || (code = obtain_earlier(window, rank)) != OMPI_SUCCESS)
+    if (code != OMPI_SUCCESS || (code = obtain_earlier()) != OMPI_SUCCESS)
         return code;
     target_enter(target);
     code = target->lock != LOCK_NONE ? MPI_ERR_RMA_SYNC
@@ -267,6 +311,8 @@ static int lock(int type, int rank, int assertions, ompi_win_t *win)
                                             !(assertions & MPI_MODE_NOCHECK));
     if (code == OMPI_SUCCESS)
         window->locks++;
+    if (code == OMPI_SUCCESS && target->lock == LOCK_WANTED)
+        name_request(window, rank);
     target_leave(target);
     return code;
 }

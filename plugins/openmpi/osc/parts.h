@@ -6,8 +6,10 @@
  *     strides.c                        datatypes of many small blocks
  *     active.c  requests.c             active epochs, and whether a target may be accessed; requests
  *     locks.c                          passive epochs
- *     steps.c  pieces.h                the ways in which one piece is carried out
- *     dynamic.c  actions.c  lanes.c    attached regions; operations on elements; targets, contexts and flushes
+ *     pieces.h  steps.c                the ways in which one piece is carried out
+ *     dynamic.c                        attached regions
+ *     actions.c  tickets.c             operations on elements; the lock itself
+ *     targets.c  outlets.c               reaching a rank; contexts and flushes
  *
  * A target's program never has to take part. What the library's puts, gets and accumulates cannot do is a routine that
  * the library runs there, in the background if need be, under the lock that covers all accumulates on that process. */
@@ -43,11 +45,12 @@ struct control {
 struct card {
     uint64_t base, size, control;
     int32_t unit, code;
+    uint64_t is_spread; /* it has asked for alloc_shared_noncontig */
     char keys[];
 };
 
 struct target {
-    _Atomic uint64_t epoch; /* equals the window's while an access needs no closer look */
+    _Atomic uint64_t epoch; /* equals the window's once it has been reached, admitted and locked */
     char *pointer;          /* to its memory, if we can load and store there */
     uint64_t base, size, unit;
     btl_endpoint *_Atomic endpoint; /* NULL until first needed, and so are the fields down to `is_local` */
@@ -70,11 +73,11 @@ struct target {
 };
 
 /* What a window has under way on one context. Times are values of `clock`, which each flush advances. */
-struct lane {
+struct outlet {
     btl_context *context;
     struct btl_completion local;  /* operations whose buffers are still in use */
     struct btl_completion checks; /* writes that the target may yet refuse */
-    struct lane *next;
+    struct outlet *next;
     _Atomic uint64_t clock;
     struct times {
         _Atomic uint64_t used, written, flushed;
@@ -91,8 +94,8 @@ struct window {
     ompi_osc_base_module_t module;
     _Atomic uint64_t epoch; /* it changes whenever access to all targets ends */
     struct target *targets;
-    struct lane *ordered; /* the lane of all accumulates, which keeps their order across threads */
-    struct lane *_Atomic lanes;
+    struct outlet *ordered; /* the outlet of all accumulates, which keeps their order across threads */
+    struct outlet *_Atomic outlets;
     atomic_uint requests; /* those that have yet to end */
     atomic_int error;     /* of a request, for the next synchronisation */
     ompi_communicator_t *comm;
@@ -103,13 +106,12 @@ struct window {
     opal_shmem_ds_t *segment; /* of a shared window */
 
     enum { ACCESS_NONE, ACCESS_FENCED, ACCESS_STARTED, ACCESS_LOCKED_ALL } _Atomic access;
-    bool checks_locks; /* under MPI_Win_lock_all */
-    atomic_int locks;  /* the targets that MPI_Win_lock has locked */
-    atomic_int latest_locked;
+    bool checks_locks;            /* under MPI_Win_lock_all */
+    atomic_int locks;             /* the targets that MPI_Win_lock has locked */
     struct ranks started, posted; /* `posted.list` is NULL outside an exposure epoch */
     uint32_t completes_needed;
 
-    pthread_mutex_t mutex; /* it guards additions to `lanes`, the end of ACCESS_FENCED, and attached regions */
+    pthread_mutex_t mutex; /* it guards additions to `outlets`, the end of ACCESS_FENCED, and attached regions */
     void *attached;        /* a search tree of those that do not overlap */
     struct attachment *overlapping;
 };
@@ -140,13 +142,19 @@ static inline const void *control_key(const struct window *window, int rank)
 }
 
 /* Repeats a call of the library's while it has no room. */
-#define RETRY(status, lane, call)                         \
+#define RETRY(status, outlet, call)                       \
     while (OPAL_UNLIKELY(((status) = (call)) == -EAGAIN)) \
-    lane_step(lane)
+    outlet_poll(outlet)
 
 /* Unless it says otherwise, a function that returns an int returns one of MPI's or Open MPI's codes. */
 
-/* lanes.c */
+/* targets.c. Finds a target's endpoint and maps its memory, unless that has been done. */
+int target_reach(struct window *window, int rank);
+/* These bracket the use of a target's epoch, which may wait for its lock. */
+void target_enter(struct target *target);
+void target_leave(struct target *target);
+
+/* outlets.c */
 int osc_failure(int status);
 
 static ALWAYS_INLINE int osc_code(int status)
@@ -154,40 +162,34 @@ static ALWAYS_INLINE int osc_code(int status)
     return OPAL_LIKELY(status == 0) ? OMPI_SUCCESS : osc_failure(status);
 }
 
-/* Finds a target's endpoint and maps its memory, unless that has been done. */
-int target_reach(struct window *window, int rank);
-/* These bracket the use of a target's epoch, which may wait for its lock. */
-void target_enter(struct target *target);
-void target_leave(struct target *target);
-
-/* Returns the window's lane on a context, or NULL if there is no memory. */
-struct lane *lane_on(struct window *window, btl_context *context);
-void lanes_free(struct window *window);
-/* Makes progress for a caller that waits for something of the lane's. */
-void lane_step(struct lane *lane);
+/* Returns the window's outlet on a context, or NULL if there is no memory. */
+struct outlet *outlet_on(struct window *window, btl_context *context);
+void outlets_free(struct window *window);
+/* Makes progress for a caller that waits for something of the outlet's. */
+void outlet_poll(struct outlet *outlet);
 /* Sends what is packed, and waits. Returns the completion's status. */
-int lane_wait(struct lane *lane, const struct btl_completion *completion);
+int outlet_wait(struct outlet *outlet, const struct btl_completion *completion);
 
 enum { EVERY_RANK = -1 };
-enum reach { REACH_LOCAL, REACH_REMOTE };
+enum flush_kind { FLUSH_LOCAL, FLUSH_REMOTE };
 
 /* Completes the operations of every thread. */
-int lanes_flush(struct window *window, int rank, enum reach reach);
-/* Completes them locally, and has what the ordered lane posts next take effect after them. */
-int lanes_order(struct window *window, int rank);
+int outlets_flush(struct window *window, int rank, enum flush_kind kind);
+/* Completes them locally, and has what the ordered outlet posts next take effect after them. */
+int outlets_order(struct window *window, int rank);
 /* Makes progress now and then, for a program that polls with calls that never have to wait. */
 void osc_tick(void);
 
-void lane_stamp(struct lane *lane, int rank, bool writes);
+void outlet_stamp(struct outlet *outlet, int rank, bool writes);
 
 /* Call it after posting an operation. `writes` says that its own completion does not show it to be over. */
-static ALWAYS_INLINE void lane_note(struct lane *lane, int rank, bool writes)
+static ALWAYS_INLINE void outlet_note(struct outlet *outlet, int rank, bool writes)
 {
     /* The clock is read last, so a flush that begins later sees the time that we have seen. */
     uint64_t noted =
-        atomic_load_explicit(writes ? &lane->of[rank].written : &lane->of[rank].used, memory_order_acquire);
-    if (OPAL_UNLIKELY(noted != LOAD(lane->clock)))
-        lane_stamp(lane, rank, writes);
+        atomic_load_explicit(writes ? &outlet->of[rank].written : &outlet->of[rank].used, memory_order_acquire);
+    if (OPAL_UNLIKELY(noted != LOAD(outlet->clock)))
+        outlet_stamp(outlet, rank, writes);
 }
 
 /* actions.c. What an access does to each element. */
@@ -252,7 +254,7 @@ struct found_region {
 };
 
 /* Asks a target for the region that holds `address`. */
-int dynamic_find(struct window *window, struct lane *lane, int rank, uint64_t address, struct found_region *found);
+int dynamic_find(struct window *window, struct outlet *outlet, int rank, uint64_t address, struct found_region *found);
 
 /* steps.c. One access of the program's on its way to a target. */
 struct route {
@@ -260,8 +262,8 @@ struct route {
     struct target *target;
     int rank;
     const struct action *action;
-    struct lane *lane;
-    struct btl_completion *completion; /* a request's, or the lane's `local` */
+    struct outlet *outlet;
+    struct btl_completion *completion; /* a request's, or the outlet's `local` */
     const void *key;                   /* under which the library's own calls carry it out, or NULL for steps */
 };
 
@@ -282,17 +284,19 @@ void steps_open(void);
 size_t step_write(char *to, size_t room, const struct action *action, const struct btl_update *piece);
 /* Carries out a piece by routines. */
 int steps_post(const struct route *route, struct btl_update piece);
-/* The most bytes that the next call takes. */
+/* The most bytes of operands that one call of steps_post_blocks takes. */
 size_t steps_room(void);
 /* Does steps_post for blocks from `address` on, to a target that is open. */
 int steps_post_blocks(const struct route *route, uint64_t address, struct blocks blocks, const void *operands,
                       void *result);
-/* Does the lock's part of a step. The caller holds the target's latch. */
+
+/* tickets.c. Does the lock's part of a step. The caller holds the target's latch. */
 void lock_take_step(struct lock *lock, struct lock_step *step);
 
 /* locks.c */
 void locks_fill(ompi_osc_base_module_t *module);
-/* The caller of these four has entered the target. The first has it wanted, if MPI_Win_lock_all calls for that. */
+void lock_forget_request(struct target *target);
+/* The caller of these four has entered the target. The first asks for its lock, at its first use under lock-all. */
 int lock_want_for_all(struct window *window, int rank);
 /* Whether the lock is wanted, and its request has yet to leave. */
 bool lock_may_defer(const struct target *target);
@@ -306,10 +310,10 @@ void active_fill(ompi_osc_base_module_t *module);
 /* Fails unless an epoch allows access to the target, which the caller has entered. Its lock may still be wanted. */
 int epoch_admit(struct window *window, int rank);
 
-/* requests.c. A request is made before its access, joins a lane if anything has to be posted, and is handed over with
- * the access's code. */
+/* requests.c. A request is made before its access, joins an outlet if anything has to be posted, and is handed over
+ * with the access's code. */
 struct request *request_for(struct window *window);
-struct btl_completion *request_join(struct request *request, struct lane *lane);
+struct btl_completion *request_join(struct request *request, struct outlet *outlet);
 int request_hand_over(struct request *request, int code, ompi_request_t **handle);
 
 /* Blocks of a side that start a stride apart, the first at an offset. */
@@ -342,7 +346,7 @@ static inline size_t side_size(struct side side)
 }
 
 /* strides.c. Whether an access has many small blocks that are evenly spaced, and if so how the target's lie. */
-bool strides_suit(const struct action *action, const struct access *access, size_t size, struct grid *grid);
+bool strides_find(const struct action *action, const struct access *access, size_t size, struct grid *grid);
 int strides_post(const struct route *route, const struct access *access, uint64_t address, size_t size,
                  struct grid grid);
 

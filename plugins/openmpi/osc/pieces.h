@@ -2,14 +2,14 @@
 #pragma once
 #include "parts.h"
 
-/* Chooses the lane, and returns false if there is no memory for it. */
+/* Chooses the outlet, and returns false if there is no memory for it. */
 static ALWAYS_INLINE bool route_begin(struct route *route, struct window *window, int rank, const struct action *action)
 {
-    struct lane *lane = OPAL_LIKELY(plugin.only_context) || action->kind != ACTION_COPY
-                            ? window->ordered
-                            : lane_on(window, btl_context_current(plugin.module));
-    *route = (struct route){window, &window->targets[rank], rank, action, lane, lane ? &lane->local : NULL, NULL};
-    return lane;
+    struct outlet *outlet = OPAL_LIKELY(plugin.only_context) || action->kind != ACTION_COPY
+                                ? window->ordered
+                                : outlet_on(window, btl_context_current(plugin.module));
+    *route = (struct route){window, &window->targets[rank], rank, action, outlet, outlet ? &outlet->local : NULL, NULL};
+    return outlet;
 }
 
 /* Call it once the target has been reached. */
@@ -31,9 +31,9 @@ static ALWAYS_INLINE unsigned route_flags(const struct route *route)
 /* Tells the next flush of what was posted, unless that is over already. */
 static ALWAYS_INLINE void route_end(const struct route *route, bool fetches)
 {
-    bool is_plain = route->completion == &route->lane->local;
+    bool is_plain = route->completion == &route->outlet->local;
     if (route->target->path != PATH_HERE)
-        lane_note(route->lane, route->rank, !fetches || !is_plain);
+        outlet_note(route->outlet, route->rank, !fetches || !is_plain);
 }
 
 static ALWAYS_INLINE void copy_near(void *to, const void *from, size_t size)
@@ -51,21 +51,21 @@ static ALWAYS_INLINE int piece_post(const struct route *route, const struct btl_
 {
     const struct action *action = route->action;
     const struct target *target = route->target;
-    btl_context *context = route->lane->context;
+    btl_context *context = route->outlet->context;
     btl_endpoint *endpoint = LOAD(target->endpoint);
     int status;
     if (OPAL_UNLIKELY(!route->key))
         return steps_post(route, *piece);
     if (action->kind == ACTION_BUILT_IN)
-        RETRY(status, route->lane,
+        RETRY(status, route->outlet,
               btl_accumulate(context, endpoint, action->own_op, action->own_type, piece, route->key, route_flags(route),
                              route->completion));
     else if (piece->source)
-        RETRY(status, route->lane,
+        RETRY(status, route->outlet,
               btl_put(context, endpoint, piece->source, piece->size, piece->address, route->key, route_flags(route),
                       route->completion));
     else
-        RETRY(status, route->lane,
+        RETRY(status, route->outlet,
               btl_get(context, endpoint, piece->result, piece->size, piece->address, route->key, 0, route->completion));
     return osc_code(status);
 }

@@ -20,23 +20,23 @@ struct request *request_for(struct window *window)
     return request;
 }
 
-/* `bytes.data` is the lane, once the request has one. */
-struct btl_completion *request_join(struct request *request, struct lane *lane)
+/* `bytes.data` is the outlet, once the request has one. */
+struct btl_completion *request_join(struct request *request, struct outlet *outlet)
 {
     ((struct window *)request->transfer.buffer)->requests++;
-    request->bytes.data = lane;
+    request->bytes.data = outlet;
     request->base.req_status = ompi_status_empty;
     request_begin(request, on_end);
-    btl_hold(lane->context, &request->completion);
+    btl_hold(outlet->context, &request->completion);
     return &request->completion;
 }
 
 int request_hand_over(struct request *request, int code, ompi_request_t **handle)
 {
-    struct lane *lane = request->bytes.data;
-    bool is_given = lane && code == OMPI_SUCCESS;
-    if (lane)
-        btl_release(lane->context, &request->completion);
+    struct outlet *outlet = request->bytes.data;
+    bool is_given = outlet && code == OMPI_SUCCESS;
+    if (outlet)
+        btl_release(outlet->context, &request->completion);
     *handle = is_given ? &request->base : code == OMPI_SUCCESS ? &ompi_request_empty : MPI_REQUEST_NULL;
     if (!is_given)
         request_release(request);

@@ -126,27 +126,6 @@ static int run_in_window(struct window *window, const struct btl_call *call, siz
     return status;
 }
 
-static uint32_t count_ahead(uint32_t ticket, uint32_t entered)
-{
-    return (int32_t)(ticket - entered) > 0 ? ticket - entered : 0;
-}
-
-/* `inside` alone keeps writers apart from all others, and the tickets only decide who comes first. */
-void lock_take_step(struct lock *lock, struct lock_step *step)
-{
-    if (!step->has_ticket) {
-        memcpy(step->ticket, lock->asked, sizeof step->ticket);
-        lock->asked[step->mode]++;
-    }
-    step->has_ticket = true;
-    step->ahead = 0;
-    for (unsigned mode = step->mode == MODE_SHARED ? MODE_EXCLUSIVE : MODE_SHARED; mode < MODES; mode++)
-        step->ahead +=
-            lock->inside[mode] + (step->is_impatient ? 0 : count_ahead(step->ticket[mode], lock->entered[mode]));
-    lock->entered[step->mode] += !step->ahead;
-    lock->inside[step->mode] += !step->ahead;
-}
-
 /* An origin that maps the control sends no steps with it, since they could run only in the owner. */
 static int epoch_routine(void *place, const struct btl_call *call, void *data)
 {
@@ -203,10 +182,10 @@ static int post_script(const struct route *route, const struct btl_update *piece
     if (!is_dynamic)
         find_range(piece->address, blocks, &call.address, &call.size);
     int status;
-    RETRY(status, route->lane,
-          btl_invoke(route->lane->context, target->endpoint, is_dynamic ? ROUTINE_EPOCH : ROUTINE_STEPS, &call,
+    RETRY(status, route->outlet,
+          btl_invoke(route->outlet->context, target->endpoint, is_dynamic ? ROUTINE_EPOCH : ROUTINE_STEPS, &call,
                      target->key, is_checked ? 0 : route_flags(route),
-                     is_checked ? &route->lane->checks : route->completion));
+                     is_checked ? &route->outlet->checks : route->completion));
     return osc_code(status);
 }
 

@@ -27,7 +27,7 @@ static bool find_grid(struct side side, struct grid *grid)
     return grid->block * entry->count == type->size;
 }
 
-bool strides_suit(const struct action *action, const struct access *access, size_t size, struct grid *grid)
+bool strides_find(const struct action *action, const struct access *access, size_t size, struct grid *grid)
 {
     if ((access->result.type && !is_contiguous(access->result)) || action->size != action->span)
         return false;

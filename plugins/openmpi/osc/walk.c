@@ -1,5 +1,5 @@
 /* An access of any shape. The datatypes of its sides are walked in step, and each stretch that is contiguous in all of
- * them is a piece. So nothing is packed, and memory is bounded. */
+ * them is a piece. Only a GPU's buffers, and results with a gap inside an element, are copied, a stretch at a time. */
 #include "pieces.h"
 
 enum { BLOCKS = 64, BATCH = 256, STAGED_BYTES = 64 << 10 };
@@ -19,15 +19,9 @@ struct walk {
     struct btl_update batch[BATCH];
 };
 
-static void convertor_open(opal_convertor_t *convertor, struct side side, bool is_source)
+static void side_open(opal_convertor_t *convertor, struct side side, bool is_source)
 {
-    OBJ_CONSTRUCT(convertor, opal_convertor_t);
-    if (is_source)
-        opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, &side.type->super, (size_t)side.count,
-                                                 side.buffer, 0, convertor);
-    else
-        opal_convertor_copy_and_prepare_for_recv(ompi_mpi_local_convertor, &side.type->super, (size_t)side.count,
-                                                 side.buffer, 0, convertor);
+    convertor_open(convertor, &side.type->super, (size_t)side.count, side.buffer, is_source);
 }
 
 static void cursor_open(struct cursor *cursor, struct side side)
@@ -35,7 +29,7 @@ static void cursor_open(struct cursor *cursor, struct side side)
     cursor->at = cursor->end = side.type ? cursor->blocks : NULL;
     cursor->has_convertor = side.type && !ompi_datatype_is_contiguous_memory_layout(side.type, side.count);
     if (cursor->has_convertor)
-        convertor_open(&cursor->convertor, side, true);
+        side_open(&cursor->convertor, side, true);
     else if (side.type)
         *cursor->end++ = (struct iovec){side_start(side), side_size(side)};
 }
@@ -76,7 +70,7 @@ static ALWAYS_INLINE void *cursor_take(struct cursor *cursor, size_t size)
 static int post_batch(struct walk *walk)
 {
     const struct route *route = &walk->route;
-    btl_context *context = route->lane->context;
+    btl_context *context = route->outlet->context;
     btl_endpoint *endpoint = route->target->endpoint;
     const void *key = route->key;
     size_t count = walk->count;
@@ -85,7 +79,7 @@ static int post_batch(struct walk *walk)
     if (count <= 1)
         return count ? piece_post(route, walk->batch) : OMPI_SUCCESS;
     if (route->action->kind == ACTION_BUILT_IN) {
-        RETRY(status, route->lane,
+        RETRY(status, route->outlet,
               btl_accumulatev(context, endpoint, route->action->own_op, route->action->own_type, walk->batch, count,
                               key, route_flags(route), route->completion));
         return osc_code(status);
@@ -96,7 +90,7 @@ static int post_batch(struct walk *walk)
         const struct btl_update *piece = &walk->batch[i];
         pieces[i] = (struct btl_piece){writes ? (void *)piece->source : piece->result, piece->address, piece->size};
     }
-    RETRY(status, route->lane,
+    RETRY(status, route->outlet,
           writes ? btl_putv(context, endpoint, pieces, count, key, BTL_LOCAL, route->completion)
                  : btl_getv(context, endpoint, pieces, count, key, 0, route->completion));
     return osc_code(status);
@@ -194,8 +188,8 @@ static int walk_staged(struct walk *walk, const struct access *access, size_t si
     int code = OMPI_SUCCESS;
     if (!stage)
         return MPI_ERR_NO_MEM;
-    convertor_open(&origin, access->origin.type ? access->origin : access->result, true);
-    convertor_open(&result, access->result.type ? access->result : access->origin, false);
+    side_open(&origin, access->origin.type ? access->origin : access->result, true);
+    side_open(&result, access->result.type ? access->result : access->origin, false);
     for (size_t step = 1; size && step && code == OMPI_SUCCESS; size -= step) {
         step = size < most ? size : most;
         step = access->origin.type ? convert(&origin, true, packed, step) : step;
@@ -204,8 +198,8 @@ static int walk_staged(struct walk *walk, const struct access *access, size_t si
             buffer_unpack(&element->super, count, stage[1], (struct iovec){packed, step});
         code = walk_on(walk, (struct side){stage[1], (int)count, access->origin.type ? element : NULL},
                        (struct side){stage[2], (int)count, access->result.type ? element : NULL}, step);
-        lane_note(route->lane, route->rank, true);
-        int flushed = lanes_flush(route->window, route->rank, REACH_REMOTE);
+        outlet_note(route->outlet, route->rank, true);
+        int flushed = outlets_flush(route->window, route->rank, FLUSH_REMOTE);
         code = code != OMPI_SUCCESS ? code : flushed;
         if (access->result.type && code == OMPI_SUCCESS) {
             buffer_pack(&element->super, count, stage[2], (struct iovec){packed, step});
@@ -262,7 +256,7 @@ static int look_up_key(struct route *route, const struct access *access, uint64_
 {
     const opal_datatype_t *type = &access->target.type->super;
     ptrdiff_t last = (access->target.count - 1) * (type->ub - type->lb);
-    int code = dynamic_find(route->window, route->lane, route->rank,
+    int code = dynamic_find(route->window, route->outlet, route->rank,
                             address + (uint64_t)(type->true_lb + (last < 0 ? last : 0)), found);
     if (code == OMPI_SUCCESS && address + (uint64_t)(type->true_ub + (last > 0 ? last : 0)) <= found->end)
         route->key = found->key;
@@ -298,7 +292,7 @@ int walk_access(struct window *window, const struct access *access, struct reque
                      side_is_on_device(access->result);
     struct grid grid;
     struct found_region found;
-    bool has_strides = !is_staged && strides_suit(action, access, size, &grid);
+    bool has_strides = !is_staged && strides_find(action, access, size, &grid);
     bool looks_up = !has_strides && is_worth_lookup(&walk.route, access, size);
     if ((code = admit(&walk.route, !request && !is_staged && !has_strides && !looks_up)) != OMPI_SUCCESS)
         return code;
@@ -308,7 +302,7 @@ int walk_access(struct window *window, const struct access *access, struct reque
     if (looks_up && (code = look_up_key(&walk.route, access, address, &found)) != OMPI_SUCCESS)
         return code;
     if (request && walk.route.target->path != PATH_HERE)
-        walk.route.completion = request_join(request, walk.route.lane);
+        walk.route.completion = request_join(request, walk.route.outlet);
     if (has_strides)
         return finish(&walk.route, access->result.type, strides_post(&walk.route, access, address, size, grid));
     walk.count = 0;
@@ -344,7 +338,7 @@ int walk_compare_swap(struct window *window, const struct access *access, const 
         return finish(&route, true, code);
     code = finish(&route, true, steps_post(&route, piece));
     if (is_staged) {
-        int flushed = lanes_flush(window, access->rank, REACH_LOCAL);
+        int flushed = outlets_flush(window, access->rank, FLUSH_LOCAL);
         code = code != OMPI_SUCCESS ? code : flushed;
     }
     if (is_staged && code == OMPI_SUCCESS)

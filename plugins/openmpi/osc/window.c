@@ -17,9 +17,9 @@ static void destroy(struct window *window)
         btl_deregister(window->control_region);
     dynamic_free(window);
     shared_free(window);
-    lanes_free(window);
+    outlets_free(window);
     for (int rank = 0; window->targets && rank < window->ranks; rank++)
-        free(window->targets[rank].wanted);
+        lock_forget_request(&window->targets[rank]);
     free(window->started.list);
     free(window->posted.list);
     free(window->targets);
@@ -35,7 +35,7 @@ static int free_window(ompi_win_t *win)
     struct window *window = window_of(win);
     if (plugin.module) {
         WAITS_IN("MPI_Win_free", window->comm);
-        lanes_flush(window, EVERY_RANK, REACH_REMOTE);
+        outlets_flush(window, EVERY_RANK, FLUSH_REMOTE);
         if (!plugin_is_ending())
             window->comm->c_coll->coll_barrier(window->comm, window->comm->c_coll->coll_barrier_module);
     }
@@ -93,7 +93,8 @@ static int register_data(struct window *window, void *base, size_t size)
                         DATA_ACCESS | BTL_REVOCABLE, &window->data_region);
 }
 
-/* A dynamic window's data region is its control again. No peer maps that one, so its routines run in the owner. */
+/* A dynamic window registers its control a second time, as its data region. Peers cannot map that region, so the
+ * routines under its key run in the owner. */
 static int open_regions(struct window *window, void **base, size_t size)
 {
     struct card *card = card_of(window, window->rank);
@@ -140,12 +141,12 @@ static int set_up(struct window *window, void **base, size_t size, int unit, opa
     if (window->flavor == MPI_WIN_FLAVOR_SHARED) {
         bool is_spread = false;
         opal_info_get_bool(info, "alloc_shared_noncontig", &is_spread, &(int){0});
-        card->control = is_spread;
+        card->is_spread = is_spread;
         int code = exchange_cards(window);
         if (code != OMPI_SUCCESS)
             return code;
         for (int rank = 0; rank < window->ranks; rank++)
-            is_spread &= card_of(window, rank)->control != 0;
+            is_spread &= card_of(window, rank)->is_spread != 0;
         card->code = shared_allocate(window, !is_spread, base);
     }
     if (card->code == OMPI_SUCCESS)
@@ -181,7 +182,7 @@ int window_create(ompi_win_t *win, void **base, size_t size, int unit, ompi_comm
     locks_fill(&window->module);
     window->targets = calloc((size_t)window->ranks, sizeof *window->targets);
     window->cards = calloc((size_t)window->ranks, card_size());
-    window->ordered = lane_on(window, plugin.tagged);
+    window->ordered = outlet_on(window, plugin.tagged);
     /* Unlike a duplicate, a communicator that is made from the group runs none of the program's attribute callbacks. */
     int code = window->targets && window->cards && window->ordered
                    ? ompi_comm_create(comm, comm->c_local_group, &window->comm)

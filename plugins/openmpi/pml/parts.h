@@ -1,7 +1,8 @@
 /* The parts of the PML, which carries each MPI message as one tagged message. A file uses only the rows below its own:
  *     component.c
  *     send.c  receive.c
- *     request.c  comm.c  wait.c  explain.c
+ *     wait.c  explain.c
+ *     request.c  comm.c
  *     retire.c  threads.c */
 #pragma once
 #include "../buffers.h"
@@ -90,8 +91,8 @@ struct waiter {
 /* Counted only with threads, and loosely. */
 extern HIDDEN atomic_uint requests_begun;
 
-/* Whether the thread should go on polling for itself. Once it should not, it is resting. */
-bool waiter_may_poll(struct waiter *waiter);
+/* Moves a wait on, and returns whether the thread should still poll for itself. Once it should not, it is resting. */
+bool waiter_advance(struct waiter *waiter);
 /* Says that a resting thread enters one of Open MPI's own waits, and that it has come back. */
 void waiter_sleep(struct waiter *waiter);
 void waiter_wake(struct waiter *waiter);
@@ -149,9 +150,6 @@ int request_free(ompi_request_t **request);
 bool bytes_suit_library(const opal_datatype_t *type, size_t count, const void *start);
 /* Has the library pack or unpack a request's bytes, and returns whether it can. */
 bool bytes_open_gaps(struct request *request, bool is_source);
-/* Copies a transfer's bytes into or out of `bytes`. */
-void bytes_pack(const struct transfer *transfer, const struct bytes *bytes);
-void bytes_unpack(const struct transfer *transfer, const struct bytes *bytes, size_t size);
 void bytes_free(struct bytes *bytes);
 /* Returns MPI's error class for a status of the library's. */
 int error_class(int status);
@@ -235,6 +233,6 @@ static ALWAYS_INLINE void request_end_in_progress(struct request *request)
 void waits_install(void);
 void waits_remove(void);
 /* Makes progress for a caller that waits, and has pushed. */
-void wait_step(void);
+void wait_poll(void);
 /* Waits for one of our own requests, frees it, and returns its error class. `status` may be NULL. */
 int wait_and_free(ompi_request_t *request, ompi_status_public_t *status);

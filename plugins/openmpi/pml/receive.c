@@ -55,7 +55,8 @@ static ALWAYS_INLINE void take_result(struct request *request, int error)
         count_taken(request->transfer.comm);
     if (OPAL_UNLIKELY(request->bytes.copy)) {
         if (status->_ucount && request->bytes.copy != COPY_GAPS)
-            bytes_unpack(&request->transfer, &request->bytes, status->_ucount);
+            buffer_unpack(&request->transfer.type->super, request->transfer.count, request->transfer.buffer,
+                          (struct iovec){request->bytes.data, status->_ucount});
         bytes_free(&request->bytes);
     }
 }
@@ -136,7 +137,7 @@ static int receive_blocking(void *buffer, size_t count, ompi_datatype_t *type, i
     if (result == 0) {
         WAITS_IN("MPI_Recv");
         while (!btl_done(&done))
-            wait_step();
+            wait_poll();
         result = done.status;
     }
     if (OPAL_LIKELY(has_taken_message(result)))
@@ -219,9 +220,9 @@ static int claim_blocking(int rank, int tag, ompi_communicator_t *comm, ompi_mes
     WAITS_IN("MPI_Probe", comm, .is_probe = true, .source = rank, .tag = tag);
     btl_push(plugin.tagged);
     while ((code = look(&transfer, &found, handle, status)) == MPI_SUCCESS && !found) {
-        if (!plugin.only_context && !waiter_may_poll(&waiter))
+        if (!plugin.only_context && !waiter_advance(&waiter))
             waiter_nap(&waiter);
-        wait_step();
+        wait_poll();
     }
     return code;
 }

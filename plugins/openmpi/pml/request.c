@@ -92,16 +92,6 @@ bool bytes_open_gaps(struct request *request, bool is_source)
     return true;
 }
 
-void bytes_pack(const struct transfer *transfer, const struct bytes *bytes)
-{
-    buffer_pack(&transfer->type->super, transfer->count, transfer->buffer, (struct iovec){bytes->data, bytes->size});
-}
-
-void bytes_unpack(const struct transfer *transfer, const struct bytes *bytes, size_t size)
-{
-    buffer_unpack(&transfer->type->super, transfer->count, transfer->buffer, (struct iovec){bytes->data, size});
-}
-
 void bytes_free(struct bytes *bytes)
 {
     if (bytes->copy == COPY_GAPS)

@@ -4,9 +4,7 @@
  * It would match on the next one with that id. So a rank that has freed a communicator drops whatever comes under its
  * id, and the members add up, along a binary tree, how many more messages they have sent than taken. Once all have
  * freed it and the sum is zero, the root lets them release the id. In a correct program that takes one small active
- * message up and one down each edge, and nobody waits for them.
- *
- * Once retire_begin has returned, only the thread that is making progress frees a record. */
+ * message up and one down each edge, and nobody waits for them. */
 #include "../peers.h"
 #include "parts.h"
 
@@ -33,6 +31,7 @@ struct retirement {
     unsigned holders;                     /* this rank and its children's subtrees, while each has not freed it */
     size_t unreceived;                    /* the part of the sum that the parent has not been told */
     bool is_freed, has_reported, is_released;
+    bool is_tended; /* `tend` is using it without the mutex, so a note on another thread must not free it */
     UT_hash_handle hh;
     struct retirement *prev, *next; /* in the ring `freed` */
 };
@@ -83,7 +82,7 @@ static struct outbox release(struct retirement *record, const btl_endpoint *info
     for (int i = 0; i < NEIGHBOURS && !record->is_released; i++)
         outbox.to[i] = record->neighbours[i] == informant ? NULL : record->neighbours[i];
     record->is_released = true;
-    if (!record->is_freed)
+    if (!record->is_freed || record->is_tended)
         return outbox;
     HASH_DEL(by_id, record);
     CDL_DELETE(freed, record);
@@ -149,8 +148,10 @@ static struct retirement *next_in_turn(void)
 {
     pthread_mutex_lock(&mutex);
     struct retirement *record = freed;
-    if (record)
+    if (record) {
+        record->is_tended = true;
         freed = record->next;
+    }
     pthread_mutex_unlock(&mutex);
     return record;
 }
@@ -169,6 +170,7 @@ static void tend(void)
     btl_endpoint *lost = lost_neighbour(record);
     size_t dropped = drop_messages(record->id);
     pthread_mutex_lock(&mutex);
+    record->is_tended = false;
     record->unreceived -= dropped;
     struct outbox outbox = lost ? release(record, lost) : settle(record);
     pthread_mutex_unlock(&mutex);

@@ -2,7 +2,6 @@
 #include "parts.h"
 
 #include <ompi/mca/pml/base/pml_base_bsend.h>
-#include <time.h>
 
 static unsigned eager_flags;
 
@@ -72,7 +71,8 @@ static int find_or_copy(struct request *request)
     if (!bytes->data && (!is_buffered || !(bytes->data = mca_pml_base_bsend_request_alloc_buf(bytes->size))))
         return is_buffered ? MPI_ERR_BUFFER : MPI_ERR_NO_MEM;
     bytes->copy = is_buffered ? COPY_BSEND : COPY_MALLOC;
-    bytes_pack(&request->transfer, bytes);
+    buffer_pack(&request->transfer.type->super, request->transfer.count, request->transfer.buffer,
+                (struct iovec){bytes->data, bytes->size});
     return MPI_SUCCESS;
 }
 

@@ -35,7 +35,7 @@ static int64_t now_ns(void)
     return now.tv_sec * SECOND_NS + now.tv_nsec;
 }
 
-bool waiter_may_poll(struct waiter *waiter)
+bool waiter_advance(struct waiter *waiter)
 {
     if (waiter->state == WAITER_NEW) {
         waiter->began_at = now_ns();
@@ -49,7 +49,7 @@ bool waiter_may_poll(struct waiter *waiter)
 }
 
 /* Whether, since this waiter last asked, a request has begun or there has been a progress call besides its own one. */
-static bool others_are_busy(struct waiter *waiter)
+static bool take_others_activity(struct waiter *waiter)
 {
     unsigned round = LOAD(plugin.round), begun = LOAD(requests_begun);
     bool are_busy = round - waiter->round > 1 || begun != waiter->requests_begun;
@@ -71,7 +71,7 @@ static bool plan_nap(int64_t began_at, struct timespec *end)
 void waiter_nap(struct waiter *waiter)
 {
     struct timespec end;
-    if (!others_are_busy(waiter))
+    if (!take_others_activity(waiter))
         return;
     if (plan_nap(waiter->began_at, &end))
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL);
@@ -87,7 +87,7 @@ void sleepers_give_way(void)
     if (has_woken_sleeper)
         sched_yield();
     has_woken_sleeper = false;
-    if (!own_sleeper || !others_are_busy(own_sleeper))
+    if (!own_sleeper || !take_others_activity(own_sleeper))
         return;
     pthread_mutex_lock(&mutex);
     bool naps = plan_nap(sleepers->began_at, &end);

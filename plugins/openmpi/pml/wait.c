@@ -9,7 +9,7 @@ enum { TURNS_OF_OURS = 32 };
 
 static ompi_request_fns_t theirs;
 
-void wait_step(void)
+void wait_poll(void)
 {
     static atomic_uint turns; /* it outlasts a wait, or a run of short ones would starve the others */
     STORE(turns, LOAD(turns) + 1);
@@ -22,9 +22,9 @@ void wait_step(void)
 /* Returns false, in place of a step, once the rest of the wait is for Open MPI's own function. */
 static ALWAYS_INLINE bool take_step(struct waiter *waiter)
 {
-    bool polls = plugin.only_context || waiter_may_poll(waiter);
+    bool polls = plugin.only_context || waiter_advance(waiter);
     if (polls)
-        wait_step();
+        wait_poll();
     else if (waiter->state == WAITER_RESTING)
         waiter_sleep(waiter);
     return polls;
@@ -155,8 +155,8 @@ static int wait_some(size_t count, ompi_request_t **list, int *ended, int *indic
     return end_wait(&waiter, theirs.req_wait_some(count, list, ended, indices, statuses));
 }
 
-/* A test polls as a wait does. What the library has done may let a nonblocking collective go on, so that gets a turn.
- */
+/* A test polls as a wait does. What the library has done may let a nonblocking collective go on, so that gets
+ * a turn. */
 static ALWAYS_INLINE void test_step(void)
 {
     static unsigned turns;

@@ -1,5 +1,5 @@
-/* Open MPI's installed ompi/op/op.h includes this header, which it does not install. Only an inline function that the
- * plugin never calls uses the macro. */
+/* Open MPI's installed ompi/op/op.h includes this header, which it does not install. ompi_op_reduce uses the macro
+ * to call a Fortran program's reduction. */
 #pragma once
 
 #define OMPI_INT_2_FINT(value) ((MPI_Fint)(value))
