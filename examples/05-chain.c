@@ -1,5 +1,5 @@
-/* A collective that the library lacks, built as a chain: a prefix sum, which leaves each rank the sum of its own values
- * and those of all the ranks before it. Run it alone, or as `mpirun -n 4 ./05-chain`. */
+/* A collective of your own, built as a chain: a prefix sum like btl_scan's, which leaves each rank the sum of its own
+ * values and those of all the ranks before it. Run it alone, or as `mpirun -n 4 ./05-chain`. */
 #include <btl/collective.h>
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Sends and receives that match by sender and tag, as MPI's do.
  *
  * A message that arrives before its receive waits. A large one stays at its sender until the receive says where it
- * should land, so it is never copied.
+ * should land, so the receiver needs no room for it meanwhile.
  *
  * Run it alone or under a launcher: each rank sends to the next one in a ring. */
 #include <btl/btl.h>

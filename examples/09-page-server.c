@@ -311,7 +311,7 @@ static int run_client(const char *address, long wanted, long deadline_ms)
         btl_close(module);
         /* A deadline that is too short for a busy host or a slow link would have us connect again for ever. */
         if (done == done_before && 2 * deadline_ms <= PATIENCE_MS)
-            deadline_ms *= 2;
+            deadline_ms = 2 * deadline_ms + 1;
     }
     printf("read %ld pages\n", wanted * MOST_PAGES);
     return 0;

@@ -8,8 +8,8 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct btlshmem_context *contexts;
 
 /* A context of the library's has its own connections, which pays only for threads that reach other hosts. Sharing the
- * job's is always correct, so we also do that once the library has no more. We never make a private one, because the
- * background thread must be able to send what it has packed. */
+ * job's is always correct, so we also do that once the library has no more. None is private, so that other
+ * threads' waits can serve it. */
 int context_create(shmem_team_t team, const int *members, int size, long options, shmem_ctx_t *ctx)
 {
     if (options & ~(SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE | SHMEM_CTX_NOSTORE) || !(*ctx = malloc(sizeof **ctx)))

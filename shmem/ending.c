@@ -99,7 +99,7 @@ static bool meet(int64_t deadline)
     return all_came;
 }
 
-/* A launcher takes the job's status from the caller, and would kill that if a follower ended with a failure. */
+/* A follower exits with 0 under a launcher, which would otherwise kill the caller of shmem_global_exit. */
 static int followers_status(void)
 {
     return strncmp(runtime.info.launcher, "pmi", 3) == 0 ? 0 : news_status;
@@ -127,6 +127,7 @@ static void *run_herald(void *unused)
     _exit(followers_status());
 }
 
+/* A PE that ends here may not have left its launcher, which would then make up a status of its own for the job. */
 static void *limit_herald(void *unused)
 {
     sleep_ms(PARTING_MS);

@@ -71,7 +71,7 @@ struct view {
     char *variables; /* end to end; NULL for this PE, whose variables are where they are */
 };
 
-/* It stands at the start of each heap. */
+/* The header at the start of each PE's heap. */
 struct heap_head {
     atomic_int may_sleep; /* a thread of the PE waits for a word; whoever stores to the PE clears this and wakes it */
 };

@@ -10,7 +10,7 @@ struct listing {
     size_t count;
 };
 
-/* The PEs of any other team or active set lie a stride apart. */
+/* A team with no name goes by its first two PEs. Only a split of an irregular SHMEM_TEAM_SHARED has no one stride. */
 static void print_team(FILE *stream, const btl_team *team)
 {
     const char *name = team_name(team);

@@ -17,6 +17,11 @@ static void check_passes(void)
 
 #define RUN_CHECK(arguments) RUN_RANKS(check_passes, BARE_PROCESS, .seconds = 150, .data = (arguments))
 
+RANKS_TEST(unit_check, takes_the_address_of_many_receivers, BARE_PROCESS, .seconds = 90)
+{
+    CHECK_CONTAINS(SHELL(0, "BTL_RECEIVERS=48 " BTL_CHECK "-n 2 --seconds 0"), " 0 failed\n");
+}
+
 Test(check, passes)
 {
     RUN_CHECK("-n 3 --seconds 0 --seed 1");
@@ -82,6 +87,7 @@ RANKS_TEST(unit_check, reports_a_failure_too, BARE_PROCESS, .seconds = 90, .with
 {
     CHECK_CONTAINS(report_of(1, "SHIM_PROFILE=efa SHIM_FLIP_MESSAGE=10 " WITH_SHIM, ""), "\nfirst wrong operation");
     CHECK_CONTAINS(report_of(1, "", "-p nonesuch"), "# Results\nerror: ");
+    CHECK(!*report_of(1, "BTL_ROOT=127.0.0.1:9 BTL_RANK=1 BTL_SIZE=2 BTL_JOB_TIMEOUT=10ms", "-p nonesuch"));
     const char *report = report_of(1, "BTL_JOB_KEY=sesame$(printf %0300d 0)", "-n 1");
     CHECK(strstr(report, "parameter job_key accepts") && !strstr(report, "sesame"));
     CHECK_CONTAINS(SHELL(1, BTL_CHECK "-n 1 --report /nowhere/report"), "cannot write /nowhere/report");

@@ -22,12 +22,12 @@ static void keep_flapping(int index)
     while (!finished && !on_host(0, "ss -Htn state established sport != :%d and dport != :%d", ROOT_PORT, ROOT_PORT))
         usleep(50000);
     for (unsigned flap = 0; !finished; flap++) {
-        void (*set)(int, const char *, bool) = next_random(&random) % 2 ? set_link : set_cable;
-        int host = (int)(next_random(&random) % 2);
+        void (*set)(int, const char *, bool) = splitmix64(&random) % 2 ? set_link : set_cable;
+        int host = (int)(splitmix64(&random) % 2);
         const char *nic = flap % 2 ? "eth1" : "eth0";
-        usleep(next_random(&random) % LONGEST_PAUSE_US);
+        usleep(splitmix64(&random) % LONGEST_PAUSE_US);
         set(host, nic, false);
-        usleep(next_random(&random) % LONGEST_OUTAGE_US);
+        usleep(splitmix64(&random) % LONGEST_OUTAGE_US);
         set(host, nic, true);
     }
 }

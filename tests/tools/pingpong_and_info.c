@@ -237,6 +237,7 @@ RANKS_TEST(unit_info, lists_parameters_and_stray_variables, BARE_PROCESS)
         CHECK_CONTAINS(output, "1234");
         CHECK_CONTAINS(output, "BTL_CREDTIS");
     }
+    CHECK_CONTAINS(SHELL(0, INFO "-p sockets --params"), "provider = sockets\n");
 }
 
 RANKS_TEST(unit_info, has_help_and_explains_bad_input, BARE_PROCESS)

@@ -10,8 +10,8 @@ static atomic_int resets;
 
 static void keep_resetting(int index)
 {
-    for (uint64_t seed = index; resets < RESETS; usleep(next_random(&seed) % LONGEST_PAUSE_US))
-        resets += reset_connections((int)(next_random(&seed) % HOSTS)) > 0;
+    for (uint64_t seed = index; resets < RESETS; usleep(splitmix64(&seed) % LONGEST_PAUSE_US))
+        resets += reset_connections((int)(splitmix64(&seed) % HOSTS)) > 0;
 }
 
 HOSTS_TEST(slow_check, passes_through_a_hundred_resets, NETWORK(.hosts = HOSTS), .ranks = HOSTS, .start = START_BARE,

@@ -36,6 +36,13 @@ RUN_TEST(gives_each_rank_its_place_and_the_arguments)
     check_output(SHELL(0, RUN "-np 2 echo -h"), "-h\n-h\n");
 }
 
+/* The shell becomes btl_run, and so hands it a child that is none of the job's. */
+RUN_TEST(spares_its_callers_children_whatever_a_rank_exits_with)
+{
+    check_output(SHELL(0, "sh -c '(sleep 1; echo spared) & exec \"$@\"' sh " RUN "-n 1 sh -c 'exit 125' 2>&- | cat"),
+                 "spared\n");
+}
+
 RUN_TEST(gives_the_input_to_rank_0)
 {
     check_output(SHELL(0, "echo text | " RUN "-n 3 sh -c 'sleep 0.$((!PMI_RANK)); sed s/^/$PMI_RANK:/'"), "0:text\n");

@@ -11,7 +11,7 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
-enum { MAX_THREADS = 16, MAX_ADDRESS = 1024, PATIENCE_SECONDS = 60 };
+enum { MAX_THREADS = 16, PATIENCE_SECONDS = 60 };
 
 /* The guide's first eight promises, in its order, and the layers built on them. */
 enum promise {
@@ -68,7 +68,7 @@ struct card {
     } regions[REGIONS];
     uint64_t slice_size;
     uint64_t address_size;
-    unsigned char address[MAX_ADDRESS];
+    unsigned char address[BTL_MAX_ADDRESS_SIZE];
 };
 
 /* A stretch of one rank's memory. */

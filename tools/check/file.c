@@ -133,9 +133,22 @@ void file_begin(void)
     fputs("\n# Results\n", file);
 }
 
-/* A job that cannot start is worth a report too. The complaint about a bad value quotes it. */
+static bool launcher_names_another_rank(void)
+{
+    static const char *const variables[] = {"PMIX_RANK", "PMI_RANK", "BTL_RANK"};
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *rank = getenv(variables[i]);
+        if (rank && strtol(rank, NULL, 10) > 0)
+            return true;
+    }
+    return false;
+}
+
+/* A job that cannot start is worth a report too, from the one process that would have been rank 0. */
 static void on_failure(const char *text)
 {
+    if (!run.info.module && launcher_names_another_rank())
+        return;
     file_begin();
     if (file)
         fprintf(file, "error: %s\n", text);

@@ -13,7 +13,7 @@ static const char usage[] =
     "Checks the library's promises on a provider, with a random mix of every operation between all processes.\n"
     "Run it under mpirun, mpiexec or srun to check a cluster. By itself it starts processes on this host.\n"
     "\n"
-    "  -p, --provider NAME  the libfabric provider; by default the library chooses\n"
+    "  -p, --provider NAME  the libfabric provider; with none, peers on one host take the local link\n"
     "  -n, --procs N        how many processes to start when there is no launcher (2)\n"
     "      --seconds S      how long to go on; there is always one whole round (5)\n"
     "      --seed N         repeats the operations of an earlier run, though not their timing (from the clock)\n"

@@ -79,3 +79,11 @@ void json_field(const char *name, const char *value)
     if (value)
         putchar('"');
 }
+
+void json_begin(const char *const fields[][2])
+{
+    for (size_t i = 0; fields[i][0]; i++) {
+        putchar(i ? ',' : '{');
+        json_field(fields[i][0], fields[i][1]);
+    }
+}

@@ -18,3 +18,5 @@ int tool_choice(const char *option, const char *text, const char *const *words);
 
 /* Prints "name":"value", or null for NULL. */
 void json_field(const char *name, const char *value);
+/* Opens an object, and prints its first fields: pairs of a name and a value, up to a NULL name. */
+void json_begin(const char *const fields[][2]);

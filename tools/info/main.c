@@ -65,14 +65,11 @@ static void print_provider(const struct btl_provider *provider, void *any_chosen
 {
     *(bool *)any_chosen |= provider->chosen;
     if (json) {
-        const char *const fields[][2] = {{"provider", provider->name},
-                                         {"domain", provider->domain},
-                                         {"fabric", provider->fabric},
-                                         {"refusal", provider->refusal}};
-        for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
-            putchar(i ? ',' : '{');
-            json_field(fields[i][0], fields[i][1]);
-        }
+        json_begin((const char *const[][2]){{"provider", provider->name},
+                                            {"domain", provider->domain},
+                                            {"fabric", provider->fabric},
+                                            {"refusal", provider->refusal},
+                                            {0}});
         printf(",\"chosen\":%s", provider->chosen ? "true" : "false");
     } else {
         printf("%s on %s (%s)%s\n", provider->name, provider->domain, provider->fabric,
@@ -90,26 +87,22 @@ static void print_provider(const struct btl_provider *provider, void *any_chosen
 }
 
 /* An attempt to open gives the library's own reason. */
-static void explain_absence(const struct btl_options *options)
+static void explain_absence(void)
 {
     btl_module *module;
-    int status = btl_open(options, &module);
+    int status = btl_open(NULL, &module);
     fflush(stdout);
     fprintf(stderr, "btl_info: %s\n", status < 0 ? btl_last_error() : "no provider fits");
     if (status == 0)
         btl_close(module);
 }
 
-static int list_providers(const char *provider)
+static int list_providers(void)
 {
-    char setting[300];
     bool any_chosen = false;
-    snprintf(setting, sizeof setting, "provider=%s", provider ? provider : "");
-    struct btl_options options = {.size = sizeof options,
-                                  .params = (const char *const[]){provider ? setting : NULL, NULL}};
-    tool_check(btl_list_providers(&options, print_provider, &any_chosen));
+    tool_check(btl_list_providers(NULL, print_provider, &any_chosen));
     if (!any_chosen)
-        explain_absence(&options);
+        explain_absence();
     return !any_chosen;
 }
 
@@ -126,15 +119,12 @@ static int list_params(void)
                    param.help, param.accepts, *param.preset ? param.preset : "empty");
             continue;
         }
-        const char *const fields[][2] = {{"name", param.name},
-                                         {"value", status < 0 ? NULL : param.value},
-                                         {"default", param.preset},
-                                         {"accepts", param.accepts},
-                                         {"help", param.help}};
-        for (size_t field = 0; field < sizeof fields / sizeof *fields; field++) {
-            putchar(field ? ',' : '{');
-            json_field(fields[field][0], fields[field][1]);
-        }
+        json_begin((const char *const[][2]){{"name", param.name},
+                                            {"value", status < 0 ? NULL : param.value},
+                                            {"default", param.preset},
+                                            {"accepts", param.accepts},
+                                            {"help", param.help},
+                                            {0}});
         puts("}");
     }
     return failed;
@@ -158,8 +148,7 @@ static void list_strays(void)
         if (strncmp(variable, "BTL_", 4) != 0 || names_a_param(variable))
             continue;
         if (json) {
-            putchar('{');
-            json_field("unknown_variable", variable);
+            json_begin((const char *const[][2]){{"unknown_variable", variable}, {0}});
             puts("}");
         } else {
             printf("%s is set, but matches no parameter\n", variable);
@@ -173,7 +162,6 @@ int main(int argc, char **argv)
         {"provider", required_argument, NULL, 'p'}, {"params", no_argument, NULL, 'P'},
         {"json", no_argument, NULL, 'j'},           {"version", no_argument, NULL, 'V'},
         {"help", no_argument, NULL, 'h'},           {0}};
-    const char *provider = NULL;
     bool params = false;
     opterr = 0;
     for (int option; (option = getopt_long(argc, argv, "p:h", options, NULL)) != -1;) {
@@ -183,13 +171,14 @@ int main(int argc, char **argv)
             return fputs(usage, stdout) < 0;
         if (option == '?')
             tool_refuse_option(argv);
-        provider = option == 'p' ? optarg : provider;
+        if (option == 'p')
+            setenv("BTL_PROVIDER", optarg, 1);
         params |= option == 'P';
         json |= option == 'j';
     }
     if (optind < argc)
         tool_misuse("%s is not an option", argv[optind]);
-    int status = params ? list_params() : list_providers(provider);
+    int status = params ? list_params() : list_providers();
     list_strays();
     return status;
 }

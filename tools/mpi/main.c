@@ -93,7 +93,7 @@ static void refuse_other_mpi(const char *program)
     }
 }
 
-/* It is done here and not by mpirun's options, because some builds of mpirun overwrite the component path. */
+/* Components are selected through each rank's environment, because some builds of mpirun overwrite the path. */
 static void select_components(void)
 {
     const char *variable = "OMPI_MCA_mca_base_component_path", *others = getenv(variable);

@@ -10,14 +10,11 @@ static const char *const state_names[] = {[BTL_RAIL_UNPROVEN] = "unproven",
 
 static void print_object(const struct btl_rail *rail)
 {
-    const char *const fields[][2] = {{"nic", rail->nic},
-                                     {"address", rail->address},
-                                     {"peer_address", rail->peer_address},
-                                     {"state", state_names[rail->state]}};
-    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
-        putchar(i ? ',' : '{');
-        json_field(fields[i][0], fields[i][1]);
-    }
+    json_begin((const char *const[][2]){{"nic", rail->nic},
+                                        {"address", rail->address},
+                                        {"peer_address", rail->peer_address},
+                                        {"state", state_names[rail->state]},
+                                        {0}});
     printf(",\"rdma_bytes\":%" PRIu64 "}", rail->bytes);
 }
 

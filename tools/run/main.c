@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -114,12 +115,18 @@ int main(int argc, char **argv)
     job.front = getpid();
     block_signals(&job);
     must(prctl(PR_SET_CHILD_SUBREAPER, 1), "prctl");
+    /* A rank can exit with any status, so that of the supervisor does not tell whether it has failed itself. */
+    bool *has_finished = mmap(NULL, sizeof *has_finished, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    must(has_finished == MAP_FAILED ? -1 : 0, "mmap");
     pid_t supervisor = must(fork(), "fork");
-    if (supervisor == 0)
-        return supervise(&job);
+    if (supervisor == 0) {
+        int status = supervise(&job);
+        *has_finished = true;
+        return status;
+    }
 
     int ending = await_supervisor(&job, supervisor);
-    if (WIFEXITED(ending) && WEXITSTATUS(ending) != STATUS_OWN_FAILURE)
+    if (WIFEXITED(ending) && *has_finished)
         return WEXITSTATUS(ending);
     /* We do this only when the supervisor could not, because a shell may have given us children of its own. */
     kill_descendants();
