@@ -87,7 +87,8 @@ void note_signal_handlers(void);
     X(hangs) X(threads_hangs) X(truncation) X(turkish) X(typed_messages) X(unmapping) X(waits) X(windows) \
     X(win_absent) X(win_bounded) X(win_checker) X(win_checker_cut) X(win_checker_resets) \
     X(win_churn) X(win_devices) X(win_errors) X(win_fairness) X(win_fences) X(win_flushes) X(win_hints) X(win_layouts) \
-    X(win_left) X(win_local_flushes) X(win_locks) X(win_loss_in_flush) X(win_loss_in_lock) X(win_loss_in_start) \
+    X(win_left) X(win_local_flushes) X(win_locks) X(win_long_arrays) \
+    X(win_loss_in_flush) X(win_loss_in_lock) X(win_loss_in_start) \
     X(win_loss_in_wait) X(win_many) X(win_modes) X(win_parts) X(win_posts) X(win_ranges) X(win_regions) X(win_shared) \
     X(win_short_epochs) X(win_spawn) X(win_stopped) X(win_threads) X(win_types)
 // clang-format on

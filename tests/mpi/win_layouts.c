@@ -159,6 +159,48 @@ static long peak_kib(void)
     return usage.ru_maxrss;
 }
 
+enum { LONG_COUNT = 9000, ROW = 100, ROW_STRIDE = 150 };
+
+struct pair {
+    double value;
+    int index, gap;
+};
+
+/* Pairs and rows, each more than an origin applies under one hold of the target's lock. */
+static void accumulate_long_arrays(const struct window *window)
+{
+    const struct ring *ring = &window->ring;
+    struct pair *own = (struct pair *)window->memory, *pairs = allocate(LONG_COUNT * sizeof *pairs);
+    long *longs = longs_of(window), *addends = (long *)pairs;
+    MPI_Aint start = window->starts[ring->right];
+    MPI_Datatype rows;
+    for (int i = 0; i < LONG_COUNT; i++)
+        own[i] = (struct pair){i % 3, 5, -1}, pairs[i] = (struct pair){1, i % 11, -2};
+    epoch_begin(window, BY_FENCE);
+    MPI_Accumulate(pairs, LONG_COUNT - 1, MPI_DOUBLE_INT, ring->right, start, LONG_COUNT - 1, MPI_DOUBLE_INT,
+                   MPI_MAXLOC, window->win);
+    epoch_end(window, BY_FENCE);
+    for (int i = 0; i < LONG_COUNT; i++) {
+        bool loses = i < LONG_COUNT - 1 && (i % 3 == 0 || (i % 3 == 1 && i % 11 < 5));
+        REQUIRE(own[i].value == (loses ? 1 : i % 3) && own[i].index == (loses ? i % 11 : 5) && own[i].gap == -1,
+                "pair %d is %g, %d and %d", i, own[i].value, own[i].index, own[i].gap);
+    }
+
+    enum { LONGS = 2 * LONG_COUNT, ROWS = LONGS / ROW_STRIDE };
+    MPI_Type_vector(ROWS, ROW, ROW_STRIDE, MPI_LONG, &rows);
+    MPI_Type_commit(&rows);
+    for (int i = 0; i < LONGS; i++)
+        longs[i] = 1, addends[i] = i;
+    epoch_begin(window, BY_FENCE);
+    MPI_Accumulate(addends, ROWS * ROW, MPI_LONG, ring->right, start, 1, rows, MPI_SUM, window->win);
+    epoch_end(window, BY_FENCE);
+    for (int i = 0; i < LONGS; i++)
+        REQUIRE(longs[i] == 1 + (i % ROW_STRIDE < ROW ? i / ROW_STRIDE * ROW + i % ROW_STRIDE : 0), "long %d is %ld", i,
+                longs[i]);
+    MPI_Type_free(&rows);
+    free(pairs);
+}
+
 /* A packed copy of the data would take 64 MiB. */
 void test_win_bounded(void)
 {
@@ -191,4 +233,9 @@ void test_win_bounded(void)
     MPI_Type_free(&type);
     window_close(&window);
     free(buffer);
+}
+
+void test_win_long_arrays(void)
+{
+    on_each_flavor(world, LONG_COUNT * sizeof(struct pair), accumulate_long_arrays);
 }

@@ -95,7 +95,7 @@ try_all_windows() {
     for place in 'local 1' 'local 2' 'local 5' 'shm 2' 'tcp 1' 'tcp 3' 'apart 2' 'apart 4' 'apart 5 uneven'; do
         try_windows_at "$place" win_parts win_shared win_hints win_many win_left
         try_windows_at "$place" win_modes win_flushes win_fences win_posts
-        try_windows_at "$place" win_types win_layouts
+        try_windows_at "$place" win_types win_layouts win_long_arrays
         try_windows_at "$place" win_locks win_fairness
         try_windows_at "$place" win_errors win_ranges win_regions win_churn
         try_windows_at "$place" win_checker

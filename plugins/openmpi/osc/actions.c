@@ -82,7 +82,7 @@ static void copy_elements(const struct action *action, struct row to, struct row
     }
 }
 
-static void combine(const struct action *action, void *place, const void *operands, size_t count)
+void action_combine(const struct action *action, void *place, const void *operands, size_t count)
 {
     ompi_op_reduce(ops[action->op], (void *)operands, place, count, type_with(action->element));
 }
@@ -99,7 +99,7 @@ static void apply_staged(const struct action *action, struct row places, const c
         copy_elements(action, given, (struct row){(char *)operands + at * action->span, action->span}, some);
         if (action->op != OMPI_OP_BASE_FORTRAN_REPLACE) {
             copy_elements(action, values, to, some);
-            combine(action, values.start, given.start, some);
+            action_combine(action, values.start, given.start, some);
         }
         copy_elements(action, to, action->op == OMPI_OP_BASE_FORTRAN_REPLACE ? given : values, some);
     }
@@ -119,7 +119,7 @@ static void apply(const struct action *action, char *place, const char *operands
     } else if (action->op == OMPI_OP_BASE_FORTRAN_REPLACE && !action->has_gaps) {
         memmove(place, operands, size);
     } else if (!action->has_gaps && !(((uintptr_t)place | (uintptr_t)operands) & (alignment - 1))) {
-        combine(action, place, operands, size / action->size);
+        action_combine(action, place, operands, size / action->size);
     } else {
         apply_staged(action, (struct row){place, action->span}, operands, size / action->span);
     }

@@ -121,6 +121,12 @@ extern HIDDEN struct osc_limits {
     size_t key_size, call_size;
 } osc_limits;
 
+/* A target's path is known once it has been reached. */
+static inline bool target_is_here(const struct target *target)
+{
+    return target->endpoint && target->path == PATH_HERE;
+}
+
 static ALWAYS_INLINE struct window *window_of(const ompi_win_t *win)
 {
     return (struct window *)win->w_osc_module;
@@ -207,6 +213,8 @@ enum { OP_COMPARE_SWAP = OMPI_OP_BASE_FORTRAN_OP_MAX, OPS };
 extern HIDDEN struct action actions[OPS][OMPI_DATATYPE_MPI_MAX_PREDEFINED], action_put, action_get;
 
 void actions_open(void);
+/* Applies an operation that combines to aligned arrays, as they lie in memory. It touches no gap. */
+void action_combine(const struct action *action, void *place, const void *operands, size_t count);
 
 /* `size` bytes in blocks that start a stride apart. Operands and results stand end to end. */
 struct blocks {
@@ -256,6 +264,12 @@ struct found_region {
 /* Asks a target for the region that holds `address`. */
 int dynamic_find(struct window *window, struct outlet *outlet, int rank, uint64_t address, struct found_region *found);
 
+struct side {
+    void *buffer;
+    int count;
+    ompi_datatype_t *type; /* NULL if the access has no such side */
+};
+
 /* steps.c. One access of the program's on its way to a target. */
 struct route {
     struct window *window;
@@ -268,6 +282,8 @@ struct route {
 };
 
 enum { LONGEST_SCRIPT = 4 << 10 };
+/* The bytes that we apply through a pointer under one hold of the latch. */
+enum { HERE_SHARE = 64 << 10 };
 
 /* The head of a request for ROUTINE_EPOCH, and of its answer if `enters`. Steps and their results follow. */
 struct lock_step {
@@ -280,12 +296,14 @@ struct lock_step {
 };
 
 void steps_open(void);
+/* Does action_combine at a target with PATH_HERE. */
+void steps_combine_here(const struct route *route, uint64_t address, struct side operands);
 /* Writes the step for a piece, and returns its size; or 0 if it needs more than `room`. */
 size_t step_write(char *to, size_t room, const struct action *action, const struct btl_update *piece);
 /* Carries out a piece by routines. */
 int steps_post(const struct route *route, struct btl_update piece);
 /* The most bytes of operands that one call of steps_post_blocks takes. */
-size_t steps_room(void);
+size_t steps_room(const struct target *target);
 /* Does steps_post for blocks from `address` on, to a target that is open. */
 int steps_post_blocks(const struct route *route, uint64_t address, struct blocks blocks, const void *operands,
                       void *result);
@@ -322,12 +340,6 @@ struct grid {
     size_t block;
 };
 
-struct side {
-    void *buffer;
-    int count;
-    ompi_datatype_t *type; /* NULL if the access has no such side */
-};
-
 struct access {
     struct side origin, result, target; /* the target has no buffer */
     int rank;
@@ -345,8 +357,8 @@ static inline size_t side_size(struct side side)
     return side.type ? (size_t)side.count * side.type->super.size : 0;
 }
 
-/* strides.c. Whether an access has many small blocks that are evenly spaced, and if so how the target's lie. */
-bool strides_find(const struct action *action, const struct access *access, size_t size, struct grid *grid);
+/* strides.c. Whether an access has many evenly spaced blocks that suit one step, and if so how the target's lie. */
+bool strides_find(const struct route *route, const struct access *access, size_t size, struct grid *grid);
 int strides_post(const struct route *route, const struct access *access, uint64_t address, size_t size,
                  struct grid grid);
 

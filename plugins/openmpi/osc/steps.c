@@ -2,8 +2,6 @@
  * whether they are in range, or because they travel with the request for a lock. A script is a list of steps. */
 #include "pieces.h"
 
-enum { HERE_SHARE = 64 << 10 }; /* the bytes that are applied under one hold of the library's lock */
-
 /* Its operands follow, padded to 8. */
 struct step {
     uint64_t address;
@@ -165,6 +163,18 @@ static int apply_here(const struct route *route, const struct btl_update *piece,
     return OMPI_SUCCESS;
 }
 
+void steps_combine_here(const struct route *route, uint64_t address, struct side operands)
+{
+    const struct target *target = route->target;
+    size_t extent = (size_t)operands.type->super.ub, most = HERE_SHARE / extent, count = (size_t)operands.count;
+    for (size_t at = 0; at < count; at += most) {
+        btl_latch_take(target->latch);
+        action_combine(route->action, target->pointer + (address - target->base) + at * extent,
+                       (const char *)operands.buffer + at * extent, count - at < most ? count - at : most);
+        btl_latch_leave(target->latch);
+    }
+}
+
 /* A write to a dynamic window counts in `checks`, so that a refusal goes to this window and no other. */
 static int post_script(const struct route *route, const struct btl_update *piece, struct blocks blocks)
 {
@@ -196,15 +206,17 @@ int steps_post_blocks(const struct route *route, uint64_t address, struct blocks
     return route->target->path == PATH_HERE ? apply_here(route, &piece, blocks) : post_script(route, &piece, blocks);
 }
 
-size_t steps_room(void)
+size_t steps_room(const struct target *target)
 {
     enum { GRAIN = 32 }; /* every element's size divides it, unless that is a piece of its own */
+    if (target_is_here(target))
+        return HERE_SHARE;
     return (osc_limits.call_size - sizeof(struct lock_step) - sizeof(struct step)) / GRAIN * GRAIN;
 }
 
 int steps_post(const struct route *route, struct btl_update piece)
 {
-    size_t most = route->target->path == PATH_HERE ? HERE_SHARE : steps_room();
+    size_t most = steps_room(route->target);
     int code = OMPI_SUCCESS;
     for (size_t at = 0; at < piece.size && code == OMPI_SUCCESS; at += most)
         code = steps_post_blocks(route, piece.address + at, one_block(piece.size - at < most ? piece.size - at : most),

@@ -27,14 +27,18 @@ static bool find_grid(struct side side, struct grid *grid)
     return grid->block * entry->count == type->size;
 }
 
-bool strides_find(const struct action *action, const struct access *access, size_t size, struct grid *grid)
+/* Larger blocks travel better as pieces, but those that we apply ourselves need not travel. */
+bool strides_find(const struct route *route, const struct access *access, size_t size, struct grid *grid)
 {
+    const struct action *action = route->action;
+    bool packs = access->origin.type && !is_contiguous(access->origin);
+    size_t largest = target_is_here(route->target) && !packs ? HERE_SHARE : LARGEST_BLOCK;
     if ((access->result.type && !is_contiguous(access->result)) || action->size != action->span)
         return false;
     bool is_spaced = !is_contiguous(access->target);
     struct side spaced = is_spaced ? access->target : access->origin;
-    if (!spaced.type || is_contiguous(spaced) || !find_grid(spaced, grid) || grid->block > LARGEST_BLOCK ||
-        grid->block > steps_room() || size < FEWEST_BLOCKS * grid->block || size % grid->block)
+    if (!spaced.type || is_contiguous(spaced) || !find_grid(spaced, grid) || grid->block > largest ||
+        grid->block > steps_room(route->target) || size < FEWEST_BLOCKS * grid->block || size % grid->block)
         return false;
     if (!is_spaced)
         *grid = (struct grid){.offset = access->target.type->super.true_lb};
@@ -49,7 +53,8 @@ int strides_post(const struct route *route, const struct access *access, uint64_
     _Alignas(max_align_t) char packed[LONGEST_SCRIPT];
     struct gaps gaps;
     bool packs = origin->type && !is_contiguous(*origin);
-    size_t most = grid.block ? steps_room() / grid.block * grid.block : steps_room();
+    size_t room = packs && steps_room(route->target) > sizeof packed ? sizeof packed : steps_room(route->target);
+    size_t most = grid.block ? room / grid.block * grid.block : room;
     int code = OMPI_SUCCESS;
     if (packs && !gaps_open(&gaps, &origin->type->super, (size_t)origin->count, origin->buffer, true))
         return MPI_ERR_BUFFER;

@@ -251,6 +251,17 @@ static int copy_by_pointer(const struct route *route, const struct access *acces
     return ompi_datatype_sndrcv(from.buffer, from.count, from.type, to.buffer, to.count, to.type);
 }
 
+/* Whether MPI_MAXLOC or MPI_MINLOC can take both arrays of pairs as they lie. */
+static bool combines_in_place(const struct route *route, const struct access *access, uint64_t address)
+{
+    const struct target *target = route->target;
+    const ompi_datatype_t *type = access->target.type;
+    uintptr_t starts = (uintptr_t)access->origin.buffer | ((uintptr_t)target->pointer + (address - target->base));
+    return target->path == PATH_HERE && (access->op == MPI_MAXLOC || access->op == MPI_MINLOC) &&
+           access->origin.type == type && ompi_datatype_is_predefined(type) && !access->result.type &&
+           starts % type->super.align == 0;
+}
+
 /* A long access to a dynamic window asks for its region's key. If it reaches beyond that region, it goes by steps. */
 static int look_up_key(struct route *route, const struct access *access, uint64_t address, struct found_region *found)
 {
@@ -292,12 +303,16 @@ int walk_access(struct window *window, const struct access *access, struct reque
                      side_is_on_device(access->result);
     struct grid grid;
     struct found_region found;
-    bool has_strides = !is_staged && strides_find(action, access, size, &grid);
+    bool has_strides = !is_staged && strides_find(&walk.route, access, size, &grid);
     bool looks_up = !has_strides && is_worth_lookup(&walk.route, access, size);
     if ((code = admit(&walk.route, !request && !is_staged && !has_strides && !looks_up)) != OMPI_SUCCESS)
         return code;
     if (action->kind == ACTION_COPY && walk.route.target->pointer)
         return copy_by_pointer(&walk.route, access, address);
+    if (!is_staged && combines_in_place(&walk.route, access, address)) {
+        steps_combine_here(&walk.route, address, access->origin);
+        return OMPI_SUCCESS;
+    }
     route_choose_key(&walk.route);
     if (looks_up && (code = look_up_key(&walk.route, access, address, &found)) != OMPI_SUCCESS)
         return code;
