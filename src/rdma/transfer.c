@@ -10,6 +10,7 @@ enum {
     LEAST_NATIVE_BLOCK = 2 << 10,
     LEAST_NATIVE_LIST = 256 << 10,
     LARGEST_BATCH = 1 << 20,
+    LARGEST_STREAMED = 64 << 10,
     COPY_SHARE = 16 << 20, /* the bytes that one transfer may start in a turn, so that others get theirs */
 };
 
@@ -35,12 +36,13 @@ static bool list_goes_natively(const struct transfer *transfer, size_t block)
            transfer->shape.count >= LEAST_NATIVE_LIST / block;
 }
 
-/* Two copies through shared memory, one on each core, are faster than the kernel's one. So cross-memory attach is for
- * a target that is away. Should it leave meanwhile, its background thread takes what is under way. */
-static bool target_takes_records(const struct channel *channel)
+/* Two copies through shared memory, one on each core, beat the kernel's one while that has many pages to look up for
+ * its bytes: in a list, or a short piece. They need a target that polls. Should it leave meanwhile, its background
+ * thread takes what is under way. */
+static bool target_takes_records(const struct channel *channel, bool is_list, size_t size)
 {
-    return channel->endpoint->address.has_thread && channel_is_open(channel) && route_is_attended(channel->route) &&
-           channel->endpoint != channel->worker->shared->peers.self;
+    return (is_list || size <= LARGEST_STREAMED) && channel->endpoint->address.has_thread && channel_is_open(channel) &&
+           route_is_attended(channel->route) && channel->endpoint != channel->worker->shared->peers.self;
 }
 
 static bool has_room_for(const struct transfer *transfer, size_t size)
@@ -75,7 +77,7 @@ static int64_t start_next(struct transfer *transfer, struct btl_piece block)
     struct channel *channel = transfer->operation.channel;
     enum method method = method_for(channel, &transfer->key, transfer->writes,
                                     list_goes_natively(transfer, block.size) ? SIZE_MAX : block.size);
-    if (method == METHOD_NATIVE && target_takes_records(channel))
+    if (method == METHOD_NATIVE && target_takes_records(channel, transfer->shape.count > 1, block.size))
         method = METHOD_RECORD;
     if (!method_may_start(channel, method) || transfer->operation.children >= MOST_CHILDREN)
         return START_BLOCKED;
@@ -228,7 +230,7 @@ int rdma_move(struct channel *channel, const struct piece *piece)
         return 0;
     }
     enum method method = method_for(channel, piece->key, piece->writes, piece->size);
-    if (method == METHOD_NATIVE && !(piece->flags & BTL_NOW) && target_takes_records(channel))
+    if (method == METHOD_NATIVE && !(piece->flags & BTL_NOW) && target_takes_records(channel, false, piece->size))
         method = METHOD_RECORD;
     bool whole = piece->size <= method_limit(channel, method, piece->key, piece->flags);
     int status = likely(whole && !operations_of(channel)->queue.first && method_may_start(channel, method))
