@@ -30,17 +30,18 @@ JOB_TEST(unit_window_wake, a_store_to_mapped_memory_wakes_only_a_sleeper, .param
         value++;
         CHECK(me.rank == 1 || raise_word(window, way, value) == 0);
     }
-    for (enum way way = 0; way < WAYS; way++) {
-        value++;
-        MUST(btl_progress(me.context));
-        barrier();
-        if (me.rank == 1) {
-            MUST(btl_window_wait_until(me.context, window, btl_window_pointer(me.context, window, 1, 0), BTL_UINT64,
-                                       BTL_EQ, &value, -1));
-        } else {
+    MUST(btl_progress(me.context));
+    barrier();
+    /* The sleeper also wakes by its timer, perhaps just before a store, so each way is tried until it has woken it. */
+    for (enum way way = 0; way < WAYS && me.rank == 0; way++)
+        do
             UNTIL(is_asleep(owner));
-            CHECK(raise_word(window, way, value) > 0);
-        }
-    }
+        while (raise_word(window, way, ++value) == 0);
+    value = UINT64_MAX;
+    if (me.rank == 0)
+        raise_word(window, BY_PUT, value);
+    else
+        MUST(btl_window_wait_until(me.context, window, btl_window_pointer(me.context, window, 1, 0), BTL_UINT64, BTL_EQ,
+                                   &value, -1));
     MUST(btl_window_destroy(window));
 }
