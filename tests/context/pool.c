@@ -1,5 +1,6 @@
 /* The pool of contexts, and threads that come and go. */
 #include "support/crew.h"
+#include "support/emulator.h"
 #include "support/harness.h"
 #include "support/notes.h"
 #include <stdlib.h>
@@ -151,6 +152,8 @@ static void come_and_go(void)
 {
     int lives = *(const int *)me.plan->data;
     atomic_int arrived = 0;
+    if (lives > 100)
+        skip_under_qemu("keeps 40 KB for each thread that has ended");
     MUST(btl_set_handler(me.module, TAG, count_message, &arrived));
     barrier();
     if (me.rank == 1) {

@@ -1,4 +1,5 @@
 /* A server whose clients are strangers, and come and go. */
+#include "support/emulator.h"
 #include "support/inside.h"
 #include "support/victim.h"
 
@@ -34,6 +35,8 @@ static void be_client(void)
 static void serve_clients(void)
 {
     const int clients = *(const int *)me.plan->data;
+    if (clients > 100)
+        skip_under_qemu("gives no pages back");
     /* Clients start sooner if their parent has started libfabric. On verbs they must start it themselves, because a
      * child cannot use its parent's devices. */
     if (me.rank == SERVER || !link_is("verbs"))

@@ -1,5 +1,6 @@
 /* Runs the OpenSHMEM programs of cases/, programs/ and examples/shmem/. tests/launchers adds mpirun and mpiexec. */
 #include "shmem/programs.h"
+#include "support/emulator.h"
 #include <sched.h>
 
 #define CASES PROGRAMS "cases "
@@ -58,6 +59,7 @@ SHMEM_TEST(slow_shmem, runs_with_more_pes_than_cores)
 
 SHMEM_TEST(slow_shmem, gives_up_a_shared_core_in_tests_as_in_waits)
 {
+    skip_under_qemu("takes so long over a test that a loop of them looks like work");
     CHECK_CONTAINS(SHELL(0, "taskset -c %d " RUN "-n 3 " PROGRAMS "crowd", sched_getcpu()), "PE 2, way 3");
 }
 

@@ -108,9 +108,10 @@ static void check_catches(void)
 
 #define RUN_FAULT(...) RUN_RANKS(check_catches, BARE_PROCESS, .with_fabric = true, .data = &(struct fault){__VA_ARGS__})
 
+/* Several promises rest on a write's completion, and timing decides which is the first to break. */
 Test(unit_check, catches_an_early_completion)
 {
-    RUN_FAULT("SHIM_PROFILE=verbs BTL_DELIVERY=trust", "bytes");
+    RUN_FAULT("SHIM_PROFILE=verbs BTL_DELIVERY=trust", "\nFAILED ");
 }
 
 /* The log shows that a packet really was lost. */

@@ -4,6 +4,7 @@
 #include <rdma/fi_errno.h>
 #include <rdma/fi_ext.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* A transfer goes in pieces no larger, so that a long one shows that its peer is alive. */
 enum { LARGEST_TRANSFER = 16 << 20, SMALLEST_EAGER = 256, USUAL_RECEIVES = 32 };
@@ -15,9 +16,23 @@ int fabric_failure(const char *call, ssize_t result)
                 fi_strerror(number));
 }
 
+/* The rails of `unforkable` providers that are open, and the process that has them. A child could open their devices
+ * too, but none of its sends would leave. */
+static atomic_uint unforkable_rails;
+static _Atomic pid_t their_process;
+
+static int count_unforkable_rail(void)
+{
+    if (unforkable_rails == 0)
+        their_process = getpid();
+    unforkable_rails++;
+    return their_process == getpid() ? 0 : fail(-EINVAL, "the parent has an RDMA device open");
+}
+
 static void close_link(struct link *link)
 {
     struct fabric_link *fabric = fabric_link_of(link);
+    unforkable_rails -= fabric->quirks->unforkable;
     for (unsigned rail = 1; rail < fabric->rail_count; rail++)
         close_link(&fabric->rails[rail]->link);
     if (fabric->target && !fabric->target_is_taken)
@@ -202,7 +217,9 @@ int rail_open(const struct fabric_wish *wish, const struct candidate *candidate,
 
     struct fabric_port *target = NULL;
     fabric->page = pages_allocate(host_page_size());
-    int status = fabric->info && fabric->page ? set_limits(fabric, wish->params) : fail_memory();
+    int status = fabric->quirks->unforkable ? count_unforkable_rail() : 0;
+    if (status == 0)
+        status = fabric->info && fabric->page ? set_limits(fabric, wish->params) : fail_memory();
     if (status == 0 && (status = open_objects(fabric)) == 0)
         status = rail_open_port(fabric, 0, &target);
     if (fabric->sets_variables)

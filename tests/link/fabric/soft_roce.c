@@ -77,29 +77,15 @@ VERBS_TEST(a_child_opens_a_module_or_learns_why_not, .ranks = 1)
     warm_up();
 }
 
-/* Soft-RoCE lets a child open the device that its parent holds, and then refuses its sends. */
-static void send_in_child(void)
+VERBS_TEST(a_child_beside_an_open_module_is_refused, .ranks = 1)
 {
-    btl_module *module;
-    if (open_with("reconnect_timeout=1s", 0, 0, &module) < 0)
-        return;
-    btl_context *context = btl_context_current(module);
-    MUST(btl_set_handler(module, 1, count_message, &(atomic_int){0}));
-    MUST(btl_send(context, btl_self(module), 1, "", 0, 0));
-    int st = btl_flush_timed(context, NULL, 60000);
-    CHECK(btl_flush_timed(context, NULL, 60000) != -ETIME);
-    btl_close(module);
-}
-
-VERBS_TEST(a_child_beside_an_open_module_does_not_hang, .ranks = 1)
-{
-    warm_up();
     pid_t child = fork();
     if (child == 0) {
-        send_in_child();
+        REFUSED(open_with(NULL, 0, 0, &(btl_module *){0}), -EINVAL, "fork first or exec");
         _exit(0);
     }
     reap(child, 0);
+    warm_up();
 }
 
 VERBS_TEST(a_large_tagged_message_is_one_read, .ranks = 2)
