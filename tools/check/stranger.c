@@ -59,7 +59,8 @@ static void flood(btl_context *context, btl_endpoint *host)
     uint64_t bound = 2 * (parameter("credits") + parameter("backlog")) + 2;
     unsigned char *data = allocate(1, size);
     begin(BOUNDS, "sending messages of %zu bytes to rank %d, whose handler does not return", size, neighbour(1));
-    for (double accepted_at = now(); now() - accepted_at < QUIET_SECONDS;) {
+    /* The count is also the host's signal, so it must not stay 0 when a busy core has kept this thread waiting. */
+    for (double accepted_at = now(); !visit.accepted || now() - accepted_at < QUIET_SECONDS;) {
         fill(data, size, mix(run.seed, visit.accepted));
         int result = btl_send(context, host, tag_of(FLOOD, 0), data, size, 0);
         if (result == -EAGAIN) {
