@@ -112,9 +112,12 @@ allow_deaths() {
     export OMPI_MCA_orte_allowed_exit_without_sync=1 PRTE_MCA_prte_allowed_exit_without_sync=1
 }
 
+# Each case has a job of its own, since both series' launchers can hang a job that spawns twice, on any BTL.
 test_partings() {
     allow_deaths
-    launch "$cases" spawn exit_after_disconnect death_after_disconnect && counted messages_sent messages_received
+    for parting in spawn exit_after_disconnect death_after_disconnect; do
+        launch "$cases" $parting && counted messages_sent messages_received || return
+    done
 }
 
 test_fatal_loss() {
