@@ -1923,7 +1923,7 @@
   <abi-instr address-size='64' path='src/tag/receive_calls.c' language='LANG_C11'>
     <class-decl name='btl_packer' size-in-bits='192' is-struct='yes' visibility='default' id='type-id-174'>
       <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='type-id-14' visibility='default'/>
+        <var-decl name='length' type-id='type-id-14' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
         <var-decl name='pack' type-id='type-id-175' visibility='default'/>
