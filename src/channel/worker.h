@@ -100,6 +100,12 @@ static ALWAYS_INLINE void worker_count(struct worker *worker, enum counter count
     tally(&worker->counters[counter], amount);
 }
 
+static ALWAYS_INLINE void worker_count_sent(struct worker *worker, size_t bytes)
+{
+    worker_count(worker, COUNT_messages_sent, 1);
+    worker_count(worker, COUNT_bytes_sent, bytes);
+}
+
 static inline uint64_t worker_counted(const struct worker *worker, enum counter counter)
 {
     return load_relaxed(&worker->counters[counter]);

@@ -55,7 +55,7 @@ int btl_fragment_send(btl_context *context, btl_endpoint *endpoint, unsigned tag
                                   completion);
     }
     if (status == 0)
-        count_sent(worker, size);
+        worker_count_sent(worker, size);
     return set_error(context_end_call(context, hold, flags, status));
 }
 

@@ -64,12 +64,6 @@ static inline struct delivery delivery_on(struct channel *channel)
     return (struct delivery){{.source = channel->endpoint, .context = context_of(channel->worker)}, channel};
 }
 
-static inline void count_sent(struct worker *worker, size_t bytes)
-{
-    worker_count(worker, COUNT_messages_sent, 1);
-    worker_count(worker, COUNT_bytes_sent, bytes);
-}
-
 static inline void count_received(struct worker *worker, unsigned messages, size_t bytes)
 {
     worker_count(worker, COUNT_messages_received, messages);

@@ -47,7 +47,7 @@ static ALWAYS_INLINE int send_copy(struct btl_context *context, struct btl_endpo
     enum hold hold = context_begin_call(context, flags);
     if (likely((status = channel_home(&context->worker, endpoint, &channel)) == 0) &&
         (status = message_post(channel, &parts, flags, completion)) == 0)
-        count_sent(&context->worker, header_size + size);
+        worker_count_sent(&context->worker, header_size + size);
     return context_end_call(context, hold, flags, status);
 }
 
@@ -67,7 +67,7 @@ static ALWAYS_INLINE int send_inline(btl_context *context, btl_endpoint *endpoin
             channel->endpoint == endpoint && !load_relaxed(&endpoint->status) &&
             channel_send_inline(channel, LANE_REQUEST, RECORD_PARTS(message_record(tag, 0, size), NULL, data), flags);
         if (sent)
-            count_sent(&context->worker, size);
+            worker_count_sent(&context->worker, size);
         lock_leave_quickly(&context->lock);
         if (sent)
             return 0;
@@ -103,7 +103,7 @@ static ALWAYS_INLINE bool pack(struct worker *worker, const struct btl_endpoint 
     if (!__builtin_constant_p(size) || size % 8)
         memset(at + span - 8, 0, 8);
     copy_small(at + sizeof record, data, size);
-    count_sent(worker, size);
+    worker_count_sent(worker, size);
     return true;
 }
 
@@ -162,7 +162,7 @@ int btl_send_any(btl_context *context, btl_endpoint *endpoint, unsigned tag, con
         (status = operation_check_limits(channel)) == 0 &&
         (status = transfer_send(channel, &envelope, &(struct buffer){(void *)data, .size = size}, flags, completion,
                                 &(uint64_t){0})) == 0)
-        count_sent(&context->worker, header_size + size);
+        worker_count_sent(&context->worker, header_size + size);
     return set_error(context_end_call(context, hold, flags, status));
 }
 
@@ -184,6 +184,6 @@ int btl_reply(const struct btl_message *request, unsigned tag, const void *heade
         (status = channel_post(channel, LANE_REPLY, RECORD_PARTS(record, header, data), flags | POST_FORCED)) < 0)
         return set_error(status);
     delivery->message.can_reply = false;
-    count_sent(channel->worker, header_size + size);
+    worker_count_sent(channel->worker, header_size + size);
     return 0;
 }

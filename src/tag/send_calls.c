@@ -2,12 +2,6 @@
 #include "channel/inline_send.h"
 #include "tag/calls.h"
 
-static ALWAYS_INLINE void count_tagged(struct worker *worker, size_t size)
-{
-    worker_count(worker, COUNT_messages_sent, 1);
-    worker_count(worker, COUNT_bytes_sent, size);
-}
-
 /* What the program has asked to send. */
 struct request {
     struct btl_endpoint *endpoint;
@@ -24,7 +18,7 @@ static ALWAYS_INLINE int post_send(struct btl_context *context, const struct req
     int result = tag_peer_reach(matcher_of(worker), send->endpoint, &peer);
     if (likely(result == 0) &&
         (result = tag_send_in(peer, SPACE_PROGRAM, send->tag, &send->source, flags, completion, &(uint64_t){0})) >= 0)
-        count_tagged(worker, send->source.size);
+        worker_count_sent(worker, send->source.size);
     /* Another thread may be asleep on this context, with the packet or the completion still to see to. */
     if (unlikely(load_relaxed(&context->sleeper.armed)))
         context_rouse(context, false);
@@ -78,7 +72,7 @@ static ALWAYS_INLINE bool send_quickly(struct btl_context *context, const struct
     else if (!channel_send_inline(channel, LANE_OPERATION, parts, tag_pace(&context->worker, flags)))
         return false;
     budget_spend(channel, SPACE_PROGRAM, size + MESSAGE_COST);
-    count_tagged(&context->worker, size);
+    worker_count_sent(&context->worker, size);
     return true;
 }
 
