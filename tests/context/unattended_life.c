@@ -85,7 +85,7 @@ static _Noreturn void be_child(void)
 RANKS_TEST(unattended_life, a_child_forked_beside_the_busy_thread_opens_a_module, .ranks = 2)
 {
     enum { CHILDREN = 5 };
-    if (link_is("verbs"))
+    if (link_is("verbs") || shim_is("connected") || shim_is("verbs"))
         SKIP("a child cannot use its parent's RDMA devices, as the suite named verbs shows");
     atomic_bool *is_over = me.scratch;
     struct exposed exposed = expose(sizeof(uint64_t), ALL_ACCESS, HEAP_MEMORY);
