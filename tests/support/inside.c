@@ -17,8 +17,9 @@ struct holdings holdings(void)
 {
     HOLD_CONTEXT;
     const struct worker *worker = &me.context->worker;
-    const struct peers *peers = &worker->shared->peers;
+    struct peers *peers = &worker->shared->peers;
     const struct channel *channel;
+    guard_take(&peers->guard);
     struct holdings held = {.channels = ids_count(&worker->channels.by_index),
                             .fragments = worker->transmit.fragments.in_use - worker->transmit.fragments.kept -
                                          (worker->transmit.reserve != NULL),
@@ -26,6 +27,7 @@ struct holdings holdings(void)
                             .endpoints = peers->count,
                             .strangers = peers->strangers,
                             .stranger_credits = peers->stranger_credits};
+    guard_leave(&peers->guard);
     IDS_FOREACH(&worker->channels.by_index, channel)
         if (channel->state < CHANNEL_REFUSING)
             held.credits_given += channel->receive.window;
