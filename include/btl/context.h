@@ -115,14 +115,6 @@ BTL_API int btl_wait(btl_context *context, struct btl_completion *completion, in
  * -EINVAL for NULL. */
 BTL_API int btl_done(const struct btl_completion *completion);
 
-/** Explains the error of a completion that belongs to a context, as btl_wait would.
- *
- * Call it in the completion's callback, or soon after: a context keeps the texts of its latest 128 causes.
- *
- * Returns a sentence, which is empty if `status` is 0 and lasts until this thread's next call; or NULL for a NULL
- * argument. */
-BTL_API const char *btl_completion_error(btl_context *context, const struct btl_completion *completion);
-
 /** Keeps a completion from finishing between posts.
  *
  * The call adds one to `pending`, so that the callback cannot run when the first of several operations ends before the

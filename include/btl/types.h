@@ -102,7 +102,10 @@ BTL_API unsigned btl_version(void);
 /** Explains the calling thread's latest failed call.
  *
  * Returns one sentence with the call, the cause, and what to try. It is never NULL. The text belongs to the library,
- * and lasts until this thread's next call. */
+ * and lasts until this thread's next call.
+ *
+ * When the callback of a failed completion begins, it explains that completion's `status`. So it does after a btl_wait
+ * for the completion, if that comes soon: a context keeps the texts of its latest 128 causes. */
 BTL_API const char *btl_last_error(void);
 
 #endif

@@ -65,17 +65,3 @@ int btl_flush_start(btl_context *context, btl_endpoint *endpoint, struct btl_com
     lock_leave(&context->lock, hold);
     return btl_push(context);
 }
-
-const char *btl_completion_error(btl_context *context, const struct btl_completion *completion)
-{
-    if (!context || !completion) {
-        set_error(fail(-EINVAL, "%s is NULL", context ? "completion" : "context"));
-        return NULL;
-    }
-    if (completion->status >= 0)
-        return "";
-    enum hold hold = lock_take(&context->lock);
-    completion_explain(&context->worker, completion);
-    lock_leave(&context->lock, hold);
-    return error_cause();
-}

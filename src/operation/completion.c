@@ -52,6 +52,8 @@ void completions_finish(struct worker *worker, struct completion_queue *queue)
             worker_add_wakes(worker, completion_bit(completion));
         if (pending == 0)
             completion->private_flags &= ~(uint64_t)(COMPLETION_STUCK | COMPLETION_AWAITED);
+        if (unlikely(completion->status < 0) && pending == 0 && callback && queue == &finished_of(worker)->programs)
+            set_error_in("a completion", completion_explain(worker, completion));
         /* Once this store is seen, another thread may free the completion. */
         __atomic_store_n(&completion->pending, pending, __ATOMIC_RELEASE);
         if (pending == 0 && callback)

@@ -35,7 +35,6 @@
     <elf-symbol name='btl_chain_wait' version='BTLOFI_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='btl_close' version='BTLOFI_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='btl_compare_swap' version='BTLOFI_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
-    <elf-symbol name='btl_completion_error' version='BTLOFI_1.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='btl_connect' version='BTLOFI_1.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='btl_context_create' version='BTLOFI_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='btl_context_current' version='BTLOFI_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -760,10 +759,6 @@
     <function-decl name='btl_flush_start' mangled-name='btl_flush_start' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='btl_flush_start@@BTLOFI_1.2'>
       <parameter type-id='type-id-10' name='completion'/>
       <return type-id='type-id-4'/>
-    </function-decl>
-    <function-decl name='btl_completion_error' mangled-name='btl_completion_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='btl_completion_error@@BTLOFI_1.2'>
-      <parameter type-id='type-id-58' name='completion'/>
-      <return type-id='type-id-30'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='src/context/pool.c' language='LANG_C11'>

@@ -1,4 +1,5 @@
-/* btl_flush_start and btl_completion_error. The regions are revocable, so that every access needs its target. */
+/* btl_flush_start, and the text of a completion's error. The regions are revocable, so that every access needs its
+ * target. */
 #include "support/inside.h"
 #include "support/notes.h"
 #include "support/victim.h"
@@ -140,7 +141,7 @@ struct explained {
 static void explain(struct btl_completion *completion)
 {
     struct explained *explained = completion->data;
-    snprintf(explained->text, sizeof explained->text, "%s", btl_completion_error(me.context, completion));
+    snprintf(explained->text, sizeof explained->text, "%s", completion->status ? btl_last_error() : "");
 }
 
 /* All ranks call it. The puts to this key fail at their target. */
@@ -187,11 +188,9 @@ RANKS_TEST(started_flushes, leave_an_error_to_its_own_completion_which_explains_
     CHECK(btl_done(&own.completion) && own.completion.status == -EACCES);
     CHECK(strstr(own.text, "released") && !flush.text[0]);
 
-    REFUSED(btl_completion_error(NULL, &own.completion) ? 0 : -EINVAL, -EINVAL, "context");
-    REFUSED(btl_completion_error(me.context, NULL) ? 0 : -EINVAL, -EINVAL, "completion");
-    CHECK(strstr(btl_completion_error(me.context, &own.completion), "released"));
+    REFUSED(btl_wait(me.context, &own.completion, 0), -EACCES, "released");
     forget_causes();
-    CHECK(btl_completion_error(me.context, &own.completion)[0]);
+    REFUSED(btl_wait(me.context, &own.completion, 0), -EACCES, strerror(EACCES));
 }
 
 RANKS_TEST(started_flushes, can_be_cancelled_alone, .silent = TARGETS)

@@ -107,6 +107,21 @@ RANKS_TEST(connect, a_refusal_brings_its_status_and_reason, CLIENT_AND_SERVER)
     CHECK(holdings().endpoints == 1 && counters_of(me.module).packets_sent == 0);
 }
 
+static void keep_error_text(struct btl_completion *completion)
+{
+    completion->data = strdup(btl_last_error());
+}
+
+RANKS_TEST(connect, a_callback_learns_which_address_refused, ALONE)
+{
+    struct btl_completion done = {.callback = keep_error_text};
+    int port = reserve_port();
+    MUST(btl_connect(me.context, loopback_at(port), &server, -1, &done));
+    UNTIL(done.data);
+    CHECK(done.status == -ECONNREFUSED && strstr(done.data, loopback_at(port)));
+    free(done.data);
+}
+
 static int count_client(struct btl_client *client, void *data)
 {
     (void)client, (void)data;
