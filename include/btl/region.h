@@ -75,6 +75,8 @@ BTL_API int btl_allocate(btl_module *module, size_t size, unsigned access, void 
  * registration after the memory was unmapped, or close. A provider may answer a dead key by dropping the connection. A
  * put or get then fails with -EACCES, and the connection is made again.
  *
+ * Where libfabric's own cache is on, it may keep a key alive that was made before the module listened or connected.
+ *
  * Memory from btl_allocate is freed with its region. Memory given to btl_register stays the caller's. */
 BTL_API int btl_deregister(btl_region *region);
 
