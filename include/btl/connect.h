@@ -44,9 +44,10 @@ struct btl_listen_options {
  * Clients are taken in the background. An accept handler runs in the progress of `context`, whose waits and descriptor
  * they wake. Each accepted client is given the next of the module's receivers. It stays a stranger, unless
  * btl_endpoint_keep is called, so `strangers` bounds their number; the error handler hears when it closes or is lost.
- * It gets a token of its own, which dies with its endpoint. At most 256 connections wait to prove the key and as many
- * to send their request, each for at most 10 seconds. From this call or btl_connect on, the module's keys are exact;
- * see btl_deregister.
+ * It gets a token of its own, which dies with its endpoint. At most 4096 connections, or a quarter of `ulimit -n` if
+ * that is less, wait to prove the key and as many to send their request, each for at most 10 seconds. Past that the
+ * oldest is dropped, and calls again. From this call or btl_connect on, the module's keys are exact; see
+ * btl_deregister.
  *
  * Errors: -EINVAL for a malformed `address` or too long a key; -EADDRINUSE, and the other errors of bind(2).
  *

@@ -7,8 +7,9 @@
 #include "module/module.h"
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 
-enum { MOST_WAITING = 256 };
+enum { MOST_WAITING = 4096 };
 
 struct newcomer {
     struct btl_endpoint *endpoint;
@@ -164,12 +165,20 @@ static void serve(struct watch *watch, enum watch_event event)
         watch_until(watch, clock_now() + CHECK_PERIOD);
 }
 
+/* Clients that overflow the lobby push each other out, so it is as large as the program can spare descriptors for. */
+static size_t size_lobby(void)
+{
+    struct rlimit descriptors;
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    return min_u64(descriptors.rlim_cur / 4, MOST_WAITING);
+}
+
 static int start(struct btl_context *context, struct btl_listener *listener, const struct shared_key *key, int socket)
 {
     static const struct lobby_rules rules = {&service_protocol, take, refuse_client, NULL};
     listener->port = socket_port(socket);
     fabric_adopt_socket(socket);
-    int status = lobby_open(&listener->lobby, &rules, key, socket, MOST_WAITING);
+    int status = lobby_open(&listener->lobby, &rules, key, socket, size_lobby());
     enum hold hold = lock_take(&context->lock);
     if (status == 0 && (status = context_add_watch(context, &listener->watch, listener->handler, serve)) == 0 &&
         (status = watch_descriptor(&listener->watch, listener->lobby.epoll, EPOLLIN)) < 0)

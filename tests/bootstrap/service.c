@@ -15,7 +15,7 @@
 
 #define ALONE .ranks = 1, .start = START_OPEN
 
-enum { MOST_WAITING = 256 };
+enum { MOST_WAITING = 32 };
 
 static int consulted, verdict;
 static struct btl_connection server = {.size = sizeof server};
@@ -25,6 +25,18 @@ static int judge(struct btl_client *client, void *data)
     (void)client, (void)data;
     consulted++;
     return verdict;
+}
+
+/* Listens while the process may have only that many descriptors. Returns the port. */
+static int listen_within(rlim_t descriptors, const char *key)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors, limit.rlim_max}), 0);
+    int port = btl_listener_port(listen_here(key, judge, NULL));
+    limit.rlim_cur = limit.rlim_max;
+    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    return port;
 }
 
 static const struct address *our_address(void)
@@ -90,7 +102,7 @@ RANKS_TEST(service, silent_and_slow_connections_are_bounded_and_delay_nobody, AL
 {
     enum { EXCESS = 20 };
     const struct opening opening = {.magic = SERVICE_MAGIC, .version = WIRE_VERSION};
-    int silent[MOST_WAITING + EXCESS], port = btl_listener_port(listen_here(NULL, judge, NULL));
+    int silent[MOST_WAITING + EXCESS], port = listen_within(4 * MOST_WAITING, NULL);
     union service_message request;
     struct challenge challenge;
     size_t size = service_write_request(&request, our_address(), NULL, 0);
@@ -116,7 +128,7 @@ RANKS_TEST(service, silent_and_slow_connections_are_bounded_and_delay_nobody, AL
 
 RANKS_TEST(service, connections_that_stall_after_their_proof_are_bounded_too, ALONE)
 {
-    int stalled[MOST_WAITING + 1], port = btl_listener_port(listen_here(NULL, judge, NULL));
+    int stalled[MOST_WAITING + 1], port = listen_within(4 * MOST_WAITING, NULL);
     for (size_t i = 0; i < COUNT_OF(stalled); i++)
         stalled[i] = prove_only(&service_protocol, NULL, port);
     check_hung_up_on(stalled[0]);
@@ -124,13 +136,29 @@ RANKS_TEST(service, connections_that_stall_after_their_proof_are_bounded_too, AL
     MUST(btl_connect(me.context, loopback_at(port), &server, -1, NULL));
 }
 
+RANKS_TEST(unit_service, however_many_descriptors_there_are_4096_connections_wait, ALONE, .seconds = 60)
+{
+    static int silent[4096 + 1];
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (limit.rlim_max < 4 * COUNT_OF(silent))
+        SKIP("the hard limit on descriptors is too low");
+    int port = listen_within(limit.rlim_max, NULL);
+    for (size_t i = 0; i < COUNT_OF(silent); i++)
+        silent[i] = dial(port);
+    check_hung_up_on(silent[0]);
+    CHECK(!is_readable(silent[1]));
+}
+
 /* The two sides take turns, so that every client is in mid-handshake when the next arrives. */
 RANKS_TEST(service, a_burst_of_more_clients_than_may_wait_all_get_in, .ranks = 2, .start = START_OPEN)
 {
     static struct btl_connection calls[3 * MOST_WAITING];
     struct btl_completion done = {0};
-    int port = listen_at_rank_0("sesame", judge, NULL);
+    int port = me.rank == 0 ? listen_within(4 * MOST_WAITING, "sesame") : 0;
     atomic_bool *is_over = me.scratch;
+    broadcast(0, &port, sizeof port);
+    HOLD_CONTEXT;
     for (size_t i = 0; i < COUNT_OF(calls) && me.rank == 1; i++) {
         calls[i] = (struct btl_connection){.size = sizeof *calls, .key = "sesame"};
         MUST(btl_connect(me.context, loopback_at(port), &calls[i], -1, &done));
@@ -138,7 +166,7 @@ RANKS_TEST(service, a_burst_of_more_clients_than_may_wait_all_get_in, .ranks = 2
     for (int turn = 1, stops = false; !stops; turn = !turn) {
         quiet_barrier();
         if (me.rank == turn)
-            step_for(me.context, 50);
+            step_for(me.context, 10);
         if (me.rank == 1)
             *is_over = btl_done(&done);
         quiet_barrier();
@@ -242,7 +270,9 @@ RANKS_TEST(service, a_client_checks_what_it_is_told, ALONE)
     union service_message good, bad;
     size_t size = service_write_answer(&good, 0, our_address(), 65535, "data", 4);
     REFUSED(connect_and_hear(false, web, sizeof web), -EPROTO, "not btl_listen");
+    double start = now();
     REFUSED(connect_and_hear(false, "", 0), -ECONNRESET, "reset");
+    CHECK_THAT(now() - start > 0.02, "the client made no pause before its redials");
     REFUSED(connect_and_hear(true, "", 0), -ECONNRESET, "reset");
     REFUSED(connect_and_hear(false, &bad, service_write_answer(&bad, -EDQUOT, NULL, 0, "no", 2)), -EPROTO, "no");
     REFUSED(connect_and_hear(true, &good, size - 1), -EPROTO, "not btl_listen");
