@@ -35,7 +35,7 @@ static void use_the_first_eight(void)
 
 Test(unit_many_rails, of_nine_nics_are_eight)
 {
-    static char names[NICS][8], addresses[2 * NICS][24];
+    static char names[NICS][16], addresses[2 * NICS][24];
     struct network network = {.hosts = 2};
     for (int i = 0; i < 2 * NICS; i++) {
         snprintf(names[i / 2], sizeof *names, "eth%d", i / 2);

@@ -36,9 +36,9 @@ RANKS_TEST(unit_surroundings, parameters_read_the_same_in_turkish, BARE_PROCESS)
 {
     char folder[] = "/tmp/btlofi-locale-XXXXXX";
     CHECK(mkdtemp(folder));
-    SHELL(0, "localedef -i tr_TR -f UTF-8 %s/tr_TR.UTF-8", folder);
+    SHELL(0, "localedef -i tr_TR -f ISO-8859-9 %s/tr_TR", folder);
     setenv("LOCPATH", folder, 1);
-    const char *locale = setlocale(LC_ALL, "tr_TR.UTF-8");
+    const char *locale = setlocale(LC_ALL, "tr_TR");
     SHELL(0, "rm -r %s", folder);
     CHECK(locale && toupper('i') != 'I');
     setenv("BTL_PROVIDER", "absent", 1);

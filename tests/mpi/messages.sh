@@ -95,8 +95,8 @@ test_devices() {
 
 # Turkish has a decimal comma, and its small I has no dot.
 test_locale() {
-    localedef -i tr_TR -f UTF-8 "$PWD/tr_TR.UTF-8" >"$log" 2>&1 || return
-    set -- env LOCPATH="$PWD" LC_ALL=tr_TR.UTF-8
+    localedef -i tr_TR -f ISO-8859-9 "$PWD/tr_TR" >"$log" 2>&1 || return
+    set -- env LOCPATH="$PWD" LC_ALL=tr_TR
     launch --mca pml_btlofi_pack_delay 20.5ms --mca pml_btlofi_memory_watch MONITOR "$@" "$cases" turkish \
         blocking_runs && packed && { ! grep -qi 'invalid value' "$log" || complain "Open MPI refused a value"; } &&
         "$@" "$build/bin/btl_pingpong" --size 1KIB --memory WINDOW --op put --iterations 5 --json >"$log" 2>&1 &&
