@@ -81,7 +81,9 @@ static void packet_left(struct link_request *request, int status)
     struct fragment *fragment = CONTAINER_OF(request, struct fragment, request);
     struct channel *channel = fragment->sending.channel;
     struct link_route *route = fragment->sending.route;
-    if (unlikely(status))
+    /* A link that connects tells of a lost connection itself. A first hello may fail later, with a connection that has
+     * given way to the peer's, and must not break the one that the route has now. */
+    if (unlikely(status) && !(is_control(fragment) && route->link->connects))
         channel->worker->shared->upcalls.route_failed(route, status);
     if (is_control(fragment))
         route_set_posted_controls(route, route->posted_controls - (route->posted_controls > 0));

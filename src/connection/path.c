@@ -352,7 +352,8 @@ static void adopt_connection(struct channel *channel, const struct path *path, c
 {
     struct link_port *port = channel->worker->ports.of[LINK_FABRIC];
     if (port && greeting->connection.id)
-        port->ops->adopt(port, route_is_local(path->route) ? NULL : path->route, &greeting->connection);
+        port->ops->adopt(port, route_is_local(path->route) ? NULL : path->route, &greeting->connection,
+                         channel->state == CHANNEL_OPENING);
 }
 
 void paths_take_hello(struct channel *channel, const struct hello *hello)

@@ -246,8 +246,10 @@ struct link_ops {
 
     /* The fabric alone has the next four. The peer has replied on a route, so its pair of addresses is preferred. */
     void (*answered)(struct link_route *route);
-    /* Takes the connection by which a sound greeting has come, and the route that answers it, or NULL. */
-    void (*adopt)(struct link_port *port, struct link_route *route, const struct link_connection *connection);
+    /* Takes the connection by which a sound greeting has come, and the route that answers it, or NULL. While
+     * the route `is_opening` it has carried only hellos, so a connection of its own gives way with no `lose`. */
+    void (*adopt)(struct link_port *port, struct link_route *route, const struct link_connection *connection,
+                  bool is_opening);
     /* Where the link `connects`, the route's connection carries nothing more: its requests leave their memory alone,
      * and end in the next poll. */
     void (*cut)(struct link_route *route);

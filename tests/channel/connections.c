@@ -7,6 +7,7 @@
 #include "support/rails.h"
 #include "support/victim.h"
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { NEAR, FAR, NOTES = 100, REPLACE_SECONDS = 5 };
 
@@ -39,6 +40,32 @@ RANKS_TEST(connections, that_both_sides_make_at_once_become_one, .ranks = 8, .pa
     UNTIL(inbox->total == (unsigned)me.ranks - 1 && count_connections(me.context) == me.ranks - 1);
     barrier();
     CHECK_EQ(counters_of(me.module).packets_resent, 0);
+}
+
+/* The connection that gives way takes a hello with it, and must not count as a reset. */
+RANKS_TEST(connections, that_cross_lose_no_peer_even_with_no_patience, .ranks = 4, .start = START_BARE, .calm = true)
+{
+    enum { ROUNDS = 10, MOST_LAG_US = 300 };
+    unsigned seed = (unsigned)me.rank;
+    for (int round = 0; round < ROUNDS; round++) {
+        open_module("reconnect_timeout=0");
+        struct inbox *inbox = open_inbox();
+        quiet_barrier();
+        for (int rank = 0; rank < me.ranks; rank++)
+            add_rank(rank);
+        for (int rank = 0; rank < me.ranks; rank++)
+            if (rank != me.rank)
+                send_notes(&(struct stream){me.context, me.peers[rank], .id = (uint32_t)me.rank}, 1);
+        while (inbox->total < (unsigned)me.ranks - 1) {
+            if (rand_r(&seed) % 8 == 0)
+                usleep((unsigned)rand_r(&seed) % MOST_LAG_US);
+            MUST(btl_progress(me.context));
+        }
+        MUST(btl_flush(me.context, NULL));
+        barrier();
+        MUST(close_module());
+        quiet_barrier();
+    }
 }
 
 RANKS_TEST(connections, a_cancel_keeps_the_peer_and_spares_other_contexts, .ranks = 2,

@@ -145,9 +145,10 @@ static void grant(const struct link_memory *memory, struct link_grant *grant)
     grant->rails = (1U << RAILS) - 1;
 }
 
-static void adopt(struct link_port *port, struct link_route *route, const struct link_connection *connection)
+static void adopt(struct link_port *port, struct link_route *route, const struct link_connection *connection,
+                  bool is_opening)
 {
-    (void)port, (void)route, (void)connection;
+    (void)port, (void)route, (void)connection, (void)is_opening;
 }
 
 static struct link_ops ops = {

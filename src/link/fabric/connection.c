@@ -251,7 +251,8 @@ static struct fabric_connection *sift_guests(struct link_port *first, const stru
     return found;
 }
 
-void fabric_adopt(struct link_port *first, struct link_route *base, const struct link_connection *named)
+void fabric_adopt(struct link_port *first, struct link_route *base, const struct link_connection *named,
+                  bool is_opening)
 {
     struct fabric_connection *guest = sift_guests(first, named);
     if (!guest)
@@ -261,7 +262,9 @@ void fabric_adopt(struct link_port *first, struct link_route *base, const struct
     guest->voucher = route;
     if (!route || !should_replace(route, guest))
         return;
-    if (route->connection)
+    if (route->connection && is_opening)
+        connection_end(route->connection, true);
+    else if (route->connection)
         connection_lose(route->connection, ECONNRESET, 0);
     give_to(route, guest);
     /* A queue pair can receive before its event has been read, but must not send. */

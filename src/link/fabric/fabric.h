@@ -313,7 +313,8 @@ void listener_close(struct fabric_port *port);
 
 /* connection.c. For a route that has no connection: sees to it that one is being made, and returns -EAGAIN. */
 COLD int route_connect(struct fabric_route *route);
-void fabric_adopt(struct link_port *first, struct link_route *base, const struct link_connection *named);
+void fabric_adopt(struct link_port *first, struct link_route *base, const struct link_connection *named,
+                  bool is_opening);
 void fabric_cut(struct link_route *base);
 /* An error stops a queue pair for good, and before libfabric 1.19 no event tells of it. */
 void connection_lose_marked(struct fabric_port *port, uintptr_t mark);
