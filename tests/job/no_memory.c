@@ -85,7 +85,7 @@ RANKS_TEST(no_memory, in_a_job_of_one_gives_an_error_and_no_leak, BARE_PROCESS)
     }
 }
 
-RANKS_TEST(slow_no_memory, at_one_rank_of_two_hangs_neither, .start = START_BARE)
+RANKS_TEST(slow_no_memory, at_one_rank_of_two_hangs_neither, .start = START_BARE, .seconds = 90)
 {
     if (link_is("shm"))
         SKIP("the shm provider gives no sign of a living process that closed before contact");

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { DEFAULT_RANKS = 2, DEFAULT_SECONDS = 30, POLL_US = 2000 };
+enum { DEFAULT_RANKS = 2, DEFAULT_SECONDS = 30, POLL_US = 2000, CROWD = 16 };
 
 void __tsan_init(void) __attribute__((weak));
 
@@ -39,8 +39,12 @@ static void launch(struct run *run, void (*body)(void))
     for (int rank = 0; rank < run->ranks; rank++) {
         pid_t pid = fork_rank();
         if (pid == 0) {
-            /* Each rank gets a process group of its own, so that its children can be killed with it. */
-            setpgid(0, 0);
+            /* Each rank gets a process group of its own, so that its children can be killed with it. The kernel may
+             * share the cores out by session, which would leave a crowd the time of one small test. */
+            if (run->ranks >= CROWD)
+                setsid();
+            else
+                setpgid(0, 0);
             prctl(PR_SET_PDEATHSIG, SIGKILL);
             be_rank(rank, run->ranks, body, run->plan);
         }

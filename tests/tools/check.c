@@ -10,12 +10,13 @@
 /* The timeout only turns a hang into a report. One of 32 processes on a busy core can be silent for ten seconds. */
 static void check_passes(void)
 {
-    const char *arguments = me.plan->data;
-    CHECK_CONTAINS(SHELL(0, "BTL_PEER_TIMEOUT=%g " BTL_CHECK "%s", 30.0 * slowness(), arguments),
-                   "\n12 passed, 0 failed\n");
+    const char *command = me.plan->data;
+    CHECK_CONTAINS(SHELL(0, "BTL_PEER_TIMEOUT=%g %s", 30.0 * slowness(), command), "\n12 passed, 0 failed\n");
 }
 
-#define RUN_CHECK(arguments) RUN_RANKS(check_passes, BARE_PROCESS, .seconds = 150, .data = (arguments))
+#define RUN_CHECK_UNDER(launcher, arguments) \
+    RUN_RANKS(check_passes, BARE_PROCESS, .seconds = 150, .data = launcher BTL_CHECK arguments)
+#define RUN_CHECK(arguments) RUN_CHECK_UNDER("", arguments)
 
 RANKS_TEST(unit_check, takes_the_address_of_many_receivers, BARE_PROCESS, .seconds = 90)
 {
@@ -37,9 +38,10 @@ Test(unit_check, passes_alone)
     RUN_CHECK("-n 1 --seconds 0 --seed 3");
 }
 
+/* Each process has a session of its own, as the ranks of a crowd have in tests/support/launch.c. */
 Test(slow_check, passes_with_32_processes)
 {
-    RUN_CHECK("-n 32 --seconds 0 --seed 4");
+    RUN_CHECK_UNDER("\"$BUILD/bin/btl_run\" -n 32 setsid ", "--seconds 0 --seed 4");
 }
 
 RANKS_TEST(unit_check, explains_its_usage, BARE_PROCESS)
