@@ -144,13 +144,16 @@ static void wait_for_a_round(void)
             usleep(1000);
 }
 
-/* Some resets follow each other so closely that they meet the reconnection itself. */
+/* Some resets follow each other so closely that they meet the reconnection itself. A lost peer leaves nothing to reset.
+ */
 static void resets(void)
 {
     uint64_t state = 1;
-    for (int done = 0; done<RESETS; done += reset_connections((int)(splitmix64(&state) % 2))> 0)
+    for (int done = 0; done < RESETS && !counters_of(me.module).peers_failed;) {
+        done += reset_connections((int)(splitmix64(&state) % 2)) > 0;
         if (splitmix64(&state) % 3)
             usleep(splitmix64(&state) % 40000);
+    }
 }
 
 static void take_link_down(void)
