@@ -4,7 +4,6 @@
 #include "support/waits.h"
 #include <signal.h>
 
-#define HASTY "reconnect_timeout=1s"
 #define BITS2(a, b) (RANK_BIT(a) | RANK_BIT(b))
 #define BITS3(a, b, c) (BITS2(a, b) | RANK_BIT(c))
 
@@ -73,13 +72,19 @@ static void cut(int from, int to, const char *verdict)
             from + 1, verdict, verdict);
 }
 
+static void greet_and_grow_hasty(void)
+{
+    greet_everyone();
+    barrier();
+    set_reconnect_timeout(1000);
+}
+
 /* `parts` has a letter for each rank, which has a host of its own. All ranks call it. */
 static void split_into(const char *parts, const char *verdict)
 {
     /* This skips the test where nftables cannot be used. */
     set_firewall(host_of(me.rank), FIREWALL_OPEN);
-    greet_everyone();
-    barrier();
+    greet_and_grow_hasty();
     /* Only on tcp does the library see that a connection has stopped moving. */
     if (link_is_shimmed() || link_is_connectionless_tcp())
         set_peer_timeout(2000);
@@ -122,7 +127,7 @@ static void shrink_each_part(void)
     Test(suite, name)                                                                                             \
     {                                                                                                             \
         RUN_JOB(NETWORK(.hosts = sizeof(parts) - 1), shrink_each_part, .ranks = sizeof(parts) - 1, .seconds = 60, \
-                .params = HASTY " " settings, .data = &(struct split){parts, verdict, words});                    \
+                .params = settings, .data = &(struct split){parts, verdict, words});                              \
     }
 
 SPLIT_TEST(split, lets_the_majority_go_on_when_packets_are_dropped, "aaBBB", DROP,
@@ -147,7 +152,7 @@ static void ask_on_one_rank_only(void)
 
 Test(slow_split, stops_a_minority_unless_all_of_it_asks)
 {
-    RUN_JOB(NETWORK(.hosts = 5), ask_on_one_rank_only, .ranks = 5, .params = HASTY,
+    RUN_JOB(NETWORK(.hosts = 5), ask_on_one_rank_only, .ranks = 5, .seconds = 60,
             .rank_params[0] = "shrink_minority=on");
 }
 
@@ -168,7 +173,7 @@ static void try_again_after_a_goodbye(void)
 
 Test(split, refuses_a_minority_again_after_one_of_it_has_left)
 {
-    RUN_JOB(NETWORK(.hosts = 5), try_again_after_a_goodbye, .ranks = 5, .params = HASTY);
+    RUN_JOB(NETWORK(.hosts = 5), try_again_after_a_goodbye, .ranks = 5, .seconds = 60);
 }
 
 static void split_twice(void)
@@ -196,7 +201,7 @@ static void split_twice(void)
 
 Test(split, counts_the_members_of_the_latest_team)
 {
-    RUN_JOB(NETWORK(.hosts = 5), split_twice, .ranks = 5, .params = HASTY, .seconds = 60);
+    RUN_JOB(NETWORK(.hosts = 5), split_twice, .ranks = 5, .seconds = 60);
 }
 
 /* The team's majority is the job's minority, and a tie goes by the job's ranks and not by the team's order. */
@@ -219,7 +224,7 @@ static void shrink_a_sub_team(void)
 
 Test(split, counts_only_the_members_of_a_sub_team)
 {
-    RUN_JOB(NETWORK(.hosts = 5), shrink_a_sub_team, .ranks = 5, .params = HASTY);
+    RUN_JOB(NETWORK(.hosts = 5), shrink_a_sub_team, .ranks = 5, .seconds = 60);
 }
 
 /* Which ranks go on depends on whose verdict is heard first, but they are one team, and a majority. */
@@ -249,7 +254,7 @@ static void cut_one_way(void)
 
 Test(split, leaves_one_team_after_a_cut_of_one_way_between_two_hosts)
 {
-    RUN_JOB(NETWORK(.hosts = 5), cut_one_way, .ranks = 5, .params = HASTY, .seconds = 60);
+    RUN_JOB(NETWORK(.hosts = 5), cut_one_way, .ranks = 5, .seconds = 60);
 }
 
 /* Rank 0 gives the others up during an outage that they sleep through, and turns them away afterwards. */
@@ -272,7 +277,7 @@ static void be_turned_away_by_a_minority(void)
 
 Test(split, lets_a_majority_go_on_that_a_minority_has_given_up)
 {
-    RUN_JOB(NETWORK(.hosts = 3), be_turned_away_by_a_minority, .ranks = 3, .params = HASTY);
+    RUN_JOB(NETWORK(.hosts = 3), be_turned_away_by_a_minority, .ranks = 3, .seconds = 60);
 }
 
 static uint64_t kill_the_victims(void)
@@ -365,7 +370,7 @@ static void miss_a_whole_host(void)
 Test(known_deaths, are_none_on_a_host_with_no_survivor)
 {
     RUN_JOB(NETWORK(.hosts = 2, .ranks_per_host = 2), miss_a_whole_host, .ranks = 4, .victims = BITS2(0, 1),
-            .silent = BITS2(0, 1));
+            .silent = BITS2(0, 1), .seconds = 60);
 }
 
 static void hear_from_a_successor(void)
@@ -396,14 +401,13 @@ Test(known_deaths, include_a_rank_whose_successor_answers)
 
 static void outlast_the_leavers(void)
 {
-    greet_everyone();
-    barrier();
+    greet_and_grow_hasty();
     if (me.rank == me.ranks - 1)
         MUST(btl_team_destroy(go_on_as(us.team, RANK_BIT(me.rank))));
     leave_our_job();
 }
 
-HERE_AND_APART(known_deaths, include_goodbyes, outlast_the_leavers, 3, .params = HASTY)
+HERE_AND_APART(known_deaths, include_goodbyes, outlast_the_leavers, 3, .seconds = 60)
 
 /* Ranks 1 and 2 go on without rank 0, and die. Rank 0 then sees both exits, which would make it a majority. */
 static void wake_after_the_others_have_gone_on(void)

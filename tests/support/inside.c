@@ -57,6 +57,12 @@ void set_peer_timeout(int milliseconds)
     me.module->shared.params.peer_timeout = (uint64_t)milliseconds * slowness() * MILLISECOND;
 }
 
+void set_reconnect_timeout(int milliseconds)
+{
+    HOLD_CONTEXT;
+    me.module->shared.params.reconnect_timeout = (uint64_t)milliseconds * slowness() * MILLISECOND;
+}
+
 void poll_provider_for(int milliseconds)
 {
     HOLD_CONTEXT;

@@ -32,8 +32,9 @@ struct team_hosts team_hosts(const btl_team *team);
 /** Whether all other members on this host have asked to be woken at the team's board, which must exist. */
 bool others_sleep_at_board(const btl_team *team);
 
-/** Changes peer_timeout, so that a short one need not cover a slow start. It is multiplied by TEST_SLOWNESS. */
+/** These change a timeout, so that a short one need not cover a slow start. It is multiplied by TEST_SLOWNESS. */
 void set_peer_timeout(int milliseconds);
+void set_reconnect_timeout(int milliseconds);
 
 /** Lets the provider work for a while, and make its connections, with nothing sent on them. */
 void poll_provider_for(int milliseconds);
