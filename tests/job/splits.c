@@ -127,7 +127,7 @@ static void shrink_each_part(void)
     Test(suite, name)                                                                                             \
     {                                                                                                             \
         RUN_JOB(NETWORK(.hosts = sizeof(parts) - 1), shrink_each_part, .ranks = sizeof(parts) - 1, .seconds = 60, \
-                .params = settings, .data = &(struct split){parts, verdict, words});                              \
+                .params = (settings), .data = &(struct split){parts, verdict, words});                            \
     }
 
 SPLIT_TEST(split, lets_the_majority_go_on_when_packets_are_dropped, "aaBBB", DROP,
