@@ -10,6 +10,8 @@ TEST_SOURCES := $(sort $(filter-out $(OUTSIDE_SUITE),$(wildcard tests/*/*.c)) $(
 TEST_OBJECTS = $(TEST_SOURCES:%.c=$(BUILD)/obj/%.o)
 TEST_FLAGS = $(SOURCE_FLAGS) -Itests $(shell $(PKG_CONFIG) --cflags criterion 2>/dev/null)
 SUITE = $(BUILD)/tests/suite
+# tests/run preloads this into the programs that tests start, which a sanitizer's library does not allow.
+SLOW_STARTS = $(if $(SANITIZE),,$(BUILD)/tests/slow_starts.so)
 
 .PHONY: test test-all tests
 
@@ -22,7 +24,11 @@ $(SUITE): $(TEST_OBJECTS) $(OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) $(filter %.o,$^) $(DEPENDENCY_LIBS) $(shell $(PKG_CONFIG) --libs criterion) -lm -o $@
 
-tests: all $(SUITE)
+$(BUILD)/tests/slow_starts.so: tests/support/slow_starts.c | packages
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE -Wall -Wextra -fPIC -shared $(CFLAGS) $(LDFLAGS) $< -ldl -o $@
+
+tests: all $(SUITE) $(SLOW_STARTS)
 
 test:
 	@scripts/packages install $(BUILD_PACKAGES) $(TEST_PACKAGES)

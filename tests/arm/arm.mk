@@ -4,7 +4,7 @@ ARM_PACKAGES = pkg-config gcc-aarch64-linux-gnu libc6-dev-arm64-cross iproute2
 ARM_LINKS = unit local tcp
 ARM_ROOT = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/btlofi-arm64
 ARM_MADVISE = $(BUILD)/obj/tests/arm/madvise.o
-ARM_SETTINGS = MPICC=false CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ \
+ARM_SETTINGS = MPICC=false SLOW_STARTS= CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ \
     AR=aarch64-linux-gnu-ar OBJCOPY=aarch64-linux-gnu-objcopy \
     CPPFLAGS='-isystem $(ARM_ROOT)/usr/include -isystem $(ARM_ROOT)/usr/include/aarch64-linux-gnu' \
     LDFLAGS='$(ARM_MADVISE) -Wl,-rpath-link,$(ARM_ROOT)/usr/lib/aarch64-linux-gnu:$(ARM_ROOT)/lib/aarch64-linux-gnu'

@@ -1,4 +1,4 @@
-/* Libraries do things as they start that cost more than most tests. The suite spares them those. */
+/* Libraries do things as they start that cost more than most tests. The suite and its programs are spared those. */
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <stdio.h>
