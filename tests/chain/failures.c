@@ -171,12 +171,16 @@ JOB_TEST(chain_failure, a_rank_that_has_left_is_not_waited_for, .rank_params = {
 
 JOB_TEST(chain_failure, a_put_to_a_silent_rank_ends_the_wait, .victims = 1 << 1, .silent = RANK_BIT(1))
 {
-    /* The buffers are static, because the provider may hold on to them until the module closes. */
-    static char source[16 * MIB];
+    /* The buffers are static, because the provider may hold on to them until the module closes.
+     * The large one is on the heap, or LeakSanitizer would scan it in every process of every test. */
+    enum { SOURCE_SIZE = 16 * MIB };
+    static char *source;
     static struct btl_completion done;
     static btl_chain *chain;
     static struct exposed exposed;
-    exposed = expose(sizeof source, ALL_ACCESS, HEAP_MEMORY);
+    source = calloc(1, SOURCE_SIZE);
+    CHECK(source);
+    exposed = expose(SOURCE_SIZE, ALL_ACCESS, HEAP_MEMORY);
     greet_everyone();
     barrier();
     quiet_barrier();
@@ -184,7 +188,7 @@ JOB_TEST(chain_failure, a_put_to_a_silent_rank_ends_the_wait, .victims = 1 << 1,
         QUIETLY_UNTIL(false);
     struct btl_block block = block_of(exposed.next);
     chain = new_chain(1);
-    MUST(btl_chain_put(chain, 1, ONE_PIECE(source, sizeof source), &block, 0));
+    MUST(btl_chain_put(chain, 1, ONE_PIECE(source, SOURCE_SIZE), &block, 0));
     MUST(btl_chain_wait(chain, 1, ONE_PIECE(source, 0)));
     set_peer_timeout(100);
     MUST(btl_chain_start(chain, &done));
