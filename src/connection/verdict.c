@@ -1,4 +1,5 @@
 /* From evidence to verdict: the one place where a peer is found to be gone. */
+#include "base/beacon.h"
 #include "base/host.h"
 #include "connection/connection.h"
 #include <inttypes.h>
@@ -52,6 +53,14 @@ static bool is_mute(const struct channel *channel, bool suspect)
            !endpoint_shares_host(channel->endpoint);
 }
 
+/* A peer that closes before contact sends no goodbye. If its process lives on, it looks like one that is stopped. */
+static bool beacon_has_gone_out(const struct channel *channel)
+{
+    const struct address *address = &channel->endpoint->address;
+    return address->has_beacon && endpoint_shares_host(channel->endpoint) && address->circle == host_circle() &&
+           beacon_is_out(address_owner(address));
+}
+
 static enum evidence gather_evidence(struct channel *channel)
 {
     const struct btl_endpoint *endpoint = channel->endpoint;
@@ -74,6 +83,10 @@ static enum evidence gather_evidence(struct channel *channel)
     case LINK_UNREACHABLE:
         return EVIDENCE_UNREACHABLE;
     default:
+        if (!heard && (suspect || keepalive_silence(channel)) && beacon_has_gone_out(channel)) {
+            error_state("its module is no longer open, though its process is there");
+            return EVIDENCE_REFUSED;
+        }
         error_state(route_is_local(channel->route) ? "it takes no packet" : "the provider takes no packet for it");
         return is_mute(channel, suspect) ? EVIDENCE_MUTE : EVIDENCE_NONE;
     }

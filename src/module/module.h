@@ -17,6 +17,7 @@ struct btl_module {
     struct fabric_facts facts[2]; /* as it was opened, and after btl_open_fabric */
     atomic_bool has_late_facts;
     struct fabric_wish wish;
+    int beacon; /* or -1 */
     struct pending_source *pending_sources;
     btl_stall_handler stall_handler; /* or NULL */
     void *stall_data;

@@ -1,5 +1,6 @@
 /* Building a module, and taking it apart. */
 #include "atomics/atomics.h"
+#include "base/beacon.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "base/sized.h"
@@ -56,6 +57,10 @@ static int open_peers(btl_module *module, uint64_t proc, uint64_t members)
                                      .max_packet = (uint16_t)fabric->max_packet,
                                      .has_thread = shared->params.progress_thread != 0,
                                      .is_confined = fabric->is_confined};
+    /* Where the library makes the connections, a closed module shows by its port. */
+    if (!fabric->connects)
+        module->beacon = beacon_light(address_owner(&head));
+    head.has_beacon = module->beacon >= 0;
     int status = module_make_address(module, head, &address);
     if (status < 0)
         return status;
@@ -68,6 +73,7 @@ static int build(btl_module *module, const struct btl_options *options, const st
 {
     struct shared_state *shared = &module->shared;
     module->wish = wish_of(options, params, members);
+    module->beacon = -1;
     operations_register(shared);
     connections_register(shared);
     rdma_register(shared);
@@ -107,6 +113,7 @@ int module_destroy(btl_module *module)
         matcher_close(&module->matchers[i]);
     forget_closed_pools();
     shared_close(&module->shared);
+    beacon_put_out(&module->beacon);
     pages_free(module, sizeof *module);
     return error_take(&unconfirmed);
 }

@@ -22,7 +22,8 @@ struct address {
     uint16_t has_thread : 1;  /* 1 if a background thread answers for the module while its program computes */
     uint16_t has_ticket : 1;  /* 1 if the token is a ticket, which admits only the client that it was given to */
     uint16_t is_confined : 1; /* 1 if the module has no port on a NIC; with no fabric at all, `family` is 0 too */
-    uint16_t unused : 13;
+    uint16_t has_beacon : 1;  /* 1 if the beacon of its address_owner is lit until it closes */
+    uint16_t unused : 12;
 };
 
 /* Digests of the tickets of the latest servers that a client has given up. Such a server may not know that yet. */

@@ -87,8 +87,6 @@ RANKS_TEST(no_memory, in_a_job_of_one_gives_an_error_and_no_leak, BARE_PROCESS)
 
 RANKS_TEST(slow_no_memory, at_one_rank_of_two_hangs_neither, .start = START_BARE, .seconds = 90)
 {
-    if (link_is("shm"))
-        SKIP("the shm provider gives no sign of a living process that closed before contact");
     for (struct shortage shortage = {0}; !shortage.over; broadcast(0, &shortage, sizeof shortage)) {
         struct belongings mine = {0};
         btl_job *job;

@@ -88,8 +88,6 @@ static void send_to_one_that_closes(void)
 {
     const bool *reaches_first = me.plan->data;
     struct stream stream = {me.context, me.next, .id = 0};
-    if (link_is("shm") || link_is("rxm"))
-        SKIP("this provider gives no sign of an endpoint that has closed");
     if (me.rank == 0 && *reaches_first)
         MUST(try_note(&stream, 0));
     quiet_barrier();
