@@ -66,6 +66,11 @@ static void outlive(int life, struct shared *shared, const struct errors *errors
 {
     UNTIL(shared->born == life);
     struct tasks *tasks = new_tasks(add_rank(PARENT), &shared->remotes[PARENT]);
+    /* A provider may make its pools at the first traffic, which an early kill would put off until memory is watched. */
+    if (life == 1) {
+        RETRY(try_task(tasks, TASK_SMALL_GET));
+        wait_for_tasks(tasks, 0);
+    }
     shared->met = life;
     for (note_place(HERE); errors->count < life; serve())
         post_random_tasks(tasks, random);
