@@ -10,9 +10,14 @@ struct parting {
     bool destroys; /* the leaver waits in btl_window_destroy, not in btl_job_leave */
 };
 
+/* A rank of a failed team closes without waiting for the others. Over a fabric, one that is slow to run can then miss
+ * its goodbye, and takes it for dead. */
 static void check_ends(int status)
 {
-    CHECK_THAT(status == 0 || status == -ESHUTDOWN, "cleaning up gave %d", status);
+    const atomic_bool *one_has_closed = me.scratch;
+    bool may_miss_goodbye = *one_has_closed && (!link_is("local") || host_of(0) != host_of(1));
+    CHECK_THAT(status == 0 || status == -ESHUTDOWN || (status == -ECONNRESET && may_miss_goodbye),
+               "cleaning up gave %d", status);
 }
 
 static void wait_for_the_leaver(void)
@@ -28,6 +33,7 @@ static void wait_for_the_leaver(void)
     if (window)
         check_ends(btl_window_destroy(window));
     check_ends(leave_our_job());
+    *(atomic_bool *)me.scratch = true;
 }
 
 #define PARTINGS(name, wait)                                                                                     \
