@@ -38,6 +38,8 @@ int module_destroy(btl_module *module);
 
 /* reach.c. Gives our address, from malloc, as the receivers' ports stand now. `head` has who we are. */
 int module_make_address(btl_module *module, struct address head, struct address **made);
+/* Lights it if the fabric needs one, and says so in `head`. */
+void module_light_beacon(btl_module *module, struct address *head);
 /* Does btl_open_fabric. */
 int module_open_fabric(btl_module *module);
 /* Call it before the module listens or connects, and so meets peers that may be anywhere and are not trusted. */

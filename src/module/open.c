@@ -57,10 +57,7 @@ static int open_peers(btl_module *module, uint64_t proc, uint64_t members)
                                      .max_packet = (uint16_t)fabric->max_packet,
                                      .has_thread = shared->params.progress_thread != 0,
                                      .is_confined = fabric->is_confined};
-    /* Where the library makes the connections, a closed module shows by its port. */
-    if (!fabric->connects)
-        module->beacon = beacon_light(address_owner(&head));
-    head.has_beacon = module->beacon >= 0;
+    module_light_beacon(module, &head);
     int status = module_make_address(module, head, &address);
     if (status < 0)
         return status;

@@ -1,4 +1,5 @@
 /* Our address, and opening the fabric late in a module that began with peers on its own host alone. */
+#include "base/beacon.h"
 #include "module/module.h"
 #include <stdlib.h>
 
@@ -32,6 +33,17 @@ int module_make_address(btl_module *module, struct address head, struct address 
                 (unsigned)shared->params.receivers);
 }
 
+/* On the local link a closed module shows by its inbox, and where the library makes the connections by its port. */
+void module_light_beacon(btl_module *module, struct address *head)
+{
+    const struct link *fabric = module->shared.links[LINK_FABRIC];
+    guard_take(&module->pool.guard);
+    if (module->beacon < 0 && fabric != module->shared.absent && !fabric->connects)
+        module->beacon = beacon_light(address_owner(head));
+    head->has_beacon = module->beacon >= 0;
+    guard_leave(&module->pool.guard);
+}
+
 static int open_link(btl_module *module)
 {
     struct shared_state *shared = &module->shared;
@@ -57,6 +69,7 @@ static int open_fabric(btl_module *module)
         status = context_open_ports(module->pool.contexts[i]);
     head.family = module_facts(module)->family;
     head.is_confined = false;
+    module_light_beacon(module, &head);
     if (status == 0 && (status = module_make_address(module, head, &address)) == 0)
         peers_widen_address(&module->shared.peers, address);
     return status;
