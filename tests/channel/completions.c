@@ -121,7 +121,9 @@ RANKS_TEST(completions, a_callback_may_reuse_its_completion, .ranks = 2)
     withdraw(&exposed);
 }
 
-RANKS_TEST(completions, a_refused_operation_leaves_the_completion_alone, .params = "operations=2 credits=1 backlog=1")
+/* A background thread could take earlier operations off the count between two looks at it. */
+RANKS_TEST(completions, a_refused_operation_leaves_the_completion_alone,
+           .params = "operations=2 credits=1 backlog=1 " SILENT)
 {
     set_up(HEAP_MEMORY);
     struct btl_completion done = {0};
