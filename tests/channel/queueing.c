@@ -70,7 +70,9 @@ static int post_beyond_the_limits(enum call call)
     return taken + queued;
 }
 
-RANKS_TEST(queueing, each_call_is_queued_up_to_the_limit_and_none_is_lost, .params = TIGHT, .silent = RANK_BIT(1))
+/* The queue must not drain while it is measured, so there is no background thread, and no lease: on a crowded host the
+ * round trip looks long enough for one. */
+RANKS_TEST(queueing, each_call_is_queued_up_to_the_limit_and_none_is_lost, .params = TIGHT " credit_pool=0 " SILENT)
 {
     MUST(btl_set_handler(me.module, TAG, count_message, &arrivals));
     exposed = expose(LARGE, ALL_ACCESS | BTL_REVOCABLE, HEAP_MEMORY);
